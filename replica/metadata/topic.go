@@ -1,0 +1,150 @@
+package metadata
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// NoLeader is the Leader of a partition that has none.
+const NoLeader int32 = -1
+
+// Topic is a topic and its partitions. A partition that did not change keeps
+// its pointer from one image to the next.
+type Topic struct {
+	Name       string
+	ID         protocol.UUID
+	Partitions []*Partition
+}
+
+// Partition returns a partition, or nil if it or the topic does not exist.
+func (t *Topic) Partition(index int32) *Partition {
+	if t == nil || index < 0 || int(index) >= len(t.Partitions) {
+		return nil
+	}
+	return t.Partitions[index]
+}
+
+// Partition says where a partition lives and which replicas can be trusted.
+// An empty list is nil.
+type Partition struct {
+	Leader         int32
+	LeaderEpoch    int32
+	PartitionEpoch int32 // rises with every change
+
+	Replicas []int32 // the first is the preferred leader
+	ISR      []int32
+
+	// ELR holds the replicas outside the ISR that are still known to have every
+	// committed record. LastKnownELR holds those that lost that standing by
+	// stopping uncleanly.
+	ELR          []int32
+	LastKnownELR []int32
+
+	// Adding and Removing are the parts of Replicas that a reassignment is moving.
+	Adding   []int32
+	Removing []int32
+}
+
+// IsReassigning reports whether a reassignment is under way.
+func (p *Partition) IsReassigning() bool { return len(p.Adding) > 0 || len(p.Removing) > 0 }
+
+// Equal reports whether every field is the same.
+func (p *Partition) Equal(other *Partition) bool {
+	return p.Leader == other.Leader && p.LeaderEpoch == other.LeaderEpoch && p.PartitionEpoch == other.PartitionEpoch &&
+		slices.Equal(p.Replicas, other.Replicas) && slices.Equal(p.ISR, other.ISR) &&
+		slices.Equal(p.ELR, other.ELR) && slices.Equal(p.LastKnownELR, other.LastKnownELR) &&
+		slices.Equal(p.Adding, other.Adding) && slices.Equal(p.Removing, other.Removing)
+}
+
+// TopicRecord creates a topic. Its PartitionRecords follow in the same entry.
+type TopicRecord struct {
+	Name string
+	ID   protocol.UUID
+}
+
+func (*TopicRecord) kind() kind { return kindTopic }
+
+func (r *TopicRecord) fields(c *codec) {
+	text(c, &r.Name)
+	uuid(c, &r.ID)
+}
+
+func (r *TopicRecord) apply(d *draft) error {
+	if err := protocol.ValidateTopicName(r.Name); err != nil {
+		return err
+	}
+	if d.Topic(r.Name) != nil || d.TopicByID(r.ID) != nil {
+		return fmt.Errorf("a topic with name %q or id %s exists", r.Name, r.ID)
+	}
+	d.putTopic(&Topic{Name: r.Name, ID: r.ID})
+	if strings.ContainsAny(r.Name, "._") {
+		d.lookalikes.set(lookalikeKey(r.Name), r.Name)
+	}
+	return nil
+}
+
+// RemoveTopicRecord deletes a topic with its partitions and settings.
+type RemoveTopicRecord struct{ ID protocol.UUID }
+
+func (*RemoveTopicRecord) kind() kind { return kindRemoveTopic }
+
+func (r *RemoveTopicRecord) fields(c *codec) { uuid(c, &r.ID) }
+
+func (r *RemoveTopicRecord) apply(d *draft) error {
+	topic := d.TopicByID(r.ID)
+	if topic == nil {
+		return fmt.Errorf("no topic has id %s", r.ID)
+	}
+	for _, partition := range topic.Partitions {
+		d.count(partition, -1)
+	}
+	d.topicsByName.remove(topic.Name)
+	d.topicsByID.remove(string(r.ID[:]))
+	d.lookalikes.remove(lookalikeKey(topic.Name))
+	d.ownTopics[r.ID] = nil
+	d.putConfigs(TopicResource(topic.Name), nil)
+	return nil
+}
+
+// PartitionRecord replaces a partition's state, or adds a topic's next partition.
+type PartitionRecord struct {
+	ID    protocol.PartitionID
+	State Partition
+}
+
+func (*PartitionRecord) kind() kind { return kindPartition }
+
+func (r *PartitionRecord) fields(c *codec) {
+	p := &r.State
+	partitionID(c, &r.ID)
+	integer(c, &p.Leader)
+	integer(c, &p.LeaderEpoch)
+	integer(c, &p.PartitionEpoch)
+	for _, brokers := range [...]*[]int32{&p.Replicas, &p.ISR, &p.ELR, &p.LastKnownELR, &p.Adding, &p.Removing} {
+		list(c, brokers, integer[int32])
+	}
+}
+
+func (r *PartitionRecord) apply(d *draft) error {
+	topic, index := d.editTopic(r.ID.Topic), int(r.ID.Partition)
+	switch {
+	case topic == nil:
+		return fmt.Errorf("no topic has id %s", r.ID.Topic)
+	case index < 0 || index > len(topic.Partitions):
+		return fmt.Errorf("partition %d does not follow the %d of topic %q", index, len(topic.Partitions), topic.Name)
+	case len(r.State.Replicas) == 0:
+		return fmt.Errorf("partition %d of topic %q has no replicas", index, topic.Name)
+	}
+	state := r.State
+	d.count(&state, +1)
+	if index == len(topic.Partitions) {
+		topic.Partitions = append(topic.Partitions, &state)
+		return nil
+	}
+	d.count(topic.Partitions[index], -1)
+	topic.Partitions[index] = &state
+	return nil
+}
