@@ -1,0 +1,196 @@
+package server
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"runtime/debug"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// readBufferBytes holds a small request whole. Larger ones bypass it.
+const readBufferBytes = 4 << 10
+
+// connection reads, runs and answers requests on one goroutine, so the usual
+// request crosses no channel. Only replies that wait for replication, and those
+// behind them, go through the reply queue and its goroutine.
+type connection struct {
+	server  *Server
+	conn    net.Conn
+	reader  *bufio.Reader
+	handler Handler
+	ctx     context.Context
+	cancel  context.CancelFunc
+
+	// provenBytes is the frame size that this client has earned by sending
+	// frames like it, so that a steady producer's bytes are read in place.
+	provenBytes int
+
+	head   protocol.FrameHead // of the request in hand
+	lease  lease
+	reply  protocol.Reply
+	sender sender
+	queue  replyQueue
+	hangup hangupWatch
+}
+
+// streamError marks a failure of the stream itself: the client left or fell
+// silent. That is routine, unlike a request that cannot be served.
+type streamError struct{ error }
+
+func (e streamError) Unwrap() error { return e.error }
+
+func newConnection(server *Server, conn net.Conn, handler Handler) *connection {
+	c := &connection{
+		server:  server,
+		conn:    conn,
+		reader:  bufio.NewReaderSize(conn, readBufferBytes),
+		handler: handler,
+		lease:   lease{budget: server.budget},
+		sender:  newSender(conn, server.options.IdleTimeout),
+	}
+	c.ctx, c.cancel = context.WithCancel(server.ctx)
+	c.queue.connection = c
+	c.hangup.connection = c
+	return c
+}
+
+func (c *connection) serve() {
+	stop := context.AfterFunc(c.ctx, func() { c.conn.Close() })
+	var err error
+	for err == nil {
+		err = c.serveRequest()
+	}
+	c.report(err)
+	if _, gone := errors.AsType[streamError](err); gone {
+		c.cancel()
+	}
+	c.queue.close()
+	stop()
+	c.cancel()
+	c.conn.Close()
+}
+
+func (c *connection) serveRequest() (err error) {
+	defer recoverInto(&err)
+	if c.head, err = c.readHead(); err != nil {
+		return err
+	}
+	admission, err := c.handler.Admit(c.head)
+	if err != nil {
+		return err
+	}
+	defer c.lease.release()
+	frame, err := c.readFrame(c.head.Size)
+	if err != nil {
+		return err
+	}
+	defer frame.free()
+	if err := c.lease.take(c.ctx, admission.DecodeBytes); err != nil {
+		return streamError{err}
+	}
+	if err := c.handler.Decode(frame.bytes); err != nil {
+		return err
+	}
+	defer c.reply.Reset()
+	if admission.Pipelined {
+		return c.runPipelined()
+	}
+	return c.runAlone()
+}
+
+func (c *connection) runPipelined() error {
+	finish, err := c.handler.Run(c.ctx, &c.reply)
+	c.lease.release()
+	switch {
+	case err != nil:
+		return err
+	case finish != nil:
+		c.queue.push(finish)
+	case c.queue.isEmpty():
+		return c.sender.send(&c.reply)
+	case c.reply.Size() > 0:
+		ready := c.reply
+		c.reply = protocol.Reply{}
+		c.queue.push(func(_ context.Context, reply *protocol.Reply) error {
+			*reply = ready
+			return nil
+		})
+	}
+	return nil
+}
+
+// runAlone gives the request Kafka's semantics: it sees the full effect of every
+// request before it, and none after it starts until it is answered.
+func (c *connection) runAlone() error {
+	c.lease.release() // a long poll must not hold memory that others wait for
+	c.queue.drain()
+	if err := c.runWatched(); err != nil {
+		return err
+	}
+	return c.sender.send(&c.reply)
+}
+
+func (c *connection) runWatched() error {
+	c.hangup.arm()
+	defer c.hangup.disarm()
+	_, err := c.handler.Run(c.ctx, &c.reply)
+	if c.ctx.Err() != nil {
+		// The handler was cut short, so its answer is not the true outcome.
+		return streamError{c.ctx.Err()}
+	}
+	return err
+}
+
+// report logs why the connection ends. Clients see only EOF, so this line is
+// all that a user has to go on.
+func (c *connection) report(err error) {
+	logger, client := c.server.options.Logger, zap.Stringer("client", c.conn.RemoteAddr())
+	if _, routine := errors.AsType[streamError](err); routine {
+		logger.Debug("connection ended", client, zap.Error(err))
+		return
+	}
+	fields := []zap.Field{client, zap.Error(err)}
+	if _, foreign := errors.AsType[foreignProtocolError](err); !foreign {
+		fields = append(fields, zap.String("client_id", c.handler.ClientID()),
+			zap.String("api", apiName(c.head.Key)), zap.Int16("version", c.head.Version))
+	}
+	if bug, ok := errors.AsType[panicError](err); ok {
+		logger.Error("closing a connection after an internal error", append(fields, zap.ByteString("stack", bug.stack))...)
+		return
+	}
+	logger.Warn("closing a connection", fields...)
+}
+
+func apiName(key int16) string {
+	return fmt.Sprintf("%s(%d)", kmsg.NameForKey(key), key)
+}
+
+// panicError confines a bug in a handler to the connection that met it.
+type panicError struct {
+	value any
+	stack []byte
+}
+
+func (e panicError) Error() string { return fmt.Sprint("panic: ", e.value) }
+
+func recoverInto(err *error) {
+	if value := recover(); value != nil {
+		*err = panicError{value: value, stack: debug.Stack()}
+	}
+}
+
+// deadlineAfter returns no deadline for a timeout that is not positive.
+func deadlineAfter(timeout time.Duration) time.Time {
+	if timeout <= 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(timeout)
+}

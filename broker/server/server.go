@@ -1,0 +1,152 @@
+// Package server turns streams into requests: it accepts connections, reads
+// frames within a memory budget, and sends replies in request order. What a
+// request means is its Handler's business.
+//
+// It is not offered to other programs.
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// Peer describes the two ends of a connection.
+type Peer struct {
+	Listener string // the name of the listener that accepted it
+	Local    net.Addr
+	Remote   net.Addr
+}
+
+// Handler serves one connection, from one goroutine. For each request the
+// server calls Admit, Decode and Run in turn. An error from any of them closes
+// the connection without a reply, once earlier replies have been sent.
+type Handler interface {
+	// Admit judges a request before its body is read.
+	Admit(head protocol.FrameHead) (Admission, error)
+	// Decode parses the frame, which stays valid until Run returns.
+	Decode(frame []byte) error
+	// Run carries the request out and encodes its reply, if it has one. A
+	// pipelined request may instead return a Finish. ctx ends when the server
+	// closes or the client goes away.
+	Run(ctx context.Context, reply *protocol.Reply) (Finish, error)
+	// ClientID is the id in the latest request, for logs.
+	ClientID() string
+}
+
+// Admission says how to treat a request.
+type Admission struct {
+	// DecodeBytes is the most memory that decoding may take.
+	DecodeBytes int
+	// Pipelined requests run while earlier ones are still finishing, and must
+	// leave long waits to their Finish. All others run alone.
+	Pipelined bool
+}
+
+// Finish waits for a request's outcome and encodes its reply. It runs on another
+// goroutine, after the replies before it, and must not use the request's frame.
+type Finish func(ctx context.Context, reply *protocol.Reply) error
+
+// Options configure a Server.
+type Options struct {
+	NewHandler func(Peer) Handler
+	Logger     *zap.Logger
+	// BudgetBytes bounds the memory of requests being read and decoded.
+	BudgetBytes int
+	// IdleTimeout closes a connection that sends nothing, or reads nothing of a
+	// reply, for this long. Zero or less means never.
+	IdleTimeout time.Duration
+	// MaxConnections bounds the open connections; further ones are closed at once.
+	MaxConnections int
+}
+
+// Server owns the goroutines of its listeners and connections.
+type Server struct {
+	options Options
+	budget  *budget
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu          sync.Mutex
+	connections int
+}
+
+// New returns a server with no listeners.
+func New(options Options) *Server {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Server{options: options, budget: newBudget(options.BudgetBytes), ctx: ctx, cancel: cancel}
+}
+
+// Serve takes a listener over and accepts its connections until Close.
+func (s *Server) Serve(name string, listener net.Listener) {
+	s.running.Go(func() { s.accept(name, listener) })
+	s.running.Go(func() {
+		<-s.ctx.Done()
+		listener.Close()
+	})
+}
+
+// Close ends every listener and connection, and waits for their requests.
+func (s *Server) Close() {
+	s.cancel()
+	s.running.Wait()
+}
+
+// acceptRetryDelay keeps a lack of file descriptors from becoming a busy loop.
+const acceptRetryDelay = 100 * time.Millisecond
+
+func (s *Server) accept(name string, listener net.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if err == nil {
+			s.start(name, conn)
+			continue
+		}
+		if s.ctx.Err() != nil || errors.Is(err, net.ErrClosed) {
+			return
+		}
+		s.options.Logger.Warn("cannot accept a connection", zap.String("listener", name), zap.Error(err))
+		select {
+		case <-time.After(acceptRetryDelay):
+		case <-s.ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *Server) start(listener string, conn net.Conn) {
+	if !s.countConnection() {
+		s.options.Logger.Warn("refused a connection: max.connections is reached",
+			zap.Stringer("client", conn.RemoteAddr()), zap.Int("limit", s.options.MaxConnections))
+		conn.Close()
+		return
+	}
+	s.running.Go(func() {
+		defer s.forgetConnection()
+		peer := Peer{Listener: listener, Local: conn.LocalAddr(), Remote: conn.RemoteAddr()}
+		newConnection(s, conn, s.options.NewHandler(peer)).serve()
+	})
+}
+
+func (s *Server) countConnection() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.connections >= s.options.MaxConnections {
+		return false
+	}
+	s.connections++
+	return true
+}
+
+func (s *Server) forgetConnection() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.connections--
+}
