@@ -6,12 +6,23 @@ package network
 
 import (
 	"context"
+	"errors"
 	"net"
+	"syscall"
 )
 
 // DialFunc opens a stream to a "host:port" address. When nothing listens
-// there, its error matches syscall.ECONNREFUSED.
+// there, IsRefused recognizes its error.
 type DialFunc func(ctx context.Context, address string) (net.Conn, error)
+
+// windowsRefused is WSAECONNREFUSED, which syscall.ECONNREFUSED does not match.
+const windowsRefused = syscall.Errno(10061)
+
+// IsRefused reports whether a dial reached a machine on which nothing listens
+// at that port.
+func IsRefused(err error) bool {
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, windowsRefused)
+}
 
 // Network opens listeners and streams. Port 0 asks for a free port.
 type Network interface {

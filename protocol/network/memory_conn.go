@@ -1,0 +1,173 @@
+package network
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// pipeBytes is how far a writer can run ahead of its reader.
+const pipeBytes = 256 << 10
+
+// pipe is one direction of a stream.
+type pipe struct {
+	route   route
+	buffer  bytes.Buffer
+	changed *sync.Cond
+}
+
+// memoryConn is one end of a stream. The network's mutex guards it.
+type memoryConn struct {
+	network       *Memory
+	peer          *memoryConn
+	local         address
+	in, out       *pipe
+	readDeadline  deadline
+	writeDeadline deadline
+	isWriting     bool // keeps the bytes of concurrent writes apart
+	isClosed      bool
+}
+
+type deadline struct {
+	at    time.Time
+	timer *time.Timer
+}
+
+func (d *deadline) hasPassed() bool { return !d.at.IsZero() && !time.Now().Before(d.at) }
+
+func (d *deadline) clear() {
+	if d.timer != nil {
+		d.timer.Stop()
+	}
+	*d = deadline{}
+}
+
+func (m *Memory) connect(r route, from, to address) (near, far *memoryConn) {
+	there := &pipe{route: r, changed: sync.NewCond(&m.mu)}
+	back := &pipe{route: route{r.to, r.from}, changed: sync.NewCond(&m.mu)}
+	near = &memoryConn{network: m, local: from, in: back, out: there}
+	far = &memoryConn{network: m, local: to, in: there, out: back, peer: near}
+	near.peer = far
+	m.conns[near], m.conns[far] = struct{}{}, struct{}{}
+	return near, far
+}
+
+func (c *memoryConn) Read(p []byte) (int, error) {
+	c.network.mu.Lock()
+	defer c.network.mu.Unlock()
+	for {
+		switch {
+		case c.isClosed:
+			return 0, opError("read", c.peer.local, net.ErrClosed)
+		case c.readDeadline.hasPassed():
+			return 0, opError("read", c.peer.local, os.ErrDeadlineExceeded)
+		case len(p) == 0:
+			return 0, nil
+		case c.network.cuts[c.in.route]:
+		case c.in.buffer.Len() > 0:
+			c.in.changed.Broadcast()
+			return c.in.buffer.Read(p)
+		case c.peer.isClosed:
+			return 0, io.EOF
+		}
+		c.in.changed.Wait()
+	}
+}
+
+func (c *memoryConn) Write(p []byte) (written int, err error) {
+	c.network.mu.Lock()
+	defer c.network.mu.Unlock()
+	for c.isWriting {
+		c.out.changed.Wait()
+	}
+	c.isWriting = true
+	defer func() {
+		c.isWriting = false
+		c.out.changed.Broadcast()
+	}()
+	for {
+		switch {
+		case c.isClosed:
+			return written, opError("write", c.peer.local, net.ErrClosed)
+		case c.writeDeadline.hasPassed():
+			return written, opError("write", c.peer.local, os.ErrDeadlineExceeded)
+		case c.peer.isClosed && !c.network.cuts[c.in.route]:
+			return written, opError("write", c.peer.local, syscall.EPIPE)
+		}
+		n := min(len(p)-written, pipeBytes-c.out.buffer.Len())
+		c.out.buffer.Write(p[written : written+n])
+		if written += n; written == len(p) {
+			return written, nil
+		}
+		if n > 0 {
+			c.out.changed.Broadcast()
+		}
+		c.out.changed.Wait()
+	}
+}
+
+func (c *memoryConn) Close() error {
+	c.network.mu.Lock()
+	defer c.network.mu.Unlock()
+	if c.isClosed {
+		return opError("close", c.peer.local, net.ErrClosed)
+	}
+	c.close()
+	return nil
+}
+
+func (c *memoryConn) close() {
+	c.isClosed = true
+	c.readDeadline.clear()
+	c.writeDeadline.clear()
+	delete(c.network.conns, c)
+	c.wake()
+}
+
+func (c *memoryConn) wake() {
+	c.in.changed.Broadcast()
+	c.out.changed.Broadcast()
+}
+
+func (c *memoryConn) LocalAddr() net.Addr  { return c.local }
+func (c *memoryConn) RemoteAddr() net.Addr { return c.peer.local }
+
+func (c *memoryConn) SetDeadline(at time.Time) error {
+	if err := c.SetReadDeadline(at); err != nil {
+		return err
+	}
+	return c.SetWriteDeadline(at)
+}
+
+func (c *memoryConn) SetReadDeadline(at time.Time) error {
+	return c.setDeadline(&c.readDeadline, c.in, at)
+}
+
+func (c *memoryConn) SetWriteDeadline(at time.Time) error {
+	return c.setDeadline(&c.writeDeadline, c.out, at)
+}
+
+func (c *memoryConn) setDeadline(d *deadline, p *pipe, at time.Time) error {
+	c.network.mu.Lock()
+	defer c.network.mu.Unlock()
+	if c.isClosed {
+		return opError("set", c.peer.local, net.ErrClosed)
+	}
+	d.clear()
+	d.at = at
+	switch {
+	case d.hasPassed():
+		p.changed.Broadcast()
+	case !at.IsZero():
+		d.timer = time.AfterFunc(time.Until(at), func() {
+			c.network.mu.Lock()
+			defer c.network.mu.Unlock()
+			p.changed.Broadcast()
+		})
+	}
+	return nil
+}
