@@ -1,0 +1,51 @@
+//go:build unix
+
+package vfs
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// IsNoSpace reports whether err means a full disk or an exhausted quota.
+func IsNoSpace(err error) bool {
+	return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
+}
+
+func openFile(name string, flag int) (*os.File, error) { return os.OpenFile(name, flag, fileMode) }
+
+func lockFile(file *os.File) error {
+	err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return ErrLocked
+	}
+	return err
+}
+
+func (osFS) Rename(oldName, newName string) error { return os.Rename(oldName, newName) }
+func (osFS) Remove(name string) error             { return os.Remove(name) }
+
+func (osFS) SyncDir(dir string) error {
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	err = file.Sync()
+	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOTSUP) {
+		// Some network and container mounts have no way to sync a directory.
+		err = nil
+	}
+	return errors.Join(err, file.Close())
+}
+
+func (osFS) Space(dir string) (totalBytes, usableBytes int64, err error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(dir, &stat); err != nil {
+		return 0, 0, &fs.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	blockBytes := int64(stat.Bsize) //nolint:unconvert // the field's type differs by platform
+	return int64(stat.Blocks) * blockBytes, int64(stat.Bavail) * blockBytes, nil
+}
