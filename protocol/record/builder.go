@@ -1,0 +1,133 @@
+package record
+
+import (
+	"encoding/binary"
+	"io"
+	"math"
+)
+
+// Header is what a Builder needs to know of a batch before its records.
+type Header struct {
+	ProducerID    int64
+	ProducerEpoch int16
+	BaseSequence  int32
+	Transactional bool
+	Codec         Codec
+}
+
+// NoProducer is the header of an uncompressed batch from no idempotent producer.
+// The zero Header is not that: 0 is a valid producer id.
+var NoProducer = Header{ProducerID: -1, ProducerEpoch: -1, BaseSequence: -1}
+
+// Builder makes one batch, with base offset 0.
+type Builder struct {
+	batch Batch // uncompressed until Finish
+	codec Codec
+}
+
+// NewBuilder starts a batch. The header's codec must be one of the five.
+func NewBuilder(header Header) *Builder {
+	b := make(Batch, HeaderSize, 256)
+	b[magicAt] = magic
+	b.putInt32(leaderEpochAt, -1)
+	b.putInt64(baseTimestampAt, NoTimestamp)
+	b.putInt64(maxTimestampAt, NoTimestamp)
+	b.putInt64(producerIDAt, header.ProducerID)
+	b.putInt16(producerEpochAt, header.ProducerEpoch)
+	b.putInt32(baseSequenceAt, header.BaseSequence)
+	if header.Transactional {
+		b.setAttributes(transactionalBit, transactionalBit)
+	}
+	return &Builder{batch: b, codec: header.Codec}
+}
+
+// Add copies in a record. A nil key or value is null.
+func (w *Builder) Add(timestampMs int64, key, value []byte) {
+	b, index := w.batch, w.batch.Count()
+	if index == 0 {
+		b.putInt64(baseTimestampAt, timestampMs)
+	}
+	b.putInt64(maxTimestampAt, max(b.MaxTimestamp(), timestampMs))
+	b.putInt32(lastOffsetDeltaAt, index)
+	b.putInt32(countAt, index+1)
+	const noHeaders = 0
+	b = appendPrefix(b, timestampMs-b.BaseTimestamp(), index, fieldBytes(key)+fieldBytes(value)+1)
+	w.batch = append(appendField(appendField(b, key), value), noHeaders)
+}
+
+// Size returns the size of the batch so far, before compression.
+func (w *Builder) Size() int { return len(w.batch) }
+
+// Count returns the number of records so far.
+func (w *Builder) Count() int { return int(w.batch.Count()) }
+
+// Finish returns the batch. The Builder cannot be used again.
+func (w *Builder) Finish() Batch {
+	b := w.batch
+	w.batch = nil
+	if w.codec == None {
+		return b.seal()
+	}
+	compressed, err := encode(b, w.codec, Levels{}, math.MaxInt32, func(out io.Writer) error {
+		_, err := out.Write(b[HeaderSize:])
+		return err
+	})
+	if err != nil {
+		// Compression is only a saving, and the batch is as valid without it.
+		return b.seal()
+	}
+	return compressed.seal()
+}
+
+// Marker ends a producer's transaction in one partition.
+type Marker struct {
+	ProducerID       int64
+	ProducerEpoch    int16
+	Commit           bool
+	CoordinatorEpoch int32
+}
+
+// A marker is one record. Its key is a 16-bit version and a 16-bit type, and its
+// value a 16-bit version and the 32-bit coordinator epoch. Later versions may
+// only add fields.
+const (
+	abortType        = 0
+	commitType       = 1
+	markerKeyBytes   = 4
+	markerValueBytes = 6
+)
+
+// NewMarkerBatch returns the control batch for m.
+func NewMarkerBatch(m Marker, nowMs int64) Batch {
+	var key [markerKeyBytes]byte
+	var value [markerValueBytes]byte
+	if m.Commit {
+		binary.BigEndian.PutUint16(key[2:], commitType)
+	}
+	binary.BigEndian.PutUint32(value[2:], uint32(m.CoordinatorEpoch))
+	w := NewBuilder(Header{ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, BaseSequence: -1, Transactional: true})
+	w.batch.setAttributes(controlBit, controlBit)
+	w.Add(nowMs, key[:], value[:])
+	return w.Finish()
+}
+
+// Marker decodes a control batch. It is an error if compaction has emptied the
+// batch, which Count tells beforehand.
+func (b Batch) Marker() (Marker, error) {
+	if !b.IsControl() || b.Count() != 1 {
+		return Marker{}, invalid("the batch at offset %d holds no transaction marker", b.BaseOffset())
+	}
+	m := Marker{ProducerID: b.ProducerID(), ProducerEpoch: b.ProducerEpoch()}
+	err := b.Each(func(r *Record) error {
+		if len(r.Key) < markerKeyBytes || len(r.Value) < markerValueBytes || int8(r.Key[0]) < 0 || int8(r.Value[0]) < 0 {
+			return invalid("the control record at offset %d is malformed", r.Offset)
+		}
+		kind := binary.BigEndian.Uint16(r.Key[2:])
+		if kind != abortType && kind != commitType {
+			return invalid("the control record at offset %d has type %d, which is no transaction marker", r.Offset, kind)
+		}
+		m.Commit, m.CoordinatorEpoch = kind == commitType, int32(binary.BigEndian.Uint32(r.Value[2:]))
+		return nil
+	})
+	return m, err
+}

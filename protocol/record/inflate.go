@@ -1,0 +1,159 @@
+package record
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+)
+
+const (
+	// maxPooledBytes keeps one large batch from leaving large buffers behind.
+	maxPooledBytes = 4 << 20
+	// maxZstdWindowBytes is what the zstd library in clients accepts by default.
+	maxZstdWindowBytes = 128 << 20
+)
+
+// inflater holds the decoders and buffers for reading one batch at a time. Each
+// is made on first use, and the collector empties the pool of an idle broker.
+type inflater struct {
+	window  []byte // the cursor's
+	scratch []byte // a whole inflated block
+	input   bytes.Reader
+	xerial  xerialReader
+	gzip    *gzip.Reader
+	lz4     *lz4.Reader
+	zstd    *zstd.Decoder
+}
+
+var inflaters sync.Pool
+
+func getInflater() *inflater {
+	if pooled, ok := inflaters.Get().(*inflater); ok {
+		return pooled
+	}
+	return &inflater{}
+}
+
+func (f *inflater) release() {
+	f.input.Reset(nil)
+	f.xerial = xerialReader{}
+	if f.lz4 != nil {
+		f.lz4.Reset(nil) // hands its block buffers back
+	}
+	if f.zstd != nil && inSynctestBubble() {
+		f.zstd = nil
+	}
+	if cap(f.window) > maxPooledBytes {
+		f.window = nil
+	}
+	if cap(f.scratch) > maxPooledBytes {
+		f.scratch = nil
+	}
+	inflaters.Put(f)
+}
+
+// open returns the inflated data either whole or as a stream.
+func (f *inflater) open(codec Codec, compressed []byte) (whole []byte, stream io.Reader, err error) {
+	switch codec {
+	case Gzip:
+		if f.gzip == nil {
+			f.gzip = new(gzip.Reader)
+		}
+		f.input.Reset(compressed)
+		return nil, f.gzip, f.gzip.Reset(&f.input)
+	case Snappy:
+		if bytes.HasPrefix(compressed, []byte(xerialMagic)) && len(compressed) >= len(xerialHeader) {
+			f.xerial = xerialReader{blocks: compressed[len(xerialHeader):], scratch: &f.scratch}
+			return nil, &f.xerial, nil
+		}
+		whole, err = inflateSnappyBlock(&f.scratch, compressed)
+		return whole, nil, err
+	case LZ4:
+		frame, err := firstLZ4Frame(compressed)
+		if f.lz4 == nil {
+			f.lz4 = lz4.NewReader(nil)
+		}
+		f.input.Reset(frame)
+		f.lz4.Reset(&f.input)
+		return nil, f.lz4, err
+	case Zstd:
+		return f.openZstd(compressed)
+	}
+	return nil, nil, errors.New("no such codec exists")
+}
+
+// openZstd inflates a batch of ordinary size in one step. Streaming needs a
+// history buffer as large as the frame's declared window, which clients set to
+// megabytes however small the batch, so it is kept for batches that need it.
+func (f *inflater) openZstd(compressed []byte) (whole []byte, stream io.Reader, err error) {
+	if f.zstd == nil {
+		if f.zstd, err = newZstdDecoder(); err != nil {
+			return nil, nil, err
+		}
+	}
+	if guess := min(maxPooledBytes, max(4*windowBytes, 16*len(compressed))); cap(f.scratch) < guess {
+		f.scratch = make([]byte, min(maxPooledBytes, 2*guess))
+	}
+	if whole, err = f.zstd.DecodeAll(compressed, f.scratch[:0]); err == nil {
+		return whole, nil, nil
+	}
+	// The decoder leaves the pool, and its history buffer with it.
+	decoder := f.zstd
+	f.zstd = nil
+	f.input.Reset(compressed)
+	return nil, decoder, decoder.Reset(&f.input)
+}
+
+// newZstdDecoder returns a decoder that starts no goroutine and needs no Close.
+func newZstdDecoder() (*zstd.Decoder, error) {
+	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true),
+		zstd.WithDecoderMaxWindow(maxZstdWindowBytes), zstd.WithDecodeAllCapLimit(true))
+}
+
+// firstLZ4Frame returns the part of data that a Java consumer would read, and
+// refuses the kinds of frame that it would refuse.
+func firstLZ4Frame(data []byte) ([]byte, error) {
+	const (
+		frameMagic      = 0x184d2204
+		version1        = 0x40
+		independent     = 0x20
+		blockChecksums  = 0x10
+		contentSize     = 0x08
+		contentChecksum = 0x04
+		uncompressedBit = 1 << 31
+	)
+	if len(data) < 7 || binary.LittleEndian.Uint32(data) != frameMagic {
+		return nil, errors.New("they do not start with a frame header")
+	}
+	flags := data[4]
+	optional := func(flag byte, size int64) int64 {
+		if flags&flag != 0 {
+			return size
+		}
+		return 0
+	}
+	if flags&independent == 0 {
+		return nil, errors.New("the frame's blocks are linked; Kafka's clients read only independent blocks")
+	}
+	if flags&^(independent|blockChecksums|contentSize|contentChecksum) != version1 || data[5]&0x8f != 0 {
+		return nil, errors.New("the frame has an unknown version, a dictionary or reserved bits set")
+	}
+	for end := 7 + optional(contentSize, 8); end+4 <= int64(len(data)); {
+		blockBytes := int64(binary.LittleEndian.Uint32(data[end:]) &^ uncompressedBit)
+		end += 4
+		if blockBytes > 0 {
+			end += blockBytes + optional(blockChecksums, 4)
+			continue
+		}
+		if end += optional(contentChecksum, 4); end <= int64(len(data)) {
+			return data[:end], nil
+		}
+	}
+	return nil, io.ErrUnexpectedEOF
+}
