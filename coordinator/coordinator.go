@@ -1,0 +1,101 @@
+// Package coordinator runs state machines whose state lives in the partitions
+// of an internal topic, so that it replicates and fails over as data does.
+//
+// Each partition that this broker leads is a shard: one Machine, rebuilt by
+// replaying the partition. Operations on a shard run one at a time, on their
+// caller's goroutine. Three rules keep memory and log in step:
+//
+//   - Durable state changes only in Machine.Apply, which sees a record only
+//     after the log has taken it. A failed append therefore changes nothing,
+//     and replay runs the same code as live traffic.
+//   - A reply waits until everything written so far is below the high
+//     watermark. Later operations do not wait with it.
+//   - A shard that loses its leadership is thrown away, and its waiters fail.
+//
+// It is not offered to other programs.
+package coordinator
+
+import (
+	"context"
+	"math"
+	"unicode/utf16"
+
+	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// Log is one partition of an internal topic, at one leader epoch.
+type Log interface {
+	// Append stores b by the rules of acks=all, without waiting for followers.
+	// It assigns b's offsets in place.
+	Append(b record.Batch) (endOffset int64, err error)
+	// AwaitCommit returns once the high watermark has reached endOffset.
+	AwaitCommit(ctx context.Context, endOffset int64) error
+	// Replay calls fn with every batch from the log's start through its end.
+	Replay(ctx context.Context, fn func(record.Batch) error) error
+	// MaxBatchBytes is the size of the largest batch that Append takes.
+	MaxBatchBytes() int
+}
+
+// Shards is how a node tells a coordinator what it leads. Every call is quick.
+// ImageChanged comes before the Lead and Resign calls that follow from it.
+type Shards interface {
+	Lead(partition, leaderEpoch int32, log Log)
+	// Resign gives up a partition. A negative epoch matches any: the partition
+	// was deleted or went offline.
+	Resign(partition, leaderEpoch int32)
+	ImageChanged(metadata.Change)
+}
+
+// Record is a key and its new value. A nil value deletes the key.
+type Record struct{ Key, Value []byte }
+
+// NoProducer is the ProducerID of an Entry that is not part of a transaction.
+const NoProducer int64 = -1
+
+// Entry is a record that is in the log. Its bytes are valid only during Apply.
+type Entry struct {
+	Record
+	Offset     int64
+	ProducerID int64
+}
+
+// Machine is the state of one shard. The runtime never calls it concurrently.
+type Machine interface {
+	// Apply makes one record take effect. An error means that the record cannot
+	// be understood, and keeps the shard out of service.
+	Apply(Entry) error
+	// Loaded is the first operation after replay: the place to start timers.
+	Loaded(*Op)
+}
+
+// Transactional is a Machine whose log holds transactions.
+type Transactional interface {
+	// ApplyMarker ends the transaction of the entries with m's producer id.
+	ApplyMarker(m record.Marker)
+}
+
+// ImageWatcher is a Machine that reacts to changes of the cluster's metadata.
+type ImageWatcher interface {
+	// ImageChanged runs before any other operation sees the new image. Several
+	// changes may arrive as one.
+	ImageChanged(*Op, metadata.Change)
+}
+
+// PartitionFor returns the partition that holds key. Kafka takes the absolute
+// value of Java's String.hashCode, which runs over UTF-16 code units.
+func PartitionFor(key string, partitions int) int32 {
+	var hash int32
+	for _, r := range key {
+		if utf16.RuneLen(r) == 2 {
+			var high rune
+			high, r = utf16.EncodeRune(r)
+			hash = 31*hash + high
+		}
+		hash = 31*hash + r
+	}
+	if hash == math.MinInt32 {
+		return 0
+	}
+	return max(hash, -hash) % int32(partitions)
+}

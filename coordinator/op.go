@@ -1,0 +1,118 @@
+package coordinator
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// maxRecordOverheadBytes bounds what a batch adds to a record's key and value.
+const maxRecordOverheadBytes = 24
+
+// Op is what an operation can see and do besides reading its machine. It is
+// valid only until the function that received it returns.
+type Op struct {
+	// Now is the time at which the operation began.
+	Now   time.Time
+	shard *shard
+}
+
+func (s *shard) newOp() *Op { return &Op{Now: time.Now(), shard: s} }
+
+// Image returns the cluster's metadata, which stays the same during the operation.
+func (op *Op) Image() *metadata.Image { return op.shard.image }
+
+// Partition returns the shard's partition.
+func (op *Op) Partition() int32 { return op.shard.partition }
+
+// LeaderEpoch returns the epoch of the leadership: Kafka's coordinator epoch.
+func (op *Op) LeaderEpoch() int32 { return op.shard.leaderEpoch }
+
+// Write appends records as one batch and then applies them to the machine. On
+// an error, which is fit for a client, none of them took effect.
+func (op *Op) Write(records ...Record) error {
+	return op.writeBatch(record.Header{ProducerID: NoProducer, ProducerEpoch: -1, BaseSequence: -1}, records)
+}
+
+// WriteTransactional is Write within a producer's transaction.
+func (op *Op) WriteTransactional(producerID int64, producerEpoch int16, records ...Record) error {
+	return op.writeBatch(record.Header{ProducerID: producerID, ProducerEpoch: producerEpoch, Transactional: true}, records)
+}
+
+// WriteMarker ends a producer's transaction in this partition.
+func (op *Op) WriteMarker(m record.Marker) error {
+	return op.append(record.NewMarkerBatch(m, op.Now.UnixMilli()))
+}
+
+// WriteMany is Write in as many batches as the records need. An error or a
+// failover may leave only the first of them in effect.
+func (op *Op) WriteMany(records ...Record) error {
+	limit := op.shard.log.MaxBatchBytes()
+	first, size := 0, record.HeaderSize
+	for i, r := range records {
+		recordBytes := len(r.Key) + len(r.Value) + maxRecordOverheadBytes
+		if size += recordBytes; size <= limit {
+			continue
+		}
+		if err := op.Write(records[first:i]...); err != nil {
+			return err
+		}
+		first, size = i, record.HeaderSize+recordBytes
+	}
+	return op.Write(records[first:]...)
+}
+
+func (op *Op) writeBatch(header record.Header, records []Record) error {
+	if len(records) == 0 {
+		return nil
+	}
+	builder := record.NewBuilder(header)
+	for _, r := range records {
+		builder.Add(op.Now.UnixMilli(), r.Key, r.Value)
+	}
+	return op.append(builder.Finish())
+}
+
+func (op *Op) append(b record.Batch) error {
+	s := op.shard
+	if s.ctx.Err() != nil {
+		return errResigned()
+	}
+	if limit := s.log.MaxBatchBytes(); len(b) > limit {
+		return s.clientError(protocol.Errorf(kerr.MessageTooLarge, "it takes %d bytes, and max.message.bytes is %d", len(b), limit))
+	}
+	end, err := s.log.Append(b)
+	if err != nil {
+		return s.clientError(err)
+	}
+	s.end = end
+	if err := applyBatch(s.machine, b); err != nil {
+		// Memory no longer matches the log, so it must not answer anyone again.
+		s.logger.Error("A coordinator cannot apply a record that it wrote", zap.Error(err))
+		s.reload()
+		return errResigned()
+	}
+	return nil
+}
+
+// AfterCommit calls fn on a goroutine of its own, once all that was written so
+// far is committed. fn may block. Its context ends with the leadership, after
+// which fn must return, and Runtime.Do refuses it. If the leadership ends
+// first, fn is not called: the next leader finds the work in Machine.Loaded.
+func (op *Op) AfterCommit(fn func(context.Context)) {
+	s, written := op.shard, result{end: op.shard.end}
+	s.tasks.Go(func() {
+		for s.settle(s.ctx, written) != nil {
+			if !sleep(s.ctx, retryBackoff) {
+				return
+			}
+		}
+		fn(s.ctx)
+	})
+}
