@@ -1,0 +1,193 @@
+package config
+
+// unusedSettings lists the broker settings of Kafka that have no definition
+// here. When a setting gets one, take it off this list.
+var unusedSettings = []unused{
+	{treatment: refused, reason: "Klamm has no authorizer, so every client may do everything", names: []string{
+		"authorizer.class.name", "super.users",
+	}},
+	{treatment: refused, reason: "Klamm has no authorizer, so every client may do everything", harmless: "true", names: []string{
+		"allow.everyone.if.no.acl.found",
+	}},
+	{treatment: refused, reason: "Klamm has no TLS", harmless: "none", names: []string{
+		"ssl.client.auth",
+	}},
+	{treatment: refused, reason: "Klamm has no TLS", secret: true, names: []string{
+		"security.providers", "ssl.allow.dn.changes", "ssl.allow.san.changes", "ssl.cipher.suites", "ssl.enabled.protocols",
+		"ssl.endpoint.identification.algorithm", "ssl.engine.factory.class", "ssl.key.password", "ssl.keymanager.algorithm",
+		"ssl.keystore.certificate.chain", "ssl.keystore.key", "ssl.keystore.location", "ssl.keystore.password", "ssl.keystore.type",
+		"ssl.principal.mapping.rules", "ssl.protocol", "ssl.provider", "ssl.secure.random.implementation",
+		"ssl.trustmanager.algorithm", "ssl.truststore.certificates", "ssl.truststore.location", "ssl.truststore.password",
+		"ssl.truststore.type",
+	}},
+	{treatment: refused, reason: "Klamm has no SASL", secret: true, names: []string{
+		"delegation.token.expiry.check.interval.ms", "delegation.token.expiry.time.ms", "delegation.token.max.lifetime.ms",
+		"delegation.token.secret.key", "sasl.client.callback.handler.class", "sasl.enabled.mechanisms", "sasl.jaas.config",
+		"sasl.kerberos.kinit.cmd", "sasl.kerberos.min.time.before.relogin", "sasl.kerberos.principal.to.local.rules",
+		"sasl.kerberos.service.name", "sasl.kerberos.ticket.renew.jitter", "sasl.kerberos.ticket.renew.window.factor",
+		"sasl.login.callback.handler.class", "sasl.login.class", "sasl.login.connect.timeout.ms", "sasl.login.read.timeout.ms",
+		"sasl.login.refresh.buffer.seconds", "sasl.login.refresh.min.period.seconds", "sasl.login.refresh.window.factor",
+		"sasl.login.refresh.window.jitter", "sasl.login.retry.backoff.max.ms", "sasl.login.retry.backoff.ms",
+		"sasl.mechanism.controller.protocol", "sasl.mechanism.inter.broker.protocol", "sasl.oauthbearer.allow.unverified.audience",
+		"sasl.oauthbearer.allow.unverified.issuer", "sasl.oauthbearer.assertion.algorithm", "sasl.oauthbearer.assertion.claim.aud",
+		"sasl.oauthbearer.assertion.claim.exp.seconds", "sasl.oauthbearer.assertion.claim.iss",
+		"sasl.oauthbearer.assertion.claim.jti.include", "sasl.oauthbearer.assertion.claim.nbf.seconds",
+		"sasl.oauthbearer.assertion.claim.sub", "sasl.oauthbearer.assertion.file", "sasl.oauthbearer.assertion.private.key.file",
+		"sasl.oauthbearer.assertion.private.key.passphrase", "sasl.oauthbearer.assertion.template.file",
+		"sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.credentials.client.secret",
+		"sasl.oauthbearer.clock.skew.seconds", "sasl.oauthbearer.expected.audience", "sasl.oauthbearer.expected.issuer",
+		"sasl.oauthbearer.jwks.endpoint.refresh.ms", "sasl.oauthbearer.jwks.endpoint.retry.backoff.max.ms",
+		"sasl.oauthbearer.jwks.endpoint.retry.backoff.ms", "sasl.oauthbearer.jwks.endpoint.url",
+		"sasl.oauthbearer.jwt.retriever.class", "sasl.oauthbearer.jwt.validator.class", "sasl.oauthbearer.scope",
+		"sasl.oauthbearer.scope.claim.name", "sasl.oauthbearer.sub.claim.name", "sasl.oauthbearer.token.endpoint.url",
+		"sasl.server.callback.handler.class", "sasl.server.max.receive.size",
+	}},
+	{treatment: refused, reason: "Klamm has no SASL", harmless: "0", names: []string{
+		"connections.max.reauth.ms",
+	}},
+	{treatment: refused, reason: "Klamm cannot load Java classes", harmless: "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder", names: []string{
+		"principal.builder.class",
+	}},
+	{treatment: refused, reason: "Klamm cannot load Java classes", names: []string{
+		"alter.config.policy.class.name", "client.quota.callback.class", "create.topic.policy.class.name",
+	}},
+	{treatment: refused, reason: "Klamm has no tiered storage", harmless: "false", names: []string{
+		"remote.log.storage.system.enable",
+	}},
+	{treatment: warned, reason: "Klamm has no two-phase commit", harmless: "false", names: []string{
+		"transaction.two.phase.commit.enable",
+	}},
+	{treatment: warned, reason: "Klamm cannot load Java classes", names: []string{
+		"config.providers", "kafka.metrics.reporters", "metric.reporters",
+	}},
+	{treatment: warned, reason: "Klamm has no such limit on connections", names: []string{
+		"max.connection.creation.rate", "max.connections", "max.connections.per.ip", "max.connections.per.ip.overrides",
+	}},
+	{treatment: warned, reason: "Klamm places new partitions in every data directory", names: []string{
+		"cordoned.log.dirs",
+	}},
+	{treatment: warned, reason: "Klamm keeps its metadata itself and does not use ZooKeeper", names: []string{
+		"zookeeper.connect", "zookeeper.connection.timeout.ms", "zookeeper.session.timeout.ms",
+	}},
+	{treatment: warned, reason: "the controllers are those in controller.quorum.voters", harmless: "false", names: []string{
+		"controller.quorum.auto.join.enable",
+	}},
+	{treatment: noticed, reason: "Klamm has no tiered storage", names: []string{
+		"remote.log.index.file.cache.ttl.ms", "remote.log.manager.copy.quota.window.num",
+		"remote.log.manager.copy.quota.window.size.seconds", "remote.log.manager.fetch.quota.window.num",
+		"remote.log.manager.fetch.quota.window.size.seconds", "remote.log.manager.task.interval.ms",
+		"remote.log.manager.task.retry.backoff.max.ms", "remote.log.manager.task.retry.backoff.ms",
+		"remote.log.manager.task.retry.jitter", "remote.log.manager.thread.pool.size",
+		"remote.log.metadata.custom.metadata.max.bytes", "remote.log.metadata.manager.class.name",
+		"remote.log.metadata.manager.class.path", "remote.log.metadata.manager.impl.prefix",
+		"remote.log.metadata.manager.listener.name", "remote.log.reader.max.pending.tasks", "remote.log.storage.manager.class.name",
+		"remote.log.storage.manager.class.path", "remote.log.storage.manager.impl.prefix",
+	}},
+	{treatment: noticed, reason: "Klamm has no tiered storage", alterable: true, names: []string{
+		"follower.fetch.last.tiered.offset.enable", "remote.fetch.max.wait.ms", "remote.list.offsets.request.timeout.ms",
+		"remote.log.index.file.cache.total.size.bytes", "remote.log.manager.copier.thread.pool.size",
+		"remote.log.manager.copy.max.bytes.per.second", "remote.log.manager.expiration.thread.pool.size",
+		"remote.log.manager.fetch.max.bytes.per.second", "remote.log.manager.follower.thread.pool.size", "remote.log.reader.threads",
+	}},
+	{treatment: noticed, reason: "Klamm has no streams groups; Kafka Streams runs on classic groups", names: []string{
+		"group.streams.acceptable.recovery.lag", "group.streams.assignors", "group.streams.heartbeat.interval.ms",
+		"group.streams.initial.rebalance.delay.ms", "group.streams.max.assignment.interval.ms",
+		"group.streams.max.heartbeat.interval.ms", "group.streams.max.session.timeout.ms", "group.streams.max.size",
+		"group.streams.max.standby.replicas", "group.streams.max.warmup.replicas", "group.streams.min.assignment.interval.ms",
+		"group.streams.min.heartbeat.interval.ms", "group.streams.min.session.timeout.ms",
+		"group.streams.min.task.offset.interval.ms", "group.streams.num.standby.replicas", "group.streams.num.warmup.replicas",
+		"group.streams.rack.aware.assignment.tags", "group.streams.session.timeout.ms", "group.streams.task.offset.interval.ms",
+		"group.streams.topology.description.plugin.class",
+	}},
+	{treatment: noticed, reason: "Klamm has no streams groups; Kafka Streams runs on classic groups", alterable: true, names: []string{
+		"group.streams.assignment.interval.ms", "group.streams.assignor.offload.enable",
+	}},
+	{treatment: noticed, reason: "Klamm has no dead-letter queue", names: []string{
+		"group.share.dlq.manager.class.name",
+	}},
+	{treatment: noticed, reason: "Klamm has no dead-letter queue", alterable: true, names: []string{
+		"errors.deadletterqueue.auto.create.topics.enable", "errors.deadletterqueue.topic.name.prefix",
+	}},
+	{treatment: noticed, reason: "Klamm has no share groups", names: []string{
+		"group.share.assignors", "group.share.delivery.count.limit", "group.share.enable", "group.share.heartbeat.interval.ms",
+		"group.share.initialize.retry.interval.ms", "group.share.max.assignment.interval.ms", "group.share.max.delivery.count.limit",
+		"group.share.max.heartbeat.interval.ms", "group.share.max.partition.max.record.locks",
+		"group.share.max.record.lock.duration.ms", "group.share.max.session.timeout.ms", "group.share.max.share.sessions",
+		"group.share.max.size", "group.share.min.assignment.interval.ms", "group.share.min.delivery.count.limit",
+		"group.share.min.heartbeat.interval.ms", "group.share.min.partition.max.record.locks",
+		"group.share.min.record.lock.duration.ms", "group.share.min.session.timeout.ms", "group.share.partition.max.record.locks",
+		"group.share.persister.class.name", "group.share.record.lock.duration.ms", "group.share.session.timeout.ms",
+		"share.coordinator.cold.partition.snapshot.interval.ms", "share.coordinator.snapshot.update.records.per.snapshot",
+		"share.coordinator.state.topic.compression.codec", "share.coordinator.state.topic.min.isr",
+		"share.coordinator.state.topic.num.partitions", "share.coordinator.state.topic.prune.interval.ms",
+		"share.coordinator.state.topic.replication.factor", "share.coordinator.state.topic.segment.bytes",
+		"share.coordinator.write.timeout.ms",
+	}},
+	{treatment: noticed, reason: "Klamm has no share groups", alterable: true, names: []string{
+		"group.share.assignment.interval.ms", "group.share.assignor.offload.enable",
+	}},
+	{treatment: noticed, reason: "Klamm has only classic groups", names: []string{
+		"group.consumer.assignors", "group.consumer.heartbeat.interval.ms", "group.consumer.max.assignment.interval.ms",
+		"group.consumer.max.heartbeat.interval.ms", "group.consumer.max.session.timeout.ms", "group.consumer.max.size",
+		"group.consumer.migration.policy", "group.consumer.min.assignment.interval.ms", "group.consumer.min.heartbeat.interval.ms",
+		"group.consumer.min.session.timeout.ms", "group.consumer.regex.refresh.interval.ms", "group.consumer.session.timeout.ms",
+		"group.coordinator.rebalance.protocols",
+	}},
+	{treatment: noticed, reason: "Klamm has only classic groups", alterable: true, names: []string{
+		"group.consumer.assignment.interval.ms", "group.consumer.assignor.offload.enable",
+	}},
+	{treatment: noticed, reason: "Klamm has no transactions", names: []string{
+		"add.partitions.to.txn.retry.backoff.max.ms", "add.partitions.to.txn.retry.backoff.ms",
+		"transaction.abort.timed.out.transaction.cleanup.interval.ms", "transaction.max.timeout.ms",
+		"transaction.remove.expired.transaction.cleanup.interval.ms", "transaction.state.log.min.isr",
+		"transaction.state.log.num.partitions", "transaction.state.log.replication.factor", "transaction.state.log.segment.bytes",
+		"transactional.id.expiration.ms",
+	}},
+	{treatment: noticed, reason: "Klamm has no transactions", alterable: true, names: []string{
+		"transaction.partition.verification.enable",
+	}},
+	{treatment: noticed, reason: "Klamm does not move replicas between disks", names: []string{
+		"alter.log.dirs.replication.quota.window.num", "alter.log.dirs.replication.quota.window.size.seconds",
+		"num.replica.alter.log.dirs.threads",
+	}},
+	{treatment: noticed, reason: "Klamm does not move replicas between disks", alterable: true, names: []string{
+		"replica.alter.log.dirs.io.max.bytes.per.second",
+	}},
+	{treatment: noticed, reason: "Kafka 4 has dropped it too", names: []string{
+		"broker.id.generation.enable", "inter.broker.protocol.version", "leader.imbalance.per.broker.percentage",
+		"log.message.downconversion.enable", "log.message.format.version", "offsets.commit.required.acks", "reserved.broker.max.id",
+	}},
+	{treatment: noticed, reason: "it tunes Kafka's own measurements", names: []string{
+		"controller.performance.always.log.threshold.ms", "controller.performance.sample.period.ms", "controller.quota.window.num",
+		"controller.quota.window.size.seconds", "kafka.metrics.polling.interval.secs", "metrics.num.samples",
+		"metrics.recording.level", "metrics.sample.window.ms", "quota.window.num", "quota.window.size.seconds",
+		"replication.quota.window.num", "replication.quota.window.size.seconds", "telemetry.max.bytes",
+	}},
+	{treatment: noticed, reason: "it tunes Kafka's own Raft, which Klamm does not use", names: []string{
+		"controller.quorum.append.linger.ms", "controller.quorum.election.backoff.max.ms", "controller.quorum.fetch.max.bytes",
+		"controller.quorum.fetch.snapshot.max.bytes", "controller.quorum.fetch.timeout.ms", "controller.quorum.request.timeout.ms",
+		"controller.quorum.retry.backoff.ms", "controller.socket.timeout.ms", "internal.metadata.delete.delay.millis",
+		"internal.metadata.log.segment.bytes", "internal.metadata.max.batch.size.in.bytes",
+		"metadata.log.max.record.bytes.between.snapshots", "metadata.log.max.snapshot.interval.ms", "metadata.log.segment.bytes",
+		"metadata.log.segment.ms", "metadata.max.idle.interval.ms", "metadata.max.retention.bytes", "metadata.max.retention.ms",
+	}},
+	{treatment: noticed, reason: "it tunes threads, buffers or timers that Klamm manages itself", names: []string{
+		"connection.failed.authentication.delay.ms", "delete.records.purgatory.purge.interval.requests", "early.start.listeners",
+		"fetch.purgatory.purge.interval.requests", "group.coordinator.append.linger.ms", "group.coordinator.background.threads",
+		"group.coordinator.threads", "log.dir.failure.timeout.ms", "log.flush.start.offset.checkpoint.interval.ms",
+		"log.initial.task.delay.ms", "offsets.load.buffer.size", "offsets.topic.compression.codec",
+		"producer.purgatory.purge.interval.requests", "queued.max.requests", "replica.high.watermark.checkpoint.interval.ms",
+		"replica.socket.receive.buffer.bytes", "request.timeout.ms", "server.max.startup.time.ms",
+		"share.coordinator.append.linger.ms", "share.coordinator.load.buffer.size", "share.coordinator.threads",
+		"share.fetch.purgatory.purge.interval.requests", "socket.connection.setup.timeout.max.ms",
+		"socket.connection.setup.timeout.ms", "socket.listen.backlog.size", "socket.receive.buffer.bytes",
+		"socket.send.buffer.bytes", "transaction.state.log.load.buffer.size", "unclean.leader.election.interval.ms",
+		"unstable.api.versions.enable", "unstable.feature.versions.enable",
+	}},
+	{treatment: noticed, reason: "it tunes threads, buffers or timers that Klamm manages itself", alterable: true, names: []string{
+		"background.threads", "group.coordinator.cached.buffer.max.bytes", "log.cleaner.io.buffer.load.factor",
+		"log.cleaner.io.buffer.size", "log.cleaner.io.max.bytes.per.second", "log.cleaner.threads", "num.io.threads",
+		"num.network.threads", "num.recovery.threads.per.data.dir", "num.replica.fetchers",
+		"share.coordinator.cached.buffer.max.bytes",
+	}},
+}
