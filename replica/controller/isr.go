@@ -1,0 +1,86 @@
+package controller
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// anyBrokerEpoch in a proposal means that the leader has not learned the epoch
+// of a member.
+const anyBrokerEpoch = -1
+
+// alterPartitions decides leaders' proposals for new ISRs, in version 3's form.
+func (d *decision) alterPartitions(req *kmsg.AlterPartitionRequest) *kmsg.AlterPartitionResponse {
+	resp := kmsg.NewPtrAlterPartitionResponse()
+	if err := d.checkEpoch(req.BrokerID, req.BrokerEpoch); err != nil {
+		resp.ErrorCode = protocol.Code(err)
+		return resp
+	}
+	for _, proposals := range req.Topics {
+		results := kmsg.NewAlterPartitionResponseTopic()
+		results.TopidID = proposals.TopicID
+		for _, proposal := range proposals.Partitions {
+			result := kmsg.NewAlterPartitionResponseTopicPartition()
+			result.Partition = proposal.Partition
+			if e, err := d.alterPartition(req.BrokerID, proposals.TopicID, proposal); err != nil {
+				result.ErrorCode = protocol.Code(err)
+			} else {
+				result.LeaderID, result.LeaderEpoch = e.Leader, e.LeaderEpoch
+				result.ISR, result.PartitionEpoch = slices.Clone(e.ISR), e.PartitionEpoch
+			}
+			results.Partitions = append(results.Partitions, result)
+		}
+		resp.Topics = append(resp.Topics, results)
+	}
+	return resp
+}
+
+func (d *decision) alterPartition(leader int32, topicID protocol.UUID, proposal kmsg.AlterPartitionRequestTopicPartition) (*edit, error) {
+	topic := d.image.TopicByID(topicID)
+	if topic == nil {
+		return nil, kerr.UnknownTopicID
+	}
+	if topic.Partition(proposal.Partition) == nil {
+		return nil, kerr.UnknownTopicOrPartition
+	}
+	e := d.edit(topic, proposal.Partition)
+	var isr []int32
+	for _, member := range proposal.NewEpochISR {
+		isr = append(isr, member.BrokerID)
+	}
+	switch {
+	case proposal.LeaderEpoch > e.LeaderEpoch || proposal.PartitionEpoch > e.PartitionEpoch:
+		return nil, kerr.NotController // the leader has seen entries that this controller has not
+	case proposal.LeaderEpoch < e.LeaderEpoch:
+		return nil, kerr.FencedLeaderEpoch
+	case leader != e.Leader:
+		return nil, kerr.InvalidRequest
+	case proposal.PartitionEpoch < e.PartitionEpoch:
+		return nil, kerr.InvalidUpdateVersion
+	case !containsAll(e.Replicas, isr) || hasRepeats(isr) || !slices.Contains(isr, leader) || proposal.LeaderRecoveryState != 0:
+		return nil, kerr.InvalidRequest
+	case slices.ContainsFunc(proposal.NewEpochISR, e.isIneligible):
+		return nil, kerr.IneligibleReplica
+	}
+	e.setISR(isr)
+	if e.save(); e.Leader != leader {
+		return nil, kerr.NewLeaderElected // the proposal finished a reassignment away from the leader
+	}
+	return e, nil
+}
+
+// isIneligible bars a replica that is unusable, or that the leader saw catch up
+// before its latest restart. Only one already in the ISR may come without an epoch.
+func (e *edit) isIneligible(member kmsg.AlterPartitionRequestTopicPartitionNewEpochISR) bool {
+	if !e.isUsable(member.BrokerID) {
+		return true
+	}
+	if member.BrokerEpoch == anyBrokerEpoch {
+		return !slices.Contains(e.ISR, member.BrokerID)
+	}
+	return member.BrokerEpoch != e.d.image.Broker(member.BrokerID).Epoch
+}

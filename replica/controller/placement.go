@@ -1,0 +1,169 @@
+package controller
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// placer chooses brokers for the new partitions of one request. It evens out a
+// topic first and the cluster second, so small topics fill the gaps that others
+// left. Remaining ties are broken at random, which spreads the partitions of a
+// failed broker over all the others.
+type placer struct {
+	sites []*site
+	rng   *rand.Rand
+}
+
+// site is a broker with its load, counting the placements made so far.
+type site struct {
+	*metadata.Broker
+	cluster, topic metadata.Load
+}
+
+func (d *decision) newPlacer() *placer {
+	p := &placer{rng: rand.New(rand.NewPCG(d.options.Seed, d.image.Index()))}
+	for _, broker := range d.image.Brokers() {
+		p.sites = append(p.sites, &site{Broker: broker, cluster: d.image.Load(broker.ID)})
+	}
+	return p
+}
+
+// place returns the replicas of count partitions that will follow existing.
+func (p *placer) place(existing []*metadata.Partition, count, replicas int) ([][]int32, error) {
+	if !slices.ContainsFunc(p.sites, (*site).IsActive) {
+		return nil, protocol.Errorf(kerr.InvalidReplicationFactor, "no broker is available to hold a replica")
+	}
+	if replicas > len(p.sites) {
+		return nil, protocol.Errorf(kerr.InvalidReplicationFactor,
+			"replication factor %d needs as many brokers, and the cluster has %d", replicas, len(p.sites))
+	}
+	for _, s := range p.sites {
+		s.topic = loadOf(existing, s.ID)
+	}
+
+	// Leaders come first, so that followers can even out what the leaders leave.
+	leaders := make([]*site, count)
+	for at := range leaders {
+		leaders[at] = p.best(nil, compareLeaders)
+		leaders[at].topic.Preferred++
+		leaders[at].cluster.Preferred++
+	}
+	assignments := make([][]int32, count)
+	for at, leader := range leaders {
+		chosen := []*site{leader}
+		for len(chosen) < replicas {
+			chosen = append(chosen, p.best(chosen, func(a, b *site) int { return compareFollowers(chosen, a, b) }))
+		}
+		for _, s := range chosen {
+			assignments[at] = append(assignments[at], s.ID)
+		}
+	}
+	return assignments, nil
+}
+
+func loadOf(partitions []*metadata.Partition, brokerID int32) (load metadata.Load) {
+	for _, partition := range partitions {
+		if partition.Replicas[0] == brokerID {
+			load.Preferred++
+		}
+		if slices.Contains(partition.Replicas, brokerID) {
+			load.Replicas++
+		}
+	}
+	return load
+}
+
+// best gives one more replica to the least of the sites not yet taken.
+func (p *placer) best(taken []*site, compare func(a, b *site) int) *site {
+	var best *site
+	ties := 0
+	for _, s := range p.sites {
+		if slices.Contains(taken, s) {
+			continue
+		}
+		if best == nil || compare(s, best) < 0 {
+			best, ties = s, 1
+		} else if compare(s, best) == 0 {
+			if ties++; p.rng.IntN(ties) == 0 {
+				best = s
+			}
+		}
+	}
+	best.topic.Replicas++
+	best.cluster.Replicas++
+	return best
+}
+
+func compareLeaders(a, b *site) int {
+	return cmp.Or(
+		compareAvailability(a, b),
+		cmp.Compare(a.topic.Preferred, b.topic.Preferred),
+		cmp.Compare(a.cluster.Preferred, b.cluster.Preferred),
+		cmp.Compare(a.cluster.Replicas, b.cluster.Replicas))
+}
+
+func compareFollowers(chosen []*site, a, b *site) int {
+	return cmp.Or(
+		cmp.Compare(countInRack(chosen, a.Rack), countInRack(chosen, b.Rack)),
+		compareAvailability(a, b),
+		cmp.Compare(a.topic.Replicas, b.topic.Replicas),
+		cmp.Compare(a.cluster.Replicas, b.cluster.Replicas))
+}
+
+func compareAvailability(a, b *site) int {
+	switch {
+	case a.IsActive() == b.IsActive():
+		return 0
+	case a.IsActive():
+		return -1
+	}
+	return 1
+}
+
+func countInRack(sites []*site, rack string) (count int) {
+	for _, s := range sites {
+		if s.Rack == rack {
+			count++
+		}
+	}
+	return count
+}
+
+// checkReplicas checks a list of brokers that a user chose for one partition.
+func (d *decision) checkReplicas(replicas []int32) error {
+	if len(replicas) == 0 {
+		return protocol.Errorf(kerr.InvalidReplicaAssignment, "a partition needs at least one replica")
+	}
+	for at, id := range replicas {
+		if d.image.Broker(id) == nil {
+			return protocol.Errorf(kerr.InvalidReplicaAssignment, "the assignment names broker %d, which is not registered", id)
+		}
+		if slices.Contains(replicas[:at], id) {
+			return protocol.Errorf(kerr.InvalidReplicaAssignment, "the assignment names broker %d twice for one partition", id)
+		}
+	}
+	return nil
+}
+
+// checkNewPartition checks the brokers that a user chose for a new partition.
+func (d *decision) checkNewPartition(replicas []int32, wantCount int) error {
+	if err := d.checkReplicas(replicas); err != nil {
+		return err
+	}
+	if len(replicas) != wantCount {
+		return protocol.Errorf(kerr.InvalidReplicaAssignment,
+			"the assignment gives a partition %d replicas, and the topic's others have %d", len(replicas), wantCount)
+	}
+	if !slices.ContainsFunc(replicas, d.isActive) {
+		return protocol.Errorf(kerr.InvalidReplicaAssignment, "the brokers %v are all stopped or stopping", replicas)
+	}
+	return nil
+}
+
+func (d *decision) isActive(brokerID int32) bool { return d.image.Broker(brokerID).IsActive() }

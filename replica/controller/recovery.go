@@ -1,0 +1,124 @@
+package controller
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// LogEnd is where a replica's log ends.
+type LogEnd struct {
+	protocol.PartitionID
+	LeaderEpoch int32 // the latest in the log; -1 if there is none
+	End         int64
+}
+
+// maxWantedLogEnds bounds one heartbeat's questions; the rest follow in later ones.
+const maxWantedLogEnds = 10_000
+
+// inquiry is a question to one broker about one leaderless partition.
+type inquiry struct {
+	leaderEpoch int32 // the partition's when asked; a later leader voids the answer
+	answer      *LogEnd
+}
+
+func needsRecovery(p *metadata.Partition) bool { return len(p.ISR) == 0 && len(p.ELR) == 0 }
+
+// askForLogEnds returns the logs that a broker has yet to report, and drops
+// the answers that no longer matter.
+func (d *decision) askForLogEnds(broker *metadata.Broker, s *session) []protocol.PartitionID {
+	var wanted []protocol.PartitionID
+	earlier := s.inquiries
+	s.inquiries = map[protocol.PartitionID]inquiry{}
+	for _, topic := range d.watchlist.leaderless.byName() {
+		for index := range int32(len(topic.Partitions)) {
+			p, id := d.partition(topic, index), protocol.PartitionID{Topic: topic.ID, Partition: index}
+			if !needsRecovery(p) || len(p.Replicas) == 1 || !slices.Contains(p.Replicas, broker.ID) || broker.IsOffline(id) {
+				continue
+			}
+			if q := earlier[id]; q.answer != nil && q.leaderEpoch == p.LeaderEpoch {
+				s.inquiries[id] = q
+			} else if len(wanted) < maxWantedLogEnds {
+				s.inquiries[id] = inquiry{leaderEpoch: p.LeaderEpoch}
+				wanted = append(wanted, id)
+			}
+		}
+	}
+	return wanted
+}
+
+// takeLogEnds keeps the answers that were asked for, and elects where they
+// were the last ones missing.
+func (d *decision) takeLogEnds(s *session, ends []LogEnd) {
+	for _, end := range ends {
+		q, asked := s.inquiries[end.PartitionID]
+		topic := d.image.TopicByID(end.Topic)
+		if asked && topic != nil {
+			s.inquiries[end.PartitionID] = inquiry{leaderEpoch: q.leaderEpoch, answer: &end}
+			d.edit(topic, end.Partition).save()
+		}
+	}
+}
+
+// mostCompleteReplica chooses a leader when the ISR and ELR are both empty.
+// Their last members each held every committed record and can only have lost a
+// tail, so unless all of them did, the highest (epoch, end) among them has it all.
+func (e *edit) mostCompleteReplica() (brokerID int32, found bool) {
+	if !needsRecovery(&e.Partition) {
+		return 0, false
+	}
+	if len(e.Replicas) == 1 {
+		return e.Replicas[0], e.isUsable(e.Replicas[0])
+	}
+	var best *LogEnd
+	for _, id := range within(e.Replicas, e.LastKnownELR) {
+		if broker := e.d.image.Broker(id); broker == nil || broker.IsOffline(e.id) {
+			continue // no answer will come
+		}
+		end := e.reportedEnd(id)
+		if end == nil {
+			return 0, false
+		}
+		if best == nil || cmp.Or(cmp.Compare(end.LeaderEpoch, best.LeaderEpoch), cmp.Compare(end.End, best.End)) > 0 {
+			brokerID, best = id, end
+		}
+	}
+	if best == nil {
+		return 0, false
+	}
+	return e.longestExtension(brokerID, best)
+}
+
+// longestExtension prefers any other running replica whose log contains best's.
+// It saves records that the last members lost. A later epoch alone is no proof,
+// since it may belong to a leader whose records were never committed.
+func (e *edit) longestExtension(brokerID int32, best *LogEnd) (int32, bool) {
+	for _, id := range without(e.Replicas, e.LastKnownELR...) {
+		if broker := e.d.image.Broker(id); broker == nil || broker.IsOffline(e.id) || e.d.sessions[id] == nil {
+			continue
+		}
+		end := e.reportedEnd(id)
+		if end == nil {
+			return 0, false
+		}
+		if end.End > best.End && (end.LeaderEpoch == best.LeaderEpoch || best.End == 0) {
+			brokerID, best = id, end
+		}
+	}
+	return brokerID, true
+}
+
+// reportedEnd returns nil unless the replica is usable and has answered since
+// the partition last had a leader.
+func (e *edit) reportedEnd(brokerID int32) *LogEnd {
+	s := e.d.sessions[brokerID]
+	if s == nil || !e.isUsable(brokerID) || e.before.Leader != metadata.NoLeader {
+		return nil
+	}
+	if q := s.inquiries[e.id]; q.leaderEpoch == e.LeaderEpoch {
+		return q.answer
+	}
+	return nil
+}

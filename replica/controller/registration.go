@@ -1,0 +1,118 @@
+package controller
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// Registration introduces a broker process.
+type Registration struct {
+	NodeID      int32
+	Incarnation protocol.UUID // random per process, so a retry is told from a restart
+	Directories []protocol.UUID
+	Rack        string
+	Endpoints   []metadata.Endpoint
+
+	// CleanShutdownEpoch is the broker epoch under which the data was last
+	// flushed and closed, or -1.
+	CleanShutdownEpoch int64
+
+	// AppliedIndex is the last metadata entry that the node has. If it has them
+	// all, it is unfenced and elected in the entry that registers it.
+	AppliedIndex uint64
+}
+
+// Register gives a process its broker epoch: the lowest index that the returned
+// records can be committed at.
+func (c *Controller) Register(image *metadata.Image, now time.Time, r Registration) ([]metadata.Record, int64, error) {
+	d := c.begin(image, now)
+	if r.NodeID < 0 {
+		return nil, -1, protocol.Errorf(kerr.InvalidRegistration, "node.id %d is negative", r.NodeID)
+	}
+	earlier := image.Broker(r.NodeID)
+	if earlier != nil && earlier.Incarnation == r.Incarnation {
+		d.renewSession(earlier)
+		return nil, earlier.Epoch, nil
+	}
+	if earlier != nil && sharedDirectories(earlier, r) == 0 && c.sessions[r.NodeID].isLive(now) {
+		return nil, -1, protocol.Errorf(kerr.DuplicateBrokerRegistration,
+			"node.id %d is in use by a running broker with another data directory", r.NodeID)
+	}
+
+	broker := metadata.Broker{
+		ID: r.NodeID, Epoch: int64(image.Index()) + 1, Incarnation: r.Incarnation,
+		Directories: slices.Clone(r.Directories), Rack: r.Rack, Endpoints: slices.Clone(r.Endpoints),
+		Fenced: r.AppliedIndex < image.Index(),
+	}
+	d.apply(&metadata.BrokerRecord{Broker: broker})
+	d.renewSession(&broker)
+
+	demote := (*edit).distrust
+	switch {
+	case earlier == nil:
+	case sharedDirectories(earlier, r) < len(earlier.Directories):
+		demote = (*edit).forget
+	case earlier.Epoch == r.CleanShutdownEpoch:
+		demote = (*edit).retire
+	}
+	d.editHosted(r.NodeID, func(e *edit) { demote(e, r.NodeID) })
+	return d.finish(), broker.Epoch, nil
+}
+
+func sharedDirectories(earlier *metadata.Broker, r Registration) int {
+	shared := 0
+	for _, id := range earlier.Directories {
+		if slices.Contains(r.Directories, id) {
+			shared++
+		}
+	}
+	return shared
+}
+
+func (d *decision) unregisterBroker(req *kmsg.UnregisterBrokerRequest) *kmsg.UnregisterBrokerResponse {
+	resp := kmsg.NewPtrUnregisterBrokerResponse()
+	if d.image.Broker(req.BrokerID) == nil {
+		err := notRegistered(req.BrokerID)
+		resp.ErrorCode, resp.ErrorMessage = protocol.Code(err), protocol.Message(err)
+		return resp
+	}
+	d.apply(&metadata.RemoveBrokerRecord{ID: req.BrokerID})
+	delete(d.sessions, req.BrokerID)
+	d.editHosted(req.BrokerID, func(e *edit) { e.distrust(req.BrokerID) })
+	return resp
+}
+
+func notRegistered(brokerID int32) error {
+	return protocol.Errorf(kerr.BrokerIDNotRegistered, "no broker is registered with id %d", brokerID)
+}
+
+// checkEpoch refuses a process that is not the one registered under its id.
+func (d *decision) checkEpoch(brokerID int32, epoch int64) error {
+	if broker := d.image.Broker(brokerID); broker == nil || broker.Epoch != epoch {
+		return protocol.Errorf(kerr.StaleBrokerEpoch, "broker %d is not registered with epoch %d", brokerID, epoch)
+	}
+	return nil
+}
+
+const producerIDBlockSize = 1000
+
+func (d *decision) allocateProducerIDs(req *kmsg.AllocateProducerIDsRequest) *kmsg.AllocateProducerIDsResponse {
+	resp := kmsg.NewPtrAllocateProducerIDsResponse()
+	first := d.image.NextProducerID()
+	if err := d.checkEpoch(req.BrokerID, req.BrokerEpoch); err != nil {
+		resp.ErrorCode = protocol.Code(err)
+	} else if first > math.MaxInt64-producerIDBlockSize {
+		resp.ErrorCode = kerr.UnknownServerError.Code
+	} else {
+		d.emit(&metadata.ProducerIDsRecord{Next: first + producerIDBlockSize})
+		resp.ProducerIDStart, resp.ProducerIDLen = first, producerIDBlockSize
+	}
+	return resp
+}
