@@ -37,7 +37,7 @@ func (op *Op) LeaderEpoch() int32 { return op.shard.leaderEpoch }
 // Write appends records as one batch and then applies them to the machine. On
 // an error, which is fit for a client, none of them took effect.
 func (op *Op) Write(records ...Record) error {
-	return op.writeBatch(record.Header{ProducerID: NoProducer, ProducerEpoch: -1, BaseSequence: -1}, records)
+	return op.writeBatch(record.NoProducer, records)
 }
 
 // WriteTransactional is Write within a producer's transaction.

@@ -145,7 +145,7 @@ func (l *Log) Compacted() (*Log, error) {
 	compacted := &Log{Limit: l.Limit}
 	for _, b := range batches {
 		if !b.IsTransactional() {
-			kept, count := record.NewBuilder(record.Header{ProducerID: -1, ProducerEpoch: -1, BaseSequence: -1}), 0
+			kept, count := record.NewBuilder(record.NoProducer), 0
 			err := each(b, func(r *record.Record) {
 				if r.Value != nil && latest[string(r.Key)] == r.Offset {
 					kept.Add(r.Timestamp, r.Key, r.Value)

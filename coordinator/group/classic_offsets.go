@@ -1,0 +1,71 @@
+package group
+
+import (
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/coordinator"
+)
+
+func (g *classicGroup) admitCommit(op *coordinator.Op, c committer) (partitionFence, error) {
+	// A transaction's producer need not say which consumer it works for.
+	if c.generation < 0 && (g.isEmpty() || c.transactional && c.isAnonymous()) {
+		return nil, nil
+	}
+	m, err := g.currentMember(c.memberID, c.instanceID, c.generation)
+	if err != nil || c.transactional {
+		return nil, err
+	}
+	if g.state == stateCompleting {
+		return nil, kerr.RebalanceInProgress // the member does not know its partitions yet
+	}
+	g.renewSession(op, m)
+	return nil, nil
+}
+
+func (g *classicGroup) admitFetch(*string, int32) error { return nil }
+
+func (g *classicGroup) admitOffsetDelete() error {
+	if !g.isEmpty() && g.protocolType != consumerProtocolType {
+		return kerr.NonEmptyGroup
+	}
+	return nil
+}
+
+func (g *classicGroup) isSubscribedTo(topic string) bool {
+	if g.topics == nil {
+		return g.protocolType == consumerProtocolType
+	}
+	return g.topics[topic]
+}
+
+func (g *classicGroup) retentionStartMs(commitMs int64) (int64, bool) {
+	switch {
+	case g.protocolType == "" || g.isEmpty() && g.stateSinceMs < 0:
+		return commitMs, true
+	case g.isEmpty():
+		return g.stateSinceMs, true
+	}
+	return commitMs, g.state == stateStable && g.topics != nil
+}
+
+// readTopics finds what the members of a new generation subscribe to.
+func (g *classicGroup) readTopics() {
+	g.topics = nil
+	if g.protocolType != consumerProtocolType {
+		return
+	}
+	topics := map[string]bool{}
+	for _, m := range g.members {
+		// Every version of a subscription starts with these fields.
+		r := kbin.Reader{Src: m.protocols.metadata(g.protocol)}
+		version := r.Int16()
+		for n := r.ArrayLen(); n > 0 && r.Ok(); n-- {
+			topics[r.String()] = true
+		}
+		if r.NullableBytes(); !r.Ok() || version < 0 {
+			return
+		}
+	}
+	g.topics = topics
+}

@@ -1,0 +1,163 @@
+package group
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/coordinator"
+)
+
+// rebalance follows any change of membership. It starts gathering joins unless
+// that is under way, and forms the next generation once nobody is missing. It
+// fails only if the group is left empty and that cannot be recorded.
+func (g *classicGroup) rebalance(op *coordinator.Op) error {
+	wasEmpty := g.state == stateEmpty
+	if wasEmpty && len(g.members) == 0 {
+		return nil
+	}
+	if g.state != statePreparing {
+		g.gatherJoins(op)
+	}
+	if g.delaying || !wasEmpty && (g.joined < len(g.members) || len(g.pending) > 0) {
+		return nil
+	}
+	return g.formGeneration(op)
+}
+
+func (g *classicGroup) gatherJoins(op *coordinator.Op) {
+	if g.state == stateCompleting {
+		g.abandonAssignment(op, kerr.RebalanceInProgress)
+	}
+	op.Cancel(timerKey{g, syncTimer, ""})
+	if delay := g.shard.options.InitialRebalanceDelay; g.state == stateEmpty && delay > 0 {
+		g.delay(op, delay, g.rebalanceTimeout()-delay)
+	} else {
+		g.schedule(op, joinTimer, "", g.rebalanceTimeout(), g.formGeneration)
+	}
+	g.state = statePreparing
+}
+
+// abandonAssignment fails those who wait for an assignment that will not come.
+func (g *classicGroup) abandonAssignment(op *coordinator.Op, cause error) {
+	for _, m := range g.members {
+		m.assignment = nil
+		if m.syncing != nil {
+			m.answerSync(op, syncRefusal(cause))
+			g.renewSession(op, m)
+		}
+	}
+}
+
+// delay holds back a new group's first generation for as long as more members
+// keep arriving, up to the rebalance timeout.
+func (g *classicGroup) delay(op *coordinator.Op, round, left time.Duration) {
+	g.delaying, g.grew = true, false
+	g.schedule(op, joinTimer, "", round, func(op *coordinator.Op) error {
+		if g.grew && left > 0 {
+			g.delay(op, min(round, left), left-round)
+			return nil
+		}
+		return g.formGeneration(op)
+	})
+}
+
+// formGeneration ends the gathering of joins. Static members keep their place
+// without having joined, until their session ends.
+func (g *classicGroup) formGeneration(op *coordinator.Op) error {
+	g.delaying = false
+	for _, m := range g.members {
+		if m.joining == nil && m.instanceID == nil {
+			g.evict(op, m, "it did not join again within the rebalance timeout")
+		}
+	}
+	members := g.byAge()
+	if len(members) == 0 {
+		return g.becomeEmpty(op)
+	}
+	if leader := g.members[g.leader]; leader == nil || leader.joining == nil {
+		oldest := slices.IndexFunc(members, func(m *classicMember) bool { return m.joining != nil })
+		if oldest < 0 { // nobody is there to assign
+			g.schedule(op, joinTimer, "", max(g.rebalanceTimeout(), time.Second), g.formGeneration)
+			return nil
+		}
+		g.leader = members[oldest].id
+	}
+	op.Cancel(timerKey{g, joinTimer, ""})
+	g.generation++
+	g.state, g.protocol, g.unsynced = stateCompleting, electAmong(members), make(map[string]bool, len(members))
+	g.readTopics()
+	for _, m := range members {
+		g.answerJoin(op, m, g.joinResponse(m))
+		g.renewSession(op, m)
+		m.isNew, g.unsynced[m.id] = false, true
+	}
+	g.schedule(op, syncTimer, "", g.rebalanceTimeout(), g.evictUnsynced)
+	g.shard.options.Logger.Debug("A group formed a generation",
+		zap.String("group", g.id), zap.Int32("generation", g.generation), zap.Int("members", len(members)))
+	return nil
+}
+
+// becomeEmpty records the generation without members. Until the log takes that,
+// the group goes on gathering joins and the join timer tries again.
+func (g *classicGroup) becomeEmpty(op *coordinator.Op) error {
+	next := *g
+	next.generation++
+	if err := op.Write(next.record(op, nil)); err != nil {
+		g.schedule(op, joinTimer, "", time.Second, g.formGeneration)
+		return err
+	}
+	op.Cancel(timerKey{g, joinTimer, ""})
+	return nil
+}
+
+func (g *classicGroup) evict(op *coordinator.Op, m *classicMember, reason string) {
+	g.shard.logEviction(g.id, m.id, reason)
+	g.remove(op, m, kerr.UnknownMemberID)
+}
+
+func (g *classicGroup) evictUnsynced(op *coordinator.Op) error {
+	if len(g.unsynced) == 0 {
+		return nil
+	}
+	for id := range g.unsynced {
+		g.evict(op, g.members[id], "it did not ask for its assignment within the rebalance timeout")
+	}
+	_ = g.rebalance(op) // the join timer retries
+	return nil
+}
+
+func (g *classicGroup) renewSession(op *coordinator.Op, m *classicMember) {
+	g.watchSession(op, m.id, millis(m.sessionTimeoutMs))
+}
+
+// watchSession removes a member, or an id that was handed out, after timeout.
+func (g *classicGroup) watchSession(op *coordinator.Op, memberID string, timeout time.Duration) {
+	g.schedule(op, sessionTimer, memberID, timeout, func(op *coordinator.Op) error {
+		m := g.members[memberID]
+		if m == nil {
+			delete(g.pending, memberID)
+			if g.state != statePreparing {
+				return nil
+			}
+		} else {
+			if !m.isNew && (m.joining != nil || m.syncing != nil) {
+				return nil // it is waiting for us, and the answer renews its session
+			}
+			g.evict(op, m, "its session timed out")
+		}
+		_ = g.rebalance(op) // the join timer retries
+		return nil
+	})
+}
+
+func (g *classicGroup) resume(op *coordinator.Op) {
+	for _, m := range g.members {
+		g.renewSession(op, m)
+	}
+	if len(g.members) > g.shard.options.MaxSize {
+		g.gatherJoins(op)
+	}
+}

@@ -1,0 +1,219 @@
+package group
+
+import (
+	"encoding/binary"
+	"iter"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+const (
+	offsetValueVersion = 4
+	// expiryTag is a tagged field of our own, which Kafka's tools skip. Kafka
+	// stores a commit that has its own retention in version 1, which has no topic
+	// id, so a later topic of the same name could inherit it.
+	expiryTag = 0x4b4c
+	noExpiry  = -1
+)
+
+// storedOffset is one partition's committed position.
+type storedOffset struct {
+	offset      int64
+	leaderEpoch int32
+	metadata    string
+	topicID     protocol.UUID // zero in records of old versions
+	commitMs    int64
+	expiryMs    int64 // noExpiry unless the client chose a retention
+	logOffset   int64 // of its record: the later of two records wins
+}
+
+// isOrphaned reports whether the topic that the offset was committed for is gone.
+func (o storedOffset) isOrphaned(image *metadata.Image, topicName string) bool {
+	topic := image.Topic(topicName)
+	return topic == nil || !o.topicID.IsZero() && o.topicID != topic.ID
+}
+
+type offsetTable map[protocol.TopicPartition]storedOffset
+
+// groupOffsets holds at least one offset.
+type groupOffsets struct {
+	committed offsetTable
+	pending   map[int64]offsetTable // of open transactions, by producer id
+}
+
+// isPending reports whether an open transaction has an offset for tp.
+func (o *groupOffsets) isPending(tp protocol.TopicPartition) bool {
+	for _, table := range o.pending {
+		if _, ok := table[tp]; ok {
+			return true
+		}
+	}
+	return false
+}
+
+// all yields the committed offsets and then the pending ones.
+func (o *groupOffsets) all() iter.Seq2[protocol.TopicPartition, storedOffset] {
+	return func(yield func(protocol.TopicPartition, storedOffset) bool) {
+		tables := []offsetTable{o.committed}
+		for _, table := range o.pending {
+			tables = append(tables, table)
+		}
+		for _, table := range tables {
+			for tp, stored := range table {
+				if !yield(tp, stored) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// offsetStore holds a shard's offsets. The zero value is empty.
+type offsetStore struct {
+	groups map[string]*groupOffsets
+	// transactions lists, by producer id, the groups that may have pending offsets.
+	transactions map[int64]map[string]bool
+}
+
+// of returns a group's offsets for reading.
+func (s *offsetStore) of(groupID string) *groupOffsets {
+	if offsets := s.groups[groupID]; offsets != nil {
+		return offsets
+	}
+	return &groupOffsets{}
+}
+
+func (s *offsetStore) put(groupID string, tp protocol.TopicPartition, stored storedOffset, producerID int64) {
+	offsets := s.groups[groupID]
+	if offsets == nil {
+		offsets = &groupOffsets{committed: offsetTable{}}
+		setIn(&s.groups, groupID, offsets)
+	}
+	if producerID == coordinator.NoProducer {
+		offsets.committed[tp] = stored
+		return
+	}
+	if offsets.pending[producerID] == nil {
+		setIn(&offsets.pending, producerID, offsetTable{})
+	}
+	offsets.pending[producerID][tp] = stored
+	if s.transactions[producerID] == nil {
+		setIn(&s.transactions, producerID, map[string]bool{})
+	}
+	s.transactions[producerID][groupID] = true
+}
+
+// remove deletes pending offsets too: compaction would drop their records in
+// favour of the tombstone.
+func (s *offsetStore) remove(groupID string, tp protocol.TopicPartition) {
+	offsets := s.of(groupID)
+	delete(offsets.committed, tp)
+	for producerID, table := range offsets.pending {
+		if delete(table, tp); len(table) == 0 {
+			delete(offsets.pending, producerID)
+		}
+	}
+	s.prune(groupID)
+}
+
+func (s *offsetStore) complete(producerID int64, commit bool) {
+	for groupID := range s.transactions[producerID] {
+		offsets := s.of(groupID)
+		for tp, stored := range offsets.pending[producerID] {
+			if current, ok := offsets.committed[tp]; commit && (!ok || current.logOffset < stored.logOffset) {
+				offsets.committed[tp] = stored
+			}
+		}
+		delete(offsets.pending, producerID)
+		s.prune(groupID)
+	}
+	delete(s.transactions, producerID)
+}
+
+func (s *offsetStore) prune(groupID string) {
+	if offsets := s.of(groupID); len(offsets.committed)+len(offsets.pending) == 0 {
+		delete(s.groups, groupID)
+	}
+}
+
+// setIn stores a value in a map that is made on first use.
+func setIn[M ~map[K]V, K comparable, V any](m *M, key K, value V) {
+	if *m == nil {
+		*m = M{}
+	}
+	(*m)[key] = value
+}
+
+func offsetKey(groupID string, tp protocol.TopicPartition) []byte {
+	key := kmsg.OffsetCommitKey{Version: keyOffset, Group: groupID, Topic: tp.Topic, Partition: tp.Partition}
+	return key.AppendTo(make([]byte, 0, 10+len(groupID)+len(tp.Topic)))
+}
+
+func offsetRecord(groupID string, tp protocol.TopicPartition, o storedOffset) coordinator.Record {
+	value := kmsg.NewOffsetCommitValue()
+	value.Version, value.Offset, value.LeaderEpoch, value.Metadata = offsetValueVersion, o.offset, o.leaderEpoch, o.metadata
+	value.CommitTimestamp, value.TopicID = o.commitMs, o.topicID
+	if o.expiryMs != noExpiry {
+		value.UnknownTags.Set(expiryTag, binary.BigEndian.AppendUint64(nil, uint64(o.expiryMs)))
+	}
+	return coordinator.Record{Key: offsetKey(groupID, tp), Value: value.AppendTo(make([]byte, 0, 48+len(o.metadata)))}
+}
+
+func decodeOffset(data []byte) (storedOffset, error) {
+	if err := checkValueVersion(data, offsetValueVersion); err != nil {
+		return storedOffset{}, err
+	}
+	var value kmsg.OffsetCommitValue
+	if err := value.ReadFrom(data); err != nil {
+		return storedOffset{}, err
+	}
+	stored := storedOffset{
+		offset: value.Offset, leaderEpoch: -1, metadata: value.Metadata,
+		topicID: value.TopicID, commitMs: value.CommitTimestamp, expiryMs: noExpiry,
+	}
+	if value.Version >= 3 {
+		stored.leaderEpoch = value.LeaderEpoch
+	}
+	if value.Version == 1 {
+		stored.expiryMs = value.ExpireTimestamp
+	}
+	value.UnknownTags.Each(func(tag uint32, field []byte) {
+		if tag == expiryTag && len(field) == 8 {
+			stored.expiryMs = int64(binary.BigEndian.Uint64(field))
+		}
+	})
+	return stored, nil
+}
+
+func (s *shard) applyOffset(entry coordinator.Entry) error {
+	var key kmsg.OffsetCommitKey
+	if err := key.ReadFrom(entry.Key); err != nil {
+		return err
+	}
+	tp := protocol.TopicPartition{Topic: key.Topic, Partition: key.Partition}
+	if entry.Value == nil {
+		s.offsets.remove(key.Group, tp)
+		return nil
+	}
+	stored, err := decodeOffset(entry.Value)
+	if err != nil {
+		return err
+	}
+	stored.logOffset = entry.Offset
+	s.offsets.put(key.Group, tp, stored, entry.ProducerID)
+	if s.groups[key.Group] == nil {
+		s.groups[key.Group] = newClassicGroup(s, key.Group)
+	}
+	return nil
+}
+
+// ApplyMarker implements coordinator.Transactional.
+func (s *shard) ApplyMarker(marker record.Marker) {
+	s.offsets.complete(marker.ProducerID, marker.Commit)
+	s.verifications.overtake(marker.ProducerID)
+}

@@ -1,0 +1,128 @@
+package group
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/protocol/record"
+)
+
+// VerifyFunc confirms with the transaction coordinator that a partition of
+// __consumer_offsets is part of the producer's open transaction. Its error goes
+// to the client.
+type VerifyFunc func(ctx context.Context, partition int32) error
+
+// TxnOffsetCommit stores positions that stay pending until the transaction's
+// marker. verify may be nil, if transactions are not to be verified.
+func (s *Service) TxnOffsetCommit(ctx context.Context, client Client, request *kmsg.TxnOffsetCommitRequest, verify VerifyFunc) *kmsg.TxnOffsetCommitResponse {
+	c := &commit{groupID: request.Group, producerID: request.ProducerID, producerEpoch: request.ProducerEpoch, retentionMs: -1, committer: committer{
+		memberID: request.MemberID, instanceID: request.InstanceID, generation: request.Generation,
+		transactional: true, knowsEpochs: request.Version >= 6,
+	}}
+	image, response := s.runtime.Image(), kmsg.NewPtrTxnOffsetCommitResponse()
+	response.Topics = make([]kmsg.TxnOffsetCommitResponseTopic, len(request.Topics))
+	for i, t := range request.Topics {
+		answers := make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(t.Partitions))
+		response.Topics[i] = kmsg.TxnOffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers}
+		topic, err := resolveTopic(image, t.Topic, t.TopicID, request.Version >= 6, client.mayRead)
+		for k, p := range t.Partitions {
+			answers[k].Partition = p.Partition
+			offset := storedOffset{offset: p.Offset, leaderEpoch: p.LeaderEpoch, metadata: orEmpty(p.Metadata)}
+			c.add(topic, err, p.Partition, offset, &answers[k].ErrorCode)
+		}
+	}
+	if len(c.partitions) == 0 {
+		return response
+	}
+	err := s.commitInTransaction(ctx, c, verify)
+	if request.Version < 2 && errors.Is(err, kerr.CoordinatorLoadInProgress) {
+		err = kerr.CoordinatorNotAvailable // clients this old take the other for fatal
+	}
+	c.fail(err)
+	return response
+}
+
+// commitInTransaction writes only if no marker of the producer arrives between
+// the verification and the append. Offsets written after their transaction's
+// marker would stay pending for ever.
+func (s *Service) commitInTransaction(ctx context.Context, c *commit, verify VerifyFunc) error {
+	if err := checkGroupID(c.groupID); err != nil {
+		return err
+	}
+	if c.producerID < 0 || c.producerEpoch < 0 {
+		return kerr.InvalidProducerIDMapping
+	}
+	var watched *shard
+	var partition int32
+	v := &verification{producerID: c.producerID}
+	err := s.do(ctx, c.groupID, func(sh *shard, op *coordinator.Op) error {
+		watched, partition = sh, op.Partition()
+		sh.verifications.begin(v)
+		return nil
+	})
+	if watched != nil {
+		defer watched.verifications.end(v)
+	}
+	if err == nil && verify != nil {
+		err = verify(ctx, partition)
+	}
+	if err != nil {
+		return err
+	}
+	return s.do(ctx, c.groupID, func(sh *shard, op *coordinator.Op) error {
+		switch {
+		case sh != watched:
+			return kerr.NotCoordinator
+		case v.overtaken:
+			return kerr.InvalidTxnState
+		}
+		return sh.commit(op, c)
+	})
+}
+
+// WriteMarker ends a transaction in one partition of __consumer_offsets, and
+// returns once the marker is committed. A partition that this broker does not
+// lead gives NOT_COORDINATOR.
+func (s *Service) WriteMarker(ctx context.Context, partition int32, marker record.Marker) error {
+	return s.runtime.Do(ctx, partition, func(_ *shard, op *coordinator.Op) error { return op.WriteMarker(marker) })
+}
+
+// verification is a transactional commit that is being checked.
+type verification struct {
+	producerID int64
+	overtaken  bool // by a marker; only operations touch it
+}
+
+// verifications has a lock of its own, so that a request that fails can clean up
+// without waiting for its turn on the shard.
+type verifications struct {
+	mu     sync.Mutex
+	active map[*verification]bool
+}
+
+func (vs *verifications) begin(v *verification) {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	setIn(&vs.active, v, true)
+}
+
+func (vs *verifications) end(v *verification) {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	delete(vs.active, v)
+}
+
+func (vs *verifications) overtake(producerID int64) {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	for v := range vs.active {
+		if v.producerID == producerID {
+			v.overtaken = true
+		}
+	}
+}
