@@ -1,8 +1,7 @@
 package config
 
 import (
-	"bytes"
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,9 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -36,8 +38,8 @@ func ReadFile(path string) ([]Entry, error) {
 }
 
 func parseProperties(path string, data []byte) ([]Entry, error) {
-	text := decodeText(data)
-	if strings.Contains(text, "\x00") {
+	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(data))
+	if err != nil || strings.Contains(text, "\x00") {
 		return nil, fmt.Errorf("%s is not a text file; save it as UTF-8", path)
 	}
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
@@ -63,39 +65,26 @@ func parseProperties(path string, data []byte) ([]Entry, error) {
 		if logical.Len() == 0 {
 			continue
 		}
-		name, value := splitProperty(logical.String())
-		name, nameErr := unescape(name)
-		value, valueErr := unescape(value)
-		if nameErr != nil || valueErr != nil {
-			return nil, fmt.Errorf("%q (%s) %w", name, origin, errBadEscape)
+		entry, err := parseProperty(logical.String(), origin)
+		if err != nil {
+			return nil, err
 		}
-		entries = append(entries, Entry{name, value, origin})
+		entries = append(entries, entry)
 	}
 	return entries, nil
 }
 
-// decodeText reads UTF-8, UTF-16 with a byte order mark, and otherwise Latin-1, which is Java's choice.
-func decodeText(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	case utf8.Valid(data):
-		return string(data)
+func parseProperty(line, origin string) (Entry, error) {
+	rawName, rawValue := splitProperty(line)
+	name, nameErr := unescape(rawName)
+	value, valueErr := unescape(rawValue)
+	if err := cmp.Or(nameErr, valueErr); err != nil {
+		return Entry{}, fmt.Errorf("%s (%s) %w", printable(rawName), origin, err)
 	}
-	var units []uint16
-	if order == nil {
-		for _, b := range bytes.TrimPrefix(data, []byte("\ufeff")) {
-			units = append(units, uint16(b))
-		}
-	} else {
-		for ; len(data) >= 2; data = data[2:] {
-			units = append(units, order.Uint16(data))
-		}
+	if strings.ContainsRune(line, utf8.RuneError) {
+		return Entry{}, fmt.Errorf("%s (%s) has a character in another encoding; save the file as UTF-8", printable(rawName), origin)
 	}
-	return string(utf16.Decode(units))
+	return Entry{name, value, origin}, nil
 }
 
 // continues reports whether a line ends in a backslash that is not itself

@@ -51,7 +51,7 @@ func defineOn[T any](kind *resourceKind, t valueType[T], name, defaultText, doc 
 // meaning of the broker setting that supplies its default.
 func inherit[T any](kind *resourceKind, name string, from *Setting[T], options ...option) *ResourceSetting[T] {
 	d := newDefinition("", from.def.wire, name, from.def.defaultText, from.def.doc, nil)
-	d.checks = slices.Clone(from.def.checks)
+	d.checks, d.distinct = slices.Clone(from.def.checks), from.def.distinct
 	d.fallbacks = []inherited{{from.def, 1}}
 	for _, apply := range options {
 		apply(d)

@@ -24,6 +24,7 @@ type definition struct {
 	// defaultText is empty for a setting whose default is null or the empty list.
 	defaultText string
 	nullable    bool
+	distinct    bool // a list that drops repeated items
 	checks      []check
 
 	index     int         // position in Values.parsed
@@ -49,6 +50,9 @@ func dynamic(d *definition) { d.dynamic = true }
 // nullable makes an unset list null rather than empty.
 func nullable(d *definition) { d.nullable = true }
 
+// distinct drops the repeated items of a list.
+func distinct(d *definition) { d.distinct = true }
+
 // hidden leaves a setting out of descriptions until it is set.
 func hidden(d *definition) { d.hidden = true }
 
@@ -68,6 +72,9 @@ func (d *definition) parse(text string) (any, error) {
 	value, err := parseValue(d.wire, strings.TrimSpace(text))
 	if err != nil {
 		return nil, err
+	}
+	if d.distinct {
+		value = withoutRepeats(value.([]string))
 	}
 	for _, c := range d.checks {
 		if err := c.test(value); err != nil {

@@ -31,7 +31,7 @@ var notZero = satisfying("positive, or -1 for no limit", func(span int64) bool {
 var (
 	logCleanupPolicy = define(areaDefaults, listType, "log.cleanup.policy", "delete",
 		"How old records go: delete drops segments by age and size, compact keeps each key's latest record. With neither, all stay.",
-		dynamic, listOf("compact", "delete"))
+		dynamic, distinct, listOf("compact", "delete"))
 	logRetentionMs = define(areaDefaults, longType, "log.retention.ms", "",
 		"How long records are kept under the delete policy. If unset, log.retention.minutes applies.", dynamic, notZero)
 	logRetentionMinutes = define(areaDefaults, intType, "log.retention.minutes", "",

@@ -101,6 +101,15 @@ func splitList(text string) []string {
 	return items
 }
 
+func withoutRepeats(items []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(items, func(item string) bool {
+		repeated := seen[item]
+		seen[item] = true
+		return repeated
+	})
+}
+
 // formatValue spells a parsed value as Kafka describes it, nil for null.
 func formatValue(value any) *string {
 	switch typed := value.(type) {
