@@ -1,0 +1,100 @@
+package quorum
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/tracker"
+)
+
+// Description is the quorum as its leader sees it.
+type Description struct {
+	LeaderID  int32
+	Term      uint64
+	Committed uint64
+	Voters    []Replica
+	// Observers includes the voters that are still catching up.
+	Observers []Replica
+}
+
+// Replica is one node's progress. Times are Unix milliseconds, or -1 for never.
+type Replica struct {
+	NodeID       int32
+	Index        uint64
+	HeardAtMs    int64
+	CaughtUpAtMs int64
+}
+
+type progress struct {
+	index                   uint64
+	heardAtMs, caughtUpAtMs int64
+}
+
+func (p *progress) advance(index, committed uint64, nowMs int64) {
+	p.index, p.heardAtMs = index, nowMs
+	if index >= committed {
+		p.caughtUpAtMs = nowMs
+	}
+}
+
+func (p progress) describe(nodeID int32) Replica {
+	return Replica{NodeID: nodeID, Index: p.index, HeardAtMs: cmp.Or(p.heardAtMs, -1), CaughtUpAtMs: cmp.Or(p.caughtUpAtMs, -1)}
+}
+
+// Describe reports how far each node has come.
+func (l *Leadership) Describe(ctx context.Context) (Description, error) {
+	n := l.node
+	d := Description{LeaderID: n.options.NodeID, Term: l.term}
+	err := l.await(ctx, func(result chan error) {
+		d.Committed = n.loop.raft.BasicStatus().GetCommit()
+		l.noteProgress()
+		n.loop.raft.WithProgress(func(id uint64, kind raft.ProgressType, _ tracker.Progress) {
+			list := &d.Voters
+			if kind == raft.ProgressTypeLearner {
+				list = &d.Observers
+			}
+			*list = append(*list, l.progress[id].describe(nodeOf(id)))
+		})
+		result <- nil
+	})
+	if err != nil {
+		return Description{}, err
+	}
+	d.Observers = append(d.Observers, n.mesh.observers()...)
+	for _, list := range [][]Replica{d.Voters, d.Observers} {
+		slices.SortFunc(list, func(a, b Replica) int { return cmp.Compare(a.NodeID, b.NodeID) })
+	}
+	return d, nil
+}
+
+// noteProgress samples the members that are in reach.
+func (l *Leadership) noteProgress() {
+	lp := l.node.loop
+	committed := lp.raft.BasicStatus().GetCommit()
+	lp.raft.WithProgress(func(id uint64, _ raft.ProgressType, tracked tracker.Progress) {
+		p := l.progress[id]
+		if id == lp.raftID {
+			p.advance(max(tracked.Match, committed), committed, time.Now().UnixMilli())
+		} else if link := l.node.mesh.linkTo(id); link != nil {
+			p.advance(tracked.Match, committed, link.heardAtMs.Load())
+		}
+		l.progress[id] = p
+	})
+}
+
+func (m *mesh) observers() (observers []Replica) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for id, links := range m.inbound {
+		l := links[len(links)-1]
+		l.mu.Lock()
+		if l.followed.heardAtMs != 0 {
+			observers = append(observers, l.followed.describe(id))
+		}
+		l.mu.Unlock()
+	}
+	return observers
+}

@@ -1,0 +1,166 @@
+package quorum
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+const (
+	logFileName  = "metadata.log"
+	reserveBytes = 64 << 10
+)
+
+// errDiskFull marks a write that changed nothing and can be tried again.
+var errDiskFull = errors.New("the disk is full")
+
+// logFile writes the format of logformat.go. Each write is synced on return.
+type logFile struct {
+	fs   vfs.FS
+	dir  string
+	file vfs.File // nil until the first replace
+	end  int64
+	size int64
+}
+
+func (f *logFile) path() string { return filepath.Join(f.dir, logFileName) }
+
+// load reads the file, if there is one, and makes what it read durable.
+func (f *logFile) load() (state logState, found bool, err error) {
+	data, err := vfs.ReadFile(f.fs, f.path())
+	if errors.Is(err, fs.ErrNotExist) {
+		return state, false, nil
+	} else if err != nil {
+		return state, false, err
+	}
+	state, end, err := decodeLog(data)
+	if err != nil {
+		return state, false, err
+	}
+	if f.file, err = f.fs.Open(f.path()); err != nil {
+		return state, false, err
+	}
+	f.end, f.size = end.position, int64(len(data))
+	if !end.isClean {
+		err = f.repair()
+	}
+	return state, true, err
+}
+
+// repair finishes what a killed process left: records and names that are only
+// in the page cache, and perhaps half a record.
+func (f *logFile) repair() error {
+	f.size = f.end
+	if err := f.file.Truncate(f.end); err != nil {
+		return err
+	}
+	if err := f.syncNames(true); err != nil {
+		return err
+	}
+	f.reserve(f.end)
+	if err := f.file.Sync(); err != nil {
+		return err
+	}
+	return f.seal()
+}
+
+func (f *logFile) syncNames(isDirNew bool) error {
+	if err := f.fs.SyncDir(f.dir); err != nil || !isDirNew {
+		return err
+	}
+	return f.fs.SyncDir(filepath.Dir(f.dir))
+}
+
+// reserve keeps zeros behind end. Failing to is harmless until they are needed.
+func (f *logFile) reserve(end int64) {
+	if f.size-end >= reserveBytes/2 {
+		return
+	}
+	f.size = max(f.size, end)
+	n, _ := f.file.WriteAt(make([]byte, reserveBytes), f.size)
+	f.size += int64(n)
+}
+
+func (f *logFile) append(payload []byte) error {
+	record := appendRecord(nil, f.end, payload)
+	if _, err := f.file.WriteAt(record, f.end); err != nil {
+		return markDiskFull(err)
+	}
+	f.end += int64(len(record))
+	f.reserve(f.end)
+	if err := f.file.Sync(); err != nil {
+		return err
+	}
+	return f.seal()
+}
+
+// seal is skipped on a full disk: the next one covers the same records.
+func (f *logFile) seal() error {
+	_, err := f.file.WriteAt(appendRecord(nil, f.end, nil), f.end)
+	if err == nil {
+		f.end += recordHeaderBytes
+	} else if !vfs.IsNoSpace(err) {
+		return err
+	}
+	return nil
+}
+
+// replace puts a new file, which holds just state, in the old one's place.
+func (f *logFile) replace(state *logState) (err error) {
+	next := logFile{fs: f.fs, dir: f.dir}
+	temporary := f.path() + ".tmp"
+	if err := next.create(temporary, state.encode()); err != nil {
+		_ = f.fs.Remove(temporary) // only to give back the space; the next attempt overwrites it
+		return markDiskFull(err)
+	}
+	isFirst := f.file == nil
+	if err := f.close(); err != nil { // Windows renames no open file
+		return err
+	}
+	if err := f.fs.Rename(temporary, f.path()); err != nil {
+		return err
+	}
+	if err := f.syncNames(isFirst); err != nil {
+		return err
+	}
+	*f = next
+	if f.file, err = f.fs.Open(f.path()); err != nil {
+		return err
+	}
+	return f.seal()
+}
+
+func (f *logFile) create(name string, content []byte) (err error) {
+	if err := f.fs.MkdirAll(f.dir); err != nil {
+		return err
+	}
+	if f.file, err = f.fs.Create(name); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.close()) }()
+	if _, err := f.file.WriteAt(content, 0); err != nil {
+		return err
+	}
+	f.end = int64(len(content))
+	f.reserve(f.end)
+	return f.file.Sync()
+}
+
+func (f *logFile) close() error {
+	if f.file == nil {
+		return nil
+	}
+	file := f.file
+	f.file = nil
+	return file.Close()
+}
+
+func markDiskFull(err error) error {
+	if vfs.IsNoSpace(err) {
+		return fmt.Errorf("%w: %w", errDiskFull, err)
+	}
+	return err
+}

@@ -1,0 +1,150 @@
+package quorum
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"go.etcd.io/raft/v3/raftpb"
+)
+
+// The log is one file. Integers are big-endian.
+//
+//	file    = "KLAMMLOG" version:u32 base (update | seal)* zeros
+//	record  = length:u32 crc:u32 payload     crc: CRC-32C of position:u64 and payload
+//	base    = record(raftID cluster snapshot change)
+//	update  = record(change)
+//	seal    = record()
+//	change  = term vote commit entries       entries replace those from the same index on
+//
+// A file gets its name only once its base is synced, and a snapshot starts a
+// new file. A seal is written after each sync. So a bad record with a seal
+// somewhere behind it is damage, and one without is a write that never finished.
+// The zeros are space in reserve, so that a full disk does not at once stop
+// the changes that would free it.
+const (
+	logMagic          = "KLAMMLOG"
+	logVersion        = 1
+	logHeaderBytes    = len(logMagic) + 4
+	recordHeaderBytes = 8
+)
+
+var errDamaged = errors.New("damaged")
+
+// hardState is Raft's, as a value.
+type hardState struct{ term, vote, commit uint64 }
+
+// logState is everything that a log file says.
+type logState struct {
+	identity identity
+	snapshot *raftpb.Snapshot // nil before this node has joined a cluster
+	hard     hardState
+	entries  []*raftpb.Entry // those that follow the snapshot
+}
+
+// logEnd describes the end of a log file.
+type logEnd struct {
+	position int64
+	isClean  bool // sealed, and followed by nothing but zeros
+}
+
+func checksum(position int64, payload []byte) uint32 {
+	table := crc32.MakeTable(crc32.Castagnoli)
+	return crc32.Update(crc32.Checksum(kbin.AppendInt64(nil, position), table), table, payload)
+}
+
+func appendRecord(dst []byte, position int64, payload []byte) []byte {
+	dst = kbin.AppendUint32(dst, uint32(len(payload)))
+	return append(kbin.AppendUint32(dst, checksum(position, payload)), payload...)
+}
+
+func recordAt(file []byte, position int) (payload []byte, ok bool) {
+	r := kbin.Reader{Src: file[position:]}
+	length, crc := r.Int32(), r.Uint32()
+	payload = r.Span(int(length))
+	return payload, r.Ok() && crc == checksum(int64(position), payload)
+}
+
+func appendChange(dst []byte, hard hardState, entries []*raftpb.Entry) []byte {
+	dst = appendUint64(appendUint64(appendUint64(dst, hard.term), hard.vote), hard.commit)
+	return appendEntries(dst, entries)
+}
+
+func (s *logState) encode() []byte {
+	meta := s.snapshot.GetMetadata()
+	base := appendCluster(appendUint64(nil, s.identity.raftID), s.identity.cluster)
+	base = appendUint64(appendUint64(base, meta.GetIndex()), meta.GetTerm())
+	base = appendRaftIDs(base, meta.GetConfState().GetVoters())
+	base = appendRaftIDs(base, meta.GetConfState().GetLearners())
+	base = kbin.AppendBytes(base, s.snapshot.GetData())
+	base = appendChange(base, s.hard, s.entries)
+	return appendRecord(kbin.AppendUint32([]byte(logMagic), logVersion), int64(logHeaderBytes), base)
+}
+
+func newSnapshot(index, term uint64, members *raftpb.ConfState, data []byte) *raftpb.Snapshot {
+	meta := &raftpb.SnapshotMetadata{Index: &index, Term: &term, ConfState: members}
+	return &raftpb.Snapshot{Metadata: meta, Data: data}
+}
+
+func (s *logState) readBase(r *kbin.Reader) bool {
+	s.identity = identity{raftID: readUint64(r), cluster: readCluster(r)}
+	index, term := readUint64(r), readUint64(r)
+	members := &raftpb.ConfState{Voters: readRaftIDs(r), Learners: readRaftIDs(r)}
+	if data := r.Bytes(); index > 0 {
+		s.snapshot = newSnapshot(index, term, members, data)
+	}
+	return isRaftID(s.identity.raftID) && s.readChange(r)
+}
+
+func (s *logState) readChange(r *kbin.Reader) bool {
+	s.hard = hardState{term: readUint64(r), vote: readUint64(r), commit: readUint64(r)}
+	first := s.snapshot.GetMetadata().GetIndex() + 1
+	for _, e := range readEntries(r) {
+		if e.GetIndex() < first || e.GetIndex()-first > uint64(len(s.entries)) {
+			return false
+		}
+		s.entries = append(s.entries[:e.GetIndex()-first], e)
+	}
+	s.hard.commit = min(max(s.hard.commit, first-1), first-1+uint64(len(s.entries)))
+	return r.Ok()
+}
+
+// decodeLog reads a whole file. The result points into it.
+func decodeLog(file []byte) (s logState, end logEnd, err error) {
+	if len(file) < logHeaderBytes || !bytes.HasPrefix(file, []byte(logMagic)) {
+		return s, end, fmt.Errorf("%w at byte 0", errDamaged)
+	}
+	if version := binary.BigEndian.Uint32(file[len(logMagic):]); version != logVersion {
+		return s, end, newerFormatError("it", version)
+	}
+	position, read := logHeaderBytes, s.readBase
+	for {
+		payload, ok := recordAt(file, position)
+		if !ok {
+			break
+		}
+		end.isClean = len(payload) == 0 && position > logHeaderBytes
+		if !end.isClean && !read(&kbin.Reader{Src: payload}) {
+			return s, end, fmt.Errorf("%w at byte %d", errDamaged, position)
+		}
+		position, read = position+recordHeaderBytes+len(payload), s.readChange
+	}
+	isTorn := bytes.Count(file[position:], []byte{0}) < len(file)-position
+	if position == logHeaderBytes || isTorn && hasSealAfter(file, position) {
+		return s, end, fmt.Errorf("%w at byte %d", errDamaged, position)
+	}
+	return s, logEnd{position: int64(position), isClean: end.isClean && !isTorn}, nil
+}
+
+func hasSealAfter(file []byte, position int) bool {
+	for ; position+recordHeaderBytes <= len(file); position++ {
+		header := binary.BigEndian.Uint64(file[position:])
+		if header != 0 && header>>32 == 0 && uint32(header) == checksum(int64(position), nil) {
+			return true
+		}
+	}
+	return false
+}

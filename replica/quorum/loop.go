@@ -1,0 +1,286 @@
+package quorum
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+)
+
+const (
+	electionTicks       = 10
+	maxMessageBytes     = 1 << 20
+	maxInflightMessages = 64
+	maxDiskBacklog      = 1024
+	// A leader whose disk hangs for this many election timeouts falls silent.
+	stalledDiskTimeouts = 5
+)
+
+// loop is the goroutine that owns a voter's Raft state. It never waits for the
+// disk or the network, so a slow fsync does not look like a dead leader.
+type loop struct {
+	node     *Node
+	raftID   uint64
+	raft     *raft.RawNode // nil while this node founds the cluster
+	inbox    chan *raftpb.Message
+	commands chan func()
+
+	backlog      []diskJob
+	writing      []diskJob
+	writingSince time.Time
+	written      chan error
+
+	cluster            cluster
+	members            *raftpb.ConfState
+	voters             voterSet
+	bytesSinceSnapshot int
+	lastSnapshotBytes  int
+
+	ticker   *time.Ticker // nil for a sole voter
+	election election
+	// changeTerm is the term in which a proposed change of members is pending.
+	changeTerm uint64
+}
+
+// diskJob is a change to the store, and what the loop does once that is durable.
+type diskJob struct{ write, then func() error }
+
+func newLoop(n *Node) (lp *loop, err error) {
+	defer recoverRaftPanic(n, &err)
+	lp = &loop{
+		node:     n,
+		raftID:   n.store.identity.raftID,
+		inbox:    make(chan *raftpb.Message),
+		commands: make(chan func()),
+		written:  make(chan error, 1),
+	}
+	return lp, lp.load()
+}
+
+// load starts Raft from what the store holds.
+func (lp *loop) load() (err error) {
+	n := lp.node
+	if snapshot, _ := n.store.memory.Snapshot(); !raft.IsEmptySnap(snapshot) {
+		if err := lp.restore(snapshot); err != nil {
+			return n.store.describe(err)
+		}
+	}
+	lp.raft, err = raft.NewRawNode(&raft.Config{
+		ID:                        lp.raftID,
+		ElectionTick:              electionTicks,
+		HeartbeatTick:             1,
+		Storage:                   n.store.memory,
+		AsyncStorageWrites:        true,
+		MaxSizePerMsg:             maxMessageBytes,
+		MaxInflightMsgs:           maxInflightMessages,
+		CheckQuorum:               true,
+		PreVote:                   true,
+		DisableProposalForwarding: true,
+		StepDownOnRemoval:         true,
+		Logger:                    raftLogger{n.options.Logger.Sugar()},
+	})
+	return err
+}
+
+// Raft panics when a peer's word contradicts the local log, as it does after a
+// directory is put back from an old copy. That must not take down the program
+// that embeds the node.
+func recoverRaftPanic(n *Node, err *error) {
+	if cause := recover(); cause != nil {
+		n.options.Logger.Debug("Raft stopped", zap.Stack("stack"))
+		*err = n.store.describe(fmt.Errorf("Raft cannot go on: %v; if this file is an old copy, "+
+			"move it away and the node will fetch the current one", cause))
+	}
+}
+
+// do has the loop run a command. It does not wait for it to finish.
+func (lp *loop) do(ctx context.Context, command func()) error {
+	select {
+	case lp.commands <- command:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-lp.node.ctx.Done():
+		return lp.node.Err()
+	}
+}
+
+func (lp *loop) run() (err error) {
+	n := lp.node
+	defer recoverRaftPanic(n, &err)
+	defer lp.stopTimers()
+	var changed <-chan struct{}
+	for n.ctx.Err() == nil && err == nil {
+		if changed == nil {
+			changed = n.mesh.changed.next()
+			if err := lp.reviewPeers(); err != nil {
+				return err
+			}
+		}
+		if err := lp.settle(); err != nil {
+			return err
+		}
+		inbox, commands, ticks, campaigns := lp.inbox, lp.commands, lp.ticks(), lp.election.due()
+		if lp.raft == nil || len(lp.backlog) >= maxDiskBacklog {
+			inbox, commands, ticks, campaigns = nil, nil, nil, nil
+		}
+		select {
+		case message := <-inbox:
+			_ = lp.raft.Step(message) // fails only for replies from former members
+		case command := <-commands:
+			command()
+		case <-ticks:
+			lp.tick()
+		case <-campaigns:
+			lp.campaign()
+		case <-changed:
+			changed = nil
+		case err = <-lp.written:
+			err = lp.finishWrite(err)
+		case <-n.ctx.Done():
+		}
+	}
+	return err
+}
+
+func (lp *loop) ticks() <-chan time.Time {
+	if lp.ticker == nil {
+		if len(lp.node.options.Voters) == 1 && len(lp.voters.raftIDs) <= 1 {
+			return nil
+		}
+		lp.ticker = time.NewTicker(lp.node.options.ElectionTimeout / electionTicks)
+	}
+	return lp.ticker.C
+}
+
+func (lp *loop) stopTimers() {
+	lp.election.cancel()
+	if lp.ticker != nil {
+		lp.ticker.Stop()
+	}
+}
+
+func (lp *loop) tick() {
+	l := lp.node.leadership.Load()
+	if l != nil {
+		l.noteProgress()
+	}
+	isStalled := lp.writing != nil && time.Since(lp.writingSince) > stalledDiskTimeouts*lp.node.options.ElectionTimeout
+	if !isStalled {
+		lp.raft.Tick()
+	}
+}
+
+// settle does all the work that Raft has for this goroutine.
+func (lp *loop) settle() error {
+	for lp.raft != nil {
+		lp.resignIfDeposed()
+		lp.reconcileMembers()
+		if !lp.raft.HasReady() {
+			break
+		}
+		if err := lp.handleReady(lp.raft.Ready()); err != nil {
+			return err
+		}
+	}
+	if lp.writing == nil && len(lp.backlog) > 0 {
+		jobs := lp.backlog
+		lp.writing, lp.backlog, lp.writingSince = jobs, nil, time.Now()
+		lp.node.tasks.Go(func() { lp.written <- lp.write(jobs) })
+	}
+	return nil
+}
+
+func (lp *loop) handleReady(ready raft.Ready) error {
+	for _, m := range ready.Messages {
+		switch m.GetTo() {
+		case raft.LocalAppendThread:
+			lp.backlog = append(lp.backlog, diskJob{
+				write: func() error { return lp.node.store.save(m) },
+				then:  func() error { return lp.saved(m) },
+			})
+		case raft.LocalApplyThread:
+			if err := lp.apply(m.GetEntries()); err != nil {
+				return err
+			}
+			lp.sendAll(m.GetResponses())
+		default:
+			lp.send(m)
+		}
+	}
+	if l := lp.node.leadership.Load(); l != nil {
+		for _, read := range ready.ReadStates {
+			if result := l.confirmations[string(read.RequestCtx)]; result != nil {
+				delete(l.confirmations, string(read.RequestCtx))
+				result <- nil
+			}
+		}
+	}
+	return nil
+}
+
+// write runs beside the loop. All its jobs share one sync.
+func (lp *loop) write(jobs []diskJob) (err error) {
+	defer recoverRaftPanic(lp.node, &err)
+	for _, job := range jobs {
+		if err := job.write(); err != nil {
+			return err
+		}
+	}
+	return lp.node.store.flush()
+}
+
+func (lp *loop) finishWrite(err error) error {
+	jobs := lp.writing
+	lp.writing = nil
+	for i := 0; err == nil && i < len(jobs); i++ {
+		err = jobs[i].then()
+	}
+	return err
+}
+
+// saved releases the votes and acknowledgements that waited for a write.
+func (lp *loop) saved(m *raftpb.Message) error {
+	if lp.raft == nil {
+		return nil
+	}
+	if !raft.IsEmptySnap(m.GetSnapshot()) {
+		if err := lp.restore(m.GetSnapshot()); err != nil {
+			return err
+		}
+	}
+	lp.sendAll(m.GetResponses())
+	return nil
+}
+
+func (lp *loop) sendAll(messages []*raftpb.Message) {
+	for _, m := range messages {
+		lp.send(m)
+	}
+}
+
+func (lp *loop) send(m *raftpb.Message) {
+	to := m.GetTo()
+	if to == lp.raftID {
+		_ = lp.raft.Step(m) // fails only if this node is no member
+		return
+	}
+	link := lp.node.mesh.linkTo(to)
+	outcome := raft.SnapshotFinish
+	if link == nil {
+		outcome = raft.SnapshotFailure
+		lp.raft.ReportUnreachable(to)
+	} else if payload, err := proto.Marshal(m); err == nil && len(payload) <= maxFrameBytes {
+		link.send(frame{kind: frameRaft, payload: payload})
+	} else {
+		outcome = raft.SnapshotFailure
+		lp.node.mesh.complain("A Raft message is too large to send", zap.Int("bytes", len(payload)), zap.Error(err))
+	}
+	if m.GetType() == raftpb.MsgSnap {
+		lp.raft.ReportSnapshot(to, outcome)
+	}
+}

@@ -1,0 +1,229 @@
+// Package quorum keeps one replicated log for a cluster, on etcd Raft. Voters
+// store the log and elect a leader; observers follow what is committed. Any
+// node can put a request to the leader. Entries and requests are opaque here.
+//
+// It is not offered to other programs.
+package quorum
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/protocol/network"
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+const (
+	defaultElectionTimeout = 2 * time.Second
+	defaultSnapshotBytes   = 256 << 10
+)
+
+// The reasons for which a Node stops by itself, besides a failing disk.
+var (
+	ErrOtherCluster = errors.New("this node belongs to another cluster")
+	ErrIDInUse      = errors.New("this node.id is in use")
+	ErrMajorityLost = errors.New("a majority of the controllers have lost the cluster's metadata")
+)
+
+// ErrClosed is the cause of a Node's end after Close.
+var ErrClosed = errors.New("the node is stopping")
+
+// Machine is the state that the log builds. Its methods are called one at a
+// time and must be quick. An error stops the node.
+type Machine interface {
+	// Genesis returns the snapshot with which a new cluster begins.
+	Genesis(clusterID string) []byte
+	// Restore replaces the state with a snapshot.
+	Restore(snapshot []byte) error
+	// Apply takes in a committed entry. Indexes rise, with gaps.
+	Apply(index uint64, data []byte) error
+	// Snapshot captures the state, for another goroutine to encode.
+	Snapshot() (encode func() []byte)
+}
+
+// Options configures a Node.
+type Options struct {
+	NodeID  int32
+	IsVoter bool
+	// Voters holds the address of every voter.
+	Voters map[int32]string
+	// ClusterID is the cluster that this node must join or found, if known.
+	ClusterID string
+	// HoldsData says that the node has data which only an existing cluster's
+	// log can account for, so it must not help to found a new one.
+	HoldsData bool
+
+	FS  vfs.FS
+	Dir string
+	// Listener is nil for observers, and for a sole voter that has none.
+	// The Node closes it.
+	Listener net.Listener
+	Dial     network.DialFunc
+
+	// ElectionTimeout is the least silence after which a leader is replaced.
+	ElectionTimeout time.Duration
+	// SnapshotBytes is the least growth of the log between snapshots.
+	SnapshotBytes int
+	Logger        *zap.Logger
+
+	Machine Machine
+	// Lead is called when this node takes over, once Machine holds everything
+	// that earlier leaders committed. It must be quick.
+	Lead func(*Leadership) Leader
+}
+
+func (o *Options) check() error {
+	_, isListed := o.Voters[o.NodeID]
+	switch {
+	case o.NodeID < 0:
+		return fmt.Errorf("node.id is %d; it cannot be negative", o.NodeID)
+	case len(o.Voters) == 0:
+		return errors.New("controller.quorum.voters is empty")
+	case o.IsVoter && !isListed:
+		return fmt.Errorf("node %d has the controller role but is not in controller.quorum.voters", o.NodeID)
+	case !o.IsVoter && isListed:
+		return fmt.Errorf("node %d is in controller.quorum.voters but lacks the controller role", o.NodeID)
+	case o.IsVoter && len(o.Voters) > 1 && o.Listener == nil:
+		return errors.New("a controller needs a controller listener when there are other voters")
+	}
+	return nil
+}
+
+// Node is one process's part in the quorum.
+type Node struct {
+	options Options
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	tasks   sync.WaitGroup
+
+	store *store
+	mesh  *mesh
+	loop  *loop // nil on an observer
+
+	leadership atomic.Pointer[Leadership]
+	applied    atomic.Uint64
+	progressed signal // applied has risen
+}
+
+// Start opens the log and begins to look for the other nodes.
+func Start(options Options) (*Node, error) {
+	options.ElectionTimeout = cmp.Or(options.ElectionTimeout, defaultElectionTimeout)
+	options.SnapshotBytes = cmp.Or(options.SnapshotBytes, defaultSnapshotBytes)
+	options.Logger = cmp.Or(options.Logger, zap.NewNop())
+	n := &Node{options: options}
+	n.ctx, n.stop = context.WithCancelCause(context.Background())
+	if options.Listener != nil {
+		n.tasks.Go(func() {
+			<-n.ctx.Done()
+			options.Listener.Close()
+		})
+	}
+	if err := n.open(); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	if n.loop != nil {
+		n.tasks.Go(func() { n.stop(n.loop.run()) })
+	} else {
+		n.tasks.Go(func() { n.stop(n.observe()) })
+	}
+	n.mesh.start()
+	return n, nil
+}
+
+func (n *Node) open() (err error) {
+	if err := n.options.check(); err != nil {
+		return err
+	}
+	if n.store, err = openStore(n.ctx, &n.options); err != nil {
+		return err
+	}
+	n.mesh = newMesh(n, n.store.identity)
+	if n.options.IsVoter {
+		n.loop, err = newLoop(n)
+	}
+	return err
+}
+
+// Done is closed when the node has failed or Close was called.
+func (n *Node) Done() <-chan struct{} { return n.ctx.Done() }
+
+// Err says why Done is closed, and is nil before.
+func (n *Node) Err() error { return context.Cause(n.ctx) }
+
+// Close stops the node and waits for its goroutines.
+func (n *Node) Close() error {
+	n.stop(ErrClosed)
+	n.tasks.Wait()
+	if n.store == nil {
+		return nil
+	}
+	return n.store.close()
+}
+
+// AwaitVote waits until this node counts toward the majority.
+func (n *Node) AwaitVote(ctx context.Context) error {
+	for {
+		changed := n.mesh.changed.next()
+		if self := n.mesh.ownStatus(); self.voters.has(self.raftID) {
+			return nil
+		}
+		if err := n.wait(ctx, changed); err != nil {
+			return err
+		}
+	}
+}
+
+// wait blocks until event, or until ctx or the node ends.
+func (n *Node) wait(ctx context.Context, event <-chan struct{}) error {
+	select {
+	case <-event:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-n.ctx.Done():
+		return n.Err()
+	}
+}
+
+// pause is wait with a time limit, whose passing is no error.
+func (n *Node) pause(ctx context.Context, limit time.Duration, event <-chan struct{}) error {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if err := n.wait(limited, event); err != nil {
+		return cmp.Or(ctx.Err(), n.Err())
+	}
+	return nil
+}
+
+// signal wakes any number of waiters. Take next before looking at the state
+// that it guards, or a change can slip in between.
+type signal struct {
+	mu      sync.Mutex
+	waiters chan struct{}
+}
+
+func (s *signal) next() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiters == nil {
+		s.waiters = make(chan struct{})
+	}
+	return s.waiters
+}
+
+func (s *signal) raise() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiters != nil {
+		close(s.waiters)
+		s.waiters = nil
+	}
+}

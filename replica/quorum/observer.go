@@ -1,0 +1,108 @@
+package quorum
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+)
+
+// An observer is no Raft member and keeps no log. It asks the leader for what
+// is committed after the last index it has seen, starting from a snapshot.
+//
+//	request = after:u64
+//	answer  = through:u64 snapshot:bytes entries
+
+const (
+	maxFollowWait  = 2 * time.Second
+	maxFollowBytes = 1 << 20
+)
+
+type catchUp struct {
+	through  uint64
+	snapshot []byte
+	entries  []*raftpb.Entry
+}
+
+func (c catchUp) encode() []byte {
+	return appendEntries(kbin.AppendBytes(appendUint64(nil, c.through), c.snapshot), c.entries)
+}
+
+func decodeCatchUp(data []byte) (catchUp, error) {
+	r := &kbin.Reader{Src: data}
+	c := catchUp{through: readUint64(r), snapshot: r.Bytes(), entries: readEntries(r)}
+	if !r.Ok() {
+		return catchUp{}, fmt.Errorf("%w in the controller's log entries", errMalformed)
+	}
+	return c, nil
+}
+
+func (n *Node) observe() error {
+	var after uint64
+	for {
+		answer, err := n.askLeader(n.ctx, frameFollow, appendUint64(nil, after))
+		if err != nil {
+			return err
+		}
+		c, err := decodeCatchUp(answer)
+		if err != nil {
+			return err
+		}
+		if len(c.snapshot) > 0 {
+			if err := n.observeSnapshot(c.snapshot); err != nil {
+				return err
+			}
+		}
+		for _, e := range c.entries {
+			if hasData(e) {
+				if err := n.options.Machine.Apply(e.GetIndex(), e.GetData()); err != nil {
+					return err
+				}
+			}
+		}
+		after = c.through
+	}
+}
+
+func (n *Node) observeSnapshot(encoded []byte) error {
+	data, err := decodeSnapshotData(encoded)
+	if err != nil {
+		return err
+	}
+	if err := n.store.join(data.cluster); err != nil {
+		return err
+	}
+	if err := n.store.flush(); err != nil {
+		return err
+	}
+	n.mesh.announce(func(self *status) { self.cluster = data.cluster })
+	return n.options.Machine.Restore(data.machine)
+}
+
+func (n *Node) serveFollow(ctx context.Context, from *link, request []byte) ([]byte, error) {
+	r := kbin.Reader{Src: request}
+	after := readUint64(&r)
+	progressed := n.progressed.next()
+	applied := n.applied.Load()
+	from.mu.Lock()
+	from.followed.advance(after, applied, time.Now().UnixMilli())
+	from.mu.Unlock()
+	if after >= applied {
+		if err := n.pause(ctx, maxFollowWait, progressed); err != nil {
+			return nil, err
+		}
+		if applied = n.applied.Load(); after >= applied {
+			return catchUp{through: after}.encode(), nil
+		}
+	}
+	entries, err := n.store.memory.Entries(after+1, applied+1, maxFollowBytes)
+	if errors.Is(err, raft.ErrCompacted) {
+		snapshot, err := n.store.memory.Snapshot()
+		return catchUp{through: snapshot.GetMetadata().GetIndex(), snapshot: snapshot.GetData()}.encode(), err
+	}
+	return catchUp{through: after + uint64(len(entries)), entries: entries}.encode(), err
+}
