@@ -1,0 +1,156 @@
+package storage
+
+import (
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/record"
+)
+
+// Guard ties a transaction's first write to the check made for it at the
+// coordinator. A marker in between voids it. The zero value is no guard.
+type Guard struct{ verification *verification }
+
+// verification is a coordinator check in progress.
+type verification struct {
+	startedMs int64
+	epoch     int16
+	// lowestSequence keeps a later batch from overtaking one still being verified.
+	lowestSequence int32
+	v2             bool
+}
+
+// TransactionGuard prepares a transactional write. If ongoing, the partition is
+// already in the producer's transaction. Otherwise the caller confirms that at
+// the coordinator and passes the guard to Append.
+func (l *Log) TransactionGuard(producerID int64, epoch int16, firstSequence int32, v2 bool) (g Guard, ongoing bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.Err(); err != nil {
+		return Guard{}, false, err
+	}
+	s := &l.producers
+	p := s.byID[producerID]
+	if err := p.checkEpoch(epoch); err != nil {
+		return Guard{}, false, err
+	}
+	if p.inTransaction(epoch) {
+		return Guard{}, true, nil
+	}
+	v := s.verifications[producerID]
+	switch {
+	case v == nil:
+		if s.verifications == nil {
+			s.verifications = map[int64]*verification{}
+		}
+		v = &verification{startedMs: nowMs(), epoch: epoch, lowestSequence: firstSequence, v2: v2}
+		s.verifications[producerID] = v
+	case epoch > v.epoch:
+		v.epoch, v.lowestSequence = epoch, firstSequence
+	case epoch == v.epoch:
+		v.lowestSequence = min(v.lowestSequence, firstSequence)
+	}
+	return Guard{v}, false, nil
+}
+
+// endVerification voids the producer's guard, unless the batch is the marker
+// that opened the very epoch being verified: under protocol v2 that marker ends
+// the transaction before.
+func (s *producerState) endVerification(b record.Batch) {
+	v := s.verifications[b.ProducerID()]
+	if v != nil && (!v.v2 || !b.IsControl() || v.epoch != b.ProducerEpoch()) {
+		delete(s.verifications, b.ProducerID())
+	}
+}
+
+// admit decides whether a leader may append a batch that has a producer id.
+// For a retry it returns the original.
+func (s *producerState) admit(b record.Batch, options AppendOptions) (original *sentBatch, err error) {
+	p, v := s.byID[b.ProducerID()], s.verifications[b.ProducerID()]
+	if err := p.checkEpoch(b.ProducerEpoch()); err != nil {
+		return nil, err
+	}
+	if b.IsControl() {
+		return nil, p.checkMarker(b, options.TransactionV2)
+	}
+	fromClient := options.Origin == FromClient
+	if original := p.original(b); original != nil && fromClient {
+		return original, nil
+	}
+	needsGuard := b.IsTransactional() && !p.inTransaction(b.ProducerEpoch()) && (fromClient || options.Guard != Guard{})
+	if needsGuard && (v == nil || options.Guard.verification != v) {
+		return nil, protocol.Errorf(kerr.InvalidTxnState, "producer %d has no open transaction that includes this partition", b.ProducerID())
+	}
+	if fromClient {
+		if err := p.checkSequence(b, v); err != nil {
+			return nil, err
+		}
+	}
+	if p != nil && p.TransactionStart != noOffset && !b.IsTransactional() {
+		return nil, protocol.Errorf(kerr.InvalidTxnState, "producer %d has an open transaction, but the batch is not transactional", p.ID)
+	}
+	return nil, nil
+}
+
+// The methods below accept a nil producer, which is one that is not known.
+
+func (p *producer) inTransaction(epoch int16) bool {
+	return p != nil && p.Epoch == epoch && p.TransactionStart != noOffset
+}
+
+func (p *producer) checkEpoch(epoch int16) error {
+	if p != nil && epoch < p.Epoch {
+		return protocol.Errorf(kerr.InvalidProducerEpoch, "producer %d used epoch %d, but epoch %d has replaced it", p.ID, epoch, p.Epoch)
+	}
+	return nil
+}
+
+func (p *producer) original(b record.Batch) *sentBatch {
+	if p == nil || p.Epoch != b.ProducerEpoch() {
+		return nil
+	}
+	for i := range p.Batches {
+		if sent := &p.Window[i]; sent.FirstSequence == b.BaseSequence() && sent.LastSequence == b.LastSequence() {
+			return sent
+		}
+	}
+	return nil
+}
+
+func (p *producer) checkSequence(b record.Batch, v *verification) error {
+	sequence := b.BaseSequence()
+	expected := sequence
+	switch {
+	case p != nil && p.Epoch == b.ProducerEpoch():
+		expected = (p.lastBatch().LastSequence + 1) & math.MaxInt32
+	case p != nil || v != nil && v.v2:
+		expected = 0
+	}
+	if v != nil && expected == sequence {
+		expected = min(expected, v.lowestSequence)
+	}
+	if sequence != expected {
+		return protocol.Errorf(kerr.OutOfOrderSequenceNumber, "producer %d sent sequence %d in epoch %d where %d comes next",
+			b.ProducerID(), sequence, b.ProducerEpoch(), expected)
+	}
+	return nil
+}
+
+func (p *producer) checkMarker(b record.Batch, v2 bool) error {
+	marker, err := b.Marker()
+	if err != nil || p == nil {
+		return err
+	}
+	// Under protocol v2 a marker raises the epoch. One that does not is a repeat,
+	// which must not end the transaction that has begun since.
+	if v2 && p.inTransaction(b.ProducerEpoch()) && p.Epoch != math.MaxInt16 {
+		return protocol.Errorf(kerr.InvalidProducerEpoch, "the marker for epoch %d of producer %d belongs to an earlier transaction", p.Epoch, p.ID)
+	}
+	if marker.CoordinatorEpoch < p.CoordinatorEpoch {
+		return protocol.Errorf(kerr.TransactionCoordinatorFenced, "the marker for producer %d is from coordinator epoch %d, but epoch %d has replaced it",
+			p.ID, marker.CoordinatorEpoch, p.CoordinatorEpoch)
+	}
+	return nil
+}

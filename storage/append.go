@@ -1,0 +1,267 @@
+package storage
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/record"
+)
+
+// Origin says who wrote a batch.
+type Origin uint8
+
+const (
+	// FromClient batches are checked for retries, sequence and transaction.
+	FromClient Origin = iota
+	// FromCoordinator batches have no sequence to check, may be markers, and
+	// need no Guard, though one that is given must hold.
+	FromCoordinator
+)
+
+// AppendOptions accompany a leader's append.
+type AppendOptions struct {
+	LeaderEpoch int32
+	Origin      Origin
+	Guard       Guard
+	// TransactionV2 says that a marker carries the producer's raised epoch.
+	TransactionV2 bool
+}
+
+// Appended tells where a batch is.
+type Appended struct {
+	BaseOffset, EndOffset int64
+	// LogAppendTimeMs is -1 unless the broker set the time. As in Kafka, a
+	// duplicate reports the original's timestamp whoever set it.
+	LogAppendTimeMs int64
+	// Duplicate means that the batch was a retry, and nothing was written.
+	Duplicate bool
+}
+
+// Append gives a validated batch its offsets, in place, and writes it.
+func (l *Log) Append(b record.Batch, options AppendOptions) (Appended, error) {
+	config := l.Config()
+	if err := checkSize(b, config, options.Origin); err != nil {
+		return Appended{}, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.checkLeaderEpoch(options.LeaderEpoch); err != nil {
+		return Appended{}, err
+	}
+	if b.ProducerID() >= 0 {
+		original, err := l.producers.admit(b, options)
+		if err != nil {
+			return Appended{}, err
+		}
+		if original != nil {
+			return Appended{original.BaseOffset, original.LastOffset + 1, original.Timestamp, true}, nil
+		}
+	}
+	b.Stamp(l.end, options.LeaderEpoch)
+	if _, err := l.write(b, config); err != nil {
+		return Appended{}, err
+	}
+	appended := Appended{BaseOffset: b.BaseOffset(), EndOffset: l.end, LogAppendTimeMs: noTimestamp}
+	if b.IsLogAppendTime() {
+		appended.LogAppendTimeMs = b.MaxTimestamp()
+	}
+	return appended, nil
+}
+
+func checkSize(b record.Batch, config *Config, origin Origin) error {
+	switch {
+	case b.IsControl():
+		// Refusing a marker would leave its transaction open for ever.
+	case origin == FromCoordinator && len(b) > config.Rules.MaxBytes:
+		return protocol.Errorf(kerr.MessageTooLarge, "the batch has %d bytes, but max.message.bytes is %d", len(b), config.Rules.MaxBytes)
+	case int64(len(b)) > config.SegmentBytes:
+		return protocol.Errorf(kerr.RecordListTooLarge, "the batch has %d bytes, but segment.bytes is %d", len(b), config.SegmentBytes)
+	}
+	return nil
+}
+
+// AppendReplicated writes a leader's batches as they are. Offsets may have gaps,
+// and an incomplete last batch is ignored. If the disk fills up, some of the
+// batches may have been appended.
+func (l *Log) AppendReplicated(batches []byte) error {
+	batches, err := wholeBatches(batches)
+	if err != nil || len(batches) == 0 {
+		return err
+	}
+	config := l.Config()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.Err(); err != nil {
+		return err
+	}
+	first := record.Batch(batches)
+	// A leader's log start can lie inside its first batch.
+	straddlesStart := len(l.segments) == 0 && first.LastOffset() >= l.end
+	if first.BaseOffset() < l.end && !straddlesStart || first.LeaderEpoch() < l.epochs.at(l.end-1) {
+		return protocol.Errorf(kerr.InvalidRecord, "a batch at offset %d of leader epoch %d cannot follow the end of %v, offset %d of epoch %d",
+			first.BaseOffset(), first.LeaderEpoch(), l.tp, l.end, l.epochs.at(l.end-1))
+	}
+	for len(batches) > 0 {
+		written, err := l.write(batches, config)
+		if err != nil {
+			return err
+		}
+		batches = batches[written:]
+	}
+	return nil
+}
+
+// wholeBatches checks a run of batches and cuts off an incomplete last one.
+func wholeBatches(data []byte) ([]byte, error) {
+	end, epoch := int64(0), int32(noEpoch)
+	for rest := data; len(rest) > 0; {
+		b, after, err := record.Next(rest)
+		if errors.Is(err, record.ErrShort) {
+			return data[:len(data)-len(rest)], nil
+		}
+		if err == nil {
+			err = b.CheckCRC()
+		}
+		if err != nil {
+			return nil, err
+		}
+		if b.Magic() != 2 || b.BaseOffset() < end || b.LastOffset() < b.BaseOffset() || b.LastOffset() > maxOffset || b.LeaderEpoch() < epoch {
+			return nil, protocol.Errorf(kerr.InvalidRecord, "the batch at offset %d of leader epoch %d is out of order", b.BaseOffset(), b.LeaderEpoch())
+		}
+		rest, end, epoch = after, b.LastOffset()+1, b.LeaderEpoch()
+	}
+	return data, nil
+}
+
+// write appends, in one call, as many of the batches as fit in one segment, and
+// returns their size. Memory changes only after the file has.
+func (l *Log) write(batches []byte, config *Config) (int, error) {
+	now := nowMs()
+	first := record.Batch(batches)
+	s := l.active()
+	if s == nil || s.isFull(first, config, now) {
+		var err error
+		if s, err = l.roll(l.nextBase(first), config); err != nil {
+			return 0, l.dir.writeFailed(err)
+		}
+	}
+	size := first.Size()
+	for size < len(batches) && s.fits(batches[size:], int64(size), config) {
+		size += record.Batch(batches[size:]).Size()
+	}
+	if err := s.log.writeAt(batches[:size], s.Size); err != nil {
+		if !isOutOfDescriptors(err) {
+			if undoErr := s.log.cut(s.Size); undoErr != nil {
+				return 0, l.dir.fail(errors.Join(err, undoErr))
+			}
+		}
+		return 0, l.dir.writeFailed(err)
+	}
+	for rest := batches[:size]; len(rest) > 0; {
+		b := record.Batch(rest[:record.Batch(rest).Size()])
+		l.recent.add(span{b.BaseOffset(), b.LastOffset(), int32(s.Size), int32(len(b))})
+		l.apply(s, b, config)
+		rest = rest[len(b):]
+	}
+	s.ModifiedMs = now
+	// Entries that cannot be written stay in memory. The next checkpoint tries
+	// again and deals with the cause.
+	_ = s.writeIndexes(pageBytes)
+	l.scheduleFlush(config)
+	return size, nil
+}
+
+// apply accounts for a batch that is at the end of the segment's file. Appends
+// and recovery share it.
+func (l *Log) apply(s *segment, b record.Batch, config *Config) {
+	s.note(b, config.IndexIntervalBytes)
+	l.end = s.End
+	l.bytesSinceManifest += int64(b.Size())
+	l.epochs.note(b.LeaderEpoch(), max(b.BaseOffset(), l.start))
+	if a, aborted := l.producers.apply(b); aborted {
+		s.noteAbort(a)
+	}
+}
+
+// fits reports whether a batch can go after the segment's bytes and pending more.
+func (s *segment) fits(b record.Batch, pending int64, config *Config) bool {
+	size := s.Size + pending
+	withinSize := size == 0 || size+int64(b.Size()) <= min(config.SegmentBytes, math.MaxInt32)
+	return withinSize && b.LastOffset()-s.Base <= math.MaxInt32
+}
+
+func (s *segment) isFull(next record.Batch, config *Config, now int64) bool {
+	if fits := s.fits(next, 0, config); !fits || s.Size == 0 {
+		return !fits
+	}
+	// Age goes by the records' own time, so old data that is being copied rolls
+	// as it did when it was new.
+	ageMs := now - s.createdMs
+	if s.FirstTimestamp >= 0 {
+		ageMs = max(next.MaxTimestamp(), noTimestamp) - s.FirstTimestamp
+	}
+	limitMs := config.SegmentMs
+	if config.Compact {
+		limitMs = min(limitMs, config.MaxCompactionLagMs)
+	}
+	return ageMs > limitMs-min(s.jitterMs, limitMs) ||
+		int64(s.offsets.count()+1)*offsetEntryBytes > config.SegmentIndexBytes ||
+		int64(s.times.count()+2)*timeEntryBytes > config.SegmentIndexBytes
+}
+
+// nextBase returns the base offset of a segment that starts with b. It is the
+// log end wherever possible, which lets recovery tell a gap from a lost tail.
+func (l *Log) nextBase(b record.Batch) int64 {
+	if b.BaseOffset() < l.end || b.LastOffset()-l.end > math.MaxInt32 {
+		return b.BaseOffset()
+	}
+	return l.end
+}
+
+// roll starts a new segment. It syncs nothing; the store's flusher follows.
+func (l *Log) roll(base int64, config *Config) (*segment, error) {
+	if err := l.createFolder(); err != nil {
+		return nil, err
+	}
+	log, err := l.folder.create(offsetName(base, logSuffix))
+	if err != nil {
+		return nil, err
+	}
+	if previous := l.active(); previous != nil {
+		previous.indexMaxTimestamp()
+		l.manifestStale = true
+		l.store.toSync.add(l)
+	}
+	s := newSegment(base, log)
+	if config.SegmentJitterMs > 0 {
+		s.jitterMs = rand.Int64N(max(min(config.SegmentJitterMs, config.SegmentMs), 1))
+	}
+	l.segments = append(l.segments, s)
+	l.end = max(l.end, base)
+	l.recent, l.namesUnsynced = l.recent[:0], true
+	return s, nil
+}
+
+// createFolder gives the partition its directory. The topic id is written
+// before any record, and synced before any record counts as durable.
+func (l *Log) createFolder() error {
+	if l.hasFiles.Load() {
+		return nil
+	}
+	if err := l.store.prepareFolder(l.dir); err != nil {
+		return err
+	}
+	if err := l.store.fs.MkdirAll(l.folder.join("")); err != nil {
+		return err
+	}
+	if err := l.folder.writeFile(topicIDName, encodeTopicID(l.topicID), false); err != nil {
+		return errors.Join(err, l.store.fs.RemoveAll(l.folder.join("")))
+	}
+	l.createdAt, l.namesUnsynced = l.dir.nameChanges.Add(1), true
+	l.hasFiles.Store(true)
+	return nil
+}

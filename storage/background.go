@@ -1,0 +1,280 @@
+package storage
+
+import (
+	"errors"
+	"io/fs"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+// background is the store's share of goroutines: a fixed number, however many
+// partitions there are. Failures are reported where they occur, and what has
+// failed is tried again at the next round.
+type background struct {
+	stop    chan struct{}
+	workers *sync.WaitGroup
+
+	toSync      *workSet[*Log]
+	changed     *workSet[*Log]
+	failedDirs  *workSet[*logDir]
+	deadFiles   *workSet[*file]
+	deadFolders *workSet[deadFolder]
+}
+
+type deadFolder struct {
+	dir    *logDir
+	folder *folder
+}
+
+func newBackground() background {
+	notify, reap := make(chan struct{}, 1), make(chan struct{}, 1)
+	return background{
+		stop: make(chan struct{}), workers: new(sync.WaitGroup),
+		toSync:      &workSet[*Log]{wake: make(chan struct{}, 1)},
+		changed:     &workSet[*Log]{wake: notify},
+		failedDirs:  &workSet[*logDir]{wake: notify},
+		deadFiles:   &workSet[*file]{wake: reap},
+		deadFolders: &workSet[deadFolder]{wake: reap},
+	}
+}
+
+// workSet is a queue that holds each item once, which bounds it. Adding never blocks.
+type workSet[T comparable] struct {
+	wake chan struct{}
+
+	mu      sync.Mutex
+	items   []T
+	present map[T]bool
+}
+
+func (w *workSet[T]) add(item T) {
+	w.keep(item)
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+// keep adds without waking the worker.
+func (w *workSet[T]) keep(item T) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.present == nil {
+		w.present = map[T]bool{}
+	}
+	if !w.present[item] {
+		w.present[item], w.items = true, append(w.items, item)
+	}
+}
+
+func (w *workSet[T]) drain() []T {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	items := w.items
+	w.items, w.present = nil, nil
+	return items
+}
+
+func (s *Store) startBackground() {
+	s.onWake(s.toSync.wake, s.syncRequested)
+	s.onWake(s.changed.wake, s.notify)
+	s.workers.Go(s.runReaper)
+	s.every(s.options.HighWatermarkCheckpointInterval, s.checkpointHighWatermarks)
+	s.every(s.options.CheckpointInterval, s.checkpointAll)
+	s.every(s.options.ProducerExpiryCheckInterval, s.expireProducers)
+	s.every(s.options.RetentionCheckInterval, s.applyRetention)
+}
+
+func (s *Store) stopBackground() {
+	close(s.stop)
+	s.workers.Wait()
+}
+
+func (s *Store) stopping() bool {
+	select {
+	case <-s.stop:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *Store) onWake(wake <-chan struct{}, work func()) {
+	s.workers.Go(func() {
+		for {
+			select {
+			case <-s.stop:
+				return
+			case <-wake:
+				work()
+			}
+		}
+	})
+}
+
+func (s *Store) every(pause time.Duration, work func()) {
+	s.workers.Go(func() {
+		timer := time.NewTimer(pause)
+		defer timer.Stop()
+		for {
+			select {
+			case <-s.stop:
+				return
+			case <-timer.C:
+				work()
+				timer.Reset(pause)
+			}
+		}
+	})
+}
+
+// parallelSyncs is enough for a journaling file system to batch its commits.
+const parallelSyncs = 16
+
+// inParallel calls work for every log, and returns one of the errors.
+func inParallel(logs []*Log, work func(*Log) error) error {
+	var next atomic.Int64
+	var failure atomic.Pointer[error]
+	var workers sync.WaitGroup
+	run := func() {
+		for i := next.Add(1); i <= int64(len(logs)); i = next.Add(1) {
+			if err := work(logs[i-1]); err != nil {
+				failure.CompareAndSwap(nil, &err)
+			}
+		}
+	}
+	for range min(parallelSyncs, len(logs)) - 1 {
+		workers.Go(run)
+	}
+	run()
+	workers.Wait()
+	if err := failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// eachInService calls work for the logs that are open, until the store stops.
+func (s *Store) eachInService(logs []*Log, work func(*Log)) {
+	for _, l := range logs {
+		if l.inService() && !s.stopping() {
+			work(l)
+		}
+	}
+}
+
+// syncRequested serves the logs that have rolled, moved their start or run out of flush.ms.
+func (s *Store) syncRequested() {
+	_ = inParallel(s.toSync.drain(), func(l *Log) error {
+		if !l.inService() || s.stopping() {
+			return nil
+		}
+		err := errors.Join(l.flush(math.MaxInt64), l.dropBelowStart())
+		if l.Config().syncsEveryAppend() {
+			s.changed.add(l)
+		}
+		return err
+	})
+}
+
+func (s *Store) notify() {
+	logs := s.changed.drain()
+	for _, d := range s.failedDirs.drain() {
+		logs = append(logs, s.logsIn(d)...)
+	}
+	for _, l := range logs {
+		if fn := l.onChange.Load(); fn != nil && *fn != nil {
+			(*fn)()
+		}
+	}
+}
+
+func (s *Store) checkpointHighWatermarks() {
+	for _, d := range s.dirs {
+		if d.highWatermarksMoved.Load() {
+			d.turn.take()
+			_ = d.writeHighWatermarks()
+			d.turn.give()
+		}
+	}
+}
+
+// checkpointAll bounds what a power loss can take and what a restart must scan.
+// It goes one log at a time, to leave the disk to the clients.
+func (s *Store) checkpointAll() {
+	s.eachInService(s.logsIn(nil), func(l *Log) { _ = l.flush(periodicCheckpointBytes) })
+	for _, d := range s.dirs {
+		_ = d.writeCheckpoints()
+	}
+}
+
+func (s *Store) expireProducers() {
+	beforeMs := nowMs() - s.options.ProducerExpiry.Milliseconds()
+	s.eachInService(s.logsIn(nil), func(l *Log) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.producers.expire(beforeMs)
+	})
+}
+
+// runReaper deletes files here because unlinking a large one takes long.
+func (s *Store) runReaper() {
+	var retry <-chan time.Time
+	for {
+		select {
+		case <-s.stop:
+			return
+		case <-s.deadFiles.wake:
+		case <-retry:
+		}
+		if retry = nil; !s.reap() {
+			retry = time.After(time.Second)
+		}
+	}
+}
+
+// reap deletes what has been discarded and is not being sent to a client, and
+// reports whether that was everything.
+func (s *Store) reap() (done bool) {
+	done = true
+	folders := s.deadFolders.drain()
+	for _, f := range s.deadFiles.drain() {
+		if f.holds.Load() > 0 {
+			s.deadFiles.keep(f)
+			done = false
+		} else {
+			s.reportLeftover(f.removeIfDiscarded())
+		}
+	}
+	unlisted := map[*logDir]bool{}
+	for _, dead := range folders {
+		// The directory's name excuses its entries in the checkpoints, so those go first.
+		if _, tried := unlisted[dead.dir]; !tried {
+			unlisted[dead.dir] = dead.dir.writeCheckpoints() == nil
+		}
+		switch {
+		case dead.dir.err() != nil:
+		case dead.folder.holds.Load() > 0:
+			s.deadFolders.keep(dead)
+			done = false
+		case unlisted[dead.dir]:
+			s.reportLeftover(s.fs.RemoveAll(dead.folder.join("")))
+		default:
+			// The disk is full, and emptying the directory makes room.
+			s.reportLeftover(dead.folder.empty())
+			s.deadFolders.keep(dead)
+			done = false
+		}
+	}
+	return done
+}
+
+func (s *Store) reportLeftover(err error) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		s.logger.Warn("Cannot remove deleted files; the next start tries again", zap.Error(err))
+	}
+}

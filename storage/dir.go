@@ -1,0 +1,210 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+// logDir is one entry of log.dirs.
+type logDir struct {
+	store *Store
+	path  string
+	lock  io.Closer
+	// logCount is guarded by Store.mu.
+	logCount int
+
+	failure             atomic.Pointer[error]
+	lastWarningMs       atomic.Int64
+	highWatermarksMoved atomic.Bool
+	// These number the changes to the directory's entries, so that one fsync
+	// serves many new partitions.
+	nameChanges, syncedNames, lastDeletion atomic.Uint64
+
+	identityMu sync.Mutex
+	identity   identity
+	// formatted is false until meta.properties exists. A new directory gets it
+	// when it is bound to a cluster, which saves the start two fsyncs.
+	formatted bool
+	// createdDirs counts the directories on the path that this process made.
+	createdDirs int
+
+	// turn guards the checkpoint files.
+	turn                                                      turn
+	recoveryPoints, highWatermarks, logStarts, cleanedOffsets checkpointFile
+}
+
+func newLogDir(store *Store, path string) *logDir {
+	d := &logDir{store: store, path: filepath.Clean(path), turn: newTurn()}
+	d.recoveryPoints.name, d.highWatermarks.name = recoveryPointsName, highWatermarksName
+	d.logStarts.name, d.cleanedOffsets.name = logStartsName, cleanedOffsetsName
+	return d
+}
+
+func (d *logDir) join(name string) string { return filepath.Join(d.path, name) }
+
+// claim creates and locks the directory, and checks that it is this node's.
+func (d *logDir) claim(nodeID int32) error {
+	fsys := d.store.fs
+	for path := d.path; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if _, err := fsys.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		d.createdDirs++
+	}
+	if err := fsys.MkdirAll(d.path); err != nil {
+		return fmt.Errorf("%w; choose a directory that this user may write to", err)
+	}
+	if err := d.takeLock(); err != nil {
+		return err
+	}
+	d.identity = identity{nodeID: nodeID, directoryID: protocol.NewUUID()}
+	if err := d.readIdentity(); err != nil {
+		return err
+	}
+	if d.identity.nodeID != nodeID {
+		return fmt.Errorf("it belongs to node %d, not node %d; set node.id=%[1]d or choose another directory", d.identity.nodeID, nodeID)
+	}
+	return nil
+}
+
+func (d *logDir) takeLock() (err error) {
+	d.lock, err = d.store.fs.Lock(d.join(lockName))
+	if errors.Is(err, vfs.ErrLocked) {
+		return errors.New("another broker is using it; stop that one or choose another directory")
+	}
+	if err != nil {
+		return fmt.Errorf("%w; choose a directory that this user may write to", err)
+	}
+	return nil
+}
+
+func (d *logDir) readIdentity() error {
+	data, err := vfs.ReadFile(d.store.fs, d.join(metaName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil {
+		d.identity, err = parseIdentity(data)
+	}
+	d.formatted = err == nil
+	return err
+}
+
+// format writes meta.properties if it is absent or lacks the cluster id given.
+func (d *logDir) format(clusterID string) error {
+	d.identityMu.Lock()
+	defer d.identityMu.Unlock()
+	if d.formatted && (clusterID == "" || clusterID == d.identity.clusterID) {
+		return nil
+	}
+	parent := d.path
+	for range max(d.createdDirs, 1) {
+		parent = filepath.Dir(parent)
+		if err := d.store.fs.SyncDir(parent); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+	}
+	bound := d.identity
+	bound.clusterID = clusterID
+	if err := vfs.WriteAtomic(d.store.fs, d.join(metaName), bound.encode()); err != nil {
+		return err
+	}
+	d.identity.clusterID, d.formatted = clusterID, true
+	return nil
+}
+
+// syncNames makes the directory's entries durable up to the given change.
+func (d *logDir) syncNames(change uint64) error {
+	if d.syncedNames.Load() >= change {
+		return nil
+	}
+	covered := d.nameChanges.Load()
+	if err := d.store.fs.SyncDir(d.path); err != nil {
+		return err
+	}
+	// A racing store of a lower number only costs one more fsync.
+	d.syncedNames.Store(covered)
+	return nil
+}
+
+// takeCleanShutdown reads the marker and durably removes it. The same fsync
+// settles whatever the last process renamed here without syncing.
+func (d *logDir) takeCleanShutdown() (brokerEpoch int64, err error) {
+	if !d.formatted {
+		return noBrokerEpoch, nil
+	}
+	data, err := vfs.ReadFile(d.store.fs, d.join(cleanShutdownName))
+	if err == nil {
+		err = d.store.fs.Remove(d.join(cleanShutdownName))
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return noBrokerEpoch, err
+	}
+	return parseCleanShutdown(data), d.store.fs.SyncDir(d.path)
+}
+
+// inventory is what a log directory holds.
+type inventory struct {
+	// logs are not loaded. One that is listed but missing has no files.
+	logs []*Log
+	// trash names the directories of deleted partitions.
+	trash []string
+	// intact is false if a partition is missing, or if that cannot be told.
+	intact bool
+}
+
+func (d *logDir) takeInventory() (found inventory, err error) {
+	if found.intact, err = d.recoveryPoints.read(d); err != nil {
+		return found, err
+	}
+	for _, file := range []*checkpointFile{&d.highWatermarks, &d.logStarts, &d.cleanedOffsets} {
+		if _, err := file.read(d); err != nil {
+			return found, err
+		}
+	}
+	entries, err := d.store.fs.ReadDir(d.path)
+	if err != nil {
+		return found, err
+	}
+	// While a deleted partition's directory exists, the checkpoints may still
+	// speak of that partition and not of a new one with its name.
+	deleted := map[string]bool{}
+	present := map[protocol.TopicPartition]bool{}
+	for _, entry := range entries {
+		if entry.Type().IsRegular() {
+			continue
+		}
+		if stem, ok := parseDeleteDir(entry.Name()); ok {
+			deleted[stem], found.trash = true, append(found.trash, entry.Name())
+		} else if tp, ok := parsePartitionDir(entry.Name()); ok {
+			l := newLog(d, tp, protocol.UUID{})
+			if l.topicID, err = l.folder.topicID(); err != nil {
+				return found, err
+			}
+			l.hasFiles.Store(true)
+			present[tp], found.logs = true, append(found.logs, l)
+		}
+	}
+	for tp := range d.recoveryPoints.written {
+		if !present[tp] && !deleted[asideStem(tp)] {
+			found.intact, found.logs = false, append(found.logs, newLog(d, tp, protocol.UUID{}))
+		}
+	}
+	for _, l := range found.logs {
+		if len(deleted) == 0 || !deleted[asideStem(l.tp)] {
+			recoveryPoint, listed := d.recoveryPoints.written[l.tp]
+			l.synced.Store(recoveryPoint)
+			l.durable.Store(listed)
+			l.highWatermark.Store(d.highWatermarks.written[l.tp])
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,127 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+// Damage is stored data that is not what was written.
+type Damage struct {
+	File     string
+	Position int64
+	Reason   string
+}
+
+func (d *Damage) Error() string {
+	return fmt.Sprintf("%s is damaged at byte %d: %s", d.File, d.Position, d.Reason)
+}
+
+var (
+	// errStale means that a file was truncated, replaced or closed after the
+	// caller learned of it.
+	errStale = errors.New("the file has been truncated or replaced")
+	// errNewerFormat marks a file that is intact but of a later release.
+	errNewerFormat = errors.New("it was written by a newer release of Klamm; use that release")
+	errStopped     = errors.New("storage is closing")
+)
+
+func storageError(format string, args ...any) error {
+	return protocol.Errorf(kerr.KafkaStorageError, format, args...)
+}
+
+// isTransient reports whether an operation changed nothing and can succeed later.
+func isTransient(err error) bool { return vfs.IsNoSpace(err) || isOutOfDescriptors(err) }
+
+func isOutOfDescriptors(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+}
+
+// writeFailed returns the client's error for a failed write. Any cause but a
+// passing shortage takes the whole directory offline.
+func (d *logDir) writeFailed(err error) error {
+	if !isTransient(err) {
+		return d.fail(err)
+	}
+	now, last := nowMs(), d.lastWarningMs.Load()
+	if now-last >= time.Minute.Milliseconds() && d.lastWarningMs.CompareAndSwap(last, now) {
+		d.store.logger.Warn("A log directory is refusing writes until space or file descriptors are freed",
+			zap.String("dir", d.path), zap.Error(err))
+	}
+	return storageError("cannot write to the log directory: %v", err)
+}
+
+// fail takes the directory and all its logs offline until the next start.
+func (d *logDir) fail(cause error) error {
+	err := storageError("the log directory %s is offline: %v", d.path, cause)
+	if d.failure.CompareAndSwap(nil, &err) {
+		d.store.logger.Error("A log directory failed and is offline until the next start",
+			zap.String("dir", d.path), zap.Error(cause))
+		d.store.failedDirs.add(d)
+	}
+	return d.err()
+}
+
+func (d *logDir) err() error {
+	if failure := d.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+// Err returns why the log fails every call, or nil. A full disk does not count.
+func (l *Log) Err() error {
+	if failure := l.failure.Load(); failure != nil {
+		return *failure
+	}
+	return l.dir.err()
+}
+
+// readFailed returns the client's error for a failed read, and takes this log
+// alone offline unless the cause will pass. Damage is also noted on disk, so
+// that the replica stays disqualified after a restart.
+func (l *Log) readFailed(cause error) error {
+	if err := l.Err(); err != nil {
+		return err
+	}
+	if isTransient(cause) || errors.Is(cause, errStale) {
+		return storageError("cannot read %v: %v", l.tp, cause)
+	}
+	err := l.fail(cause)
+	if damage, ok := errors.AsType[*Damage](cause); ok {
+		// Without the note, the next read of these bytes finds them again.
+		_ = l.folder.writeFile(damageName, []byte(damage.Error()+"\n"), true)
+	}
+	return err
+}
+
+// fail takes this log offline until the next start.
+func (l *Log) fail(cause error) error {
+	err := storageError("%v is offline: %v", l.tp, cause)
+	if l.failure.CompareAndSwap(nil, &err) {
+		l.logger().Error("A partition is offline; its files are kept for `klamm log verify` and `klamm log repair`", zap.Error(cause))
+		l.store.changed.add(l)
+	}
+	return l.Err()
+}
+
+// retire makes every later call fail as it does for a partition that has moved.
+func (l *Log) retire(why string) {
+	err := protocol.Errorf(kerr.NotLeaderForPartition, "the log of %v %s", l.tp, why)
+	l.failure.Store(&err)
+}
+
+func (l *Log) logger() *zap.Logger { return l.store.logger.With(zap.Stringer("partition", l.tp)) }
+
+// isClientError reports whether err already has a Kafka error code.
+func isClientError(err error) bool {
+	_, ok := errors.AsType[*protocol.Error](err)
+	return ok
+}

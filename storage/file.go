@@ -1,0 +1,152 @@
+package storage
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+// file is a segment or index that is opened on demand through the cache. It is
+// the protocol.Source of the Regions that point into it.
+type file struct {
+	folder *folder
+	holds  atomic.Int32
+	// checked records that an index file matched its checksum.
+	checked atomic.Bool
+
+	// Guarded by folder.mu.
+	name  string
+	stale bool
+
+	// Guarded by fileCache.mu.
+	closeWhenIdle bool
+	users         int32
+	handle        vfs.File
+	older, newer  *file
+}
+
+func (f *file) path() string {
+	f.folder.mu.RLock()
+	defer f.folder.mu.RUnlock()
+	return filepath.Join(f.folder.path, f.name)
+}
+
+// acquire opens the file if need be. Each success is paired with a release.
+func (f *file) acquire() (vfs.File, error) {
+	cache := f.folder.cache
+	if handle := cache.reuse(f); handle != nil {
+		return handle, nil
+	}
+	f.folder.mu.RLock()
+	defer f.folder.mu.RUnlock()
+	if f.stale {
+		return nil, errStale
+	}
+	handle, err := cache.open(filepath.Join(f.folder.path, f.name))
+	if err != nil {
+		return nil, err
+	}
+	return cache.adopt(f, handle)
+}
+
+func (f *file) with(fn func(vfs.File) error) error {
+	handle, err := f.acquire()
+	if err != nil {
+		return err
+	}
+	defer f.folder.cache.release(f)
+	return fn(handle)
+}
+
+// Use implements protocol.Source.
+func (f *file) Use(fn func(io.ReaderAt) error) error {
+	return f.with(func(handle vfs.File) error { return fn(handle) })
+}
+
+func (f *file) hold() {
+	f.holds.Add(1)
+	f.folder.holds.Add(1)
+}
+
+// Release implements protocol.Source.
+func (f *file) Release() {
+	f.holds.Add(-1)
+	f.folder.holds.Add(-1)
+}
+
+// readAt fills buffer. A file that is missing or too short is Damage.
+func (f *file) readAt(buffer []byte, position int64) error {
+	read := 0
+	err := f.with(func(handle vfs.File) (err error) {
+		read, err = handle.ReadAt(buffer, position)
+		return err
+	})
+	switch {
+	case read == len(buffer):
+		return nil
+	case errors.Is(err, fs.ErrNotExist):
+		return f.damage(0, "the file is missing")
+	case errors.Is(err, io.EOF):
+		return f.damage(position+int64(read), "the file ends too soon")
+	}
+	return err
+}
+
+func (f *file) writeAt(data []byte, position int64) error {
+	return f.with(func(handle vfs.File) error {
+		_, err := handle.WriteAt(data, position)
+		return err
+	})
+}
+
+func (f *file) sync() error { return f.with(vfs.File.Sync) }
+
+// cut durably shortens the file, so that the old bytes cannot reappear among
+// new ones after a power loss.
+func (f *file) cut(size int64) error {
+	return f.with(func(handle vfs.File) error {
+		if err := handle.Truncate(size); err != nil {
+			return err
+		}
+		return handle.Sync()
+	})
+}
+
+func (f *file) damage(position int64, reason string) error {
+	return &Damage{File: f.path(), Position: position, Reason: reason}
+}
+
+func (f *file) rename(name string) error {
+	f.folder.mu.Lock()
+	defer f.folder.mu.Unlock()
+	f.folder.cache.closeFile(f)
+	err := f.folder.cache.fs.Rename(filepath.Join(f.folder.path, f.name), filepath.Join(f.folder.path, name))
+	if err == nil {
+		f.name = name
+	}
+	return err
+}
+
+// invalidate makes every later use fail with errStale, so that nobody reads
+// bytes other than those they were promised.
+func (f *file) invalidate() {
+	f.folder.mu.Lock()
+	defer f.folder.mu.Unlock()
+	f.stale = true
+	f.folder.cache.closeFile(f)
+}
+
+// removeIfDiscarded closes the file for good, and deletes it if it has been
+// renamed for that. Any other goes with its folder.
+func (f *file) removeIfDiscarded() error {
+	f.invalidate()
+	if path := f.path(); strings.HasSuffix(path, deletedSuffix) {
+		return f.folder.cache.fs.Remove(path)
+	}
+	return nil
+}

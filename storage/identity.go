@@ -1,0 +1,69 @@
+package storage
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// formatVersion covers every file in a log directory.
+const formatVersion = 1
+
+// identity is the content of meta.properties.
+type identity struct {
+	nodeID      int32
+	directoryID protocol.UUID
+	clusterID   string
+}
+
+func (id identity) encode() []byte {
+	return fmt.Appendf(nil, "version=1\nklamm.format=%d\nnode.id=%d\ndirectory.id=%v\ncluster.id=%s\n",
+		formatVersion, id.nodeID, id.directoryID, id.clusterID)
+}
+
+func parseIdentity(data []byte) (identity, error) {
+	values := map[string]string{}
+	for line := range strings.Lines(string(data)) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		values[name] = value
+	}
+	formatText, ours := values["klamm.format"]
+	if !ours && values["version"] != "" {
+		return identity{}, errors.New("it belongs to Apache Kafka, whose metadata Klamm cannot read; choose an empty directory")
+	}
+	format, formatErr := strconv.Atoi(formatText)
+	if format > formatVersion {
+		return identity{}, fmt.Errorf("its format is %d and this release reads up to %d: %w", format, formatVersion, errNewerFormat)
+	}
+	nodeID, nodeErr := strconv.ParseInt(values["node.id"], 10, 32)
+	directoryID, directoryErr := protocol.ParseUUID(values["directory.id"])
+	if errors.Join(formatErr, nodeErr, directoryErr) != nil || format < 1 {
+		return identity{}, fmt.Errorf("its %s is damaged; restore that file, or empty the directory", metaName)
+	}
+	return identity{int32(nodeID), directoryID, values["cluster.id"]}, nil
+}
+
+const noBrokerEpoch = -1
+
+// cleanShutdown is the content of .kafka_cleanshutdown.
+type cleanShutdown struct {
+	Version     int   `json:"version"`
+	BrokerEpoch int64 `json:"brokerEpoch"`
+}
+
+func encodeCleanShutdown(brokerEpoch int64) []byte {
+	data, _ := json.Marshal(cleanShutdown{BrokerEpoch: brokerEpoch}) // two integers always encode
+	return data
+}
+
+func parseCleanShutdown(data []byte) (brokerEpoch int64) {
+	marker := cleanShutdown{BrokerEpoch: noBrokerEpoch}
+	if json.Unmarshal(data, &marker) != nil || marker.Version != 0 {
+		return noBrokerEpoch
+	}
+	return max(marker.BrokerEpoch, noBrokerEpoch)
+}

@@ -1,0 +1,240 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// Log returns a partition's log, recovering it if it has files. A new log has
+// none until its first record. A directory of another topic id is set aside. A
+// log that is damaged or lost gives KAFKA_STORAGE_ERROR.
+func (s *Store) Log(tp protocol.TopicPartition, topicID protocol.UUID, config *Config) (*Log, error) {
+	if err := protocol.ValidateTopicName(tp.Topic); err != nil {
+		return nil, err
+	}
+	s.turn.take()
+	defer s.turn.give()
+	if s.closed {
+		return nil, storageError("%v", errStopped)
+	}
+	l := s.find(tp)
+	if l != nil && l.belongsToOther(topicID) {
+		if err := s.setAside(l); err != nil {
+			return nil, err
+		}
+		l = nil
+	}
+	switch {
+	case l == nil:
+		return s.newLog(tp, topicID, config)
+	case l.Err() != nil:
+		return nil, l.Err()
+	case l.loaded.Load():
+		l.SetConfig(config)
+		return l, nil
+	}
+	if err := l.open(config); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// belongsToOther is also true for a directory whose creation a power loss cut
+// short: it has no topic id, and was never synced.
+func (l *Log) belongsToOther(topicID protocol.UUID) bool {
+	if l.topicID.IsZero() && l.durable.Load() {
+		return false
+	}
+	return l.topicID != topicID
+}
+
+func (l *Log) open(config *Config) error {
+	l.config.Store(config)
+	switch {
+	case !l.hasFiles.Load():
+		return l.fail(fmt.Errorf("its directory %s is missing, though it held records", l.folder.join("")))
+	case l.topicID.IsZero():
+		return l.fail(l.folder.file(topicIDName).damage(0, "it does not hold a topic id"))
+	}
+	if err := l.load(); err != nil {
+		return l.fail(err)
+	}
+	if config.syncsEveryAppend() {
+		// Records that were acknowledged before a crash must count again at once.
+		if err := l.sync(); err != nil {
+			return l.fail(err)
+		}
+	}
+	l.loaded.Store(true)
+	if l.manifestStale {
+		l.store.toSync.add(l)
+	}
+	return nil
+}
+
+// newLog places a partition in the working directory that has the fewest.
+func (s *Store) newLog(tp protocol.TopicPartition, topicID protocol.UUID, config *Config) (*Log, error) {
+	var best *logDir
+	for _, d := range s.dirs {
+		if d.err() == nil && (best == nil || d.logCount < best.logCount) {
+			best = d
+		}
+	}
+	if best == nil {
+		return nil, s.dirs[0].err()
+	}
+	l := newLog(best, tp, topicID)
+	l.config.Store(config)
+	l.loaded.Store(true)
+	s.remember(l)
+	return l, nil
+}
+
+// prepareFolder comes before a partition's directory is made. Deletions are
+// synced first, so that a power loss cannot leave two directories of one name.
+func (s *Store) prepareFolder(in *logDir) error {
+	for _, d := range s.dirs {
+		if d.err() != nil {
+			continue
+		}
+		if err := d.syncNames(d.lastDeletion.Load()); err != nil {
+			return d.writeFailed(err)
+		}
+	}
+	return in.format("")
+}
+
+// Delete removes a partition's log, if it has that topic id. The Log fails its
+// calls from now on, and the files go in the background.
+func (s *Store) Delete(tp protocol.TopicPartition, topicID protocol.UUID) error {
+	s.turn.take()
+	defer s.turn.give()
+	l := s.find(tp)
+	if s.closed || l == nil || l.topicID != topicID && !l.topicID.IsZero() {
+		return nil
+	}
+	l.turn.take()
+	defer l.turn.give()
+	l.withdraw("has been deleted")
+	if l.hasFiles.Load() || l.durable.Load() {
+		if err := l.moveToTrash(); err != nil {
+			return err
+		}
+	}
+	s.forget(l)
+	if l.hasFiles.Load() {
+		s.deadFolders.add(deadFolder{l.dir, &l.folder})
+	}
+	return nil
+}
+
+// moveToTrash renames the directory, which also tells a restart that the
+// partition's entry in the recovery checkpoint does not mean lost data.
+func (l *Log) moveToTrash() error {
+	if err := l.dir.err(); err != nil {
+		return err
+	}
+	if !l.hasFiles.Load() {
+		if err := l.store.fs.MkdirAll(l.folder.join("")); err != nil {
+			return l.dir.writeFailed(err)
+		}
+		l.hasFiles.Store(true)
+	}
+	if err := l.folder.move(l.dir.join(asideName(l.tp, deleteDirSuffix))); err != nil {
+		return l.dir.writeFailed(err)
+	}
+	l.dir.lastDeletion.Store(l.dir.nameChanges.Add(1))
+	return nil
+}
+
+// withdraw fails all later calls and closes the files, which stay readable
+// through Regions already handed out.
+func (l *Log) withdraw(why string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.retire(why)
+	l.stopFlushTimer()
+	l.generation.Add(1)
+	for _, s := range l.segments {
+		s.invalidateIndexes()
+		l.store.cache.closeFile(s.log)
+		l.store.deadFiles.add(s.log)
+	}
+}
+
+// setAside keeps a directory's files under a name that no partition can have.
+func (s *Store) setAside(l *Log) error {
+	l.turn.take()
+	defer l.turn.give()
+	l.mu.Lock()
+	l.retire("belongs to an earlier topic of that name")
+	l.stopFlushTimer()
+	for _, segment := range l.segments {
+		segment.invalidateIndexes()
+		segment.log.invalidate()
+	}
+	l.generation.Add(1)
+	l.mu.Unlock()
+	if l.hasFiles.Load() {
+		l.durable.Store(false)
+		l.highWatermark.Store(0)
+		if err := l.dir.writeCheckpoints(); err != nil {
+			return err
+		}
+		path := l.dir.join(asideName(l.tp, strayDirSuffix))
+		if err := errors.Join(l.folder.move(path), s.fs.SyncDir(l.dir.path)); err != nil {
+			return l.dir.writeFailed(err)
+		}
+		l.logger().Warn("Set aside a directory that does not have this topic's id; delete it when it is not needed", zap.String("dir", path))
+	}
+	s.forget(l)
+	return nil
+}
+
+// Stored returns the topic id of every partition that has files.
+func (s *Store) Stored() map[protocol.TopicPartition]protocol.UUID {
+	stored := map[protocol.TopicPartition]protocol.UUID{}
+	for _, l := range s.logsIn(nil) {
+		if l.hasFiles.Load() && !l.topicID.IsZero() {
+			stored[l.tp] = l.topicID
+		}
+	}
+	return stored
+}
+
+func (s *Store) find(tp protocol.TopicPartition) *Log {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.logs[tp]
+}
+
+func (s *Store) remember(l *Log) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.logs[l.tp] = l
+	l.dir.logCount++
+}
+
+func (s *Store) forget(l *Log) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.logs, l.tp)
+	l.dir.logCount--
+}
+
+// logsIn returns the logs of one directory, or of all for nil.
+func (s *Store) logsIn(d *logDir) []*Log {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	logs := make([]*Log, 0, len(s.logs))
+	for _, l := range s.logs {
+		if d == nil || l.dir == d {
+			logs = append(logs, l)
+		}
+	}
+	return logs
+}

@@ -1,0 +1,226 @@
+package storage
+
+import (
+	"errors"
+	"math"
+	"sort"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// Isolation says how far a read may go.
+type Isolation uint8
+
+// Followers read to the end, consumers to the high watermark, and
+// read_committed consumers to the last stable offset.
+const (
+	ToEnd Isolation = iota
+	ToHighWatermark
+	ToLastStable
+)
+
+// Limit returns the offset at which a read with the given isolation stops.
+func (o Offsets) Limit(isolation Isolation) int64 {
+	switch isolation {
+	case ToHighWatermark:
+		return o.HighWatermark
+	case ToLastStable:
+		return o.LastStable
+	}
+	return o.End
+}
+
+// ReadOptions bound a read.
+type ReadOptions struct {
+	MaxBytes int
+	// AtLeastOne returns the first batch even if it exceeds MaxBytes.
+	AtLeastOne bool
+	Isolation  Isolation
+}
+
+// Read is whole batches from one segment. The caller releases Region.
+type Read struct {
+	Region  protocol.Region
+	Offsets Offsets
+	// Aborted lists, for ToLastStable, the aborted transactions that overlap Region.
+	Aborted []AbortedTransaction
+	// More says that readable batches lie beyond Region.
+	More bool
+}
+
+// recentBatches locates the active segment's newest batches, so that a reader
+// at the tail touches no file.
+type recentBatches []span
+
+const maxRecentBatches = 64
+
+func (r *recentBatches) add(batch span) {
+	if len(*r) == maxRecentBatches {
+		*r = (*r)[:copy(*r, (*r)[maxRecentBatches/2:])]
+	}
+	*r = append(*r, batch)
+}
+
+// find is segment.find for offsets and positions not below the first batch's.
+func (r recentBatches) find(s *segment, offset, maxPosition int64) span {
+	if i := sort.Search(len(r), func(i int) bool { return r[i].last >= offset || r[i].end() > maxPosition }); i < len(r) {
+		return r[i]
+	}
+	return s.endSpan()
+}
+
+// readPlan is the work of one Read: chosen under the log's lock, and finished
+// outside it when files must be consulted.
+type readPlan struct {
+	offset, limit int64
+	options       ReadOptions
+	// from is the first batch to return, and to the first not to.
+	from, to span
+}
+
+func (p *readPlan) locate(find func(offset, maxPosition int64) (span, error)) (err error) {
+	if p.from, err = find(p.offset, math.MaxInt64); err != nil {
+		return err
+	}
+	room := int64(min(max(p.options.MaxBytes, 0), math.MaxInt32))
+	if p.options.AtLeastOne {
+		room = max(room, int64(p.from.size))
+	}
+	p.to, err = find(p.limit, p.from.start()+room)
+	return err
+}
+
+func (p *readPlan) size() int { return int(p.to.position - p.from.position) }
+
+// Read returns batches from the one that holds offset, or from the next one
+// that exists. Offsets is set even with OFFSET_OUT_OF_RANGE.
+func (l *Log) Read(offset int64, options ReadOptions) (read Read, err error) {
+	err = l.consistently(func() (err error) {
+		read, err = l.read(offset, options)
+		return err
+	})
+	return read, err
+}
+
+// read is called with l.mu held.
+func (l *Log) read(offset int64, options ReadOptions) (Read, error) {
+	read := Read{Offsets: l.offsets()}
+	if offset < l.start || offset > l.end {
+		return read, protocol.Errorf(kerr.OffsetOutOfRange, "offset %d is outside %v, which runs from %d to %d", offset, l.tp, l.start, l.end)
+	}
+	plan := readPlan{offset: offset, limit: read.Offsets.Limit(options.Isolation), options: options}
+	if offset >= plan.limit {
+		return read, nil
+	}
+	i := l.segmentReaching(offset)
+	if i == len(l.segments) {
+		return read, nil
+	}
+	s := l.segments[i]
+	var aborts []segment
+	if options.Isolation == ToLastStable {
+		aborts = l.abortViews(i)
+	}
+	var err error
+	if s == l.active() && len(l.recent) > 0 && offset >= l.recent[0].base {
+		err = plan.locate(func(offset, maxPosition int64) (span, error) { return l.recent.find(s, offset, maxPosition), nil })
+	} else {
+		err = l.locateInFile(s, &plan)
+	}
+	if err == nil && len(aborts) > 0 && plan.size() > 0 {
+		read.Aborted, err = l.abortedBetween(aborts, offset, min(plan.to.base, plan.limit))
+	}
+	if err != nil {
+		return read, err
+	}
+	read.More = plan.to.last < plan.limit
+	if plan.size() > 0 {
+		s.log.hold()
+		read.Region = protocol.Region{Source: s.log, Position: plan.from.start(), Size: plan.size()}
+	}
+	return read, nil
+}
+
+func (l *Log) abortedBetween(views []segment, from, to int64) (aborted []AbortedTransaction, err error) {
+	err = l.unlocked(func() error {
+		return eachAbort(views, from, to, func(a abort) { aborted = append(aborted, a.AbortedTransaction) })
+	})
+	return aborted, err
+}
+
+// locateInFile also verifies the checksums of bytes that predate this process,
+// so that damage takes the partition offline and is never served.
+func (l *Log) locateInFile(s *segment, plan *readPlan) error {
+	view := *s
+	var from, to int64
+	err := l.unlocked(func() error {
+		if err := plan.locate(view.find); err != nil {
+			return err
+		}
+		from, to = plan.from.start(), min(plan.to.start(), view.uncheckedEnd)
+		if view.checkedFrom <= from && from <= view.checkedTo {
+			return view.verify(view.checkedTo, to)
+		}
+		return view.verify(from, to)
+	})
+	switch {
+	case err != nil || from >= to:
+	case from <= s.checkedTo && to >= s.checkedFrom:
+		s.checkedFrom, s.checkedTo = min(from, s.checkedFrom), max(to, s.checkedTo)
+	default:
+		s.checkedFrom, s.checkedTo = from, to
+	}
+	return err
+}
+
+// verify checks the batches between two positions.
+func (s *segment) verify(from, to int64) error {
+	if from >= to {
+		return nil
+	}
+	scan := newScanner(s.log, from, to, s.Base, true)
+	defer scan.close()
+	for scan.next() {
+		if scan.header.LastOffset() >= s.End {
+			return scan.damage("a batch claims offset %d in a segment that ends at %d", scan.header.LastOffset(), s.End)
+		}
+	}
+	return scan.err
+}
+
+// errMoved means that views taken under the lock no longer describe the files.
+var errMoved = errors.New("the log changed during a read")
+
+// unlocked runs fn, which reads files through views, with l.mu released, so
+// that a slow disk holds up no append.
+func (l *Log) unlocked(fn func() error) error {
+	generation := l.generation.Load()
+	l.mu.Unlock()
+	err := fn()
+	l.mu.Lock()
+	if l.generation.Load() != generation {
+		return errMoved
+	}
+	return err
+}
+
+// consistently calls read with l.mu held, again whenever it reports errMoved or
+// a bad index, and turns failures of the files into the client's error.
+func (l *Log) consistently(read func() error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for {
+		if err := l.Err(); err != nil {
+			return err
+		}
+		err := l.withIndexes(read)
+		if err == nil || isClientError(err) {
+			return err
+		}
+		if !errors.Is(err, errMoved) {
+			return l.readFailed(err)
+		}
+	}
+}

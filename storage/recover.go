@@ -1,0 +1,300 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+)
+
+// recovery opens a log's files. It trusts the manifest for what that describes,
+// and checks every batch after it. A bad batch below the recovery point is
+// damage, and nothing is touched. One above it is a torn tail, and is cut.
+type recovery struct {
+	*Log
+	found    *listing
+	manifest *manifest // nil if there is none or it is damaged
+	// recoveryPoint is the offset below which records are known to have been synced.
+	recoveryPoint int64
+	// obsolete are the base offsets of segment files to delete.
+	obsolete []int64
+}
+
+// load runs before the log is shared, so it takes no locks.
+func (l *Log) load() error {
+	found, err := l.folder.list()
+	if err != nil {
+		return err
+	}
+	r := &recovery{Log: l, found: found, recoveryPoint: l.synced.Load()}
+	steps := []func() error{r.readManifest, r.removeLeftovers, r.finishSwaps, r.openDescribed, r.scanTail, r.removeObsolete}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	l.epochs.dropBelow(l.start)
+	l.synced.Store(r.recoveryPoint)
+	l.namesUnsynced = l.end > r.recoveryPoint || !l.durable.Load()
+	l.setHighWatermark(l.highWatermark.Load())
+	return nil
+}
+
+func (r *recovery) readManifest() error {
+	if r.found.hasDamage {
+		note, _ := r.folder.readFile(damageName)
+		return fmt.Errorf("damage was found earlier: %q", strings.TrimSpace(string(note)))
+	}
+	if len(r.found.starts) > 0 {
+		r.startMarker = slices.Max(r.found.starts)
+	}
+	r.start, r.snapshots = r.startMarker, r.found.snapshots
+	if !r.found.hasManifest {
+		return nil
+	}
+	data, err := r.folder.readFile(manifestName)
+	if err != nil {
+		return err
+	}
+	m, err := parseManifest(data)
+	if errors.Is(err, errBrokenSeal) {
+		r.logger().Warn("Reading the whole log, because its manifest is damaged")
+		r.manifestStale = true
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w", r.folder.join(manifestName), err)
+	}
+	r.manifest, r.manifestEnd = m, m.End
+	r.start, r.recoveryPoint = max(r.start, m.Start), max(r.recoveryPoint, m.End)
+	r.cleaning = m.Cleaning
+	return nil
+}
+
+func (r *recovery) removeLeftovers() error {
+	names := r.found.leftovers
+	for _, start := range r.found.starts {
+		if start != r.startMarker {
+			names = append(names, offsetName(start, startSuffix))
+		}
+	}
+	if len(names) == 0 && len(r.found.swaps) == 0 {
+		return nil
+	}
+	// What the last process left unsynced must be durable before it is built on.
+	return errors.Join(r.folder.sync(), r.folder.remove(names...))
+}
+
+// finishSwaps puts in place the compacted segments that were committed.
+func (r *recovery) finishSwaps() error {
+	for _, w := range r.found.swaps {
+		replaced := func(base int64) bool { return base >= w.base && base < w.limit }
+		for _, f := range r.found.segments {
+			if replaced(f.base) {
+				if err := r.folder.remove(append(indexNames(f.base), offsetName(f.base, logSuffix))...); err != nil {
+					return err
+				}
+			}
+		}
+		r.found.segments = slices.DeleteFunc(r.found.segments, func(f segmentFile) bool { return replaced(f.base) })
+		at := slices.IndexFunc(append(slices.Clone(r.found.segments), segmentFile{base: math.MaxInt64}), func(f segmentFile) bool { return f.base > w.base })
+		r.found.segments = slices.Insert(r.found.segments, at, w.segmentFile)
+		// The manifest may describe the segments before or after the swap.
+		r.manifest, r.manifestEnd, r.manifestStale = nil, noOffset, true
+		r.recoveryPoint = max(r.recoveryPoint, w.limit)
+		if err := errors.Join(r.folder.remove(manifestName), r.folder.sync()); err != nil {
+			return err
+		}
+		if err := r.folder.file(swapName(w.base, w.limit)).rename(offsetName(w.base, logSuffix)); err != nil {
+			return err
+		}
+		if err := r.folder.sync(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// openDescribed takes over the segments in the manifest, and leaves in found
+// the files that follow them.
+func (r *recovery) openDescribed() error {
+	if r.manifest == nil {
+		r.end = r.start
+		return nil
+	}
+	m, files := r.manifest, r.found.segments
+	r.end, r.epochs = max(m.End, r.start), m.epochs
+	for i := range m.segments {
+		s := m.segments[i].open(&r.folder)
+		isLast := i == len(m.segments)-1
+		for len(files) > 0 && files[0].base < s.Base {
+			r.obsolete, files = append(r.obsolete, files[0].base), files[1:]
+		}
+		isPresent := len(files) > 0 && files[0].base == s.Base
+		switch {
+		case !isLast && m.segments[i+1].Summary.Base <= r.start || m.End <= r.start && (!isPresent || files[0].size < s.Size):
+			continue
+		case !isPresent:
+			return s.log.damage(0, "the file is missing")
+		case files[0].size < s.Size:
+			return s.log.damage(files[0].size, fmt.Sprintf("the file ends too soon; %d bytes were synced", s.Size))
+		}
+		r.segments = append(r.segments, s)
+		if !isLast {
+			files = files[1:]
+		}
+		if err := r.rebuildIfIndexMissing(s); err != nil {
+			return err
+		}
+	}
+	r.found.segments = files
+	if err := r.removeSnapshotsAbove(m.End); err != nil {
+		return err
+	}
+	return r.restoreProducers()
+}
+
+func (r *recovery) rebuildIfIndexMissing(s *segment) error {
+	for i, x := range s.indexes() {
+		switch {
+		case x.file == nil || r.found.indexes[offsetName(s.Base, indexSuffixes[i])]:
+		case x.stored == 0:
+			x.file, r.manifestStale = nil, true
+		default:
+			return r.rebuildIndexes(len(r.segments) - 1)
+		}
+	}
+	return nil
+}
+
+// scanTail checks and applies every batch that the manifest does not cover.
+func (r *recovery) scanTail() error {
+	files := r.found.segments
+	var flaw error
+	for len(files) > 0 && flaw == nil {
+		f := files[0]
+		if len(files) > 1 && files[1].base <= r.start {
+			// Retention was deleting it, and perhaps some of those after it.
+			r.dropSegments()
+			r.obsolete, files = append(r.obsolete, f.base), files[1:]
+			continue
+		}
+		var s *segment
+		if s, flaw = r.continueWith(f); flaw == nil {
+			flaw, files = r.scanSegment(s, f), files[1:]
+		}
+	}
+	if _, damaged := errors.AsType[*Damage](flaw); flaw != nil && (!damaged || max(r.end, r.start) < r.recoveryPoint) {
+		return flaw
+	}
+	if r.end <= r.start {
+		r.dropSegments()
+	}
+	if r.end < r.recoveryPoint {
+		return r.shortOfRecoveryPoint()
+	}
+	for _, f := range files {
+		r.obsolete = append(r.obsolete, f.base)
+	}
+	if flaw != nil {
+		if err := r.cutTornTail(flaw); err != nil {
+			return err
+		}
+	}
+	if r.manifest == nil && len(r.snapshots) > 0 {
+		// A snapshot knows producers whose records retention has deleted.
+		return r.restoreProducers()
+	}
+	return nil
+}
+
+// dropSegments lets go of all segments so far, which lie below the log start.
+func (r *recovery) dropSegments() {
+	for _, s := range r.segments {
+		s.log.invalidate()
+		s.invalidateIndexes()
+		r.obsolete, r.manifestStale = append(r.obsolete, s.Base), true
+	}
+	r.segments, r.end = nil, r.start
+}
+
+func (r *recovery) shortOfRecoveryPoint() error {
+	reason := fmt.Sprintf("the log ends at offset %d, but was synced up to %d", r.end, r.recoveryPoint)
+	if s := r.active(); s != nil {
+		return s.log.damage(s.Size, reason)
+	}
+	return r.folder.file(offsetName(r.end, logSuffix)).damage(0, reason)
+}
+
+// continueWith returns the segment for a file, unless records are missing before it.
+func (r *recovery) continueWith(f segmentFile) (*segment, error) {
+	previous := r.active()
+	if previous != nil && previous.Base == f.base {
+		return previous, nil
+	}
+	s := newSegment(f.base, r.folder.file(offsetName(f.base, logSuffix)))
+	switch gap := f.base - r.end; {
+	case gap == 0 || gap < 0 && previous == nil:
+	case gap > math.MaxInt32/2:
+		// Only a jump too long for one segment's indexes starts a segment late.
+	case gap > 0 && previous != nil && f.base <= r.recoveryPoint && r.Config().Compact:
+	default:
+		return nil, s.log.damage(0, fmt.Sprintf("the segment before it ends at offset %d", r.end))
+	}
+	if previous != nil {
+		previous.indexMaxTimestamp()
+		r.manifestStale = true
+	}
+	r.segments, r.end = append(r.segments, s), f.base
+	return s, nil
+}
+
+func (r *recovery) scanSegment(s *segment, f segmentFile) error {
+	if f.size == s.Size {
+		return nil
+	}
+	s.ModifiedMs = f.modifiedMs
+	config := r.Config()
+	scan := newScanner(s.log, s.Size, min(f.size, math.MaxInt32), s.End, true)
+	defer scan.close()
+	for scan.next() {
+		b, err := scan.entry()
+		if err != nil {
+			return err
+		}
+		// The checksum covers neither of these fields.
+		if b.LeaderEpoch() < r.epochs.latest() || b.LastOffset()-s.Base > math.MaxInt32 {
+			return scan.damage("a batch claims offset %d and leader epoch %d, which cannot come next", b.BaseOffset(), b.LeaderEpoch())
+		}
+		r.apply(s, b, config)
+		r.producers.settle(r.highWatermark.Load())
+	}
+	return scan.err
+}
+
+func (r *recovery) cutTornTail(flaw error) error {
+	r.logger().Warn("Cutting off records that were not completely written", zap.Int64("offset", r.end), zap.Error(flaw))
+	if s := r.active(); s != nil {
+		return s.log.cut(s.Size)
+	}
+	return nil
+}
+
+func (r *recovery) removeObsolete() error {
+	if len(r.obsolete) == 0 {
+		return nil
+	}
+	// The log start must be durable before the segments below it go.
+	if err := r.folder.sync(); err != nil {
+		return err
+	}
+	for _, base := range r.obsolete {
+		if err := r.folder.remove(append(indexNames(base), offsetName(base, logSuffix))...); err != nil {
+			return err
+		}
+	}
+	return r.folder.sync()
+}

@@ -1,0 +1,107 @@
+package storage
+
+import (
+	"errors"
+
+	"go.uber.org/zap"
+)
+
+// withIndexes calls use, and once more after rebuilding if it meets a bad
+// index. It needs l.mu.
+func (l *Log) withIndexes(use func() error) error {
+	err := use()
+	if !errors.Is(err, errBadIndex) {
+		return err
+	}
+	if err := l.rebuildBadIndexes(); err != nil {
+		return err
+	}
+	return use()
+}
+
+// rebuildBadIndexes checks every index afresh, since whatever harmed one has
+// often harmed others.
+func (l *Log) rebuildBadIndexes() error {
+	for i, s := range l.segments {
+		err := s.recheckIndexes()
+		if errors.Is(err, errBadIndex) {
+			err = l.rebuildIndexes(i)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *segment) recheckIndexes() error {
+	for _, x := range s.indexes() {
+		if x.file == nil {
+			continue
+		}
+		x.file.checked.Store(false)
+		x.file.folder.cache.closeFile(x.file)
+		if err := x.check(); err != nil {
+			return err
+		}
+		if x.stored == 0 {
+			// The next write makes it anew, whether or not it is still there.
+			x.file.invalidate()
+			x.file = nil
+		}
+	}
+	return nil
+}
+
+// rebuildIndexes derives the indexes of segment i from its batches. They stay
+// in memory until the next checkpoint, so this works on a full disk.
+func (l *Log) rebuildIndexes(i int) error {
+	s := l.segments[i]
+	l.logger().Warn("Rebuilding a segment's missing or damaged indexes", zap.String("file", s.log.path()))
+	var state producerState
+	if s.aborts.count() > 0 {
+		// An aborted transaction can start in any earlier segment.
+		for _, earlier := range l.segments[:i] {
+			if _, err := earlier.reindexed(&state, l.Config()); err != nil {
+				return err
+			}
+		}
+	}
+	rebuilt, err := s.reindexed(&state, l.Config())
+	if err != nil {
+		return err
+	}
+	if rebuilt.End != s.End {
+		return s.log.damage(s.Size, "the batches end at another offset than they did when written")
+	}
+	if s != l.active() {
+		rebuilt.indexMaxTimestamp()
+	}
+	s.invalidateIndexes()
+	*s = rebuilt
+	l.generation.Add(1)
+	l.manifestStale = true
+	l.store.toSync.add(l)
+	return nil
+}
+
+// reindexed returns the segment as a scan finds it, applying its batches to state.
+func (s *segment) reindexed(state *producerState, config *Config) (segment, error) {
+	rebuilt := *s
+	rebuilt.empty()
+	scan := s.scan(0, true)
+	defer scan.close()
+	for scan.next() {
+		b, err := scan.entry()
+		if err != nil {
+			return rebuilt, err
+		}
+		rebuilt.note(b, config.IndexIntervalBytes)
+		if a, aborted := state.apply(b); aborted {
+			rebuilt.noteAbort(a)
+		}
+		state.settle(rebuilt.End)
+	}
+	rebuilt.uncheckedEnd = 0
+	return rebuilt, scan.err
+}

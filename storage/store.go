@@ -1,0 +1,290 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+// Store is a node's log directories and the logs in them. It is safe for
+// concurrent use. Entries of a directory that are not partitions are left alone.
+type Store struct {
+	options    Options
+	fs         vfs.FS
+	logger     *zap.Logger
+	cache      *fileCache
+	dirs       []*logDir
+	cleanEpoch int64
+
+	// turn serializes opening, deleting and closing logs.
+	turn   turn
+	closed bool
+
+	mu   sync.Mutex
+	logs map[protocol.TopicPartition]*Log
+
+	discarded atomic.Uint64
+	background
+}
+
+func newStore(options Options) *Store {
+	options = options.withDefaults()
+	return &Store{
+		options: options, fs: options.FS, logger: options.Logger,
+		cache: newFileCache(options.FS, options.MaxOpenFiles),
+		turn:  newTurn(), logs: map[protocol.TopicPartition]*Log{},
+		background: newBackground(),
+	}
+}
+
+// Open creates and locks the log directories, and lists their partitions. It
+// reads no records: each log is recovered when it is first asked for.
+func Open(options Options) (*Store, error) {
+	s, err := open(options)
+	if err != nil {
+		return nil, err
+	}
+	s.startBackground()
+	return s, nil
+}
+
+func open(options Options) (*Store, error) {
+	if len(options.Dirs) == 0 {
+		return nil, errors.New("log.dirs names no directory")
+	}
+	s := newStore(options)
+	for _, path := range options.Dirs {
+		s.dirs = append(s.dirs, newLogDir(s, path))
+	}
+	// Nothing is changed until every directory has been found fit.
+	for _, step := range []func(*logDir) error{s.claim, s.adopt} {
+		for _, d := range s.dirs {
+			if err := step(d); err != nil {
+				s.unlock()
+				return nil, dirError(d, err)
+			}
+		}
+	}
+	return s, nil
+}
+
+func dirError(d *logDir, err error) error {
+	return fmt.Errorf("cannot use the data directory %s: %w", d.path, err)
+}
+
+func (s *Store) claim(d *logDir) error {
+	earlier := s.dirs[:slices.Index(s.dirs, d)]
+	if slices.ContainsFunc(earlier, func(other *logDir) bool { return other.path == d.path }) {
+		return errors.New("log.dirs names it twice")
+	}
+	if err := d.claim(s.options.NodeID); err != nil {
+		return err
+	}
+	for _, other := range earlier {
+		a, b := d.identity, other.identity
+		if a.directoryID == b.directoryID {
+			return fmt.Errorf("it is a copy of %s; remove one of them from log.dirs", other.path)
+		}
+		if a.clusterID != b.clusterID && a.clusterID != "" && b.clusterID != "" {
+			return fmt.Errorf("it belongs to cluster %q, but %s to cluster %q; remove one of them from log.dirs", a.clusterID, other.path, b.clusterID)
+		}
+	}
+	return nil
+}
+
+func (s *Store) adopt(d *logDir) error {
+	found, err := d.takeInventory()
+	if err != nil {
+		return err
+	}
+	for _, l := range found.logs {
+		if err := s.adoptLog(l); err != nil {
+			return err
+		}
+	}
+	for _, name := range found.trash {
+		s.deadFolders.add(deadFolder{d, &folder{cache: s.cache, path: d.join(name)}})
+	}
+	epoch, err := d.takeCleanShutdown()
+	if !found.intact || d != s.dirs[0] && epoch != s.cleanEpoch {
+		epoch = noBrokerEpoch
+	}
+	s.cleanEpoch = epoch
+	return err
+}
+
+func (s *Store) adoptLog(l *Log) error {
+	switch other := s.logs[l.tp]; {
+	case other == nil:
+	case other.hasFiles.Load() && l.hasFiles.Load():
+		return fmt.Errorf("%v is also in %s; remove one of the two", l.tp, other.dir.path)
+	case other.hasFiles.Load():
+		// An operator has moved it between directories.
+		other.synced.Store(max(other.synced.Load(), l.synced.Load()))
+		return nil
+	default:
+		l.synced.Store(max(other.synced.Load(), l.synced.Load()))
+		s.forget(other)
+	}
+	l.createdAt = l.dir.nameChanges.Add(1)
+	s.remember(l)
+	return nil
+}
+
+func (s *Store) unlock() {
+	s.cache.close()
+	for _, d := range s.dirs {
+		if d.lock != nil {
+			_ = d.lock.Close()
+		}
+	}
+}
+
+// ClusterID returns the cluster that the directories belong to, or "".
+func (s *Store) ClusterID() string {
+	for _, d := range s.dirs {
+		d.identityMu.Lock()
+		id := d.identity.clusterID
+		d.identityMu.Unlock()
+		if id != "" {
+			return id
+		}
+	}
+	return ""
+}
+
+// BindCluster durably marks the directories as a cluster's.
+func (s *Store) BindCluster(id string) error {
+	if bound := s.ClusterID(); bound != "" && bound != id {
+		return dirError(s.dirs[0], fmt.Errorf("it belongs to cluster %q, not to cluster %q; choose another directory or empty it", bound, id))
+	}
+	for _, d := range s.dirs {
+		if err := d.format(id); err != nil {
+			return dirError(d, err)
+		}
+	}
+	return nil
+}
+
+// DirectoryIDs returns the directories' ids. A wiped directory gets a new one.
+func (s *Store) DirectoryIDs() []protocol.UUID {
+	ids := make([]protocol.UUID, len(s.dirs))
+	for i, d := range s.dirs {
+		ids[i] = d.identity.directoryID
+	}
+	return ids
+}
+
+// CleanShutdownEpoch returns the broker epoch given to the last Close, or -1
+// if the last stop was unclean or data has been lost since.
+func (s *Store) CleanShutdownEpoch() int64 { return s.cleanEpoch }
+
+// DirInfo describes a log directory.
+type DirInfo struct {
+	Path string
+	// Err is set, and the rest is not, if the directory is offline.
+	Err error
+	// These are -1 if unknown.
+	TotalBytes, UsableBytes int64
+	Partitions              []PartitionInfo // by topic and number
+}
+
+// PartitionInfo describes a log that is in service.
+type PartitionInfo struct {
+	protocol.TopicPartition
+	Bytes   int64
+	Offsets Offsets
+}
+
+// Describe returns the directories in the order of log.dirs, with absolute paths.
+func (s *Store) Describe() []DirInfo {
+	infos := make([]DirInfo, len(s.dirs))
+	for i, d := range s.dirs {
+		info := &infos[i]
+		*info = DirInfo{Path: d.path, Err: d.err(), TotalBytes: -1, UsableBytes: -1}
+		if absolute, err := filepath.Abs(d.path); err == nil {
+			info.Path = absolute
+		}
+		if info.Err != nil {
+			continue
+		}
+		if total, usable, err := s.fs.Space(d.path); err == nil {
+			info.TotalBytes, info.UsableBytes = total, usable
+		}
+		for _, l := range s.logsIn(d) {
+			if l.inService() {
+				info.Partitions = append(info.Partitions, PartitionInfo{l.tp, l.Size(), l.Offsets()})
+			}
+		}
+		slices.SortFunc(info.Partitions, func(a, b PartitionInfo) int { return comparePartitions(a.TopicPartition, b.TopicPartition) })
+	}
+	return infos
+}
+
+// Close syncs everything and, if that succeeds, leaves the marker that lets the
+// next start prove it lost nothing. A negative epoch, from a node that never
+// registered, keeps the one found at Open.
+func (s *Store) Close(brokerEpoch int64) error {
+	s.turn.take()
+	defer s.turn.give()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	s.stopBackground()
+	defer s.unlock()
+
+	logs := s.logsIn(nil)
+	// After an unclean stop, a log that was never opened may still be unsynced.
+	clean := s.cleanEpoch != noBrokerEpoch || !slices.ContainsFunc(logs, func(l *Log) bool { return !l.loaded.Load() && l.Err() == nil })
+	errs := []error{inParallel(logs, (*Log).close)}
+	for _, d := range s.dirs {
+		errs = append(errs, d.writeCheckpoints())
+	}
+	s.reap()
+	if brokerEpoch < 0 {
+		brokerEpoch = s.cleanEpoch
+	}
+	if err := errors.Join(errs...); err != nil || !clean || brokerEpoch < 0 {
+		return err
+	}
+	for _, d := range s.dirs {
+		errs = append(errs, d.format(""), vfs.WriteAtomic(s.fs, d.join(cleanShutdownName), encodeCleanShutdown(brokerEpoch)))
+	}
+	return errors.Join(errs...)
+}
+
+// close syncs the log and fails all later calls.
+func (l *Log) close() (err error) {
+	l.turn.take()
+	defer l.turn.give()
+	for {
+		inService := l.inService()
+		if inService {
+			// A checkpoint only speeds up the next start, so a full disk may prevent it.
+			_ = l.flushInTurn(closingCheckpointBytes)
+			err = l.sync()
+		}
+		l.mu.Lock()
+		// An append that slipped in has been acknowledged, so it must be synced too.
+		done := !inService || err != nil || l.synced.Load() >= l.end || !l.hasFiles.Load()
+		if done {
+			l.stopFlushTimer()
+			l.retire("is closed")
+		}
+		l.mu.Unlock()
+		if done {
+			return err
+		}
+	}
+}
+
+func (l *Log) inService() bool { return l.loaded.Load() && l.Err() == nil }

@@ -1,0 +1,248 @@
+package storage
+
+import (
+	"errors"
+	"math"
+	"time"
+
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+// A checkpoint costs several fsyncs, so a log with less than this to scan at
+// the next start is only synced.
+const (
+	periodicCheckpointBytes = 4 << 20
+	closingCheckpointBytes  = 64 << 10
+)
+
+// DurableEnd returns the offset up to which records may count as stored: the
+// log end, or the synced offset if the topic syncs every append.
+func (l *Log) DurableEnd() int64 {
+	if l.Config().syncsEveryAppend() {
+		return l.synced.Load()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.end
+}
+
+// SyncIfDue blocks until the log is synced, if flush.messages asks for that.
+// Callers that arrive during one fsync share the next.
+func (l *Log) SyncIfDue() error {
+	config := l.Config()
+	due := config.FlushMessages
+	if config.syncsEveryAppend() {
+		due = 1
+	}
+	if due == math.MaxInt64 {
+		return nil
+	}
+	end := l.Offsets().End
+	if end-l.synced.Load() < due {
+		return nil
+	}
+	l.turn.take()
+	defer l.turn.give()
+	if l.synced.Load() >= end {
+		return nil
+	}
+	return l.sync()
+}
+
+// scheduleFlush starts the flush.ms timer at the first unsynced append.
+func (l *Log) scheduleFlush(config *Config) {
+	const neverMs = math.MaxInt64 / int64(time.Millisecond)
+	if l.flushTimer == nil && config.FlushMs < neverMs {
+		l.flushTimer = time.AfterFunc(time.Duration(config.FlushMs)*time.Millisecond, func() { l.store.toSync.add(l) })
+	}
+}
+
+func (l *Log) stopFlushTimer() {
+	if l.flushTimer != nil {
+		l.flushTimer.Stop()
+		l.flushTimer = nil
+	}
+}
+
+// syncWork is what stands between a log and durability up to end.
+type syncWork struct {
+	end   int64
+	files []*file
+	names bool
+}
+
+// sync makes all records durable and moves the recovery point. It needs the turn.
+func (l *Log) sync() error {
+	if err := l.Err(); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	work := l.takeSyncWork()
+	l.mu.Unlock()
+	err := l.doSync(work)
+	if err != nil {
+		l.mu.Lock()
+		l.namesUnsynced = l.namesUnsynced || work.names
+		l.mu.Unlock()
+	}
+	return err
+}
+
+func (l *Log) takeSyncWork() syncWork {
+	l.stopFlushTimer()
+	work := syncWork{end: l.end, names: l.namesUnsynced}
+	l.namesUnsynced = false
+	for _, s := range l.segments[l.segmentReaching(l.synced.Load()):] {
+		work.files = append(work.files, s.log)
+	}
+	return work
+}
+
+func (l *Log) doSync(work syncWork) error {
+	if len(work.files) == 0 && !work.names {
+		return nil
+	}
+	err := l.syncFiles(work)
+	switch {
+	case err == nil:
+		l.synced.Store(work.end)
+		l.durable.Store(true)
+		return nil
+	case isOutOfDescriptors(err):
+		return l.dir.writeFailed(err)
+	}
+	// After a failed fsync the kernel may have dropped the data, so a second one
+	// that succeeds would prove nothing.
+	return l.dir.fail(err)
+}
+
+func (l *Log) syncFiles(work syncWork) error {
+	for _, f := range work.files {
+		if err := f.sync(); err != nil {
+			return err
+		}
+	}
+	isNew := !l.durable.Load()
+	if isNew {
+		topicID := l.folder.file(topicIDName)
+		defer topicID.invalidate()
+		if err := topicID.sync(); err != nil {
+			return err
+		}
+	}
+	if work.names {
+		if err := l.folder.sync(); err != nil {
+			return err
+		}
+	}
+	if isNew {
+		return l.dir.syncNames(l.createdAt)
+	}
+	return nil
+}
+
+// flush syncs the log, and also checkpoints it if its segments have changed or
+// minBytes have been appended since the last time.
+func (l *Log) flush(minBytes int64) error {
+	l.turn.take()
+	defer l.turn.give()
+	return l.flushInTurn(minBytes)
+}
+
+func (l *Log) flushInTurn(minBytes int64) error {
+	l.mu.Lock()
+	due := l.manifestStale || l.bytesSinceManifest >= minBytes
+	l.mu.Unlock()
+	if err := l.sync(); err != nil || !due {
+		return err
+	}
+	return l.checkpoint()
+}
+
+// checkpointWork is a log's state at one instant, ready to be written.
+type checkpointWork struct {
+	manifest *manifest
+	snapshot snapshot
+	indexes  []*file
+}
+
+// checkpoint writes a manifest, after syncing all that it describes. It needs the turn.
+func (l *Log) checkpoint() error {
+	var work checkpointWork
+	l.mu.Lock()
+	err := l.withIndexes(func() (err error) {
+		work, err = l.takeCheckpointWork()
+		return err
+	})
+	l.mu.Unlock()
+	if err == nil {
+		if err = l.sync(); err == nil {
+			err = l.writeCheckpoint(work)
+		}
+	}
+	if err == nil {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.manifestStale = true
+	return l.maintenanceFailed(err)
+}
+
+// maintenanceFailed is for work that both reads and writes.
+func (l *Log) maintenanceFailed(err error) error {
+	if _, damaged := errors.AsType[*Damage](err); damaged || l.Err() != nil {
+		return l.readFailed(err)
+	}
+	if isClientError(err) {
+		return err
+	}
+	return l.dir.writeFailed(err)
+}
+
+func (l *Log) takeCheckpointWork() (work checkpointWork, err error) {
+	for _, s := range l.segments {
+		if err := s.writeIndexes(0); err != nil {
+			return work, err
+		}
+	}
+	// An index that then fails to sync is caught by its checksum.
+	for _, s := range l.segments {
+		for _, x := range s.indexes() {
+			if x.dirty {
+				work.indexes, x.dirty = append(work.indexes, x.file), false
+			}
+		}
+	}
+	work.manifest, work.snapshot = l.describe(), l.producers.snapshot()
+	l.manifestStale, l.bytesSinceManifest = false, 0
+	return work, nil
+}
+
+func (l *Log) writeCheckpoint(work checkpointWork) error {
+	for _, f := range work.indexes {
+		if err := f.sync(); err != nil && !errors.Is(err, errStale) {
+			return err
+		}
+	}
+	if err := l.writeSnapshot(work.manifest.End, work.snapshot); err != nil {
+		return err
+	}
+	if err := l.folder.writeFile(epochsName, work.manifest.epochs.text(), false); err != nil {
+		return err
+	}
+	if err := l.writeManifest(work.manifest); err != nil {
+		return err
+	}
+	return l.pruneSnapshots()
+}
+
+func (l *Log) writeManifest(m *manifest) error {
+	// Until the write is known to be complete, either manifest may be found.
+	l.manifestEnd = max(l.manifestEnd, m.End)
+	if err := vfs.WriteAtomic(l.store.fs, l.folder.join(manifestName), m.encode()); err != nil {
+		return err
+	}
+	l.manifestEnd = m.End
+	return nil
+}
