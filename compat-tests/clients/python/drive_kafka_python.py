@@ -1,0 +1,48 @@
+"""Drives kafka-python."""
+
+import kafka
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.admin import NewTopic
+
+import contract
+from contract import options
+
+
+def version():
+    print(kafka.__version__)
+
+
+def create():
+    admin = KafkaAdminClient(bootstrap_servers=options.bootstrap)
+    admin.create_topics([NewTopic(options.topic, int(options.partitions), 1)])
+    admin.close()
+
+
+def produce():
+    producer = KafkaProducer(bootstrap_servers=options.bootstrap, compression_type=contract.codec_or_none())
+    sent = [producer.send(options.topic, key=key, value=value, headers=contract.headers()) for key, value in contract.input_lines()]
+    for result in sent:
+        result.get()
+    producer.close()
+
+
+def consume():
+    closed = contract.input_closed()
+    consumer = KafkaConsumer(options.topic, bootstrap_servers=options.bootstrap, group_id=options.group, auto_offset_reset="earliest")
+    while not closed.is_set():
+        for records in consumer.poll(timeout_ms=1000).values():
+            for record in records:
+                contract.print_record(record)
+    consumer.close()
+
+
+def seek():
+    partition = TopicPartition(options.topic, 0)
+    consumer = KafkaConsumer(bootstrap_servers=options.bootstrap)
+    consumer.assign([partition])
+    consumer.seek(partition, consumer.offsets_for_times({partition: int(options.time)})[partition].offset)
+    contract.print_record(next(consumer))
+    consumer.close()
+
+
+contract.run(globals())

@@ -1,0 +1,14 @@
+.PHONY: install-clients clients tools
+
+# BOOTSTRAP=host:port tests that cluster in place of an embedded Klamm, and RUN=pattern selects tests.
+# The tests mostly wait for timers in the programs, so more of them run at once than there are cores.
+OUTSIDE_FLAGS = -count=1 -timeout 15m -run '$(RUN)' -outside -bootstrap '$(BOOTSTRAP)'
+
+install-clients: reference
+	@compat-tests/clients/install.sh
+
+clients: install-clients
+	go test ./compat-tests/clients -parallel 8 $(OUTSIDE_FLAGS)
+
+tools: reference
+	go test ./compat-tests/tools -parallel 3 $(OUTSIDE_FLAGS)
