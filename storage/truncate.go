@@ -11,7 +11,7 @@ import (
 )
 
 // TruncateTo durably removes every batch that reaches offset. If nothing from
-// the log start on remains, the log is reset to offset.
+// the log start on remains, the log is reset to the lower of its start and offset.
 func (l *Log) TruncateTo(offset int64) error {
 	l.mu.Lock()
 	nothingToCut := offset >= l.end
@@ -35,7 +35,7 @@ func (l *Log) TruncateTo(offset int64) error {
 		return err
 	}
 	if count == 0 || last.End <= l.Offsets().Start {
-		return l.reset(offset)
+		return l.reset(min(offset, l.Offsets().Start))
 	}
 	if err := l.lowerRecoveryPoint(last.End); err != nil {
 		return err

@@ -1,0 +1,189 @@
+package replica
+
+import (
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage"
+)
+
+// AppendRequest is one validated batch for the leader's log.
+type AppendRequest struct {
+	Batch record.Batch
+	// RequireMinISR refuses the batch while the ISR is too small, as acks=all does.
+	RequireMinISR bool
+	// LeaderEpoch refuses the batch under any other leader epoch; -1 accepts any.
+	LeaderEpoch int32
+
+	Origin        storage.Origin
+	Guard         storage.Guard
+	TransactionV2 bool
+}
+
+// Appended says where a batch is in the leader's log. It may not be committed yet.
+type Appended struct {
+	storage.Appended
+	LeaderEpoch int32
+	LogStart    int64
+}
+
+// commitWaiter is a write that waits for the high watermark to reach end.
+type commitWaiter struct {
+	end  int64
+	done chan error // has room for the one answer
+}
+
+// Validate checks a client's payload against the topic's settings.
+func (p *Partition) Validate(data []byte, allowZstd bool) (record.Batch, error) {
+	if err := p.checkLeader(); err != nil {
+		return nil, err
+	}
+	return p.log.Validate(data, allowZstd)
+}
+
+// Append writes a batch, and syncs it if flush.messages says so. On a sole
+// replica the batch is committed on return.
+func (p *Partition) Append(request AppendRequest) (Appended, error) {
+	appended, durable, err := p.write(request)
+	if err != nil {
+		return Appended{}, p.checkLog(err)
+	}
+	p.notify() // before the sync, so that followers copy and sync meanwhile
+	if err := p.log.SyncIfDue(); err != nil {
+		return Appended{}, p.checkLog(err)
+	}
+	if !durable {
+		p.settle()
+	}
+	return appended, nil
+}
+
+func (p *Partition) write(request AppendRequest) (appended Appended, durable bool, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.checkWriteLocked(request); err != nil {
+		return Appended{}, false, err
+	}
+	before := p.log.Offsets()
+	appended = Appended{LeaderEpoch: p.state.LeaderEpoch, LogStart: before.Start}
+	appended.Appended, err = p.log.Append(request.Batch, storage.AppendOptions{
+		LeaderEpoch: p.state.LeaderEpoch, Origin: request.Origin, Guard: request.Guard, TransactionV2: request.TransactionV2,
+	})
+	if err != nil {
+		return Appended{}, false, err
+	}
+	s := p.situationLocked()
+	p.leading.appended(before.End, s.now)
+	p.advanceLocked(s)
+	return appended, s.durableEnd >= appended.EndOffset, nil
+}
+
+func (p *Partition) checkWriteLocked(request AppendRequest) error {
+	if err := p.checkLocked(unknown, true); err != nil {
+		return err
+	}
+	if request.LeaderEpoch >= 0 && request.LeaderEpoch != p.state.LeaderEpoch {
+		return protocol.Errorf(kerr.NotLeaderForPartition,
+			"%s is at leader epoch %d, not %d", p.name, p.state.LeaderEpoch, request.LeaderEpoch)
+	}
+	if request.RequireMinISR && p.leading.underMinISR() {
+		return p.tooFewReplicasLocked(kerr.NotEnoughReplicas)
+	}
+	return nil
+}
+
+func (p *Partition) tooFewReplicasLocked(kind *kerr.Error) error {
+	return protocol.Errorf(kind, "%s has %d in-sync replicas, and min.insync.replicas asks for %d",
+		p.name, len(p.state.ISR), p.leading.minISR)
+}
+
+// settle has a leader reconsider its state after an event outside the lock.
+func (p *Partition) settle() {
+	p.mu.Lock()
+	changed := p.leading != nil && p.settleLocked()
+	p.mu.Unlock()
+	if changed {
+		p.notify()
+	}
+}
+
+// Committed reports whether the high watermark has passed an append. An error
+// is final: the batch may or may not survive.
+func (p *Partition) Committed(appended Appended) (bool, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.committedLocked(appended)
+}
+
+func (p *Partition) committedLocked(appended Appended) (bool, error) {
+	if err := p.checkLocked(unknown, true); err != nil {
+		return false, err
+	}
+	switch {
+	case appended.LeaderEpoch < p.leading.sinceEpoch:
+		// It followed in between, so other records may now hold those offsets.
+		return false, protocol.Errorf(kerr.NotLeaderForPartition, "%s changed leaders before the write was committed", p.name)
+	case p.log.Offsets().HighWatermark < appended.EndOffset:
+		return false, nil
+	case p.leading.underMinISR():
+		return false, p.tooFewReplicasLocked(kerr.NotEnoughReplicasAfterAppend)
+	}
+	return true, nil
+}
+
+// AwaitCommit waits until Committed has an answer or ctx ends.
+func (p *Partition) AwaitCommit(ctx context.Context, appended Appended) error {
+	p.mu.Lock()
+	if committed, err := p.committedLocked(appended); committed || err != nil {
+		p.mu.Unlock()
+		return err
+	}
+	waiter := commitWaiter{end: appended.EndOffset, done: make(chan error, 1)}
+	p.waiters = append(p.waiters, waiter)
+	p.mu.Unlock()
+
+	select {
+	case err := <-waiter.done:
+		return err
+	case <-ctx.Done():
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if at := slices.Index(p.waiters, waiter); at >= 0 {
+		p.waiters = slices.Delete(p.waiters, at, at+1)
+		return ctx.Err()
+	}
+	return <-waiter.done // answered meanwhile, so this does not block
+}
+
+func (p *Partition) releaseWaitersLocked(highWatermark int64) {
+	p.waiters = slices.DeleteFunc(p.waiters, func(waiter commitWaiter) bool {
+		if waiter.end > highWatermark {
+			return false
+		}
+		waiter.done <- nil
+		return true
+	})
+}
+
+// TransactionGuard is the log's, on the leader.
+func (p *Partition) TransactionGuard(producerID int64, epoch int16, firstSequence int32, v2 bool) (guard storage.Guard, ongoing bool, err error) {
+	if err := p.checkLeader(); err != nil {
+		return guard, false, err
+	}
+	return p.log.TransactionGuard(producerID, epoch, firstSequence, v2)
+}
+
+// Producers lists the producers that the replica remembers. A follower answers too.
+func (p *Partition) Producers() ([]storage.ProducerInfo, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.checkLocked(unknown, false); err != nil {
+		return nil, err
+	}
+	return p.log.Producers(), nil
+}

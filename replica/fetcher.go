@@ -1,0 +1,289 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wire"
+)
+
+// quietFailures is how many failures in a row pass without a warning. Fewer
+// are the ordinary signs of a leader change.
+const quietFailures = 16
+
+// fetcher copies every partition that one peer leads, over one connection and
+// one incremental fetch session. A round's work depends on the partitions that
+// changed, never on how many there are.
+type fetcher struct {
+	manager *Manager
+	options *Options
+	leader  int32
+	stop    context.CancelFunc
+	wake    signal
+
+	mu      sync.Mutex
+	touched map[protocol.PartitionID]struct{}
+	hangUp  context.CancelFunc // ends the present connection
+
+	// The rest belongs to the fetcher's goroutine.
+	session  fetchSession
+	paused   map[protocol.PartitionID]*followed
+	resumeAt instant // no later than that of any paused partition
+	failures int     // connections that failed in a row
+}
+
+func startFetcher(m *Manager, leader int32) *fetcher {
+	f := &fetcher{
+		manager: m, options: &m.options, leader: leader, wake: newSignal(),
+		session: newFetchSession(), paused: map[protocol.PartitionID]*followed{},
+	}
+	ctx, stop := context.WithCancel(m.ctx)
+	f.stop = stop
+	m.workers.Go(func() { f.run(ctx) })
+	return f
+}
+
+// touch has the fetcher look at a partition before its next request, because
+// the partition has joined it, left it or changed.
+func (f *fetcher) touch(id protocol.PartitionID) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.touched == nil {
+		f.touched = map[protocol.PartitionID]struct{}{}
+		f.wake.Notify()
+	}
+	f.touched[id] = struct{}{}
+}
+
+// reconnect gives up a connection, or a pause between two, that dates from
+// before the peer was fenced, came back or restarted.
+func (f *fetcher) reconnect() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.hangUp != nil {
+		f.hangUp()
+	}
+}
+
+func (f *fetcher) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		attempt, hangUp := context.WithCancel(ctx)
+		f.mu.Lock()
+		f.hangUp = hangUp
+		f.mu.Unlock()
+
+		if err := f.converse(attempt); attempt.Err() == nil {
+			f.failures++
+			f.options.Logger.Log(levelAfter(f.failures), "Cannot fetch from a leader", zap.Int32("broker", f.leader), zap.Error(err))
+			sleep(attempt, backoff(f.failures, f.options.FetchBackoff))
+		}
+		if attempt.Err() != nil {
+			f.failures = 0
+		}
+		hangUp()
+		f.session.restart()
+	}
+}
+
+func levelAfter(failures int) zapcore.Level {
+	if failures == quietFailures {
+		return zap.WarnLevel
+	}
+	return zap.DebugLevel
+}
+
+// converse fetches over one connection until that fails or ctx ends. It dials
+// only when there is something to fetch.
+func (f *fetcher) converse(ctx context.Context) error {
+	var conn *wire.Conn
+	for {
+		// Read first: whatever this index assigns has been touched already.
+		index := f.manager.appliedIndex.Load()
+		f.refresh()
+		if !f.session.hasWork() {
+			if !f.wake.wait(ctx, f.untilResume(forever)) {
+				return ctx.Err()
+			}
+			continue
+		}
+		if conn == nil {
+			var err error
+			if conn, err = f.dial(ctx); err != nil {
+				return err
+			}
+			defer conn.Close()
+		}
+		if err := f.fetch(ctx, conn, index); err != nil {
+			return err
+		}
+	}
+}
+
+func (f *fetcher) dial(ctx context.Context) (*wire.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, f.options.SocketTimeout)
+	defer cancel()
+	return f.options.DialBroker(ctx, f.leader)
+}
+
+func (f *fetcher) fetch(ctx context.Context, conn *wire.Conn, metadataIndex uint64) error {
+	wait := f.untilResume(f.options.FetchMaxWait)
+	request := f.session.nextRequest(f.options.FetchMaxBytes)
+	request.ReplicaState.ID, request.ReplicaState.Epoch = f.options.NodeID, f.options.BrokerEpoch()
+	request.MinBytes, request.MaxBytes = f.options.FetchMinBytes, f.options.FetchResponseMaxBytes
+	request.MaxWaitMillis = int32((wait + time.Millisecond - 1) / time.Millisecond)
+	writeTag(&request.UnknownTags, tagMetadataIndex, int64(metadataIndex))
+
+	ctx, cancel := context.WithTimeout(ctx, wait+f.options.SocketTimeout)
+	defer cancel()
+	reply, err := conn.Do(ctx, request)
+	if err != nil {
+		return err
+	}
+	response := reply.(*kmsg.FetchResponse)
+	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
+		if errors.Is(err, kerr.FetchSessionIDNotFound) && f.session.epoch > 0 {
+			f.session.restart() // evicted, which is no fault of the connection
+			return nil
+		}
+		return err
+	}
+	f.failures = 0
+	f.absorb(response)
+	f.session.answered(response.SessionID)
+	return nil
+}
+
+func (f *fetcher) absorb(response *kmsg.FetchResponse) {
+	for _, topic := range response.Topics {
+		for i := range topic.Partitions {
+			answer := &topic.Partitions[i]
+			entry := f.session.partitions[protocol.PartitionID{Topic: topic.TopicID, Partition: answer.Partition}]
+			if entry == nil {
+				continue
+			}
+			if entry.throttled {
+				f.manager.followerThrottle.spend(len(answer.RecordBatches), f.manager.now())
+			}
+			if err := entry.partition.absorb(f, entry.position, answer); err != nil {
+				f.pauseAfter(entry, err)
+				continue
+			}
+			entry.failures = 0
+			f.session.markStale(entry)
+		}
+	}
+}
+
+// refresh brings the session up to date with the partitions that changed.
+func (f *fetcher) refresh() {
+	f.mu.Lock()
+	touched := f.touched
+	f.touched = nil
+	f.mu.Unlock()
+	for id := range touched {
+		f.reconsider(id)
+	}
+	f.resumeDue()
+
+	// The next fetch offset tells the leader that everything below it is safe here.
+	var unsynced []*followed
+	for _, entry := range f.session.takeStale() {
+		if view, ok := f.place(entry); ok && view.syncs {
+			unsynced = append(unsynced, entry)
+		}
+	}
+	inParallel(unsynced, func(entry *followed) { entry.syncErr = entry.partition.log.SyncIfDue() })
+	for _, entry := range unsynced {
+		if err := entry.partition.checkLog(entry.syncErr); err != nil {
+			f.pauseAfter(entry, err)
+		}
+	}
+}
+
+// reconsider looks afresh at a partition that was touched, paused or not.
+func (f *fetcher) reconsider(id protocol.PartitionID) {
+	delete(f.paused, id)
+	p, err := f.manager.Partition(id)
+	if err != nil {
+		f.session.remove(id)
+		return
+	}
+	entry := f.session.partitions[id]
+	if entry == nil {
+		entry = &followed{}
+	}
+	entry.partition, entry.failures = p, 0
+	f.session.markStale(entry)
+}
+
+// place puts a partition in the session at its present position, or takes it
+// out if it has left or is held back by the throttle.
+func (f *fetcher) place(entry *followed) (followerView, bool) {
+	view, follows := entry.partition.viewFor(f)
+	if !follows {
+		f.session.remove(entry.partition.id)
+		return view, false
+	}
+	if entry.throttled = view.throttled; view.throttled && !view.inSync {
+		if delay := f.manager.followerThrottle.delay(f.manager.now()); delay > 0 {
+			f.pause(entry, min(delay, f.options.FetchBackoff)) // the rate may be raised meanwhile
+			return view, false
+		}
+	}
+	f.session.put(entry, view.position)
+	return view, true
+}
+
+func (f *fetcher) pauseAfter(entry *followed, err error) {
+	entry.failures++
+	if logged := f.options.Logger.Check(levelAfter(entry.failures), "Cannot replicate a partition"); logged != nil {
+		logged.Write(zap.Stringer("partition", entry.partition.name), zap.Int32("leader", f.leader), zap.Error(err))
+	}
+	f.pause(entry, backoff(entry.failures, f.options.FetchBackoff))
+}
+
+// pause takes a partition out of the session for a while.
+func (f *fetcher) pause(entry *followed, duration time.Duration) {
+	entry.resumeAt = f.manager.now() + duration
+	if len(f.paused) == 0 || entry.resumeAt < f.resumeAt {
+		f.resumeAt = entry.resumeAt
+	}
+	f.session.remove(entry.partition.id)
+	f.paused[entry.partition.id] = entry
+}
+
+func (f *fetcher) resumeDue() {
+	now := f.manager.now()
+	if len(f.paused) == 0 || now < f.resumeAt {
+		return
+	}
+	f.resumeAt = now + f.options.FetchBackoff
+	for id, entry := range f.paused {
+		if entry.resumeAt > now {
+			f.resumeAt = min(f.resumeAt, entry.resumeAt)
+			continue
+		}
+		delete(f.paused, id)
+		f.session.markStale(entry)
+	}
+}
+
+// untilResume shortens a wait so that it ends when a paused partition is due.
+func (f *fetcher) untilResume(wait time.Duration) time.Duration {
+	if len(f.paused) == 0 {
+		return wait
+	}
+	due := max(f.resumeAt-f.manager.now(), 0)
+	if wait == forever {
+		return due
+	}
+	return min(wait, due)
+}

@@ -1,0 +1,179 @@
+package replica
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+const (
+	alterPartitionVersion  = 3
+	maxProposalsPerRequest = 10_000
+	proposalTimeout        = 30 * time.Second
+	maxProposalBackoff     = time.Second
+)
+
+// proposer sends leaders' ISR proposals to the controller. One request is in
+// flight at a time, and what is proposed meanwhile goes in the next.
+type proposer struct {
+	options *Options
+	wake    signal
+
+	mu     sync.Mutex
+	queued map[*Partition]*proposal // a partition has one proposal at most
+}
+
+// submission is a proposal on its way.
+type submission struct {
+	partition *Partition
+	*proposal
+}
+
+func newProposer(options *Options) *proposer {
+	return &proposer{options: options, wake: newSignal(), queued: map[*Partition]*proposal{}}
+}
+
+// submit queues a partition's outstanding proposal, if it is not nil. The caller
+// holds the partition's lock, so a later proposal is never overwritten.
+func (q *proposer) submit(p *Partition, outstanding *proposal) {
+	if outstanding == nil {
+		return
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.queued[p] = outstanding
+	q.wake.Notify()
+}
+
+func (q *proposer) take() map[protocol.PartitionID]submission {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	batch := map[protocol.PartitionID]submission{}
+	for p, queued := range q.queued {
+		if _, taken := batch[p.id]; taken || len(batch) == maxProposalsPerRequest {
+			q.wake.Notify()
+			break
+		}
+		batch[p.id] = submission{p, queued}
+		delete(q.queued, p)
+	}
+	return batch
+}
+
+func (q *proposer) run(ctx context.Context) {
+	failures := 0
+	for q.wake.wait(ctx, forever) {
+		batch := q.take()
+		if len(batch) > 0 {
+			q.send(ctx, batch)
+		}
+		if len(batch) == 0 {
+			failures = 0
+			continue
+		}
+		failures++
+		sleep(ctx, backoff(failures, maxProposalBackoff))
+		for _, undecided := range batch {
+			undecided.partition.resubmit(undecided.proposal)
+		}
+	}
+}
+
+// send leaves in the batch the proposals that have to be sent again.
+func (q *proposer) send(ctx context.Context, batch map[protocol.PartitionID]submission) {
+	ctx, cancel := context.WithTimeout(ctx, proposalTimeout)
+	defer cancel()
+	reply, err := q.options.Controller(ctx, q.request(batch))
+	response, _ := reply.(*kmsg.AlterPartitionResponse)
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	if err != nil {
+		q.options.Logger.Debug("ISR proposals will be sent again", zap.Int("partitions", len(batch)), zap.Error(err))
+		return
+	}
+	for _, topic := range response.Topics {
+		for _, answer := range topic.Partitions {
+			id := protocol.PartitionID{Topic: topic.TopidID, Partition: answer.Partition}
+			if sent, ok := batch[id]; ok && q.conclude(sent, answer.ErrorCode) {
+				delete(batch, id)
+			}
+		}
+	}
+}
+
+// conclude acts on the controller's answer and reports whether it was final.
+func (q *proposer) conclude(sent submission, code int16) bool {
+	switch code {
+	case 0, kerr.NewLeaderElected.Code:
+		q.logCommitted(sent)
+	case kerr.IneligibleReplica.Code:
+		sent.partition.withdraw(sent.proposal)
+	case kerr.FencedLeaderEpoch.Code, kerr.InvalidUpdateVersion.Code, kerr.InvalidRequest.Code,
+		kerr.UnknownTopicID.Code, kerr.UnknownTopicOrPartition.Code:
+		// The partition has moved on, perhaps through an earlier attempt at this
+		// very proposal. It stays outstanding until metadata shows which.
+	default:
+		return false
+	}
+	return true
+}
+
+func (q *proposer) logCommitted(sent submission) {
+	level, message := zap.DebugLevel, "A follower joined the ISR"
+	if sent.joiner == unknown {
+		level, message = zap.WarnLevel, "Followers that lag were dropped from the ISR"
+	}
+	if entry := q.options.Logger.Check(level, message); entry != nil {
+		entry.Write(zap.Stringer("partition", sent.partition.name), zap.Int32s("isr", sent.isr))
+	}
+}
+
+func (q *proposer) request(batch map[protocol.PartitionID]submission) *kmsg.AlterPartitionRequest {
+	request := kmsg.NewPtrAlterPartitionRequest()
+	request.Version, request.BrokerID, request.BrokerEpoch = alterPartitionVersion, q.options.NodeID, q.options.BrokerEpoch()
+	byTopic := map[protocol.UUID][]kmsg.AlterPartitionRequestTopicPartition{}
+	for id, sent := range batch {
+		partition := kmsg.NewAlterPartitionRequestTopicPartition()
+		partition.Partition, partition.LeaderEpoch, partition.PartitionEpoch = id.Partition, sent.leaderEpoch, sent.partitionEpoch
+		for _, member := range sent.isr {
+			// A present member that loses data changes the partition epoch, so
+			// only the joiner needs its broker epoch checked.
+			entry := kmsg.AlterPartitionRequestTopicPartitionNewEpochISR{BrokerID: member, BrokerEpoch: unknown}
+			if member == sent.joiner {
+				entry.BrokerEpoch = sent.joinerEpoch
+			}
+			partition.NewEpochISR = append(partition.NewEpochISR, entry)
+		}
+		byTopic[id.Topic] = append(byTopic[id.Topic], partition)
+	}
+	for topic, partitions := range byTopic {
+		request.Topics = append(request.Topics, kmsg.AlterPartitionRequestTopic{TopicID: topic, Partitions: partitions})
+	}
+	return request
+}
+
+// resubmit queues a proposal again if it is still outstanding.
+func (p *Partition) resubmit(sent *proposal) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.leading != nil && p.leading.pending == sent {
+		p.manager.proposer.submit(p, sent)
+	}
+}
+
+// withdraw undoes a proposal that the controller refused.
+func (p *Partition) withdraw(sent *proposal) {
+	p.mu.Lock()
+	if p.leading != nil {
+		p.leading.refused(sent, p.manager.now())
+	}
+	p.mu.Unlock()
+	p.settle()
+}

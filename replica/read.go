@@ -1,0 +1,219 @@
+package replica
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage"
+)
+
+// The replica ids of senders that are not replicas.
+const (
+	Consumer          int32 = -1
+	DebuggingConsumer int32 = -2 // may ask any replica
+)
+
+// ReadRequest is one partition of a Fetch.
+type ReadRequest struct {
+	Offset     int64
+	MaxBytes   int
+	AtLeastOne bool
+	Isolation  storage.Isolation // for consumers; followers read to the end
+
+	CurrentLeaderEpoch int32 // -1 skips the check
+	LastFetchedEpoch   int32 // -1 skips the search for divergence
+
+	ReplicaID  int32
+	LeaderOnly bool   // a consumer too old to be served by a follower
+	Rack       string // a consumer's
+
+	// What a follower says about itself.
+	ReplicaEpoch     int64
+	FollowerLogStart int64
+	Follower         FollowerState
+}
+
+// EpochEnd is a leader epoch and the offset after its last record.
+type EpochEnd struct {
+	Epoch int32
+	End   int64
+}
+
+// ReadResult answers a ReadRequest. The caller releases its Region.
+type ReadResult struct {
+	storage.Read
+	// Diverging is set, in place of records, if the sender's log has parted from this one.
+	Diverging *EpochEnd
+	// PreferredReplica is the follower that a consumer should go to, or -1.
+	PreferredReplica int32
+	// Recheck asks for another Read in the next fetch, even if nothing changes.
+	Recheck bool
+
+	// News says that a follower has something to learn besides records: a high
+	// watermark, a log start or a removal limit.
+	News bool
+	// RemovalLimit is for followers; see Tags.
+	RemovalLimit int64
+}
+
+// Read serves a consumer or a follower. A follower's Read also records its progress.
+func (p *Partition) Read(request ReadRequest) (ReadResult, error) {
+	plan, err := p.planRead(&request)
+	if plan.changed {
+		p.notify()
+	}
+	if err != nil || !plan.readRecords {
+		return plan.result, err
+	}
+	result := plan.result
+	result.Read, err = p.log.Read(request.Offset, storage.ReadOptions{
+		MaxBytes: request.MaxBytes, AtLeastOne: request.AtLeastOne, Isolation: request.Isolation,
+	})
+	if err != nil {
+		return ReadResult{PreferredReplica: unknown}, p.checkLog(err)
+	}
+	if request.ReplicaID < 0 {
+		return result, nil
+	}
+	// Consumers read committed records, which outlast a change of leader. The
+	// tail that a follower reads may have been replaced since the checks.
+	if err := p.checkEpochUnchanged(plan.leaderEpoch); err != nil {
+		result.Region.Release()
+		return ReadResult{PreferredReplica: unknown}, err
+	}
+	if plan.throttled {
+		p.manager.leaderThrottle.spend(result.Region.Size, p.manager.now())
+	}
+	result.News = request.lacks(&result)
+	return result, nil
+}
+
+// readPlan is what the checks under the lock decided.
+type readPlan struct {
+	result      ReadResult
+	readRecords bool
+	throttled   bool // the bytes count against the leader's replication throttle
+	changed     bool
+	leaderEpoch int32
+}
+
+func (p *Partition) planRead(request *ReadRequest) (readPlan, error) {
+	plan := readPlan{result: ReadResult{PreferredReplica: unknown}}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	isFollower := request.ReplicaID >= 0
+	if err := p.checkLocked(request.CurrentLeaderEpoch, isFollower || request.LeaderOnly); err != nil {
+		return plan, err
+	}
+	plan.leaderEpoch, plan.result.Offsets = p.state.LeaderEpoch, p.log.Offsets()
+	var err error
+	if isFollower {
+		err = p.planFollowerReadLocked(request, &plan)
+	} else {
+		err = p.planConsumerReadLocked(request, &plan)
+	}
+	return plan, err
+}
+
+func (p *Partition) planConsumerReadLocked(request *ReadRequest, plan *readPlan) (err error) {
+	result := &plan.result
+	if p.manager.options.RackAwareFetch && request.Rack != "" && p.leading != nil && !request.LeaderOnly {
+		result.PreferredReplica = p.leading.nearest(request.Rack, request.Offset, p.manager.image.Load())
+		if result.PreferredReplica != unknown {
+			return nil
+		}
+	}
+	if request.Offset >= result.Offsets.Start {
+		result.Diverging, err = p.divergenceLocked(request)
+	}
+	plan.readRecords = result.Diverging == nil
+	return err
+}
+
+func (p *Partition) planFollowerReadLocked(request *ReadRequest, plan *readPlan) error {
+	follower, err := p.followerLocked(request)
+	if err != nil {
+		return err
+	}
+	result := &plan.result
+	if request.Offset < result.Offsets.Start {
+		result.News = true // the log start tells it where to begin again
+		return nil
+	}
+	if result.Diverging, err = p.divergenceLocked(request); err != nil || result.Diverging != nil {
+		return err
+	}
+	if request.Offset > result.Offsets.End {
+		// It has no record to compare epochs by, yet starts beyond this log.
+		result.Diverging = &EpochEnd{Epoch: p.state.LeaderEpoch, End: result.Offsets.End}
+		return nil
+	}
+
+	plan.changed = p.recordFetchLocked(follower, request)
+	inSync := p.leading.inISR(request.ReplicaID)
+	result.Offsets, result.RemovalLimit, result.Recheck = p.log.Offsets(), p.removalLimit, !inSync
+	plan.throttled = p.settings.leaderThrottled.has(p.id.Partition)
+	plan.readRecords = inSync || !plan.throttled || p.manager.leaderThrottle.delay(p.manager.now()) == 0
+	request.Isolation = storage.ToEnd
+	return nil
+}
+
+func (p *Partition) followerLocked(request *ReadRequest) (*progress, error) {
+	follower := p.leading.follower(request.ReplicaID)
+	switch {
+	case follower == nil:
+		kind := kerr.NotLeaderForPartition
+		if request.CurrentLeaderEpoch >= 0 {
+			kind = kerr.UnknownLeaderEpoch // it may know of a reassignment that this broker does not
+		}
+		return nil, protocol.Errorf(kind, "broker %d is not a follower of %s", request.ReplicaID, p.name)
+	case request.ReplicaEpoch != unknown && request.ReplicaEpoch < follower.brokerEpoch:
+		return nil, protocol.Errorf(kerr.NotLeaderForPartition,
+			"the fetch comes from an earlier process of broker %d: its epoch is %d, not %d", request.ReplicaID, request.ReplicaEpoch, follower.brokerEpoch)
+	}
+	return follower, nil
+}
+
+// recordFetchLocked takes in a follower's progress and reports whether watchers
+// have something to see.
+func (p *Partition) recordFetchLocked(follower *progress, request *ReadRequest) (changed bool) {
+	report := fetchReport{
+		brokerEpoch: request.ReplicaEpoch, end: request.Offset, start: request.FollowerLogStart, cleaned: request.Follower.CleanedOffset,
+	}
+	startMoved, cleanedMoved := report.start != follower.start, report.cleaned != follower.cleaned
+	s := p.situationLocked()
+	p.manager.proposer.submit(p, p.leading.fetched(follower, report, s))
+	if cleanedMoved {
+		return p.settleLocked() || startMoved
+	}
+	return p.advanceLocked(s) || startMoved
+}
+
+// divergenceLocked compares the end of the sender's log with this one by epoch.
+func (p *Partition) divergenceLocked(request *ReadRequest) (*EpochEnd, error) {
+	if request.LastFetchedEpoch < 0 {
+		return nil, nil
+	}
+	epoch, end := p.log.EpochEnd(request.LastFetchedEpoch)
+	if epoch < 0 || end < 0 {
+		return nil, protocol.Errorf(kerr.OffsetOutOfRange, "%s has no leader epoch %d", p.name, request.LastFetchedEpoch)
+	}
+	if epoch < request.LastFetchedEpoch || end < request.Offset {
+		return &EpochEnd{Epoch: epoch, End: end}, nil
+	}
+	return nil, nil
+}
+
+func (p *Partition) checkEpochUnchanged(leaderEpoch int32) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.checkLocked(leaderEpoch, true)
+}
+
+// lacks reports whether a follower would change its state on seeing result.
+// It can adopt no high watermark beyond its own end.
+func (r *ReadRequest) lacks(result *ReadResult) bool {
+	return min(result.Offsets.HighWatermark, r.Offset) > r.Follower.HighWatermark ||
+		r.FollowerLogStart >= 0 && result.Offsets.Start > r.FollowerLogStart ||
+		result.RemovalLimit != r.Follower.RemovalLimit
+}

@@ -1,0 +1,177 @@
+package replica
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+const fetchVersion = 18
+
+// followed is a fetcher's record of one partition.
+type followed struct {
+	partition *Partition
+	position  position // as the leader has it, or will with the next request
+	stale     bool     // in fetchSession.stale
+	unsent    bool     // in fetchSession.unsent
+
+	throttled bool
+	syncErr   error
+	failures  int
+	resumeAt  instant
+}
+
+// fetchSession is the follower's half of an incremental fetch session: the
+// partitions that the leader holds, and what it has yet to be told.
+type fetchSession struct {
+	id    int32
+	epoch int32 // 0 while the next request has to list every partition
+
+	partitions map[protocol.PartitionID]*followed
+	stale      []*followed // whose position may have changed
+	unsent     []*followed // whose position has changed
+	forgotten  map[protocol.PartitionID]struct{}
+
+	request kmsg.FetchRequest // reused, with the arrays behind it
+	entries []kmsg.FetchRequestTopicPartition
+}
+
+func newFetchSession() fetchSession {
+	return fetchSession{partitions: map[protocol.PartitionID]*followed{}, forgotten: map[protocol.PartitionID]struct{}{}}
+}
+
+// hasWork reports whether there is a partition to fetch, or one to forget.
+func (s *fetchSession) hasWork() bool {
+	return len(s.partitions) > 0 || s.epoch > 0 && len(s.forgotten) > 0
+}
+
+func (s *fetchSession) markStale(entry *followed) {
+	if !entry.stale {
+		entry.stale = true
+		s.stale = append(s.stale, entry)
+	}
+}
+
+// takeStale's result is valid until the next markStale.
+func (s *fetchSession) takeStale() []*followed {
+	taken := s.stale
+	for _, entry := range taken {
+		entry.stale = false
+	}
+	s.stale = s.stale[:0]
+	return taken
+}
+
+func (s *fetchSession) put(entry *followed, at position) {
+	id := entry.partition.id
+	if s.partitions[id] == entry && entry.position == at {
+		return
+	}
+	s.partitions[id], entry.position = entry, at
+	delete(s.forgotten, id)
+	s.markUnsent(entry)
+}
+
+func (s *fetchSession) markUnsent(entry *followed) {
+	if !entry.unsent {
+		entry.unsent = true
+		s.unsent = append(s.unsent, entry)
+	}
+}
+
+func (s *fetchSession) remove(id protocol.PartitionID) {
+	if s.partitions[id] != nil {
+		delete(s.partitions, id)
+		s.forgotten[id] = struct{}{}
+	}
+}
+
+// restart makes the next request a full one. It keeps the id, so that the leader
+// drops the session being replaced.
+func (s *fetchSession) restart() { s.epoch = 0 }
+
+// answered advances the session. A leader that keeps no session answers with id 0.
+func (s *fetchSession) answered(id int32) {
+	s.id = id
+	switch {
+	case id == 0:
+		s.epoch = 0
+	case s.epoch == math.MaxInt32:
+		s.epoch = 1
+	default:
+		s.epoch++
+	}
+}
+
+// nextRequest returns a request with what the leader does not know yet. It is
+// valid until the next call.
+func (s *fetchSession) nextRequest(partitionMaxBytes int32) *kmsg.FetchRequest {
+	if s.epoch == 0 {
+		clear(s.forgotten)
+		for _, entry := range s.partitions {
+			s.markUnsent(entry)
+		}
+	}
+	topics := s.request.Topics[:0]
+	s.request = kmsg.NewFetchRequest()
+	s.request.Version, s.request.SessionID, s.request.SessionEpoch = fetchVersion, s.id, s.epoch
+	s.request.Topics = s.appendUnsent(topics, partitionMaxBytes)
+	s.request.ForgottenTopics = s.takeForgotten()
+	return &s.request
+}
+
+func (s *fetchSession) appendUnsent(topics []kmsg.FetchRequestTopic, partitionMaxBytes int32) []kmsg.FetchRequestTopic {
+	slices.SortFunc(s.unsent, func(a, b *followed) int { return bytes.Compare(a.partition.id.Topic[:], b.partition.id.Topic[:]) })
+	s.entries = slices.Grow(s.entries[:0], len(s.unsent))
+	for _, entry := range s.unsent {
+		entry.unsent = false
+		id := entry.partition.id
+		if s.partitions[id] != entry {
+			continue
+		}
+		if len(topics) == 0 || topics[len(topics)-1].TopicID != id.Topic {
+			topics = append(topics, kmsg.FetchRequestTopic{TopicID: id.Topic})
+		}
+		s.entries = append(s.entries, entry.position.encode(id.Partition, partitionMaxBytes))
+		topic := &topics[len(topics)-1]
+		topic.Partitions = s.entries[len(s.entries)-len(topic.Partitions)-1:]
+	}
+	clear(s.unsent)
+	s.unsent = s.unsent[:0]
+	if cap(s.entries) > reusedEntries {
+		s.entries = nil
+	}
+	return topics
+}
+
+// reusedEntries keeps one full request from pinning its size in memory.
+const reusedEntries = 1024
+
+func (s *fetchSession) takeForgotten() (topics []kmsg.FetchRequestForgottenTopic) {
+	if len(s.forgotten) == 0 {
+		return nil
+	}
+	byTopic := map[protocol.UUID][]int32{}
+	for id := range s.forgotten {
+		byTopic[id.Topic] = append(byTopic[id.Topic], id.Partition)
+	}
+	for topic, partitions := range byTopic {
+		topics = append(topics, kmsg.FetchRequestForgottenTopic{TopicID: topic, Partitions: partitions})
+	}
+	s.forgotten = map[protocol.PartitionID]struct{}{}
+	return topics
+}
+
+func (at position) encode(partition, maxBytes int32) kmsg.FetchRequestTopicPartition {
+	entry := kmsg.NewFetchRequestTopicPartition()
+	entry.Partition, entry.PartitionMaxBytes = partition, maxBytes
+	entry.CurrentLeaderEpoch, entry.LastFetchedEpoch = at.leaderEpoch, at.lastRecordEpoch
+	entry.LogStartOffset, entry.FetchOffset, entry.HighWatermark = at.start, at.end, at.HighWatermark
+	writeTag(&entry.UnknownTags, tagCleanedOffset, at.CleanedOffset)
+	writeTag(&entry.UnknownTags, tagRemovalLimit, at.RemovalLimit)
+	return entry
+}

@@ -1,0 +1,53 @@
+package replica
+
+import (
+	"encoding/binary"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Brokers add these tagged fields to the fetches between them. Kafka numbers
+// its own tags from zero and skips those it does not know. Each holds one
+// big-endian int64, and is left out when that is zero.
+const (
+	tagMetadataIndex = 10_000 // request: the metadata that the follower has acted on
+	tagCleanedOffset = 10_001 // request partition: how far the follower has compacted
+	tagRemovalLimit  = 10_002 // request partition: the limit it knows; response partition: the leader's
+)
+
+// FollowerState is what a follower reports about a partition besides its position.
+type FollowerState struct {
+	HighWatermark int64
+	CleanedOffset int64
+	RemovalLimit  int64
+}
+
+// FollowerStateOf reads a follower's report from its fetch.
+func FollowerStateOf(partition *kmsg.FetchRequestTopicPartition) FollowerState {
+	return FollowerState{
+		HighWatermark: partition.HighWatermark,
+		CleanedOffset: readTag(&partition.UnknownTags, tagCleanedOffset),
+		RemovalLimit:  readTag(&partition.UnknownTags, tagRemovalLimit),
+	}
+}
+
+// Tags returns the tagged fields to send with the result.
+func (r *ReadResult) Tags() (tags kmsg.Tags) {
+	writeTag(&tags, tagRemovalLimit, r.RemovalLimit)
+	return tags
+}
+
+func writeTag(tags *kmsg.Tags, tag uint32, value int64) {
+	if value != 0 {
+		tags.Set(tag, binary.BigEndian.AppendUint64(nil, uint64(value)))
+	}
+}
+
+func readTag(tags *kmsg.Tags, tag uint32) (value int64) {
+	tags.Each(func(found uint32, data []byte) {
+		if found == tag && len(data) == 8 {
+			value = int64(binary.BigEndian.Uint64(data))
+		}
+	})
+	return value
+}
