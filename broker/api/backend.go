@@ -1,0 +1,55 @@
+// Package api serves the Kafka APIs, one to a file. Each file registers its
+// handler with the versions and request size that it accepts, and ApiVersions is
+// derived from those registrations.
+//
+// It is not offered to other programs.
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/fetch"
+	"github.com/klamm-io/klamm/coordinator/group"
+	"github.com/klamm-io/klamm/replica"
+	"github.com/klamm-io/klamm/replica/metadata"
+	"github.com/klamm-io/klamm/storage"
+)
+
+// View is the cluster as this broker sees it at one moment. It never changes.
+type View struct {
+	Image    *metadata.Image
+	Settings *config.Values // with the image's dynamic broker settings applied
+}
+
+// TopicSettings returns the settings in force for a topic.
+func (v *View) TopicSettings(topic string) *config.ResourceValues {
+	return v.Settings.Topic(v.Image.Configs(metadata.TopicResource(topic)))
+}
+
+// Backend is what the handlers of one broker work with.
+type Backend struct {
+	NodeID int32
+	Logger *zap.Logger
+	// View returns the latest view. Replicas and coordinators have already
+	// taken on the roles that it shows.
+	View func() *View
+	// Controller sends a request to the active controller, and returns once View
+	// shows its effect.
+	Controller func(context.Context, kmsg.Request) (kmsg.Response, error)
+	// EnsureInternalTopic creates a coordinator's topic unless it exists.
+	EnsureInternalTopic func(ctx context.Context, name string) error
+	NextProducerID      func(context.Context) (int64, error)
+	// SharesInterfaces reports whether a broker's listener is bound to every
+	// address of this machine with none advertised. A client is then told the
+	// address by which it reached us, since that one is known to work.
+	SharesInterfaces func(brokerID int32, listener string) bool
+
+	Store    *storage.Store
+	Replicas *replica.Manager
+	Fetches  *fetch.Service
+	Groups   *group.Service
+}

@@ -1,0 +1,114 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/server"
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// caller is one connection and the request in hand. It belongs to the
+// connection's goroutine.
+type caller struct {
+	*Backend
+	peer     server.Peer
+	clientID string
+
+	view    *View
+	header  protocol.RequestHeader
+	route   *route // nil when the API or its version is not served
+	request kmsg.Request
+}
+
+// NewHandler returns the handler for a new connection.
+func (b *Backend) NewHandler(peer server.Peer) server.Handler {
+	return &caller{Backend: b, peer: peer}
+}
+
+func (c *caller) ClientID() string { return c.clientID }
+
+// Admit lets a small request for an unserved API through, so that Decode can
+// learn the client's id before refusing it.
+func (c *caller) Admit(head protocol.FrameHead) (server.Admission, error) {
+	c.view = c.View()
+	c.header = protocol.RequestHeader{Key: head.Key, Version: head.Version}
+	c.route = routes[head.Key]
+	if c.route == nil || head.Version < c.route.minVersion || head.Version > c.route.maxVersion {
+		if c.route = nil; head.Size > smallRequestBytes {
+			return server.Admission{}, unservedError(head.Key)
+		}
+		return server.Admission{}, nil
+	}
+	if limit := int(config.SocketRequestMaxBytes.Get(c.view.Settings)); head.Size > limit {
+		return server.Admission{}, fmt.Errorf("the request has %d bytes; socket.request.max.bytes is %d", head.Size, limit)
+	}
+	if head.Size > c.route.maxBytes {
+		return server.Admission{}, fmt.Errorf("the request has %d bytes; the limit for this API is %d", head.Size, c.route.maxBytes)
+	}
+	if head.Key == kmsg.Produce.Int16() {
+		return server.Admission{Pipelined: true}, nil // Decode bounds its elements instead
+	}
+	return server.Admission{DecodeBytes: head.Size * decodeExpansion}, nil
+}
+
+func (c *caller) Decode(frame []byte) error {
+	c.view = c.View() // the frame may have been long in coming
+	if c.route == nil {
+		return c.decodeUnserved(frame)
+	}
+	request := kmsg.RequestForKey(c.header.Key)
+	request.SetVersion(c.header.Version)
+	body, err := c.decodeHeader(frame, request.IsFlexible())
+	if err != nil {
+		return err
+	}
+	if c.header.Key == kmsg.Produce.Int16() {
+		if err := checkProduceShape(body, c.header.Version); err != nil {
+			return err
+		}
+	}
+	// Like Kafka, ReadFrom ignores spare bytes after the body. librdkafka sends some.
+	if err := request.ReadFrom(body); err != nil {
+		return fmt.Errorf("the request cannot be parsed: %w", err)
+	}
+	c.request = request
+	return nil
+}
+
+func (c *caller) decodeHeader(frame []byte, flexible bool) (body []byte, err error) {
+	c.header, body, err = protocol.ParseRequestHeader(frame, flexible)
+	if c.clientID != string(c.header.ClientID) {
+		c.clientID = string(c.header.ClientID)
+	}
+	c.header.ClientID = nil // it points into the frame
+	return body, err
+}
+
+// decodeUnserved refuses all but ApiVersions, which is how a client finds out
+// what is served.
+func (c *caller) decodeUnserved(frame []byte) error {
+	if _, err := c.decodeHeader(frame, false); err != nil || c.header.Key == kmsg.ApiVersions.Int16() {
+		return err
+	}
+	return unservedError(c.header.Key)
+}
+
+func unservedError(key int16) error {
+	if r := routes[key]; r != nil {
+		return fmt.Errorf("this version is not served; use %d to %d", r.minVersion, r.maxVersion)
+	}
+	return errors.New("this API is not served")
+}
+
+func (c *caller) Run(ctx context.Context, reply *protocol.Reply) (server.Finish, error) {
+	defer func() { c.request, c.view = nil, nil }() // an idle connection pins neither
+	if c.route == nil {
+		return nil, reply.Encode(c.header.CorrelationID, unsupportedAPIVersions())
+	}
+	return c.route.run(ctx, c, reply)
+}

@@ -1,0 +1,52 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+func init() { register(spec{0, 7, bulkRequestBytes}, createTopics) }
+
+func createTopics(ctx context.Context, c *caller, request *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
+	response, err := forward[*kmsg.CreateTopicsResponse](ctx, c, request)
+	if err != nil {
+		response = kmsg.NewPtrCreateTopicsResponse()
+		for _, topic := range request.Topics {
+			result := kmsg.NewCreateTopicsResponseTopic()
+			result.Topic, result.ErrorCode, result.ErrorMessage = topic.Topic, protocol.Code(err), protocol.Message(err)
+			response.Topics = append(response.Topics, result)
+		}
+	}
+	if request.Version >= 5 {
+		c.addEffectiveSettings(request, response)
+	}
+	return response
+}
+
+// addEffectiveSettings works from the request, not the image, since a topic that
+// was only validated is in no image.
+func (c *caller) addEffectiveSettings(request *kmsg.CreateTopicsRequest, response *kmsg.CreateTopicsResponse) {
+	requested := make(map[string][]kmsg.CreateTopicsRequestTopicConfig, len(request.Topics))
+	for _, topic := range request.Topics {
+		requested[topic.Topic] = topic.Configs
+	}
+	for i := range response.Topics {
+		result := &response.Topics[i]
+		result.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
+		if result.ErrorCode != 0 {
+			continue
+		}
+		overrides := map[string]string{}
+		for _, setting := range requested[result.Topic] {
+			overrides[setting.Name] = orEmpty(setting.Value)
+		}
+		for _, d := range c.view.Settings.Topic(overrides).Describe() {
+			result.Configs = append(result.Configs, kmsg.CreateTopicsResponseTopicConfig{
+				Name: d.Name, Value: d.Value, ReadOnly: d.ReadOnly, Source: int8(d.Source), IsSensitive: d.Sensitive,
+			})
+		}
+	}
+}

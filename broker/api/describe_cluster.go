@@ -1,0 +1,41 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func init() { register(spec{0, 2, smallRequestBytes}, describeCluster) }
+
+const (
+	brokerEndpoints     = 1
+	controllerEndpoints = 2
+)
+
+func describeCluster(_ context.Context, c *caller, request *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
+	response := kmsg.NewPtrDescribeClusterResponse()
+	switch request.EndpointType {
+	case brokerEndpoints:
+	case controllerEndpoints:
+		response.ErrorCode = kerr.MismatchedEndpointType.Code
+		response.ErrorMessage = new("this is a broker's listener, but the request is for a controller's")
+		return response
+	default:
+		response.ErrorCode, response.ErrorMessage = kerr.UnsupportedEndpointType.Code, new("the endpoint type is unknown")
+		return response
+	}
+	response.ClusterID, response.ControllerID = c.view.Image.ClusterID(), c.adminBroker()
+	if request.IncludeClusterAuthorizedOperations {
+		response.ClusterAuthorizedOperations = clusterOperations
+	}
+	for _, broker := range c.view.Image.Brokers() {
+		if a, ok := c.addressOf(broker); ok && (!broker.Fenced || request.IncludeFencedBrokers) {
+			response.Brokers = append(response.Brokers, kmsg.DescribeClusterResponseBroker{
+				NodeID: a.id, Host: a.host, Port: a.port, Rack: a.rack, IsFenced: broker.Fenced,
+			})
+		}
+	}
+	return response
+}

@@ -1,0 +1,82 @@
+package api
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/protocol"
+)
+
+func init() { register(spec{0, 4, listRequestBytes}, describeConfigs) }
+
+func describeConfigs(_ context.Context, c *caller, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+	response := kmsg.NewPtrDescribeConfigsResponse()
+	for _, resource := range request.Resources {
+		settings, err := c.describeResource(resource.ResourceType, resource.ResourceName)
+		result := kmsg.DescribeConfigsResponseResource{
+			ResourceType: resource.ResourceType, ResourceName: resource.ResourceName,
+			ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err),
+		}
+		for _, setting := range settings {
+			if len(resource.ConfigNames) == 0 || slices.Contains(resource.ConfigNames, setting.Name) {
+				result.Configs = append(result.Configs, describeSetting(request, setting))
+			}
+		}
+		response.Resources = append(response.Resources, result)
+	}
+	return response
+}
+
+func (c *caller) describeResource(kind kmsg.ConfigResourceType, name string) ([]config.Description, error) {
+	switch kind {
+	case kmsg.ConfigResourceTypeTopic:
+		if err := protocol.ValidateTopicName(name); err != nil {
+			return nil, err
+		}
+		if c.view.Image.Topic(name) == nil {
+			return nil, protocol.Errorf(kerr.UnknownTopicOrPartition, "there is no topic %q", name)
+		}
+		return c.view.TopicSettings(name).Describe(), nil
+	case kmsg.ConfigResourceTypeBroker:
+		if name == "" {
+			return c.view.Settings.DescribeClusterDefaults(), nil
+		}
+		if err := c.checkIsThisBroker(name); err != nil {
+			return nil, err
+		}
+		return c.view.Settings.Describe(), nil
+	default:
+		return nil, protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings here", kind)
+	}
+}
+
+// checkIsThisBroker refuses another broker's settings, whose static part only it knows.
+func (c *caller) checkIsThisBroker(name string) error {
+	if id, err := strconv.ParseInt(name, 10, 32); err != nil || int32(id) != c.NodeID {
+		return protocol.Errorf(kerr.InvalidRequest, "this is broker %d, but the request names broker %q", c.NodeID, name)
+	}
+	return nil
+}
+
+func describeSetting(request *kmsg.DescribeConfigsRequest, d config.Description) kmsg.DescribeConfigsResponseResourceConfig {
+	setting := kmsg.DescribeConfigsResponseResourceConfig{
+		Name: d.Name, Value: d.Value, ReadOnly: d.ReadOnly, IsSensitive: d.Sensitive,
+		Source: d.Source, IsDefault: d.Source == kmsg.ConfigSourceDefaultConfig, ConfigType: d.Type,
+	}
+	if request.IncludeDocumentation {
+		setting.Documentation = &d.Doc
+	}
+	if request.IncludeSynonyms {
+		for _, synonym := range d.Synonyms {
+			setting.ConfigSynonyms = append(setting.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
+				Name: synonym.Name, Value: synonym.Value, Source: synonym.Source,
+			})
+		}
+	}
+	return setting
+}

@@ -1,0 +1,117 @@
+package api
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+func init() { register(spec{0, 0, listRequestBytes}, describeTopicPartitions) }
+
+// describeTopicPartitions pages through partitions in order of topic name.
+func describeTopicPartitions(_ context.Context, c *caller, request *kmsg.DescribeTopicPartitionsRequest) *kmsg.DescribeTopicPartitionsResponse {
+	response := kmsg.NewPtrDescribeTopicPartitionsResponse()
+	var cursor kmsg.DescribeTopicPartitionsRequestCursor
+	if request.Cursor != nil {
+		if cursor = *request.Cursor; !isValidCursor(request) {
+			return refuseTopicPartitions(request, response)
+		}
+	}
+	room := max(min(int32(config.MaxRequestPartitionSizeLimit.Get(c.view.Settings)), request.ResponsePartitionLimit), 1)
+	for name := range c.topicNamesFrom(request, cursor.Topic) {
+		if room == 0 {
+			response.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
+			break
+		}
+		first := int32(0)
+		if name == cursor.Topic {
+			first = cursor.Partition
+		}
+		described, hasMore := c.describeTopicPage(name, first, room)
+		response.Topics = append(response.Topics, described)
+		if hasMore {
+			response.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name, Partition: first + room}
+			break
+		}
+		room -= int32(len(described.Partitions))
+	}
+	return response
+}
+
+func isValidCursor(request *kmsg.DescribeTopicPartitionsRequest) bool {
+	isCursorTopic := func(topic kmsg.DescribeTopicPartitionsRequestTopic) bool { return topic.Topic == request.Cursor.Topic }
+	return request.Cursor.Partition >= 0 && (len(request.Topics) == 0 || slices.ContainsFunc(request.Topics, isCursorTopic))
+}
+
+func refuseTopicPartitions(request *kmsg.DescribeTopicPartitionsRequest, response *kmsg.DescribeTopicPartitionsResponse) *kmsg.DescribeTopicPartitionsResponse {
+	for _, topic := range request.Topics {
+		refused := kmsg.NewDescribeTopicPartitionsResponseTopic()
+		refused.Topic, refused.ErrorCode = &topic.Topic, kerr.InvalidRequest.Code
+		response.Topics = append(response.Topics, refused)
+	}
+	return response
+}
+
+// topicNamesFrom yields the requested names, or all if there are none, from first on.
+func (c *caller) topicNamesFrom(request *kmsg.DescribeTopicPartitionsRequest, first string) iter.Seq[string] {
+	if len(request.Topics) == 0 {
+		return func(yield func(string) bool) {
+			for topic := range c.view.Image.TopicsFrom(first) {
+				if !yield(topic.Name) {
+					return
+				}
+			}
+		}
+	}
+	var names []string
+	for _, topic := range request.Topics {
+		if topic.Topic >= first {
+			names = append(names, topic.Topic)
+		}
+	}
+	slices.Sort(names)
+	return slices.Values(slices.Compact(names))
+}
+
+func (c *caller) describeTopicPage(name string, first, room int32) (described kmsg.DescribeTopicPartitionsResponseTopic, hasMore bool) {
+	described = kmsg.DescribeTopicPartitionsResponseTopic{Topic: &name, AuthorizedOperations: topicOperations}
+	topic := c.view.Image.Topic(name)
+	if topic == nil {
+		if described.ErrorCode = protocol.Code(protocol.ValidateTopicName(name)); described.ErrorCode == 0 {
+			described.ErrorCode = kerr.UnknownTopicOrPartition.Code
+		}
+		return described, false
+	}
+	described.TopicID, described.IsInternal = topic.ID, protocol.IsInternalTopic(name)
+	left := max(int32(len(topic.Partitions))-first, 0)
+	for i := range min(left, room) {
+		described.Partitions = append(described.Partitions, c.describePartition(topic, first+i))
+	}
+	return described, left > room
+}
+
+func (c *caller) describePartition(topic *metadata.Topic, index int32) kmsg.DescribeTopicPartitionsResponseTopicPartition {
+	partition := topic.Partitions[index]
+	described := kmsg.DescribeTopicPartitionsResponseTopicPartition{
+		Partition:   index,
+		LeaderID:    partition.Leader,
+		LeaderEpoch: partition.LeaderEpoch,
+		Replicas:    partition.Replicas,
+		ISR:         partition.ISR,
+		// Null would mean that the broker does not track these.
+		EligibleLeaderReplicas: append([]int32{}, partition.ELR...),
+		LastKnownELR:           append([]int32{}, partition.LastKnownELR...),
+		OfflineReplicas:        c.offlineReplicas(topic, index),
+	}
+	if _, reachable := c.liveAddress(c.view.Image, partition.Leader); !reachable {
+		described.LeaderID = metadata.NoLeader
+	}
+	return described
+}

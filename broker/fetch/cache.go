@@ -1,0 +1,157 @@
+package fetch
+
+import (
+	"math"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	openingEpoch = 0  // asks for a new session
+	closingEpoch = -1 // asks for no session
+
+	// abandonedAfter is how long a session must be unused before any client may
+	// take its slot.
+	abandonedAfter = 2 * time.Minute
+	// maxCachedPartitions bounds the entries of all sessions together.
+	maxCachedPartitions = 1 << 20
+)
+
+// sessionCache keeps sessions between requests. Sessions are not tied to a
+// connection, so they stay until their client closes them or their slot is needed.
+type sessionCache struct {
+	maxSessions int
+
+	mu         sync.Mutex
+	byID       map[int32]*session
+	partitions int
+}
+
+func newSessionCache(maxSessions int) sessionCache {
+	return sessionCache{maxSessions: maxSessions, byID: map[int32]*session{}}
+}
+
+func isIncremental(request *kmsg.FetchRequest) bool {
+	return request.Version >= 7 && request.SessionEpoch != openingEpoch && request.SessionEpoch != closingEpoch
+}
+
+// checkOut returns the request's session, brought up to date, for the caller's
+// sole use until checkIn.
+func (c *sessionCache) checkOut(request *kmsg.FetchRequest) (*session, error) {
+	if isIncremental(request) {
+		return c.resume(request)
+	}
+	s := newSession(len(request.Topics))
+	s.update(&kmsg.FetchRequest{Topics: request.Topics})
+	s.checkedOut, s.evicted = true, true
+	if request.Version < 7 || request.SessionID == 0 && request.SessionEpoch == closingEpoch {
+		return s, nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if replaced := c.byID[request.SessionID]; replaced != nil {
+		c.evict(replaced)
+	}
+	if request.SessionEpoch == openingEpoch {
+		s.usesTopicIDs, s.isFollower = request.Version >= 13, ReplicaID(request) >= 0
+		c.admit(s)
+	}
+	return s, nil
+}
+
+func (c *sessionCache) resume(request *kmsg.FetchRequest) (*session, error) {
+	s, err := c.claim(request)
+	if err != nil {
+		return nil, err
+	}
+	s.update(request)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !s.evicted {
+		c.partitions += len(s.entries) - s.countedSize
+		s.countedSize = len(s.entries)
+	}
+	if len(s.entries) == 0 {
+		c.evict(s)
+		s.id = 0
+	} else if c.partitions > maxCachedPartitions {
+		c.evict(s) // this response is still right; the next request starts over
+	}
+	return s, nil
+}
+
+func (c *sessionCache) claim(request *kmsg.FetchRequest) (*session, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.byID[request.SessionID]
+	switch {
+	case s == nil:
+		return nil, kerr.FetchSessionIDNotFound
+	case s.nextEpoch != request.SessionEpoch || s.checkedOut:
+		return nil, kerr.InvalidFetchSessionEpoch
+	case s.usesTopicIDs != (request.Version >= 13):
+		return nil, kerr.FetchSessionTopicIDError
+	}
+	s.checkedOut = true
+	s.nextEpoch = s.nextEpoch%math.MaxInt32 + 1
+	return s, nil
+}
+
+func (c *sessionCache) checkIn(s *session) {
+	c.mu.Lock()
+	s.checkedOut, s.lastUsed = false, time.Now()
+	evicted := s.evicted
+	c.mu.Unlock()
+	if evicted {
+		s.close()
+	}
+}
+
+// admit caches a new session if there is room for it, or room can be made.
+func (c *sessionCache) admit(s *session) {
+	for len(c.byID) >= c.maxSessions || c.partitions+len(s.entries) > maxCachedPartitions {
+		victim := c.victimFor(s)
+		if victim == nil {
+			return
+		}
+		c.evict(victim)
+	}
+	for s.id == 0 || c.byID[s.id] != nil {
+		s.id = rand.Int32()
+	}
+	s.nextEpoch, s.evicted, s.countedSize, s.lastUsed = 1, false, len(s.entries), time.Now()
+	c.byID[s.id] = s
+	c.partitions += s.countedSize
+}
+
+// victimFor picks the longest unused session that may make way: an abandoned
+// one, or a consumer's for a follower, since replication matters most.
+func (c *sessionCache) victimFor(newcomer *session) *session {
+	var victim *session
+	abandonedBefore := time.Now().Add(-abandonedAfter)
+	for _, s := range c.byID {
+		mayGo := s.lastUsed.Before(abandonedBefore) || newcomer.isFollower && !s.isFollower
+		if mayGo && (victim == nil || s.lastUsed.Before(victim.lastUsed)) {
+			victim = s
+		}
+	}
+	return victim
+}
+
+// evict removes a session. One that is checked out is closed at checkIn.
+func (c *sessionCache) evict(s *session) {
+	if s.evicted {
+		return
+	}
+	s.evicted = true
+	delete(c.byID, s.id)
+	c.partitions -= s.countedSize
+	if !s.checkedOut {
+		s.close()
+	}
+}

@@ -1,0 +1,89 @@
+package fetch
+
+import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica"
+	"github.com/klamm-io/klamm/storage"
+)
+
+// respond moves the active entries' results into the response, and keeps active
+// only those that the next request must read even if nothing changes.
+func (r *round) respond(response *kmsg.FetchResponse) []protocol.Region {
+	s := r.session
+	incremental := isIncremental(r.request)
+	records := make([]protocol.Region, 0, len(s.active))
+	stillActive := s.active[:0]
+	for _, e := range s.active {
+		if !incremental || e.hasNews() {
+			partition := r.describe(e)
+			e.toldHighWatermark, e.toldLogStart = partition.HighWatermark, partition.LogStartOffset
+			appendPartition(response, e.key, partition)
+			records = append(records, e.result.Region)
+		} else {
+			e.result.Region.Release()
+		}
+		if incremental && e.result.Region.Size > 0 {
+			s.sendToBack(e)
+		}
+		if e.isActive = e.hasBacklog() || e.needsAction() || e.result.Recheck; e.isActive {
+			e.isStale = true
+			stillActive = append(stillActive, e)
+		}
+		e.result, e.err = replica.ReadResult{}, nil
+	}
+	clear(s.active[len(stillActive):])
+	s.active = stillActive
+	return records
+}
+
+// hasNews reports whether an incremental response must mention the entry.
+func (e *entry) hasNews() bool {
+	return e.result.Region.Size > 0 || e.needsAction() ||
+		e.result.Offsets.HighWatermark != e.toldHighWatermark || e.result.Offsets.Start != e.toldLogStart
+}
+
+func (r *round) describe(e *entry) kmsg.FetchResponseTopicPartition {
+	p := kmsg.NewFetchResponseTopicPartition()
+	p.Partition = e.key.partition
+	if e.err != nil {
+		p.ErrorCode = r.errorCode(e.err)
+		p.HighWatermark, p.LastStableOffset, p.LogStartOffset = -1, -1, -1
+		return p
+	}
+	offsets := e.result.Offsets
+	p.HighWatermark, p.LastStableOffset, p.LogStartOffset = offsets.HighWatermark, offsets.LastStable, offsets.Start
+	p.PreferredReadReplica = e.result.PreferredReplica
+	if diverging := e.result.Diverging; diverging != nil {
+		p.DivergingEpoch.Epoch, p.DivergingEpoch.EndOffset = diverging.Epoch, diverging.End
+	}
+	if r.template.Isolation == storage.ToLastStable {
+		p.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(e.result.Aborted))
+		for i, aborted := range e.result.Aborted {
+			p.AbortedTransactions[i].ProducerID = aborted.ProducerID
+			p.AbortedTransactions[i].FirstOffset = aborted.FirstOffset
+		}
+	}
+	return p
+}
+
+func (r *round) errorCode(err error) int16 {
+	if r.request.Version <= 5 && errors.Is(err, kerr.KafkaStorageError) {
+		return kerr.NotLeaderForPartition.Code // these clients do not know the storage error
+	}
+	return protocol.Code(err)
+}
+
+// appendPartition keeps the order of reading, so a topic can appear more than once.
+func appendPartition(response *kmsg.FetchResponse, key entryKey, partition kmsg.FetchResponseTopicPartition) {
+	last := len(response.Topics) - 1
+	if last < 0 || response.Topics[last].TopicID != key.topicID || response.Topics[last].Topic != key.topic {
+		response.Topics = append(response.Topics, kmsg.FetchResponseTopic{Topic: key.topic, TopicID: key.topicID})
+		last++
+	}
+	response.Topics[last].Partitions = append(response.Topics[last].Partitions, partition)
+}

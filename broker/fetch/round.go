@@ -1,0 +1,135 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica"
+	"github.com/klamm-io/klamm/replica/metadata"
+	"github.com/klamm-io/klamm/storage"
+)
+
+// round is one request's use of a session: read, wait, read again, respond.
+type round struct {
+	service  *Service
+	session  *session
+	request  *kmsg.FetchRequest
+	template replica.ReadRequest // the part that is the same for every partition
+	minBytes int
+	maxBytes int
+}
+
+func newRound(service *Service, session *session, request *kmsg.FetchRequest, brokerMaxBytes int) round {
+	r := round{service: service, session: session, request: request}
+	r.maxBytes = min(int(request.MaxBytes), brokerMaxBytes)
+	r.minBytes = min(int(request.MinBytes), r.maxBytes)
+	r.template = replica.ReadRequest{
+		ReplicaID:    ReplicaID(request),
+		ReplicaEpoch: request.ReplicaState.Epoch,
+		Isolation:    storage.ToHighWatermark,
+		LeaderOnly:   request.Version < 11,
+		Rack:         request.Rack,
+	}
+	if r.template.ReplicaID >= 0 {
+		r.template.Isolation = storage.ToEnd
+	} else if request.IsolationLevel == 1 {
+		r.template.Isolation = storage.ToLastStable
+	}
+	return r
+}
+
+// poll leaves a current result in every active entry.
+func (r *round) poll(ctx context.Context) {
+	if r.read() || r.request.MaxWaitMillis <= 0 || len(r.session.entries) == 0 {
+		return
+	}
+	timeout := time.NewTimer(time.Duration(r.request.MaxWaitMillis) * time.Millisecond)
+	defer timeout.Stop()
+	for {
+		select {
+		case <-r.session.wake:
+			if r.read() {
+				return
+			}
+		case <-timeout.C:
+			r.read()
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// read shares the byte limit among the active entries in turn, and reports
+// whether the response is due.
+func (r *round) read() (due bool) {
+	s := r.session
+	s.collectNotified()
+	s.active = slices.DeleteFunc(s.active, func(e *entry) bool { return e.forgotten })
+	slices.SortFunc(s.active, func(a, b *entry) int { return cmp.Compare(a.turn, b.turn) })
+
+	image := r.service.options.Image()
+	takenBytes, availableBytes := 0, 0
+	for _, e := range s.active {
+		if e.isStale || e.hasBacklog() {
+			r.readEntry(e, image, r.maxBytes-takenBytes, takenBytes == 0)
+		}
+		size := e.result.Region.Size
+		takenBytes += size
+		availableBytes += size
+		if size > 0 && e.result.More { // waiting would add nothing from this partition
+			availableBytes += max(int(e.position.maxBytes)-size, 0)
+		}
+		due = due || e.needsAction()
+	}
+	return due || availableBytes >= r.minBytes
+}
+
+// readEntry gives the first partition that has data one whole batch whatever the
+// limits, or a consumer behind a large batch would be stuck for good.
+func (r *round) readEntry(e *entry, image *metadata.Image, bytesLeft int, isFirst bool) {
+	e.result.Region.Release()
+	e.isStale = false
+	partition, err := r.resolve(e.key, image)
+	e.watch(partition) // before the read, so that no change falls between the two
+	if err == nil {
+		request := r.template
+		request.Offset = e.position.offset
+		request.FollowerLogStart = e.position.logStart
+		request.CurrentLeaderEpoch = e.position.currentLeaderEpoch
+		request.LastFetchedEpoch = e.position.lastFetchedEpoch
+		request.MaxBytes = max(min(int(e.position.maxBytes), bytesLeft), 0)
+		request.AtLeastOne = isFirst
+		e.result, err = partition.Read(request)
+	}
+	if e.err = err; err != nil {
+		e.result = replica.ReadResult{PreferredReplica: -1}
+	}
+}
+
+func (r *round) resolve(key entryKey, image *metadata.Image) (*replica.Partition, error) {
+	var topic *metadata.Topic
+	if r.request.Version < 13 {
+		topic = image.Topic(key.topic)
+	} else if topic = image.TopicByID(key.topicID); topic == nil {
+		return nil, kerr.UnknownTopicID
+	}
+	if topic.Partition(key.partition) == nil {
+		return nil, kerr.UnknownTopicOrPartition
+	}
+	return r.service.options.Replicas.Partition(protocol.PartitionID{Topic: topic.ID, Partition: key.partition})
+}
+
+// hasBacklog reports whether there is data at the entry's position.
+func (e *entry) hasBacklog() bool { return e.result.Region.Size > 0 || e.result.More }
+
+// needsAction reports whether the client must do something other than wait.
+func (e *entry) needsAction() bool {
+	return e.err != nil || e.result.Diverging != nil || e.result.PreferredReplica >= 0
+}

@@ -1,0 +1,62 @@
+// Package fetch answers Fetch requests: byte limits, long polls and incremental
+// sessions. A session watches its partitions and reads only those that changed,
+// so a request costs nothing for the partitions that are idle.
+//
+// It is not offered to other programs.
+package fetch
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// Options configure a Service.
+type Options struct {
+	Image    func() *metadata.Image
+	Replicas *replica.Manager
+	// MaxSessions bounds the cached sessions. Clients beyond it fetch without one.
+	MaxSessions int
+}
+
+// Service holds a broker's fetch sessions. It has no goroutine of its own.
+type Service struct {
+	options  Options
+	sessions sessionCache
+}
+
+// NewService returns a Service with no sessions.
+func NewService(options Options) *Service {
+	return &Service{options: options, sessions: newSessionCache(options.MaxSessions)}
+}
+
+// Fetch waits until the request can be answered, or ctx ends. It returns one
+// region for each partition of the response, in order, which the caller must
+// release. maxBytes is the broker's own limit on their total size.
+func (s *Service) Fetch(ctx context.Context, request *kmsg.FetchRequest, maxBytes int) (*kmsg.FetchResponse, []protocol.Region) {
+	response := request.ResponseKind().(*kmsg.FetchResponse)
+	session, err := s.sessions.checkOut(request)
+	if err != nil {
+		response.ErrorCode = protocol.Code(err)
+		return response, nil
+	}
+	defer s.sessions.checkIn(session)
+	response.SessionID = session.id
+
+	round := newRound(s, session, request, maxBytes)
+	round.poll(ctx)
+	return response, round.respond(response)
+}
+
+// ReplicaID returns the follower that sent a request, or a negative number for
+// a consumer.
+func ReplicaID(request *kmsg.FetchRequest) int32 {
+	if request.Version >= 15 {
+		return request.ReplicaState.ID
+	}
+	return request.ReplicaID
+}

@@ -1,0 +1,182 @@
+package fetch
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica"
+)
+
+// session is the set of partitions that one client reads. A request without a
+// session gets one too, for its own duration. Apart from notified and the
+// cache's fields, a session belongs to the request that has checked it out.
+type session struct {
+	entries map[entryKey]*entry
+	// active holds the entries that the next response may have to mention. The
+	// client already knows all there is to know about the others.
+	active   []*entry
+	lastTurn uint64
+
+	mu       sync.Mutex
+	notified []*entry // each at most once, so no longer than entries
+	wake     chan struct{}
+
+	// Guarded by the cache's mutex.
+	id           int32 // 0 unless cached
+	nextEpoch    int32
+	usesTopicIDs bool
+	isFollower   bool
+	checkedOut   bool
+	evicted      bool
+	lastUsed     time.Time
+	countedSize  int
+}
+
+// entryKey names a partition as the client does: by topic id or by name.
+type entryKey struct {
+	topicID   protocol.UUID
+	topic     string
+	partition int32
+}
+
+// position is where, and how much, the client wants to read.
+type position struct {
+	offset             int64
+	logStart           int64
+	maxBytes           int32
+	currentLeaderEpoch int32
+	lastFetchedEpoch   int32
+}
+
+// entry is one partition of a session.
+type entry struct {
+	key      entryKey
+	session  *session
+	position position
+	// turn orders reads. An entry that got data goes to the back, so that a busy
+	// partition cannot use up the byte limit of every response.
+	turn      uint64
+	watched   *replica.Partition
+	isQueued  atomic.Bool // in session.notified
+	isActive  bool        // in session.active
+	isStale   bool        // changed since result was read
+	forgotten bool
+
+	result replica.ReadResult
+	err    error
+	// What the client was last told; -1 before the first response.
+	toldHighWatermark, toldLogStart int64
+}
+
+func newSession(partitions int) *session {
+	return &session{entries: make(map[entryKey]*entry, partitions), wake: make(chan struct{}, 1)}
+}
+
+// update applies a request's additions, new positions and removals.
+func (s *session) update(request *kmsg.FetchRequest) {
+	for i := range request.Topics {
+		topic := &request.Topics[i]
+		for j := range topic.Partitions {
+			partition := &topic.Partitions[j]
+			e := s.entryFor(entryKey{topicID: topic.TopicID, topic: topic.Topic, partition: partition.Partition})
+			e.position = positionOf(partition)
+			s.activate(e)
+		}
+	}
+	for _, topic := range request.ForgottenTopics {
+		for _, partition := range topic.Partitions {
+			s.forget(entryKey{topicID: topic.TopicID, topic: topic.Topic, partition: partition})
+		}
+	}
+}
+
+func positionOf(p *kmsg.FetchRequestTopicPartition) position {
+	return position{
+		offset:             p.FetchOffset,
+		logStart:           p.LogStartOffset,
+		maxBytes:           p.PartitionMaxBytes,
+		currentLeaderEpoch: p.CurrentLeaderEpoch,
+		lastFetchedEpoch:   p.LastFetchedEpoch,
+	}
+}
+
+func (s *session) entryFor(key entryKey) *entry {
+	e := s.entries[key]
+	if e == nil {
+		e = &entry{key: key, session: s, toldHighWatermark: -1, toldLogStart: -1}
+		s.sendToBack(e)
+		s.entries[key] = e
+	}
+	return e
+}
+
+func (s *session) sendToBack(e *entry) {
+	s.lastTurn++
+	e.turn = s.lastTurn
+}
+
+func (s *session) activate(e *entry) {
+	e.isStale = true
+	if !e.isActive {
+		e.isActive = true
+		s.active = append(s.active, e)
+	}
+}
+
+func (s *session) forget(key entryKey) {
+	if e := s.entries[key]; e != nil {
+		e.forgotten = true
+		e.watch(nil)
+		delete(s.entries, key)
+	}
+}
+
+// collectNotified activates the entries whose partitions have changed.
+func (s *session) collectNotified() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, e := range s.notified {
+		e.isQueued.Store(false) // before the read, so a later change queues it again
+		s.activate(e)
+	}
+	clear(s.notified)
+	s.notified = s.notified[:0]
+}
+
+func (s *session) close() {
+	for _, e := range s.entries {
+		e.watch(nil)
+	}
+}
+
+// watch moves the entry's subscription to a partition, or ends it for nil.
+func (e *entry) watch(partition *replica.Partition) {
+	if e.watched == partition {
+		return
+	}
+	if e.watched != nil {
+		e.watched.Unwatch(e)
+	}
+	if e.watched = partition; partition != nil {
+		partition.Watch(e)
+	}
+}
+
+// Notify implements replica.Watcher.
+func (e *entry) Notify() {
+	if e.isQueued.Swap(true) {
+		return
+	}
+	s := e.session
+	s.mu.Lock()
+	s.notified = append(s.notified, e)
+	s.mu.Unlock()
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
