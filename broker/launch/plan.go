@@ -1,0 +1,121 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+// plan works out each node's settings from the user's.
+type plan struct {
+	Options
+	given     *config.Values // the user's settings alone
+	listeners []config.Listener
+	dataDirs  []string
+	// metadataDir is empty when the metadata lives in the first data directory.
+	metadataDir string
+}
+
+func newPlan(options Options) (*plan, error) {
+	if options.Ephemeral && options.DataDir != "" {
+		return nil, errors.New("an ephemeral broker has no data directory; ask for one or the other")
+	}
+	given, notices, err := config.Load(options.Settings)
+	if err != nil {
+		return nil, err
+	}
+	for _, notice := range notices {
+		if notice.Warning {
+			options.Logger.Warn(notice.Text)
+		} else {
+			options.Logger.Info(notice.Text)
+		}
+	}
+	p := &plan{
+		Options:     options,
+		given:       given,
+		listeners:   slices.Clone(given.Listeners()),
+		dataDirs:    given.Dirs(),
+		metadataDir: config.MetadataLogDir.Get(given),
+	}
+	if options.DataDir != "" {
+		if strings.Contains(options.DataDir, ",") {
+			return nil, fmt.Errorf("the data directory %q has a comma in its name; for several directories, set %s", options.DataDir, config.LogDirs.Name())
+		}
+		p.dataDirs = []string{options.DataDir}
+	}
+	if options.Listen != "" {
+		err = p.moveClientListener(options.Listen)
+	}
+	return p, err
+}
+
+func (p *plan) moveClientListener(address string) error {
+	host, portText, err := net.SplitHostPort(address)
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	if err != nil || portErr != nil {
+		return fmt.Errorf("cannot listen on %q: write the address as HOST:PORT, such as localhost:9092", address)
+	}
+	first := slices.IndexFunc(p.listeners, func(l config.Listener) bool { return !p.given.IsControllerListener(l.Name) })
+	if first < 0 {
+		return fmt.Errorf("cannot listen on %s: a node that is only a controller has no client listener", address)
+	}
+	p.listeners[first].Host, p.listeners[first].Port = host, int(port)
+	return nil
+}
+
+// useScratchDir keeps nothing, so it has no reason to wait for the disk.
+func (p *plan) useScratchDir(path string) {
+	p.dataDirs, p.metadataDir, p.FS = []string{path}, "", vfs.NoSync(vfs.OS())
+}
+
+func (p *plan) nodes() ([]node.Options, error) {
+	if p.Brokers < 0 || p.Brokers > maxBrokers {
+		return nil, fmt.Errorf("cannot run %d brokers in one process; choose 1 to %d", p.Brokers, maxBrokers)
+	}
+	if err := p.checkLayout(); err != nil {
+		return nil, err
+	}
+	if p.Brokers > 1 {
+		return p.clusterNodes()
+	}
+	var changes []config.Entry
+	if p.Listen != "" {
+		changes = append(changes, config.Entry{Name: config.Listeners.Name(), Value: joinListeners(p.listeners), Origin: "--listen"})
+	}
+	if p.DataDir != "" || p.Ephemeral {
+		changes = append(changes, dirEntries(p.dataDirs, p.metadataDir, "--data-dir")...)
+	}
+	only, err := p.nodeWith(changes)
+	return []node.Options{only}, err
+}
+
+func (p *plan) nodeWith(changes []config.Entry) (node.Options, error) {
+	settings, _, err := config.Load(slices.Concat(p.Settings, changes))
+	return node.Options{Settings: settings, FS: p.FS, Network: p.Network, Logger: p.Logger}, err
+}
+
+func dirEntries(dataDirs []string, metadataDir, origin string) []config.Entry {
+	if metadataDir == "" {
+		metadataDir = dataDirs[0]
+	}
+	return []config.Entry{
+		{Name: config.LogDirs.Name(), Value: strings.Join(dataDirs, ","), Origin: origin},
+		{Name: config.MetadataLogDir.Name(), Value: metadataDir, Origin: origin},
+	}
+}
+
+func joinListeners(listeners []config.Listener) string {
+	texts := make([]string, len(listeners))
+	for i, l := range listeners {
+		texts[i] = l.Name + "://" + l.Address()
+	}
+	return strings.Join(texts, ",")
+}

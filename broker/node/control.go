@@ -1,0 +1,118 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"path/filepath"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/broker/api"
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/replica/controller"
+	"github.com/klamm-io/klamm/replica/controlplane"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// raftDirName cannot be taken for a partition's directory, which ends in a number.
+const raftDirName = "raft"
+
+func (n *Node) startControlPlane() (err error) {
+	defer close(n.planeStarted)
+	options := controlplane.Options{
+		NodeID:              n.id,
+		IsBroker:            n.isBroker,
+		IsController:        n.Settings.HasRole("controller"),
+		Voters:              n.Settings.Voters(),
+		ClusterID:           n.store.ClusterID(),
+		HoldsData:           len(n.store.Stored()) > 0,
+		FS:                  n.FS,
+		Dir:                 filepath.Join(n.metadataDir(), raftDirName),
+		Listener:            n.controllerListener(),
+		Dial:                n.ControllerNetwork.Dial,
+		Probe:               n.Network.Dial,
+		InterBrokerListener: n.Settings.InterBrokerListener(),
+		Controller:          n.controllerOptions(),
+		HeartbeatInterval:   config.BrokerHeartbeatInterval.Get(n.Settings),
+		ElectionTimeout:     config.QuorumElectionTimeout.Get(n.Settings),
+		Logger:              n.Logger,
+		OnClusterID:         n.store.BindCluster,
+		OnChange:            n.applyChange,
+	}
+	if l, ok := n.Settings.ControllerListener(); ok {
+		options.ListenerName = l.Name
+	}
+	if n.isBroker {
+		options.LogEnds, options.Offline = n.replicas.LogEnds, n.replicas.Offline
+		options.Registration = controller.Registration{
+			Directories:        n.store.DirectoryIDs(),
+			Rack:               config.BrokerRack.Get(n.Settings),
+			Endpoints:          n.endpoints(),
+			CleanShutdownEpoch: n.store.CleanShutdownEpoch(),
+		}
+	}
+	if n.plane, err = controlplane.Start(options); err != nil {
+		return err
+	}
+	n.cleanups = append(n.cleanups, n.plane.Close)
+	return nil
+}
+
+func (n *Node) controllerOptions() controller.Options {
+	options := controller.Options{
+		Policy:               policy{&n.settings},
+		Logger:               n.Logger,
+		SessionTimeout:       config.BrokerSessionTimeout.Get(n.Settings),
+		DisableTopicDeletion: !config.DeleteTopicEnable.Get(n.Settings),
+		Seed:                 rand.Uint64(),
+	}
+	if config.AutoLeaderRebalanceEnable.Get(n.Settings) {
+		options.LeaderRebalanceInterval = config.LeaderImbalanceCheckInterval.Get(n.Settings)
+	}
+	return options
+}
+
+// applyChange publishes an image only after the node has taken on its roles, so
+// that no reply names this broker a leader before it can act as one.
+func (n *Node) applyChange(change metadata.Change) {
+	if n.isBroker {
+		n.replicas.Apply(change)
+		n.updateCoordinators(change)
+	}
+	n.view.Store(&api.View{Image: change.New, Settings: n.settings.at(change.New)})
+}
+
+// controlPlane is for goroutines that the plane itself sets off, perhaps before
+// its Start has returned. It is nil if that failed.
+func (n *Node) controlPlane() *controlplane.Plane {
+	<-n.planeStarted
+	return n.plane
+}
+
+func (n *Node) callController(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	plane := n.controlPlane()
+	if plane == nil {
+		return nil, errors.New("the node did not start")
+	}
+	return plane.Call(ctx, request)
+}
+
+func (n *Node) brokerEpoch() int64 {
+	if plane := n.controlPlane(); plane != nil {
+		return plane.BrokerEpoch()
+	}
+	return -1
+}
+
+// reportOffline asks for a heartbeat at once. Before the plane has started
+// there is no need: its first heartbeat is still to come.
+func (n *Node) reportOffline() {
+	select {
+	case <-n.planeStarted:
+		if n.plane != nil {
+			n.plane.Heartbeat()
+		}
+	default:
+	}
+}

@@ -1,0 +1,48 @@
+package node
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// policy gives the controller the meaning of settings. It implements controller.Policy.
+type policy struct{ settings *dynamicSettings }
+
+func (p policy) DefaultPartitions() int32 {
+	return int32(config.NumPartitions.Get(p.settings.static))
+}
+
+func (p policy) DefaultReplicas() int16 {
+	return int16(config.DefaultReplicationFactor.Get(p.settings.static))
+}
+
+func (p policy) ValidateConfigs(r metadata.Resource, configs map[string]string) error {
+	switch r.Type {
+	case kmsg.ConfigResourceTypeTopic:
+		return p.settings.static.ValidateTopic(configs)
+	case kmsg.ConfigResourceTypeBroker:
+		return config.ValidateDynamicBroker(r.Name != "", configs)
+	default:
+		return protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings here", r.Type)
+	}
+}
+
+func (p policy) IsListConfig(r metadata.Resource, name string) bool {
+	return config.IsList(r.Type, name)
+}
+
+func (p policy) ListConfigDefault(_ *metadata.Image, r metadata.Resource, name string) string {
+	return config.ListDefault(r.Type, name)
+}
+
+func (p policy) MinISR(image *metadata.Image, topic string) int {
+	return config.TopicMinInsyncReplicas.Get(p.settings.topic(image, topic))
+}
+
+func (p policy) UncleanElection(image *metadata.Image, topic string) bool {
+	return config.TopicUncleanLeaderElection.Get(p.settings.topic(image, topic))
+}

@@ -1,0 +1,61 @@
+package node
+
+import (
+	"math"
+
+	"github.com/klamm-io/klamm/broker/api"
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/fetch"
+	"github.com/klamm-io/klamm/broker/server"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// defaultBudgetBytes stands in for queued.max.request.bytes=-1, which in Kafka
+// means no bound.
+const defaultBudgetBytes = 128 << 20
+
+// buildBackend gathers what the handlers need. Each coordinator adds itself.
+func (n *Node) buildBackend() {
+	n.backend = api.Backend{
+		NodeID:              n.id,
+		Logger:              n.Logger,
+		View:                n.view.Load,
+		Controller:          n.callController,
+		EnsureInternalTopic: n.ensureInternalTopic,
+		NextProducerID:      newProducerIDs(n).next,
+		SharesInterfaces:    n.sharesInterfaces(),
+		Store:               n.store,
+		Replicas:            n.replicas,
+		Fetches: fetch.NewService(fetch.Options{
+			Image:       n.image,
+			Replicas:    n.replicas,
+			MaxSessions: config.FetchSessionCacheSlots.Get(n.Settings),
+		}),
+	}
+}
+
+func (n *Node) image() *metadata.Image { return n.view.Load().Image }
+
+// serve starts answering. Clients that connected earlier have been waiting in
+// the listeners' backlogs.
+func (n *Node) serve() {
+	budgetBytes := config.QueuedMaxRequestBytes.Get(n.Settings)
+	if budgetBytes <= 0 {
+		budgetBytes = defaultBudgetBytes
+	}
+	n.server = server.New(server.Options{
+		NewHandler:     n.backend.NewHandler,
+		Logger:         n.Logger,
+		BudgetBytes:    int(min(budgetBytes, math.MaxInt)),
+		IdleTimeout:    config.ConnectionsMaxIdle.Get(n.Settings),
+		MaxConnections: config.MaxConnections.Get(n.Settings),
+	})
+	n.onClose(n.server.Close)
+	for _, l := range n.listeners {
+		for _, socket := range l.sockets {
+			if !l.isController {
+				n.server.Serve(l.Name, socket)
+			}
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/storage"
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+func (n *Node) openStore() (err error) {
+	n.store, err = storage.Open(storage.Options{
+		FS:                          n.FS,
+		Dirs:                        n.Settings.Dirs(),
+		NodeID:                      n.id,
+		Logger:                      n.Logger,
+		RetentionCheckInterval:      config.LogRetentionCheckInterval.Get(n.Settings),
+		CheckpointInterval:          config.LogCheckpointInterval.Get(n.Settings),
+		ProducerExpiryCheckInterval: config.ProducerIDExpirationCheckInterval.Get(n.Settings),
+		DisableCleaner:              !config.LogCleanerEnable.Get(n.Settings),
+		CleanerBackoff:              config.LogCleanerBackoff.Get(n.Settings),
+		CleanerBufferBytes:          config.LogCleanerBufferBytes.Get(n.Settings),
+		ProducerExpiry:              config.ProducerIDExpiration.Get(n.Settings),
+	})
+	if err != nil {
+		return err
+	}
+	n.cleanups = append(n.cleanups, func() error { return n.store.Close(n.epochToMark()) })
+	if id := config.ClusterID.Get(n.Settings); id != "" {
+		if err := n.store.BindCluster(id); err != nil {
+			return err
+		}
+	}
+	return n.lockMetadataDir()
+}
+
+// epochToMark is the broker epoch for the clean-shutdown marker. A node that
+// never registered passes on the one that it found.
+func (n *Node) epochToMark() int64 {
+	if n.plane != nil && n.plane.BrokerEpoch() >= 0 {
+		return n.plane.BrokerEpoch()
+	}
+	return n.store.CleanShutdownEpoch()
+}
+
+func (n *Node) metadataDir() string {
+	if dir := config.MetadataLogDir.Get(n.Settings); dir != "" {
+		return dir
+	}
+	return n.Settings.Dirs()[0]
+}
+
+// lockMetadataDir guards a metadata directory that the store's locks do not cover.
+func (n *Node) lockMetadataDir() error {
+	dir := n.metadataDir()
+	if slices.ContainsFunc(n.Settings.Dirs(), func(data string) bool { return isSamePath(data, dir) }) {
+		return nil
+	}
+	if err := n.FS.MkdirAll(dir); err != nil {
+		return fmt.Errorf("cannot create the metadata directory: %w; fix that, or change %s", err, config.MetadataLogDir.Name())
+	}
+	lock, err := n.FS.Lock(filepath.Join(dir, ".lock"))
+	if errors.Is(err, vfs.ErrLocked) {
+		return fmt.Errorf("another process is using %s; stop it, or change %s", dir, config.MetadataLogDir.Name())
+	} else if err != nil {
+		return fmt.Errorf("cannot lock the metadata directory: %w; fix that, or change %s", err, config.MetadataLogDir.Name())
+	}
+	n.cleanups = append(n.cleanups, lock.Close)
+	return nil
+}
+
+func isSamePath(a, b string) bool {
+	absoluteA, errA := filepath.Abs(a)
+	absoluteB, errB := filepath.Abs(b)
+	return errA == nil && errB == nil && absoluteA == absoluteB
+}

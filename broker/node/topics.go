@@ -1,0 +1,148 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// Topic is a topic that the node itself creates. A count of zero means the
+// cluster's default.
+type Topic struct {
+	Name       string
+	Partitions int32
+	Replicas   int16
+	Settings   map[string]string
+}
+
+// brokerWaitInterval paces the wait for enough brokers to hold a topic's replicas.
+const brokerWaitInterval = 100 * time.Millisecond
+
+// DeclareTopic creates a topic unless it exists, and returns once this node shows
+// it. An existing topic is never changed: growing it would move its keys.
+func (n *Node) DeclareTopic(ctx context.Context, topic Topic) error {
+	if existing := n.image().Topic(topic.Name); existing != nil {
+		if topic.Partitions != 0 && int(topic.Partitions) != len(existing.Partitions) {
+			n.Logger.Warn("a declared topic already exists with another partition count, and keeps it",
+				zap.String("topic", topic.Name), zap.Int32("declared", topic.Partitions), zap.Int("partitions", len(existing.Partitions)))
+		}
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, config.InitialRegistrationTimeout.Get(n.Settings))
+	defer cancel()
+	moreMayJoin := n.NodesInProcess == 0 && n.Settings.IsSet(config.QuorumVoters.Name())
+	err := n.createTopic(ctx, topic)
+	for moreMayJoin && errors.Is(err, kerr.InvalidReplicationFactor) && ctx.Err() == nil {
+		select {
+		case <-time.After(brokerWaitInterval):
+			err = n.createTopic(ctx, topic)
+		case <-ctx.Done():
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot create the topic %q: %s", topic.Name, *protocol.Message(err))
+	}
+	return nil
+}
+
+// CatchUp returns once this node shows all that the controller had decided.
+func (n *Node) CatchUp(ctx context.Context) error {
+	_, err := n.plane.Call(ctx, newCreateRequest()) // an empty request changes nothing
+	return err
+}
+
+func newCreateRequest() *kmsg.CreateTopicsRequest {
+	request := kmsg.NewPtrCreateTopicsRequest()
+	request.Version = request.MaxVersion()
+	return request
+}
+
+// createTopic counts a topic that already exists as created.
+func (n *Node) createTopic(ctx context.Context, topic Topic) error {
+	wanted := kmsg.CreateTopicsRequestTopic{Topic: topic.Name, NumPartitions: -1, ReplicationFactor: -1}
+	if topic.Partitions != 0 {
+		wanted.NumPartitions = topic.Partitions
+	}
+	if topic.Replicas != 0 {
+		wanted.ReplicationFactor = topic.Replicas
+	}
+	for name, value := range topic.Settings {
+		wanted.Configs = append(wanted.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+	}
+	request := newCreateRequest()
+	request.Topics = append(request.Topics, wanted)
+	response, err := n.callController(ctx, request)
+	if err != nil {
+		return err
+	}
+	result := response.(*kmsg.CreateTopicsResponse).Topics[0]
+	kind := kerr.TypedErrorForCode(result.ErrorCode)
+	switch {
+	case kind == nil || kind == kerr.TopicAlreadyExists:
+		return nil
+	case result.ErrorMessage == nil:
+		return kind
+	default:
+		return protocol.Errorf(kind, "%s", *result.ErrorMessage)
+	}
+}
+
+// internalTopic is a coordinator and the topic in which it lives.
+type internalTopic struct {
+	Topic
+	shards coordinator.Shards
+}
+
+// addCoordinator must be called before the control plane starts.
+func (n *Node) addCoordinator(shards coordinator.Shards, topic Topic) {
+	n.coordinators[topic.Name] = internalTopic{topic, shards}
+}
+
+func (n *Node) ensureInternalTopic(ctx context.Context, name string) error {
+	internal, ok := n.coordinators[name]
+	if !ok {
+		return fmt.Errorf("no coordinator uses %s", name)
+	}
+	if n.image().Topic(name) != nil {
+		return nil
+	}
+	// With fenced brokers among its replicas it would start out short of copies.
+	active := 0
+	for _, broker := range n.image().Brokers() {
+		if broker.IsActive() {
+			active++
+		}
+	}
+	if active < int(internal.Replicas) {
+		return fmt.Errorf("it needs %d brokers, and %d are running", internal.Replicas, active)
+	}
+	return n.createTopic(ctx, internal.Topic)
+}
+
+// internalReplicas caps a default replication factor at the configured size of
+// the cluster, so that a lone node needs no settings.
+func (n *Node) internalReplicas(setting *config.Setting[int]) int16 {
+	replicas := setting.Get(n.Settings)
+	if !n.Settings.IsSet(setting.Name()) {
+		replicas = min(replicas, max(n.NodesInProcess, len(n.Settings.Voters())))
+	}
+	return int16(replicas)
+}
+
+func compactedSettings(segmentBytes int) map[string]string {
+	return map[string]string{
+		config.TopicCleanupPolicy.Name():   "compact",
+		config.TopicCompressionType.Name(): "producer",
+		config.TopicSegmentBytes.Name():    strconv.Itoa(segmentBytes),
+	}
+}

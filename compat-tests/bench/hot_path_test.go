@@ -1,0 +1,73 @@
+package bench
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/broker/brokertest"
+	"github.com/klamm-io/klamm/protocol/record"
+)
+
+// startShortLog keeps a long benchmark from filling the disk.
+func startShortLog(t testing.TB) (address string) {
+	return brokertest.Start(t, brokertest.Topic("hot", 1),
+		brokertest.Setting("log.segment.bytes", "268435456"),
+		brokertest.Setting("log.retention.bytes", "536870912"),
+		brokertest.Setting("log.retention.check.interval.ms", "1000"),
+	).Addrs()[0]
+}
+
+func TestProduceAllocatesNothingPerRecord(t *testing.T) {
+	address := startShortLog(t)
+	allocations := func(records int) float64 {
+		producer := newRepeater(t, address, produceRequest("hot", record.NoProducer, records, 100))
+		perRequest := testing.AllocsPerRun(200, func() { producer.exchange(t) })
+		producer.lastProduced(t)
+		return perRequest
+	}
+	one, many := allocations(1), allocations(2000)
+	require.LessOrEqual(t, one, 12.0)
+	require.LessOrEqual(t, many, one+1)
+}
+
+// BenchmarkProduce sends batches of 100-byte records over loopback, one at a
+// time. Its allocations are those of the whole broker.
+func BenchmarkProduce(b *testing.B) {
+	for _, records := range []int{1, 100, 2000} {
+		b.Run(fmt.Sprintf("records=%d", records), func(b *testing.B) {
+			producer := newRepeater(b, startShortLog(b), produceRequest("hot", record.NoProducer, records, 100))
+			b.SetBytes(int64(len(producer.frame)))
+			b.ReportAllocs()
+			for b.Loop() {
+				producer.exchange(b)
+			}
+			require.EqualValues(b, (b.N-1)*records, producer.lastProduced(b).BaseOffset)
+		})
+	}
+}
+
+// BenchmarkFetch reads the same 1 MiB again and again. Its CPU profile shows
+// whether the bytes go through sendfile.
+func BenchmarkFetch(b *testing.B) {
+	address := startShortLog(b)
+	producer := newRepeater(b, address, produceRequest("hot", record.NoProducer, 250, 1024))
+	for range 4 {
+		producer.exchange(b)
+	}
+	partition := kmsg.NewFetchRequestTopicPartition()
+	partition.PartitionMaxBytes = 1 << 20
+	request := kmsg.NewPtrFetchRequest()
+	request.Version, request.SessionEpoch = 12, -1
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: "hot", Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+	consumer := newRepeater(b, address, request)
+	b.ReportAllocs()
+	for b.Loop() {
+		consumer.exchange(b)
+	}
+	fetchedBytes := len(consumer.lastResponse(b).(*kmsg.FetchResponse).Topics[0].Partitions[0].RecordBatches)
+	require.Greater(b, fetchedBytes, 1_000_000)
+	b.SetBytes(int64(fetchedBytes))
+}
