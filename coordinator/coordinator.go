@@ -37,6 +37,21 @@ type Log interface {
 	MaxBatchBytes() int
 }
 
+// Permit is what a log needs to know before it takes part of a transaction.
+type Permit struct {
+	// Guard is the log's own token, from before the transaction coordinator was
+	// asked. The log refuses the data if a marker has voided it since.
+	Guard any
+	// V2 is set for KIP-890's protocol, whose markers raise the producer's epoch.
+	V2 bool
+}
+
+// TransactionalLog is a Log that checks transactional batches against the state
+// of their producers. Any other Log takes them unchecked.
+type TransactionalLog interface {
+	AppendTransactional(b record.Batch, permit Permit) (endOffset int64, err error)
+}
+
 // Shards is how a node tells a coordinator what it leads. Every call is quick.
 // ImageChanged comes before the Lead and Resign calls that follow from it.
 type Shards interface {

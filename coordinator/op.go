@@ -34,20 +34,23 @@ func (op *Op) Partition() int32 { return op.shard.partition }
 // LeaderEpoch returns the epoch of the leadership: Kafka's coordinator epoch.
 func (op *Op) LeaderEpoch() int32 { return op.shard.leaderEpoch }
 
+// MaxBatchBytes returns the size of the largest batch that the log takes.
+func (op *Op) MaxBatchBytes() int { return op.shard.log.MaxBatchBytes() }
+
 // Write appends records as one batch and then applies them to the machine. On
 // an error, which is fit for a client, none of them took effect.
 func (op *Op) Write(records ...Record) error {
-	return op.writeBatch(record.NoProducer, records)
+	return op.writeBatch(record.NoProducer, Permit{}, records)
 }
 
 // WriteTransactional is Write within a producer's transaction.
-func (op *Op) WriteTransactional(producerID int64, producerEpoch int16, records ...Record) error {
-	return op.writeBatch(record.Header{ProducerID: producerID, ProducerEpoch: producerEpoch, Transactional: true}, records)
+func (op *Op) WriteTransactional(producerID int64, producerEpoch int16, permit Permit, records ...Record) error {
+	return op.writeBatch(record.Header{ProducerID: producerID, ProducerEpoch: producerEpoch, Transactional: true}, permit, records)
 }
 
 // WriteMarker ends a producer's transaction in this partition.
-func (op *Op) WriteMarker(m record.Marker) error {
-	return op.append(record.NewMarkerBatch(m, op.Now.UnixMilli()))
+func (op *Op) WriteMarker(m record.Marker, permit Permit) error {
+	return op.append(record.NewMarkerBatch(m, op.Now.UnixMilli()), permit)
 }
 
 // WriteMany is Write in as many batches as the records need. An error or a
@@ -68,7 +71,7 @@ func (op *Op) WriteMany(records ...Record) error {
 	return op.Write(records[first:]...)
 }
 
-func (op *Op) writeBatch(header record.Header, records []Record) error {
+func (op *Op) writeBatch(header record.Header, permit Permit, records []Record) error {
 	if len(records) == 0 {
 		return nil
 	}
@@ -76,10 +79,10 @@ func (op *Op) writeBatch(header record.Header, records []Record) error {
 	for _, r := range records {
 		builder.Add(op.Now.UnixMilli(), r.Key, r.Value)
 	}
-	return op.append(builder.Finish())
+	return op.append(builder.Finish(), permit)
 }
 
-func (op *Op) append(b record.Batch) error {
+func (op *Op) append(b record.Batch, permit Permit) error {
 	s := op.shard
 	if s.ctx.Err() != nil {
 		return errResigned()
@@ -87,7 +90,7 @@ func (op *Op) append(b record.Batch) error {
 	if limit := s.log.MaxBatchBytes(); len(b) > limit {
 		return s.clientError(protocol.Errorf(kerr.MessageTooLarge, "it takes %d bytes, and max.message.bytes is %d", len(b), limit))
 	}
-	end, err := s.log.Append(b)
+	end, err := s.appendToLog(b, permit)
 	if err != nil {
 		return s.clientError(err)
 	}
@@ -99,6 +102,13 @@ func (op *Op) append(b record.Batch) error {
 		return errResigned()
 	}
 	return nil
+}
+
+func (s *shard) appendToLog(b record.Batch, permit Permit) (endOffset int64, err error) {
+	if log, checks := s.log.(TransactionalLog); checks && b.IsTransactional() {
+		return log.AppendTransactional(b, permit)
+	}
+	return s.log.Append(b)
 }
 
 // AfterCommit calls fn on a goroutine of its own, once all that was written so

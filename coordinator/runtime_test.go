@@ -241,11 +241,11 @@ func TestTransactionsAreTheSameLiveAndInReplay(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture) {
 		require.NoError(t, f.op(func(op *coordinator.Op) error {
 			return errors.Join(
-				op.WriteTransactional(7, 0, pair("kept", "1")),
-				op.WriteTransactional(8, 0, pair("aborted", "2")),
-				op.WriteTransactional(9, 0, pair("open", "3")),
-				op.WriteMarker(record.Marker{ProducerID: 7, Commit: true}),
-				op.WriteMarker(record.Marker{ProducerID: 8}))
+				op.WriteTransactional(7, 0, coordinator.Permit{}, pair("kept", "1")),
+				op.WriteTransactional(8, 0, coordinator.Permit{}, pair("aborted", "2")),
+				op.WriteTransactional(9, 0, coordinator.Permit{}, pair("open", "3")),
+				op.WriteMarker(record.Marker{ProducerID: 7, Commit: true}, coordinator.Permit{}),
+				op.WriteMarker(record.Marker{ProducerID: 8}, coordinator.Permit{}))
 		}))
 		for epoch := range int32(2) {
 			assert.Equal(t, "1", f.get("kept")+f.get("aborted")+f.get("open"))

@@ -36,6 +36,7 @@ type commit struct {
 	groupID       string
 	producerID    int64
 	producerEpoch int16
+	permit        coordinator.Permit
 	retentionMs   int64 // -1 leaves it to the broker
 	partitions    []commitPartition
 }
@@ -143,7 +144,7 @@ func (s *shard) commit(op *coordinator.Op, c *commit) error {
 		records = append(records, offsetRecord(c.groupID, p.tp, p.offset))
 	}
 	if c.transactional {
-		return op.WriteTransactional(c.producerID, c.producerEpoch, records...)
+		return op.WriteTransactional(c.producerID, c.producerEpoch, c.permit, records...)
 	}
 	return op.Write(records...)
 }

@@ -215,5 +215,4 @@ func (s *shard) applyOffset(entry coordinator.Entry) error {
 // ApplyMarker implements coordinator.Transactional.
 func (s *shard) ApplyMarker(marker record.Marker) {
 	s.offsets.complete(marker.ProducerID, marker.Commit)
-	s.verifications.overtake(marker.ProducerID)
 }

@@ -201,7 +201,7 @@ func (f *fixture) txnCommit(request *kmsg.TxnOffsetCommitRequest, verify VerifyF
 }
 
 func (f *fixture) endTxn(producerID int64, commit bool) {
-	require.NoError(f.t, f.WriteMarker(f.t.Context(), 0, record.Marker{ProducerID: producerID, Commit: commit}))
+	require.NoError(f.t, f.WriteMarker(f.t.Context(), 0, record.Marker{ProducerID: producerID, Commit: commit}, false))
 }
 
 func TestTransactionalOffsetsWaitForTheirMarker(t *testing.T) {
@@ -250,13 +250,9 @@ func TestTransactionalCommitsAreFenced(t *testing.T) {
 		zombie := txnRequest(7, 2)
 		zombie.MemberID, zombie.Generation = a.id(), a.generation-1
 		f.expect(kerr.IllegalGeneration, f.txnCommit(zombie, nil))
-		for want, verify := range map[error]VerifyFunc{
-			kerr.InvalidProducerEpoch: func(context.Context, int32) error { return kerr.InvalidProducerEpoch },
-			kerr.InvalidTxnState:      func(context.Context, int32) error { f.endTxn(7, false); return nil },
-			kerr.NotCoordinator:       func(context.Context, int32) error { f.reload(); return nil },
-		} {
-			f.expect(want, f.txnCommit(txnRequest(7, 2), verify))
-		}
+		f.expect(kerr.InvalidProducerEpoch, f.txnCommit(txnRequest(7, 2), func(context.Context, int32) (coordinator.Permit, error) {
+			return coordinator.Permit{}, kerr.InvalidProducerEpoch
+		}))
 		f.expect(nil, f.fetchOne("orders", true).ErrorCode)
 		f.expectOffset("orders", 1)
 	})

@@ -3,7 +3,6 @@ package group
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -15,7 +14,7 @@ import (
 // VerifyFunc confirms with the transaction coordinator that a partition of
 // __consumer_offsets is part of the producer's open transaction. Its error goes
 // to the client.
-type VerifyFunc func(ctx context.Context, partition int32) error
+type VerifyFunc func(ctx context.Context, partition int32) (coordinator.Permit, error)
 
 // TxnOffsetCommit stores positions that stay pending until the transaction's
 // marker. verify may be nil, if transactions are not to be verified.
@@ -47,9 +46,9 @@ func (s *Service) TxnOffsetCommit(ctx context.Context, client Client, request *k
 	return response
 }
 
-// commitInTransaction writes only if no marker of the producer arrives between
-// the verification and the append. Offsets written after their transaction's
-// marker would stay pending for ever.
+// commitInTransaction hands the verification's permit to the log, which refuses
+// the offsets if a marker of the producer has come between. Offsets written after
+// their transaction's marker would stay pending for ever.
 func (s *Service) commitInTransaction(ctx context.Context, c *commit, verify VerifyFunc) error {
 	if err := checkGroupID(c.groupID); err != nil {
 		return err
@@ -57,72 +56,20 @@ func (s *Service) commitInTransaction(ctx context.Context, c *commit, verify Ver
 	if c.producerID < 0 || c.producerEpoch < 0 {
 		return kerr.InvalidProducerIDMapping
 	}
-	var watched *shard
-	var partition int32
-	v := &verification{producerID: c.producerID}
-	err := s.do(ctx, c.groupID, func(sh *shard, op *coordinator.Op) error {
-		watched, partition = sh, op.Partition()
-		sh.verifications.begin(v)
-		return nil
-	})
-	if watched != nil {
-		defer watched.verifications.end(v)
-	}
-	if err == nil && verify != nil {
-		err = verify(ctx, partition)
-	}
-	if err != nil {
-		return err
-	}
-	return s.do(ctx, c.groupID, func(sh *shard, op *coordinator.Op) error {
-		switch {
-		case sh != watched:
-			return kerr.NotCoordinator
-		case v.overtaken:
-			return kerr.InvalidTxnState
+	if verify != nil {
+		var err error
+		if c.permit, err = verify(ctx, s.runtime.PartitionOf(c.groupID)); err != nil {
+			return err
 		}
-		return sh.commit(op, c)
-	})
+	}
+	return s.do(ctx, c.groupID, func(sh *shard, op *coordinator.Op) error { return sh.commit(op, c) })
 }
 
 // WriteMarker ends a transaction in one partition of __consumer_offsets, and
 // returns once the marker is committed. A partition that this broker does not
 // lead gives NOT_COORDINATOR.
-func (s *Service) WriteMarker(ctx context.Context, partition int32, marker record.Marker) error {
-	return s.runtime.Do(ctx, partition, func(_ *shard, op *coordinator.Op) error { return op.WriteMarker(marker) })
-}
-
-// verification is a transactional commit that is being checked.
-type verification struct {
-	producerID int64
-	overtaken  bool // by a marker; only operations touch it
-}
-
-// verifications has a lock of its own, so that a request that fails can clean up
-// without waiting for its turn on the shard.
-type verifications struct {
-	mu     sync.Mutex
-	active map[*verification]bool
-}
-
-func (vs *verifications) begin(v *verification) {
-	vs.mu.Lock()
-	defer vs.mu.Unlock()
-	setIn(&vs.active, v, true)
-}
-
-func (vs *verifications) end(v *verification) {
-	vs.mu.Lock()
-	defer vs.mu.Unlock()
-	delete(vs.active, v)
-}
-
-func (vs *verifications) overtake(producerID int64) {
-	vs.mu.Lock()
-	defer vs.mu.Unlock()
-	for v := range vs.active {
-		if v.producerID == producerID {
-			v.overtaken = true
-		}
-	}
+func (s *Service) WriteMarker(ctx context.Context, partition int32, marker record.Marker, v2 bool) error {
+	return s.runtime.Do(ctx, partition, func(_ *shard, op *coordinator.Op) error {
+		return op.WriteMarker(marker, coordinator.Permit{V2: v2})
+	})
 }

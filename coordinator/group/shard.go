@@ -46,10 +46,9 @@ type summary struct{ groupType, protocolType, state string }
 // Groups enter and leave it only through records, and every id with offsets has
 // a group.
 type shard struct {
-	options       *Options
-	groups        map[string]group
-	offsets       offsetStore
-	verifications verifications
+	options *Options
+	groups  map[string]group
+	offsets offsetStore
 }
 
 func newShard(options *Options) *shard {

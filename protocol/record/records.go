@@ -59,6 +59,7 @@ func (b Batch) Each(fn func(*Record) error) error {
 //
 // Keys and values are a length, negative for null, and that many bytes.
 type prefix struct {
+	length         int // of all but the length itself
 	timestampDelta int64
 	offsetDelta    int32
 	end            int // the cursor's position after the record
@@ -81,7 +82,7 @@ func (c *cursor) prefix() (p prefix) {
 		c.fail(invalid("a record gives its length as %d, less than its first fields take", length))
 		return prefix{}
 	}
-	p.end = start + length
+	p.length, p.end = length, start+length
 	return p
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-// Rules are what a topic asks of the batches that clients send to it. Zero limits
-// mean zero: pass math.MaxInt64 for timestamps without one.
+// Rules are what a topic asks of the batches that clients send to it. For
+// timestamps without a limit, pass math.MaxInt64.
 type Rules struct {
 	Compacted     bool // records need keys
 	LogAppendTime bool // batches get NowMs as their time
@@ -18,6 +18,8 @@ type Rules struct {
 	TimestampBeforeMaxMs, TimestampAfterMaxMs int64
 	// MaxBytes bounds the batch both as sent and as stored.
 	MaxBytes int
+	// MaxRecordBytes, unless 0, bounds each record of a compressed batch.
+	MaxRecordBytes int
 	// Codec is what to store, or KeepCodec.
 	Codec  Codec
 	Levels Levels
@@ -162,6 +164,10 @@ func checkRecords(b Batch, rules *Rules) (maxTimestamp int64, consecutive bool, 
 	var unused Record
 	for index := range b.Count() {
 		p := c.prefix()
+		if rules.MaxRecordBytes > 0 && p.length > rules.MaxRecordBytes && c.codec != None {
+			return 0, false, invalid("record %d inflates to %d bytes; the topic's max.decompressed.message.bytes is %d",
+				index, p.length, rules.MaxRecordBytes)
+		}
 		hasKey := c.body(p, &unused)
 		if c.err != nil {
 			return 0, false, c.err

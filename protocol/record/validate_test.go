@@ -143,6 +143,18 @@ func TestRecordCountMustMatch(t *testing.T) {
 	})
 }
 
+func TestRecordLimitAppliesOnlyToCompressedBatches(t *testing.T) {
+	forEachFraming(t, func(t *testing.T, f framing) {
+		b, rules := f.batch([]kmsg.Record{{Value: make([]byte, 50)}}), lenientRules()
+		rules.MaxRecordBytes = 56
+		_, err := Validate(b, rules)
+		require.NoError(t, err)
+		rules.MaxRecordBytes--
+		_, err = Validate(b, rules)
+		require.Equal(t, f.codec != None, errors.Is(err, kerr.InvalidRecord))
+	})
+}
+
 func TestRecordErrors(t *testing.T) {
 	rules := lenientRules()
 	rules.Compacted, rules.TimestampBeforeMaxMs, rules.TimestampAfterMaxMs = true, 10, 20
