@@ -44,7 +44,7 @@ func (c *caller) Admit(head protocol.FrameHead) (server.Admission, error) {
 		}
 		return server.Admission{}, nil
 	}
-	if limit := int(config.SocketRequestMaxBytes.Get(c.view.Settings)); head.Size > limit {
+	if limit := config.SocketRequestMaxBytes.Get(c.view.Settings); head.Size > limit {
 		return server.Admission{}, fmt.Errorf("the request has %d bytes; socket.request.max.bytes is %d", head.Size, limit)
 	}
 	if head.Size > c.route.maxBytes {

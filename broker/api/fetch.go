@@ -14,7 +14,7 @@ import (
 func init() { registerEncoding(spec{4, 18, bulkRequestBytes}, fetchRecords) }
 
 func fetchRecords(ctx context.Context, c *caller, request *kmsg.FetchRequest, reply *protocol.Reply) (server.Finish, error) {
-	response, records := c.Fetches.Fetch(ctx, request, int(config.FetchMaxBytes.Get(c.view.Settings)))
+	response, records := c.Fetches.Fetch(ctx, request, config.FetchMaxBytes.Get(c.view.Settings))
 	if request.Version >= 16 {
 		c.addLeaderHints(response)
 	}
