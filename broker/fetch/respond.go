@@ -43,7 +43,7 @@ func (r *round) respond(response *kmsg.FetchResponse) []protocol.Region {
 
 // hasNews reports whether an incremental response must mention the entry.
 func (e *entry) hasNews() bool {
-	return e.result.Region.Size > 0 || e.needsAction() ||
+	return e.result.Region.Size > 0 || e.needsAction() || e.result.News ||
 		e.result.Offsets.HighWatermark != e.toldHighWatermark || e.result.Offsets.Start != e.toldLogStart
 }
 
@@ -57,7 +57,7 @@ func (r *round) describe(e *entry) kmsg.FetchResponseTopicPartition {
 	}
 	offsets := e.result.Offsets
 	p.HighWatermark, p.LastStableOffset, p.LogStartOffset = offsets.HighWatermark, offsets.LastStable, offsets.Start
-	p.PreferredReadReplica = e.result.PreferredReplica
+	p.PreferredReadReplica, p.UnknownTags = e.result.PreferredReplica, e.result.Tags()
 	if diverging := e.result.Diverging; diverging != nil {
 		p.DivergingEpoch.Epoch, p.DivergingEpoch.EndOffset = diverging.Epoch, diverging.End
 	}

@@ -23,6 +23,8 @@ type round struct {
 	template replica.ReadRequest // the part that is the same for every partition
 	minBytes int
 	maxBytes int
+
+	followerHasNews bool
 }
 
 func newRound(service *Service, session *session, request *kmsg.FetchRequest, brokerMaxBytes int) round {
@@ -44,14 +46,25 @@ func newRound(service *Service, session *session, request *kmsg.FetchRequest, br
 	return r
 }
 
+// newsLinger is how long a follower that has only offsets to learn is kept
+// waiting. Under steady writes they then travel with the next records, and cost
+// no round trip of their own.
+const newsLinger = 2 * time.Millisecond
+
 // poll leaves a current result in every active entry.
 func (r *round) poll(ctx context.Context) {
-	if r.read() || r.request.MaxWaitMillis <= 0 || len(r.session.entries) == 0 {
+	wait, reassigned := r.waitLimit()
+	if r.read() || wait <= 0 || len(r.session.entries) == 0 {
 		return
 	}
-	timeout := time.NewTimer(time.Duration(r.request.MaxWaitMillis) * time.Millisecond)
+	deadline := time.Now().Add(wait)
+	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
 	for {
+		if r.followerHasNews && time.Until(deadline) > newsLinger {
+			deadline = time.Now().Add(newsLinger)
+			timeout.Reset(newsLinger)
+		}
 		select {
 		case <-r.session.wake:
 			if r.read() {
@@ -60,10 +73,21 @@ func (r *round) poll(ctx context.Context) {
 		case <-timeout.C:
 			r.read()
 			return
+		case <-reassigned:
+			return
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// waitLimit returns how long the request may wait and, for a follower, a channel
+// that closes when it has another partition to fetch.
+func (r *round) waitLimit() (time.Duration, <-chan struct{}) {
+	if follower := r.template.ReplicaID; follower >= 0 {
+		return r.service.options.Replicas.FollowerWait(follower, r.request)
+	}
+	return time.Duration(r.request.MaxWaitMillis) * time.Millisecond, nil
 }
 
 // read shares the byte limit among the active entries in turn, and reports
@@ -87,6 +111,7 @@ func (r *round) read() (due bool) {
 			availableBytes += max(int(e.position.maxBytes)-size, 0)
 		}
 		due = due || e.needsAction()
+		r.followerHasNews = r.followerHasNews || e.result.News
 	}
 	return due || availableBytes >= r.minBytes
 }
@@ -101,7 +126,7 @@ func (r *round) readEntry(e *entry, image *metadata.Image, bytesLeft int, isFirs
 	if err == nil {
 		request := r.template
 		request.Offset = e.position.offset
-		request.FollowerLogStart = e.position.logStart
+		request.FollowerLogStart, request.Follower = e.position.logStart, e.position.follower
 		request.CurrentLeaderEpoch = e.position.currentLeaderEpoch
 		request.LastFetchedEpoch = e.position.lastFetchedEpoch
 		request.MaxBytes = max(min(int(e.position.maxBytes), bytesLeft), 0)

@@ -50,6 +50,7 @@ type position struct {
 	maxBytes           int32
 	currentLeaderEpoch int32
 	lastFetchedEpoch   int32
+	follower           replica.FollowerState
 }
 
 // entry is one partition of a session.
@@ -101,6 +102,7 @@ func positionOf(p *kmsg.FetchRequestTopicPartition) position {
 		maxBytes:           p.PartitionMaxBytes,
 		currentLeaderEpoch: p.CurrentLeaderEpoch,
 		lastFetchedEpoch:   p.LastFetchedEpoch,
+		follower:           replica.FollowerStateOf(p),
 	}
 }
 

@@ -1,0 +1,20 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+func init() { register(spec{0, 0, listRequestBytes}, listReassignments) }
+
+func listReassignments(ctx context.Context, c *caller, request *kmsg.ListPartitionReassignmentsRequest) *kmsg.ListPartitionReassignmentsResponse {
+	response, err := forward[*kmsg.ListPartitionReassignmentsResponse](ctx, c, request)
+	if err != nil {
+		response = kmsg.NewPtrListPartitionReassignmentsResponse()
+		response.ErrorCode, response.ErrorMessage = protocol.Code(err), protocol.Message(err)
+	}
+	return response
+}
