@@ -123,7 +123,7 @@ func (lp *loop) beat() {
 	if state.RaftState != raft.StateLeader {
 		return
 	}
-	for _, id := range slices.Concat(lp.members.GetVoters(), lp.members.GetLearners()) {
+	for _, id := range allMembers(lp.members) {
 		if id != lp.raftID {
 			lp.send(&raftpb.Message{Type: raftpb.MsgHeartbeat.Enum(), From: &lp.raftID, To: &id, Term: new(state.GetTerm())})
 		}

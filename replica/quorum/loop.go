@@ -3,6 +3,7 @@ package quorum
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.etcd.io/raft/v3"
@@ -92,7 +93,7 @@ func (lp *loop) load() (err error) {
 func recoverRaftPanic(n *Node, err *error) {
 	if cause := recover(); cause != nil {
 		n.options.Logger.Debug("Raft stopped", zap.Stack("stack"))
-		*err = n.store.describe(fmt.Errorf("Raft cannot go on: %v; if this file is an old copy, "+
+		*err = n.store.describe(fmt.Errorf("consensus cannot go on: %v; if this file is an old copy, "+
 			"move it away and the node will fetch the current one", cause))
 	}
 }
@@ -267,6 +268,11 @@ func (lp *loop) send(m *raftpb.Message) {
 	to := m.GetTo()
 	if to == lp.raftID {
 		_ = lp.raft.Step(m) // fails only if this node is no member
+		return
+	}
+	if m.GetType() == raftpb.MsgSnap && !slices.Contains(allMembers(m.GetSnapshot().GetMetadata().GetConfState()), to) {
+		// It would be turned down and sent again without end. One that lists the member is being written.
+		lp.raft.ReportSnapshot(to, raft.SnapshotFailure)
 		return
 	}
 	link := lp.node.mesh.linkTo(to)

@@ -80,6 +80,10 @@ func lostVoters(voters voterSet, seen map[int32]status, configured int) (lost []
 	return lost
 }
 
+func allMembers(members *raftpb.ConfState) []uint64 {
+	return slices.Concat(members.GetVoters(), members.GetLearners())
+}
+
 // roster is what the leader knows when it weighs a change of members.
 type roster struct {
 	voters, learners []uint64
