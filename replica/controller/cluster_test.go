@@ -130,10 +130,10 @@ func (k *cluster) register(r Registration) (int64, error) {
 	return epoch, err
 }
 
-func (k *cluster) start(id int32, past history) HeartbeatReply {
+func (k *cluster) start(id int32, past history) {
 	_, err := k.register(k.registration(id, past))
 	require.NoError(k.t, err)
-	return k.heartbeat(Heartbeat{NodeID: id})
+	k.heartbeat(Heartbeat{NodeID: id})
 }
 
 // heartbeat comes from the registered process, by default with the latest metadata.
