@@ -14,6 +14,7 @@ import (
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fetch"
 	"github.com/klamm-io/klamm/coordinator/group"
+	"github.com/klamm-io/klamm/coordinator/txn"
 	"github.com/klamm-io/klamm/replica"
 	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage"
@@ -48,8 +49,9 @@ type Backend struct {
 	// address by which it reached us, since that one is known to work.
 	SharesInterfaces func(brokerID int32, listener string) bool
 
-	Store    *storage.Store
-	Replicas *replica.Manager
-	Fetches  *fetch.Service
-	Groups   *group.Service
+	Store        *storage.Store
+	Replicas     *replica.Manager
+	Fetches      *fetch.Service
+	Groups       *group.Service
+	Transactions *txn.Service
 }

@@ -12,10 +12,17 @@ import (
 
 func init() { register(spec{0, 6, listRequestBytes}, findCoordinator) }
 
+// The types of coordinator that a request can name.
+const (
+	groupCoordinator       = 0
+	transactionCoordinator = 1
+)
+
 // coordinatorTopics maps a request's coordinator type to the topic whose
 // partition leaders are those coordinators.
 var coordinatorTopics = map[int8]string{
-	0: protocol.OffsetsTopic,
+	groupCoordinator:       protocol.OffsetsTopic,
+	transactionCoordinator: protocol.TransactionStateTopic,
 }
 
 func findCoordinator(ctx context.Context, c *caller, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {

@@ -6,23 +6,29 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/coordinator/txn"
 	"github.com/klamm-io/klamm/protocol"
 )
 
 func init() { register(spec{0, 5, smallRequestBytes}, initProducerID) }
 
 func initProducerID(ctx context.Context, c *caller, request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
-	response := kmsg.NewPtrInitProducerIDResponse()
-	response.ProducerID, response.ProducerEpoch = -1, -1
-	if (request.ProducerID == -1) != (request.ProducerEpoch == -1) || request.TransactionalID != nil {
-		response.ErrorCode = kerr.InvalidRequest.Code
-		return response
+	producer, err := c.initProducer(ctx, request)
+	return &kmsg.InitProducerIDResponse{ErrorCode: protocol.Code(c.transactionError(err)), ProducerID: producer.ID, ProducerEpoch: producer.Epoch}
+}
+
+func (c *caller) initProducer(ctx context.Context, request *kmsg.InitProducerIDRequest) (txn.Producer, error) {
+	if (request.ProducerID == -1) != (request.ProducerEpoch == -1) {
+		return txn.NoProducer, kerr.InvalidRequest
 	}
+	if request.TransactionalID != nil {
+		from := txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}
+		return c.Transactions.InitProducer(ctx, *request.TransactionalID, from, request.TransactionTimeoutMillis)
+	}
+	// A producer that is only idempotent always starts afresh.
 	id, err := c.NextProducerID(ctx)
 	if err != nil {
-		response.ErrorCode = protocol.Code(err)
-		return response
+		return txn.NoProducer, err
 	}
-	response.ProducerID, response.ProducerEpoch = id, 0
-	return response
+	return txn.Producer{ID: id}, nil
 }

@@ -11,11 +11,11 @@ import (
 )
 
 // partition returns this broker's replica of a partition. topic may be nil.
-func (c *caller) partition(topic *metadata.Topic, index int32) (*replica.Partition, error) {
+func (b *Backend) partition(topic *metadata.Topic, index int32) (*replica.Partition, error) {
 	if topic.Partition(index) == nil {
 		return nil, kerr.UnknownTopicOrPartition
 	}
-	return c.Replicas.Partition(protocol.PartitionID{Topic: topic.ID, Partition: index})
+	return b.Replicas.Partition(protocol.PartitionID{Topic: topic.ID, Partition: index})
 }
 
 // address is how the caller can reach a broker.

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,6 +50,8 @@ type production struct {
 	uncommitted   []uncommittedAppend
 	hints         leaderHints
 	firstErr      error
+	admission     *admission // nil unless there are transactional batches
+	refusal       error      // of the whole request
 }
 
 // uncommittedAppend is in the leader's log, but not yet on every in-sync replica.
@@ -63,8 +66,9 @@ func produce(ctx context.Context, c *caller, request *kmsg.ProduceRequest, reply
 	p := &production{caller: c, correlationID: c.header.CorrelationID}
 	p.response.Version = request.Version
 	p.response.Topics = make([]kmsg.ProduceResponseTopic, len(request.Topics))
+	p.admission, p.refusal = c.admitTransactional(ctx, request)
 	for i := range request.Topics {
-		p.appendTopic(ctx, request, &request.Topics[i], &p.response.Topics[i])
+		p.appendTopic(request, &request.Topics[i], &p.response.Topics[i])
 	}
 	if request.Acks == acksNone {
 		if p.firstErr != nil {
@@ -79,13 +83,16 @@ func produce(ctx context.Context, c *caller, request *kmsg.ProduceRequest, reply
 	return p.finishAfter(request.TimeoutMillis), nil
 }
 
-func (p *production) appendTopic(ctx context.Context, request *kmsg.ProduceRequest, data *kmsg.ProduceRequestTopic, results *kmsg.ProduceResponseTopic) {
-	var topic *metadata.Topic
+// producedTopic returns nil for a topic that does not exist.
+func (c *caller) producedTopic(request *kmsg.ProduceRequest, data *kmsg.ProduceRequestTopic) *metadata.Topic {
 	if request.Version >= 13 {
-		topic = p.caller.view.Image.TopicByID(data.TopicID)
-	} else {
-		topic = p.caller.view.Image.Topic(data.Topic)
+		return c.view.Image.TopicByID(data.TopicID)
 	}
+	return c.view.Image.Topic(data.Topic)
+}
+
+func (p *production) appendTopic(request *kmsg.ProduceRequest, data *kmsg.ProduceRequestTopic, results *kmsg.ProduceResponseTopic) {
+	topic := p.caller.producedTopic(request, data)
 	results.Topic, results.TopicID = data.Topic, data.TopicID
 	results.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(data.Partitions))
 	for i := range data.Partitions {
@@ -93,10 +100,10 @@ func (p *production) appendTopic(ctx context.Context, request *kmsg.ProduceReque
 		result.Default()
 		result.Partition, result.BaseOffset = data.Partitions[i].Partition, -1
 		id := protocol.PartitionID{Partition: result.Partition}
-		err := checkProduce(request, topic, &data.Partitions[i])
+		err := cmp.Or(p.refusal, checkProduce(request, topic, &data.Partitions[i]))
 		if err == nil {
 			id.Topic = topic.ID
-			err = p.appendBatch(ctx, request, id, data.Partitions[i].Records, result)
+			err = p.appendBatch(request, topic.Name, id, data.Partitions[i].Records, result)
 		}
 		if err != nil {
 			p.fail(id, result, err)
@@ -124,7 +131,7 @@ func checkProduce(request *kmsg.ProduceRequest, topic *metadata.Topic, data *kms
 	return nil
 }
 
-func (p *production) appendBatch(_ context.Context, request *kmsg.ProduceRequest, id protocol.PartitionID, data []byte, result *kmsg.ProduceResponseTopicPartition) error {
+func (p *production) appendBatch(request *kmsg.ProduceRequest, topic string, id protocol.PartitionID, data []byte, result *kmsg.ProduceResponseTopicPartition) error {
 	partition, err := p.caller.Replicas.Partition(id)
 	if err != nil {
 		return err
@@ -133,12 +140,16 @@ func (p *production) appendBatch(_ context.Context, request *kmsg.ProduceRequest
 	if err != nil {
 		return err
 	}
-	appended, err := partition.Append(replica.AppendRequest{
+	write := replica.AppendRequest{
 		Batch:         batch,
 		RequireMinISR: request.Acks == acksAll,
 		LeaderEpoch:   -1,
 		Origin:        storage.FromClient,
-	})
+	}
+	if err := p.admission.permit(protocol.TopicPartition{Topic: topic, Partition: id.Partition}, &write); err != nil {
+		return err
+	}
+	appended, err := partition.Append(write)
 	if err != nil {
 		return err
 	}

@@ -136,15 +136,9 @@ var unusedSettings = []unused{
 	{treatment: noticed, reason: "Klamm has only classic groups", alterable: true, names: []string{
 		"group.consumer.assignment.interval.ms", "group.consumer.assignor.offload.enable",
 	}},
-	{treatment: noticed, reason: "Klamm has no transactions", names: []string{
+	{treatment: noticed, reason: "Klamm acts on a transaction's timeout or markers at once, without polling", names: []string{
 		"add.partitions.to.txn.retry.backoff.max.ms", "add.partitions.to.txn.retry.backoff.ms",
-		"transaction.abort.timed.out.transaction.cleanup.interval.ms", "transaction.max.timeout.ms",
-		"transaction.remove.expired.transaction.cleanup.interval.ms", "transaction.state.log.min.isr",
-		"transaction.state.log.num.partitions", "transaction.state.log.replication.factor", "transaction.state.log.segment.bytes",
-		"transactional.id.expiration.ms",
-	}},
-	{treatment: noticed, reason: "Klamm has no transactions", alterable: true, names: []string{
-		"transaction.partition.verification.enable",
+		"transaction.abort.timed.out.transaction.cleanup.interval.ms",
 	}},
 	{treatment: noticed, reason: "Klamm does not move replicas between disks", names: []string{
 		"alter.log.dirs.replication.quota.window.num", "alter.log.dirs.replication.quota.window.size.seconds",

@@ -68,9 +68,17 @@ type shardLog struct {
 
 func (l *shardLog) MaxBatchBytes() int { return l.maxBatchBytes() }
 
+var _ coordinator.TransactionalLog = (*shardLog)(nil)
+
 func (l *shardLog) Append(batch record.Batch) (endOffset int64, err error) {
+	return l.AppendTransactional(batch, coordinator.Permit{})
+}
+
+func (l *shardLog) AppendTransactional(batch record.Batch, permit coordinator.Permit) (endOffset int64, err error) {
+	guard, _ := permit.Guard.(storage.Guard) // a marker has none
 	appended, err := l.partition.Append(replica.AppendRequest{
 		Batch: batch, RequireMinISR: true, LeaderEpoch: l.leaderEpoch, Origin: storage.FromCoordinator,
+		Guard: guard, TransactionV2: permit.V2,
 	})
 	return appended.EndOffset, err
 }

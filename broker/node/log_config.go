@@ -43,6 +43,7 @@ func batchRules(topic *config.ResourceValues) record.Rules {
 	codec, _ := record.ParseCodec(config.TopicCompressionType.Get(topic)) // validated when it was set
 	return record.Rules{
 		MaxBytes:             config.TopicMaxMessageBytes.Get(topic),
+		MaxRecordBytes:       config.TopicMaxDecompressedBytes.Get(topic),
 		LogAppendTime:        config.TopicTimestampType.Get(topic) == "LogAppendTime",
 		TimestampBeforeMaxMs: config.TopicTimestampBeforeMaxMs.Get(topic),
 		TimestampAfterMaxMs:  config.TopicTimestampAfterMaxMs.Get(topic),

@@ -99,6 +99,7 @@ func (n *Node) start(ctx context.Context) error {
 		n.startReplicas()
 		n.buildBackend()
 		n.startGroups()
+		n.startTransactions()
 	}
 	if err := n.startControlPlane(); err != nil {
 		return err

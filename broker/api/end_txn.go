@@ -1,0 +1,19 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/coordinator/txn"
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// Version 5 bumps the producer's epoch, and returns the new one.
+func init() { register(spec{0, 5, smallRequestBytes}, endTxn) }
+
+func endTxn(ctx context.Context, c *caller, request *kmsg.EndTxnRequest) *kmsg.EndTxnResponse {
+	producer := txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}
+	next, err := c.Transactions.End(ctx, request.TransactionalID, producer, request.Commit, c.transactionProtocol())
+	return &kmsg.EndTxnResponse{ErrorCode: protocol.Code(c.transactionError(err)), ProducerID: next.ID, ProducerEpoch: next.Epoch}
+}

@@ -1,0 +1,14 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Version 1 filters by age, and version 2 by a pattern of the id.
+func init() { register(spec{0, 2, listRequestBytes}, listTransactions) }
+
+func listTransactions(ctx context.Context, c *caller, request *kmsg.ListTransactionsRequest) *kmsg.ListTransactionsResponse {
+	return c.Transactions.List(ctx, request)
+}

@@ -1,0 +1,83 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/coordinator/txn"
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/replica"
+	"github.com/klamm-io/klamm/storage"
+)
+
+// Coordinators send this, and so do operators, to abort a hanging transaction.
+// Version 2 says which protocol a marker belongs to.
+func init() {
+	register(spec{1, 2, listRequestBytes}, func(ctx context.Context, c *caller, request *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
+		return c.WriteMarkers(ctx, request)
+	})
+}
+
+// WriteMarkers appends markers to partitions that this broker leads, and returns
+// when they are committed. This broker's own coordinator calls it directly.
+func (b *Backend) WriteMarkers(ctx context.Context, request *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
+	ctx, cancel := context.WithTimeout(ctx, txn.MarkerCommitTimeout)
+	defer cancel()
+	response := kmsg.NewPtrWriteTxnMarkersResponse()
+	// The markers of data partitions are all appended before any is waited for, so
+	// they replicate together with those that the group coordinator writes.
+	var offsetMarkers, dataMarkers []func()
+	for _, m := range request.Markers {
+		marker := record.Marker{ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch}
+		results := kmsg.WriteTxnMarkersResponseMarker{ProducerID: m.ProducerID}
+		for _, topic := range m.Topics {
+			partitions := make([]kmsg.WriteTxnMarkersResponseMarkerTopicPartition, len(topic.Partitions))
+			results.Topics = append(results.Topics, kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: topic.Topic, Partitions: partitions})
+			for i, index := range topic.Partitions {
+				tp, result := protocol.TopicPartition{Topic: topic.Topic, Partition: index}, &partitions[i]
+				finish, err := b.startMarker(tp, marker, m.TransactionVersion >= int8(txn.V2))
+				result.Partition, result.ErrorCode = index, protocol.Code(err)
+				switch await := func() { result.ErrorCode = protocol.Code(finish(ctx)) }; {
+				case err != nil:
+				case tp.Topic == protocol.OffsetsTopic:
+					offsetMarkers = append(offsetMarkers, await)
+				default:
+					dataMarkers = append(dataMarkers, await)
+				}
+			}
+		}
+		response.Markers = append(response.Markers, results)
+	}
+	for _, await := range append(offsetMarkers, dataMarkers...) {
+		await()
+	}
+	return response
+}
+
+// startMarker does what can be done without waiting, and returns the rest.
+func (b *Backend) startMarker(tp protocol.TopicPartition, marker record.Marker, v2 bool) (finish func(context.Context) error, err error) {
+	partition, err := b.partition(b.View().Image.Topic(tp.Topic), tp.Partition)
+	switch {
+	case err != nil:
+		return nil, kerr.UnknownTopicOrPartition // also for a partition that is elsewhere, as in Kafka
+	case marker.ProducerID < 0 || marker.ProducerEpoch < 0:
+		return nil, kerr.InvalidRequest
+	case tp.Topic == protocol.OffsetsTopic:
+		return func(ctx context.Context) error {
+			err := b.Groups.WriteMarker(ctx, tp.Partition, marker, v2)
+			if isAnyOf(err, kerr.NotCoordinator, kerr.CoordinatorNotAvailable, kerr.CoordinatorLoadInProgress) {
+				return kerr.NotLeaderForPartition
+			}
+			return err
+		}, nil
+	}
+	appended, err := partition.Append(replica.AppendRequest{
+		Batch: record.NewMarkerBatch(marker, time.Now().UnixMilli()), TransactionV2: v2,
+		RequireMinISR: true, LeaderEpoch: -1, Origin: storage.FromCoordinator,
+	})
+	return func(ctx context.Context) error { return partition.AwaitCommit(ctx, appended) }, err
+}
