@@ -45,6 +45,14 @@ var (
 	kafkaGo     = client{name: "kafka-go", codecs: outside.Codecs, command: []string{"installed/godriver", "kafka-go"}}
 
 	allClients = []client{java4, java3, confluent, kcat, kafkaPython, aiokafka, kafkaJS, sarama, kafkaGo}
+
+	// Widely used releases that guess at versions or ignore the advertised ones.
+	// The Go ones need requests that Kafka 4 has dropped and Klamm still serves.
+	oldClients = []client{
+		{name: "kafka-python-old", codecs: outside.Codecs, command: kafkaPython.command, env: []string{"PYTHONPATH=installed/python-old"}},
+		{name: "sarama-old", codecs: outside.Codecs[:4], command: []string{"installed/godriver-old", "sarama"}},
+		{name: "kafka-go-old", codecs: outside.Codecs, command: []string{"installed/godriver-old", "kafka-go"}},
+	}
 )
 
 // each runs a test for each of the clients, all in parallel.

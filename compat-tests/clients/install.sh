@@ -39,6 +39,8 @@ compile_java() {
 install_python() {
 	python3 -m venv --clear installed/python
 	installed/python/bin/pip install --quiet --disable-pip-version-check --requirement python/requirements.txt
+	rm -rf installed/python-old
+	installed/python/bin/pip install --quiet --disable-pip-version-check --requirement python/requirements-old.txt --target installed/python-old
 }
 
 install_kafkajs() {
@@ -48,6 +50,7 @@ install_kafkajs() {
 mkdir -p installed
 when_changed install_java3 java/pom.xml
 when_changed compile_java java/* ../reference/pom.xml
-when_changed install_python python/requirements.txt
+when_changed install_python python/requirements*.txt
 when_changed install_kafkajs kafkajs/package-lock.json
 go build -C godriver -o ../installed/godriver .
+go build -C godriver -modfile old.mod -o ../installed/godriver-old .

@@ -17,7 +17,11 @@ const partitions = 4
 
 // TestLifecycle takes each client through the life of a topic and a group, on a broker that has just started.
 func TestLifecycle(t *testing.T) {
-	each(t, allClients, func(t *testing.T, c client) {
+	clients := allClients
+	if outside.Embedded() {
+		clients = slices.Concat(clients, oldClients)
+	}
+	each(t, clients, func(t *testing.T, c client) {
 		l := lifecycle{t: t, client: c, cluster: outside.Start(t, 1, nil), group: outside.Name("group")}
 		t.Log("version", strings.TrimSpace(outside.Run(t, c.driver(l.cluster, "version"))))
 		l.create()

@@ -8,6 +8,7 @@ import (
 	"context"
 	"crypto/rand"
 	"flag"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/broker/brokertest"
 )
 
 const (
@@ -45,11 +48,37 @@ type Cluster struct {
 }
 
 // Start calls Begin and returns a Klamm of the test's own, or else the cluster
-// that -bootstrap names, whatever its size and settings.
+// that -bootstrap names, whatever its size. If that one lacks the settings, the test is skipped.
 func Start(t *testing.T, brokers int, settings map[string]string) *Cluster {
 	Begin(t)
-	require.NotEmpty(t, *bootstrap, "give -bootstrap")
-	return Connect(t, strings.Split(*bootstrap, ","))
+	if Embedded() {
+		options := []brokertest.Option{brokertest.Brokers(brokers)}
+		for name, value := range settings {
+			options = append(options, brokertest.Setting(name, value))
+		}
+		return Connect(t, brokertest.Start(t, options...).Addrs())
+	}
+	c := Connect(t, strings.Split(*bootstrap, ","))
+	c.skipWithout(settings)
+	return c
+}
+
+// Embedded reports whether Start starts a Klamm.
+func Embedded() bool { return *bootstrap == "" }
+
+func (c *Cluster) skipWithout(settings map[string]string) {
+	if len(settings) == 0 {
+		return
+	}
+	brokers, err := c.Admin.ListBrokers(c.Context())
+	require.NoError(c.t, err)
+	described, err := c.Admin.DescribeBrokerConfigs(c.Context(), brokers[0].NodeID)
+	require.NoError(c.t, err)
+	for name, value := range settings {
+		if !slices.ContainsFunc(described[0].Configs, func(c kadm.Config) bool { return c.Key == name && c.MaybeValue() == value }) {
+			c.t.Skipf("needs a broker with %s=%s", name, value)
+		}
+	}
 }
 
 // Connect returns a cluster that is already running.

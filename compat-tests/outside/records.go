@@ -57,6 +57,18 @@ func (c *Cluster) ReadCommitted(topic string) []*kgo.Record {
 	return c.readUpTo(topic, c.offsets(topic, c.Admin.ListCommittedOffsets), kgo.ReadCommitted())
 }
 
+// AwaitRecords waits until ReadCommitted returns at least count records, and returns them.
+func (c *Cluster) AwaitRecords(topic string, count int) (records []*kgo.Record) {
+	c.t.Helper()
+	Eventually(c.t, func() error {
+		if records = c.ReadCommitted(topic); len(records) < count {
+			return fmt.Errorf("%s has %d committed records of %d", topic, len(records), count)
+		}
+		return nil
+	})
+	return records
+}
+
 // Ends returns the end offset of each partition that has ever had a record.
 func (c *Cluster) Ends(topic string) map[int32]int64 {
 	c.t.Helper()

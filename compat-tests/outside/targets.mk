@@ -1,4 +1,4 @@
-.PHONY: install-clients clients tools
+.PHONY: install-clients clients tools applications
 
 # BOOTSTRAP=host:port tests that cluster in place of an embedded Klamm, and RUN=pattern selects tests.
 # The tests mostly wait for timers in the programs, so more of them run at once than there are cores.
@@ -12,3 +12,11 @@ clients: install-clients
 
 tools: reference
 	go test ./compat-tests/tools -parallel 3 $(OUTSIDE_FLAGS)
+
+applications: reference compat-tests/applications/installed/pom.xml
+	go test ./compat-tests/applications -parallel 3 $(OUTSIDE_FLAGS)
+
+compat-tests/applications/installed/pom.xml: compat-tests/applications/pom.xml
+	rm -rf $(@D)
+	mvn --batch-mode --quiet --file $< dependency:copy-dependencies -DoutputDirectory=installed/jars -DmarkersDirectory=installed
+	cp $< $@

@@ -1,0 +1,145 @@
+package applications
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/compat-tests/chaos"
+	"github.com/klamm-io/klamm/compat-tests/outside"
+	"github.com/klamm-io/klamm/compat-tests/reference"
+)
+
+var onKafka = flag.Bool("kafka", false, "run the Streams test on three nodes of the reference Kafka")
+
+func TestMain(m *testing.M) { chaos.Main(m) }
+
+// TestStreams counts words with exactly_once_v2 while each broker in turn is
+// killed, and then the application, which loses its local state. With caching
+// off, each word's output must be 1, 2, 3 and so on, with no gap and no repeat.
+func TestStreams(t *testing.T) {
+	outside.Begin(t)
+	brokers := startBrokers(t)
+	cluster := outside.Connect(t, brokers.addrs)
+	id, input, output := outside.Name("wordcount"), cluster.CreateTopic(3), cluster.CreateTopic(3)
+	start := func() *outside.Process {
+		return outside.Launch(t, reference.Command(t.Context(), "kafka-run-class.sh", "WordCount.java", writeProperties(t, map[string]string{
+			"bootstrap.servers": cluster.Bootstrap(), "application.id": id, "processing.guarantee": "exactly_once_v2",
+			"state.dir": t.TempDir(), "statestore.cache.max.bytes": "0", "consumer.session.timeout.ms": "6000", "consumer.heartbeat.interval.ms": "1000",
+		}), input, output))
+	}
+
+	stopWriting := writeSentences(t, cluster, input)
+	app := start()
+	awaitProgress(cluster, app, id, input)
+	for node := range brokers.addrs {
+		brokers.kill(node)
+		awaitProgress(cluster, app, id, input)
+		brokers.restart(node)
+		awaitAllInSync(t, cluster)
+	}
+	app.Kill()
+	app = start()
+	awaitProgress(cluster, app, id, input)
+	written := stopWriting()
+	cluster.AwaitCommitted(id, input, cluster.Ends(input))
+
+	counts := cluster.AwaitRecords(output, written*wordsPerSentence)
+	require.NoError(t, app.Finish())
+	requireExactCounts(t, cluster.Read(input), cluster.ReadCommitted(output))
+	require.Regexp(t, "[1-9]", app.Stdout(), "no records were restored from the changelog")
+	t.Logf("%d counts, %d more in aborted transactions; restored %v", len(counts), len(cluster.Read(output))-len(counts), app.Lines())
+}
+
+// brokers is a cluster of three processes, which are numbered from 0.
+type brokers struct {
+	addrs         []string
+	kill, restart func(node int)
+}
+
+func startBrokers(t *testing.T) brokers {
+	settings := map[string]string{"default.replication.factor": "3", "min.insync.replicas": "2"}
+	if !*onKafka {
+		c := chaos.Start(t, chaos.Options{Nodes: 3, Settings: settings})
+		return brokers{c.Addrs(), func(i int) { c.Nodes[i].Kill() }, func(i int) { c.Nodes[i].Start() }}
+	}
+	c, err := reference.Start(t.Context(), reference.Options{Nodes: 3, Settings: settings})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, c.Close()) })
+	return brokers{c.Addrs(), func(i int) { c.Nodes[i].Kill() }, func(i int) { require.NoError(t, c.Nodes[i].Start()) }}
+}
+
+const wordsPerSentence = 3
+
+// writeSentences writes steadily, so that every kill meets an open transaction.
+// The function it returns stops that and says how many were written.
+func writeSentences(t *testing.T, cluster *outside.Cluster, topic string) (stop func() int) {
+	client := cluster.Client()
+	ctx, cancel := context.WithCancel(t.Context())
+	done := make(chan error, 1)
+	written := 0
+	go func() {
+		var err error
+		for pace := time.Tick(10 * time.Millisecond); ctx.Err() == nil && err == nil; <-pace {
+			sentence := fmt.Appendf(nil, "a%d b%d c%d", written%7, written%11, written%13)
+			err = client.ProduceSync(t.Context(), &kgo.Record{Topic: topic, Key: sentence, Value: sentence}).FirstErr()
+			written++
+		}
+		done <- err
+	}()
+	return func() int {
+		cancel()
+		require.NoError(t, <-done)
+		return written
+	}
+}
+
+// awaitProgress waits until the application has committed input that is written after this call.
+func awaitProgress(cluster *outside.Cluster, app *outside.Process, group, topic string) {
+	ends := cluster.Ends(topic)
+	app.Await(func() error {
+		committed, err := cluster.Admin.FetchOffsets(cluster.Context(), group)
+		for partition := range int32(3) {
+			if at := committed[topic][partition].At; err == nil && at <= ends[partition] {
+				return fmt.Errorf("partition %d is committed up to %d, not beyond %d", partition, at, ends[partition])
+			}
+		}
+		return err
+	})
+}
+
+func awaitAllInSync(t *testing.T, cluster *outside.Cluster) {
+	outside.Eventually(t, func() error {
+		topics, err := cluster.Admin.ListTopicsWithInternal(cluster.Context())
+		for _, topic := range topics {
+			for _, partition := range topic.Partitions {
+				if len(partition.ISR) < 3 {
+					return fmt.Errorf("%s-%d has %v in sync", topic.Topic, partition.Partition, partition.ISR)
+				}
+			}
+		}
+		return err
+	})
+}
+
+func requireExactCounts(t *testing.T, sentences, counts []*kgo.Record) {
+	want, got := map[string]int{}, map[string]int{}
+	for _, sentence := range sentences {
+		for word := range strings.FieldsSeq(string(sentence.Value)) {
+			want[word]++
+		}
+	}
+	for _, count := range counts {
+		word := string(count.Key)
+		got[word]++
+		require.Equal(t, strconv.Itoa(got[word]), string(count.Value), "%s at offset %d of partition %d", word, count.Offset, count.Partition)
+	}
+	require.Equal(t, want, got)
+}
