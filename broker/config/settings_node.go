@@ -73,7 +73,7 @@ var (
 	quorumBootstrapServers = define(areaQuorum, listType, "controller.quorum.bootstrap.servers", "",
 		"Accepted when it names only the node's own controller listener, as in a one-node Kafka. A cluster needs controller.quorum.voters.",
 		noBlankItems)
-	QuorumElectionTimeout = define(areaQuorum, intMillis, "controller.quorum.election.timeout.ms", "1000",
+	QuorumElectionTimeout = define(areaQuorum, intMillis, "controller.quorum.fetch.timeout.ms", "2000",
 		"How long a controller waits to hear from a leader before it stands for election.", atLeast(1))
 	BrokerHeartbeatInterval = define(areaQuorum, intMillis, "broker.heartbeat.interval.ms", "2000",
 		"How often a broker reports to the controller.", atLeast(1))

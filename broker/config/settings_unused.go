@@ -159,7 +159,7 @@ var unusedSettings = []unused{
 	}},
 	{treatment: noticed, reason: "it tunes Kafka's own Raft, which Klamm does not use", names: []string{
 		"controller.quorum.append.linger.ms", "controller.quorum.election.backoff.max.ms", "controller.quorum.fetch.max.bytes",
-		"controller.quorum.fetch.snapshot.max.bytes", "controller.quorum.fetch.timeout.ms", "controller.quorum.request.timeout.ms",
+		"controller.quorum.fetch.snapshot.max.bytes", "controller.quorum.election.timeout.ms", "controller.quorum.request.timeout.ms",
 		"controller.quorum.retry.backoff.ms", "controller.socket.timeout.ms", "internal.metadata.delete.delay.millis",
 		"internal.metadata.log.segment.bytes", "internal.metadata.max.batch.size.in.bytes",
 		"metadata.log.max.record.bytes.between.snapshots", "metadata.log.max.snapshot.interval.ms", "metadata.log.segment.bytes",
