@@ -31,6 +31,7 @@ var build struct {
 	dir    string
 	once   sync.Once
 	binary string
+	flags  []string // for every node
 	err    error
 }
 
@@ -50,18 +51,24 @@ func Main(m *testing.M) {
 func Binary(t testing.TB) string {
 	t.Helper()
 	require.NotEmpty(t, build.dir, "TestMain must call chaos.Main")
-	build.once.Do(func() {
-		if build.binary = os.Getenv("KLAMM_BINARY"); build.binary != "" {
-			return
-		}
+	build.once.Do(func() { build.err = prepareBinary() })
+	require.NoError(t, build.err)
+	return build.binary
+}
+
+func prepareBinary() error {
+	if build.binary = os.Getenv("KLAMM_BINARY"); build.binary == "" {
 		build.binary = filepath.Join(build.dir, "klamm.exe") // only Windows minds the name
 		command := exec.Command("go", "build", "-o", build.binary, "github.com/klamm-io/klamm/cmd/klamm")
 		if output, err := command.CombinedOutput(); err != nil {
-			build.err = fmt.Errorf("building klamm: %w\n%s", err, output)
+			return fmt.Errorf("building klamm: %w\n%s", err, output)
 		}
-	})
-	require.NoError(t, build.err)
-	return build.binary
+	}
+	help, err := exec.Command(build.binary, "serve", "--help").CombinedOutput()
+	if strings.Contains(string(help), "--http ") { // its default port is one that nodes cannot share
+		build.flags = []string{"--http", "off"}
+	}
+	return err
 }
 
 // Options describes a cluster. The zero value is one node with no controller listener.

@@ -104,8 +104,11 @@ func (l *Load) account(record *kgo.Record, err error) {
 // sent after this call.
 func (l *Load) AwaitProgress() {
 	l.cluster.t.Helper()
-	for partition := range l.ledgers {
-		goal := l.Acknowledged(partition) + 2*loadWindow
+	goals := make([]int, len(l.ledgers))
+	for partition := range goals {
+		goals[partition] = l.Acknowledged(partition) + 2*loadWindow
+	}
+	for partition, goal := range goals {
 		l.cluster.Await(fmt.Sprintf("writes to partition %d", partition), func() error {
 			if missing := goal - l.Acknowledged(partition); missing > 0 {
 				return fmt.Errorf("%d more are due", missing)

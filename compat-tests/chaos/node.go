@@ -73,7 +73,8 @@ func (n *Node) Launch() {
 	require.NoError(n.t, err)
 	defer func() { require.NoError(n.t, output.Close()) }()
 
-	command := exec.Command(Binary(n.t), append([]string{"serve", file, "--http", "off"}, n.Args...)...)
+	binary := Binary(n.t)
+	command := exec.Command(binary, slices.Concat([]string{"serve", file}, build.flags, n.Args)...)
 	command.Dir, command.Stdout, command.Stderr, command.SysProcAttr = n.home, output, output, dieWithParent()
 	command.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "KAFKA_") })
 	p := &process{command: command, logStart: len(n.Log()), exited: make(chan struct{})}

@@ -1,0 +1,351 @@
+package chaos
+
+import (
+	"bytes"
+	"encoding/binary"
+	"flag"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol/record"
+)
+
+func TestMain(m *testing.M) { Main(m) }
+
+var kills = flag.Int("kills", 1, "how often the failover tests kill a leader")
+
+const (
+	orders     = "orders"
+	partitions = 6
+	// failoverLimit is the longest that writes may pause when a process dies.
+	failoverLimit = 3 * time.Second
+)
+
+// startLoaded returns three nodes, each leading two partitions that are being written to.
+func startLoaded(t *testing.T, options Options) (*Cluster, *Load) {
+	options.Nodes = 3
+	c := Start(t, options)
+	c.CreateTopic(orders, partitions, 3, "min.insync.replicas", "2")
+	return c, c.StartLoad(orders, partitions)
+}
+
+// finish checks the records, and that every replica has the same bytes.
+func finish(c *Cluster, load *Load) {
+	c.t.Helper()
+	c.AwaitISR(orders, 3)
+	load.AwaitProgress()
+	load.Finish()
+	requireIdenticalReplicas(c, orders, partitions)
+}
+
+func requireIdenticalReplicas(c *Cluster, topic string, partitions int) {
+	c.t.Helper()
+	for partition := range partitions {
+		c.Await("identical replicas", func() error {
+			var first []byte
+			for i, n := range c.Nodes[:3] {
+				segments, _ := filepath.Glob(filepath.Join(n.Dir, fmt.Sprint(topic, "-", partition), "*.log"))
+				var log []byte
+				for _, name := range segments {
+					segment, err := os.ReadFile(name)
+					if err != nil {
+						return err
+					}
+					log = append(log, segment...)
+				}
+				if i == 0 {
+					first = log
+				}
+				if len(log) == 0 || !bytes.Equal(log, first) {
+					return fmt.Errorf("partition %d: node 1 has %d bytes with CRC %x, node %d has %d with CRC %x",
+						partition, len(first), crc32.ChecksumIEEE(first), n.ID, len(log), crc32.ChecksumIEEE(log))
+				}
+			}
+			return nil
+		})
+	}
+}
+
+// produceOnce writes one record through one node, with no retry.
+func produceOnce(n *Node, topic string, acks int16, value string) error {
+	seen, err := n.Topic(topic)
+	if err != nil {
+		return err
+	}
+	builder := record.NewBuilder(record.NoProducer)
+	builder.Add(time.Now().UnixMilli(), nil, []byte(value))
+	req := kmsg.NewPtrProduceRequest()
+	req.Topics = []kmsg.ProduceRequestTopic{{
+		Topic: topic, TopicID: seen.TopicID, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: builder.Finish()}},
+	}}
+	// The client, not the request, decides the acks and the timeout.
+	options := []kgo.Opt{kgo.ProduceRequestTimeout(500 * time.Millisecond)}
+	if acks == 1 {
+		options = append(options, kgo.DisableIdempotentWrite(), kgo.RequiredAcks(kgo.LeaderAck()))
+	}
+	resp, err := n.Ask(req, options...)
+	if err != nil {
+		return err
+	}
+	return kerr.ErrorForCode(resp.(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode)
+}
+
+func values(records []*kgo.Record) (values []string) {
+	for _, r := range records {
+		values = append(values, string(r.Value))
+	}
+	return values
+}
+
+// electPreferred returns each partition to its preferred leader.
+func electPreferred(c *Cluster) {
+	c.t.Helper()
+	_, err := c.Nodes[0].Ask(kmsg.NewPtrElectLeadersRequest())
+	require.NoError(c.t, err)
+}
+
+func TestKillingALeader(t *testing.T) {
+	for _, victim := range []string{"follower of the controller", "controller"} {
+		t.Run(victim, func(t *testing.T) {
+			c, load := startLoaded(t, Options{})
+			var pauses []time.Duration
+			for range *kills {
+				n, _ := c.Controller()
+				if victim != "controller" {
+					n = c.Except(n)[0]
+				}
+				requireLeadsSome(c, n)
+				load.TakeLongestPause()
+				n.Kill()
+				load.AwaitProgress()
+				pauses = append(pauses, load.TakeLongestPause().Round(time.Millisecond))
+				require.Less(t, pauses[len(pauses)-1], failoverLimit)
+				n.Start()
+				c.AwaitISR(orders, 3)
+				electPreferred(c)
+				load.AwaitProgress()
+			}
+			t.Logf("writes paused for %v", pauses)
+			finish(c, load)
+		})
+	}
+}
+
+func requireLeadsSome(c *Cluster, n *Node) {
+	c.t.Helper()
+	for partition := range int32(partitions) {
+		if c.Leader(orders, partition) == n {
+			return
+		}
+	}
+	c.t.Fatalf("node %d leads no partition", n.ID)
+}
+
+func TestKillingALeaderThatIsOnlyABroker(t *testing.T) {
+	c := Start(t, Options{Nodes: 1, Brokers: 2})
+	c.CreateTopic(orders, partitions, 3, "min.insync.replicas", "2")
+	load := c.StartLoad(orders, partitions)
+	requireLeadsSome(c, c.Node(3))
+	c.Node(3).Kill()
+	load.AwaitProgress()
+	require.Less(t, load.TakeLongestPause(), failoverLimit)
+	c.Node(3).Start()
+	finish(c, load)
+}
+
+func TestTooFewReplicas(t *testing.T) {
+	c := Start(t, Options{Nodes: 3})
+	c.CreateTopic(orders, 1, 3, "min.insync.replicas", "3")
+	leader := c.Leader(orders, 0)
+	c.Await("a first write", func() error { return produceOnce(leader, orders, -1, "before") })
+
+	follower := c.Except(leader)[0]
+	follower.Kill()
+	c.AwaitISR(orders, 2)
+	require.ErrorIs(t, produceOnce(leader, orders, -1, "refused"), kerr.NotEnoughReplicas)
+
+	follower.Start()
+	c.AwaitISR(orders, 3)
+	require.NoError(t, produceOnce(leader, orders, -1, "after"))
+	require.Equal(t, []string{"before", "after"}, values(c.ReadAll(orders)[0]))
+}
+
+func TestSoleSurvivorAcknowledgesNothing(t *testing.T) {
+	c := Start(t, Options{Nodes: 3})
+	c.CreateTopic(orders, 1, 3, "min.insync.replicas", "2")
+	leader := c.Leader(orders, 0)
+	c.Await("a first write", func() error { return produceOnce(leader, orders, -1, "before") })
+
+	others := c.Except(leader)
+	c.Kill(others...)
+	err := produceOnce(leader, orders, -1, "unacknowledged")
+	// Which it is depends on whether the first death was committed before the second.
+	require.Contains(t, []error{kerr.RequestTimedOut, kerr.NotEnoughReplicas}, err)
+
+	c.Start(others...)
+	c.AwaitISR(orders, 3)
+	require.NoError(t, produceOnce(c.Leader(orders, 0), orders, -1, "after"))
+	stored := values(c.ReadAll(orders)[0])
+	require.Equal(t, []string{"before", "after"}, []string{stored[0], stored[len(stored)-1]})
+	requireIdenticalReplicas(c, orders, 1)
+}
+
+func TestIsolatedLeaderAcknowledgesNothingAndTruncates(t *testing.T) {
+	t.Parallel() // it mostly waits for timeouts
+	c := Start(t, Options{Nodes: 3, Proxies: true})
+	c.CreateTopic(orders, 1, 3, "min.insync.replicas", "2")
+	old := c.Leader(orders, 0)
+	c.Await("a first write", func() error { return produceOnce(old, orders, -1, "before") })
+
+	c.Isolate(old)
+	began := time.Now()
+	require.NoError(t, produceOnce(old, orders, 1, "only on the old leader"))
+	require.ErrorIs(t, produceOnce(old, orders, -1, "unacknowledged"), kerr.RequestTimedOut)
+	others := c.Except(old)
+	c.AwaitISR(orders, 2, others...)
+	t.Logf("the others had a new leader after %v", time.Since(began).Round(time.Millisecond))
+	seen, err := others[0].Topic(orders)
+	require.NoError(t, err)
+	require.NoError(t, produceOnce(c.Node(seen.Partitions[0].Leader), orders, -1, "after"))
+	require.Error(t, produceOnce(old, orders, -1, "unacknowledged"))
+
+	c.Heal()
+	c.AwaitISR(orders, 3)
+	requireIdenticalReplicas(c, orders, 1)
+	require.Equal(t, []string{"before", "after"}, values(c.ReadAll(orders)[0]))
+}
+
+func TestPausedControllerIsReplaced(t *testing.T) {
+	t.Parallel() // it mostly waits for timeouts
+	c, load := startLoaded(t, Options{})
+	n, _ := c.Controller()
+	n.Pause()
+	c.AwaitISR(orders, 2, c.Except(n)...)
+	n.Resume()
+	finish(c, load)
+}
+
+func TestWipingEachNodeInTurn(t *testing.T) {
+	c, load := startLoaded(t, Options{})
+	for _, n := range c.Nodes {
+		n.Kill()
+		n.Wipe()
+		began := time.Now()
+		n.Start()
+		require.Less(t, time.Since(began), failoverLimit, "it waited out its old registration")
+		c.AwaitISR(orders, 3)
+		load.AwaitProgress()
+	}
+	finish(c, load)
+}
+
+func TestRollingRestart(t *testing.T) {
+	c, load := startLoaded(t, Options{})
+	for _, n := range c.Nodes {
+		n.Stop()
+		load.AwaitProgress()
+		n.Start()
+		c.AwaitISR(orders, 3)
+	}
+	pause := load.TakeLongestPause()
+	t.Logf("writes paused for at most %v", pause.Round(time.Millisecond))
+	require.Less(t, pause, failoverLimit)
+	finish(c, load)
+}
+
+func TestKillingAllAtOnce(t *testing.T) {
+	c, load := startLoaded(t, Options{})
+	for range 1 + *kills {
+		c.Kill(c.Nodes...)
+		c.Start(c.Nodes...)
+		load.AwaitProgress()
+	}
+	t.Logf("writes paused for at most %v", load.TakeLongestPause().Round(time.Millisecond))
+	finish(c, load)
+}
+
+func TestStoppingAllAtOnce(t *testing.T) {
+	c, load := startLoaded(t, Options{})
+	began := time.Now()
+	for _, n := range c.Nodes {
+		n.Terminate()
+	}
+	for _, n := range c.Nodes {
+		require.Zero(t, n.AwaitExit())
+	}
+	require.Less(t, time.Since(began), 10*time.Second, "the last node waited for a quorum that was gone")
+	c.Start(c.Nodes...)
+	finish(c, load)
+}
+
+func TestLosingAMajorityStopsTheRestAndDeletesNothing(t *testing.T) {
+	c, load := startLoaded(t, Options{})
+	finish(c, load)
+	c.Kill(c.Nodes...)
+	for _, n := range c.Nodes[:2] {
+		require.NoError(t, os.Rename(n.Dir, n.Dir+".saved"))
+	}
+	for _, n := range c.Nodes {
+		n.Launch()
+	}
+	for _, n := range c.Nodes {
+		require.Equal(t, 1, n.AwaitExit())
+		require.Contains(t, n.Log(), "a majority of the controllers have lost")
+	}
+
+	c.Node(1).Wipe()
+	require.NoError(t, os.Rename(c.Node(1).Dir+".saved", c.Node(1).Dir))
+	c.Start(c.Nodes...)
+	c.AwaitISR(orders, 3)
+	load.Finish()
+	requireIdenticalReplicas(c, orders, partitions)
+}
+
+func TestStrangersAreRefused(t *testing.T) {
+	c := New(t, Options{Nodes: 3, Brokers: 1})
+	c.Start(c.Nodes[:3]...)
+	stranger := c.Node(4)
+
+	stranger.Settings["cluster.id"] = "AAAAAAAAQACAAAAAAAAAAQ"
+	stranger.Launch()
+	require.Equal(t, 1, stranger.AwaitExit())
+	require.Contains(t, stranger.Log(), "belongs to another cluster")
+
+	_, err := (&Node{Addr: c.Node(1).controllerAddr}).Ask(kmsg.NewPtrMetadataRequest())
+	require.Error(t, err)
+	c.Await("a word about the client", func() error {
+		if !strings.Contains(c.Node(1).Log(), "a Kafka client") {
+			return os.ErrNotExist
+		}
+		return nil
+	})
+}
+
+func TestAuditSeesEachAnomaly(t *testing.T) {
+	stored := func(numbers ...uint64) (records []*kgo.Record) {
+		for offset, number := range numbers {
+			value := make([]byte, loadValueBytes)
+			binary.BigEndian.PutUint64(value, number)
+			records = append(records, &kgo.Record{Offset: int64(offset), Value: value})
+		}
+		return records
+	}
+	acknowledged := []int64{0, 1, 2}
+	require.NoError(t, audit(acknowledged, stored(0, 1, 2)))
+	require.ErrorContains(t, audit(acknowledged, stored(0, 1)), "lost")
+	require.ErrorContains(t, audit(acknowledged, stored(0, 2)), "lost")
+	require.ErrorContains(t, audit(acknowledged, stored(1, 0, 2)), "out of order")
+	require.ErrorContains(t, audit(acknowledged, stored(0, 1, 1, 2)), "again")
+	require.ErrorContains(t, audit(acknowledged, stored(0, 1, 2, 3)), "never sent")
+	require.ErrorContains(t, audit([]int64{0, 1, 5}, stored(0, 1, 2)), "acknowledged at offset 5")
+}
