@@ -55,12 +55,12 @@ func (l *Log) TransactionGuard(producerID int64, epoch int16, firstSequence int3
 	return Guard{v}, false, nil
 }
 
-// endVerification voids the producer's guard, unless the batch is the marker
-// that opened the very epoch being verified: under protocol v2 that marker ends
-// the transaction before.
+// endVerification voids the producer's guard, unless the batch is a marker no
+// newer than the epoch being verified: under protocol v2 such a marker ends an
+// earlier transaction.
 func (s *producerState) endVerification(b record.Batch) {
 	v := s.verifications[b.ProducerID()]
-	if v != nil && (!v.v2 || !b.IsControl() || v.epoch != b.ProducerEpoch()) {
+	if v != nil && (!v.v2 || !b.IsControl() || v.epoch < b.ProducerEpoch()) {
 		delete(s.verifications, b.ProducerID())
 	}
 }

@@ -170,7 +170,7 @@ func (l *Log) write(batches []byte, config *Config) (int, error) {
 	s.ModifiedMs = now
 	// Entries that cannot be written stay in memory. The next checkpoint tries
 	// again and deals with the cause.
-	_ = s.writeIndexes(pageBytes)
+	_ = s.writeIndexes(pageBytes, "")
 	l.scheduleFlush(config)
 	return size, nil
 }

@@ -87,6 +87,9 @@ func (s *Store) startBackground() {
 	s.every(s.options.CheckpointInterval, s.checkpointAll)
 	s.every(s.options.ProducerExpiryCheckInterval, s.expireProducers)
 	s.every(s.options.RetentionCheckInterval, s.applyRetention)
+	if !s.options.DisableCleaner {
+		s.every(s.options.CleanerBackoff, s.compactAll)
+	}
 }
 
 func (s *Store) stopBackground() {

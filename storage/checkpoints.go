@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,7 +58,7 @@ type checkpointFile struct {
 
 // read treats a damaged file as empty, which is safe but proves less.
 func (c *checkpointFile) read(d *logDir) (intact bool, err error) {
-	path := filepath.Join(d.path, c.name)
+	path := d.join(c.name)
 	data, err := vfs.ReadFile(d.store.fs, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return true, nil
@@ -77,13 +76,7 @@ func (c *checkpointFile) write(d *logDir, table offsetTable) error {
 	if err := d.err(); err != nil || maps.Equal(table, c.written) {
 		return err
 	}
-	if err := vfs.WriteAtomic(d.store.fs, filepath.Join(d.path, c.name), table.encode()); err != nil {
-		// Either version may be found, so remember the higher of each entry.
-		for tp, offset := range c.written {
-			table[tp] = max(table[tp], offset)
-		}
-		table[protocol.TopicPartition{}] = 0 // equal to no real table
-		c.written = table
+	if err := d.replace(d.join(c.name), table.encode()); err != nil {
 		return d.writeFailed(err)
 	}
 	c.written = table

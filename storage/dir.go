@@ -121,6 +121,25 @@ func (d *logDir) format(clusterID string) error {
 	return nil
 }
 
+// replace swaps a file's content atomically and durably. Unlike
+// vfs.WriteAtomic it leaves no doubt: after an error, either the old content
+// stands or the directory is offline.
+func (d *logDir) replace(path string, data []byte) error {
+	fsys, temporary := d.store.fs, path+vfs.TempSuffix
+	err := writeFile(fsys, temporary, data, true)
+	if err == nil {
+		err = fsys.Rename(temporary, path)
+	}
+	if err != nil {
+		_ = fsys.Remove(temporary)
+		return err
+	}
+	if err := d.store.cache.syncDir(filepath.Dir(path)); err != nil {
+		return d.fail(err)
+	}
+	return nil
+}
+
 // syncNames makes the directory's entries durable up to the given change.
 func (d *logDir) syncNames(change uint64) error {
 	if d.syncedNames.Load() >= change {

@@ -125,3 +125,13 @@ func isClientError(err error) bool {
 	_, ok := errors.AsType[*protocol.Error](err)
 	return ok
 }
+
+// inOrder runs steps until one fails.
+func inOrder(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

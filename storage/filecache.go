@@ -91,6 +91,24 @@ func (c *fileCache) close() {
 	}
 }
 
+// syncDir syncs a directory. Some callers cannot undo what they did before, so
+// if the process is out of descriptors it gives up idle files to get one.
+func (c *fileCache) syncDir(path string) error {
+	for {
+		err := c.fs.SyncDir(path)
+		if !isOutOfDescriptors(err) {
+			return err
+		}
+		c.mu.Lock()
+		victim := c.oldest
+		c.mu.Unlock()
+		if victim == nil {
+			return err
+		}
+		c.closeFile(victim)
+	}
+}
+
 func (c *fileCache) addUser(f *file) vfs.File {
 	if f.users == 0 {
 		c.unlink(f)

@@ -28,7 +28,7 @@ func (d *folder) join(name string) string {
 	return filepath.Join(d.path, name)
 }
 
-func (d *folder) sync() error { return d.cache.fs.SyncDir(d.join("")) }
+func (d *folder) sync() error { return d.cache.syncDir(d.join("")) }
 
 func (d *folder) readFile(name string) ([]byte, error) {
 	return vfs.ReadFile(d.cache.fs, d.join(name))
@@ -36,7 +36,11 @@ func (d *folder) readFile(name string) ([]byte, error) {
 
 // writeFile replaces a file in place, so a crash can leave it torn.
 func (d *folder) writeFile(name string, data []byte, sync bool) error {
-	file, err := d.cache.fs.Create(d.join(name))
+	return writeFile(d.cache.fs, d.join(name), data, sync)
+}
+
+func writeFile(fsys vfs.FS, path string, data []byte, sync bool) error {
+	file, err := fsys.Create(path)
 	if err != nil {
 		return err
 	}
@@ -75,7 +79,9 @@ func (d *folder) file(name string) *file { return &file{folder: d, name: name} }
 
 // create makes an empty file and leaves it open in the cache.
 func (d *folder) create(name string) (*file, error) {
-	handle, err := d.cache.fs.Create(d.join(name))
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	handle, err := d.cache.fs.Create(filepath.Join(d.path, name))
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ type segmentFile struct {
 // swap is a compacted segment that is complete but not yet in place.
 type swap struct {
 	segmentFile
-	limit int64
+	number int64
 }
 
 func (d *folder) list() (*listing, error) {
@@ -49,21 +49,21 @@ func (d *folder) list() (*listing, error) {
 func (found *listing) add(entry fs.DirEntry) error {
 	name := entry.Name()
 	offset, suffix, named := parseOffsetName(name)
-	limit, rest, ranged := parseOffsetName(strings.TrimPrefix(suffix, "."))
+	number, rest, numbered := parseOffsetName(strings.TrimPrefix(suffix, "."))
 	switch {
 	case name == manifestName:
 		found.hasManifest = true
 	case name == damageName:
 		found.hasDamage = true
 	case !named || offset > maxOffset:
-	case suffix == logSuffix || ranged && rest == swapSuffix:
+	case suffix == logSuffix || numbered && rest == swapSuffix:
 		info, err := entry.Info()
 		if err != nil {
 			return err
 		}
 		file := segmentFile{offset, info.Size(), info.ModTime().UnixMilli()}
-		if ranged {
-			found.swaps = append(found.swaps, swap{file, limit})
+		if numbered {
+			found.swaps = append(found.swaps, swap{file, number})
 		} else {
 			found.segments = append(found.segments, file)
 		}

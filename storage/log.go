@@ -61,6 +61,8 @@ type Log struct {
 	truncations  uint64
 	cleaning     cleaningState
 	removalLimit int64
+	// compacting keeps retention from deleting the segments that a pass is reading.
+	compacting bool
 
 	// createdAt is the directory's name change that made the folder.
 	createdAt     uint64

@@ -29,6 +29,8 @@ type cleaningState struct {
 	NextHorizonMs int64
 	// HeldOffset is the lowest one that only the removal limit has kept.
 	HeldOffset int64
+	// Swaps numbers the compacted segments that have been committed.
+	Swaps int64
 }
 
 var neverCleaned = cleaningState{NextHorizonMs: math.MaxInt64, HeldOffset: math.MaxInt64}

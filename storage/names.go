@@ -57,9 +57,10 @@ func parseOffsetName(name string) (offset int64, suffix string, ok bool) {
 	return int64(parsed), name[offsetDigits:], err == nil
 }
 
-// swapName names a compacted segment that replaces those starting in [base, limit).
-func swapName(base, limit int64) string {
-	return offsetName(base, "."+offsetName(limit, swapSuffix))
+// swapName names a compacted segment that is complete. It counts once the
+// manifest's number of swaps has reached its own.
+func swapName(base, number int64) string {
+	return offsetName(base, "."+offsetName(number, swapSuffix))
 }
 
 func parsePartitionDir(name string) (protocol.TopicPartition, bool) {

@@ -30,11 +30,8 @@ func (l *Log) load() error {
 		return err
 	}
 	r := &recovery{Log: l, found: found, recoveryPoint: l.synced.Load()}
-	steps := []func() error{r.readManifest, r.removeLeftovers, r.finishSwaps, r.openDescribed, r.scanTail, r.removeObsolete}
-	for _, step := range steps {
-		if err := step(); err != nil {
-			return err
-		}
+	if err := inOrder(r.readManifest, r.finishSwaps, r.removeLeftovers, r.openDescribed, r.scanTail, r.removeObsolete); err != nil {
+		return err
 	}
 	l.epochs.dropBelow(l.start)
 	l.synced.Store(r.recoveryPoint)
@@ -81,41 +78,45 @@ func (r *recovery) removeLeftovers() error {
 			names = append(names, offsetName(start, startSuffix))
 		}
 	}
-	if len(names) == 0 && len(r.found.swaps) == 0 {
+	if len(names) == 0 {
 		return nil
 	}
 	// What the last process left unsynced must be durable before it is built on.
-	return errors.Join(r.folder.sync(), r.folder.remove(names...))
+	return inOrder(r.folder.sync, func() error { return r.folder.remove(names...) })
 }
 
-// finishSwaps puts in place the compacted segments that were committed.
-func (r *recovery) finishSwaps() error {
+// finishSwaps puts in place a compacted segment that the manifest has
+// committed. The segments that it replaces are then simply not described.
+func (r *recovery) finishSwaps() (err error) {
+	if len(r.found.swaps) == 0 {
+		return nil
+	}
+	if err := r.folder.sync(); err != nil {
+		return err
+	}
 	for _, w := range r.found.swaps {
-		replaced := func(base int64) bool { return base >= w.base && base < w.limit }
-		for _, f := range r.found.segments {
-			if replaced(f.base) {
-				if err := r.folder.remove(append(indexNames(f.base), offsetName(f.base, logSuffix))...); err != nil {
-					return err
-				}
+		swapped := r.folder.file(swapName(w.base, w.number))
+		switch {
+		case r.manifest == nil:
+			err = swapped.damage(0, "compaction was interrupted, and the manifest that tells where is lost")
+		case w.number != r.manifest.Cleaning.Swaps:
+			err = r.folder.remove(swapped.name)
+		default:
+			for _, name := range indexNames(w.base) {
+				// An index that is not the right one fails its checksum and is rebuilt.
+				_ = r.folder.file(name + cleanedSuffix).rename(name)
 			}
+			err = swapped.rename(offsetName(w.base, logSuffix))
 		}
-		r.found.segments = slices.DeleteFunc(r.found.segments, func(f segmentFile) bool { return replaced(f.base) })
-		at := slices.IndexFunc(append(slices.Clone(r.found.segments), segmentFile{base: math.MaxInt64}), func(f segmentFile) bool { return f.base > w.base })
-		r.found.segments = slices.Insert(r.found.segments, at, w.segmentFile)
-		// The manifest may describe the segments before or after the swap.
-		r.manifest, r.manifestEnd, r.manifestStale = nil, noOffset, true
-		r.recoveryPoint = max(r.recoveryPoint, w.limit)
-		if err := errors.Join(r.folder.remove(manifestName), r.folder.sync()); err != nil {
-			return err
-		}
-		if err := r.folder.file(swapName(w.base, w.limit)).rename(offsetName(w.base, logSuffix)); err != nil {
-			return err
-		}
-		if err := r.folder.sync(); err != nil {
+		if err != nil {
 			return err
 		}
 	}
-	return nil
+	if err := r.folder.sync(); err != nil {
+		return err
+	}
+	r.found, err = r.folder.list()
+	return err
 }
 
 // openDescribed takes over the segments in the manifest, and leaves in found
@@ -123,6 +124,10 @@ func (r *recovery) finishSwaps() error {
 func (r *recovery) openDescribed() error {
 	if r.manifest == nil {
 		r.end = r.start
+		if n := len(r.snapshots); n > 0 {
+			// A snapshot is written only after the records below it are synced.
+			r.recoveryPoint = max(r.recoveryPoint, r.snapshots[n-1])
+		}
 		return nil
 	}
 	m, files := r.manifest, r.found.segments

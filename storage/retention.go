@@ -45,9 +45,9 @@ func (l *Log) retainedFrom(config *Config, now int64) (start int64) {
 	return start
 }
 
-// segmentsBelowStart counts the segments that hold nothing readable.
+// segmentsBelowStart counts the segments that hold nothing readable and may go now.
 func (l *Log) segmentsBelowStart() (count int) {
-	for count < len(l.segments) && l.segmentLimit(count) <= l.start && l.segments[count].Base < l.start {
+	for !l.compacting && count < len(l.segments) && l.segmentLimit(count) <= l.start && l.segments[count].Base < l.start {
 		count++
 	}
 	return count
@@ -71,7 +71,7 @@ func (l *Log) dropBelowStart() error {
 	if !covered {
 		// Producer state outlives its records through a snapshot. On a full disk
 		// that must wait, since deleting is what makes room.
-		_ = l.checkpoint()
+		_ = l.checkpoint(nil)
 	}
 	// The new start must be durable before any segment is missed.
 	if err := l.sync(); err != nil || count == 0 {

@@ -107,11 +107,12 @@ func (s *segment) timeEntry(entry []byte) (timestamp, lastOffset int64) {
 
 // writeIndexes writes the indexes that have at least minBytes waiting. With 0
 // it also creates the offset and time index of a segment that has no entries.
-func (s *segment) writeIndexes(minBytes int) error {
+// The names of new files end in extraSuffix.
+func (s *segment) writeIndexes(minBytes int, extraSuffix string) error {
 	for i, x := range s.indexes() {
 		hasWork := len(x.tail) > 0 || x.file == nil && x != &s.aborts
 		if hasWork && len(x.tail) >= minBytes {
-			if err := x.write(s.log.folder, offsetName(s.Base, indexSuffixes[i])); err != nil {
+			if err := x.write(s.log.folder, offsetName(s.Base, indexSuffixes[i]+extraSuffix)); err != nil {
 				return err
 			}
 		}

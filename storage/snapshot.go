@@ -118,9 +118,13 @@ func (l *Log) restoreProducers() error {
 	if err != nil {
 		return err
 	}
-	if from < l.firstStoredOffset() || from < l.cleaning.CleanedOffset {
-		// The markers of its transactions may be gone. One that is still open
-		// and still has records is found again by the replay.
+	switch {
+	case from < l.firstStoredOffset():
+		// Batches after it are gone. An unknown producer may go on at any
+		// sequence, while one known at an old sequence would be refused.
+		state = producerState{}
+	case from < l.cleaning.CleanedOffset:
+		// Its transactions have been decided, and their markers may be gone.
 		state.forgetTransactions()
 	}
 	for _, s := range l.segments[l.segmentReaching(from):] {

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"math"
 	"time"
-
-	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 // A checkpoint costs several fsyncs, so a log with less than this to scan at
@@ -156,7 +154,7 @@ func (l *Log) flushInTurn(minBytes int64) error {
 	if err := l.sync(); err != nil || !due {
 		return err
 	}
-	return l.checkpoint()
+	return l.checkpoint(nil)
 }
 
 // checkpointWork is a log's state at one instant, ready to be written.
@@ -166,8 +164,9 @@ type checkpointWork struct {
 	indexes  []*file
 }
 
-// checkpoint writes a manifest, after syncing all that it describes. It needs the turn.
-func (l *Log) checkpoint() error {
+// checkpoint writes a manifest, after syncing all that it describes. It needs
+// the turn. If it fails and the log is still in service, the old manifest stands.
+func (l *Log) checkpoint(amend func(*manifest)) error {
 	var work checkpointWork
 	l.mu.Lock()
 	err := l.withIndexes(func() (err error) {
@@ -175,10 +174,14 @@ func (l *Log) checkpoint() error {
 		return err
 	})
 	l.mu.Unlock()
+	if err == nil && amend != nil {
+		amend(work.manifest)
+	}
 	if err == nil {
-		if err = l.sync(); err == nil {
-			err = l.writeCheckpoint(work)
-		}
+		err = l.sync()
+	}
+	if err == nil {
+		err = l.writeCheckpoint(work)
 	}
 	if err == nil {
 		return nil
@@ -202,7 +205,7 @@ func (l *Log) maintenanceFailed(err error) error {
 
 func (l *Log) takeCheckpointWork() (work checkpointWork, err error) {
 	for _, s := range l.segments {
-		if err := s.writeIndexes(0); err != nil {
+		if err := s.writeIndexes(0, ""); err != nil {
 			return work, err
 		}
 	}
@@ -231,18 +234,10 @@ func (l *Log) writeCheckpoint(work checkpointWork) error {
 	if err := l.folder.writeFile(epochsName, work.manifest.epochs.text(), false); err != nil {
 		return err
 	}
-	if err := l.writeManifest(work.manifest); err != nil {
+	if err := l.dir.replace(l.folder.join(manifestName), work.manifest.encode()); err != nil {
 		return err
 	}
-	return l.pruneSnapshots()
-}
-
-func (l *Log) writeManifest(m *manifest) error {
-	// Until the write is known to be complete, either manifest may be found.
-	l.manifestEnd = max(l.manifestEnd, m.End)
-	if err := vfs.WriteAtomic(l.store.fs, l.folder.join(manifestName), m.encode()); err != nil {
-		return err
-	}
-	l.manifestEnd = m.End
+	l.manifestEnd = work.manifest.End
+	l.store.reportLeftover(l.pruneSnapshots())
 	return nil
 }

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"errors"
 	"slices"
 	"strconv"
 
@@ -11,7 +10,7 @@ import (
 )
 
 // TruncateTo durably removes every batch that reaches offset. If nothing from
-// the log start on remains, the log is reset to the lower of its start and offset.
+// the log start on remains, the log is left empty at the lesser of the two.
 func (l *Log) TruncateTo(offset int64) error {
 	l.mu.Lock()
 	nothingToCut := offset >= l.end
@@ -34,8 +33,8 @@ func (l *Log) TruncateTo(offset int64) error {
 	if err != nil {
 		return err
 	}
-	if count == 0 || last.End <= l.Offsets().Start {
-		return l.reset(min(offset, l.Offsets().Start))
+	if start := l.Offsets().Start; count == 0 || last.End <= start {
+		return l.reset(min(offset, start), offset >= start)
 	}
 	if err := l.lowerRecoveryPoint(last.End); err != nil {
 		return err
@@ -96,31 +95,21 @@ func (l *Log) cutBelow(offset int64) error {
 	*s = last
 	l.segments = slices.Clone(l.segments[:count])
 	l.moveEnd(s.End)
-	if err := l.restoreProducers(); err != nil {
-		return err
-	}
-	if err := l.retractManifest(); err != nil {
-		return err
-	}
-	if err := l.discard(removed); err != nil {
-		return err
-	}
-	for _, x := range s.indexes() {
-		if err := x.trim(); err != nil {
-			return err
-		}
-	}
-	if err := l.folder.sync(); err != nil {
-		return err
-	}
-	return s.log.cut(s.Size)
+	return inOrder(
+		l.restoreProducers, l.retractManifest,
+		func() error { return l.discard(removed) },
+		s.offsets.trim, s.times.trim, s.aborts.trim, l.folder.sync,
+		func() error { return s.log.cut(s.Size) },
+	)
 }
 
 // moveEnd brings the state in memory in line with an end that has been forced.
 func (l *Log) moveEnd(end int64) {
 	l.end, l.recent = end, nil
 	l.epochs = l.epochs.below(end)
-	l.cleaning.CleanedOffset = min(l.cleaning.CleanedOffset, end)
+	if s := l.active(); s != nil {
+		l.cleaning.CleanedOffset = min(l.cleaning.CleanedOffset, s.Base)
+	}
 	l.setHighWatermark(l.highWatermark.Load())
 	l.truncations++
 	l.generation.Add(1)
@@ -151,10 +140,12 @@ func (l *Log) retractManifest() error {
 func (l *Log) ResetTo(startOffset int64) error {
 	l.turn.take()
 	defer l.turn.give()
-	return l.reset(startOffset)
+	return l.reset(startOffset, false)
 }
 
-func (l *Log) reset(start int64) error {
+// reset empties the log. If the history below start is still this log's, a
+// snapshot taken exactly there keeps the producers that outlived their records.
+func (l *Log) reset(start int64, sameHistory bool) error {
 	if err := l.Err(); err != nil {
 		return err
 	}
@@ -179,25 +170,25 @@ func (l *Log) reset(start int64) error {
 	if !l.hasFiles.Load() {
 		return nil
 	}
-	return l.changeFailed(l.removeAll(removed))
+	keptSnapshots := int64(noOffset)
+	if sameHistory {
+		keptSnapshots = start
+	}
+	if err := l.removeAll(removed, keptSnapshots); err != nil {
+		return l.changeFailed(err)
+	}
+	return l.changeFailed(l.restoreProducers())
 }
 
 // removeAll goes in steps that each leave a prefix of the old log, or nothing.
-func (l *Log) removeAll(segments []*segment) error {
+func (l *Log) removeAll(segments []*segment, keptSnapshots int64) error {
 	l.manifestEnd = noOffset
-	if err := errors.Join(l.removeSnapshotsAbove(noOffset), l.folder.remove(epochsName), l.folder.sync()); err != nil {
-		return err
-	}
-	if err := errors.Join(l.folder.remove(manifestName), l.folder.sync()); err != nil {
-		return err
-	}
-	if err := errors.Join(l.discard(segments), l.folder.sync()); err != nil {
-		return err
-	}
-	if err := l.markStart(l.start); err != nil {
-		return err
-	}
-	return l.folder.sync()
+	return inOrder(
+		func() error { return l.removeSnapshotsAbove(keptSnapshots) }, l.folder.sync,
+		func() error { return l.folder.remove(manifestName, epochsName) }, l.folder.sync,
+		func() error { return l.discard(segments) }, l.folder.sync,
+		func() error { return l.markStart(l.start) }, l.folder.sync,
+	)
 }
 
 // AdvanceStart hides the records below offset, which must not be above the high

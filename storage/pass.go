@@ -1,0 +1,251 @@
+package storage
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/klamm-io/klamm/protocol/record"
+)
+
+// pass is one compaction of a log. It maps the keys of the dirty part, then
+// rewrites the segments from the first on, oldest first, so that a crash never
+// finds a tombstone or marker gone while what it governs remains. It reads
+// through views and takes the log's lock only to swap segments.
+type pass struct {
+	log    *Log
+	config *Config
+	keys   *keyMap
+	nowMs  int64
+
+	originals []*segment // identify, in the log, what sources are views of
+	sources   []segment
+	// abortViews reach to the log end, since a marker can follow its records by far.
+	abortViews  []segment
+	truncations uint64
+	// Records in [firstDirty, end) are in the key map, and only those below end are removed.
+	firstDirty, end int64
+	isPartial       bool
+	finalOffset     int64 // ends the sources' last batch
+	removalLimit    int64
+	// lastSent tells, for each active producer, what its state is rebuilt from.
+	lastSent map[int64]lastSent
+
+	// withRecords holds the producers whose current transaction has a batch in the output.
+	withRecords map[int64]bool
+	next        cleaningState
+}
+
+type lastSent struct {
+	epoch int16
+	// offset ends the producer's last batch; noOffset if a marker began its epoch.
+	offset int64
+}
+
+func (l *Log) beginPass(keys *keyMap) *pass {
+	l.turn.take()
+	defer l.turn.give()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	config, now := l.Config(), nowMs()
+	count := l.cleanableSegments(config, now)
+	// After a restart the high watermark can lag behind what was compacted.
+	if count == 0 || !config.Compact || l.segmentLimit(count-1) < l.cleaning.CleanedOffset {
+		return nil
+	}
+	l.compacting = true
+	p := &pass{
+		log: l, config: config, keys: keys, nowMs: now,
+		originals: slices.Clone(l.segments[:count]), abortViews: l.abortViews(0), truncations: l.truncations,
+		firstDirty: l.firstDirtyOffset(), end: l.segmentLimit(count - 1), removalLimit: l.removalLimit,
+		lastSent: map[int64]lastSent{}, withRecords: map[int64]bool{}, next: neverCleaned,
+	}
+	for _, s := range p.originals {
+		p.sources = append(p.sources, *s)
+		if s.Size > 0 {
+			p.finalOffset = s.End - 1
+		}
+	}
+	for id, producer := range l.producers.byID {
+		p.lastSent[id] = lastSent{producer.Epoch, producer.lastBatch().LastOffset}
+	}
+	return p
+}
+
+func (p *pass) run() error {
+	if err := p.mapKeys(); err != nil {
+		return err
+	}
+	p.next.CleanedOffset = p.end
+	for first := 0; first < len(p.sources) && p.sources[first].Base < p.end; {
+		last := p.groupEnd(first)
+		if err := p.rewrite(first, last); err != nil {
+			return err
+		}
+		first = last
+	}
+	return nil
+}
+
+var errMapFull = errors.New("the key map is full")
+
+// mapKeys lowers end to the first record that does not fit.
+func (p *pass) mapKeys() error {
+	p.keys.reset(max(p.end-p.firstDirty, 0))
+	put := func(r *record.Record) error {
+		if r.Key == nil || r.Offset < p.firstDirty || r.Offset >= p.end || p.keys.put(r.Key, r.Offset) {
+			return nil
+		}
+		p.end, p.isPartial = r.Offset, true
+		return errMapFull
+	}
+	for i := range p.sources {
+		if p.sources[i].End <= p.firstDirty {
+			continue
+		}
+		err := p.eachBatch(&p.sources[i], func(b record.Batch, aborted *abort) error {
+			if aborted != nil || b.IsControl() || b.LastOffset() < p.firstDirty {
+				return nil
+			}
+			return b.Each(put)
+		})
+		if errors.Is(err, errMapFull) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachBatch visits a segment's batches, checked, each with the aborted
+// transaction that it belongs to or ends.
+func (p *pass) eachBatch(s *segment, visit func(b record.Batch, aborted *abort) error) error {
+	// Views of segments that have been swapped already are stale.
+	views := p.abortViews
+	for len(views) > 0 && views[0].Base < s.Base {
+		views = views[1:]
+	}
+	aborts := map[int64][]abort{}
+	err := eachAbort(views, s.Base, s.End, func(a abort) { aborts[a.ProducerID] = append(aborts[a.ProducerID], a) })
+	if err != nil {
+		return err
+	}
+	scan := s.scan(0, true)
+	defer scan.close()
+	for scan.next() {
+		if p.log.store.stopping() || p.log.Err() != nil {
+			return errStopped
+		}
+		b, err := scan.batch()
+		if err != nil {
+			return err
+		}
+		if b.LastOffset() >= s.End {
+			return scan.damage("a batch claims offset %d in a segment that ends at %d", b.LastOffset(), s.End)
+		}
+		if err = visit(b, nextAbort(aborts, b)); isClientError(err) {
+			return scan.damage("the records of a batch cannot be read: %v", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return scan.err
+}
+
+// nextAbort looks a batch up in its producer's aborts, and drops those that are past.
+func nextAbort(aborts map[int64][]abort, b record.Batch) *abort {
+	list := aborts[b.ProducerID()]
+	for len(list) > 0 && list[0].markerOffset < b.BaseOffset() {
+		list = list[1:]
+		aborts[b.ProducerID()] = list
+	}
+	if len(list) == 0 || !b.IsTransactional() || list[0].FirstOffset > b.LastOffset() {
+		return nil
+	}
+	return &list[0]
+}
+
+// groupEnd returns where the run of sources from first on stops fitting in one segment.
+func (p *pass) groupEnd(first int) (last int) {
+	var bytes, indexBytes int64
+	for last = first; last < len(p.sources) && p.sources[last].Base < p.end; last++ {
+		s := &p.sources[last]
+		bytes += s.Size
+		indexBytes += int64(s.offsets.count()) * timeEntryBytes
+		// Half the greatest size leaves room for batches that grow when rewritten.
+		fits := bytes <= min(p.config.SegmentBytes, math.MaxInt32/2) && indexBytes <= p.config.SegmentIndexBytes &&
+			s.End-1-p.sources[first].Base <= math.MaxInt32
+		if !fits && last > first {
+			break
+		}
+	}
+	return last
+}
+
+// filter returns what remains of a batch, or nil.
+func (p *pass) filter(b record.Batch, aborted bool) (kept record.Batch, err error) {
+	if b.BaseOffset() >= p.end {
+		return b, nil
+	}
+	options := record.FilterOptions{KeepEmpty: p.needsHeader(b), Levels: p.config.Rules.Levels}
+	// A tombstone's or marker's time runs from when it has nothing left to govern.
+	startsClock := b.LastOffset() < p.end
+	keep := func(r *record.Record) bool {
+		switch {
+		case r.Offset >= p.end:
+			return true
+		case aborted || r.Key == nil || p.keys.supersedes(r.Key, r.Offset):
+			return false
+		}
+		return r.Value != nil || !p.expires(b, r.Offset)
+	}
+	if b.IsControl() {
+		startsClock = !p.withRecords[b.ProducerID()]
+		delete(p.withRecords, b.ProducerID())
+		keep = func(r *record.Record) bool { return !startsClock || !p.expires(b, r.Offset) }
+	}
+	if startsClock {
+		options.DeleteHorizonMs = p.horizonMs()
+	}
+	if kept, err = record.Filter(b, keep, options); kept != nil && b.IsTransactional() && !b.IsControl() {
+		p.withRecords[b.ProducerID()] = true
+	}
+	return kept, err
+}
+
+func (p *pass) horizonMs() int64 {
+	return p.nowMs + min(p.config.DeleteRetentionMs, math.MaxInt64/2)
+}
+
+// expires decides whether a tombstone or an orphaned marker goes now, and
+// otherwise notes what it waits for.
+func (p *pass) expires(b record.Batch, offset int64) bool {
+	horizonMs, isSet := b.DeleteHorizon()
+	switch {
+	case !isSet:
+		p.next.NextHorizonMs = min(p.next.NextHorizonMs, p.horizonMs())
+	case p.nowMs < horizonMs:
+		p.next.NextHorizonMs = min(p.next.NextHorizonMs, horizonMs)
+	case offset >= p.removalLimit:
+		p.next.HeldOffset = min(p.next.HeldOffset, offset)
+	default:
+		return true
+	}
+	return false
+}
+
+// needsHeader reports whether a batch stays even with no records: a follower
+// learns a producer's sequence or epoch from it, or a consumer that it has
+// reached the end of what was compacted.
+func (p *pass) needsHeader(b record.Batch) bool {
+	if b.LastOffset() == p.finalOffset {
+		return true
+	}
+	sent, isActive := p.lastSent[b.ProducerID()]
+	if b.IsControl() {
+		return isActive && sent.offset == noOffset && sent.epoch == b.ProducerEpoch()
+	}
+	return isActive && sent.offset == b.LastOffset()
+}
