@@ -129,7 +129,7 @@ func wholeBatches(data []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if b.Magic() != 2 || b.BaseOffset() < end || b.LastOffset() < b.BaseOffset() || b.LastOffset() > maxOffset || b.LeaderEpoch() < epoch {
+		if b.Magic() != 2 || b.BaseOffset() < end || b.LastOffset() < b.BaseOffset() || b.LastOffset() >= maxOffset || b.LeaderEpoch() < epoch {
 			return nil, protocol.Errorf(kerr.InvalidRecord, "the batch at offset %d of leader epoch %d is out of order", b.BaseOffset(), b.LeaderEpoch())
 		}
 		rest, end, epoch = after, b.LastOffset()+1, b.LeaderEpoch()
@@ -222,10 +222,16 @@ func (l *Log) nextBase(b record.Batch) int64 {
 	return l.end
 }
 
-// roll starts a new segment. It syncs nothing; the store's flusher follows.
+// roll starts a new segment. The store's flusher then syncs the old one.
 func (l *Log) roll(base int64, config *Config) (*segment, error) {
 	if err := l.createFolder(); err != nil {
 		return nil, err
+	}
+	if base > l.end {
+		// Recovery cannot tell whether records are missing before a gap.
+		if err := l.syncFiles(syncWork{files: l.unsyncedFiles(), names: true}); err != nil {
+			return nil, l.dir.fail(err)
+		}
 	}
 	log, err := l.folder.create(offsetName(base, logSuffix))
 	if err != nil {

@@ -63,6 +63,10 @@ func (d *folder) remove(names ...string) error {
 	return nil
 }
 
+func (d *folder) removeSegment(base int64) error {
+	return d.remove(append(indexNames(base), offsetName(base, logSuffix))...)
+}
+
 // move renames the directory. Its files should be closed first, as Windows requires.
 func (d *folder) move(path string) error {
 	d.mu.Lock()

@@ -3,6 +3,7 @@ package storage
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 
@@ -77,6 +78,38 @@ func (found *listing) add(entry fs.DirEntry) error {
 		found.leftovers = append(found.leftovers, name)
 	}
 	return nil
+}
+
+// bounds returns the log start, and how far the log is known to have been
+// synced, given the manifest if there is one and the directory's recovery point.
+func (found *listing) bounds(m *manifest, recoveryPoint int64) (start, synced int64) {
+	if n := len(found.starts); n > 0 {
+		start = found.starts[n-1]
+	}
+	if m != nil {
+		return max(start, m.Start), max(recoveryPoint, m.End)
+	}
+	if n := len(found.snapshots); n > 0 {
+		// A snapshot is written only after the records below it are synced.
+		recoveryPoint = max(recoveryPoint, found.snapshots[n-1])
+	}
+	return start, recoveryPoint
+}
+
+// readManifest returns nil if there is none.
+func (d *folder) readManifest(found *listing) (*manifest, error) {
+	if !found.hasManifest {
+		return nil, nil
+	}
+	data, err := d.readFile(manifestName)
+	if err != nil {
+		return nil, err
+	}
+	m, err := parseManifest(data)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", d.join(manifestName), err)
+	}
+	return m, nil
 }
 
 const topicIDPrefix = "version: 0\ntopic_id: "

@@ -38,7 +38,8 @@ type pass struct {
 
 type lastSent struct {
 	epoch int16
-	// offset ends the producer's last batch; noOffset if a marker began its epoch.
+	// offset ends the producer's last batch that no truncation can remove. It is
+	// noOffset if the epoch has none, and is known only from a marker.
 	offset int64
 }
 
@@ -49,7 +50,7 @@ func (l *Log) beginPass(keys *keyMap) *pass {
 	defer l.mu.Unlock()
 	config, now := l.Config(), nowMs()
 	count := l.cleanableSegments(config, now)
-	// After a restart the high watermark can lag behind what was compacted.
+	// A raised min.compaction.lag.ms can reach back into what was compacted.
 	if count == 0 || !config.Compact || l.segmentLimit(count-1) < l.cleaning.CleanedOffset {
 		return nil
 	}
@@ -67,7 +68,13 @@ func (l *Log) beginPass(keys *keyMap) *pass {
 		}
 	}
 	for id, producer := range l.producers.byID {
-		p.lastSent[id] = lastSent{producer.Epoch, producer.lastBatch().LastOffset}
+		sent := lastSent{producer.Epoch, noOffset}
+		for _, batch := range producer.Window[:producer.Batches] {
+			if batch.LastOffset < l.highWatermark.Load() {
+				sent.offset = batch.LastOffset
+			}
+		}
+		p.lastSent[id] = sent
 	}
 	return p
 }
@@ -141,9 +148,6 @@ func (p *pass) eachBatch(s *segment, visit func(b record.Batch, aborted *abort) 
 		b, err := scan.batch()
 		if err != nil {
 			return err
-		}
-		if b.LastOffset() >= s.End {
-			return scan.damage("a batch claims offset %d in a segment that ends at %d", b.LastOffset(), s.End)
 		}
 		if err = visit(b, nextAbort(aborts, b)); isClientError(err) {
 			return scan.damage("the records of a batch cannot be read: %v", err)

@@ -180,14 +180,10 @@ func (s *segment) verify(from, to int64) error {
 	if from >= to {
 		return nil
 	}
-	scan := newScanner(s.log, from, to, s.Base, true)
+	scan := s.scan(from, true)
 	defer scan.close()
-	for scan.next() {
-		if scan.header.LastOffset() >= s.End {
-			return scan.damage("a batch claims offset %d in a segment that ends at %d", scan.header.LastOffset(), s.End)
-		}
-	}
-	return scan.err
+	scan.limit = to
+	return scan.skipToLimit()
 }
 
 // errMoved means that views taken under the lock no longer describe the files.

@@ -4,11 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"go.uber.org/zap"
 )
+
+// longJump is more offsets than a lost tail can explain. Only a jump too long
+// for one segment's indexes makes a segment start after the log end.
+const longJump = math.MaxInt32 / 2
 
 // recovery opens a log's files. It trusts the manifest for what that describes,
 // and checks every batch after it. A bad batch below the recovery point is
@@ -21,6 +24,8 @@ type recovery struct {
 	recoveryPoint int64
 	// obsolete are the base offsets of segment files to delete.
 	obsolete []int64
+	// repaired says that gaps between segments are known and accepted.
+	repaired bool
 }
 
 // load runs before the log is shared, so it takes no locks.
@@ -36,7 +41,8 @@ func (l *Log) load() error {
 	l.epochs.dropBelow(l.start)
 	l.synced.Store(r.recoveryPoint)
 	l.namesUnsynced = l.end > r.recoveryPoint || !l.durable.Load()
-	l.setHighWatermark(l.highWatermark.Load())
+	// Only committed records are compacted, whatever an older checkpoint says.
+	l.setHighWatermark(max(l.highWatermark.Load(), l.cleaning.CleanedOffset))
 	return nil
 }
 
@@ -45,29 +51,19 @@ func (r *recovery) readManifest() error {
 		note, _ := r.folder.readFile(damageName)
 		return fmt.Errorf("damage was found earlier: %q", strings.TrimSpace(string(note)))
 	}
-	if len(r.found.starts) > 0 {
-		r.startMarker = slices.Max(r.found.starts)
-	}
-	r.start, r.snapshots = r.startMarker, r.found.snapshots
-	if !r.found.hasManifest {
-		return nil
-	}
-	data, err := r.folder.readFile(manifestName)
-	if err != nil {
-		return err
-	}
-	m, err := parseManifest(data)
+	m, err := r.folder.readManifest(r.found)
 	if errors.Is(err, errBrokenSeal) {
 		r.logger().Warn("Reading the whole log, because its manifest is damaged")
 		r.manifestStale = true
-		return nil
+	} else if err != nil {
+		return err
 	}
-	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", r.folder.join(manifestName), err)
+	r.startMarker, _ = r.found.bounds(nil, 0)
+	r.start, r.recoveryPoint = r.found.bounds(m, r.recoveryPoint)
+	r.snapshots = r.found.snapshots
+	if m != nil {
+		r.manifest, r.manifestEnd, r.cleaning = m, m.End, m.Cleaning
 	}
-	r.manifest, r.manifestEnd = m, m.End
-	r.start, r.recoveryPoint = max(r.start, m.Start), max(r.recoveryPoint, m.End)
-	r.cleaning = m.Cleaning
 	return nil
 }
 
@@ -124,10 +120,6 @@ func (r *recovery) finishSwaps() (err error) {
 func (r *recovery) openDescribed() error {
 	if r.manifest == nil {
 		r.end = r.start
-		if n := len(r.snapshots); n > 0 {
-			// A snapshot is written only after the records below it are synced.
-			r.recoveryPoint = max(r.recoveryPoint, r.snapshots[n-1])
-		}
 		return nil
 	}
 	m, files := r.manifest, r.found.segments
@@ -243,8 +235,8 @@ func (r *recovery) continueWith(f segmentFile) (*segment, error) {
 	s := newSegment(f.base, r.folder.file(offsetName(f.base, logSuffix)))
 	switch gap := f.base - r.end; {
 	case gap == 0 || gap < 0 && previous == nil:
-	case gap > math.MaxInt32/2:
-		// Only a jump too long for one segment's indexes starts a segment late.
+	case gap > 0 && r.repaired:
+	case gap > longJump:
 	case gap > 0 && previous != nil && f.base <= r.recoveryPoint && r.Config().Compact:
 	default:
 		return nil, s.log.damage(0, fmt.Sprintf("the segment before it ends at offset %d", r.end))
@@ -297,7 +289,7 @@ func (r *recovery) removeObsolete() error {
 		return err
 	}
 	for _, base := range r.obsolete {
-		if err := r.folder.remove(append(indexNames(base), offsetName(base, logSuffix))...); err != nil {
+		if err := r.folder.removeSegment(base); err != nil {
 			return err
 		}
 	}

@@ -34,7 +34,10 @@ type scanner struct {
 	header   record.Batch
 	// minOffset is the least base offset that the next batch may have.
 	minOffset int64
-	err       error
+	endOffset int64
+	// gapless requires each batch to start exactly at minOffset, once that is known.
+	gapless, started bool
+	err              error
 
 	headerBytes [record.HeaderSize]byte
 	pooled      *[scanChunkBytes]byte
@@ -47,6 +50,7 @@ type scanner struct {
 func newScanner(f *file, position, limit, minOffset int64, verify bool) *scanner {
 	return &scanner{
 		file: f, position: position, limit: limit, minOffset: minOffset, verify: verify,
+		endOffset: maxOffset, started: position == 0,
 		pooled: scanBuffers.Get().(*[scanChunkBytes]byte),
 	}
 }
@@ -65,6 +69,14 @@ func (s *scanner) next() bool {
 		s.err = s.checkBatch()
 	}
 	return s.err == nil
+}
+
+func (s *scanner) skipToLimit() error {
+	for {
+		if !s.next() {
+			return s.err
+		}
+	}
 }
 
 func (s *scanner) damage(format string, args ...any) error {
@@ -88,9 +100,11 @@ func (s *scanner) readHeader() error {
 		return s.damage("no batch starts here")
 	case size < record.HeaderSize || size > left:
 		return s.damage("a batch claims %d bytes where %d are left", size, left)
-	case header.BaseOffset() < s.minOffset || header.LastOffset() < header.BaseOffset() || header.LastOffset() > maxOffset:
-		return s.damage("a batch claims offsets %d to %d where %d comes next", header.BaseOffset(), header.LastOffset(), s.minOffset)
+	case header.BaseOffset() < s.minOffset || header.LastOffset() < header.BaseOffset() || header.LastOffset() >= s.endOffset,
+		s.gapless && s.started && header.BaseOffset() != s.minOffset:
+		return s.damage("a batch claims offsets %d to %d, which cannot be here", header.BaseOffset(), header.LastOffset())
 	}
+	s.started = true
 	s.header, s.size, s.minOffset = header, size, header.LastOffset()+1
 	return nil
 }

@@ -43,6 +43,9 @@ type segmentSummary struct {
 
 	UnindexedBytes   int64
 	IndexedTimestamp int64
+	// HasGaps is false while every offset from Base to End is present. A batch's
+	// checksum does not cover its offset, so that is what shows damage to it.
+	HasGaps bool
 }
 
 func newSegment(base int64, log *file) *segment {
@@ -86,6 +89,7 @@ func (s *segment) note(header record.Batch, indexIntervalBytes int64) {
 	}
 	s.UnindexedBytes += int64(header.Size())
 	s.Size += int64(header.Size())
+	s.HasGaps = s.HasGaps || header.BaseOffset() != s.End
 	s.End = header.LastOffset() + 1
 }
 
@@ -136,8 +140,11 @@ func (s *segment) lastTimestamp() int64 {
 	return s.ModifiedMs
 }
 
+// scan walks the batches from a position, holding them to what is known of the segment.
 func (s *segment) scan(position int64, verify bool) *scanner {
-	return newScanner(s.log, position, s.Size, s.Base, verify)
+	scan := newScanner(s.log, position, s.Size, s.Base, verify)
+	scan.endOffset, scan.gapless = s.End, !s.HasGaps
+	return scan
 }
 
 // span is where one batch lies. The span past a segment's last batch has size 0.
@@ -164,10 +171,13 @@ func (s *segment) find(offset, maxPosition int64) (span, error) {
 	if err != nil {
 		return span{}, err
 	}
-	_, position := s.offsetEntry(entry[:])
+	indexed, position := s.offsetEntry(entry[:])
 	scan := s.scan(position, false)
 	defer scan.close()
 	for scan.next() {
+		if position > 0 && scan.position == position && scan.header.LastOffset() != indexed {
+			return span{}, scan.damage("a batch that ended at offset %d now claims %d", indexed, scan.header.LastOffset())
+		}
 		if scan.header.LastOffset() >= offset || scan.position+scan.size > maxPosition {
 			return span{scan.header.BaseOffset(), scan.header.LastOffset(), int32(scan.position), int32(scan.size)}, nil
 		}
@@ -205,11 +215,12 @@ func (s *segment) prefix(size int64) (segment, error) {
 	}
 	kept.IndexedTimestamp = kept.MaxTimestamp
 
-	scan := newScanner(s.log, position, size, s.Base, false)
+	scan := s.scan(position, false)
 	defer scan.close()
-	for scan.next() {
+	for scan.limit = size; scan.next(); {
 		kept.note(scan.header, math.MaxInt64)
 	}
+	kept.HasGaps = s.HasGaps
 	if scan.err != nil {
 		return kept, scan.err
 	}

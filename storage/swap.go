@@ -119,16 +119,13 @@ func (l *Log) swap(old []*segment, w *segmentWriter, truncations uint64) error {
 		w.abandon()
 		return errStale
 	}
-	err := w.log.rename(swapName(w.Base, number))
-	if err == nil {
-		err = l.folder.sync()
-	}
-	if err == nil {
-		err = l.checkpoint(func(m *manifest) {
+	commit := func() error {
+		return l.checkpoint(func(m *manifest) {
 			m.Cleaning.Swaps = number
 			m.segments = slices.Replace(m.segments, at, at+len(old), w.describe())
 		})
 	}
+	err := inOrder(l.ensureManifest, func() error { return w.log.rename(swapName(w.Base, number)) }, l.folder.sync, commit)
 	if err != nil {
 		if l.Err() == nil {
 			w.abandon()
@@ -143,6 +140,14 @@ func (l *Log) swap(old []*segment, w *segmentWriter, truncations uint64) error {
 	l.generation.Add(1)
 	l.mu.Unlock()
 	return l.changeFailed(inOrder(func() error { return l.discard(old) }, written.takeFinalNames, l.folder.sync))
+}
+
+// ensureManifest lets recovery tell that a swap file is not yet committed.
+func (l *Log) ensureManifest() error {
+	if l.manifestEnd != noOffset {
+		return nil
+	}
+	return l.checkpoint(nil)
 }
 
 func (s *segment) takeFinalNames() error {

@@ -88,12 +88,16 @@ func (l *Log) sync() error {
 
 func (l *Log) takeSyncWork() syncWork {
 	l.stopFlushTimer()
-	work := syncWork{end: l.end, names: l.namesUnsynced}
+	work := syncWork{end: l.end, files: l.unsyncedFiles(), names: l.namesUnsynced}
 	l.namesUnsynced = false
-	for _, s := range l.segments[l.segmentReaching(l.synced.Load()):] {
-		work.files = append(work.files, s.log)
-	}
 	return work
+}
+
+func (l *Log) unsyncedFiles() (files []*file) {
+	for _, s := range l.segments[l.segmentReaching(l.synced.Load()):] {
+		files = append(files, s.log)
+	}
+	return files
 }
 
 func (l *Log) doSync(work syncWork) error {

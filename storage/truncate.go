@@ -152,9 +152,10 @@ func (l *Log) reset(start int64, sameHistory bool) error {
 	if start < 0 || start > maxOffset {
 		return protocol.Errorf(kerr.OffsetOutOfRange, "%v cannot start at offset %d", l.tp, start)
 	}
-	if err := l.lowerRecoveryPoint(0); err != nil {
-		return err
-	}
+	return inOrder(func() error { return l.lowerRecoveryPoint(0) }, func() error { return l.clear(start, sameHistory) }, l.sync)
+}
+
+func (l *Log) clear(start int64, sameHistory bool) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if start > 0 {
@@ -187,7 +188,7 @@ func (l *Log) removeAll(segments []*segment, keptSnapshots int64) error {
 		func() error { return l.removeSnapshotsAbove(keptSnapshots) }, l.folder.sync,
 		func() error { return l.folder.remove(manifestName, epochsName) }, l.folder.sync,
 		func() error { return l.discard(segments) }, l.folder.sync,
-		func() error { return l.markStart(l.start) }, l.folder.sync,
+		func() error { return l.markStart(l.start) },
 	)
 }
 

@@ -1,0 +1,257 @@
+package storage
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+// Offline is a stopped node's log directories, locked for inspection and repair.
+type Offline struct {
+	store *Store
+}
+
+// Report is the state of one partition's files.
+type Report struct {
+	Partition protocol.TopicPartition
+	Path      string
+	// These describe the intact batches.
+	Start, End, Records, Bytes int64
+	// Notices are what the next start puts right by itself.
+	Notices []string
+	// Damage keeps the partition offline until it is repaired.
+	Damage []*Damage
+	// Losses are the synced records that are gone, in order.
+	Losses []Loss
+
+	survey *survey
+}
+
+// Loss is a run of offsets, From up to but not including To, with no intact batch.
+type Loss struct{ From, To int64 }
+
+// OpenOffline locks the directories and changes nothing else in them.
+func OpenOffline(fsys vfs.FS, dirs []string) (*Offline, error) {
+	s := newStore(Options{FS: fsys, Dirs: dirs})
+	for _, path := range dirs {
+		d := newLogDir(s, path)
+		s.dirs = append(s.dirs, d)
+		if err := s.inspect(d); err != nil {
+			s.unlock()
+			return nil, dirError(d, err)
+		}
+	}
+	return &Offline{s}, nil
+}
+
+func (s *Store) inspect(d *logDir) error {
+	if err := d.readIdentity(); err != nil {
+		return err
+	}
+	if !d.formatted {
+		return fmt.Errorf("it has no %s; name a directory from log.dirs or --data-dir", metaName)
+	}
+	if err := d.takeLock(); err != nil {
+		return err
+	}
+	found, err := d.takeInventory()
+	for _, l := range found.logs {
+		err = errors.Join(err, s.adoptLog(l))
+	}
+	return err
+}
+
+// Close unlocks the directories.
+func (o *Offline) Close() { o.store.unlock() }
+
+// Partitions lists those that have files or should have, in order.
+func (o *Offline) Partitions() (partitions []protocol.TopicPartition) {
+	for _, l := range o.store.logsIn(nil) {
+		partitions = append(partitions, l.tp)
+	}
+	slices.SortFunc(partitions, comparePartitions)
+	return partitions
+}
+
+// Verify reads all of a partition's files. It fails only if it cannot read them.
+func (o *Offline) Verify(tp protocol.TopicPartition) (*Report, error) {
+	l := o.store.find(tp)
+	if l == nil {
+		return nil, fmt.Errorf("there is no partition %q here", tp.String())
+	}
+	report := &Report{Partition: tp, Path: l.folder.join("")}
+	report.survey = &survey{Report: report, log: l, recoveryPoint: l.synced.Load(), topicID: l.topicID}
+	if err := report.survey.run(); err != nil {
+		return nil, fmt.Errorf("cannot verify %v: %w", tp, err)
+	}
+	return report, nil
+}
+
+// survey goes through a partition as recovery does, but reads everything,
+// changes nothing and goes on past damage.
+type survey struct {
+	*Report
+	log           *Log
+	topicID       protocol.UUID
+	found         *listing
+	manifest      *manifest
+	recoveryPoint int64
+
+	files    []surveyedFile
+	obsolete []int64
+	epoch    int32
+	// lossFrom is where the loss being passed over began, or noOffset.
+	lossFrom int64
+	// torn means that the rest was never synced, and recovery cuts it.
+	torn bool
+}
+
+// surveyedFile is a segment with the ranges of it that are intact.
+type surveyedFile struct {
+	segmentFile
+	name      string
+	described *manifestSegment // nil if the manifest does not have it
+	missing   bool
+	intact    []byteRange
+}
+
+type byteRange struct {
+	from, to int64
+	// afterLoss says that records are missing somewhere before it.
+	afterLoss bool
+}
+
+func (v *survey) run() (err error) {
+	v.epoch, v.lossFrom = noEpoch, noOffset
+	if !v.log.hasFiles.Load() {
+		v.Damage = append(v.Damage, &Damage{File: v.Path, Reason: "the directory is missing"})
+		v.Losses = append(v.Losses, Loss{0, v.recoveryPoint})
+		return nil
+	}
+	if v.found, err = v.log.folder.list(); err != nil {
+		return err
+	}
+	if err := v.readManifest(); err != nil {
+		return err
+	}
+	if v.log.topicID.IsZero() && !v.log.durable.Load() {
+		v.notice("the directory was never synced and has no topic id; it will be set aside")
+		return nil
+	}
+	if v.log.topicID.IsZero() {
+		v.damage(topicIDName, 0, "it does not hold a topic id")
+	}
+	v.chooseFiles()
+	for i := range v.files {
+		if err := v.checkFile(i); err != nil {
+			return err
+		}
+	}
+	v.End = max(v.End, v.Start)
+	if v.End < v.recoveryPoint && v.lossFrom == noOffset {
+		v.flaw(offsetName(v.End, logSuffix), 0, fmt.Sprintf("the log ends at offset %d, but was synced up to %d", v.End, v.recoveryPoint))
+	}
+	v.endLoss(max(v.End, v.recoveryPoint))
+	if v.found.hasDamage && len(v.Damage) == 0 {
+		v.damage(damageName, 0, "it notes damage that is no longer there")
+	}
+	return nil
+}
+
+func (v *survey) notice(format string, args ...any) {
+	v.Notices = append(v.Notices, fmt.Sprintf(format, args...))
+}
+
+func (v *survey) damage(name string, position int64, reason string) {
+	v.Damage = append(v.Damage, &Damage{v.log.folder.join(name), position, reason})
+}
+
+// flaw reports bytes that are not the next batch: damage, or else a torn tail.
+func (v *survey) flaw(name string, position int64, reason string) {
+	if max(v.End, v.Start) >= v.recoveryPoint {
+		v.notice("%s has an unfinished write at byte %d, which will be cut off", name, position)
+		v.torn = true
+		return
+	}
+	v.damage(name, position, reason)
+	if v.lossFrom == noOffset {
+		v.lossFrom = max(v.End, v.Start)
+	}
+}
+
+func (v *survey) endLoss(offset int64) {
+	if v.lossFrom != noOffset {
+		v.Losses = append(v.Losses, Loss{v.lossFrom, max(offset, v.lossFrom)})
+		v.lossFrom = noOffset
+	}
+}
+
+func (v *survey) readManifest() (err error) {
+	v.manifest, err = v.log.folder.readManifest(v.found)
+	if errors.Is(err, errBrokenSeal) {
+		v.notice("%s is damaged and will be rebuilt", manifestName)
+	} else if err != nil {
+		return err
+	}
+	v.Start, v.recoveryPoint = v.found.bounds(v.manifest, v.recoveryPoint)
+	if v.manifest != nil && v.topicID.IsZero() {
+		v.topicID = v.manifest.TopicID
+	}
+	for _, offset := range v.found.snapshots {
+		name := offsetName(offset, producersSuffix)
+		data, err := v.log.folder.readFile(name)
+		if err != nil {
+			return err
+		}
+		if _, err := parseProducers(data); err != nil {
+			v.notice("%s is damaged; the log takes its place", name)
+		}
+	}
+	return nil
+}
+
+// chooseFiles lists, in order, the segments that make up the log.
+func (v *survey) chooseFiles() {
+	byBase := map[int64]surveyedFile{}
+	for _, f := range v.found.segments {
+		byBase[f.base] = surveyedFile{segmentFile: f, name: offsetName(f.base, logSuffix)}
+	}
+	for _, w := range v.found.swaps {
+		if v.manifest == nil {
+			v.damage(swapName(w.base, w.number), 0, "compaction was interrupted, and the manifest that tells where is lost")
+		}
+		if v.manifest == nil || w.number == v.manifest.Cleaning.Swaps {
+			byBase[w.base] = surveyedFile{segmentFile: w.segmentFile, name: swapName(w.base, w.number)}
+		}
+	}
+	describedEnd := int64(0)
+	if v.manifest != nil {
+		describedEnd = v.manifest.End
+		for i := range v.manifest.segments {
+			described := &v.manifest.segments[i]
+			f, present := byBase[described.Summary.Base]
+			f.base, f.described, f.missing = described.Summary.Base, described, !present
+			byBase[f.base] = f
+		}
+	}
+	for _, f := range byBase {
+		if f.described == nil && f.base < describedEnd {
+			v.obsolete = append(v.obsolete, f.base)
+		} else {
+			v.files = append(v.files, f)
+		}
+	}
+	slices.SortFunc(v.files, func(a, b surveyedFile) int { return cmp.Compare(a.base, b.base) })
+	for len(v.files) > 0 && v.isBelowStart(v.files) {
+		v.obsolete, v.files = append(v.obsolete, v.files[0].base), v.files[1:]
+	}
+}
+
+func (v *survey) isBelowStart(files []surveyedFile) bool {
+	first := files[0]
+	return len(files) > 1 && files[1].base <= v.Start || first.missing && v.manifest.End <= v.Start
+}
