@@ -47,13 +47,18 @@ func (m *Manager) FollowerWait(follower int32, request *kmsg.FetchRequest) (time
 }
 
 // announceAssignments ends the polls of followers that have a new partition or
-// a new leader epoch to fetch.
+// a new leader epoch to fetch, or whose next fetch may admit them to an ISR.
 func (m *Manager) announceAssignments(transitions []transition, change metadata.Change) {
 	a := &m.assignments
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if change.Brokers {
 		a.keepRegistered(change.New)
+		for _, broker := range change.New.Brokers() {
+			if broker.IsActive() && !change.Old.Broker(broker.ID).IsActive() {
+				a.followers[broker.ID].renew(change.New.Index(), m.now())
+			}
+		}
 	}
 	for _, t := range transitions {
 		if t.state.Leader != m.options.NodeID {
@@ -62,11 +67,17 @@ func (m *Manager) announceAssignments(transitions []transition, change metadata.
 		before := change.Old.Partition(t.partition.id)
 		for _, id := range t.state.Replicas {
 			isKnown := before != nil && before.LeaderEpoch == t.state.LeaderEpoch && slices.Contains(before.Replicas, id)
-			if last := a.followers[id]; !isKnown && last != nil && last.index != change.New.Index() {
-				close(last.next)
-				*last = assignment{index: change.New.Index(), at: m.now(), next: make(chan struct{})}
+			if last := a.followers[id]; !isKnown && last != nil {
+				last.renew(change.New.Index(), m.now())
 			}
 		}
+	}
+}
+
+func (a *assignment) renew(index uint64, now instant) {
+	if a.index != index {
+		close(a.next)
+		*a = assignment{index: index, at: now, next: make(chan struct{})}
 	}
 }
 

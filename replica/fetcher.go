@@ -15,9 +15,15 @@ import (
 	"github.com/klamm-io/klamm/protocol/wire"
 )
 
-// quietFailures is how many failures in a row pass without a warning. Fewer
-// are the ordinary signs of a leader change.
-const quietFailures = 16
+const (
+	// quietFailures is how many failures in a row pass without a warning. Fewer
+	// are the ordinary signs of a leader change.
+	quietFailures = 16
+	// warningInterval keeps a fault that many partitions share from flooding the log.
+	warningInterval = time.Minute
+)
+
+var errSilentLeader = errors.New("no answer came within replica.socket.timeout.ms")
 
 // fetcher copies every partition that one peer leads, over one connection and
 // one incremental fetch session. A round's work depends on the partitions that
@@ -38,12 +44,13 @@ type fetcher struct {
 	paused   map[protocol.PartitionID]*followed
 	resumeAt instant // no later than that of any paused partition
 	failures int     // connections that failed in a row
+	warnedAt instant
 }
 
 func startFetcher(m *Manager, leader int32) *fetcher {
 	f := &fetcher{
 		manager: m, options: &m.options, leader: leader, wake: newSignal(),
-		session: newFetchSession(), paused: map[protocol.PartitionID]*followed{},
+		session: newFetchSession(), paused: map[protocol.PartitionID]*followed{}, warnedAt: never,
 	}
 	ctx, stop := context.WithCancel(m.ctx)
 	f.stop = stop
@@ -82,7 +89,7 @@ func (f *fetcher) run(ctx context.Context) {
 
 		if err := f.converse(attempt); attempt.Err() == nil {
 			f.failures++
-			f.options.Logger.Log(levelAfter(f.failures), "Cannot fetch from a leader", zap.Int32("broker", f.leader), zap.Error(err))
+			f.options.Logger.Log(f.levelAfter(f.failures), "Cannot fetch from a leader", zap.Int32("broker", f.leader), zap.Error(err))
 			sleep(attempt, backoff(f.failures, f.options.FetchBackoff))
 		}
 		if attempt.Err() != nil {
@@ -93,17 +100,20 @@ func (f *fetcher) run(ctx context.Context) {
 	}
 }
 
-func levelAfter(failures int) zapcore.Level {
-	if failures == quietFailures {
-		return zap.WarnLevel
+func (f *fetcher) levelAfter(failures int) zapcore.Level {
+	now := f.manager.now()
+	if failures < quietFailures || now-f.warnedAt < warningInterval {
+		return zap.DebugLevel
 	}
-	return zap.DebugLevel
+	f.warnedAt = now
+	return zap.WarnLevel
 }
 
 // converse fetches over one connection until that fails or ctx ends. It dials
 // only when there is something to fetch.
 func (f *fetcher) converse(ctx context.Context) error {
 	var conn *wire.Conn
+	var watchdog *time.Timer
 	for {
 		// Read first: whatever this index assigns has been touched already.
 		index := f.manager.appliedIndex.Load()
@@ -120,8 +130,10 @@ func (f *fetcher) converse(ctx context.Context) error {
 				return err
 			}
 			defer conn.Close()
+			watchdog = time.AfterFunc(f.options.SocketTimeout, func() { _ = conn.Close() })
+			defer watchdog.Stop()
 		}
-		if err := f.fetch(ctx, conn, index); err != nil {
+		if err := f.fetch(ctx, conn, watchdog, index); err != nil {
 			return err
 		}
 	}
@@ -133,17 +145,19 @@ func (f *fetcher) dial(ctx context.Context) (*wire.Conn, error) {
 	return f.options.DialBroker(ctx, f.leader)
 }
 
-func (f *fetcher) fetch(ctx context.Context, conn *wire.Conn, metadataIndex uint64) error {
+// fetch makes one round trip. The watchdog closes the connection if it takes too long.
+func (f *fetcher) fetch(ctx context.Context, conn *wire.Conn, watchdog *time.Timer, metadataIndex uint64) error {
 	wait := f.untilResume(f.options.FetchMaxWait)
-	request := f.session.nextRequest(f.options.FetchMaxBytes)
+	request := f.session.nextRequest(f.options.FetchMaxBytes, metadataIndex)
 	request.ReplicaState.ID, request.ReplicaState.Epoch = f.options.NodeID, f.options.BrokerEpoch()
 	request.MinBytes, request.MaxBytes = f.options.FetchMinBytes, f.options.FetchResponseMaxBytes
 	request.MaxWaitMillis = int32((wait + time.Millisecond - 1) / time.Millisecond)
-	writeTag(&request.UnknownTags, tagMetadataIndex, int64(metadataIndex))
 
-	ctx, cancel := context.WithTimeout(ctx, wait+f.options.SocketTimeout)
-	defer cancel()
+	watchdog.Reset(wait + f.options.SocketTimeout)
 	reply, err := conn.Do(ctx, request)
+	if !watchdog.Stop() {
+		return errSilentLeader
+	}
 	if err != nil {
 		return err
 	}
@@ -200,8 +214,15 @@ func (f *fetcher) refresh() {
 			unsynced = append(unsynced, entry)
 		}
 	}
-	inParallel(unsynced, func(entry *followed) { entry.syncErr = entry.partition.log.SyncIfDue() })
-	for _, entry := range unsynced {
+	if len(unsynced) > 0 {
+		f.sync(unsynced)
+	}
+}
+
+// sync syncs logs side by side, and pauses the partitions for which that fails.
+func (f *fetcher) sync(entries []*followed) {
+	inParallel(entries, func(entry *followed) { entry.syncErr = entry.partition.log.SyncIfDue() })
+	for _, entry := range entries {
 		if err := entry.partition.checkLog(entry.syncErr); err != nil {
 			f.pauseAfter(entry, err)
 		}
@@ -244,7 +265,7 @@ func (f *fetcher) place(entry *followed) (followerView, bool) {
 
 func (f *fetcher) pauseAfter(entry *followed, err error) {
 	entry.failures++
-	if logged := f.options.Logger.Check(levelAfter(entry.failures), "Cannot replicate a partition"); logged != nil {
+	if logged := f.options.Logger.Check(f.levelAfter(entry.failures), "Cannot replicate a partition"); logged != nil {
 		logged.Write(zap.Stringer("partition", entry.partition.name), zap.Int32("leader", f.leader), zap.Error(err))
 	}
 	f.pause(entry, backoff(entry.failures, f.options.FetchBackoff))

@@ -98,23 +98,32 @@ func (q *proposer) send(ctx context.Context, batch map[protocol.PartitionID]subm
 		q.options.Logger.Debug("ISR proposals will be sent again", zap.Int("partitions", len(batch)), zap.Error(err))
 		return
 	}
+	var shrunk []submission
 	for _, topic := range response.Topics {
 		for _, answer := range topic.Partitions {
 			id := protocol.PartitionID{Topic: topic.TopidID, Partition: answer.Partition}
-			if sent, ok := batch[id]; ok && q.conclude(sent, answer.ErrorCode) {
+			sent, ok := batch[id]
+			if ok && sent.conclude(answer.ErrorCode) {
 				delete(batch, id)
 			}
+			if ok && answer.ErrorCode == 0 && sent.joiner == unknown {
+				shrunk = append(shrunk, sent)
+			}
 		}
+	}
+	if len(shrunk) > 0 {
+		q.options.Logger.Warn("Dropped followers from the ISR for lagging longer than replica.lag.time.max.ms",
+			zap.Int("partitions", len(shrunk)), zap.Stringer("example", shrunk[0].partition.name), zap.Int32s("isr", shrunk[0].isr))
 	}
 }
 
 // conclude acts on the controller's answer and reports whether it was final.
-func (q *proposer) conclude(sent submission, code int16) bool {
+func (s submission) conclude(code int16) bool {
 	switch code {
 	case 0, kerr.NewLeaderElected.Code:
-		q.logCommitted(sent)
+		// It is committed, and takes effect when metadata shows it.
 	case kerr.IneligibleReplica.Code:
-		sent.partition.withdraw(sent.proposal)
+		s.partition.withdraw(s.proposal)
 	case kerr.FencedLeaderEpoch.Code, kerr.InvalidUpdateVersion.Code, kerr.InvalidRequest.Code,
 		kerr.UnknownTopicID.Code, kerr.UnknownTopicOrPartition.Code:
 		// The partition has moved on, perhaps through an earlier attempt at this
@@ -123,16 +132,6 @@ func (q *proposer) conclude(sent submission, code int16) bool {
 		return false
 	}
 	return true
-}
-
-func (q *proposer) logCommitted(sent submission) {
-	level, message := zap.DebugLevel, "A follower joined the ISR"
-	if sent.joiner == unknown {
-		level, message = zap.WarnLevel, "Followers that lag were dropped from the ISR"
-	}
-	if entry := q.options.Logger.Check(level, message); entry != nil {
-		entry.Write(zap.Stringer("partition", sent.partition.name), zap.Int32s("isr", sent.isr))
-	}
 }
 
 func (q *proposer) request(batch map[protocol.PartitionID]submission) *kmsg.AlterPartitionRequest {

@@ -36,12 +36,17 @@ type fetchSession struct {
 	unsent     []*followed // whose position has changed
 	forgotten  map[protocol.PartitionID]struct{}
 
-	request kmsg.FetchRequest // reused, with the arrays behind it
-	entries []kmsg.FetchRequestTopicPartition
+	request     kmsg.FetchRequest // reused, with the arrays behind it
+	entries     []kmsg.FetchRequestTopicPartition
+	taggedIndex uint64 // the metadata index in the request's tags
 }
 
 func newFetchSession() fetchSession {
-	return fetchSession{partitions: map[protocol.PartitionID]*followed{}, forgotten: map[protocol.PartitionID]struct{}{}}
+	return fetchSession{
+		partitions: map[protocol.PartitionID]*followed{},
+		forgotten:  map[protocol.PartitionID]struct{}{},
+		request:    kmsg.NewFetchRequest(),
+	}
 }
 
 // hasWork reports whether there is a partition to fetch, or one to forget.
@@ -109,23 +114,28 @@ func (s *fetchSession) answered(id int32) {
 
 // nextRequest returns a request with what the leader does not know yet. It is
 // valid until the next call.
-func (s *fetchSession) nextRequest(partitionMaxBytes int32) *kmsg.FetchRequest {
+func (s *fetchSession) nextRequest(partitionMaxBytes int32, metadataIndex uint64) *kmsg.FetchRequest {
 	if s.epoch == 0 {
 		clear(s.forgotten)
 		for _, entry := range s.partitions {
 			s.markUnsent(entry)
 		}
 	}
-	topics := s.request.Topics[:0]
-	s.request = kmsg.NewFetchRequest()
+	if s.taggedIndex != metadataIndex {
+		s.taggedIndex = metadataIndex
+		writeTag(&s.request.UnknownTags, tagMetadataIndex, int64(metadataIndex))
+	}
 	s.request.Version, s.request.SessionID, s.request.SessionEpoch = fetchVersion, s.id, s.epoch
-	s.request.Topics = s.appendUnsent(topics, partitionMaxBytes)
+	s.request.Topics = s.appendUnsent(s.request.Topics[:0], partitionMaxBytes)
 	s.request.ForgottenTopics = s.takeForgotten()
 	return &s.request
 }
 
 func (s *fetchSession) appendUnsent(topics []kmsg.FetchRequestTopic, partitionMaxBytes int32) []kmsg.FetchRequestTopic {
 	slices.SortFunc(s.unsent, func(a, b *followed) int { return bytes.Compare(a.partition.id.Topic[:], b.partition.id.Topic[:]) })
+	if cap(s.entries) > reusedEntries {
+		topics, s.entries = nil, nil
+	}
 	s.entries = slices.Grow(s.entries[:0], len(s.unsent))
 	for _, entry := range s.unsent {
 		entry.unsent = false
@@ -142,9 +152,6 @@ func (s *fetchSession) appendUnsent(topics []kmsg.FetchRequestTopic, partitionMa
 	}
 	clear(s.unsent)
 	s.unsent = s.unsent[:0]
-	if cap(s.entries) > reusedEntries {
-		s.entries = nil
-	}
 	return topics
 }
 

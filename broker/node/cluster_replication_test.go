@@ -41,6 +41,18 @@ func TestFollowersLearnTheHighWatermarkPromptly(t *testing.T) {
 	})
 }
 
+func TestReturningFollowerDoesNotWaitOutAPoll(t *testing.T) {
+	withRoles(t, []string{"broker", "broker", "controller"}, []string{longPoll}, func(t *testing.T, c *cluster) {
+		c.createTopic(orders, []int32{1, 2})
+		c.network.Cut(hostOf(2), hostOf(3)) // it is fenced, but goes on fetching
+		c.awaitISR(orders, 1)
+		time.Sleep(time.Second)
+		c.network.HealAll()
+		c.await("it is unfenced", func() bool { return c.nodes[1].image().Broker(2).IsActive() })
+		assert.Less(t, c.awaitISR(orders, 1, 2), 100*time.Millisecond)
+	})
+}
+
 func TestFollowersWithoutASessionReplicate(t *testing.T) {
 	withCluster(t, []string{"max.incremental.fetch.session.cache.slots=0"}, func(_ *testing.T, c *cluster) {
 		c.createTopic(orders, ledBy(1), minISR2)
