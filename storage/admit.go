@@ -79,7 +79,7 @@ func (s *producerState) admit(b record.Batch, options AppendOptions) (original *
 	if original := p.original(b); original != nil && fromClient {
 		return original, nil
 	}
-	needsGuard := b.IsTransactional() && !p.inTransaction(b.ProducerEpoch()) && (fromClient || options.Guard != Guard{})
+	needsGuard := b.IsTransactional() && !p.inTransaction(b.ProducerEpoch())
 	if needsGuard && (v == nil || options.Guard.verification != v) {
 		return nil, protocol.Errorf(kerr.InvalidTxnState, "producer %d has no open transaction that includes this partition", b.ProducerID())
 	}

@@ -17,8 +17,7 @@ type Origin uint8
 const (
 	// FromClient batches are checked for retries, sequence and transaction.
 	FromClient Origin = iota
-	// FromCoordinator batches have no sequence to check, may be markers, and
-	// need no Guard, though one that is given must hold.
+	// FromCoordinator batches have no sequence to check, and may be markers.
 	FromCoordinator
 )
 

@@ -120,6 +120,11 @@ func (l *Log) retire(why string) {
 
 func (l *Log) logger() *zap.Logger { return l.store.logger.With(zap.Stringer("partition", l.tp)) }
 
+func isDamage(err error) bool {
+	_, ok := errors.AsType[*Damage](err)
+	return ok
+}
+
 // isClientError reports whether err already has a Kafka error code.
 func isClientError(err error) bool {
 	_, ok := errors.AsType[*protocol.Error](err)

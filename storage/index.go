@@ -102,7 +102,7 @@ func (x *index) checksumOf(size int64) (checksum uint32, err error) {
 
 func (x *index) readStored(buffer []byte, position int64) error {
 	err := x.file.readAt(buffer, position)
-	if _, damaged := errors.AsType[*Damage](err); damaged {
+	if isDamage(err) {
 		return errBadIndex
 	}
 	return err

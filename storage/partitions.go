@@ -69,8 +69,9 @@ func (l *Log) open(config *Config) error {
 			return l.fail(err)
 		}
 	}
+	hasWork := l.manifestStale || l.segmentsBelowStart() > 0
 	l.loaded.Store(true)
-	if l.manifestStale {
+	if hasWork {
 		l.store.toSync.add(l)
 	}
 	return nil

@@ -40,7 +40,8 @@ func (l *Log) load() error {
 	}
 	l.epochs.dropBelow(l.start)
 	l.synced.Store(r.recoveryPoint)
-	l.namesUnsynced = l.end > r.recoveryPoint || !l.durable.Load()
+	startUnsynced := l.start > 0 && (r.manifest == nil || l.start > r.manifest.Start)
+	l.namesUnsynced = l.end > r.recoveryPoint || startUnsynced || !l.durable.Load()
 	// Only committed records are compacted, whatever an older checkpoint says.
 	l.setHighWatermark(max(l.highWatermark.Load(), l.cleaning.CleanedOffset))
 	return nil
@@ -119,11 +120,10 @@ func (r *recovery) finishSwaps() (err error) {
 // the files that follow them.
 func (r *recovery) openDescribed() error {
 	if r.manifest == nil {
-		r.end = r.start
 		return nil
 	}
 	m, files := r.manifest, r.found.segments
-	r.end, r.epochs = max(m.End, r.start), m.epochs
+	r.end, r.epochs = m.End, m.epochs
 	for i := range m.segments {
 		s := m.segments[i].open(&r.folder)
 		isLast := i == len(m.segments)-1
@@ -132,7 +132,7 @@ func (r *recovery) openDescribed() error {
 		}
 		isPresent := len(files) > 0 && files[0].base == s.Base
 		switch {
-		case !isLast && m.segments[i+1].Summary.Base <= r.start || m.End <= r.start && (!isPresent || files[0].size < s.Size):
+		case !isLast && m.segments[i+1].Summary.Base <= r.start || m.End <= r.start && !isPresent:
 			continue
 		case !isPresent:
 			return s.log.damage(0, "the file is missing")
@@ -171,24 +171,26 @@ func (r *recovery) rebuildIfIndexMissing(s *segment) error {
 func (r *recovery) scanTail() error {
 	files := r.found.segments
 	var flaw error
-	for len(files) > 0 && flaw == nil {
+	// Below the log start, retention may have deleted any of the files.
+	for len(files) > 0 && (flaw == nil || files[0].base <= r.start) {
 		f := files[0]
-		if len(files) > 1 && files[1].base <= r.start {
-			// Retention was deleting it, and perhaps some of those after it.
-			r.dropSegments()
-			r.obsolete, files = append(r.obsolete, f.base), files[1:]
-			continue
+		if flaw != nil && !isDamage(flaw) {
+			return flaw
+		}
+		if flaw != nil || f.base > r.end && f.base <= r.start {
+			r.skipTo(f.base)
 		}
 		var s *segment
-		if s, flaw = r.continueWith(f); flaw == nil {
-			flaw, files = r.scanSegment(s, f), files[1:]
+		if s, flaw = r.continueWith(f); flaw != nil {
+			break
 		}
+		flaw, files = r.scanSegment(s, f), files[1:]
 	}
-	if _, damaged := errors.AsType[*Damage](flaw); flaw != nil && (!damaged || max(r.end, r.start) < r.recoveryPoint) {
+	if flaw != nil && (!isDamage(flaw) || max(r.end, r.start) < r.recoveryPoint) {
 		return flaw
 	}
-	if r.end <= r.start {
-		r.dropSegments()
+	if r.end < r.start {
+		r.skipTo(r.start)
 	}
 	if r.end < r.recoveryPoint {
 		return r.shortOfRecoveryPoint()
@@ -208,14 +210,15 @@ func (r *recovery) scanTail() error {
 	return nil
 }
 
-// dropSegments lets go of all segments so far, which lie below the log start.
-func (r *recovery) dropSegments() {
+// skipTo passes over missing records that lie below the log start, and lets go
+// of all before them. Producer state goes too: it may lack markers.
+func (r *recovery) skipTo(offset int64) {
 	for _, s := range r.segments {
 		s.log.invalidate()
 		s.invalidateIndexes()
 		r.obsolete, r.manifestStale = append(r.obsolete, s.Base), true
 	}
-	r.segments, r.end = nil, r.start
+	r.segments, r.end, r.producers = nil, offset, producerState{}
 }
 
 func (r *recovery) shortOfRecoveryPoint() error {

@@ -158,7 +158,7 @@ func (v *survey) rebuild(mode RepairMode) (err error) {
 		return err
 	}
 	l.startMarker, _ = r.found.bounds(nil, 0)
-	l.start, l.end = v.Start, v.Start
+	l.start = v.Start
 	if err := inOrder(r.removeLeftovers, r.scanTail, r.removeObsolete); err != nil {
 		return err
 	}

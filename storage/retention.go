@@ -90,5 +90,5 @@ func (l *Log) dropBelowStart() error {
 	l.manifestStale = true
 	l.mu.Unlock()
 	l.logger().Debug("Deleting segments below the log start", zap.Int("segments", count))
-	return l.changeFailed(l.discard(removed))
+	return l.changeFailed(inOrder(func() error { return l.discard(removed) }, l.folder.sync))
 }

@@ -200,8 +200,7 @@ type DirInfo struct {
 // PartitionInfo describes a log that is in service.
 type PartitionInfo struct {
 	protocol.TopicPartition
-	Bytes   int64
-	Offsets Offsets
+	Bytes int64
 }
 
 // Describe returns the directories in the order of log.dirs, with absolute paths.
@@ -221,7 +220,7 @@ func (s *Store) Describe() []DirInfo {
 		}
 		for _, l := range s.logsIn(d) {
 			if l.inService() {
-				info.Partitions = append(info.Partitions, PartitionInfo{l.tp, l.Size(), l.Offsets()})
+				info.Partitions = append(info.Partitions, PartitionInfo{l.tp, l.Size()})
 			}
 		}
 		slices.SortFunc(info.Partitions, func(a, b PartitionInfo) int { return comparePartitions(a.TopicPartition, b.TopicPartition) })

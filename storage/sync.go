@@ -198,7 +198,7 @@ func (l *Log) checkpoint(amend func(*manifest)) error {
 
 // maintenanceFailed is for work that both reads and writes.
 func (l *Log) maintenanceFailed(err error) error {
-	if _, damaged := errors.AsType[*Damage](err); damaged || l.Err() != nil {
+	if isDamage(err) || l.Err() != nil {
 		return l.readFailed(err)
 	}
 	if isClientError(err) {

@@ -171,6 +171,7 @@ func (l *Log) clear(start int64, sameHistory bool) error {
 	if !l.hasFiles.Load() {
 		return nil
 	}
+	l.namesUnsynced = true
 	keptSnapshots := int64(noOffset)
 	if sameHistory {
 		keptSnapshots = start

@@ -229,7 +229,7 @@ func (v *survey) chooseFiles() {
 		}
 	}
 	describedEnd := int64(0)
-	if v.manifest != nil {
+	if v.manifest != nil && len(v.manifest.segments) > 0 {
 		describedEnd = v.manifest.End
 		for i := range v.manifest.segments {
 			described := &v.manifest.segments[i]

@@ -1,0 +1,72 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica"
+)
+
+func init() { register(spec{0, 2, bulkRequestBytes}, deleteRecords) }
+
+// deletion is one partition's part of a request.
+type deletion struct {
+	offset    int64
+	partition *replica.Partition
+	err       error
+}
+
+// deleteRecords moves every partition's start first and waits for the followers
+// afterwards, so that all partitions share the timeout.
+func deleteRecords(ctx context.Context, c *caller, request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+	// Of a partition named twice, the last offset counts.
+	deletions := map[protocol.TopicPartition]*deletion{}
+	var order []protocol.TopicPartition
+	for _, topic := range request.Topics {
+		for _, partition := range topic.Partitions {
+			tp := protocol.TopicPartition{Topic: topic.Topic, Partition: partition.Partition}
+			if deletions[tp] == nil {
+				order = append(order, tp)
+			}
+			deletions[tp] = &deletion{offset: partition.Offset}
+		}
+	}
+	for tp, d := range deletions {
+		d.err = c.beginDeletion(tp, d)
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(request.TimeoutMillis)*time.Millisecond)
+	defer cancel()
+	response := kmsg.NewPtrDeleteRecordsResponse()
+	places := map[string]int{}
+	for _, tp := range order {
+		d, lowWatermark := deletions[tp], int64(-1)
+		if d.err == nil {
+			lowWatermark, d.err = d.partition.AwaitLowWatermark(ctx, d.offset)
+		}
+		if _, listed := places[tp.Topic]; !listed {
+			places[tp.Topic] = len(response.Topics)
+			response.Topics = append(response.Topics, kmsg.DeleteRecordsResponseTopic{Topic: tp.Topic})
+		}
+		topic := &response.Topics[places[tp.Topic]]
+		topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsResponseTopicPartition{
+			Partition: tp.Partition, LowWatermark: lowWatermark, ErrorCode: protocol.Code(d.err),
+		})
+	}
+	return response
+}
+
+func (c *caller) beginDeletion(tp protocol.TopicPartition, d *deletion) (err error) {
+	topic := c.view.Image.Topic(tp.Topic)
+	if protocol.IsInternalTopic(tp.Topic) && topic.Partition(tp.Partition) != nil {
+		return kerr.InvalidTopicException
+	}
+	if d.partition, err = c.partition(topic, tp.Partition); err == nil {
+		d.offset, err = d.partition.DeleteRecords(d.offset)
+	}
+	return err
+}
