@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 func init() { register(spec{0, 4, listRequestBytes}, describeConfigs) }
@@ -50,6 +51,11 @@ func (c *caller) describeResource(kind kmsg.ConfigResourceType, name string) ([]
 			return nil, err
 		}
 		return c.view.Settings.Describe(), nil
+	case kmsg.ConfigResourceTypeGroupConfig:
+		if name == "" {
+			return nil, protocol.Errorf(kerr.InvalidRequest, "the group id is empty")
+		}
+		return c.view.Settings.Group(c.view.Image.Configs(metadata.Resource{Type: kind, Name: name})).Describe(), nil
 	default:
 		return nil, protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings here", kind)
 	}

@@ -126,15 +126,11 @@ var unusedSettings = []unused{
 	{treatment: noticed, reason: "Klamm has no share groups", alterable: true, names: []string{
 		"group.share.assignment.interval.ms", "group.share.assignor.offload.enable",
 	}},
-	{treatment: noticed, reason: "Klamm has only classic groups", names: []string{
-		"group.consumer.assignors", "group.consumer.heartbeat.interval.ms", "group.consumer.max.assignment.interval.ms",
-		"group.consumer.max.heartbeat.interval.ms", "group.consumer.max.session.timeout.ms", "group.consumer.max.size",
-		"group.consumer.migration.policy", "group.consumer.min.assignment.interval.ms", "group.consumer.min.heartbeat.interval.ms",
-		"group.consumer.min.session.timeout.ms", "group.consumer.regex.refresh.interval.ms", "group.consumer.session.timeout.ms",
+	{treatment: noticed, reason: "Klamm always serves every group protocol that it has", names: []string{
 		"group.coordinator.rebalance.protocols",
 	}},
-	{treatment: noticed, reason: "Klamm has only classic groups", alterable: true, names: []string{
-		"group.consumer.assignment.interval.ms", "group.consumer.assignor.offload.enable",
+	{treatment: noticed, reason: "Klamm computes an assignment within the heartbeat that needs it", alterable: true, names: []string{
+		"group.consumer.assignor.offload.enable",
 	}},
 	{treatment: noticed, reason: "Klamm acts on a transaction's timeout or markers at once, without polling", names: []string{
 		"add.partitions.to.txn.retry.backoff.max.ms", "add.partitions.to.txn.retry.backoff.ms",

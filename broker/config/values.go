@@ -205,6 +205,9 @@ func (v *Values) checkRelations() error {
 			return fmt.Errorf("%s must not be above %s", v.cite(r.low.name), v.cite(r.high.name))
 		}
 	}
+	if consumerHeartbeatInterval.Get(v) >= consumerSessionTimeout.Get(v) {
+		return fmt.Errorf("%s must be below %s", v.cite(consumerHeartbeatInterval.Name()), v.cite(consumerSessionTimeout.Name()))
+	}
 	if budget := QueuedMaxRequestBytes.Get(v); budget > 0 && budget < int64(SocketRequestMaxBytes.Get(v)) {
 		return fmt.Errorf("%s must not be below %s", v.cite(QueuedMaxRequestBytes.Name()), v.cite(SocketRequestMaxBytes.Name()))
 	}

@@ -1,9 +1,12 @@
 package node
 
 import (
+	"strings"
+
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/coordinator/group"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 func (n *Node) startGroups() {
@@ -17,6 +20,7 @@ func (n *Node) startGroups() {
 		RetentionCheckInterval: config.OffsetsRetentionCheckInterval.Get(n.Settings),
 		MetadataMaxBytes:       config.OffsetMetadataMaxBytes.Get(n.Settings),
 		CommitTimeout:          config.OffsetsCommitTimeout.Get(n.Settings),
+		Consumer:               n.consumerOptions(),
 	})
 	n.onClose(groups.Close)
 	n.backend.Groups = groups
@@ -26,4 +30,23 @@ func (n *Node) startGroups() {
 		Replicas:   n.internalReplicas(config.OffsetsTopicReplicationFactor),
 		Settings:   compactedSettings(config.OffsetsTopicSegmentBytes.Get(n.Settings)),
 	})
+}
+
+func (n *Node) consumerOptions() group.ConsumerOptions {
+	policy := strings.ToLower(config.ConsumerMigrationPolicy.Get(n.Settings))
+	return group.ConsumerOptions{
+		MaxSize:              config.ConsumerMaxSize.Get(n.Settings),
+		Assignors:            config.ConsumerAssignors.Get(n.Settings),
+		Upgrade:              policy == "bidirectional" || policy == "upgrade",
+		Downgrade:            policy == "bidirectional" || policy == "downgrade",
+		RegexRefreshInterval: config.ConsumerRegexRefreshInterval.Get(n.Settings),
+		Timing: func(image *metadata.Image, groupID string) group.ConsumerTiming {
+			settings := n.settings.group(image, groupID)
+			return group.ConsumerTiming{
+				SessionTimeout:     config.GroupConsumerSessionTimeout.Get(settings),
+				HeartbeatInterval:  config.GroupConsumerHeartbeatInterval.Get(settings),
+				AssignmentInterval: config.GroupConsumerAssignmentInterval.Get(settings),
+			}
+		},
+	}
 }

@@ -26,6 +26,8 @@ func (p policy) ValidateConfigs(r metadata.Resource, configs map[string]string) 
 		return p.settings.static.ValidateTopic(configs)
 	case kmsg.ConfigResourceTypeBroker:
 		return config.ValidateDynamicBroker(r.Name != "", configs)
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return p.settings.static.ValidateGroup(configs)
 	default:
 		return protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings here", r.Type)
 	}

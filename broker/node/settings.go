@@ -37,3 +37,7 @@ func (d *dynamicSettings) at(image *metadata.Image) *config.Values {
 func (d *dynamicSettings) topic(image *metadata.Image, name string) *config.ResourceValues {
 	return d.at(image).Topic(image.Configs(metadata.TopicResource(name)))
 }
+
+func (d *dynamicSettings) group(image *metadata.Image, id string) *config.ResourceValues {
+	return d.at(image).Group(image.Configs(metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: id}))
+}

@@ -1,7 +1,6 @@
 package group
 
 import (
-	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/coordinator"
@@ -57,14 +56,12 @@ func (g *classicGroup) readTopics() {
 	}
 	topics := map[string]bool{}
 	for _, m := range g.members {
-		// Every version of a subscription starts with these fields.
-		r := kbin.Reader{Src: m.protocols.metadata(g.protocol)}
-		version := r.Int16()
-		for n := r.ArrayLen(); n > 0 && r.Ok(); n-- {
-			topics[r.String()] = true
-		}
-		if r.NullableBytes(); !r.Ok() || version < 0 {
+		s, ok := readSubscription(m.protocols.metadata(g.protocol), 0)
+		if !ok {
 			return
+		}
+		for _, topic := range s.topics {
+			topics[topic] = true
 		}
 	}
 	g.topics = topics

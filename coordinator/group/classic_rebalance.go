@@ -153,11 +153,13 @@ func (g *classicGroup) watchSession(op *coordinator.Op, memberID string, timeout
 	})
 }
 
+// resume also rebalances a group that is too large, or that was recorded without
+// a leader on its way back from being a consumer group.
 func (g *classicGroup) resume(op *coordinator.Op) {
 	for _, m := range g.members {
 		g.renewSession(op, m)
 	}
-	if len(g.members) > g.shard.options.MaxSize {
+	if len(g.members) > g.shard.options.MaxSize || len(g.members) > 0 && g.leader == "" {
 		g.gatherJoins(op)
 	}
 }

@@ -24,7 +24,7 @@ func (g *classicGroup) record(op *coordinator.Op, members []*classicMember) coor
 	value.Version, value.ProtocolType, value.Generation = classicValueVersion, g.protocolType, g.generation
 	value.CurrentStateTimestamp = op.Now.UnixMilli()
 	if len(members) > 0 {
-		value.Protocol, value.Leader = &g.protocol, &g.leader
+		value.Protocol, value.Leader = &g.protocol, orNull(g.leader)
 	}
 	for _, m := range members {
 		value.Members = append(value.Members, kmsg.GroupMetadataValueMember{

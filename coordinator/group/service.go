@@ -31,6 +31,8 @@ type Options struct {
 	OffsetsRetention       time.Duration // offsets.retention.minutes
 	RetentionCheckInterval time.Duration // offsets.retention.check.interval.ms
 	MetadataMaxBytes       int           // offset.metadata.max.bytes
+
+	Consumer ConsumerOptions
 }
 
 // DefaultOptions returns the options of a broker without settings.
@@ -42,6 +44,7 @@ func DefaultOptions() Options {
 		OffsetsRetention:       7 * 24 * time.Hour,
 		RetentionCheckInterval: 10 * time.Minute,
 		MetadataMaxBytes:       4096,
+		Consumer:               defaultConsumerOptions(),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -49,6 +50,8 @@ type shard struct {
 	options *Options
 	groups  map[string]group
 	offsets offsetStore
+	// topicsChangedAt is the index of the last image that may have created or deleted a topic.
+	topicsChangedAt uint64
 }
 
 func newShard(options *Options) *shard {
@@ -70,11 +73,13 @@ func (s *shard) Apply(entry coordinator.Entry) error {
 	if len(entry.Key) < 2 {
 		return errors.New("the key is too short")
 	}
-	switch kind := binary.BigEndian.Uint16(entry.Key); kind {
+	switch kind := int16(binary.BigEndian.Uint16(entry.Key)); kind {
 	case keyLegacyOffset, keyOffset:
 		return s.applyOffset(entry)
 	case keyClassicGroup:
 		return s.applyClassicGroup(entry.Record)
+	case keyConsumerEpoch, keyConsumerProfile, keyConsumerTargetEpoch, keyConsumerTarget, keyConsumerHolding, keyConsumerPattern:
+		return s.applyConsumerGroup(kind, entry.Record)
 	default:
 		return fmt.Errorf("records of kind %d are unknown to this release of Klamm; run the release that wrote them", kind)
 	}
@@ -102,6 +107,7 @@ func (s *shard) forget(id string) {
 
 // Loaded implements coordinator.Machine.
 func (s *shard) Loaded(op *coordinator.Op) {
+	s.topicsChangedAt = op.Image().Index()
 	for _, g := range s.groups {
 		g.resume(op)
 	}
@@ -111,11 +117,12 @@ func (s *shard) Loaded(op *coordinator.Op) {
 
 // ImageChanged implements coordinator.ImageWatcher.
 func (s *shard) ImageChanged(op *coordinator.Op, change metadata.Change) {
-	for _, id := range change.Topics {
-		if change.New.TopicByID(id) == nil {
-			s.dropOffsetsOfDeletedTopics(op)
-			break
-		}
+	anyDeleted := slices.ContainsFunc(change.Topics, func(id protocol.UUID) bool { return change.New.TopicByID(id) == nil })
+	if anyDeleted {
+		s.dropOffsetsOfDeletedTopics(op)
+	}
+	if anyDeleted || change.New.TopicCount() != change.Old.TopicCount() {
+		s.topicsChangedAt = change.New.Index()
 	}
 }
 
@@ -130,7 +137,7 @@ type timerKind uint8
 
 const (
 	sessionTimer timerKind = iota
-	joinTimer
+	joinTimer              // the time for joining again, or for giving partitions up
 	syncTimer
 )
 

@@ -10,6 +10,7 @@
 package schema
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -103,6 +104,11 @@ func String(c *Codec, value *string) {
 // NullableString is a field of a value.
 func NullableString(c *Codec, value **string) {
 	scalar(c, value, (*kbin.Reader).CompactNullableString, kbin.AppendCompactNullableString)
+}
+
+// Bytes is a field of a value.
+func Bytes(c *Codec, value *[]byte) {
+	scalar(c, value, func(r *kbin.Reader) []byte { return bytes.Clone(r.CompactBytes()) }, kbin.AppendCompactBytes)
 }
 
 // List is a field of a value. An empty list is read as nil.

@@ -1,0 +1,166 @@
+package group
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// This file lets classic members take part in a consumer group. To them, their
+// member epoch is the generation and somebody else is always the leader. A
+// JoinGroup reports what the member owns and takes one step of reconciliation,
+// SyncGroup fetches the result, and Heartbeat says when there is another step.
+
+func (g *consumerGroup) join(op *coordinator.Op, j *join) error {
+	if err := g.checkClassicJoin(j); err != nil {
+		return err
+	}
+	id := cmp.Or(j.memberID, protocol.NewUUID().String())
+	if j.needsMemberID() {
+		j.reply.Keep(op, joinRefusal(id, kerr.MemberIDRequired))
+		return nil
+	}
+	e := enrolment{client: j.client, id: id, old: g.members[id]}
+	if static := g.instance(j.instanceID); static != nil && j.memberID == "" {
+		e.old, e.isHeir = static, true
+	} else if j.instanceID != nil && j.memberID != "" {
+		if _, err := g.member(id, j.instanceID); err != nil {
+			return err
+		}
+	}
+	s, ok := readSubscription(j.protocols[0].metadata, newestEmbeddedVersion)
+	if !ok {
+		return kerr.InconsistentGroupProtocol
+	}
+	if e.old != nil {
+		e.profile = e.old.profile
+	}
+	e.profile = profile{
+		instanceID: cmp.Or(j.instanceID, e.profile.instanceID), rackID: cmp.Or(s.rackID, e.profile.rackID), assignor: e.profile.assignor,
+		clientID: j.client.ID, clientHost: j.client.Host, topics: sortedNames(s.topics),
+		rebalanceTimeoutMs: j.rebalanceTimeoutMs, classic: &classicProfile{j.sessionTimeoutMs, j.protocols},
+	}
+	m, err := g.advance(op, e, identifyPartitions(op.Image(), s.owned))
+	if err != nil {
+		return err
+	}
+	if e.isHeir && g.canDowngrade(nil) {
+		return g.downgradeFor(op, j, id)
+	}
+	op.Cancel(timerKey{g, joinTimer, id})
+	g.evictAfter(op, syncTimer, id, millis(m.rebalanceTimeoutMs), "it did not ask for its assignment within the rebalance timeout")
+	j.reply.Keep(op, followerResponse(id, m.epoch, j.protocols[0].name))
+	return nil
+}
+
+func (g *consumerGroup) checkClassicJoin(j *join) error {
+	if !g.options().Upgrade && !g.options().Downgrade {
+		return kerr.InconsistentGroupProtocol
+	}
+	if err := g.checkRoom(j.memberID, j.instanceID); err != nil {
+		return err
+	}
+	if _, shared := g.supporters.firstShared(j.protocols, g.classicCount); !shared || j.protocolType != consumerProtocolType {
+		return kerr.InconsistentGroupProtocol
+	}
+	return nil
+}
+
+func followerResponse(memberID string, generation int32, protocolName string) *kmsg.JoinGroupResponse {
+	response := kmsg.NewPtrJoinGroupResponse()
+	response.MemberID, response.Generation = memberID, generation
+	response.ProtocolType, response.Protocol = new(consumerProtocolType), orNull(protocolName)
+	return response
+}
+
+// downgradeFor finishes the join of a static member that has replaced the last
+// member of the new protocol.
+func (g *consumerGroup) downgradeFor(op *coordinator.Op, j *join, memberID string) error {
+	if err := g.downgrade(op, nil); err != nil {
+		return err
+	}
+	classic := g.shard.groups[g.id].(*classicGroup)
+	if classic.state != stateStable {
+		return classic.enlist(op, classic.members[memberID], j)
+	}
+	j.reply.Keep(op, followerResponse(memberID, classic.generation, classic.protocol))
+	return nil
+}
+
+func (g *consumerGroup) classicMember(id string, instanceID *string, generation int32) (*consumerMember, error) {
+	m, err := g.member(id, instanceID)
+	switch {
+	case err != nil:
+		return nil, err
+	case m.classic == nil:
+		return nil, kerr.UnknownMemberID
+	case m.epoch != generation:
+		return nil, kerr.IllegalGeneration
+	}
+	return m, nil
+}
+
+// askToRejoin starts the member's time for joining again, unless that is running.
+func (g *consumerGroup) askToRejoin(op *coordinator.Op, m *consumerMember) error {
+	if !op.IsScheduled(timerKey{g, joinTimer, m.id}) {
+		g.evictAfter(op, joinTimer, m.id, millis(m.rebalanceTimeoutMs), "it did not join again within the rebalance timeout")
+	}
+	return kerr.RebalanceInProgress
+}
+
+func (g *consumerGroup) sync(op *coordinator.Op, request *kmsg.SyncGroupRequest, reply *syncReply) error {
+	m, err := g.classicMember(request.MemberID, request.InstanceID, request.Generation)
+	if err != nil {
+		return err
+	}
+	if err := checkSyncProtocol(request, consumerProtocolType, m.classic.protocols[0].name); err != nil {
+		return err
+	}
+	// A member that must give partitions up learns which from this answer.
+	if m.epoch < g.targetEpoch && m.progress != revoking {
+		return g.askToRejoin(op, m)
+	}
+	op.Cancel(timerKey{g, syncTimer, m.id})
+	g.renewSession(op, m)
+	response := kmsg.NewPtrSyncGroupResponse()
+	response.ProtocolType, response.Protocol, response.MemberAssignment = request.ProtocolType, request.Protocol, writeAssignment(op.Image(), m)
+	reply.Keep(op, response)
+	return nil
+}
+
+func (g *consumerGroup) heartbeat(op *coordinator.Op, request *kmsg.HeartbeatRequest) error {
+	m, err := g.classicMember(request.MemberID, request.InstanceID, request.Generation)
+	if err != nil {
+		return err
+	}
+	g.renewSession(op, m)
+	if g.classicCount == len(g.members) { // no other kind of heartbeat will come to do it
+		if err := g.retarget(op); err != nil {
+			return err
+		}
+	}
+	if m.epoch < g.targetEpoch || m.progress == revoking || m.progress == awaiting && !g.isBlocked(m) {
+		return g.askToRejoin(op, m)
+	}
+	return nil
+}
+
+// leave also serves administrators, who may remove members of either protocol.
+func (g *consumerGroup) leave(op *coordinator.Op, leavers []kmsg.LeaveGroupResponseMember) error {
+	var members []*consumerMember
+	for i, leaver := range leavers {
+		if static := g.instance(leaver.InstanceID); static != nil && leaver.MemberID == "" {
+			leaver.MemberID = static.id
+		}
+		m, err := g.member(leaver.MemberID, leaver.InstanceID)
+		if leavers[i].ErrorCode = protocol.Code(err); err == nil && !slices.Contains(members, m) {
+			members = append(members, m)
+		}
+	}
+	return g.remove(op, members...)
+}

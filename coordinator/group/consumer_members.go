@@ -1,0 +1,178 @@
+package group
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// enrolment is a member as its latest request describes it.
+type enrolment struct {
+	client  Client
+	id      string
+	profile profile
+	old     *consumerMember // nil for a newcomer
+	isHeir  bool            // it takes the place of old, a static member
+}
+
+// advance takes a member through the group's three steps, and renews its session.
+func (g *consumerGroup) advance(op *coordinator.Op, e enrolment, owned ownership) (*consumerMember, error) {
+	resubscribed, err := g.enrol(op, e)
+	if err != nil {
+		return nil, err
+	}
+	m := g.members[e.id]
+	g.renewSession(op, m)
+	if err := g.retarget(op); err != nil {
+		return nil, err
+	}
+	next := g.reconcile(op.Image(), m, owned, resubscribed)
+	if next == nil {
+		return m, nil
+	}
+	if err := op.Write(holdingRecord(g.id, m.id, *next)); err != nil {
+		return nil, err
+	}
+	g.watchRevocation(op, m)
+	return m, nil
+}
+
+// enrol records what has changed about a member, and raises the epoch if that
+// calls for a new target. It reports whether the member's topics changed.
+func (g *consumerGroup) enrol(op *coordinator.Op, e enrolment) (resubscribed bool, err error) {
+	var before profile
+	if e.old != nil {
+		before = e.old.profile
+	}
+	if e.isHeir && g.members[e.id] != nil && g.members[e.id] != e.old {
+		return false, protocol.Errorf(kerr.FencedInstanceID, "the member id %q belongs to another instance", e.id)
+	}
+	records, matchesChanged, err := g.refreshPattern(op, e.client, e.profile.pattern)
+	if err != nil {
+		return false, err
+	}
+	if before.pattern != e.profile.pattern && g.patternUsers[before.pattern] == 1 {
+		records = append(records, patternTombstone(g.id, before.pattern))
+	}
+	if e.isHeir {
+		inherited := e.old.holding
+		inherited.epoch, inherited.previousEpoch = 0, 0
+		records = append(records, memberTombstones(g.id, e.old.id)...)
+		records = append(records, profileRecord(g.id, e.id, e.profile), targetRecord(g.id, e.id, g.targets[e.old.id]), holdingRecord(g.id, e.id, inherited))
+	} else if e.old == nil || !reflect.DeepEqual(&before, &e.profile) {
+		records = append(records, profileRecord(g.id, e.id, e.profile))
+	}
+	resubscribed = matchesChanged || before.pattern != e.profile.pattern || !slices.Equal(before.topics, e.profile.topics)
+	if resubscribed || g.changesAssignor(before.assignor, e.profile.assignor) {
+		records = append(records, epochRecord(g.id, g.epoch+1, g.topicsHash))
+	}
+	if err := op.Write(records...); err != nil {
+		return false, err
+	}
+	if e.isHeir {
+		g.cancelTimers(op, e.old.id)
+	}
+	return resubscribed, nil
+}
+
+// changesAssignor reports whether one member's change of vote changes the winner.
+func (g *consumerGroup) changesAssignor(from, to *string) bool {
+	if orEmpty(from) == orEmpty(to) {
+		return false
+	}
+	votes := maps.Clone(g.assignorVotes)
+	votes[orEmpty(from)]--
+	votes[orEmpty(to)]++
+	return g.electAssignor(votes) != g.electAssignor(g.assignorVotes)
+}
+
+// electAssignor returns the assignor with the most votes, the broker's order
+// breaking ties.
+func (g *consumerGroup) electAssignor(votes map[string]int) string {
+	return slices.MaxFunc(g.options().Assignors, func(a, b string) int { return votes[a] - votes[b] })
+}
+
+// remove takes members out of the group. If all who stay speak the classic
+// protocol, the group becomes a classic one.
+func (g *consumerGroup) remove(op *coordinator.Op, leavers ...*consumerMember) error {
+	if len(leavers) == 0 {
+		return nil
+	}
+	if g.canDowngrade(leavers) {
+		return g.downgrade(op, leavers)
+	}
+	var records []coordinator.Record
+	released := map[string]int{}
+	for _, m := range leavers {
+		records = append(records, memberTombstones(g.id, m.id)...)
+		if released[m.pattern]++; released[m.pattern] == g.patternUsers[m.pattern] {
+			records = append(records, patternTombstone(g.id, m.pattern))
+		}
+	}
+	if len(leavers) < len(g.members) {
+		records = append(records, epochRecord(g.id, g.epoch+1, g.topicsHash))
+	} else { // there is nothing left to assign
+		records = append(records, epochRecord(g.id, g.epoch+1, 0), targetEpochRecord(g.id, g.epoch+1, 0))
+	}
+	if err := op.Write(records...); err != nil {
+		return err
+	}
+	for _, m := range leavers {
+		g.cancelTimers(op, m.id)
+	}
+	return nil
+}
+
+// evictAfter sets one of a member's timers.
+func (g *consumerGroup) evictAfter(op *coordinator.Op, kind timerKind, memberID string, timeout time.Duration, reason string) {
+	g.shard.schedule(op, g.id, timerKey{g, kind, memberID}, timeout, func(op *coordinator.Op) error {
+		m := g.members[memberID]
+		if m == nil {
+			return nil
+		}
+		if err := g.remove(op, m); err != nil {
+			return err
+		}
+		g.shard.logEviction(g.id, memberID, reason)
+		return nil
+	})
+}
+
+func (g *consumerGroup) cancelTimers(op *coordinator.Op, memberID string) {
+	for _, kind := range []timerKind{sessionTimer, joinTimer, syncTimer} {
+		op.Cancel(timerKey{g, kind, memberID})
+	}
+}
+
+func (g *consumerGroup) renewSession(op *coordinator.Op, m *consumerMember) {
+	timeout := g.timing(op).SessionTimeout
+	if m.classic != nil {
+		timeout = millis(m.classic.sessionTimeoutMs)
+	}
+	g.evictAfter(op, sessionTimer, m.id, timeout, "its session timed out")
+}
+
+// watchRevocation bounds how long a member may keep others waiting. Classic
+// members have their deadlines for joining and syncing instead.
+func (g *consumerGroup) watchRevocation(op *coordinator.Op, m *consumerMember) {
+	switch {
+	case m.classic != nil:
+	case m.progress == revoking && m.epoch != awayEpoch:
+		g.evictAfter(op, joinTimer, m.id, millis(m.rebalanceTimeoutMs), "it did not give up partitions within its rebalance timeout")
+	default:
+		op.Cancel(timerKey{g, joinTimer, m.id})
+	}
+}
+
+func (g *consumerGroup) resume(op *coordinator.Op) {
+	for _, m := range g.members {
+		g.renewSession(op, m)
+		g.watchRevocation(op, m)
+	}
+}

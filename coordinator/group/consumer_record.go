@@ -1,0 +1,292 @@
+package group
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/coordinator/schema"
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// The kinds of a consumer group's records, with Kafka's names for them.
+const (
+	keyConsumerEpoch       = 3  // ConsumerGroupMetadata
+	keyConsumerProfile     = 5  // ConsumerGroupMemberMetadata
+	keyConsumerTargetEpoch = 6  // ConsumerGroupTargetAssignmentMetadata
+	keyConsumerTarget      = 7  // ConsumerGroupTargetAssignmentMember
+	keyConsumerHolding     = 8  // ConsumerGroupCurrentMemberAssignment
+	keyConsumerPattern     = 16 // ConsumerGroupRegularExpression
+
+	consumerValueVersion = 0
+)
+
+// consumerKey is a group's id, and for some kinds a member's id or a pattern.
+type consumerKey struct {
+	kind        int16
+	group, name string
+}
+
+func (k *consumerKey) fields(c *schema.Codec) {
+	schema.String(c, &k.group)
+	if k.kind != keyConsumerEpoch && k.kind != keyConsumerTargetEpoch {
+		schema.String(c, &k.name)
+	}
+}
+
+func (k consumerKey) tombstone() coordinator.Record {
+	return coordinator.Record{Key: schema.Key(k.kind, k.fields)}
+}
+
+func (k consumerKey) record(fields func(*schema.Codec)) coordinator.Record {
+	return coordinator.Record{Key: schema.Key(k.kind, k.fields), Value: schema.Value(consumerValueVersion, fields)}
+}
+
+// epochValue is the value of both the group's epoch, with its hash of topics,
+// and the target's, with its time.
+type epochValue struct {
+	epoch  int32
+	detail int64
+}
+
+func (v *epochValue) fields(c *schema.Codec) {
+	schema.Int32(c, &v.epoch)
+	schema.Tags(c, schema.Tag{Present: v.detail != 0, Fields: func(c *schema.Codec) { schema.Int64(c, &v.detail) }})
+}
+
+func epochRecord(groupID string, epoch int32, topicsHash int64) coordinator.Record {
+	return consumerKey{keyConsumerEpoch, groupID, ""}.record((&epochValue{epoch, topicsHash}).fields)
+}
+
+func targetEpochRecord(groupID string, epoch int32, nowMs int64) coordinator.Record {
+	return consumerKey{keyConsumerTargetEpoch, groupID, ""}.record((&epochValue{epoch, nowMs}).fields)
+}
+
+func (p *profile) fields(c *schema.Codec) {
+	schema.NullableString(c, &p.instanceID)
+	schema.NullableString(c, &p.rackID)
+	schema.String(c, &p.clientID)
+	schema.String(c, &p.clientHost)
+	schema.List(c, &p.topics, schema.String)
+	pattern := new(p.pattern)
+	schema.NullableString(c, &pattern)
+	p.pattern = orEmpty(pattern)
+	schema.Int32(c, &p.rebalanceTimeoutMs)
+	schema.NullableString(c, &p.assignor)
+	schema.Tags(c, schema.Tag{Present: p.classic != nil, Fields: func(c *schema.Codec) {
+		isPresent := int8(1)
+		if schema.Int8(c, &isPresent); isPresent > 0 {
+			p.classic = cmp.Or(p.classic, &classicProfile{})
+			p.classic.fields(c)
+		}
+	}})
+}
+
+func (p *classicProfile) fields(c *schema.Codec) {
+	schema.Int32(c, &p.sessionTimeoutMs)
+	schema.List(c, (*[]memberProtocol)(&p.protocols), func(c *schema.Codec, p *memberProtocol) {
+		schema.String(c, &p.name)
+		schema.Bytes(c, &p.metadata)
+		schema.Tags(c)
+	})
+	schema.Tags(c)
+}
+
+func profileRecord(groupID, memberID string, p profile) coordinator.Record {
+	return consumerKey{keyConsumerProfile, groupID, memberID}.record(p.fields)
+}
+
+// storedTopic is some partitions of a topic, in a holding with their epochs.
+type storedTopic struct {
+	id                 protocol.UUID
+	partitions, epochs []int32
+}
+
+func storedTopicFields(c *schema.Codec, t *storedTopic) {
+	schema.UUID(c, &t.id)
+	schema.List(c, &t.partitions, schema.Int32)
+	schema.Tags(c, schema.Tag{Present: t.epochs != nil, Fields: func(c *schema.Codec) { schema.List(c, &t.epochs, schema.Int32) }})
+}
+
+type targetValue struct{ topics []storedTopic }
+
+func (v *targetValue) fields(c *schema.Codec) {
+	schema.List(c, &v.topics, storedTopicFields)
+	schema.Tags(c)
+}
+
+func targetRecord(groupID, memberID string, sorted []protocol.PartitionID) coordinator.Record {
+	var value targetValue
+	for id, partitions := range byTopic(sorted) {
+		value.topics = append(value.topics, storedTopic{id: id, partitions: partitions})
+	}
+	return consumerKey{keyConsumerTarget, groupID, memberID}.record(value.fields)
+}
+
+type holdingValue struct {
+	epoch, previousEpoch int32
+	progress             int8
+	assigned, revoking   []storedTopic
+}
+
+func (v *holdingValue) fields(c *schema.Codec) {
+	schema.Int32(c, &v.epoch)
+	schema.Int32(c, &v.previousEpoch)
+	schema.Int8(c, &v.progress)
+	schema.List(c, &v.assigned, storedTopicFields)
+	schema.List(c, &v.revoking, storedTopicFields)
+	schema.Tags(c)
+}
+
+func holdingRecord(groupID, memberID string, h holding) coordinator.Record {
+	value := holdingValue{h.epoch, h.previousEpoch, int8(h.progress), storeEpochs(h.assigned), storeEpochs(h.revoking)}
+	return consumerKey{keyConsumerHolding, groupID, memberID}.record(value.fields)
+}
+
+func storeEpochs(epochs partitionEpochs) []storedTopic {
+	var topics []storedTopic
+	for id, partitions := range byTopic(epochs.sorted()) {
+		topic := storedTopic{id: id, partitions: partitions}
+		for _, partition := range partitions {
+			topic.epochs = append(topic.epochs, epochs[protocol.PartitionID{Topic: id, Partition: partition}])
+		}
+		topics = append(topics, topic)
+	}
+	return topics
+}
+
+// loadEpochs gives the fallback to partitions that are stored without an epoch.
+func loadEpochs(topics []storedTopic, fallback int32) partitionEpochs {
+	epochs := partitionEpochs{}
+	for _, topic := range topics {
+		for i, partition := range topic.partitions {
+			epoch := fallback
+			if i < len(topic.epochs) {
+				epoch = topic.epochs[i]
+			}
+			epochs[protocol.PartitionID{Topic: topic.id, Partition: partition}] = epoch
+		}
+	}
+	return epochs
+}
+
+func (p *resolvedPattern) fields(c *schema.Codec) {
+	schema.List(c, &p.topics, schema.String)
+	schema.Int64(c, &p.imageIndex)
+	schema.Int64(c, &p.scannedMs)
+	schema.Tags(c)
+}
+
+func patternRecord(groupID, pattern string, resolved resolvedPattern) coordinator.Record {
+	return consumerKey{keyConsumerPattern, groupID, pattern}.record(resolved.fields)
+}
+
+func patternTombstone(groupID, pattern string) coordinator.Record {
+	return consumerKey{keyConsumerPattern, groupID, pattern}.tombstone()
+}
+
+func memberTombstones(groupID, memberID string) []coordinator.Record {
+	return []coordinator.Record{
+		consumerKey{keyConsumerHolding, groupID, memberID}.tombstone(),
+		consumerKey{keyConsumerTarget, groupID, memberID}.tombstone(),
+		consumerKey{keyConsumerProfile, groupID, memberID}.tombstone(),
+	}
+}
+
+func (g *consumerGroup) tombstones() []coordinator.Record {
+	var records []coordinator.Record
+	for _, m := range g.sortedMembers() {
+		records = append(records, memberTombstones(g.id, m.id)...)
+	}
+	for _, pattern := range slices.Sorted(maps.Keys(g.patterns)) {
+		records = append(records, patternTombstone(g.id, pattern))
+	}
+	return append(records, consumerKey{keyConsumerTargetEpoch, g.id, ""}.tombstone(), consumerKey{keyConsumerEpoch, g.id, ""}.tombstone())
+}
+
+func (s *shard) applyConsumerGroup(kind int16, r coordinator.Record) error {
+	key := consumerKey{kind: kind}
+	if err := schema.ReadKey(r.Key, key.fields); err != nil {
+		return err
+	}
+	g, isConsumer := s.groups[key.group].(*consumerGroup)
+	if r.Value == nil {
+		if isConsumer {
+			g.applyTombstone(key)
+		}
+		return nil
+	}
+	if !isConsumer {
+		g = newConsumerGroup(s, key.group)
+		s.groups[key.group] = g
+	}
+	return g.applyValue(key, func(fields func(*schema.Codec)) error { return schema.ReadValue(r.Value, consumerValueVersion, fields) })
+}
+
+// applyValue may leave the group in any state if read fails, since the shard is
+// then thrown away.
+func (g *consumerGroup) applyValue(key consumerKey, read func(fields func(*schema.Codec)) error) (err error) {
+	switch key.kind {
+	case keyConsumerEpoch:
+		var value epochValue
+		err = read(value.fields)
+		g.epoch, g.topicsHash = value.epoch, value.detail
+	case keyConsumerTargetEpoch:
+		var value epochValue
+		err = read(value.fields)
+		g.targetEpoch, g.targetMs = value.epoch, value.detail
+	case keyConsumerTarget:
+		var value targetValue
+		err = read(value.fields)
+		g.targets[key.name] = loadEpochs(value.topics, 0).sorted()
+	case keyConsumerPattern:
+		resolved := &resolvedPattern{}
+		err = read(resolved.fields)
+		resolved.topics, g.patterns[key.name] = sortedNames(resolved.topics), resolved
+	case keyConsumerProfile:
+		m := g.restoredMember(key.name)
+		g.tally(m, -1)
+		m.profile = profile{}
+		err = read(m.profile.fields)
+		m.topics = sortedNames(m.topics)
+		g.tally(m, 1)
+	case keyConsumerHolding:
+		var value holdingValue
+		err = read(value.fields)
+		since := max(value.epoch, 0)
+		g.hold(g.restoredMember(key.name), holding{
+			value.epoch, value.previousEpoch, progress(value.progress), loadEpochs(value.assigned, since), loadEpochs(value.revoking, since),
+		})
+	}
+	return err
+}
+
+// restoredMember makes a member on the first record about it, which after
+// compaction need not be its profile.
+func (g *consumerGroup) restoredMember(id string) *consumerMember {
+	if g.members[id] == nil {
+		g.members[id] = &consumerMember{id: id, holding: holding{previousEpoch: -1}}
+	}
+	return g.members[id]
+}
+
+func (g *consumerGroup) applyTombstone(key consumerKey) {
+	m := g.members[key.name]
+	switch {
+	case key.kind == keyConsumerEpoch:
+		g.shard.forget(g.id)
+	case key.kind == keyConsumerTargetEpoch:
+		g.targetEpoch, g.targetMs = firstEpoch, 0
+	case key.kind == keyConsumerTarget:
+		delete(g.targets, key.name)
+	case key.kind == keyConsumerPattern:
+		delete(g.patterns, key.name)
+	case m != nil:
+		g.hold(m, holding{previousEpoch: -1})
+		if key.kind == keyConsumerProfile {
+			g.tally(m, -1)
+			delete(g.members, m.id)
+		}
+	}
+}
