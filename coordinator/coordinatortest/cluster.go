@@ -1,22 +1,26 @@
 package coordinatortest
 
 import (
-	"testing"
-
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
+
+// T is the part of a test that a Cluster needs.
+type T interface {
+	Helper()
+	Fatal(args ...any)
+}
 
 // Cluster is metadata that a test changes step by step.
 type Cluster struct {
 	Image *metadata.Image
 	// OnChange hears of each step, if it is set.
 	OnChange func(metadata.Change)
-	t        testing.TB
+	t        T
 }
 
 // NewCluster returns a cluster without topics.
-func NewCluster(t testing.TB) *Cluster { return &Cluster{Image: metadata.Empty(), t: t} }
+func NewCluster(t T) *Cluster { return &Cluster{Image: metadata.Empty(), t: t} }
 
 // Apply makes one step out of records.
 func (c *Cluster) Apply(records ...metadata.Record) {

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -21,30 +22,42 @@ const (
 
 var testClient = Client{ID: "client", Host: "/127.0.0.1"}
 
+// tester is a *testing.T or a *rapid.T.
+type tester interface {
+	require.TestingT
+	coordinatortest.T
+	Context() context.Context
+}
+
 // fixture is a service on a fake clock that leads the only partition of
 // __consumer_offsets. The topic "orders" has 6 partitions and "refunds" has 2.
 type fixture struct {
 	*Service
-	t       *testing.T
+	t       tester
 	cluster *coordinatortest.Cluster
 	log     *coordinatortest.Log
 	epoch   int32
 }
 
+func newFixture(t tester, tweaks ...func(*Options)) *fixture {
+	options := DefaultOptions()
+	for _, tweak := range tweaks {
+		tweak(&options)
+	}
+	f := &fixture{Service: New(options), t: t, cluster: coordinatortest.NewCluster(t), log: &coordinatortest.Log{}}
+	f.cluster.OnChange = f.ImageChanged
+	f.cluster.SetTopic(protocol.OffsetsTopic, 1)
+	f.cluster.SetTopic("orders", 6)
+	f.cluster.SetTopic("refunds", 2)
+	f.Lead(0, 0, f.log)
+	synctest.Wait()
+	return f
+}
+
 func scenario(t *testing.T, script func(*testing.T, *fixture), tweaks ...func(*Options)) {
 	synctest.Test(t, func(t *testing.T) {
-		options := DefaultOptions()
-		for _, tweak := range tweaks {
-			tweak(&options)
-		}
-		f := &fixture{Service: New(options), t: t, cluster: coordinatortest.NewCluster(t), log: &coordinatortest.Log{}}
+		f := newFixture(t, tweaks...)
 		defer f.Close()
-		f.cluster.OnChange = f.ImageChanged
-		f.cluster.SetTopic(protocol.OffsetsTopic, 1)
-		f.cluster.SetTopic("orders", 6)
-		f.cluster.SetTopic("refunds", 2)
-		f.Lead(0, 0, f.log)
-		synctest.Wait()
 		script(t, f)
 	})
 }
@@ -78,7 +91,7 @@ func (f *fixture) expect(want error, code int16) {
 
 // inFlight is a request that may have to wait.
 type inFlight[T any] struct {
-	t      *testing.T
+	t      tester
 	answer chan T
 }
 
