@@ -17,6 +17,7 @@ import (
 type background struct {
 	stop    chan struct{}
 	workers *sync.WaitGroup
+	tuner   *tuner
 
 	toSync      *workSet[*Log]
 	changed     *workSet[*Log]
@@ -33,7 +34,7 @@ type deadFolder struct {
 func newBackground() background {
 	notify, reap := make(chan struct{}, 1), make(chan struct{}, 1)
 	return background{
-		stop: make(chan struct{}), workers: new(sync.WaitGroup),
+		stop: make(chan struct{}), workers: new(sync.WaitGroup), tuner: newTuner(),
 		toSync:      &workSet[*Log]{wake: make(chan struct{}, 1)},
 		changed:     &workSet[*Log]{wake: notify},
 		failedDirs:  &workSet[*logDir]{wake: notify},
@@ -88,7 +89,7 @@ func (s *Store) startBackground() {
 	s.every(s.options.ProducerExpiryCheckInterval, s.expireProducers)
 	s.every(s.options.RetentionCheckInterval, s.applyRetention)
 	if !s.options.DisableCleaner {
-		s.every(s.options.CleanerBackoff, s.compactAll)
+		s.workers.Go(s.runCleaner)
 	}
 }
 
@@ -216,7 +217,7 @@ func (s *Store) checkpointAll() {
 }
 
 func (s *Store) expireProducers() {
-	beforeMs := nowMs() - s.options.ProducerExpiry.Milliseconds()
+	beforeMs := nowMs() - s.tuning().ProducerExpiry.Milliseconds()
 	s.eachInService(s.logsIn(nil), func(l *Log) {
 		l.mu.Lock()
 		defer l.mu.Unlock()

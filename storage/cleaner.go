@@ -30,7 +30,7 @@ func (l *Log) SetRemovalLimit(offset int64) {
 // again while the key map was too small to finish one. The map is freed between
 // rounds of work, so an idle cleaner holds no memory.
 func (s *Store) compactAll() {
-	keys := newKeyMap(s.options.CleanerBufferBytes)
+	keys := newKeyMap(s.tuning().CleanerBufferBytes)
 	for unfinished := map[*Log]bool{}; !s.stopping(); {
 		due := s.logsToCompact(unfinished)
 		clear(unfinished)

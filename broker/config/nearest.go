@@ -14,7 +14,7 @@ func didYouMean(name string, candidates iter.Seq[string]) string {
 		return ""
 	}
 	name = strings.NewReplacer("_", ".", "-", ".").Replace(strings.ToLower(name))
-	best, bestDistance := "", max(2, len(name)/3)+1
+	best, bestDistance := "", max(2, len(name)/4)+1
 	for candidate := range candidates {
 		distance := editDistance(name, candidate, bestDistance)
 		if distance < bestDistance || distance == bestDistance && candidate < best {

@@ -14,13 +14,13 @@ var (
 	LogCleanerEnable = define(areaLog, boolType, "log.cleaner.enable", "true",
 		"Whether compaction runs. Without it the internal topics grow without bound.")
 	LogCleanerBackoff = define(areaLog, longMillis, "log.cleaner.backoff.ms", "15000",
-		"How long compaction rests when no partition needs it.", atLeast(0))
+		"How long compaction rests when no partition needs it.", dynamic, atLeast(0))
 	LogCleanerBufferBytes = define(areaLog, longType, "log.cleaner.dedupe.buffer.size", "134217728",
-		"The most memory that compaction uses to remember keys. With less it needs more passes.", atLeast(1))
+		"The most memory that compaction uses to remember keys. With less it needs more passes.", dynamic, atLeast(1))
 	LogCheckpointInterval = define(areaLog, intMillis, "log.flush.offset.checkpoint.interval.ms", "60000",
 		"How often the broker records how far each log is synced, which bounds the work after a crash.", atLeast(0))
 	ProducerIDExpiration = define(areaLog, intMillis, "producer.id.expiration.ms", "86400000",
-		"How long a partition remembers an idle producer, and so can recognize its retries.", atLeast(1))
+		"How long a partition remembers an idle producer, and so can recognize its retries.", dynamic, atLeast(1))
 	ProducerIDExpirationCheckInterval = define(areaLog, intMillis, "producer.id.expiration.check.interval.ms", "600000",
 		"How often idle producers are forgotten.", hidden, atLeast(1))
 )

@@ -171,7 +171,8 @@ func TestUnknownSettingsAreWarnedOf(t *testing.T) {
 		"LOG_DIRS":         `unknown setting "LOG_DIRS" (f line 1) is ignored; did you mean log.dirs?`,
 		"retention.ms":     `unknown setting "retention.ms" (f line 1) is ignored; that is a topic's setting, and the default for all topics is log.retention.ms`,
 		"my.plugin.secret": `unknown setting "my.plugin.secret" (f line 1) is ignored`,
-		"metric.reporters": "metric.reporters (f line 1) is ignored: Klamm cannot load Java classes",
+		"vendor.license.topic.replication.factor": `unknown setting "vendor.license.topic.replication.factor" (f line 1) is ignored`,
+		"metric.reporters":                        "metric.reporters (f line 1) is ignored: Klamm cannot load Java classes",
 	} {
 		_, notices, err := loadText(name + "=x")
 		require.NoError(t, err)

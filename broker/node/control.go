@@ -80,7 +80,9 @@ func (n *Node) applyChange(change metadata.Change) {
 		n.replicas.Apply(change)
 		n.updateCoordinators(change)
 	}
-	n.view.Store(&api.View{Image: change.New, Settings: n.settings.at(change.New)})
+	settings := n.settings.at(change.New)
+	n.tuneStore(settings)
+	n.view.Store(&api.View{Image: change.New, Settings: settings})
 }
 
 // controlPlane is for goroutines that the plane itself sets off, perhaps before

@@ -21,20 +21,26 @@ func (n *Node) openStore() (err error) {
 		CheckpointInterval:          config.LogCheckpointInterval.Get(n.Settings),
 		ProducerExpiryCheckInterval: config.ProducerIDExpirationCheckInterval.Get(n.Settings),
 		DisableCleaner:              !config.LogCleanerEnable.Get(n.Settings),
-		CleanerBackoff:              config.LogCleanerBackoff.Get(n.Settings),
-		CleanerBufferBytes:          config.LogCleanerBufferBytes.Get(n.Settings),
-		ProducerExpiry:              config.ProducerIDExpiration.Get(n.Settings),
 	})
 	if err != nil {
 		return err
 	}
 	n.cleanups = append(n.cleanups, func() error { return n.store.Close(n.epochToMark()) })
+	n.tuneStore(n.Settings)
 	if id := config.ClusterID.Get(n.Settings); id != "" {
 		if err := n.store.BindCluster(id); err != nil {
 			return err
 		}
 	}
 	return n.lockMetadataDir()
+}
+
+func (n *Node) tuneStore(settings *config.Values) {
+	n.store.Tune(storage.Tuning{
+		CleanerBackoff:     config.LogCleanerBackoff.Get(settings),
+		CleanerBufferBytes: config.LogCleanerBufferBytes.Get(settings),
+		ProducerExpiry:     config.ProducerIDExpiration.Get(settings),
+	})
 }
 
 // epochToMark is the broker epoch for the clean-shutdown marker. A node that
