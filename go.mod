@@ -26,4 +26,6 @@ require (
 	github.com/tidwall/btree v1.8.2 // indirect
 	go.uber.org/multierr v1.10.0 // indirect
 	go.yaml.in/yaml/v3 v3.0.5 // indirect
+	golang.org/x/crypto v0.62.0 // indirect
+	software.sslmate.com/src/go-pkcs12 v0.8.0 // indirect
 )

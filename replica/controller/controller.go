@@ -49,6 +49,8 @@ type Options struct {
 	// replicas. With zero it does so only on request.
 	LeaderRebalanceInterval time.Duration
 
+	Tokens TokenOptions
+
 	DisableTopicDeletion bool
 	MaxPartitions        int    // of the whole cluster; zero means one million
 	Seed                 uint64 // breaks ties in placement
@@ -102,6 +104,16 @@ func (c *Controller) Handle(image *metadata.Image, now time.Time, req kmsg.Reque
 		resp = d.listReassignments(req)
 	case *kmsg.UnregisterBrokerRequest:
 		resp = d.unregisterBroker(req)
+	case *kmsg.CreateACLsRequest:
+		resp = d.createACLs(req)
+	case *kmsg.DeleteACLsRequest:
+		resp = d.deleteACLs(req)
+	case *kmsg.AlterUserSCRAMCredentialsRequest:
+		resp = d.alterCredentials(req)
+	case *kmsg.AlterClientQuotasRequest:
+		resp = d.alterQuotas(req)
+	case *kmsg.EnvelopeRequest:
+		resp = d.changeTokens(req)
 	default:
 		return nil, nil, protocol.Errorf(kerr.InvalidRequest, "the controller does not handle %s", kmsg.NameForKey(req.Key()))
 	}

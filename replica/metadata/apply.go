@@ -50,7 +50,7 @@ func (m *Image) Records() []Record {
 			records = append(records, &ConfigRecord{Resource: resource, Name: name, Value: new(configs[name])})
 		}
 	}
-	return records
+	return m.appendAccessRecords(records)
 }
 
 // draft is an image that nobody else can see yet. It copies each part that it
@@ -67,6 +67,7 @@ func newDraft(m *Image) *draft {
 	m.topicsByID = m.topicsByID.fork()
 	m.lookalikes = m.lookalikes.fork()
 	m.configs = m.configs.fork()
+	m.access = m.forkAccess()
 	m.loads = writableCopy(m.loads)
 	return &draft{Image: m, ownTopics: map[protocol.UUID]*Topic{}, ownConfigs: map[Resource]map[string]string{}}
 }

@@ -30,6 +30,7 @@ type Image struct {
 	topicsByID   table[*Topic]
 	lookalikes   table[string] // names with '.' or '_', by lookalikeKey
 	configs      table[map[string]string]
+	access
 
 	steps []*step // the latest steps that led here, oldest first; never empty
 }

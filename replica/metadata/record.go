@@ -28,6 +28,10 @@ const (
 	kindPartition    kind = 6
 	kindConfig       kind = 7
 	kindProducerIDs  kind = 8
+	kindACL          kind = 9
+	kindCredential   kind = 10
+	kindToken        kind = 11
+	kindQuota        kind = 12
 )
 
 func newRecord(k kind) Record {
@@ -48,6 +52,14 @@ func newRecord(k kind) Record {
 		return new(ConfigRecord)
 	case kindProducerIDs:
 		return new(ProducerIDsRecord)
+	case kindACL:
+		return new(ACLRecord)
+	case kindCredential:
+		return new(CredentialRecord)
+	case kindToken:
+		return new(TokenRecord)
+	case kindQuota:
+		return new(QuotaRecord)
 	}
 	return nil
 }

@@ -26,6 +26,20 @@ func (t *table[V]) set(key string, value V) { t.tree.Set(key, value) }
 
 func (t *table[V]) remove(key string) { t.tree.Delete(key) }
 
+// put sets a key if present is true, and otherwise removes it.
+func (t *table[V]) put(key string, value V, present bool) {
+	if present {
+		t.set(key, value)
+	} else {
+		t.remove(key)
+	}
+}
+
+// values yields every value, in key order.
+func (t *table[V]) values() iter.Seq[V] {
+	return func(yield func(V) bool) { t.tree.Scan(func(_ string, value V) bool { return yield(value) }) }
+}
+
 func (t *table[V]) size() int { return t.tree.Len() }
 
 // from yields the entries whose keys are not below first, in key order.

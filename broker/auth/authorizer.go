@@ -1,0 +1,143 @@
+// Package auth decides who a client is and what it may do: TLS, SASL, ACLs and
+// quotas.
+//
+// It is not offered to other programs.
+package auth
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// Anonymous is the user of a connection that has not proved who it is.
+const Anonymous = "ANONYMOUS"
+
+const principalPrefix = "User:"
+
+// Identity is who is asking, and from where.
+type Identity struct {
+	User string
+	Host string // an IP address
+	// ByToken says that the user logged in with a delegation token.
+	ByToken bool
+}
+
+// Principal returns the user as ACLs name it.
+func (id Identity) Principal() string { return principalPrefix + id.User }
+
+func (id Identity) isPrincipal(principal string) bool {
+	user, isUser := strings.CutPrefix(principal, principalPrefix)
+	return isUser && user == id.User
+}
+
+func (id Identity) isSubjectOf(acl metadata.ACL) bool {
+	return (acl.Principal == principalPrefix+"*" || id.isPrincipal(acl.Principal)) && id.isAt(acl.Host)
+}
+
+// isAt compares addresses, not text, since Java spells IPv6 differently from Go.
+func (id Identity) isAt(host string) bool {
+	if host == "*" || host == id.Host {
+		return true
+	}
+	named, namedErr := netip.ParseAddr(host)
+	actual, actualErr := netip.ParseAddr(id.Host)
+	return namedErr == nil && actualErr == nil && named.Unmap() == actual.Unmap()
+}
+
+// Authorizer judges operations by an image's ACLs. A nil one allows everything.
+type Authorizer struct {
+	SuperUsers []string // as principals
+	// AllowIfNoACL opens the resources that no ACL covers.
+	AllowIfNoACL bool
+}
+
+// IsSuperUser reports whether ACLs do not apply to a user.
+func (a *Authorizer) IsSuperUser(id Identity) bool {
+	return a == nil || slices.ContainsFunc(a.SuperUsers, id.isPrincipal)
+}
+
+// Allows reports whether id may do op to a resource. A denial beats any allowance.
+func (a *Authorizer) Allows(image *metadata.Image, id Identity, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
+	if a.IsSuperUser(id) {
+		return true
+	}
+	isCovered, isAllowed := false, false
+	for acl := range image.ACLsFor(kind, name) {
+		isCovered = true
+		if !id.isSubjectOf(acl) {
+			continue
+		}
+		if acl.Permission == kmsg.ACLPermissionTypeDeny && names(acl, op) {
+			return false
+		}
+		isAllowed = isAllowed || acl.Permission == kmsg.ACLPermissionTypeAllow && (names(acl, op) || implies(acl.Operation, op))
+	}
+	return isAllowed || !isCovered && a.AllowIfNoACL
+}
+
+func names(acl metadata.ACL, op kmsg.ACLOperation) bool {
+	return acl.Operation == op || acl.Operation == kmsg.ACLOperationAll
+}
+
+// implies reports whether being allowed one operation brings another with it.
+func implies(granted, wanted kmsg.ACLOperation) bool {
+	switch granted {
+	case kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationDelete, kmsg.ACLOperationAlter:
+		return wanted == kmsg.ACLOperationDescribe
+	case kmsg.ACLOperationAlterConfigs:
+		return wanted == kmsg.ACLOperationDescribeConfigs
+	}
+	return false
+}
+
+// AllowsSome reports whether there could be a resource of a kind to which id may do op.
+func (a *Authorizer) AllowsSome(image *metadata.Image, id Identity, op kmsg.ACLOperation, kind kmsg.ACLResourceType) bool {
+	// No resource has this character in its name, so a name that ends in it is
+	// covered by just the ACLs that cover every name with the same beginning.
+	const unnamed = "\x00"
+	if a.Allows(image, id, op, kind, unnamed) {
+		return true
+	}
+	for acl := range image.ACLs() {
+		if acl.ResourceType != kind || acl.Permission != kmsg.ACLPermissionTypeAllow || !id.isSubjectOf(acl) {
+			continue
+		}
+		example := acl.ResourceName
+		if acl.Pattern == kmsg.ACLResourcePatternTypePrefixed {
+			example += unnamed
+		}
+		if a.Allows(image, id, op, kind, example) {
+			return true
+		}
+	}
+	return false
+}
+
+var operationsByKind = map[kmsg.ACLResourceType][]kmsg.ACLOperation{
+	kmsg.ACLResourceTypeTopic: {
+		kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate, kmsg.ACLOperationDelete, kmsg.ACLOperationAlter,
+		kmsg.ACLOperationDescribe, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs,
+	},
+	kmsg.ACLResourceTypeGroup: {
+		kmsg.ACLOperationRead, kmsg.ACLOperationDelete, kmsg.ACLOperationDescribe, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs,
+	},
+	kmsg.ACLResourceTypeCluster: {
+		kmsg.ACLOperationCreate, kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationClusterAction,
+		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs, kmsg.ACLOperationIdempotentWrite,
+	},
+}
+
+// Operations returns the bit set of an authorized-operations field.
+func (a *Authorizer) Operations(image *metadata.Image, id Identity, kind kmsg.ACLResourceType, name string) (bits int32) {
+	for _, op := range operationsByKind[kind] {
+		if a.Allows(image, id, op, kind, name) {
+			bits |= 1 << op
+		}
+	}
+	return bits
+}

@@ -1,0 +1,163 @@
+package auth
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+const (
+	// MaxLoginBytes caps every request that comes before a login.
+	MaxLoginBytes = 16 << 10
+	gateTimeout   = 10 * time.Second
+)
+
+// Gate is a controller listener that admits only other nodes: whoever gets
+// through can rewrite the cluster's metadata.
+type Gate struct {
+	net.Listener
+	Security   *Listener
+	Authorizer *Authorizer
+	Image      func() *metadata.Image
+	Logger     *zap.Logger
+}
+
+// Accept returns a connection that is checked on its first use, so that a slow
+// peer holds up nobody else.
+func (g *Gate) Accept() (net.Conn, error) {
+	socket, err := g.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	conn := &gatedConn{Conn: socket, socket: socket}
+	if g.Security.TLS != nil {
+		conn.Conn = tls.Server(socket, g.Security.TLS.ServerConfig())
+	}
+	conn.check = sync.OnceValue(func() error {
+		timeout := time.AfterFunc(gateTimeout, func() { socket.Close() })
+		defer timeout.Stop()
+		err := g.admit(conn.Conn)
+		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
+			g.Logger.Warn("refused a connection to the controller listener", zap.Stringer("peer", socket.RemoteAddr()), zap.Error(err))
+		}
+		return err
+	})
+	return conn, nil
+}
+
+type gatedConn struct {
+	net.Conn
+	socket net.Conn
+	check  func() error
+}
+
+func (c *gatedConn) Read(p []byte) (int, error) {
+	if err := c.check(); err != nil {
+		return 0, err
+	}
+	return c.Conn.Read(p)
+}
+
+func (c *gatedConn) Write(p []byte) (int, error) {
+	if err := c.check(); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(p)
+}
+
+// Close skips TLS's farewell, which waits for a peer that may be gone.
+func (c *gatedConn) Close() error { return c.socket.Close() }
+
+func (g *Gate) admit(conn net.Conn) (err error) {
+	id := Identity{User: Anonymous}
+	id.Host, _, _ = net.SplitHostPort(conn.RemoteAddr().String())
+	if encrypted, ok := conn.(*tls.Conn); ok {
+		if err := encrypted.HandshakeContext(context.Background()); err != nil {
+			return err
+		}
+		if id.User, err = g.Security.CertificateUser(new(encrypted.ConnectionState())); err != nil {
+			return err
+		}
+	}
+	if g.Security.SASL != nil {
+		if id.User, err = g.serveLogin(conn); err != nil {
+			return err
+		}
+	}
+	// Until the metadata has loaded, the absence of an ACL means nothing.
+	image := g.Image()
+	if g.Authorizer.IsSuperUser(id) || image.Index() > 0 &&
+		g.Authorizer.Allows(image, id, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, metadata.ClusterResourceName) {
+		return nil
+	}
+	return fmt.Errorf("%q may not act as a node; add it to super.users", id.Principal())
+}
+
+// serveLogin answers what Listener.Dial sends.
+func (g *Gate) serveLogin(conn net.Conn) (user string, err error) {
+	handshake := &kmsg.SASLHandshakeRequest{Version: 1}
+	correlationID, err := readRequest(conn, handshake)
+	if err != nil {
+		return "", err
+	}
+	login := g.Security.SASL.Begin(handshake.Mechanism)
+	if login == nil {
+		refusal := &kmsg.SASLHandshakeResponse{Version: 1, ErrorCode: kerr.UnsupportedSaslMechanism.Code}
+		return "", errors.Join(fmt.Errorf("the mechanism %q is not enabled", handshake.Mechanism), writeResponse(conn, correlationID, refusal))
+	}
+	err = writeResponse(conn, correlationID, &kmsg.SASLHandshakeResponse{Version: 1})
+	for done := false; err == nil && !done; {
+		request, response := &kmsg.SASLAuthenticateRequest{Version: 1}, &kmsg.SASLAuthenticateResponse{Version: 1}
+		if correlationID, err = readRequest(conn, request); err != nil {
+			return "", err
+		}
+		if response.SASLAuthBytes, done, err = login.Step(g.Image(), request.SASLAuthBytes); err != nil {
+			response.ErrorCode = kerr.SaslAuthenticationFailed.Code
+		}
+		err = errors.Join(err, writeResponse(conn, correlationID, response))
+	}
+	return login.User, err
+}
+
+func readRequest(conn net.Conn, request kmsg.Request) (correlationID int32, err error) {
+	var size uint32
+	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
+		return 0, err
+	}
+	unexpected := fmt.Errorf("the peer did not send %s; is this listener's protocol the same on every node?", kmsg.NameForKey(request.Key()))
+	if size > MaxLoginBytes {
+		return 0, unexpected
+	}
+	frame := make([]byte, size)
+	if _, err := io.ReadFull(conn, frame); err != nil {
+		return 0, err
+	}
+	header, body, err := protocol.ParseRequestHeader(frame, false)
+	if err != nil || header.Key != request.Key() || header.Version != request.GetVersion() || request.ReadFrom(body) != nil {
+		return 0, unexpected
+	}
+	return header.CorrelationID, nil
+}
+
+func writeResponse(conn net.Conn, correlationID int32, response kmsg.Response) error {
+	var reply protocol.Reply
+	if err := reply.Encode(correlationID, response); err != nil {
+		return err
+	}
+	frame, _ := reply.InMemory()
+	_, err := conn.Write(frame)
+	return err
+}

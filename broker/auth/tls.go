@@ -1,0 +1,140 @@
+package auth
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"os"
+	"sync"
+
+	"go.uber.org/zap"
+)
+
+// Store says where keys or certificates come from: a file, or else Text.
+type Store struct {
+	Setting  string // names it in errors
+	Path     string
+	Text     string
+	Password string
+}
+
+// IsSet reports whether the store has a source.
+func (s Store) IsSet() bool { return s.Path != "" || s.Text != "" }
+
+// TLSOptions configure one listener, and this node's connections to that
+// listener on other nodes.
+type TLSOptions struct {
+	Keys, Trust            Store // without Trust, the system's authorities are trusted
+	ClientAuth             tls.ClientAuthType
+	MinVersion, MaxVersion uint16
+	CipherSuites           []uint16
+	// SkipHostCheck accepts a peer's certificate whichever host it was issued to.
+	SkipHostCheck bool
+	Logger        *zap.Logger
+}
+
+// TLS makes configurations from stores that may change. Each handshake reads the
+// files again, which costs little beside the handshake and needs no watcher.
+type TLS struct {
+	options TLSOptions
+	keys    reloading[*tls.Certificate]
+	trust   reloading[*x509.CertPool]
+}
+
+// NewTLS fails unless the stores can be used now.
+func NewTLS(options TLSOptions) (*TLS, error) {
+	t := &TLS{options: options}
+	t.keys.store, t.keys.parse = options.Keys, parseKeyStore
+	t.trust.store, t.trust.parse = options.Trust, parseTrustStore
+	if _, err := t.keys.refresh(); err != nil {
+		return nil, err
+	}
+	if _, err := t.trust.refresh(); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// ServerConfig is for accepting connections.
+func (t *TLS) ServerConfig() *tls.Config {
+	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		config := t.current()
+		config.ClientAuth, config.ClientCAs = t.options.ClientAuth, config.RootCAs
+		config.SessionTicketsDisabled = true // a resumed session would outlive a change of trust
+		return config, nil
+	}}
+}
+
+// ClientConfig is for one connection to another node.
+func (t *TLS) ClientConfig(host string) *tls.Config {
+	config := t.current()
+	config.ServerName = host
+	if t.options.SkipHostCheck {
+		// Go can skip only the whole verification, so the chain is checked here.
+		config.InsecureSkipVerify = true
+		config.VerifyConnection = func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, config.RootCAs) }
+	}
+	return config
+}
+
+func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
+	intermediates := x509.NewCertPool()
+	for _, certificate := range chain[1:] {
+		intermediates.AddCert(certificate)
+	}
+	_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates})
+	return err
+}
+
+func (t *TLS) current() *tls.Config {
+	config := &tls.Config{
+		MinVersion:   t.options.MinVersion,
+		MaxVersion:   t.options.MaxVersion,
+		CipherSuites: t.options.CipherSuites,
+		RootCAs:      t.trust.latest(t.options.Logger),
+	}
+	if certificate := t.keys.latest(t.options.Logger); certificate != nil {
+		config.Certificates = []tls.Certificate{*certificate}
+	}
+	return config
+}
+
+// reloading is a store's content, parsed again whenever its bytes change.
+type reloading[T any] struct {
+	store Store
+	parse func(data []byte, password string) (T, error)
+
+	mu     sync.Mutex
+	tried  []byte
+	parsed T
+}
+
+// latest keeps to the last good content while a file is missing or half written.
+func (r *reloading[T]) latest(logger *zap.Logger) T {
+	parsed, err := r.refresh()
+	if err != nil {
+		logger.Warn("keeping the TLS store that was loaded before", zap.Error(err))
+	}
+	return parsed
+}
+
+func (r *reloading[T]) refresh() (parsed T, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	data := []byte(r.store.Text)
+	if r.store.Path != "" {
+		if data, err = os.ReadFile(r.store.Path); err != nil {
+			return r.parsed, fmt.Errorf("%s cannot be read: %w", r.store.Setting, err)
+		}
+	}
+	if !r.store.IsSet() || r.tried != nil && bytes.Equal(data, r.tried) {
+		return r.parsed, nil
+	}
+	r.tried = data
+	if parsed, err = r.parse(data, r.store.Password); err != nil {
+		return r.parsed, fmt.Errorf("%s %w", r.store.Setting, err)
+	}
+	r.parsed = parsed
+	return parsed, nil
+}

@@ -1,0 +1,166 @@
+package controller
+
+import (
+	"crypto/hmac"
+	"crypto/sha512"
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// TokenOptions configure delegation tokens. Without a secret key there are none.
+type TokenOptions struct {
+	SecretKey     string // the same on every node
+	RenewPeriod   time.Duration
+	MaxLifetime   time.Duration
+	PurgeInterval time.Duration // the least time for which an expired token is still known
+}
+
+// HMAC returns a token's secret.
+func (o TokenOptions) HMAC(tokenID string) []byte {
+	mac := hmac.New(sha512.New, []byte(o.SecretKey))
+	mac.Write([]byte(tokenID))
+	return mac.Sum(nil)
+}
+
+const userType = "User"
+
+// OnBehalfOf wraps a request to create, renew or expire a token, whose outcome
+// depends on who asks. The ResponseData of the reply is the request's response.
+func OnBehalfOf(user string, req kmsg.Request) *kmsg.EnvelopeRequest {
+	data := binary.BigEndian.AppendUint16(nil, uint16(req.Key()))
+	data = binary.BigEndian.AppendUint16(data, uint16(req.GetVersion()))
+	return &kmsg.EnvelopeRequest{RequestData: req.AppendTo(data), RequestPrincipal: []byte(user)}
+}
+
+func openEnvelope(envelope *kmsg.EnvelopeRequest) kmsg.Request {
+	if len(envelope.RequestData) < 4 {
+		return nil
+	}
+	req := kmsg.RequestForKey(int16(binary.BigEndian.Uint16(envelope.RequestData)))
+	if req == nil {
+		return nil
+	}
+	if req.SetVersion(int16(binary.BigEndian.Uint16(envelope.RequestData[2:]))); req.ReadFrom(envelope.RequestData[4:]) != nil {
+		return nil
+	}
+	return req
+}
+
+func (d *decision) changeTokens(envelope *kmsg.EnvelopeRequest) *kmsg.EnvelopeResponse {
+	if d.options.Tokens.SecretKey == "" {
+		return &kmsg.EnvelopeResponse{ErrorCode: kerr.DelegationTokenAuthDisabled.Code}
+	}
+	user := string(envelope.RequestPrincipal)
+	var resp kmsg.Response
+	req := openEnvelope(envelope)
+	switch req := req.(type) {
+	case *kmsg.CreateDelegationTokenRequest:
+		resp = d.createToken(user, req)
+	case *kmsg.RenewDelegationTokenRequest:
+		expiresMs, err := d.renewToken(user, req)
+		resp = &kmsg.RenewDelegationTokenResponse{ErrorCode: protocol.Code(err), ExpiryTimestamp: expiresMs}
+	case *kmsg.ExpireDelegationTokenRequest:
+		expiresMs, err := d.expireToken(user, req)
+		resp = &kmsg.ExpireDelegationTokenResponse{ErrorCode: protocol.Code(err), ExpiryTimestamp: expiresMs}
+	default:
+		return &kmsg.EnvelopeResponse{ErrorCode: kerr.InvalidRequest.Code}
+	}
+	resp.SetVersion(req.GetVersion())
+	return &kmsg.EnvelopeResponse{ResponseData: resp.AppendTo(nil)}
+}
+
+func (d *decision) createToken(user string, req *kmsg.CreateDelegationTokenRequest) *kmsg.CreateDelegationTokenResponse {
+	nowMs := d.now.UnixMilli()
+	token := metadata.Token{ID: protocol.NewUUID().String(), Owner: user, Requester: user, IssuedMs: nowMs}
+	if req.OwnerPrincipalName != nil && *req.OwnerPrincipalName != "" {
+		token.Owner = *req.OwnerPrincipalName
+	}
+	resp := &kmsg.CreateDelegationTokenResponse{
+		PrincipalType: userType, PrincipalName: token.Owner, TokenRequesterPrincipalType: userType, TokenRequesterPrincipalName: user,
+	}
+	if d.purgeTokens() >= maxAccessEntries {
+		resp.ErrorCode = protocol.Code(tooMany("tokens"))
+		return resp
+	}
+	for _, renewer := range req.Renewers {
+		token.Renewers = append(token.Renewers, renewer.PrincipalName)
+	}
+	token.MaxExpiresMs = nowMs + shortened(d.options.Tokens.MaxLifetime, req.MaxLifetimeMillis)
+	token.ExpiresMs = min(token.MaxExpiresMs, nowMs+d.options.Tokens.RenewPeriod.Milliseconds())
+	d.emit(&metadata.TokenRecord{Token: token})
+	resp.IssueTimestamp, resp.ExpiryTimestamp, resp.MaxTimestamp = token.IssuedMs, token.ExpiresMs, token.MaxExpiresMs
+	resp.TokenID, resp.HMAC = token.ID, d.options.Tokens.HMAC(token.ID)
+	return resp
+}
+
+// shortened lets a request ask for less than the configured span, but not more.
+func shortened(configured time.Duration, requestedMs int64) (ms int64) {
+	if requestedMs > 0 {
+		return min(configured.Milliseconds(), requestedMs)
+	}
+	return configured.Milliseconds()
+}
+
+// purgeTokens forgets long-expired tokens, and returns how many remain. Only a
+// creation adds a token, so purging there bounds them without a timer.
+func (d *decision) purgeTokens() (remaining int) {
+	for token := range d.image.Tokens() {
+		if token.ExpiresMs < d.now.Add(-d.options.Tokens.PurgeInterval).UnixMilli() {
+			d.emit(&metadata.TokenRecord{Token: metadata.Token{ID: token.ID}, Remove: true})
+		} else {
+			remaining++
+		}
+	}
+	return remaining
+}
+
+func (d *decision) renewToken(user string, req *kmsg.RenewDelegationTokenRequest) (expiresMs int64, err error) {
+	token, err := d.tokenFor(user, req.HMAC)
+	if err != nil {
+		return 0, err
+	}
+	return d.extendToken(*token, shortened(d.options.Tokens.RenewPeriod, req.RenewTimeMillis))
+}
+
+func (d *decision) expireToken(user string, req *kmsg.ExpireDelegationTokenRequest) (expiresMs int64, err error) {
+	token, err := d.tokenFor(user, req.HMAC)
+	if err != nil {
+		return 0, err
+	}
+	if req.ExpiryPeriodMillis >= 0 {
+		return d.extendToken(*token, req.ExpiryPeriodMillis)
+	}
+	d.emit(&metadata.TokenRecord{Token: metadata.Token{ID: token.ID}, Remove: true})
+	return d.now.UnixMilli(), nil
+}
+
+func (d *decision) extendToken(token metadata.Token, periodMs int64) (expiresMs int64, err error) {
+	nowMs := d.now.UnixMilli()
+	if token.ExpiresMs < nowMs {
+		return 0, kerr.DelegationTokenExpired
+	}
+	token.ExpiresMs = nowMs + min(periodMs, token.MaxExpiresMs-nowMs)
+	d.emit(&metadata.TokenRecord{Token: token})
+	return token.ExpiresMs, nil
+}
+
+// tokenFor finds a token by its secret, for a user who may change it.
+func (d *decision) tokenFor(user string, secret []byte) (*metadata.Token, error) {
+	for token := range d.image.Tokens() {
+		if !hmac.Equal(d.options.Tokens.HMAC(token.ID), secret) {
+			continue
+		}
+		if user != token.Owner && !slices.Contains(token.Renewers, user) {
+			return nil, kerr.DelegationTokenOwnerMismatch
+		}
+		return token, nil
+	}
+	return nil, kerr.DelegationTokenNotFound
+}

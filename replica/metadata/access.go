@@ -1,0 +1,203 @@
+package metadata
+
+import (
+	"iter"
+	"math"
+	"strconv"
+)
+
+// access is the part of an image that says who may connect, and do how much.
+type access struct {
+	acls        table[[]ACL] // by aclKey
+	aclCount    int
+	credentials table[*Credential] // by credentialKey
+	tokens      table[*Token]      // by id
+	quotas      table[Quota]       // by QuotaEntity.key
+}
+
+func (a access) forkAccess() access {
+	return access{a.acls.fork(), a.aclCount, a.credentials.fork(), a.tokens.fork(), a.quotas.fork()}
+}
+
+func (m *Image) appendAccessRecords(records []Record) []Record {
+	for acl := range m.ACLs() {
+		records = append(records, &ACLRecord{ACL: acl})
+	}
+	for credential := range m.Credentials() {
+		records = append(records, &CredentialRecord{Credential: *credential})
+	}
+	for token := range m.Tokens() {
+		records = append(records, &TokenRecord{Token: *token})
+	}
+	for quota := range m.Quotas() {
+		records = append(records, &QuotaRecord{Quota: quota})
+	}
+	return records
+}
+
+// Credential lets a broker verify a SCRAM login, but not perform one.
+type Credential struct {
+	User       string
+	Mechanism  int8 // as on the wire: 1 for SHA-256, 2 for SHA-512
+	Iterations int32
+	// Bytes, held as strings so that nobody can change them.
+	Salt, StoredKey, ServerKey string
+}
+
+func credentialKey(user string, mechanism int8) string {
+	return user + string([]byte{0, byte(mechanism)})
+}
+
+// Credential returns a user's credential for one mechanism, or nil.
+func (m *Image) Credential(user string, mechanism int8) *Credential {
+	return m.credentials.get(credentialKey(user, mechanism))
+}
+
+// Credentials yields every credential, by user and then mechanism.
+func (m *Image) Credentials() iter.Seq[*Credential] { return m.credentials.values() }
+
+// CredentialCount returns the number of credentials.
+func (m *Image) CredentialCount() int { return m.credentials.size() }
+
+// CredentialRecord sets or removes a user's credential for one mechanism.
+type CredentialRecord struct {
+	Credential Credential
+	Remove     bool
+}
+
+func (*CredentialRecord) kind() kind { return kindCredential }
+
+func (r *CredentialRecord) fields(c *codec) {
+	text(c, &r.Credential.User)
+	integer(c, &r.Credential.Mechanism)
+	integer(c, &r.Credential.Iterations)
+	text(c, &r.Credential.Salt)
+	text(c, &r.Credential.StoredKey)
+	text(c, &r.Credential.ServerKey)
+	boolean(c, &r.Remove)
+}
+
+func (r *CredentialRecord) apply(d *draft) error {
+	d.credentials.put(credentialKey(r.Credential.User, r.Credential.Mechanism), new(r.Credential), !r.Remove)
+	return nil
+}
+
+// Token is a delegation token. Its password is not stored: brokers derive it
+// from the id and their secret key. Principals are user names.
+type Token struct {
+	ID               string
+	Owner, Requester string
+	Renewers         []string
+	IssuedMs         int64
+	ExpiresMs        int64
+	MaxExpiresMs     int64 // no renewal goes beyond it
+}
+
+// Token returns a token, expired or not, or nil.
+func (m *Image) Token(id string) *Token { return m.tokens.get(id) }
+
+// Tokens yields every token.
+func (m *Image) Tokens() iter.Seq[*Token] { return m.tokens.values() }
+
+// TokenRecord sets or removes a token.
+type TokenRecord struct {
+	Token  Token
+	Remove bool
+}
+
+func (*TokenRecord) kind() kind { return kindToken }
+
+func (r *TokenRecord) fields(c *codec) {
+	text(c, &r.Token.ID)
+	text(c, &r.Token.Owner)
+	text(c, &r.Token.Requester)
+	list(c, &r.Token.Renewers, text)
+	integer(c, &r.Token.IssuedMs)
+	integer(c, &r.Token.ExpiresMs)
+	integer(c, &r.Token.MaxExpiresMs)
+	boolean(c, &r.Remove)
+}
+
+func (r *TokenRecord) apply(d *draft) error {
+	d.tokens.put(r.Token.ID, new(r.Token), !r.Remove)
+	return nil
+}
+
+// QuotaName is one half of a QuotaEntity: absent, the default, or a name.
+type QuotaName string
+
+// The QuotaNames that name nobody.
+const (
+	QuotaAbsent  QuotaName = ""
+	QuotaDefault QuotaName = "*"
+)
+
+// QuotaNamed returns the QuotaName of a user or client id, or the default for nil.
+func QuotaNamed(name *string) QuotaName {
+	if name == nil {
+		return QuotaDefault
+	}
+	return QuotaName("=" + *name)
+}
+
+// Name undoes QuotaNamed.
+func (n QuotaName) Name() *string {
+	if n == QuotaAbsent || n == QuotaDefault {
+		return nil
+	}
+	return new(string(n[1:]))
+}
+
+// QuotaEntity says whom a quota is for.
+type QuotaEntity struct{ User, ClientID QuotaName }
+
+func (e QuotaEntity) key() string {
+	return strconv.Itoa(len(e.User)) + " " + string(e.User) + string(e.ClientID)
+}
+
+// The names of a Quota's rates and of a QuotaEntity's halves on the wire.
+const (
+	ProduceRateName = "producer_byte_rate"
+	FetchRateName   = "consumer_byte_rate"
+	UserEntityName  = "user"
+	ClientIDName    = "client-id"
+)
+
+// MaxQuotaRate is the largest rate that can be stored.
+const MaxQuotaRate = math.MaxInt64
+
+// Quota holds an entity's rates in bytes per second on each broker. Zero means none.
+type Quota struct {
+	Entity                 QuotaEntity
+	ProduceRate, FetchRate int64
+}
+
+// Quota returns the rates set for exactly this entity.
+func (m *Image) Quota(entity QuotaEntity) Quota {
+	quota := m.quotas.get(entity.key())
+	quota.Entity = entity
+	return quota
+}
+
+// Quotas yields every entity that has a rate.
+func (m *Image) Quotas() iter.Seq[Quota] { return m.quotas.values() }
+
+// QuotaCount returns the number of entities that have a rate.
+func (m *Image) QuotaCount() int { return m.quotas.size() }
+
+// QuotaRecord replaces an entity's rates.
+type QuotaRecord struct{ Quota Quota }
+
+func (*QuotaRecord) kind() kind { return kindQuota }
+
+func (r *QuotaRecord) fields(c *codec) {
+	text(c, (*string)(&r.Quota.Entity.User))
+	text(c, (*string)(&r.Quota.Entity.ClientID))
+	integer(c, &r.Quota.ProduceRate)
+	integer(c, &r.Quota.FetchRate)
+}
+
+func (r *QuotaRecord) apply(d *draft) error {
+	d.quotas.put(r.Quota.Entity.key(), r.Quota, r.Quota.ProduceRate > 0 || r.Quota.FetchRate > 0)
+	return nil
+}
