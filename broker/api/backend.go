@@ -14,6 +14,8 @@ import (
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fetch"
 	"github.com/klamm-io/klamm/coordinator/group"
+	"github.com/klamm-io/klamm/coordinator/share"
+	"github.com/klamm-io/klamm/coordinator/share/sharestate"
 	"github.com/klamm-io/klamm/coordinator/txn"
 	"github.com/klamm-io/klamm/replica"
 	"github.com/klamm-io/klamm/replica/metadata"
@@ -29,6 +31,11 @@ type View struct {
 // TopicSettings returns the settings in force for a topic.
 func (v *View) TopicSettings(topic string) *config.ResourceValues {
 	return v.Settings.Topic(v.Image.Configs(metadata.TopicResource(topic)))
+}
+
+// GroupSettings returns the settings in force for a group, which need not exist.
+func (v *View) GroupSettings(group string) *config.ResourceValues {
+	return v.Settings.Group(v.Image.Configs(metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: group}))
 }
 
 // Backend is what the handlers of one broker work with.
@@ -54,4 +61,6 @@ type Backend struct {
 	Fetches      *fetch.Service
 	Groups       *group.Service
 	Transactions *txn.Service
+	Shares       *share.Service
+	ShareStates  *sharestate.Service
 }

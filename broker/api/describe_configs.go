@@ -10,7 +10,6 @@ import (
 
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/protocol"
-	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 func init() { register(spec{0, 4, listRequestBytes}, describeConfigs) }
@@ -53,9 +52,9 @@ func (c *caller) describeResource(kind kmsg.ConfigResourceType, name string) ([]
 		return c.view.Settings.Describe(), nil
 	case kmsg.ConfigResourceTypeGroupConfig:
 		if name == "" {
-			return nil, protocol.Errorf(kerr.InvalidRequest, "the group id is empty")
+			return nil, protocol.Errorf(kerr.InvalidRequest, "name a group; defaults for all groups are broker settings")
 		}
-		return c.view.Settings.Group(c.view.Image.Configs(metadata.Resource{Type: kind, Name: name})).Describe(), nil
+		return c.view.GroupSettings(name).Describe(), nil
 	default:
 		return nil, protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings here", kind)
 	}

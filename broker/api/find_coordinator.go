@@ -1,12 +1,14 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/coordinator/share/sharestate"
 	"github.com/klamm-io/klamm/protocol"
 )
 
@@ -16,6 +18,7 @@ func init() { register(spec{0, 6, listRequestBytes}, findCoordinator) }
 const (
 	groupCoordinator       = 0
 	transactionCoordinator = 1
+	shareCoordinator       = 2
 )
 
 // coordinatorTopics maps a request's coordinator type to the topic whose
@@ -23,12 +26,13 @@ const (
 var coordinatorTopics = map[int8]string{
 	groupCoordinator:       protocol.OffsetsTopic,
 	transactionCoordinator: protocol.TransactionStateTopic,
+	shareCoordinator:       protocol.ShareStateTopic,
 }
 
 func findCoordinator(ctx context.Context, c *caller, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
 	topic, err := c.coordinatorTopic(ctx, request.CoordinatorType)
 	find := func(key string) kmsg.FindCoordinatorResponseCoordinator {
-		if err != nil {
+		if err := cmp.Or(checkCoordinatorKey(request, key), err); err != nil {
 			return noCoordinator(key, err)
 		}
 		return c.coordinatorOf(topic, key)
@@ -43,6 +47,16 @@ func findCoordinator(ctx context.Context, c *caller, request *kmsg.FindCoordinat
 		response.Coordinators = append(response.Coordinators, find(key))
 	}
 	return response
+}
+
+func checkCoordinatorKey(request *kmsg.FindCoordinatorRequest, key string) error {
+	switch {
+	case request.CoordinatorType != shareCoordinator:
+		return nil
+	case request.Version < 6:
+		return protocol.Errorf(kerr.InvalidRequest, "a share coordinator can be found from version 6 on")
+	}
+	return sharestate.CheckCoordinatorKey(key)
 }
 
 // coordinatorTopic creates the topic on first use, and waits for it, so that the

@@ -108,23 +108,19 @@ var unusedSettings = []unused{
 	{treatment: noticed, reason: "Klamm has no dead-letter queue", alterable: true, names: []string{
 		"errors.deadletterqueue.auto.create.topics.enable", "errors.deadletterqueue.topic.name.prefix",
 	}},
-	{treatment: noticed, reason: "Klamm has no share groups", names: []string{
-		"group.share.assignors", "group.share.delivery.count.limit", "group.share.enable", "group.share.heartbeat.interval.ms",
-		"group.share.initialize.retry.interval.ms", "group.share.max.assignment.interval.ms", "group.share.max.delivery.count.limit",
-		"group.share.max.heartbeat.interval.ms", "group.share.max.partition.max.record.locks",
-		"group.share.max.record.lock.duration.ms", "group.share.max.session.timeout.ms", "group.share.max.share.sessions",
-		"group.share.max.size", "group.share.min.assignment.interval.ms", "group.share.min.delivery.count.limit",
-		"group.share.min.heartbeat.interval.ms", "group.share.min.partition.max.record.locks",
-		"group.share.min.record.lock.duration.ms", "group.share.min.session.timeout.ms", "group.share.partition.max.record.locks",
-		"group.share.persister.class.name", "group.share.record.lock.duration.ms", "group.share.session.timeout.ms",
-		"share.coordinator.cold.partition.snapshot.interval.ms", "share.coordinator.snapshot.update.records.per.snapshot",
-		"share.coordinator.state.topic.compression.codec", "share.coordinator.state.topic.min.isr",
-		"share.coordinator.state.topic.num.partitions", "share.coordinator.state.topic.prune.interval.ms",
-		"share.coordinator.state.topic.replication.factor", "share.coordinator.state.topic.segment.bytes",
-		"share.coordinator.write.timeout.ms",
+	{treatment: warned, reason: "share groups have only the simple assignor", harmless: "simple", names: []string{
+		"group.share.assignors",
 	}},
-	{treatment: noticed, reason: "Klamm has no share groups", alterable: true, names: []string{
-		"group.share.assignment.interval.ms", "group.share.assignor.offload.enable",
+	{treatment: warned, reason: "share groups are always available", harmless: "true", names: []string{
+		"group.share.enable",
+	}},
+	{treatment: noticed, reason: "the share coordinator stores whole states in a compacted topic, and retries by itself", names: []string{
+		"group.share.initialize.retry.interval.ms", "group.share.persister.class.name",
+		"share.coordinator.cold.partition.snapshot.interval.ms", "share.coordinator.snapshot.update.records.per.snapshot",
+		"share.coordinator.state.topic.compression.codec", "share.coordinator.state.topic.prune.interval.ms",
+	}},
+	{treatment: noticed, reason: "share groups are assigned as their heartbeats arrive", alterable: true, names: []string{
+		"group.share.assignor.offload.enable",
 	}},
 	{treatment: noticed, reason: "Klamm always serves every group protocol that it has", names: []string{
 		"group.coordinator.rebalance.protocols",

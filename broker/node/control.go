@@ -79,6 +79,7 @@ func (n *Node) applyChange(change metadata.Change) {
 	if n.isBroker {
 		n.replicas.Apply(change)
 		n.updateCoordinators(change)
+		n.backend.Shares.ImageChanged(change)
 	}
 	settings := n.settings.at(change.New)
 	n.tuneStore(settings)

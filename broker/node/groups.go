@@ -21,6 +21,7 @@ func (n *Node) startGroups() {
 		MetadataMaxBytes:       config.OffsetMetadataMaxBytes.Get(n.Settings),
 		CommitTimeout:          config.OffsetsCommitTimeout.Get(n.Settings),
 		Consumer:               n.consumerOptions(),
+		Share:                  n.startShares(),
 	})
 	n.onClose(groups.Close)
 	n.backend.Groups = groups

@@ -89,7 +89,16 @@ func (s *Service) DeleteGroups(ctx context.Context, _ Client, request *kmsg.Dele
 			continue
 		}
 		seen[id] = true
-		err := s.do(ctx, id, func(sh *shard, op *coordinator.Op) error { return sh.deleteGroup(op, id) })
+		var isShare bool
+		err := s.do(ctx, id, func(sh *shard, op *coordinator.Op) error {
+			if _, isShare = sh.groups[id].(*shareGroup); isShare {
+				return nil
+			}
+			return sh.deleteGroup(op, id)
+		})
+		if err == nil && isShare {
+			err = s.deleteShareGroup(ctx, id)
+		}
 		response.Groups = append(response.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: protocol.Code(err)})
 	}
 	return response

@@ -33,6 +33,7 @@ type Options struct {
 	MetadataMaxBytes       int           // offset.metadata.max.bytes
 
 	Consumer ConsumerOptions
+	Share    ShareOptions
 }
 
 // DefaultOptions returns the options of a broker without settings.

@@ -1,0 +1,24 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/coordinator/share/sharestate"
+)
+
+// Only brokers send these, to the share coordinator.
+func init() {
+	registerShareStateAPI(spec{0, 0, listRequestBytes}, (*sharestate.Service).Initialize)
+	registerShareStateAPI(spec{0, 0, listRequestBytes}, (*sharestate.Service).Read)
+	registerShareStateAPI(spec{0, 1, listRequestBytes}, (*sharestate.Service).Write)
+	registerShareStateAPI(spec{0, 0, listRequestBytes}, (*sharestate.Service).Delete)
+	registerShareStateAPI(spec{0, 1, listRequestBytes}, (*sharestate.Service).Summarize)
+}
+
+func registerShareStateAPI[Request kmsg.Request, Response kmsg.Response](s spec, method func(*sharestate.Service, context.Context, Request) Response) {
+	register(s, func(ctx context.Context, c *caller, request Request) Response {
+		return method(c.ShareStates, ctx, request)
+	})
+}

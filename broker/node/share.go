@@ -1,0 +1,96 @@
+package node
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/coordinator/group"
+	"github.com/klamm-io/klamm/coordinator/share"
+	"github.com/klamm-io/klamm/coordinator/share/sharestate"
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// startShares starts the share coordinator and the delivery of records to share
+// groups. It returns what the group coordinator needs for their membership.
+func (n *Node) startShares() group.ShareOptions {
+	peers := newPeers(n.dialBroker)
+	n.onClose(peers.close)
+
+	states := sharestate.New(n.Logger, config.ShareWriteTimeout.Get(n.Settings))
+	n.onClose(states.Close)
+	n.addCoordinator(states, n.shareStateTopic())
+	client := &sharestate.Client{
+		Image:       n.image,
+		EnsureTopic: func(ctx context.Context) error { return n.ensureInternalTopic(ctx, protocol.ShareStateTopic) },
+		Send: func(ctx context.Context, brokerID int32, request kmsg.Request) (kmsg.Response, error) {
+			if brokerID == n.id {
+				return states.Handle(ctx, request)
+			}
+			return peers.do(ctx, brokerID, request)
+		},
+	}
+
+	shares := share.New(share.Options{
+		NodeID:      n.id,
+		Logger:      n.Logger,
+		MaxSessions: config.ShareMaxSessions.Get(n.Settings),
+		Image:       n.image,
+		Settings:    n.shareDeliverySettings,
+		OpenLog:     n.openShareLog,
+		State:       client,
+	})
+	n.onClose(shares.Close)
+	n.backend.Shares, n.backend.ShareStates = shares, states
+
+	return group.ShareOptions{
+		MaxSize:  config.ShareMaxSize.Get(n.Settings),
+		Settings: n.shareMembershipSettings,
+		State:    client,
+		FindEnds: func(ctx context.Context, items []sharestate.Item) { n.findEnds(ctx, peers, items) },
+	}
+}
+
+func (n *Node) shareStateTopic() Topic {
+	topic := Topic{
+		Name:       protocol.ShareStateTopic,
+		Partitions: int32(config.ShareTopicPartitions.Get(n.Settings)),
+		Replicas:   n.internalReplicas(config.ShareTopicReplicationFactor),
+		Settings:   compactedSettings(config.ShareTopicSegmentBytes.Get(n.Settings)),
+	}
+	topic.Settings[config.TopicMinInsyncReplicas.Name()] = strconv.Itoa(min(config.ShareTopicMinISR.Get(n.Settings), int(topic.Replicas)))
+	return topic
+}
+
+func (n *Node) shareMembershipSettings(groupID string) group.ShareSettings {
+	values := n.view.Load().GroupSettings(groupID)
+	return group.ShareSettings{
+		SessionTimeout:     config.GroupShareSessionTimeout.Get(values),
+		HeartbeatInterval:  config.GroupShareHeartbeatInterval.Get(values),
+		AssignmentInterval: config.GroupShareAssignmentInterval.Get(values),
+	}
+}
+
+func (n *Node) shareDeliverySettings(groupID string) share.Settings {
+	values := n.view.Load().GroupSettings(groupID)
+	return share.Settings{
+		LockDuration:  config.GroupShareLockDuration.Get(values),
+		DeliveryLimit: int16(config.GroupShareDeliveryLimit.Get(values)),
+		MaxLocks:      int64(config.GroupShareMaxRecordLocks.Get(values)),
+		CommittedOnly: config.GroupShareIsolationLevel.Get(values) == config.ReadCommitted,
+		MayRenew:      config.GroupShareRenewEnable.Get(values),
+		StartAt: func(now time.Time) int64 {
+			switch reset := config.GroupShareOffsetReset.Get(values); {
+			case reset.ByDuration:
+				return max(0, now.Add(-reset.Age).UnixMilli())
+			case reset.Earliest:
+				return share.Earliest
+			default:
+				return share.Latest
+			}
+		},
+	}
+}

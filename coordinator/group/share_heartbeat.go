@@ -1,0 +1,235 @@
+package group
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/coordinator/share/sharestate"
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// The member epochs by which a heartbeat joins or leaves a share group.
+const (
+	shareJoinEpoch  = 0
+	shareLeaveEpoch = -1
+)
+
+const (
+	maxShareMemberIDBytes = 36
+	// shareInitializePatience is how long a heartbeat waits for its new partitions'
+	// state, which spares the member a heartbeat interval. Later ones try again.
+	shareInitializePatience = 3 * time.Second
+)
+
+// shareBeat is one heartbeat.
+type shareBeat struct {
+	*kmsg.ShareGroupHeartbeatRequest
+	client   Client
+	response *kmsg.ShareGroupHeartbeatResponse
+
+	unready []sharestate.Item // partitions whose state is made before the answer
+	waited  bool              // for them
+}
+
+// ShareGroupHeartbeat joins, stays in, or leaves a share group.
+func (s *Service) ShareGroupHeartbeat(ctx context.Context, client Client, request *kmsg.ShareGroupHeartbeatRequest) *kmsg.ShareGroupHeartbeatResponse {
+	beat := &shareBeat{ShareGroupHeartbeatRequest: request, client: client, response: kmsg.NewPtrShareGroupHeartbeatResponse()}
+	err := beat.check()
+	if err == nil {
+		err = s.do(ctx, request.GroupID, beat.run)
+	}
+	if err == nil && len(beat.unready) > 0 {
+		patience, cancel := context.WithTimeout(ctx, shareInitializePatience)
+		s.options.Share.State.Initialize(patience, request.GroupID, beat.unready)
+		cancel()
+		for at := range beat.unready {
+			if item := &beat.unready[at]; errors.Is(item.Err, kerr.FencedStateEpoch) {
+				item.Err = nil // an operator has set its start
+			}
+		}
+		beat.waited = true
+		err = s.do(ctx, request.GroupID, beat.run)
+	}
+	if err != nil {
+		response := kmsg.NewPtrShareGroupHeartbeatResponse()
+		response.ErrorCode, response.ErrorMessage = protocol.Code(err), protocol.Message(err)
+		return response
+	}
+	return beat.response
+}
+
+func (b *shareBeat) check() error {
+	switch {
+	case b.MemberID == "" || len(b.MemberID) > maxShareMemberIDBytes:
+		return protocol.Errorf(kerr.InvalidRequest, "a member id takes 1 to %d bytes", maxShareMemberIDBytes)
+	case slices.ContainsFunc(b.SubscribedTopicNames, func(topic string) bool { return !b.client.mayDescribe(topic) }):
+		return kerr.TopicAuthorizationFailed
+	case b.GroupID == "" || b.RackID != nil && *b.RackID == "":
+		return protocol.Errorf(kerr.InvalidRequest, "neither the group id nor the rack may be empty")
+	case b.MemberEpoch == shareJoinEpoch && len(b.SubscribedTopicNames) == 0:
+		return protocol.Errorf(kerr.InvalidRequest, "a member that joins must subscribe to a topic")
+	case b.MemberEpoch < shareLeaveEpoch:
+		return protocol.Errorf(kerr.InvalidRequest, "%d is not a member epoch", b.MemberEpoch)
+	}
+	return nil
+}
+
+func (b *shareBeat) run(sh *shard, op *coordinator.Op) error {
+	g, err := b.admit(sh)
+	if err != nil {
+		return err
+	}
+	if b.MemberEpoch == shareLeaveEpoch {
+		b.response.MemberID, b.response.MemberEpoch = &b.MemberID, shareLeaveEpoch
+		return g.remove(op, b.MemberID)
+	}
+	member := b.updated(g.members[b.MemberID])
+	if !b.waited && !g.adminBusy {
+		if b.unready = g.unready(op.Image(), member.subscription); len(b.unready) > 0 {
+			_, err := g.write(op, g.initializingRecords(op.Image(), b.unready)...)
+			return err
+		}
+	}
+	if g, err = g.write(op, g.readyRecords(op.Image(), b.unready)...); err != nil {
+		return err
+	}
+	if err := g.enrol(op, b.MemberID, member); err != nil {
+		return err
+	}
+	g.renewSession(op, b.MemberID)
+	if err := g.retarget(op); err != nil {
+		return err
+	}
+	return b.answer(op, g)
+}
+
+func (b *shareBeat) admit(sh *shard) (*shareGroup, error) {
+	if b.MemberEpoch != shareJoinEpoch && sh.groups[b.GroupID] == nil {
+		return nil, errNoGroup(b.GroupID)
+	}
+	g, err := sh.shareGroupOrNew(b.GroupID)
+	if err != nil {
+		return nil, err
+	}
+	switch m := g.members[b.MemberID]; {
+	case m == nil && b.MemberEpoch != shareLeaveEpoch && len(g.members) >= sh.options.Share.MaxSize:
+		return nil, protocol.Errorf(kerr.GroupMaxSizeReached, "the group has %d members, which is group.share.max.size", len(g.members))
+	case b.MemberEpoch == shareJoinEpoch:
+	case m == nil:
+		return nil, protocol.Errorf(kerr.UnknownMemberID, "%q is not a member of the group", b.MemberID)
+	case b.MemberEpoch != shareLeaveEpoch && b.MemberEpoch != m.epoch && b.MemberEpoch != m.previousEpoch:
+		return nil, protocol.Errorf(kerr.FencedMemberEpoch, "the member's epoch is %d, not %d; it must join again", m.epoch, b.MemberEpoch)
+	}
+	return g, nil
+}
+
+// updated returns a member, which may be nil, as the heartbeat describes it.
+func (b *shareBeat) updated(known *shareMember) *shareMember {
+	m := *cmp.Or(known, &shareMember{})
+	m.rack, m.clientID, m.clientHost = cmp.Or(b.RackID, m.rack), b.client.ID, b.client.Host
+	if b.SubscribedTopicNames != nil {
+		m.subscription = slices.Compact(slices.Sorted(slices.Values(b.SubscribedTopicNames)))
+	}
+	return &m
+}
+
+// enrol stores a member, and begins a new epoch if there is anything new to assign.
+func (g *shareGroup) enrol(op *coordinator.Op, id string, m *shareMember) error {
+	known, image := g.members[id], op.Image()
+	resubscribed := known == nil || !slices.Equal(known.subscription, m.subscription)
+	var records []coordinator.Record
+	if resubscribed || orEmpty(known.rack) != orEmpty(m.rack) || known.clientID != m.clientID || known.clientHost != m.clientHost {
+		records = append(records, g.record(keyShareMember, id, m.identityFields))
+	}
+	if resubscribed || g.hashedAt != image.Index()+1 {
+		members := maps.Clone(g.members)
+		members[id] = m
+		if hash := g.assignable(image, members).hash(); resubscribed || hash != g.topicsHash {
+			records = append(records, g.epochRecord(g.epoch+1, hash))
+		}
+	}
+	if err := op.Write(records...); err != nil {
+		return err
+	}
+	g.hashedAt = image.Index() + 1
+	return nil
+}
+
+// retarget assigns partitions for the group's epoch, unless it is too soon after the last time.
+func (g *shareGroup) retarget(op *coordinator.Op) error {
+	if g.targetEpoch >= g.epoch {
+		return nil
+	}
+	if sinceLast := op.Now.Sub(time.UnixMilli(g.targetMs)); sinceLast >= 0 && sinceLast < g.settings().AssignmentInterval {
+		return nil
+	}
+	var records []coordinator.Record
+	for id, target := range assignShares(g.members, g.assignable(op.Image(), g.members)) {
+		if !target.equal(g.members[id].target) {
+			records = append(records, g.record(keyShareTarget, id, (&shareMember{target: target}).targetFields))
+		}
+	}
+	return op.WriteMany(append(records, g.targetEpochRecord(g.epoch, op.Now.UnixMilli()))...)
+}
+
+// answer moves the member to its target.
+func (b *shareBeat) answer(op *coordinator.Op, g *shareGroup) error {
+	m := g.members[b.MemberID]
+	next := *m
+	if m.epoch != g.targetEpoch {
+		next.epoch, next.previousEpoch = g.targetEpoch, m.epoch
+	}
+	next.current = m.target.withoutTopics(func(id protocol.UUID) bool {
+		topic := op.Image().TopicByID(id)
+		return topic == nil || !slices.Contains(m.subscription, topic.Name)
+	})
+	reassigned, missedAnAnswer := !next.current.equal(m.current), b.MemberEpoch != m.epoch
+	if reassigned || next.epoch != m.epoch {
+		if err := op.Write(g.record(keyShareCurrent, b.MemberID, next.currentFields)); err != nil {
+			return err
+		}
+	}
+
+	b.response.MemberID, b.response.MemberEpoch = &b.MemberID, next.epoch
+	b.response.HeartbeatIntervalMillis = int32(g.settings().HeartbeatInterval.Milliseconds())
+	if reassigned || b.SubscribedTopicNames != nil || missedAnAnswer {
+		b.response.Assignment = &kmsg.ShareGroupHeartbeatResponseAssignment{}
+		for _, topic := range next.current {
+			b.response.Assignment.TopicPartitions = append(b.response.Assignment.TopicPartitions,
+				kmsg.ShareGroupHeartbeatResponseAssignmentTopicPartition{TopicID: topic.id, Partitions: topic.partitions})
+		}
+	}
+	return nil
+}
+
+func (g *shareGroup) renewSession(op *coordinator.Op, id string) {
+	g.shard.schedule(op, g.id, timerKey{g, sessionTimer, id}, g.settings().SessionTimeout, func(op *coordinator.Op) error {
+		err := g.remove(op, id)
+		if err == nil {
+			g.shard.logEviction(g.id, id, "its session timed out")
+		}
+		return err
+	})
+}
+
+func (g *shareGroup) remove(op *coordinator.Op, id string) error {
+	others := maps.Clone(g.members)
+	delete(others, id)
+	records := append(g.memberTombstones(id), g.epochRecord(g.epoch+1, g.assignable(op.Image(), others).hash()))
+	if len(others) == 0 {
+		records = append(records, g.targetEpochRecord(g.epoch+1, 0))
+	}
+	if err := op.Write(records...); err != nil {
+		return err
+	}
+	op.Cancel(timerKey{g, sessionTimer, id})
+	return nil
+}

@@ -1,0 +1,169 @@
+package group
+
+import (
+	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/coordinator/schema"
+)
+
+// The kinds of record that make up a share group.
+const (
+	keyShareMember      = 10
+	keyShareEpoch       = 11
+	keyShareTargetEpoch = 12
+	keyShareTarget      = 13
+	keyShareCurrent     = 14
+	keyShareTopics      = 15
+)
+
+type shareKey struct {
+	kind          int16
+	group, member string
+}
+
+func (k *shareKey) isMembers() bool {
+	return k.kind == keyShareMember || k.kind == keyShareTarget || k.kind == keyShareCurrent
+}
+
+func (k *shareKey) fields(c *schema.Codec) {
+	if schema.String(c, &k.group); k.isMembers() {
+		schema.String(c, &k.member)
+	}
+}
+
+// record returns a tombstone if fields is nil.
+func (g *shareGroup) record(kind int16, member string, fields func(*schema.Codec)) coordinator.Record {
+	key := shareKey{kind, g.id, member}
+	record := coordinator.Record{Key: schema.Key(kind, key.fields)}
+	if fields != nil {
+		record.Value = schema.Value(0, fields)
+	}
+	return record
+}
+
+func (g *shareGroup) epochRecord(epoch int32, topicsHash int64) coordinator.Record {
+	return g.record(keyShareEpoch, "", (&shareGroup{epoch: epoch, topicsHash: topicsHash}).epochFields)
+}
+
+func (g *shareGroup) epochFields(c *schema.Codec) {
+	schema.Int32(c, &g.epoch)
+	schema.Int64(c, &g.topicsHash)
+	schema.Tags(c)
+}
+
+func (g *shareGroup) targetEpochRecord(epoch int32, timeMs int64) coordinator.Record {
+	return g.record(keyShareTargetEpoch, "", (&shareGroup{targetEpoch: epoch, targetMs: timeMs}).targetEpochFields)
+}
+
+func (g *shareGroup) targetEpochFields(c *schema.Codec) {
+	schema.Int32(c, &g.targetEpoch)
+	schema.Tags(c, schema.Tag{Present: g.targetMs != 0, Fields: func(c *schema.Codec) { schema.Int64(c, &g.targetMs) }})
+}
+
+func (m *shareMember) identityFields(c *schema.Codec) {
+	schema.NullableString(c, &m.rack)
+	schema.String(c, &m.clientID)
+	schema.String(c, &m.clientHost)
+	schema.List(c, &m.subscription, schema.String)
+	schema.Tags(c)
+}
+
+func (m *shareMember) targetFields(c *schema.Codec) {
+	m.target.fields(c)
+	schema.Tags(c)
+}
+
+func (m *shareMember) currentFields(c *schema.Codec) {
+	schema.Int32(c, &m.epoch)
+	schema.Int32(c, &m.previousEpoch)
+	schema.Int8(c, new(int8)) // its state, which is always stable
+	m.current.fields(c)
+	schema.Tags(c)
+}
+
+func (a *shareAssignment) fields(c *schema.Codec) {
+	schema.List(c, (*[]sharedTopic)(a), func(c *schema.Codec, topic *sharedTopic) {
+		schema.UUID(c, &topic.id)
+		schema.List(c, &topic.partitions, schema.Int32)
+		schema.Tags(c)
+	})
+}
+
+func (t *shareTopics) fields(c *schema.Codec) {
+	for _, list := range []*shareAssignment{&t.initializing, &t.ready, &t.deleting} {
+		schema.List(c, (*[]sharedTopic)(list), func(c *schema.Codec, topic *sharedTopic) {
+			schema.UUID(c, &topic.id)
+			schema.String(c, &topic.name)
+			if list != &t.deleting {
+				schema.List(c, &topic.partitions, schema.Int32)
+			}
+			schema.Tags(c)
+		})
+	}
+	schema.Tags(c)
+}
+
+func (g *shareGroup) memberTombstones(id string) []coordinator.Record {
+	return []coordinator.Record{g.record(keyShareCurrent, id, nil), g.record(keyShareTarget, id, nil), g.record(keyShareMember, id, nil)}
+}
+
+func (g *shareGroup) tombstones() []coordinator.Record {
+	var records []coordinator.Record
+	for id := range g.members {
+		records = append(records, g.memberTombstones(id)...)
+	}
+	return append(records, g.record(keyShareTargetEpoch, "", nil), g.record(keyShareTopics, "", nil), g.record(keyShareEpoch, "", nil))
+}
+
+func (s *shard) applyShare(kind int16, record coordinator.Record) error {
+	key := shareKey{kind: kind}
+	if err := schema.ReadKey(record.Key, key.fields); err != nil {
+		return err
+	}
+	g, exists := s.groups[key.group].(*shareGroup)
+	if record.Value == nil {
+		if exists {
+			g.applyTombstone(key)
+		}
+		return nil
+	}
+	if !exists {
+		g = newShareGroup(s, key.group)
+		s.groups[key.group] = g
+	}
+	return schema.ReadValue(record.Value, 0, g.fieldsOf(key))
+}
+
+// fieldsOf returns the part of the group that a record replaces.
+func (g *shareGroup) fieldsOf(key shareKey) func(*schema.Codec) {
+	if key.isMembers() && g.members[key.member] == nil {
+		g.members[key.member] = &shareMember{}
+	}
+	switch m := g.members[key.member]; key.kind {
+	case keyShareMember:
+		return m.identityFields
+	case keyShareTarget:
+		return m.targetFields
+	case keyShareCurrent:
+		return m.currentFields
+	case keyShareEpoch:
+		return g.epochFields
+	case keyShareTargetEpoch:
+		g.targetMs = 0
+		return g.targetEpochFields
+	default:
+		g.hashedAt = 0
+		return g.topics.fields
+	}
+}
+
+// applyTombstone ignores those that are followed by their member's or group's own.
+func (g *shareGroup) applyTombstone(key shareKey) {
+	switch key.kind {
+	case keyShareMember:
+		delete(g.members, key.member)
+	case keyShareTopics:
+		g.topics = shareTopics{}
+	case keyShareEpoch:
+		g.shard.forget(g.id)
+	}
+}

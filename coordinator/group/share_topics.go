@@ -1,0 +1,130 @@
+package group
+
+import (
+	"encoding/binary"
+	"hash/fnv"
+	"slices"
+
+	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/coordinator/share/sharestate"
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// shareTopics lists the partitions for which the share coordinator may hold a
+// group's state. A partition is listed before its state is made and until that is
+// deleted, so none is left behind; and it is assigned only while it is ready.
+type shareTopics struct {
+	initializing, ready shareAssignment
+	deleting            shareAssignment // whole topics, without partitions
+}
+
+// changed returns a with some partitions added and others dropped. The topics
+// that the image does not have are dropped too.
+func (a shareAssignment) changed(image *metadata.Image, added []protocol.PartitionID, drop func(protocol.PartitionID) bool) shareAssignment {
+	next := newShareAssignment(slices.DeleteFunc(append(a.ids(), added...), func(id protocol.PartitionID) bool {
+		return image.TopicByID(id.Topic) == nil || drop != nil && drop(id)
+	}))
+	for at := range next {
+		next[at].name = image.TopicByID(next[at].id).Name
+	}
+	return next
+}
+
+func (a shareAssignment) withoutTopics(drop func(protocol.UUID) bool) shareAssignment {
+	return slices.DeleteFunc(slices.Clone(a), func(t sharedTopic) bool { return drop(t.id) })
+}
+
+func (a shareAssignment) hasTopic(id protocol.UUID) bool {
+	_, found := a.search(id)
+	return found
+}
+
+// knows reports whether the group may have state for a topic.
+func (t *shareTopics) knows(id protocol.UUID) bool {
+	return t.ready.hasTopic(id) || t.initializing.hasTopic(id) || t.deleting.hasTopic(id)
+}
+
+func idsOf(items []sharestate.Item) []protocol.PartitionID {
+	var ids []protocol.PartitionID
+	for _, item := range items {
+		if item.Err == nil {
+			ids = append(ids, item.PartitionID)
+		}
+	}
+	return ids
+}
+
+// unready returns the partitions of topics that have no state yet, with their
+// starts. A partition that is added to a topic in use is read from its beginning.
+//
+// Their state epoch is 0, so initializing them never replaces existing state.
+func (g *shareGroup) unready(image *metadata.Image, names []string) []sharestate.Item {
+	var items []sharestate.Item
+	for _, name := range names {
+		topic := image.Topic(name)
+		if topic == nil || len(g.topics.ready.of(topic.ID)) == len(topic.Partitions) {
+			continue
+		}
+		start := sharestate.NoStart
+		if g.topics.ready.hasTopic(topic.ID) {
+			start = 0
+		}
+		for index := range int32(len(topic.Partitions)) {
+			if id := (protocol.PartitionID{Topic: topic.ID, Partition: index}); !g.topics.ready.has(id) {
+				items = append(items, sharestate.Item{PartitionID: id, State: sharestate.State{Start: start}})
+			}
+		}
+	}
+	return items
+}
+
+// initializingRecords announce that the items' state is about to be made.
+func (g *shareGroup) initializingRecords(image *metadata.Image, items []sharestate.Item) []coordinator.Record {
+	next := g.topics
+	next.initializing = next.initializing.changed(image, idsOf(items), next.ready.has)
+	next.deleting = next.deleting.withoutTopics(next.initializing.hasTopic)
+	return g.topicsRecords(next)
+}
+
+// readyRecords mark the items that succeeded, unless they were deleted meanwhile.
+func (g *shareGroup) readyRecords(image *metadata.Image, items []sharestate.Item) []coordinator.Record {
+	next := g.topics
+	done := slices.DeleteFunc(idsOf(items), func(id protocol.PartitionID) bool { return !next.initializing.has(id) })
+	if len(done) == 0 {
+		return nil
+	}
+	next.ready = next.ready.changed(image, done, nil)
+	next.initializing = next.initializing.changed(image, nil, next.ready.has)
+	return g.topicsRecords(next)
+}
+
+func (g *shareGroup) topicsRecords(next shareTopics) []coordinator.Record {
+	if next.initializing.equal(g.topics.initializing) && next.ready.equal(g.topics.ready) && next.deleting.equal(g.topics.deleting) {
+		return nil
+	}
+	return []coordinator.Record{g.record(keyShareTopics, "", next.fields)}
+}
+
+// assignable returns the ready partitions of the topics that members subscribe to.
+func (g *shareGroup) assignable(image *metadata.Image, members map[string]*shareMember) shareAssignment {
+	return slices.DeleteFunc(slices.Clone(g.topics.ready), func(topic sharedTopic) bool {
+		for _, m := range members {
+			if _, subscribes := slices.BinarySearch(m.subscription, topic.name); subscribes {
+				return image.TopicByID(topic.id) == nil
+			}
+		}
+		return true
+	})
+}
+
+func (a shareAssignment) hash() int64 {
+	if len(a) == 0 {
+		return 0
+	}
+	hash := fnv.New64a()
+	for _, topic := range a {
+		hash.Write(binary.BigEndian.AppendUint32(topic.id[:], uint32(len(topic.partitions))))
+	}
+	return int64(hash.Sum64())
+}
