@@ -167,7 +167,7 @@ func (c *testCluster) requireSameMetadata() {
 		images := map[string]bool{}
 		for _, n := range c.running() {
 			image := n.image.Load()
-			images[fmt.Sprint(image.Index(), metadata.Encode(image.Records()))] = true
+			images[fmt.Sprint(image.Index(), string(metadata.Encode(image.Records())))] = true
 		}
 		return len(images) == 1
 	})

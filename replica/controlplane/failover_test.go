@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -127,6 +129,27 @@ func TestSlowDisksCauseNoElectionAndNoFencing(t *testing.T) {
 		time.Sleep(2 * sessionTimeout)
 		require.Equal(t, term, c.node(1).describe().LeaderEpoch)
 		for _, p := range c.node(1).image.Load().Topic("orders").Partitions {
+			require.Zero(t, p.PartitionEpoch)
+		}
+	})
+}
+
+func TestFloodOfCallsFencesNobody(t *testing.T) {
+	inCluster(t, three, func(t *testing.T, c *testCluster) {
+		c.hookDisks(func(_ *testNode, op vfs.Op) error {
+			if op.Kind == vfs.OpSync {
+				time.Sleep(50 * time.Millisecond)
+			}
+			return nil
+		})
+		c.node(1).create("orders", 3, 3)
+		_, others := c.roles()
+		var calls sync.WaitGroup
+		for i := range 600 {
+			calls.Go(func() { assert.NoError(t, others[0].tryCreate(fmt.Sprint("topic", i), 1, 1, time.Hour)) })
+		}
+		calls.Wait()
+		for _, p := range others[0].image.Load().Topic("orders").Partitions {
 			require.Zero(t, p.PartitionEpoch)
 		}
 	})

@@ -42,6 +42,17 @@ func TestEveryNodeCanBeWipedInTurn(t *testing.T) {
 	})
 }
 
+func TestVoterThatLostOnlyItsMetadataFetchesACopy(t *testing.T) {
+	inCluster(t, three, func(t *testing.T, c *testCluster) {
+		n := c.node(1)
+		n.create("orders", 1, 3)
+		n.stop()
+		n.disk, n.adjust = vfs.NewMem(), func(o *Options) { o.HoldsData = true }
+		c.startReady(1)
+		require.NotNil(t, n.image.Load().Topic("orders"))
+	})
+}
+
 func TestWipedVoterIsNotTrustedForWhatItLost(t *testing.T) {
 	inCluster(t, three, func(t *testing.T, c *testCluster) {
 		leader, others := c.roles()

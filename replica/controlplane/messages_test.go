@@ -58,6 +58,21 @@ func TestEntryAppliesOnlyToTheImageItWasDecidedOn(t *testing.T) {
 	require.ErrorIs(t, m.Apply(6, entry), metadata.ErrNewerFormat)
 }
 
+// Every later release must read these headers.
+func TestFormatVersion1(t *testing.T) {
+	const requestID = "0123456789abcdef"
+	const receipt = requestID + "\x00\x00\x00\x02ok"
+	records := string(metadata.Encode([]metadata.Record{&metadata.ClusterRecord{ID: "cluster"}}))
+	m := newMachine()
+	require.NoError(t, m.Restore([]byte("\x01\x00\x00\x00\x00\x00\x00\x00\x07\x00\x00\x00\x01"+receipt+records)))
+	require.NoError(t, m.Apply(9, []byte("\x01\x00\x00\x00\x00\x00\x00\x00\x07"+receipt+records)))
+	s := m.state.get()
+	require.EqualValues(t, 9, s.image.Index())
+	require.Len(t, s.receipts, 2)
+	reply, _ := s.recall(protocol.UUID([]byte(requestID)))
+	require.Equal(t, "ok", string(reply))
+}
+
 func TestReceiptsAreBoundedAndOutliveASnapshot(t *testing.T) {
 	for size, kept := range map[int]int{1: maxReceipts, maxReceiptBytes / 4: 4, 2 * maxReceiptBytes: 1} {
 		m := foundedMachine(t)

@@ -26,7 +26,12 @@ import (
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
-const defaultHeartbeatInterval = 2 * time.Second
+const (
+	defaultHeartbeatInterval = 2 * time.Second
+	// maxCallsInFlight keeps a flood of admin requests queued here, and not
+	// ahead of heartbeats on the link and at the controller.
+	maxCallsInFlight = 32
+)
 
 // Options configures a Plane. Durations left at zero take their defaults, and
 // any callback may be nil.
@@ -107,6 +112,7 @@ type Plane struct {
 	epoch     atomic.Int64
 	ready     chan struct{}
 	failed    chan struct{}
+	calls     chan struct{} // holds a token for each Call at the controller
 
 	heartbeatDue chan struct{}
 	wantShutdown atomic.Bool
@@ -122,6 +128,7 @@ func Start(options Options) (*Plane, error) {
 		published:    newLatest(metadata.Empty()),
 		ready:        make(chan struct{}),
 		failed:       make(chan struct{}),
+		calls:        make(chan struct{}, maxCallsInFlight),
 		heartbeatDue: make(chan struct{}, 1),
 		handedOver:   make(chan struct{}),
 	}
@@ -189,7 +196,13 @@ func (p *Plane) BrokerEpoch() int64 { return p.epoch.Load() }
 // returns once OnChange has covered the result. If an attempt took effect and
 // its reply was lost, the retry gets that reply.
 func (p *Plane) Call(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
+	select {
+	case p.calls <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	a, err := p.ask(ctx, askKafka, encodeKafkaRequest(req))
+	<-p.calls
 	if err != nil {
 		return nil, err
 	}

@@ -72,8 +72,8 @@ func (lp *loop) reachableVoters() []uint64 {
 	})
 }
 
-// turn is this node's place among the voters in reach, by node id. It is -1
-// when a campaign is needless or hopeless.
+// turn is how long this node gives the voters in reach that have lower node
+// ids. It is negative when a campaign is needless or hopeless.
 func (lp *loop) turn() time.Duration {
 	reachable := lp.reachableVoters()
 	if lp.raft.BasicStatus().Lead != raft.None || !lp.voters.has(lp.raftID) ||
@@ -83,7 +83,7 @@ func (lp *loop) turn() time.Duration {
 	var turn time.Duration
 	for _, id := range reachable {
 		if nodeOf(id) < nodeOf(lp.raftID) {
-			turn++
+			turn += campaignStep
 		}
 	}
 	return turn
@@ -93,7 +93,7 @@ func (lp *loop) hurry() {
 	e := &lp.election
 	e.reachable, e.attempts, e.term = lp.reachableVoters(), 0, lp.raft.BasicStatus().GetTerm()
 	if turn := lp.turn(); turn >= 0 {
-		e.schedule(turn * campaignStep)
+		e.schedule(turn)
 	}
 }
 
@@ -110,7 +110,7 @@ func (lp *loop) campaign() {
 		_ = lp.raft.Campaign() // a campaign that cannot begin is ignored
 	}
 	e.term = state.GetTerm()
-	if delay := (2 + turn) * campaignStep << e.attempts; delay < lp.node.options.ElectionTimeout {
+	if delay := (2*campaignStep + turn) << e.attempts; delay < lp.node.options.ElectionTimeout {
 		e.attempts++
 		e.schedule(delay)
 	}
