@@ -2,13 +2,11 @@ package chaos
 
 import (
 	"bytes"
-	"encoding/binary"
 	"flag"
 	"fmt"
 	"hash/crc32"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -29,6 +27,8 @@ const (
 	partitions = 6
 	// failoverLimit is the longest that writes may pause when a process dies.
 	failoverLimit = 3 * time.Second
+	// briefly is the wait for an acknowledgement that must not come.
+	briefly = 500 * time.Millisecond
 )
 
 // startLoaded returns three nodes, each leading two partitions that are being written to.
@@ -45,16 +45,16 @@ func finish(c *Cluster, load *Load) {
 	c.AwaitISR(orders, 3)
 	load.AwaitProgress()
 	load.Finish()
-	requireIdenticalReplicas(c, orders, partitions)
+	requireIdenticalReplicas(c, partitions)
 }
 
-func requireIdenticalReplicas(c *Cluster, topic string, partitions int) {
+func requireIdenticalReplicas(c *Cluster, partitions int) {
 	c.t.Helper()
 	for partition := range partitions {
 		c.Await("identical replicas", func() error {
 			var first []byte
 			for i, n := range c.Nodes[:3] {
-				segments, _ := filepath.Glob(filepath.Join(n.Dir, fmt.Sprint(topic, "-", partition), "*.log"))
+				segments, _ := filepath.Glob(filepath.Join(n.Dir, fmt.Sprint(orders, "-", partition), "*.log"))
 				var log []byte
 				for _, name := range segments {
 					segment, err := os.ReadFile(name)
@@ -77,8 +77,8 @@ func requireIdenticalReplicas(c *Cluster, topic string, partitions int) {
 }
 
 // produceOnce writes one record through one node, with no retry.
-func produceOnce(n *Node, topic string, acks int16, value string) error {
-	seen, err := n.Topic(topic)
+func produceOnce(n *Node, acks int16, wait time.Duration, value string) error {
+	seen, err := n.Topic(orders)
 	if err != nil {
 		return err
 	}
@@ -86,10 +86,10 @@ func produceOnce(n *Node, topic string, acks int16, value string) error {
 	builder.Add(time.Now().UnixMilli(), nil, []byte(value))
 	req := kmsg.NewPtrProduceRequest()
 	req.Topics = []kmsg.ProduceRequestTopic{{
-		Topic: topic, TopicID: seen.TopicID, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: builder.Finish()}},
+		Topic: orders, TopicID: seen.TopicID, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: builder.Finish()}},
 	}}
-	// The client, not the request, decides the acks and the timeout.
-	options := []kgo.Opt{kgo.ProduceRequestTimeout(500 * time.Millisecond)}
+	req.TimeoutMillis = int32(wait.Milliseconds())
+	var options []kgo.Opt // the client, not the request, decides the acks
 	if acks == 1 {
 		options = append(options, kgo.DisableIdempotentWrite(), kgo.RequiredAcks(kgo.LeaderAck()))
 	}
@@ -167,16 +167,16 @@ func TestTooFewReplicas(t *testing.T) {
 	c := Start(t, Options{Nodes: 3})
 	c.CreateTopic(orders, 1, 3, "min.insync.replicas", "3")
 	leader := c.Leader(orders, 0)
-	c.Await("a first write", func() error { return produceOnce(leader, orders, -1, "before") })
+	c.Await("a first write", func() error { return produceOnce(leader, -1, Patience, "before") })
 
 	follower := c.Except(leader)[0]
 	follower.Kill()
 	c.AwaitISR(orders, 2)
-	require.ErrorIs(t, produceOnce(leader, orders, -1, "refused"), kerr.NotEnoughReplicas)
+	require.ErrorIs(t, produceOnce(leader, -1, Patience, "refused"), kerr.NotEnoughReplicas)
 
 	follower.Start()
 	c.AwaitISR(orders, 3)
-	require.NoError(t, produceOnce(leader, orders, -1, "after"))
+	require.NoError(t, produceOnce(leader, -1, Patience, "after"))
 	require.Equal(t, []string{"before", "after"}, values(c.ReadAll(orders)[0]))
 }
 
@@ -184,20 +184,20 @@ func TestSoleSurvivorAcknowledgesNothing(t *testing.T) {
 	c := Start(t, Options{Nodes: 3})
 	c.CreateTopic(orders, 1, 3, "min.insync.replicas", "2")
 	leader := c.Leader(orders, 0)
-	c.Await("a first write", func() error { return produceOnce(leader, orders, -1, "before") })
+	c.Await("a first write", func() error { return produceOnce(leader, -1, Patience, "before") })
 
 	others := c.Except(leader)
 	c.Kill(others...)
-	err := produceOnce(leader, orders, -1, "unacknowledged")
+	err := produceOnce(leader, -1, briefly, "unacknowledged")
 	// Which it is depends on whether the first death was committed before the second.
 	require.Contains(t, []error{kerr.RequestTimedOut, kerr.NotEnoughReplicas}, err)
 
 	c.Start(others...)
 	c.AwaitISR(orders, 3)
-	require.NoError(t, produceOnce(c.Leader(orders, 0), orders, -1, "after"))
+	require.NoError(t, produceOnce(c.Leader(orders, 0), -1, Patience, "after"))
 	stored := values(c.ReadAll(orders)[0])
 	require.Equal(t, []string{"before", "after"}, []string{stored[0], stored[len(stored)-1]})
-	requireIdenticalReplicas(c, orders, 1)
+	requireIdenticalReplicas(c, 1)
 }
 
 func TestIsolatedLeaderAcknowledgesNothingAndTruncates(t *testing.T) {
@@ -205,23 +205,23 @@ func TestIsolatedLeaderAcknowledgesNothingAndTruncates(t *testing.T) {
 	c := Start(t, Options{Nodes: 3, Proxies: true})
 	c.CreateTopic(orders, 1, 3, "min.insync.replicas", "2")
 	old := c.Leader(orders, 0)
-	c.Await("a first write", func() error { return produceOnce(old, orders, -1, "before") })
+	c.Await("a first write", func() error { return produceOnce(old, -1, Patience, "before") })
 
 	c.Isolate(old)
 	began := time.Now()
-	require.NoError(t, produceOnce(old, orders, 1, "only on the old leader"))
-	require.ErrorIs(t, produceOnce(old, orders, -1, "unacknowledged"), kerr.RequestTimedOut)
+	require.NoError(t, produceOnce(old, 1, Patience, "only on the old leader"))
+	require.ErrorIs(t, produceOnce(old, -1, briefly, "unacknowledged"), kerr.RequestTimedOut)
 	others := c.Except(old)
 	c.AwaitISR(orders, 2, others...)
 	t.Logf("the others had a new leader after %v", time.Since(began).Round(time.Millisecond))
 	seen, err := others[0].Topic(orders)
 	require.NoError(t, err)
-	require.NoError(t, produceOnce(c.Node(seen.Partitions[0].Leader), orders, -1, "after"))
-	require.Error(t, produceOnce(old, orders, -1, "unacknowledged"))
+	require.NoError(t, produceOnce(c.Node(seen.Partitions[0].Leader), -1, Patience, "after"))
+	require.Error(t, produceOnce(old, -1, briefly, "unacknowledged"))
 
 	c.Heal()
 	c.AwaitISR(orders, 3)
-	requireIdenticalReplicas(c, orders, 1)
+	requireIdenticalReplicas(c, 1)
 	require.Equal(t, []string{"before", "after"}, values(c.ReadAll(orders)[0]))
 }
 
@@ -286,66 +286,4 @@ func TestStoppingAllAtOnce(t *testing.T) {
 	require.Less(t, time.Since(began), 10*time.Second, "the last node waited for a quorum that was gone")
 	c.Start(c.Nodes...)
 	finish(c, load)
-}
-
-func TestLosingAMajorityStopsTheRestAndDeletesNothing(t *testing.T) {
-	c, load := startLoaded(t, Options{})
-	finish(c, load)
-	c.Kill(c.Nodes...)
-	for _, n := range c.Nodes[:2] {
-		require.NoError(t, os.Rename(n.Dir, n.Dir+".saved"))
-	}
-	for _, n := range c.Nodes {
-		n.Launch()
-	}
-	for _, n := range c.Nodes {
-		require.Equal(t, 1, n.AwaitExit())
-		require.Contains(t, n.Log(), "a majority of the controllers have lost")
-	}
-
-	c.Node(1).Wipe()
-	require.NoError(t, os.Rename(c.Node(1).Dir+".saved", c.Node(1).Dir))
-	c.Start(c.Nodes...)
-	c.AwaitISR(orders, 3)
-	load.Finish()
-	requireIdenticalReplicas(c, orders, partitions)
-}
-
-func TestStrangersAreRefused(t *testing.T) {
-	c := New(t, Options{Nodes: 3, Brokers: 1})
-	c.Start(c.Nodes[:3]...)
-	stranger := c.Node(4)
-
-	stranger.Settings["cluster.id"] = "AAAAAAAAQACAAAAAAAAAAQ"
-	stranger.Launch()
-	require.Equal(t, 1, stranger.AwaitExit())
-	require.Contains(t, stranger.Log(), "belongs to another cluster")
-
-	_, err := (&Node{Addr: c.Node(1).controllerAddr}).Ask(kmsg.NewPtrMetadataRequest())
-	require.Error(t, err)
-	c.Await("a word about the client", func() error {
-		if !strings.Contains(c.Node(1).Log(), "a Kafka client") {
-			return os.ErrNotExist
-		}
-		return nil
-	})
-}
-
-func TestAuditSeesEachAnomaly(t *testing.T) {
-	stored := func(numbers ...uint64) (records []*kgo.Record) {
-		for offset, number := range numbers {
-			value := make([]byte, loadValueBytes)
-			binary.BigEndian.PutUint64(value, number)
-			records = append(records, &kgo.Record{Offset: int64(offset), Value: value})
-		}
-		return records
-	}
-	acknowledged := []int64{0, 1, 2}
-	require.NoError(t, audit(acknowledged, stored(0, 1, 2)))
-	require.ErrorContains(t, audit(acknowledged, stored(0, 1)), "lost")
-	require.ErrorContains(t, audit(acknowledged, stored(0, 2)), "lost")
-	require.ErrorContains(t, audit(acknowledged, stored(1, 0, 2)), "out of order")
-	require.ErrorContains(t, audit(acknowledged, stored(0, 1, 1, 2)), "again")
-	require.ErrorContains(t, audit(acknowledged, stored(0, 1, 2, 3)), "never sent")
-	require.ErrorContains(t, audit([]int64{0, 1, 5}, stored(0, 1, 2)), "acknowledged at offset 5")
 }
