@@ -104,6 +104,18 @@ func TestPowerLossOnEveryNodeLosesNothingThatWasFlushed(t *testing.T) {
 	})
 }
 
+func TestFollowerSyncsBeforeAWriteIsAcknowledged(t *testing.T) {
+	withRoles(t, []string{"broker", "broker", "controller"}, nil, func(t *testing.T, c *cluster) {
+		c.createTopic(orders, []int32{1, 2}, minISR2, "flush.messages=1")
+		for _, key := range []string{"a", "b"} {
+			require.NoError(t, c.produceOnce(1, orders, -1, key, nil))
+		}
+		c.cutPower(nil, 1, 2)
+		c.start(2)
+		assert.Equal(t, []string{"a", "b"}, c.entries(c.stored(orders, 2)))
+	})
+}
+
 // The last replica in sync loses its unsynced records. The one that left the ISR
 // just before has them, and must be elected although it is not in sync.
 func TestLastReplicaLosingPowerDoesNotSpreadTheLoss(t *testing.T) {

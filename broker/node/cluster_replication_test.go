@@ -9,11 +9,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/broker/config"
-	"github.com/klamm-io/klamm/protocol"
 )
 
 // longPoll makes anything that waits out a follower's poll stand out.
@@ -87,14 +87,10 @@ func TestIdlePartitionsStayInSync(t *testing.T) {
 
 func (c *cluster) deleteRecords(topic string, offset int64) int64 {
 	c.t.Helper()
-	leader := c.nodes[c.state(topic).Leader]
-	partition, err := leader.replicas.Partition(protocol.PartitionID{Topic: leader.image().Topic(topic).ID})
+	deleted, err := c.admin.DeleteRecords(c.context(), kadm.Offsets{topic: {0: {Topic: topic, At: offset}}})
 	require.NoError(c.t, err)
-	offset, err = partition.DeleteRecords(offset)
-	require.NoError(c.t, err)
-	lowWatermark, err := partition.AwaitLowWatermark(c.context(), offset)
-	require.NoError(c.t, err)
-	return lowWatermark
+	require.NoError(c.t, deleted.Error())
+	return deleted[topic][0].LowWatermark
 }
 
 func TestLogStartReplicates(t *testing.T) {
