@@ -37,6 +37,19 @@ func TestDeadNodeIsFencedAtOnce(t *testing.T) {
 	})
 }
 
+func TestNodeThatDiesSoonAfterALongAbsenceIsFencedAtOnce(t *testing.T) {
+	inCluster(t, three, func(t *testing.T, c *testCluster) {
+		leader, others := c.roles()
+		for range 3 {
+			others[0].kill()
+			require.Less(t, c.await("fencing", leader.seesFenced(others[0].id)), prompt)
+			time.Sleep(10 * time.Second)
+			c.startReady(others[0].id)
+			synctest.Wait()
+		}
+	})
+}
+
 func TestControllerThatRestartsBeforeItIsMissedIsReplacedAtOnce(t *testing.T) {
 	inCluster(t, three, func(t *testing.T, c *testCluster) {
 		leader, _ := c.roles()

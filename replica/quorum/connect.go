@@ -17,6 +17,7 @@ const (
 	maxInboundLinks   = 4096
 	firstRedialDelay  = 2 * time.Millisecond
 	maxRedialDelay    = 500 * time.Millisecond
+	minLinkInterval   = 20 * time.Millisecond
 	acceptRetryDelay  = 50 * time.Millisecond
 	complaintInterval = 30 * time.Second
 )
@@ -41,8 +42,8 @@ func (m *mesh) keepDialing(id int32, address string) {
 		began := time.Now()
 		if err := m.dial(id, address); err != nil {
 			m.dialFailed(id, err)
-		} else if time.Since(began) > maxRedialDelay {
-			delay = 0
+		} else { // a refusal now is what tells of a death
+			delay = max(0, minLinkInterval-time.Since(began))
 		}
 		_ = n.pause(n.ctx, delay, m.voters[id].redial) // the loop's condition sees the end
 		delay = min(max(2*delay, firstRedialDelay), maxRedialDelay)
