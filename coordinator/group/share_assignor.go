@@ -2,12 +2,12 @@ package group
 
 import (
 	"bytes"
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 // shareAssignment is a set of partitions, ordered by topic id. It is never modified.
@@ -51,14 +51,9 @@ func (a shareAssignment) ids() []protocol.PartitionID {
 
 // newShareAssignment sorts ids, which may have repeats.
 func newShareAssignment(ids []protocol.PartitionID) (a shareAssignment) {
-	slices.SortFunc(ids, func(x, y protocol.PartitionID) int {
-		return cmp.Or(bytes.Compare(x.Topic[:], y.Topic[:]), cmp.Compare(x.Partition, y.Partition))
-	})
-	for _, id := range slices.Compact(ids) {
-		if len(a) == 0 || a[len(a)-1].id != id.Topic {
-			a = append(a, sharedTopic{id: id.Topic})
-		}
-		a[len(a)-1].partitions = append(a[len(a)-1].partitions, id.Partition)
+	slices.SortFunc(ids, metadata.ComparePartitionIDs)
+	for id, partitions := range byTopic(slices.Compact(ids)) {
+		a = append(a, sharedTopic{id: id, partitions: partitions})
 	}
 	return a
 }

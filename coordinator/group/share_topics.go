@@ -40,11 +40,6 @@ func (a shareAssignment) hasTopic(id protocol.UUID) bool {
 	return found
 }
 
-// knows reports whether the group may have state for a topic.
-func (t *shareTopics) knows(id protocol.UUID) bool {
-	return t.ready.hasTopic(id) || t.initializing.hasTopic(id) || t.deleting.hasTopic(id)
-}
-
 func idsOf(items []sharestate.Item) []protocol.PartitionID {
 	var ids []protocol.PartitionID
 	for _, item := range items {
@@ -124,7 +119,7 @@ func (a shareAssignment) hash() int64 {
 	}
 	hash := fnv.New64a()
 	for _, topic := range a {
-		hash.Write(binary.BigEndian.AppendUint32(topic.id[:], uint32(len(topic.partitions))))
+		_, _ = hash.Write(binary.BigEndian.AppendUint32(topic.id[:], uint32(len(topic.partitions)))) // it never fails
 	}
 	return int64(hash.Sum64())
 }
