@@ -218,14 +218,8 @@ func (f *fixture) contents(isolation Isolation) (records []string) {
 func pathOf(name string) string { return filepath.Join("data", orders.String(), name) }
 
 // files returns the names in the directory of orders that end in suffix.
-func (f *fixture) files(suffix string) (names []string) {
-	entries, _ := f.mem.ReadDir(pathOf(""))
-	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), suffix) {
-			names = append(names, entry.Name())
-		}
-	}
-	return names
+func (f *fixture) files(suffix string) []string {
+	return slices.DeleteFunc(f.entries(pathOf("")), func(name string) bool { return !strings.HasSuffix(name, suffix) })
 }
 
 func (f *fixture) readFile(path string) []byte {
@@ -251,3 +245,13 @@ func flip(position int) func([]byte) []byte {
 func (f *fixture) warned(snippet string) bool {
 	return f.logged.FilterMessageSnippet(snippet).Len() > 0
 }
+
+func (f *fixture) entries(dir string) (names []string) {
+	entries, _ := f.mem.ReadDir(dir)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+func isCheckpoint(name string) bool { return strings.HasSuffix(name, "-checkpoint") }

@@ -17,27 +17,13 @@ type TimedOffset struct {
 // OffsetForTime returns the first record below an offset whose timestamp is at
 // least the given one.
 func (l *Log) OffsetForTime(timestamp, below int64) (found TimedOffset, ok bool, err error) {
-	err = l.consistently(func() (err error) {
-		found, ok, err = l.offsetForTime(timestamp, below)
-		return err
-	})
-	return found, ok, err
-}
-
-func (l *Log) offsetForTime(timestamp, below int64) (found TimedOffset, ok bool, err error) {
-	start := l.start
-	for i := l.segmentReaching(start); i < len(l.segments) && l.segments[i].Base < below && !ok && err == nil; i++ {
-		if l.segments[i].MaxTimestamp < timestamp {
-			continue
-		}
-		view := *l.segments[i]
-		err = l.unlocked(func() error {
-			return view.eachRecordSince(&timestamp, start, below, func(r TimedOffset) bool {
-				found, ok = r, true
-				return false
-			})
+	err = l.consistently(func() error {
+		found, ok = TimedOffset{}, false
+		return l.eachRecordSince(&timestamp, below, func(r TimedOffset) bool {
+			found, ok = r, true
+			return false
 		})
-	}
+	})
 	return found, ok, err
 }
 
@@ -45,65 +31,68 @@ func (l *Log) offsetForTime(timestamp, below int64) (found TimedOffset, ok bool,
 // have the greatest timestamp.
 func (l *Log) OffsetOfMaxTimestamp(below int64) (found TimedOffset, ok bool, err error) {
 	err = l.consistently(func() error {
-		greatest, err := l.maxTimestamp(below)
-		if ok = false; err == nil && greatest >= 0 {
-			found, ok, err = l.offsetForTime(greatest, below)
+		greatest, err := l.maxIndexedTimestamp(below)
+		if err == nil {
+			found, ok, err = l.greatestSince(greatest, below)
+		}
+		if err == nil && !ok && greatest > 0 {
+			// The record that had this time is compacted away, or below the log start.
+			found, ok, err = l.greatestSince(0, below)
 		}
 		return err
 	})
 	return found, ok, err
 }
 
-func (l *Log) maxTimestamp(below int64) (greatest int64, err error) {
-	start, greatest := l.start, int64(noTimestamp)
-	for i := l.segmentReaching(start); i < len(l.segments) && l.segments[i].Base < below && err == nil; i++ {
-		s := l.segments[i]
+// maxIndexedTimestamp returns the greatest time that the indexes show for a
+// batch that ends in range, or 0.
+func (l *Log) maxIndexedTimestamp(below int64) (greatest int64, err error) {
+	for _, s := range l.segments {
 		switch {
-		case s.MaxTimestamp <= greatest:
-		case s.Base >= start && s.MaxTimestampOffset < below:
-			greatest = s.MaxTimestamp
+		case s.MaxTimestampOffset < l.start || s.Base >= below:
+		case s.MaxTimestampOffset < below:
+			greatest = max(greatest, s.MaxTimestamp)
 		default:
-			view := *s
-			err = l.unlocked(func() (err error) {
-				greatest, err = view.maxTimestampBetween(start, below, greatest)
-				return err
-			})
+			var entry [timeEntryBytes]byte
+			_, err = s.times.search(func(entry []byte) bool {
+				_, last := s.timeEntry(entry)
+				return last >= below
+			}, entry[:])
+			if indexed, last := s.timeEntry(entry[:]); last >= l.start {
+				greatest = max(greatest, indexed)
+			}
 		}
 	}
 	return greatest, err
 }
 
-// maxTimestampBetween returns the greatest timestamp in [from, below), or
-// greatest if none is above that.
-func (s *segment) maxTimestampBetween(from, below, greatest int64) (int64, error) {
-	// The newest entry below the bound is a floor, if its batch is surely in range.
-	var entry [timeEntryBytes]byte
-	count, err := s.times.search(func(entry []byte) bool {
-		_, last := s.timeEntry(entry)
-		return last >= below
-	}, entry[:])
-	if err != nil {
-		return greatest, err
-	}
-	if count > 0 && from <= s.Base {
-		indexed, _ := s.timeEntry(entry[:])
-		greatest = max(greatest, indexed)
-	}
-	if greatest == math.MaxInt64 {
-		return greatest, nil
-	}
-	wanted := greatest + 1
-	err = s.eachRecordSince(&wanted, from, below, func(r TimedOffset) bool {
-		greatest, wanted = r.Timestamp, r.Timestamp+1
-		return greatest < s.MaxTimestamp
+// greatestSince finds the greatest timestamp that is at least the given one.
+func (l *Log) greatestSince(timestamp, below int64) (found TimedOffset, ok bool, err error) {
+	err = l.eachRecordSince(&timestamp, below, func(r TimedOffset) bool {
+		found, ok, timestamp = r, true, r.Timestamp+1
+		return r.Timestamp < math.MaxInt64
 	})
-	return greatest, err
+	return found, ok, err
+}
+
+// eachRecordSince visits the records from the log start to below whose
+// timestamp is at least *timestamp, which visit may raise, until visit returns false.
+func (l *Log) eachRecordSince(timestamp *int64, below int64, visit func(TimedOffset) bool) (err error) {
+	start := l.start
+	for i := l.segmentReaching(start); i < len(l.segments) && l.segments[i].Base < below && err == nil; i++ {
+		if l.segments[i].MaxTimestamp >= *timestamp {
+			view := *l.segments[i]
+			err = l.unlocked(func() error { return view.eachRecordSince(timestamp, start, below, visit) })
+		}
+	}
+	if errors.Is(err, errStopScan) {
+		return nil
+	}
+	return err
 }
 
 var errStopScan = errors.New("the scan has found what it sought")
 
-// eachRecordSince visits the records in [from, below) whose timestamp is at
-// least *timestamp, which visit may raise, until visit returns false.
 func (s *segment) eachRecordSince(timestamp *int64, from, below int64, visit func(TimedOffset) bool) error {
 	var entry [timeEntryBytes]byte
 	_, err := s.times.search(func(entry []byte) bool {
@@ -120,7 +109,7 @@ func (s *segment) eachRecordSince(timestamp *int64, from, below int64, visit fun
 	}
 	scan := s.scan(first.start(), false)
 	defer scan.close()
-	for scan.next() && scan.header.BaseOffset() < below {
+	for *timestamp <= s.MaxTimestamp && scan.next() && scan.header.BaseOffset() < below {
 		if scan.header.MaxTimestamp() < *timestamp {
 			continue
 		}
@@ -136,7 +125,7 @@ func (s *segment) eachRecordSince(timestamp *int64, from, below int64, visit fun
 			return nil
 		})
 		if errors.Is(err, errStopScan) {
-			return nil
+			return err
 		}
 		if err != nil {
 			return scan.damage("the records of a batch cannot be read: %v", err)

@@ -96,7 +96,8 @@ func (v *survey) checkBatches(f *surveyedFile, offsetLimit int64) error {
 
 func (v *survey) judge(f *surveyedFile, c *candidate, contradicted bool) {
 	if described := f.described; described != nil && c.position < described.Summary.Size {
-		skips := !described.Summary.HasGaps && v.lossFrom == noOffset && c.base != v.End
+		// A shorter file may be what an interrupted repair has left.
+		skips := !described.Summary.HasGaps && f.size >= described.Summary.Size && v.lossFrom == noOffset && c.base != v.End
 		contradicted = contradicted || skips || c.last >= described.Summary.End
 	}
 	if contradicted || !c.follows(v.End, v.epoch) {

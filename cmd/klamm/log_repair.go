@@ -1,0 +1,75 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/storage"
+)
+
+func newLogRepairCommand() *cobra.Command {
+	var selection logSelection
+	var truncate, confirmed bool
+	command := &cobra.Command{
+		Use:   "repair DIR...",
+		Short: "Bring damaged partitions back into service",
+		Long: "Show what a repair of a stopped node's data directories would drop, and with --yes, do it.\n" +
+			"Dropped bytes are kept in the partition's directory, in files named *.dropped.\n\n" +
+			"A repair drops only the damaged batches, which suits a partition with no other replica.\n" +
+			"If another replica is healthy, use --truncate: this one then fetches the rest again, and nothing is lost.",
+		Example: "  klamm log repair klamm-data\n  klamm log repair klamm-data --partition orders-3 --truncate --yes",
+		RunE: func(cmd *cobra.Command, dirs []string) error {
+			mode, output, damaged := storage.KeepIntact, cmd.OutOrStdout(), 0
+			if truncate {
+				mode = storage.TruncateAtDamage
+			}
+			err := selection.each(dirs, func(offline *storage.Offline, report *storage.Report) error {
+				if len(report.Damage) == 0 {
+					return nil
+				}
+				damaged++
+				printFindings(output, report)
+				printDrops(output, report, mode)
+				if !confirmed {
+					return nil
+				}
+				err := offline.Repair(report, mode)
+				if err == nil {
+					fmt.Fprintf(output, "%v: repaired\n", report.Partition)
+				}
+				return err
+			})
+			switch {
+			case err != nil:
+				return err
+			case damaged == 0:
+				fmt.Fprintln(output, "Nothing needs repair.")
+			case !confirmed && truncate:
+				return errors.New("nothing was changed; add --yes to repair")
+			case !confirmed:
+				return errors.New("nothing was changed; add --yes to repair, and --truncate if another replica is healthy")
+			}
+			return nil
+		},
+	}
+	selection.define(command)
+	command.Flags().BoolVar(&truncate, "truncate", false, "drop everything from the first damage on")
+	command.Flags().BoolVar(&confirmed, "yes", false, "make the changes")
+	return command
+}
+
+func printDrops(output io.Writer, report *storage.Report, mode storage.RepairMode) {
+	dropsAny := false
+	for _, loss := range report.Drops(mode) {
+		if loss.To > loss.From {
+			dropsAny = true
+			fmt.Fprintf(output, "%v: repair drops offsets %d to %d\n", report.Partition, loss.From, loss.To-1)
+		}
+	}
+	if !dropsAny {
+		fmt.Fprintf(output, "%v: repair drops no records\n", report.Partition)
+	}
+}
