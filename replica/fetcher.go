@@ -129,8 +129,9 @@ func (f *fetcher) converse(ctx context.Context) error {
 			if conn, err = f.dial(ctx); err != nil {
 				return err
 			}
-			defer conn.Close()
-			watchdog = time.AfterFunc(f.options.SocketTimeout, func() { _ = conn.Close() })
+			closeConn := func() { _ = conn.Close() }
+			defer closeConn()
+			watchdog = time.AfterFunc(f.options.SocketTimeout, closeConn)
 			defer watchdog.Stop()
 		}
 		if err := f.fetch(ctx, conn, watchdog, index); err != nil {

@@ -316,9 +316,9 @@ func contents(t tester, p *Partition) []string {
 	return records
 }
 
-func consume(p *Partition, offset int64, edit func(*ReadRequest)) (ReadResult, error) {
+func consume(p *Partition, edit func(*ReadRequest)) (ReadResult, error) {
 	request := ReadRequest{
-		Offset: offset, MaxBytes: math.MaxInt32, Isolation: storage.ToHighWatermark,
+		MaxBytes: math.MaxInt32, Isolation: storage.ToHighWatermark,
 		CurrentLeaderEpoch: -1, LastFetchedEpoch: -1, ReplicaID: Consumer,
 	}
 	if edit != nil {

@@ -66,7 +66,7 @@ func TestWriteIsAcknowledgedOnceTheISRHasIt(t *testing.T) {
 		s.replicate(2)
 		s.fetch(3)
 		require.True(t, isWaiting(first), "broker 3 has the record but has not said so")
-		unread, err := consume(leader, 0, nil)
+		unread, err := consume(leader, nil)
 		require.NoError(t, err)
 		assert.Zero(t, unread.Region.Size)
 
@@ -207,7 +207,7 @@ func TestRequestChecks(t *testing.T) {
 			"stranger with an epoch":    {leader, func(r *ReadRequest) { r.ReplicaID, r.CurrentLeaderEpoch = 9, 1 }, kerr.UnknownLeaderEpoch},
 			"follower's former process": {leader, func(r *ReadRequest) { r.ReplicaID, r.ReplicaEpoch = 2, 19 }, kerr.NotLeaderForPartition},
 		} {
-			_, err := consume(test.on, 0, test.edit)
+			_, err := consume(test.on, test.edit)
 			assert.ErrorIs(t, err, test.want, name)
 		}
 
@@ -223,12 +223,12 @@ func TestConsumerIsSentToItsRack(t *testing.T) {
 		leader := s.elect(1, 2)
 		write(t, leader, "a")
 		s.replicate(2)
-		result, err := consume(leader, 0, func(r *ReadRequest) { r.Rack = "b" })
+		result, err := consume(leader, func(r *ReadRequest) { r.Rack = "b" })
 		require.NoError(t, err)
 		assert.EqualValues(t, 2, result.PreferredReplica)
 		assert.Zero(t, result.Region.Size)
 
-		result, err = consume(s.replica(2), 0, func(r *ReadRequest) { r.Rack = "b" })
+		result, err = consume(s.replica(2), func(r *ReadRequest) { r.Rack = "b" })
 		require.NoError(t, err)
 		assert.EqualValues(t, -1, result.PreferredReplica)
 		assert.Positive(t, result.Region.Size)

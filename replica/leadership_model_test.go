@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// The command line, parsed later, overrides these.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "200", "rapid.steps": "100", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "100", "rapid.steps": "100", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}

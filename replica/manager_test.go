@@ -35,7 +35,7 @@ func TestReplicaMovedAwayIsDeleted(t *testing.T) {
 
 		_, err := s.broker(1).Partition(testID)
 		assert.ErrorIs(t, err, kerr.NotLeaderForPartition)
-		_, err = consume(old, 0, nil)
+		_, err = consume(old, nil)
 		assert.ErrorIs(t, err, kerr.NotLeaderForPartition)
 		assert.Empty(t, s.broker(1).store.Stored())
 

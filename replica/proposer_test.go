@@ -94,7 +94,7 @@ func TestProposalsShareARequest(t *testing.T) {
 		for index := range int32(partitions) {
 			p, err := s.broker(1).Partition(protocol.PartitionID{Topic: testID.Topic, Partition: index})
 			require.NoError(t, err)
-			_, err = consume(p, 0, func(r *ReadRequest) { r.ReplicaID, r.ReplicaEpoch = 2, 20 })
+			_, err = consume(p, func(r *ReadRequest) { r.ReplicaID, r.ReplicaEpoch = 2, 20 })
 			require.NoError(t, err)
 			if index == 0 {
 				first = <-s.broker(1).calls

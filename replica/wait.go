@@ -40,7 +40,7 @@ func (s signal) wait(ctx context.Context, limit time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-func sleep(ctx context.Context, duration time.Duration) bool { return signal(nil).wait(ctx, duration) }
+func sleep(ctx context.Context, duration time.Duration) { signal(nil).wait(ctx, duration) }
 
 // firstBackoff is short because most failures only mean that the other side is
 // a moment behind in applying the same metadata.

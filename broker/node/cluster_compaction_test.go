@@ -11,7 +11,7 @@ import (
 func TestAbsentReplicaCannotReviveADeletedKey(t *testing.T) {
 	withCluster(t, []string{"log.cleaner.backoff.ms=1000"}, func(t *testing.T, c *cluster) {
 		c.createTopic(orders, ledBy(1), "cleanup.policy=compact", "segment.ms=1000", "delete.retention.ms=1000", "min.cleanable.dirty.ratio=0")
-		has := func(id int32, entry string) bool { return slices.Contains(c.entries(c.stored(orders, id)), entry) }
+		has := func(id int32, entry string) bool { return slices.Contains(c.entries(c.stored(id)), entry) }
 		churn := func() { // rolls a segment and gives the cleaner a turn
 			time.Sleep(2 * time.Second)
 			require.NoError(t, c.produceOnce(1, orders, -1, "other", []byte("x")))

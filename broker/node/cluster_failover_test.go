@@ -15,11 +15,6 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-const (
-	orders  = "orders"
-	minISR2 = "min.insync.replicas=2"
-)
-
 func TestKilledLeaderLosesNothing(t *testing.T) {
 	for _, isController := range []bool{false, true} {
 		t.Run(fmt.Sprint("controller=", isController), func(t *testing.T) {
@@ -29,7 +24,7 @@ func TestKilledLeaderLosesNothing(t *testing.T) {
 					leader = leader%3 + 1
 				}
 				c.createTopic(orders, ledBy(leader), minISR2)
-				load := c.startLoad(orders)
+				load := c.startLoad()
 				c.kill(leader)
 				load.runFor(200)
 				c.start(leader)
@@ -43,12 +38,12 @@ func TestKilledLeaderLosesNothing(t *testing.T) {
 func TestRollingRestartFailsNoWrite(t *testing.T) {
 	withCluster(t, nil, func(t *testing.T, c *cluster) {
 		c.createTopic(orders, ledBy(1), minISR2)
-		load := c.startLoad(orders)
+		load := c.startLoad()
 		for _, id := range c.running() {
 			c.stop(id)
 			load.runFor(20)
 			c.start(id)
-			c.awaitISR(orders, 1, 2, 3)
+			c.awaitISR(1, 2, 3)
 		}
 		load.finish()
 		assert.Less(t, load.longestAck, time.Second)
@@ -58,7 +53,7 @@ func TestRollingRestartFailsNoWrite(t *testing.T) {
 func TestWipedLeaderCatchesUp(t *testing.T) {
 	withCluster(t, nil, func(_ *testing.T, c *cluster) {
 		c.createTopic(orders, ledBy(1), minISR2)
-		load := c.startLoad(orders)
+		load := c.startLoad()
 		c.wipe(1)
 		c.start(1)
 		load.finish()
@@ -68,7 +63,7 @@ func TestWipedLeaderCatchesUp(t *testing.T) {
 func TestKillingEveryNodeLosesNothing(t *testing.T) {
 	withCluster(t, nil, func(_ *testing.T, c *cluster) {
 		c.createTopic(orders, ledBy(1), minISR2)
-		load := c.startLoad(orders)
+		load := c.startLoad()
 		c.kill(1, 2, 3)
 		c.start(1, 2, 3)
 		load.finish()
@@ -78,12 +73,12 @@ func TestKillingEveryNodeLosesNothing(t *testing.T) {
 func TestPowerLossOnOneNodeLosesNothing(t *testing.T) {
 	withCluster(t, nil, func(_ *testing.T, c *cluster) {
 		c.createTopic(orders, ledBy(1), minISR2)
-		load := c.startLoad(orders)
+		load := c.startLoad()
 		for range 3 {
 			leader := c.state(orders).Leader
 			c.cutPower(nil, leader)
 			c.start(leader)
-			c.awaitISR(orders, 1, 2, 3)
+			c.awaitISR(1, 2, 3)
 			load.runFor(10)
 		}
 		load.finish()
@@ -93,11 +88,11 @@ func TestPowerLossOnOneNodeLosesNothing(t *testing.T) {
 func TestPowerLossOnEveryNodeLosesNothingThatWasFlushed(t *testing.T) {
 	withCluster(t, nil, func(_ *testing.T, c *cluster) {
 		c.createTopic(orders, ledBy(1), minISR2, "flush.messages=1", "segment.bytes=1048576")
-		load := c.startLoad(orders)
+		load := c.startLoad()
 		for _, rng := range []*rand.Rand{nil, rand.New(rand.NewPCG(1, 2))} {
 			c.cutPower(rng, 1, 2, 3)
 			c.start(1, 2, 3)
-			c.awaitISR(orders, 1, 2, 3)
+			c.awaitISR(1, 2, 3)
 			load.runFor(50)
 		}
 		load.finish()
@@ -112,7 +107,7 @@ func TestFollowerSyncsBeforeAWriteIsAcknowledged(t *testing.T) {
 		}
 		c.cutPower(nil, 1, 2)
 		c.start(2)
-		assert.Equal(t, []string{"a", "b"}, c.entries(c.stored(orders, 2)))
+		assert.Equal(t, []string{"a", "b"}, c.entries(c.stored(2)))
 	})
 }
 
@@ -123,14 +118,14 @@ func TestLastReplicaLosingPowerDoesNotSpreadTheLoss(t *testing.T) {
 		c.createTopic(orders, []int32{1, 2}, minISR2)
 		c.produce(orders, "a", "b")
 		c.isolate(2)
-		c.awaitISR(orders, 1)
+		c.awaitISR(1)
 		c.cutPower(nil, 1)
 		c.start(1)
 		require.Equal(t, metadata.NoLeader, c.state(orders).Leader)
 
 		c.network.HealAll()
-		c.awaitIdenticalReplicas(orders)
-		assert.Equal(t, []string{"a", "b"}, valuesOf(c.consume(orders, 2)))
+		c.awaitIdenticalReplicas()
+		assert.Equal(t, []string{"a", "b"}, valuesOf(c.consume(2)))
 	})
 }
 
@@ -139,15 +134,15 @@ func TestTooFewReplicasRefuseWrites(t *testing.T) {
 		c.createTopic(orders, ledBy(1), "min.insync.replicas=3")
 		require.NoError(t, c.produceOnce(1, orders, -1, "a", nil))
 		c.kill(3)
-		c.awaitISR(orders, 1, 2)
+		c.awaitISR(1, 2)
 		assert.ErrorIs(t, c.produceOnce(1, orders, -1, "refused", nil), kerr.NotEnoughReplicas)
 		require.NoError(t, c.produceOnce(1, orders, 1, "b", nil))
 		time.Sleep(time.Second)
-		assert.EqualValues(t, 1, c.stored(orders, 1).HighWatermark, "consumers do not see it yet")
+		assert.EqualValues(t, 1, c.stored(1).HighWatermark, "consumers do not see it yet")
 
 		c.start(3)
-		c.awaitIdenticalReplicas(orders)
-		assert.Equal(t, []string{"a", "b"}, c.entries(c.stored(orders, 3)))
+		c.awaitIdenticalReplicas()
+		assert.Equal(t, []string{"a", "b"}, c.entries(c.stored(3)))
 	})
 }
 
@@ -157,7 +152,7 @@ func TestSoleSurvivorAcknowledgesNothing(t *testing.T) {
 		c.kill(2, 3)
 		assert.ErrorIs(t, c.produceOnce(1, orders, -1, "a", nil), kerr.RequestTimedOut)
 		c.start(2, 3)
-		c.awaitIdenticalReplicas(orders)
+		c.awaitIdenticalReplicas()
 	})
 }
 
@@ -168,13 +163,13 @@ func TestIsolatedLeaderAcknowledgesNothingAndTruncates(t *testing.T) {
 		c.isolate(1)
 		require.NoError(t, c.produceOnce(1, orders, 1, "lost", nil))
 		require.ErrorIs(t, c.produceOnce(1, orders, -1, "unacknowledged", nil), kerr.RequestTimedOut)
-		c.awaitISR(orders, 2, 3)
+		c.awaitISR(2, 3)
 		require.NoError(t, c.produceOnce(c.state(orders).Leader, orders, -1, "after", nil))
-		require.Equal(t, []string{"before", "lost", "unacknowledged"}, c.entries(c.stored(orders, 1)))
+		require.Equal(t, []string{"before", "lost", "unacknowledged"}, c.entries(c.stored(1)))
 
 		c.network.HealAll()
-		c.awaitIdenticalReplicas(orders)
-		assert.Equal(t, []string{"before", "after"}, c.entries(c.stored(orders, 1)))
+		c.awaitIdenticalReplicas()
+		assert.Equal(t, []string{"before", "after"}, c.entries(c.stored(1)))
 	})
 }
 
@@ -182,12 +177,12 @@ func TestIsolatedLeaderAcknowledgesNothingAndTruncates(t *testing.T) {
 func TestLaggingFollowerLeavesTheISRAndReturns(t *testing.T) {
 	withRoles(t, []string{"broker", "broker", bothRoles}, []string{"replica.lag.time.max.ms=4000"}, func(t *testing.T, c *cluster) {
 		c.createTopic(orders, ledBy(1), minISR2)
-		load := c.startLoad(orders)
+		load := c.startLoad()
 		c.network.Cut(hostOf(1), hostOf(2))
-		assert.InDelta(t, 4.5, c.awaitISR(orders, 1, 3).Seconds(), 1)
+		assert.InDelta(t, 4.5, c.awaitISR(1, 3).Seconds(), 1)
 		load.runFor(20)
 		c.network.HealAll()
-		assert.Less(t, c.awaitISR(orders, 1, 2, 3), time.Second)
+		assert.Less(t, c.awaitISR(1, 2, 3), time.Second)
 		load.finish()
 	})
 }
@@ -200,12 +195,12 @@ func TestUncleanElectionTruncatesTheFormerLeader(t *testing.T) {
 		require.NoError(t, c.produceOnce(1, orders, -1, "lost", nil))
 		c.kill(1)
 		c.start(2)
-		c.awaitLeader(orders, 2)
+		c.awaitLeader(2)
 		require.NoError(t, c.produceOnce(2, orders, -1, "kept", nil))
 
 		c.start(1)
-		c.awaitIdenticalReplicas(orders)
-		assert.Equal(t, []string{"shared", "kept"}, c.entries(c.stored(orders, 1)))
+		c.awaitIdenticalReplicas()
+		assert.Equal(t, []string{"shared", "kept"}, c.entries(c.stored(1)))
 	})
 }
 
@@ -243,9 +238,9 @@ func TestSeparateBrokersAndControllers(t *testing.T) {
 		assert.Len(t, quorum.Observers, 3)
 
 		c.createTopic(orders, ledBy(1), minISR2)
-		load := c.startLoad(orders)
+		load := c.startLoad()
 		c.kill(quorum.LeaderID, 1)
-		c.awaitISR(orders, 2, 3)
+		c.awaitISR(2, 3)
 		c.start(quorum.LeaderID, 1)
 		load.finish()
 	})
@@ -254,7 +249,7 @@ func TestSeparateBrokersAndControllers(t *testing.T) {
 func TestDataFlowsWithoutControllers(t *testing.T) {
 	withRoles(t, []string{"broker", "broker", "controller"}, nil, func(t *testing.T, c *cluster) {
 		c.createTopic(orders, []int32{1, 2}, minISR2)
-		load := c.startLoad(orders)
+		load := c.startLoad()
 		c.kill(3)
 		load.runFor(500)
 		c.start(3)

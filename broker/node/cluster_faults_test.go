@@ -17,7 +17,7 @@ func TestRandomFaultsLoseNothing(t *testing.T) {
 			settings := []string{"replica.lag.time.max.ms=2000", "leader.imbalance.check.interval.seconds=1"}
 			withRoles(t, []string{bothRoles, bothRoles, bothRoles, "broker"}, settings, func(t *testing.T, c *cluster) {
 				c.createTopic(orders, ledBy(1), minISR2, "segment.ms=500")
-				rng, load := rand.New(rand.NewPCG(seed, 0)), c.startLoad(orders)
+				rng, load := rand.New(rand.NewPCG(seed, 0)), c.startLoad()
 				for range 12 {
 					strike(t, c, rng, load)
 				}
@@ -45,11 +45,11 @@ func strike(t *testing.T, c *cluster, rng *rand.Rand, load *load) {
 		{"one-way cut", false, func() { c.network.CutOneWay(hostOf(victim), hostOf(other)) }},
 		{"lost replies", false, func() { c.network.CutOneWay(hostOf(victim), "client") }},
 		{"dropped connections", false, func() { c.network.DropConns(hostOf(victim)) }},
-		{"reassignment", false, func() { _ = c.reassign(orders, victim%4+1, (victim+1)%4+1, (victim+2)%4+1) }},
+		{"reassignment", false, func() { _ = c.reassign(victim%4+1, (victim+1)%4+1, (victim+2)%4+1) }},
 	}
 	fault := faults[rng.IntN(len(faults))]
 	if fault.losesData {
-		c.awaitFullHealth(orders)
+		c.awaitFullHealth()
 	}
 	t.Logf("%s on node %d, with %+v", fault.name, victim, *c.state(orders))
 	fault.inflict()
@@ -62,9 +62,9 @@ func strike(t *testing.T, c *cluster, rng *rand.Rand, load *load) {
 }
 
 // awaitFullHealth waits until every replica is in sync and the quorum is whole.
-func (c *cluster) awaitFullHealth(topic string) {
+func (c *cluster) awaitFullHealth() {
 	c.await("the cluster is whole", func() bool {
-		state := c.state(topic)
+		state := c.state(orders)
 		return len(state.ISR) == len(state.Replicas) && len(c.quorum(4).CurrentVoters) == 3
 	})
 }

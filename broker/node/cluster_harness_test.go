@@ -28,6 +28,10 @@ import (
 )
 
 const (
+	// orders is the topic whose first partition, the test partition, the helpers look at.
+	orders  = "orders"
+	minISR2 = "min.insync.replicas=2"
+
 	bothRoles = "broker,controller"
 	// clusterPatience bounds every wait, on the fake clock.
 	clusterPatience = 3 * time.Minute
@@ -125,6 +129,7 @@ func (c *cluster) start(ids ...int32) {
 		}
 	}
 	require.NoError(c.t, failure)
+	synctest.Wait() // until every node has heard of the others
 }
 
 // add starts a node that the cluster has not had before.
@@ -253,16 +258,16 @@ func (c *cluster) state(topic string) *metadata.Partition {
 	return newest.Topic(topic).Partition(0)
 }
 
-func (c *cluster) awaitISR(topic string, isr ...int32) time.Duration {
+func (c *cluster) awaitISR(isr ...int32) time.Duration {
 	c.t.Helper()
 	return c.await(fmt.Sprint("the ISR is ", isr), func() bool {
-		return slices.Equal(slices.Sorted(slices.Values(c.state(topic).ISR)), isr)
+		return slices.Equal(slices.Sorted(slices.Values(c.state(orders).ISR)), isr)
 	})
 }
 
-func (c *cluster) awaitLeader(topic string, leader int32) {
+func (c *cluster) awaitLeader(leader int32) {
 	c.t.Helper()
-	c.await(fmt.Sprint("the leader is ", leader), func() bool { return c.state(topic).Leader == leader })
+	c.await(fmt.Sprint("the leader is ", leader), func() bool { return c.state(orders).Leader == leader })
 }
 
 func (c *cluster) quorum(via int32) kmsg.DescribeQuorumResponseTopicPartition {

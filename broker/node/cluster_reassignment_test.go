@@ -13,26 +13,26 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// reassign moves a topic's first partition, or with no replicas cancels the move.
-func (c *cluster) reassign(topic string, replicas ...int32) error {
+// reassign moves the test partition, or with no replicas cancels the move.
+func (c *cluster) reassign(replicas ...int32) error {
 	c.t.Helper()
-	results, err := c.admin.AlterPartitionAssignments(c.context(), kadm.AlterPartitionAssignmentsReq{topic: {0: replicas}})
+	results, err := c.admin.AlterPartitionAssignments(c.context(), kadm.AlterPartitionAssignmentsReq{orders: {0: replicas}})
 	require.NoError(c.t, err)
 	return results.Error()
 }
 
-func (c *cluster) awaitReplicas(topic string, replicas ...int32) time.Duration {
+func (c *cluster) awaitReplicas(replicas ...int32) time.Duration {
 	c.t.Helper()
 	return c.await(fmt.Sprint("the replicas are ", replicas), func() bool {
-		state := c.state(topic)
+		state := c.state(orders)
 		return slices.Equal(state.Replicas, replicas) && !state.IsReassigning()
 	})
 }
 
-// throttle limits one side of replication, "leader" or "follower", for a topic.
-func (c *cluster) throttle(side, topic string, bytesPerSecond int) {
+// throttle limits one side of replication, "leader" or "follower", for the test partition.
+func (c *cluster) throttle(side string, bytesPerSecond int) {
 	c.t.Helper()
-	_, err := c.admin.AlterTopicConfigs(c.context(), []kadm.AlterConfig{{Name: side + ".replication.throttled.replicas", Value: new("*")}}, topic)
+	_, err := c.admin.AlterTopicConfigs(c.context(), []kadm.AlterConfig{{Name: side + ".replication.throttled.replicas", Value: new("*")}}, orders)
 	require.NoError(c.t, err)
 	rate := []kadm.AlterConfig{{Name: side + ".replication.throttled.rate", Value: new(fmt.Sprint(bytesPerSecond))}}
 	results, err := c.admin.AlterBrokerConfigs(c.context(), rate, c.running()...)
@@ -47,19 +47,19 @@ const (
 	smallFetches   = "replica.fetch.max.bytes=11000"
 )
 
-func (c *cluster) fill(topic string, batches int) {
+func (c *cluster) fill(batches int) {
 	for range batches {
-		require.NoError(c.t, c.produceOnce(c.state(topic).Leader, topic, -1, "", make([]byte, fillBatchBytes)))
+		require.NoError(c.t, c.produceOnce(c.state(orders).Leader, orders, -1, "", make([]byte, fillBatchBytes)))
 	}
 }
 
 func TestReassignmentUnderLoad(t *testing.T) {
 	withRoles(t, []string{bothRoles, bothRoles, bothRoles, "broker"}, nil, func(t *testing.T, c *cluster) {
 		c.createTopic(orders, []int32{1, 2}, minISR2)
-		load := c.startLoad(orders)
+		load := c.startLoad()
 		for _, replicas := range [][]int32{{3, 4}, {3, 4, 1, 2}, {2, 1}, {4}, {1, 2, 3}} {
-			require.NoError(t, c.reassign(orders, replicas...))
-			assert.Less(t, c.awaitReplicas(orders, replicas...), time.Second)
+			require.NoError(t, c.reassign(replicas...))
+			assert.Less(t, c.awaitReplicas(replicas...), time.Second)
 			load.runFor(10)
 			for id, node := range c.nodes {
 				assert.Equal(t, slices.Contains(replicas, id), len(node.store.Stored()) == 1, "broker %d with replicas %v", id, replicas)
@@ -74,14 +74,14 @@ func TestThrottleSetsThePaceOfAReassignment(t *testing.T) {
 		t.Run(side, func(t *testing.T) {
 			withCluster(t, []string{smallFetches}, func(t *testing.T, c *cluster) {
 				c.createTopic(orders, []int32{1, 2})
-				c.fill(orders, 40)
-				c.throttle(side, orders, 2*fillBatchBytes)
-				require.NoError(t, c.reassign(orders, 1, 2, 3))
-				assert.InDelta(t, 19, c.awaitReplicas(orders, 1, 2, 3).Seconds(), 2)
-				c.awaitIdenticalReplicas(orders)
+				c.fill(40)
+				c.throttle(side, 2*fillBatchBytes)
+				require.NoError(t, c.reassign(1, 2, 3))
+				assert.InDelta(t, 19, c.awaitReplicas(1, 2, 3).Seconds(), 2)
+				c.awaitIdenticalReplicas()
 
 				began := time.Now()
-				c.fill(orders, 40)
+				c.fill(40)
 				assert.Less(t, time.Since(began), time.Second, "replicas in sync are not held back")
 			})
 		})
@@ -91,24 +91,24 @@ func TestThrottleSetsThePaceOfAReassignment(t *testing.T) {
 func TestRaisingAThrottleTakesEffectAtOnce(t *testing.T) {
 	withCluster(t, []string{smallFetches}, func(t *testing.T, c *cluster) {
 		c.createTopic(orders, []int32{1})
-		c.fill(orders, 10)
-		c.throttle("leader", orders, 10)
-		c.throttle("follower", orders, 10)
-		require.NoError(t, c.reassign(orders, 2))
+		c.fill(10)
+		c.throttle("leader", 10)
+		c.throttle("follower", 10)
+		require.NoError(t, c.reassign(2))
 		time.Sleep(2 * time.Second)
-		c.throttle("leader", orders, 1<<30)
-		c.throttle("follower", orders, 1<<30)
-		assert.Less(t, c.awaitReplicas(orders, 2), 2*time.Second)
+		c.throttle("leader", 1<<30)
+		c.throttle("follower", 1<<30)
+		assert.Less(t, c.awaitReplicas(2), 2*time.Second)
 	})
 }
 
 func TestCancelledReassignmentRestoresTheReplicas(t *testing.T) {
 	withCluster(t, []string{smallFetches}, func(t *testing.T, c *cluster) {
 		c.createTopic(orders, []int32{1, 2})
-		c.fill(orders, 10)
-		c.throttle("leader", orders, 10)
-		require.NoError(t, c.reassign(orders, 3, 2))
-		c.await("the copy has begun", func() bool { return c.stored(orders, 3).End > 0 })
+		c.fill(10)
+		c.throttle("leader", 10)
+		require.NoError(t, c.reassign(3, 2))
+		c.await("the copy has begun", func() bool { return c.stored(3).End > 0 })
 
 		listed, err := c.admin.ListPartitionReassignments(c.context(), kadm.TopicsSet{orders: {0: {}}})
 		require.NoError(t, err)
@@ -116,22 +116,22 @@ func TestCancelledReassignmentRestoresTheReplicas(t *testing.T) {
 			Topic: orders, Replicas: []int32{3, 2, 1}, AddingReplicas: []int32{3}, RemovingReplicas: []int32{1},
 		}, listed[orders][0])
 
-		require.NoError(t, c.reassign(orders))
+		require.NoError(t, c.reassign())
 		c.await("the copy is deleted", func() bool { return len(c.nodes[3].store.Stored()) == 0 })
 		assert.ElementsMatch(t, []int32{1, 2}, c.state(orders).Replicas)
-		assert.ErrorIs(t, c.reassign(orders), kerr.NoReassignmentInProgress)
-		c.fill(orders, 1)
+		assert.ErrorIs(t, c.reassign(), kerr.NoReassignmentInProgress)
+		c.fill(1)
 	})
 }
 
 func TestLeaderReturnsToThePreferredReplica(t *testing.T) {
 	withCluster(t, []string{"leader.imbalance.check.interval.seconds=3"}, func(_ *testing.T, c *cluster) {
 		c.createTopic(orders, ledBy(1), minISR2)
-		load := c.startLoad(orders)
+		load := c.startLoad()
 		c.stop(1)
-		c.awaitLeader(orders, 2)
+		c.awaitLeader(2)
 		c.start(1)
-		c.awaitLeader(orders, 1)
+		c.awaitLeader(1)
 		load.finish()
 	})
 }
@@ -148,14 +148,14 @@ func TestElectLeaders(t *testing.T) {
 		c.stop(1)
 		assert.ErrorIs(t, elect(2, kadm.ElectPreferredReplica), kerr.PreferredLeaderNotAvailable)
 		c.start(1)
-		c.awaitISR(orders, 1, 2)
+		c.awaitISR(1, 2)
 		require.NoError(t, elect(2, kadm.ElectPreferredReplica))
 		assert.EqualValues(t, 1, c.nodes[2].image().Topic(orders).Partitions[0].Leader, "the broker that answered shows it")
 
 		c.stop(2)
 		c.kill(1)
 		c.start(2)
-		c.awaitLeader(orders, -1)
+		c.awaitLeader(-1)
 		require.NoError(t, elect(2, kadm.ElectLiveReplica))
 		c.produce(orders, "a")
 
@@ -167,10 +167,10 @@ func TestElectLeaders(t *testing.T) {
 func TestBrokerJoinsAndLeavesForGood(t *testing.T) {
 	withRoles(t, []string{bothRoles, "broker"}, nil, func(t *testing.T, c *cluster) {
 		c.createTopic(orders, []int32{2, 1})
-		load := c.startLoad(orders)
+		load := c.startLoad()
 		c.add(3, "broker")
-		require.NoError(t, c.reassign(orders, 3, 1))
-		c.awaitReplicas(orders, 3, 1)
+		require.NoError(t, c.reassign(3, 1))
+		c.awaitReplicas(3, 1)
 		c.stop(2)
 
 		unregister := func() error {
@@ -178,7 +178,7 @@ func TestBrokerJoinsAndLeavesForGood(t *testing.T) {
 		}
 		require.NoError(t, unregister())
 		assert.ErrorIs(t, unregister(), kerr.BrokerIDNotRegistered)
-		assert.ErrorIs(t, c.reassign(orders, 2), kerr.InvalidReplicaAssignment)
+		assert.ErrorIs(t, c.reassign(2), kerr.InvalidReplicaAssignment)
 		load.finish()
 	})
 }

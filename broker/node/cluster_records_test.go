@@ -22,10 +22,9 @@ const loadInterval = 20 * time.Millisecond
 
 // load is an idempotent producer that writes numbered records with acks=all.
 type load struct {
-	c     *cluster
-	topic string
-	stop  context.CancelFunc
-	done  chan struct{}
+	c    *cluster
+	stop context.CancelFunc
+	done chan struct{}
 
 	sent       int
 	failures   []error
@@ -33,10 +32,10 @@ type load struct {
 }
 
 // startLoad returns once the first records are acknowledged.
-func (c *cluster) startLoad(topic string) *load {
+func (c *cluster) startLoad() *load {
 	ctx, stop := context.WithCancel(c.t.Context())
-	l := &load{c: c, topic: topic, stop: stop, done: make(chan struct{})}
-	client := c.client(kgo.DefaultProduceTopic(topic), kgo.UnknownTopicRetries(-1))
+	l := &load{c: c, stop: stop, done: make(chan struct{})}
+	client := c.client(kgo.DefaultProduceTopic(orders), kgo.UnknownTopicRetries(-1))
 	go func() {
 		defer close(l.done)
 		for ; ctx.Err() == nil; l.sent++ {
@@ -76,9 +75,9 @@ func (l *load) finish() {
 	for i := range want {
 		want[i] = fmt.Sprint(i)
 	}
-	require.Equal(t, want, valuesOf(l.c.consume(l.topic, l.sent)))
-	l.c.awaitIdenticalReplicas(l.topic)
-	require.EqualValues(t, l.sent, l.c.stored(l.topic, l.c.state(l.topic).Leader).End)
+	require.Equal(t, want, valuesOf(l.c.consume(l.sent)))
+	l.c.awaitIdenticalReplicas()
+	require.EqualValues(t, l.sent, l.c.stored(l.c.state(orders).Leader).End)
 }
 
 func (c *cluster) produce(topic string, values ...string) {
@@ -102,9 +101,9 @@ func (c *cluster) produceOnce(id int32, topic string, acks int16, key string, va
 	return kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
 }
 
-func (c *cluster) consume(topic string, count int) []*kgo.Record {
+func (c *cluster) consume(count int) []*kgo.Record {
 	c.t.Helper()
-	client := c.client(kgo.ConsumeTopics(topic))
+	client := c.client(kgo.ConsumeTopics(orders))
 	defer client.Close()
 	return c.poll(client, count)
 }
@@ -132,12 +131,12 @@ type storedLog struct {
 	batches []byte
 }
 
-// stored reads a node's replica of a topic's first partition, to its very end.
+// stored reads a node's replica of the test partition, to its very end.
 // It is empty if the node has none.
-func (c *cluster) stored(topic string, id int32) (log storedLog) {
+func (c *cluster) stored(id int32) (log storedLog) {
 	c.t.Helper()
 	node := c.nodes[id]
-	partition, err := node.replicas.Partition(protocol.PartitionID{Topic: node.image().Topic(topic).ID})
+	partition, err := node.replicas.Partition(protocol.PartitionID{Topic: node.image().Topic(orders).ID})
 	if err != nil {
 		return log
 	}
@@ -176,19 +175,19 @@ func (c *cluster) entries(log storedLog) (entries []string) {
 
 // awaitIdenticalReplicas waits until the running replicas are in sync, and hold
 // the same bytes and offsets with everything committed.
-func (c *cluster) awaitIdenticalReplicas(topic string) {
+func (c *cluster) awaitIdenticalReplicas() {
 	c.t.Helper()
 	c.await("the replicas are identical", func() bool {
-		state := c.state(topic)
+		state := c.state(orders)
 		if c.nodes[state.Leader] == nil {
 			return false
 		}
-		want := c.stored(topic, state.Leader)
+		want := c.stored(state.Leader)
 		return want.HighWatermark == want.End && !slices.ContainsFunc(state.Replicas, func(id int32) bool {
 			if c.nodes[id] == nil {
 				return false
 			}
-			got := c.stored(topic, id)
+			got := c.stored(id)
 			return !slices.Contains(state.ISR, id) || got.Offsets != want.Offsets || !slices.Equal(got.batches, want.batches)
 		})
 	})

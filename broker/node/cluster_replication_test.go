@@ -36,7 +36,7 @@ func TestFollowersLearnTheHighWatermarkPromptly(t *testing.T) {
 		c.createTopic(orders, ledBy(1))
 		require.NoError(t, c.produceOnce(1, orders, -1, "a", nil))
 		assert.Less(t, c.await("both followers know", func() bool {
-			return c.stored(orders, 2).HighWatermark == 1 && c.stored(orders, 3).HighWatermark == 1
+			return c.stored(2).HighWatermark == 1 && c.stored(3).HighWatermark == 1
 		}), 20*time.Millisecond)
 	})
 }
@@ -45,25 +45,25 @@ func TestReturningFollowerDoesNotWaitOutAPoll(t *testing.T) {
 	withRoles(t, []string{"broker", "broker", "controller"}, []string{longPoll}, func(t *testing.T, c *cluster) {
 		c.createTopic(orders, []int32{1, 2})
 		c.network.Cut(hostOf(2), hostOf(3)) // it is fenced, but goes on fetching
-		c.awaitISR(orders, 1)
+		c.awaitISR(1)
 		time.Sleep(time.Second)
 		c.network.HealAll()
 		c.await("it is unfenced", func() bool { return c.nodes[1].image().Broker(2).IsActive() })
-		assert.Less(t, c.awaitISR(orders, 1, 2), 100*time.Millisecond)
+		assert.Less(t, c.awaitISR(1, 2), 100*time.Millisecond)
 	})
 }
 
 func TestFollowersWithoutASessionReplicate(t *testing.T) {
 	withCluster(t, []string{"max.incremental.fetch.session.cache.slots=0"}, func(_ *testing.T, c *cluster) {
 		c.createTopic(orders, ledBy(1), minISR2)
-		c.startLoad(orders).finish()
+		c.startLoad().finish()
 	})
 }
 
 func TestFollowersSurviveDroppedConnections(t *testing.T) {
 	withCluster(t, nil, func(_ *testing.T, c *cluster) {
 		c.createTopic(orders, ledBy(1), minISR2)
-		load := c.startLoad(orders)
+		load := c.startLoad()
 		for i := range int32(9) {
 			c.network.DropConns(hostOf(i%3 + 1))
 			load.runFor(5)
@@ -85,12 +85,12 @@ func TestIdlePartitionsStayInSync(t *testing.T) {
 	})
 }
 
-func (c *cluster) deleteRecords(topic string, offset int64) int64 {
+func (c *cluster) deleteRecords(offset int64) int64 {
 	c.t.Helper()
-	deleted, err := c.admin.DeleteRecords(c.context(), kadm.Offsets{topic: {0: {Topic: topic, At: offset}}})
+	deleted, err := c.admin.DeleteRecords(c.context(), kadm.Offsets{orders: {0: {Topic: orders, At: offset}}})
 	require.NoError(c.t, err)
 	require.NoError(c.t, deleted.Error())
-	return deleted[topic][0].LowWatermark
+	return deleted[orders][0].LowWatermark
 }
 
 func TestLogStartReplicates(t *testing.T) {
@@ -101,13 +101,13 @@ func TestLogStartReplicates(t *testing.T) {
 		c.produce(orders, "b", "c", "d")
 
 		began := time.Now()
-		assert.EqualValues(t, 3, c.deleteRecords(orders, 3))
+		assert.EqualValues(t, 3, c.deleteRecords(3))
 		assert.Less(t, time.Since(began), time.Second)
-		assert.EqualValues(t, 3, c.stored(orders, 2).Start)
+		assert.EqualValues(t, 3, c.stored(2).Start)
 
 		c.start(3) // its log ends below the leader's start
-		c.awaitIdenticalReplicas(orders)
-		assert.Equal(t, []string{"=d"}, c.entries(c.stored(orders, 3)))
+		c.awaitIdenticalReplicas()
+		assert.Equal(t, []string{"=d"}, c.entries(c.stored(3)))
 	})
 }
 
@@ -165,8 +165,8 @@ func TestTopicDeletedWhileAReplicaIsDown(t *testing.T) {
 		c.produce(orders, "new")
 
 		c.start(3)
-		c.awaitIdenticalReplicas(orders)
-		assert.Equal(t, []string{"=new"}, c.entries(c.stored(orders, 3)))
+		c.awaitIdenticalReplicas()
+		assert.Equal(t, []string{"=new"}, c.entries(c.stored(3)))
 		assert.Len(t, c.nodes[3].store.Stored(), 1)
 	})
 }
@@ -182,9 +182,9 @@ func TestLeaderWithALostDirectoryIsNotTrusted(t *testing.T) {
 		require.NoError(t, c.disks[1].RemoveAll("data/"+orders+"-0"))
 
 		c.start(1, 2, 3)
-		c.awaitISR(orders, 2, 3)
+		c.awaitISR(2, 3)
 		c.produce(orders, "b")
-		assert.Equal(t, []string{"a", "b"}, valuesOf(c.consume(orders, 2)))
+		assert.Equal(t, []string{"a", "b"}, valuesOf(c.consume(2)))
 		described := ask[*kmsg.MetadataResponse](c, 2, &kmsg.MetadataRequest{Version: 12})
 		assert.Equal(t, []int32{1}, described.Topics[0].Partitions[0].OfflineReplicas)
 	})
