@@ -27,15 +27,13 @@ func (l *Log) SetRemovalLimit(offset int64) {
 }
 
 // compactAll compacts the logs that are due, dirtiest first, and goes round
-// again while the key map was too small to finish one. The map is freed between
-// rounds of work, so an idle cleaner holds no memory.
+// again while the key map was too small to finish one.
 func (s *Store) compactAll() {
-	keys := newKeyMap(s.tuning().CleanerBufferBytes)
 	for unfinished := map[*Log]bool{}; !s.stopping(); {
 		due := s.logsToCompact(unfinished)
 		clear(unfinished)
 		s.eachInService(due, func(l *Log) {
-			if more, _ := l.compact(keys); more {
+			if more, _ := l.compact(s.tuning().CleanerBufferBytes); more {
 				unfinished[l] = true
 			}
 		})
@@ -113,12 +111,12 @@ func (l *Log) cleanableSegments(config *Config, now int64) (count int) {
 
 // compact runs one pass, and reports whether keys that did not fit in the map
 // are left for another.
-func (l *Log) compact(keys *keyMap) (more bool, err error) {
-	p := l.beginPass(keys)
+func (l *Log) compact(bufferBytes int64) (more bool, err error) {
+	p := l.beginPass()
 	if p == nil {
 		return false, nil
 	}
-	err = p.run()
+	err = p.run(bufferBytes)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

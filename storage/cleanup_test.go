@@ -209,7 +209,7 @@ func TestCompactionHoldsUpNobodyAndYieldsToTruncation(t *testing.T) {
 			}
 			return nil
 		}
-		_, err := f.compact(newKeyMap(1000))
+		_, err := f.compact(1000)
 		require.NoError(f, err)
 		require.Equal(f, []string{"0:a=1", "1:a=2"}, f.contents(ToEnd))
 		require.Empty(f, f.files(cleanedSuffix))

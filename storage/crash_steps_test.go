@@ -181,7 +181,7 @@ func (s *simulation) retain() error {
 
 func (s *simulation) compact() error {
 	swaps := s.log.cleaning.Swaps
-	_, err := s.log.compact(newKeyMap(keySlotBytes * (2 + s.rng.Int64N(30))))
+	_, err := s.log.compact(keySlotBytes * (2 + s.rng.Int64N(30)))
 	s.tally["compacted segments"] += int(s.log.cleaning.Swaps - swaps)
 	return err
 }

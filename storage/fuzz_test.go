@@ -60,7 +60,9 @@ func roundTrip[T any](t *testing.T, data []byte, parse func([]byte) (T, error), 
 
 // fuzzedLog returns a stopped log with every kind of index entry.
 func fuzzedLog(t *testing.T) (f *fixture, contents []string) {
-	f = newFixture(t, func(f *fixture) { f.cfg.SegmentBytes, f.cfg.SegmentMs, f.cfg.IndexIntervalBytes = 500, math.MaxInt64, 50 })
+	f = newFixture(t, func(f *fixture) {
+		f.cfg.SegmentBytes, f.cfg.SegmentMs, f.cfg.IndexIntervalBytes = 500, math.MaxInt64, 50
+	})
 	f.putInTransaction(1, 0, "k=aborted")
 	for i := range int64(10) {
 		f.add(batchOf(record.NoProducer, math.MaxInt64/4+i, "k=v"), AppendOptions{})

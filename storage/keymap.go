@@ -1,13 +1,16 @@
 package storage
 
 import (
+	"encoding/binary"
 	"hash/maphash"
 	"math"
 	"math/bits"
 )
 
 const (
-	keySlotBytes = 16
+	// A slot is a key's hash and then its offset, relative to keyMap.base.
+	keyHashBytes = 12
+	keySlotBytes = keyHashBytes + 4
 	// keyMapFill is the share of slots in use beyond which probing gets slow.
 	keyMapFill = 0.85
 )
@@ -16,51 +19,36 @@ const (
 // a randomly seeded hash in place of the key: the chance that two of ten million
 // keys share them is about one in 10^15.
 type keyMap struct {
-	maxSlots int
-	slots    []keySlot
-	room     int
-	seeds    [2]maphash.Seed
+	slots []byte
+	free  func()
+	room  int
+	seeds [2]maphash.Seed
 	// base is one below the first offset put, so that an empty slot holds 0.
 	base int64
 }
 
-type keySlot struct {
-	high        uint64
-	low, offset uint32
-}
-
-func newKeyMap(bufferBytes int64) *keyMap {
-	return &keyMap{maxSlots: int(min(max(bufferBytes/keySlotBytes, 2), math.MaxInt32))}
-}
-
-// reset empties the map and sizes it for so many keys, as far as the buffer allows.
-func (m *keyMap) reset(keys int64) {
-	size := int(min(float64(keys)/keyMapFill+2, float64(m.maxSlots)))
-	switch {
-	case size <= cap(m.slots):
-		m.slots = m.slots[:size]
-		clear(m.slots)
-	case size > m.maxSlots/8:
-		// Growing by steps would leave garbage that rivals the buffer itself.
-		m.slots = make([]keySlot, size, m.maxSlots)
-	default:
-		m.slots = make([]keySlot, size)
-	}
-	m.room, m.base = int(float64(size)*keyMapFill), math.MaxInt64
-	m.seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+// newKeyMap sizes a map for so many keys, as far as the buffer allows. The caller frees it.
+func newKeyMap(keys, bufferBytes int64) *keyMap {
+	maxSlots := max(min(bufferBytes, math.MaxInt)/keySlotBytes, 2)
+	slots := int(min(float64(keys)/keyMapFill+2, float64(maxSlots)))
+	m := &keyMap{room: int(float64(slots) * keyMapFill), seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, base: math.MaxInt64}
+	m.slots, m.free = allocateLarge(slots * keySlotBytes)
+	return m
 }
 
 // find returns the key's slot, or the empty one where it belongs.
-func (m *keyMap) find(key []byte) (slot *keySlot, hash keySlot) {
-	hash = keySlot{high: maphash.Bytes(m.seeds[0], key), low: uint32(maphash.Bytes(m.seeds[1], key))}
-	i, _ := bits.Mul64(hash.high, uint64(len(m.slots)))
-	for {
-		slot = &m.slots[i]
-		if slot.offset == 0 || slot.high == hash.high && slot.low == hash.low {
-			return slot, hash
+func (m *keyMap) find(key []byte) (slot []byte, hash [keyHashBytes]byte, offset uint32) {
+	high := maphash.Bytes(m.seeds[0], key)
+	binary.LittleEndian.PutUint64(hash[:], high)
+	binary.LittleEndian.PutUint32(hash[8:], uint32(maphash.Bytes(m.seeds[1], key)))
+	first, _ := bits.Mul64(high, uint64(len(m.slots)/keySlotBytes))
+	for at := int(first) * keySlotBytes; ; at += keySlotBytes {
+		if at == len(m.slots) {
+			at = 0
 		}
-		if i++; i == uint64(len(m.slots)) {
-			i = 0
+		slot = m.slots[at : at+keySlotBytes]
+		if offset = binary.LittleEndian.Uint32(slot[keyHashBytes:]); offset == 0 || [keyHashBytes]byte(slot) == hash {
+			return slot, hash, offset
 		}
 	}
 }
@@ -69,20 +57,20 @@ func (m *keyMap) find(key []byte) (slot *keySlot, hash keySlot) {
 // the map is full.
 func (m *keyMap) put(key []byte, offset int64) bool {
 	m.base = min(m.base, offset-1)
-	slot, hash := m.find(key)
-	if offset-m.base > math.MaxUint32 || slot.offset == 0 && m.room == 0 {
+	slot, hash, previous := m.find(key)
+	if offset-m.base > math.MaxUint32 || previous == 0 && m.room == 0 {
 		return false
 	}
-	if slot.offset == 0 {
+	if previous == 0 {
 		m.room--
 	}
-	*slot = hash
-	slot.offset = uint32(offset - m.base)
+	copy(slot, hash[:])
+	binary.LittleEndian.PutUint32(slot[keyHashBytes:], uint32(offset-m.base))
 	return true
 }
 
 // supersedes reports whether the key has a record after offset.
 func (m *keyMap) supersedes(key []byte, offset int64) bool {
-	slot, _ := m.find(key)
-	return slot.offset != 0 && m.base+int64(slot.offset) > offset
+	_, _, newest := m.find(key)
+	return newest != 0 && m.base+int64(newest) > offset
 }

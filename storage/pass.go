@@ -43,7 +43,7 @@ type lastSent struct {
 	offset int64
 }
 
-func (l *Log) beginPass(keys *keyMap) *pass {
+func (l *Log) beginPass() *pass {
 	l.turn.take()
 	defer l.turn.give()
 	l.mu.Lock()
@@ -56,7 +56,7 @@ func (l *Log) beginPass(keys *keyMap) *pass {
 	}
 	l.compacting = true
 	p := &pass{
-		log: l, config: config, keys: keys, nowMs: now,
+		log: l, config: config, nowMs: now,
 		originals: slices.Clone(l.segments[:count]), abortViews: l.abortViews(0), truncations: l.truncations,
 		firstDirty: l.firstDirtyOffset(), end: l.segmentLimit(count - 1), removalLimit: l.removalLimit,
 		lastSent: map[int64]lastSent{}, withRecords: map[int64]bool{}, next: neverCleaned,
@@ -79,7 +79,9 @@ func (l *Log) beginPass(keys *keyMap) *pass {
 	return p
 }
 
-func (p *pass) run() error {
+func (p *pass) run(bufferBytes int64) error {
+	p.keys = newKeyMap(max(p.end-p.firstDirty, 0), bufferBytes)
+	defer p.keys.free()
 	if err := p.mapKeys(); err != nil {
 		return err
 	}
@@ -98,7 +100,6 @@ var errMapFull = errors.New("the key map is full")
 
 // mapKeys lowers end to the first record that does not fit.
 func (p *pass) mapKeys() error {
-	p.keys.reset(max(p.end-p.firstDirty, 0))
 	put := func(r *record.Record) error {
 		if r.Key == nil || r.Offset < p.firstDirty || r.Offset >= p.end || p.keys.put(r.Key, r.Offset) {
 			return nil
