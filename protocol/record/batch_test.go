@@ -121,7 +121,7 @@ func TestPooledCodersDoNotCrossBubbles(t *testing.T) {
 		_, err := Validate(w.Finish(), lenientRules())
 		require.NoError(t, err)
 	}
-	for inflaters.Get() != nil { //nolint:revive // empties the pool
+	for inflaters.Get() != nil {
 	}
 	for range 3 {
 		synctest.Test(t, roundTrip)

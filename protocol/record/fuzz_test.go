@@ -21,7 +21,7 @@ func FuzzValidate(f *testing.F) {
 		}
 		if b, _, err := Next(data); err == nil {
 			_ = b.Each(func(r *Record) error {
-				for range r.Headers() { //nolint:revive // must end
+				for range r.Headers() {
 				}
 				return nil
 			})

@@ -29,14 +29,14 @@ type Rules struct {
 }
 
 // RecordError says why one record was refused.
-type RecordError struct { //nolint:revive // it mirrors the field of a Produce reply
+type RecordError struct {
 	Index   int32
 	Message string
 }
 
 // RecordErrors, as a pointer, is the error for a well-formed batch in which some
 // records break the rules. It wraps INVALID_TIMESTAMP or INVALID_RECORD.
-type RecordErrors struct { //nolint:revive // it mirrors the field of a Produce reply
+type RecordErrors struct {
 	// Records lists the first maxRecordErrors of them.
 	Records []RecordError
 	cause   error

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -86,7 +86,10 @@ func TestValidateErrorCodes(t *testing.T) {
 	}
 	raw := func(body ...byte) []byte { return wrap(None, 1, body) }
 	frame := lz4Frame.compress(encodeRecords(records))
-	repeats := encodeRecords([]kmsg.Record{{Value: bytes.Repeat([]byte("ab"), 5000)}})
+	// A literal, a copy, and then a copy at distance 0, which S2 reads as "the same again".
+	s2Block := []byte{9, 0x00, 'a', 0x01, 1, 0x01, 0}
+	_, err := snappy.Decode(nil, s2Block)
+	require.NoError(t, err)
 	zstdBatch := framings[5].batch(records)
 
 	for name, c := range map[string]struct {
@@ -120,7 +123,7 @@ func TestValidateErrorCodes(t *testing.T) {
 		"not gzip":                  {wrap(Gzip, 1, []byte("plain text, not gzip")), nil, kerr.UnknownServerError},
 		"linked lz4 blocks":         {wrap(LZ4, 3, poked(frame, 4, frame[4]&^0x20)), nil, kerr.UnknownServerError},
 		"records in a second frame": {wrap(LZ4, 6, slices.Concat(frame, frame)), nil, kerr.InvalidRecord},
-		"s2 passed off as snappy":   {wrap(Snappy, 1, s2.Encode(nil, repeats)), nil, kerr.UnknownServerError},
+		"s2 passed off as snappy":   {wrap(Snappy, 1, s2Block), nil, kerr.UnknownServerError},
 		"snappy's length is a lie":  {wrap(Snappy, 1, binary.AppendUvarint(nil, 1<<27)), nil, kerr.UnknownServerError},
 	} {
 		rules := lenientRules()
@@ -130,7 +133,7 @@ func TestValidateErrorCodes(t *testing.T) {
 		_, err := Validate(c.data, rules)
 		require.ErrorIs(t, err, c.want, name)
 	}
-	_, err := Validate(raw(12, 0, 0, 0, 1, 1, 0), lenientRules())
+	_, err = Validate(raw(12, 0, 0, 0, 1, 1, 0), lenientRules())
 	require.NoError(t, err, "the record that the malformed ones are variations of")
 }
 
