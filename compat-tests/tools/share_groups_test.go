@@ -1,0 +1,44 @@
+package tools
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/klamm-io/klamm/compat-tests/outside"
+)
+
+func TestShareGroups(t *testing.T) {
+	const tool, console = "kafka-share-groups.sh", "kafka-console-share-consumer.sh"
+	cluster := outside.Start(t, 1, nil)
+	topic, group := filledTopic(cluster, 5, 3), outside.Name("workers")
+	describe := func() []map[string]string {
+		return outside.Table(cluster.Tool(tool, "--describe", "--group", group), "LAG")
+	}
+	cluster.Tool("kafka-configs.sh", "--alter", "--group", group, "--add-config", "share.auto.offset.reset=earliest")
+
+	member := outside.Launch(t, cluster.ToolCommand(console, "--topic", topic, "--group", group))
+	member.AwaitLines(8)
+	require.ElementsMatch(t, []string{"0-0", "0-1", "0-2", "0-3", "0-4", "1-0", "1-1", "1-2"}, member.Lines())
+	members := outside.Table(cluster.Tool(tool, "--describe", "--group", group, "--members"), "ASSIGNMENT")
+	require.Equal(t, map[string]string{"console-share-consumer": topic + ":0,1"}, column(members, "CLIENT-ID", "ASSIGNMENT"))
+	require.Regexp(t, group+`\s+Stable`, cluster.Tool(tool, "--list", "--state"))
+	require.Regexp(t, group+`\s+Share\s+share`, cluster.Tool("kafka-groups.sh", "--list"))
+	member.Stop(os.Interrupt)
+	cluster.AwaitShareMembers(group, 0)
+	require.Equal(t, map[string]string{"0": "5", "1": "3"}, column(describe(), "PARTITION", "START-OFFSET"))
+
+	cluster.Tool(tool, "--reset-offsets", "--group", group, "--topic", topic, "--execute",
+		"--to-datetime", firstTimestamp.Add(2*time.Second).UTC().Format("2006-01-02T15:04:05.000Z"))
+	require.Equal(t, map[string]string{"0": "3", "1": "1"}, column(describe(), "PARTITION", "LAG"))
+	replayed := cluster.Tool(console, "--topic", topic, "--group", group, "--max-messages", "4", "--reject")
+	require.ElementsMatch(t, []string{"0-2", "0-3", "0-4", "1-2"}, outside.Lines(replayed))
+	cluster.AwaitShareMembers(group, 0)
+
+	require.Contains(t, cluster.Tool(tool, "--delete-offsets", "--group", group, "--topic", topic), "Successful")
+	require.Contains(t, cluster.Tool(tool, "--describe", "--group", group), "no offset information")
+	require.Contains(t, cluster.Tool(tool, "--delete", "--group", group), "successful")
+	require.NotContains(t, cluster.Tool(tool, "--list"), group)
+}
