@@ -13,7 +13,6 @@ import (
 // TestShareGroup has two Java share consumers, one in each acquire mode, work
 // through records on several brokers with every type of acknowledgement.
 func TestShareGroup(t *testing.T) {
-	outside.Begin(t)
 	cluster := outside.Start(t, 3, nil)
 	topic, group := cluster.CreateTopic(partitions), outside.Name("workers")
 	cluster.Tool("kafka-configs.sh", "--alter", "--group", group, "--add-config", "share.auto.offset.reset=earliest,share.delivery.count.limit=3")
