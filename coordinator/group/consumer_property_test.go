@@ -61,12 +61,12 @@ func (w *world) resubscribe(t *rapid.T, c *consumer) {
 
 // beat sends a heartbeat and does what a client does on an error.
 func (w *world) beat(c *consumer) {
-	switch err := kerr.ErrorForCode(c.heartbeat()); err { //nolint:errorlint // these are the bare codes
-	case nil, kerr.UnreleasedInstanceID, kerr.CoordinatorNotAvailable:
-	case kerr.UnknownMemberID, kerr.FencedMemberEpoch, kerr.FencedInstanceID, kerr.GroupIDNotFound:
+	switch code := c.heartbeat(); code {
+	case 0, kerr.UnreleasedInstanceID.Code, kerr.CoordinatorNotAvailable.Code:
+	case kerr.UnknownMemberID.Code, kerr.FencedMemberEpoch.Code, kerr.FencedInstanceID.Code, kerr.GroupIDNotFound.Code:
 		c.reset()
 	default:
-		w.t.Fatal("unexpected answer: ", err)
+		w.t.Fatal("unexpected answer: ", kerr.ErrorForCode(code))
 	}
 }
 

@@ -248,7 +248,7 @@ func (g *consumerGroup) applyValue(key consumerKey, read func(fields func(*schem
 		m := g.restoredMember(key.name)
 		g.tally(m, -1)
 		m.profile = profile{}
-		err = read(m.profile.fields)
+		err = read(m.fields)
 		m.topics = sortedNames(m.topics)
 		g.tally(m, 1)
 	case keyConsumerHolding:

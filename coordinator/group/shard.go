@@ -81,7 +81,7 @@ func (s *shard) Apply(entry coordinator.Entry) error {
 	case keyConsumerEpoch, keyConsumerProfile, keyConsumerTargetEpoch, keyConsumerTarget, keyConsumerHolding, keyConsumerPattern:
 		return s.applyConsumerGroup(kind, entry.Record)
 	case keyShareMember, keyShareEpoch, keyShareTargetEpoch, keyShareTarget, keyShareCurrent, keyShareTopics:
-		return s.applyShare(int16(kind), entry.Record)
+		return s.applyShare(kind, entry.Record)
 	default:
 		return fmt.Errorf("records of kind %d are unknown to this release of Klamm; run the release that wrote them", kind)
 	}
