@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/coordinator"
 	"github.com/klamm-io/klamm/protocol"
@@ -22,6 +23,9 @@ type classicHost interface {
 
 // SyncGroup answers with the member's assignment, once the leader's is stored.
 func (s *Service) SyncGroup(ctx context.Context, _ Client, request *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
+	if request.Version >= 5 && (request.ProtocolType == nil || request.Protocol == nil) {
+		return syncRefusal(kerr.InconsistentGroupProtocol)
+	}
 	if err := checkGroupID(request.Group); err != nil {
 		return syncRefusal(err)
 	}
@@ -91,6 +95,9 @@ func (g *classicGroup) assign(op *coordinator.Op, assignments []kmsg.SyncGroupRe
 		members[i] = &assigned
 	}
 	if err := op.Write(g.record(op, members)); err != nil {
+		if errors.Is(err, kerr.UnknownServerError) { // the reply has no room for the cause
+			g.shard.options.Logger.Warn("Cannot store a group's assignment", zap.String("group", g.id), zap.Error(err))
+		}
 		g.abandonAssignment(op, err)
 		g.gatherJoins(op)
 		return

@@ -137,8 +137,10 @@ func TestStaleRequestsAreFenced(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
 		a := f.classic()
 		f.form(a)
-		wrongProtocol := &kmsg.SyncGroupRequest{Version: 5, Group: testGroup, MemberID: a.id(), Generation: a.generation, Protocol: new("other")}
-		f.expect(kerr.InconsistentGroupProtocol, f.SyncGroup(t.Context(), testClient, wrongProtocol).ErrorCode)
+		wrongProtocol := &kmsg.SyncGroupRequest{Version: 5, Group: testGroup, MemberID: a.id(), Generation: a.generation, ProtocolType: new("consumer")}
+		for _, wrongProtocol.Protocol = range []*string{nil, new("other")} {
+			f.expect(kerr.InconsistentGroupProtocol, f.SyncGroup(t.Context(), testClient, wrongProtocol).ErrorCode)
+		}
 		a.generation++
 		f.expect(kerr.IllegalGeneration, a.heartbeat())
 		f.expect(kerr.IllegalGeneration, a.sync(nil).done().ErrorCode)

@@ -58,7 +58,7 @@ func defaultConsumerOptions() ConsumerOptions {
 }
 
 // consumerGroup is a group of KIP-848, in which the coordinator assigns. A change
-// passes through three steps, each of them one batch of records:
+// passes through three steps, each with records of its own:
 //
 //  1. It raises the group's epoch.
 //  2. An assignor computes the target for that epoch.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"hash/fnv"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -33,7 +34,8 @@ func (g *consumerGroup) retarget(op *coordinator.Op) error {
 	if ageMs := op.Now.UnixMilli() - g.targetMs; g.targetMs != 0 && ageMs >= 0 && ageMs < g.timing(op).AssignmentInterval.Milliseconds() {
 		return nil
 	}
-	if err := op.Write(g.assign(image, op.Now.UnixMilli())...); err != nil {
+	// The target's epoch comes last, so a target that is cut short is computed again.
+	if err := op.WriteMany(g.assign(image, op.Now.UnixMilli())...); err != nil {
 		return err
 	}
 	g.hashedAt = image.Index()
@@ -111,18 +113,19 @@ func (g *consumerGroup) subscribes(m *consumerMember, topic string) bool {
 
 // subscribedTopics returns the topics that exist and that some member reads, by id.
 func (g *consumerGroup) subscribedTopics(image *metadata.Image) []*metadata.Topic {
+	names := slices.Collect(maps.Keys(g.topicReaders))
+	for pattern := range g.patternUsers {
+		names = append(names, g.matches(pattern)...)
+	}
+	return existingTopics(image, names)
+}
+
+// existingTopics returns each of the named topics that exists, once, by id.
+func existingTopics(image *metadata.Image, names []string) []*metadata.Topic {
 	var topics []*metadata.Topic
-	add := func(name string) {
+	for _, name := range names {
 		if topic := image.Topic(name); topic != nil {
 			topics = append(topics, topic)
-		}
-	}
-	for name := range g.topicReaders {
-		add(name)
-	}
-	for pattern := range g.patternUsers {
-		for _, name := range g.matches(pattern) {
-			add(name)
 		}
 	}
 	slices.SortFunc(topics, func(a, b *metadata.Topic) int { return bytes.Compare(a.ID[:], b.ID[:]) })

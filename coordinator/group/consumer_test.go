@@ -1,6 +1,7 @@
 package group
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/coordinator/coordinatortest"
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 func TestAPartitionPassesOnOnlyOnceItIsReleased(t *testing.T) {
@@ -272,4 +277,43 @@ func TestAStaticConsumerFindsItsPartitionsWaiting(t *testing.T) {
 		f.expect(nil, f.LeaveGroup(t.Context(), testClient, removal).Members[0].ErrorCode)
 		f.expect(kerr.UnknownMemberID, heir.heartbeat())
 	}, assignAtOnce, func(o *Options) { o.Consumer.MaxSize = 2 })
+}
+
+func TestATargetMayBeLargerThanABatch(t *testing.T) {
+	scenario(t, func(t *testing.T, f *fixture) {
+		f.log.Limit = 1000
+		var members []*consumer
+		for i := range 20 {
+			members = append(members, f.consumer(strconv.Itoa(i), "later"))
+		}
+		f.settle(members...)
+		f.cluster.SetTopic("later", 200)
+		f.settle(members...)
+		f.expectConsumers(stateStable, 20)
+		assert.Len(t, members[19].assigned, 10)
+	}, assignAtOnce)
+}
+
+// BenchmarkJoinLargeGroup times the heartbeat that makes the thousandth reader
+// of 10,000 partitions, from the request through the assignor to its records.
+func BenchmarkJoinLargeGroup(b *testing.B) {
+	f := &fixture{Service: New(DefaultOptions()), t: b, cluster: coordinatortest.NewCluster(b), log: &coordinatortest.Log{}}
+	defer f.Close()
+	f.options.Consumer.Timing = func(*metadata.Image, string) ConsumerTiming { return ConsumerTiming{SessionTimeout: time.Hour} }
+	f.cluster.OnChange = f.ImageChanged
+	f.cluster.SetTopic(protocol.OffsetsTopic, 1)
+	f.Lead(0, 0, f.log)
+	for i := range 999 {
+		f.expect(nil, f.consumer(strconv.Itoa(i), "large").heartbeat())
+	}
+	f.cluster.SetTopic("large", 10_000)
+	last, other := f.consumer("last", "large"), f.consumer("0", "large")
+	for b.Loop() {
+		b.StopTimer()
+		last.leave(leaveEpoch)
+		other.reset()
+		f.expect(nil, other.heartbeat())
+		b.StartTimer()
+		f.expect(nil, last.heartbeat())
+	}
 }

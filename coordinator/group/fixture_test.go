@@ -170,7 +170,7 @@ func (c *classicClient) join() inFlight[*kmsg.JoinGroupResponse] {
 }
 
 func (c *classicClient) sync(assignments map[string][]byte) inFlight[*kmsg.SyncGroupResponse] {
-	request := &kmsg.SyncGroupRequest{Version: 5, Group: testGroup, Generation: c.generation, MemberID: c.id(), InstanceID: c.request.InstanceID}
+	request := &kmsg.SyncGroupRequest{Version: 4, Group: testGroup, Generation: c.generation, MemberID: c.id(), InstanceID: c.request.InstanceID}
 	for id, assignment := range assignments {
 		request.GroupAssignment = append(request.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: id, MemberAssignment: assignment})
 	}

@@ -1,12 +1,14 @@
 package group
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/coordinator"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 // upgrade turns a classic group with members into a consumer group, for a member
@@ -27,8 +29,7 @@ func (g *classicGroup) upgrade(op *coordinator.Op, joinerInstanceID *string) err
 	case len(g.members) == options.MaxSize && (joinerInstanceID == nil || g.instances[*joinerInstanceID] == nil):
 		return errFull(options.MaxSize)
 	}
-	records := append(g.tombstones(), epochRecord(g.id, g.generation, 0), targetEpochRecord(g.id, g.generation, 0))
-	taken := ownership{}
+	records, taken := g.tombstones(), ownership{}
 	for _, m := range g.byAge() {
 		converted, obstacle := g.convertMember(op, m, taken)
 		if obstacle != "" {
@@ -36,6 +37,7 @@ func (g *classicGroup) upgrade(op *coordinator.Op, joinerInstanceID *string) err
 		}
 		records = append(records, converted...)
 	}
+	records = append(records, epochRecord(g.id, g.generation, g.hashIfCovered(op.Image(), taken)), targetEpochRecord(g.id, g.generation, 0))
 	if err := op.Write(records...); err != nil {
 		return err
 	}
@@ -44,6 +46,20 @@ func (g *classicGroup) upgrade(op *coordinator.Op, joinerInstanceID *string) err
 	}
 	g.shard.groups[g.id].resume(op)
 	return nil
+}
+
+// hashIfCovered returns the hash of the group's topics if its assignment can
+// stand as their target. Otherwise it returns 0, which calls for a new one.
+func (g *classicGroup) hashIfCovered(image *metadata.Image, assigned ownership) int64 {
+	topics := existingTopics(image, slices.Collect(maps.Keys(g.topics)))
+	partitions := 0
+	for _, topic := range topics {
+		partitions += len(topic.Partitions)
+	}
+	if g.state != stateStable || partitions != len(assigned) {
+		return 0
+	}
+	return hashTopics(topics)
 }
 
 // convertMember returns a member's records in a consumer group, or why it cannot

@@ -71,6 +71,7 @@ func TestAStaticMemberChangesProtocolWithoutARebalance(t *testing.T) {
 		modern.instanceID = new("one")
 		f.expect(nil, modern.heartbeat())
 		assert.Len(t, modern.assigned, 6)
+		assert.EqualValues(t, 1, modern.epoch)
 		modern.leave(awayEpoch)
 
 		back := f.static("one")
@@ -78,6 +79,17 @@ func TestAStaticMemberChangesProtocolWithoutARebalance(t *testing.T) {
 		f.failOver()
 		f.expectState(stateStable, 1)
 		f.expect(nil, back.heartbeat())
+	}, assignAtOnce)
+}
+
+func TestAnUpgradeAssignsWhatTheClassicGroupHadNot(t *testing.T) {
+	scenario(t, func(t *testing.T, f *fixture) {
+		f.formOwningAll(f.static("one"))
+		f.cluster.SetTopic("orders", 8)
+		modern := f.consumer("modern", "orders")
+		modern.instanceID = new("one")
+		f.settle(modern)
+		assert.Len(t, modern.assigned, 8)
 	}, assignAtOnce)
 }
 
