@@ -30,7 +30,7 @@ func TestDumpLogDecodesTheTransactionLog(t *testing.T) {
 
 	output, _ := dumpLog(t, filepath.Join(dir, protocol.TransactionStateTopic+"-0"), []string{".log"}, "--transaction-log-decoder")
 	require.Contains(t, output, `"transactionalId":"billing"`)
-	require.Regexp(t, `(?s)"transactionStatus":0.*"transactionStatus":1.*"transactionStatus":2.*"transactionStatus":4`, output)
+	require.Regexp(t, `(?s)"Empty".*"Ongoing".*"PrepareCommit".*"CompleteCommit"`, output)
 	require.Contains(t, output, `"transactionPartitions":[{"topic":"orders","partitionIds":[0]}]`)
 	require.Contains(t, output, `"clientTransactionVersion":2`)
 }
