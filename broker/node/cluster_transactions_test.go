@@ -91,9 +91,15 @@ func (p *rawProducer) end(commit bool) {
 	}
 }
 
+// isStable reports whether no transaction is open in a topic's first partition.
 func (c *cluster) isStable(topic string) bool {
-	log := c.stored(topic, c.state(topic).Leader)
-	return log.LastStable == log.End
+	described := ask[*kmsg.DescribeProducersResponse](c, c.state(topic).Leader, &kmsg.DescribeProducersRequest{
+		Topics: []kmsg.DescribeProducersRequestTopic{{Topic: topic, Partitions: []int32{0}}},
+	}).Topics[0].Partitions[0]
+	return described.ErrorCode == 0 && !slices.ContainsFunc(described.ActiveProducers,
+		func(p kmsg.DescribeProducersResponseTopicPartitionActiveProducer) bool {
+			return p.CurrentTxnStartOffset >= 0
+		})
 }
 
 func forBothProtocols(t *testing.T, settings []string, test func(t *testing.T, c *cluster, v2 bool)) {
@@ -174,9 +180,9 @@ func TestAbsentReplicaLearnsEveryOutcomeDespiteCompaction(t *testing.T) {
 				require.NoError(t, c.produceOnce(1, orders, -1, "filler", []byte("x")))
 			}
 			c.start(3)
-			c.awaitISR(orders, 1, 2, 3)
+			c.awaitISR(1, 2, 3)
 			c.stop(1)
-			c.awaitLeader(orders, 3)
+			c.awaitLeader(3)
 
 			require.NoError(t, c.produceOnce(3, orders, -1, "end", []byte("x")))
 			latest := map[string]string{}
@@ -223,7 +229,7 @@ func transactUnderFaults(t *testing.T, c *cluster, rng *rand.Rand, v2 bool) {
 			c.start(victim)
 		}
 		for _, topic := range append(topics, protocol.TransactionStateTopic) {
-			c.awaitISR(topic, 1, 2, 3)
+			c.await("every replica is in sync", func() bool { return len(c.state(topic).ISR) == 3 })
 		}
 	}
 	close(stop)
