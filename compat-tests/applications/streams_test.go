@@ -1,6 +1,7 @@
 package applications
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -33,6 +34,8 @@ func TestStreams(t *testing.T) {
 		return outside.Launch(t, reference.Command(t.Context(), "kafka-run-class.sh", "WordCount.java", writeProperties(t, map[string]string{
 			"bootstrap.servers": cluster.Bootstrap(), "application.id": id, "processing.guarantee": "exactly_once_v2",
 			"state.dir": t.TempDir(), "statestore.cache.max.bytes": "0", "consumer.session.timeout.ms": "6000", "consumer.heartbeat.interval.ms": "1000",
+			// By default, records reach the brokers only in the instant before their commit.
+			"producer.linger.ms": "0", "commit.interval.ms": "1000",
 		}), input, output))
 	}
 
@@ -40,11 +43,13 @@ func TestStreams(t *testing.T) {
 	app := start()
 	awaitProgress(cluster, app, id, input)
 	for node := range brokers.addrs {
+		awaitOpenTransaction(cluster, app, output)
 		brokers.kill(node)
 		awaitProgress(cluster, app, id, input)
 		brokers.restart(node)
 		awaitAllInSync(t, cluster)
 	}
+	awaitOpenTransaction(cluster, app, output)
 	app.Kill()
 	app = start()
 	awaitProgress(cluster, app, id, input)
@@ -78,7 +83,7 @@ func startBrokers(t *testing.T) brokers {
 
 const wordsPerSentence = 3
 
-// writeSentences writes steadily, so that every kill meets an open transaction.
+// writeSentences writes steadily, so that the application is always at work.
 // The function it returns stops that and says how many were written.
 func writeSentences(t *testing.T, cluster *outside.Cluster, topic string) (stop func() int) {
 	client := cluster.Client()
@@ -110,6 +115,17 @@ func awaitProgress(cluster *outside.Cluster, app *outside.Process, group, topic 
 			if at := committed[topic][partition].At; err == nil && at <= ends[partition] {
 				return fmt.Errorf("partition %d is committed up to %d, not beyond %d", partition, at, ends[partition])
 			}
+		}
+		return err
+	})
+}
+
+func awaitOpenTransaction(cluster *outside.Cluster, app *outside.Process, topic string) {
+	app.Await(func() error {
+		end := cluster.Ends(topic)[0]
+		stable, err := cluster.Admin.ListCommittedOffsets(cluster.Context(), topic)
+		if err = cmp.Or(err, stable.Error()); err == nil && stable[topic][0].Offset >= end {
+			return fmt.Errorf("%s has no open transaction", topic)
 		}
 		return err
 	})
