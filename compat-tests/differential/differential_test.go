@@ -1,0 +1,85 @@
+package differential
+
+import (
+	"flag"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	compat "github.com/klamm-io/klamm/compat-tests"
+	"github.com/klamm-io/klamm/compat-tests/suite"
+)
+
+var (
+	enabled   = flag.Bool("compare", false, "run the comparison, which needs `make reference`")
+	kafkaAddr = flag.String("kafka", "", "compare with the Kafka at these `addresses` instead of starting one")
+	selfCheck = flag.Bool("self", false, "put a second Kafka in Klamm's place, to find cases whose replies vary by themselves")
+	nodes     = flag.Int("nodes", 1, "size of both clusters; above 1, only the cases that need several brokers run")
+)
+
+func TestAgainstKafka(t *testing.T) {
+	if !*enabled {
+		t.Skip("needs Java: run `make differential`")
+	}
+	p := startPair(t)
+	t.Run("scripted", func(t *testing.T) { testScripted(t, p) })
+}
+
+func startPair(t *testing.T) pair {
+	settings, err := suite.Settings(compat.Cases())
+	require.NoError(t, err)
+	var p pair
+	if *kafkaAddr == "" {
+		p.kafka = suite.StartKafka(t, *nodes, settings)
+	} else {
+		p.kafka, err = suite.Connect(t.Context(), strings.Split(*kafkaAddr, ","))
+		require.NoError(t, err)
+	}
+	require.True(t, *selfCheck)
+	p.klamm = suite.StartKafka(t, *nodes, settings)
+	p.kafka.CapAt(p.klamm)
+	return p
+}
+
+func testScripted(t *testing.T, p pair) {
+	cases := slices.DeleteFunc(slices.Clone(compat.Cases()), func(c suite.Case) bool {
+		return !c.Compared() || (c.MinBrokers() > 1) != (*nodes > 1)
+	})
+	variants := suite.Variants(cases, p.klamm)
+	var covered coverage
+	var ran atomic.Int64
+	suite.Each(t, variants, func(t *testing.T, v suite.Variant) {
+		ran.Add(1)
+		covered.add(testVariant(t, p, v))
+	})
+	t.Logf("ran %d variants of %d cases", ran.Load(), len(cases))
+	if int(ran.Load()) == len(variants) && *nodes == 1 && !*selfCheck {
+		assert.Empty(t, covered.gaps(p.klamm.Advertised), "Klamm advertises these, but no case sends them")
+	}
+}
+
+// testVariant returns Klamm's transcript. Where Kafka cannot run the variant,
+// as below its version floors, the case's own assertions are the judge.
+func testVariant(t *testing.T, p pair, v suite.Variant) *suite.Transcript {
+	var klamm, kafka suite.Result
+	if p.kafka.Serves(v.Versions) {
+		klamm, kafka = p.run(t.Context(), v)
+	} else {
+		klamm, kafka = suite.Run(t.Context(), p.klamm, v, suite.NewScope()), suite.Result{Status: suite.Skipped}
+	}
+	switch {
+	case kafka.Status != suite.Skipped:
+		if problems := verdict(klamm, kafka); problems != "" {
+			t.Error(problems)
+		}
+	case klamm.Status == suite.Failed:
+		t.Error(klamm.Message)
+	case kafka.Message != "":
+		t.Log("not compared: " + kafka.Message)
+	}
+	return klamm.Transcript
+}
