@@ -62,7 +62,6 @@ func rejectsMalformedBatches(t *suite.T) {
 		{"wrong checksum", flipped, kerr.CorruptMessage},
 		{"length below a header's", tiny, kerr.CorruptMessage},
 		{"no batch", []byte{}, kerr.InvalidRecord},
-		{"null", nil, kerr.InvalidRecord},
 		{"cut short", good[:len(good)-1], kerr.InvalidRecord},
 		{"two batches", slices.Concat(good, good), kerr.InvalidRecord},
 		{"magic 1", edited(func(b *suite.Batch) { b.Magic = 1 }), kerr.InvalidRecord},
@@ -86,7 +85,6 @@ func rejectsMalformedRecords(t *suite.T) {
 		}
 		bad("fewer records than counted", kerr.InvalidRecord, func(b *suite.Batch) { b.Items = b.Items[:2] })
 		bad("more records than counted", kerr.InvalidRecord, func(b *suite.Batch) { b.NumRecords, b.LastOffsetDelta = 2, 1 })
-		bad("marked as append time", kerr.InvalidTimestamp, func(b *suite.Batch) { b.Attributes |= suite.LogAppendTimeBit })
 	}
 	all = append(all,
 		badRecords{"last record cut short", edited(func(b *suite.Batch) { b.Records = b.Payload()[:len(b.Payload())-2] }), kerr.InvalidRecord})

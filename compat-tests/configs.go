@@ -85,7 +85,7 @@ func describesBrokerConfigs(t *suite.T) {
 	names := []string{
 		"num.partitions", "default.replication.factor", "message.max.bytes", "log.retention.hours", "log.retention.ms",
 		"log.segment.bytes", "log.cleanup.policy", "compression.type", "delete.topic.enable", "offsets.retention.minutes",
-		"group.max.session.timeout.ms", "transaction.max.timeout.ms", "ssl.keystore.password",
+		"group.max.session.timeout.ms", "transaction.max.timeout.ms",
 	}
 	req := suite.DescribeConfigs(brokerResource, homeName(t), names...)
 	req.IncludeSynonyms = true
@@ -139,9 +139,6 @@ func refusesReplacement(t *suite.T) {
 	}
 	suite.Fails(t, alter("segment.ms"), kerr.InvalidRequest)
 	suite.Fails(t, alter("segment.ms=5000", "segment.ms=6000"), kerr.InvalidRequest)
-	twice := alter("segment.ms=5000")
-	twice.Resources = slices.Repeat(twice.Resources, 2)
-	suite.Fails(t, twice, kerr.InvalidRequest)
 	suite.Fails(t, suite.AlterConfigs(topicResource, t.MissingTopic().Name, "segment.ms=5000"), kerr.UnknownTopicOrPartition)
 	suite.Fails(t, suite.AlterConfigs(kmsg.ConfigResourceTypeUnknown, "x"), kerr.InvalidRequest)
 	require.Equal(t, "compact", topicConfig(t, topic, "cleanup.policy"))

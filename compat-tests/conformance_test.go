@@ -48,8 +48,8 @@ func clusterUnderTest(t *testing.T) *suite.Cluster {
 	}
 	settings, err := suite.Settings(cases)
 	require.NoError(t, err)
-	if !*kafka {
-		t.Skip("pass -bootstrap or -kafka")
+	if *kafka {
+		return suite.StartKafka(t, *nodes, settings)
 	}
-	return suite.StartKafka(t, *nodes, settings)
+	return suite.StartKlamm(t, *nodes, settings)
 }

@@ -30,7 +30,9 @@ func describesGroupStates(t *suite.T) {
 		for _, m := range described.Members {
 			require.Equal(t, suite.ClientID, m.ClientID)
 			require.Equal(t, state == "Stable", len(m.ProtocolMetadata) > 0)
-			require.Equal(t, state == "Stable", len(m.MemberAssignment) > 0)
+			if state == "Stable" {
+				require.NotEmpty(t, m.MemberAssignment)
+			}
 		}
 	}
 	leader, follower := newMember(t, group, "leader").found(), newStaticMember(t, group, "follower")

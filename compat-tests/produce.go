@@ -137,8 +137,12 @@ func recomputesMaxTimestamp(t *suite.T) {
 
 // batchOfSize returns a batch of one record that encodes to exactly size bytes.
 func batchOfSize(size int) suite.Batch {
-	overhead := len(suite.NewBatch(strings.Repeat("x", size)).Bytes()) - size
-	return suite.NewBatch(strings.Repeat("x", size-overhead))
+	// The overhead depends on the value's length, through two varints.
+	length := size
+	for range 2 {
+		length -= len(suite.NewBatch(strings.Repeat("x", length)).Bytes()) - size
+	}
+	return suite.NewBatch(strings.Repeat("x", length))
 }
 
 func limitsBatchSize(t *suite.T) {

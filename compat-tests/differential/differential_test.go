@@ -39,8 +39,11 @@ func startPair(t *testing.T) pair {
 		p.kafka, err = suite.Connect(t.Context(), strings.Split(*kafkaAddr, ","))
 		require.NoError(t, err)
 	}
-	require.True(t, *selfCheck)
-	p.klamm = suite.StartKafka(t, *nodes, settings)
+	if *selfCheck {
+		p.klamm = suite.StartKafka(t, *nodes, settings)
+	} else {
+		p.klamm = suite.StartKlamm(t, *nodes, settings)
+	}
 	p.kafka.CapAt(p.klamm)
 	return p
 }

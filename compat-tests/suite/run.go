@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	caseTimeout    = 90 * time.Second
+	caseTimeout    = 60 * time.Second
 	cleanupTimeout = 20 * time.Second
 	// Cases mostly wait, so many more run at once than there are cores.
 	concurrentCases = 24

@@ -6,8 +6,20 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/klamm-io/klamm/broker/brokertest"
 	"github.com/klamm-io/klamm/compat-tests/reference"
 )
+
+// StartKlamm starts Klamm in this process for the length of a test.
+func StartKlamm(t *testing.T, nodes int, settings map[string]string) *Cluster {
+	options := []brokertest.Option{brokertest.Brokers(nodes)}
+	for name, value := range settings {
+		options = append(options, brokertest.Setting(name, value))
+	}
+	c := connectStarted(t, brokertest.Start(t, options...).Addrs(), settings)
+	c.Klamm = true
+	return c
+}
 
 // StartKafka starts the reference Kafka for the length of a test.
 func StartKafka(t *testing.T, nodes int, settings map[string]string) *Cluster {

@@ -13,7 +13,7 @@ import (
 const (
 	firstPollDelay = 2 * time.Millisecond
 	maxPollDelay   = 200 * time.Millisecond
-	awaitTimeout   = 45 * time.Second
+	awaitTimeout   = 30 * time.Second
 )
 
 // T is one run of a case against one cluster. It works with testify's assert
