@@ -24,6 +24,7 @@ type claim struct {
 	wanted    int64
 	exact     bool
 	rangeSize int64 // the size from which a range in the response is closed
+	freshFrom int64 // the window's end when the claim began, where a range is closed too
 
 	acquired []acquiredRange
 	isolated bool // it holds records that are suspected of failing consumers, and takes no others
@@ -116,7 +117,7 @@ func (c *claim) take(s *span) {
 	if n := len(c.acquired) - 1; n >= 0 {
 		open := &c.acquired[n]
 		hasRoom := c.exact || open.LastOffset-open.FirstOffset+1 < c.rangeSize
-		if hasRoom && open.LastOffset+1 == s.First && open.DeliveryCount == s.Deliveries {
+		if hasRoom && s.First != c.freshFrom && open.LastOffset+1 == s.First && open.DeliveryCount == s.Deliveries {
 			open.LastOffset = s.Last
 			return
 		}

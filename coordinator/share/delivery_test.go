@@ -22,7 +22,7 @@ func TestAcquireModes(t *testing.T) {
 		require.Equal(t, "8-12x1", b.fetchExactly(5))
 		request := a.request(100)
 		request.BatchSize = 4
-		require.Equal(t, "13-19x1 20-23x1", f.describe(a.send(request)))
+		require.Equal(t, "13-15x1 16-19x1 20-23x1", f.describe(a.send(request)))
 		require.Empty(t, b.fetch(100))
 	})
 }

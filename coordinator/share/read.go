@@ -36,6 +36,7 @@ func (p *partition) deliver(d *delivery) error {
 	if !p.isServing() {
 		return p.err
 	}
+	d.freshFrom = p.window.end()
 	turn := reader{partition: p, delivery: d}
 	err := turn.run()
 	p.window.tidy()
