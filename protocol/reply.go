@@ -34,6 +34,14 @@ func (r *Reply) Encode(correlationID int32, response kmsg.Response) error {
 	return r.end()
 }
 
+// EncodeBare makes the reply a frame with no Kafka header, as SASL's oldest
+// handshake wants.
+func (r *Reply) EncodeBare(message []byte) error {
+	r.Reset()
+	r.encoded = append(append(r.encoded, make([]byte, SizePrefixBytes)...), message...)
+	return r.end()
+}
+
 func (r *Reply) begin(correlationID int32, response kmsg.Response) {
 	r.Reset()
 	r.encoded = append(r.encoded, make([]byte, SizePrefixBytes)...)

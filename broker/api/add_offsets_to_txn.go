@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -13,6 +14,9 @@ import (
 func init() { register(spec{0, 4, smallRequestBytes}, addOffsetsToTxn) }
 
 func addOffsetsToTxn(ctx context.Context, c *caller, request *kmsg.AddOffsetsToTxnRequest) *kmsg.AddOffsetsToTxnResponse {
+	if err := cmp.Or(c.checkTransaction(opWrite, request.TransactionalID), c.checkGroup(opRead, request.Group)); err != nil {
+		return &kmsg.AddOffsetsToTxnResponse{ErrorCode: protocol.Code(err)}
+	}
 	// A producer may get here before any consumer has caused the topic to be made.
 	topic, err := c.coordinatorTopic(ctx, groupCoordinator)
 	if err == nil {

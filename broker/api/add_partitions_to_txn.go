@@ -18,6 +18,8 @@ func addPartitionsToTxn(ctx context.Context, c *caller, request *kmsg.AddPartiti
 	response := kmsg.NewPtrAddPartitionsToTxnResponse()
 	if request.Version < 4 {
 		response.Topics = c.addForProducer(ctx, request)
+	} else if response.ErrorCode = protocol.Code(c.checkCluster(opClusterAction)); response.ErrorCode != 0 {
+		return response
 	}
 	for _, transaction := range request.Transactions {
 		response.Transactions = append(response.Transactions, c.addForBroker(ctx, transaction))
@@ -33,9 +35,12 @@ func (c *caller) addForProducer(ctx context.Context, request *kmsg.AddPartitions
 	for _, topic := range request.Topics {
 		e.Partitions = txn.AppendPartitions(e.Partitions, topic.Topic, topic.Partitions)
 	}
+	denied := c.checkTransaction(opWrite, request.TransactionalID)
 	refusals := e.RefuseAllIfAny(func(tp protocol.TopicPartition) error {
 		switch {
-		case protocol.IsInternalTopic(tp.Topic):
+		case denied != nil:
+			return denied
+		case protocol.IsInternalTopic(tp.Topic) || c.checkTopic(opWrite, tp.Topic) != nil:
 			return kerr.TopicAuthorizationFailed
 		case c.view.Image.Topic(tp.Topic).Partition(tp.Partition) == nil:
 			return kerr.UnknownTopicOrPartition

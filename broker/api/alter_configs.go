@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -56,6 +55,9 @@ func incrementalAlterConfigs(ctx context.Context, c *caller, request *kmsg.Incre
 }
 
 func (c *caller) checkAlterable(kind kmsg.ConfigResourceType, name string) error {
+	if err := c.checkConfigs(opAlterConfigs, kind, name); err != nil {
+		return err
+	}
 	if kind == kmsg.ConfigResourceTypeBroker && name != "" {
 		return c.checkIsThisBroker(name)
 	}
@@ -64,15 +66,4 @@ func (c *caller) checkAlterable(kind kmsg.ConfigResourceType, name string) error
 
 func alterRefusal(kind kmsg.ConfigResourceType, name string, err error) kmsg.AlterConfigsResponseResource {
 	return kmsg.AlterConfigsResponseResource{ResourceType: kind, ResourceName: name, ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err)}
-}
-
-// keepAllowed filters the items of a request in place, and refuses the others.
-func keepAllowed[Item any](items []Item, refuse func(Item, error), check func(Item) error) []Item {
-	return slices.DeleteFunc(items, func(item Item) bool {
-		err := check(item)
-		if err != nil {
-			refuse(item, err)
-		}
-		return err != nil
-	})
 }

@@ -11,7 +11,7 @@ import (
 func init() { register(spec{0, 1, bulkRequestBytes}, alterReassignments) }
 
 func alterReassignments(ctx context.Context, c *caller, request *kmsg.AlterPartitionAssignmentsRequest) *kmsg.AlterPartitionAssignmentsResponse {
-	response, err := forward[*kmsg.AlterPartitionAssignmentsResponse](ctx, c, request)
+	response, err := forwardUnless[*kmsg.AlterPartitionAssignmentsResponse](ctx, c, request, c.checkCluster(opAlter))
 	if err != nil {
 		return refuseReassignments(request, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fetch"
 	"github.com/klamm-io/klamm/coordinator/group"
@@ -18,6 +19,7 @@ import (
 	"github.com/klamm-io/klamm/coordinator/share/sharestate"
 	"github.com/klamm-io/klamm/coordinator/txn"
 	"github.com/klamm-io/klamm/replica"
+	"github.com/klamm-io/klamm/replica/controller"
 	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage"
 )
@@ -55,6 +57,12 @@ type Backend struct {
 	// address of this machine with none advertised. A client is then told the
 	// address by which it reached us, since that one is known to work.
 	SharesInterfaces func(brokerID int32, listener string) bool
+
+	// Security holds each listener's, by name. Authorizer is nil without ACLs.
+	Security   map[string]*auth.Listener
+	Authorizer *auth.Authorizer
+	Tokens     controller.TokenOptions
+	Quotas     *auth.Quotas
 
 	Store        *storage.Store
 	Replicas     *replica.Manager

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/protocol"
@@ -18,17 +20,27 @@ type caller struct {
 	*Backend
 	peer     server.Peer
 	clientID string
+	security *auth.Listener
+	identity auth.Identity
+	login    loginState
 
-	view    *View
-	header  protocol.RequestHeader
-	route   *route // nil when the API or its version is not served
-	request kmsg.Request
+	view       *View
+	header     protocol.RequestHeader
+	route      *route // nil when the API or its version is not served
+	request    kmsg.Request
+	frameBytes int
+	bareFrame  []byte // a login message that came without a header
+	pause      time.Duration
 }
 
 // NewHandler returns the handler for a new connection.
-func (b *Backend) NewHandler(peer server.Peer) server.Handler {
-	return &caller{Backend: b, peer: peer}
+func (b *Backend) NewHandler(peer server.Peer) (server.Handler, error) {
+	security := b.Security[peer.Listener]
+	user, err := security.CertificateUser(peer.TLS)
+	return &caller{Backend: b, peer: peer, security: security, identity: auth.Identity{User: user, Host: hostOf(peer.Remote)}}, err
 }
+
+func (c *caller) Pause() time.Duration { return c.pause }
 
 func (c *caller) ClientID() string { return c.clientID }
 
@@ -37,6 +49,10 @@ func (c *caller) ClientID() string { return c.clientID }
 func (c *caller) Admit(head protocol.FrameHead) (server.Admission, error) {
 	c.view = c.View()
 	c.header = protocol.RequestHeader{Key: head.Key, Version: head.Version}
+	c.frameBytes, c.pause = head.Size, 0
+	if err := c.checkLoggedIn(head); err != nil || c.login.isBare {
+		return server.Admission{}, err
+	}
 	c.route = routes[head.Key]
 	if c.route == nil || head.Version < c.route.minVersion || head.Version > c.route.maxVersion {
 		if c.route = nil; head.Size > smallRequestBytes {
@@ -58,6 +74,10 @@ func (c *caller) Admit(head protocol.FrameHead) (server.Admission, error) {
 
 func (c *caller) Decode(frame []byte) error {
 	c.view = c.View() // the frame may have been long in coming
+	if c.login.isBare {
+		c.bareFrame = frame
+		return nil
+	}
 	if c.route == nil {
 		return c.decodeUnserved(frame)
 	}
@@ -106,7 +126,10 @@ func unservedError(key int16) error {
 }
 
 func (c *caller) Run(ctx context.Context, reply *protocol.Reply) (server.Finish, error) {
-	defer func() { c.request, c.view = nil, nil }() // an idle connection pins neither
+	defer func() { c.request, c.bareFrame, c.view = nil, nil, nil }() // an idle connection pins none
+	if c.login.isBare {
+		return nil, c.answerBareLogin(ctx, c.bareFrame, reply)
+	}
 	if c.route == nil {
 		return nil, reply.Encode(c.header.CorrelationID, unsupportedAPIVersions())
 	}

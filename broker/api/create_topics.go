@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
@@ -11,15 +12,21 @@ import (
 func init() { register(spec{0, 7, bulkRequestBytes}, createTopics) }
 
 func createTopics(ctx context.Context, c *caller, request *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
+	var refused []kmsg.CreateTopicsResponseTopic
+	refuse := func(topic kmsg.CreateTopicsRequestTopic, err error) {
+		result := kmsg.NewCreateTopicsResponseTopic()
+		result.Topic, result.ErrorCode, result.ErrorMessage = topic.Topic, protocol.Code(err), protocol.Message(err)
+		refused = append(refused, result)
+	}
+	request.Topics = keepAllowed(request.Topics, refuse, func(topic kmsg.CreateTopicsRequestTopic) error { return c.checkCreateTopic(topic.Topic) })
 	response, err := forward[*kmsg.CreateTopicsResponse](ctx, c, request)
 	if err != nil {
 		response = kmsg.NewPtrCreateTopicsResponse()
 		for _, topic := range request.Topics {
-			result := kmsg.NewCreateTopicsResponseTopic()
-			result.Topic, result.ErrorCode, result.ErrorMessage = topic.Topic, protocol.Code(err), protocol.Message(err)
-			response.Topics = append(response.Topics, result)
+			refuse(topic, err)
 		}
 	}
+	response.Topics = append(response.Topics, refused...)
 	if request.Version >= 5 {
 		c.addEffectiveSettings(request, response)
 	}
@@ -37,6 +44,10 @@ func (c *caller) addEffectiveSettings(request *kmsg.CreateTopicsRequest, respons
 		result := &response.Topics[i]
 		result.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
 		if result.ErrorCode != 0 {
+			continue
+		}
+		if !c.may(opDescribeConfigs, kmsg.ACLResourceTypeTopic, result.Topic) {
+			result.ConfigErrorCode, result.NumPartitions, result.ReplicationFactor = kerr.TopicAuthorizationFailed.Code, -1, -1
 			continue
 		}
 		overrides := map[string]string{}

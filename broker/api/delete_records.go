@@ -61,6 +61,9 @@ func deleteRecords(ctx context.Context, c *caller, request *kmsg.DeleteRecordsRe
 }
 
 func (c *caller) beginDeletion(tp protocol.TopicPartition, d *deletion) (err error) {
+	if err := c.checkTopic(opDelete, tp.Topic); err != nil {
+		return err
+	}
 	topic := c.view.Image.Topic(tp.Topic)
 	if protocol.IsInternalTopic(tp.Topic) && topic.Partition(tp.Partition) != nil {
 		return kerr.InvalidTopicException

@@ -28,7 +28,7 @@ func describeCluster(_ context.Context, c *caller, request *kmsg.DescribeCluster
 	}
 	response.ClusterID, response.ControllerID = c.view.Image.ClusterID(), c.adminBroker()
 	if request.IncludeClusterAuthorizedOperations {
-		response.ClusterAuthorizedOperations = clusterOperations
+		response.ClusterAuthorizedOperations = c.clusterOperations()
 	}
 	for _, broker := range c.view.Image.Brokers() {
 		if a, ok := c.addressOf(broker); ok && (!broker.Fenced || request.IncludeFencedBrokers) {

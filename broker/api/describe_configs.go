@@ -33,6 +33,9 @@ func describeConfigs(_ context.Context, c *caller, request *kmsg.DescribeConfigs
 }
 
 func (c *caller) describeResource(kind kmsg.ConfigResourceType, name string) ([]config.Description, error) {
+	if err := c.checkConfigs(opDescribeConfigs, kind, name); err != nil {
+		return nil, err
+	}
 	switch kind {
 	case kmsg.ConfigResourceTypeTopic:
 		if err := protocol.ValidateTopicName(name); err != nil {

@@ -10,9 +10,12 @@ import (
 
 // Replicas do not move between directories, so none is a future replica, none
 // lags behind its high watermark, and no directory is cordoned.
-func init() { register(spec{1, 5, bulkRequestBytes}, describeLogDirs) }
+func init() { register(spec{0, 5, bulkRequestBytes}, describeLogDirs) }
 
 func describeLogDirs(_ context.Context, c *caller, request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
+	if err := c.checkCluster(opDescribe); err != nil {
+		return &kmsg.DescribeLogDirsResponse{ErrorCode: protocol.Code(err)}
+	}
 	wanted := map[protocol.TopicPartition]bool{}
 	for _, topic := range request.Topics {
 		for _, partition := range topic.Partitions {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -34,7 +35,7 @@ func describeProducers(_ context.Context, c *caller, request *kmsg.DescribeProdu
 }
 
 func (c *caller) activeProducers(tp protocol.TopicPartition) (active []kmsg.DescribeProducersResponseTopicPartitionActiveProducer, err error) {
-	if err := protocol.ValidateTopicName(tp.Topic); err != nil {
+	if err := cmp.Or(protocol.ValidateTopicName(tp.Topic), c.checkTopic(opRead, tp.Topic)); err != nil {
 		return nil, err
 	}
 	partition, err := c.partition(c.view.Image.Topic(tp.Topic), tp.Partition)

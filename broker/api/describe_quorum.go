@@ -11,7 +11,7 @@ import (
 func init() { register(spec{0, 2, smallRequestBytes}, describeQuorum) }
 
 func describeQuorum(ctx context.Context, c *caller, request *kmsg.DescribeQuorumRequest) *kmsg.DescribeQuorumResponse {
-	response, err := forward[*kmsg.DescribeQuorumResponse](ctx, c, request)
+	response, err := forwardUnless[*kmsg.DescribeQuorumResponse](ctx, c, request, c.checkCluster(opDescribe))
 	if err != nil {
 		response = kmsg.NewPtrDescribeQuorumResponse()
 		response.ErrorCode, response.ErrorMessage = protocol.Code(err), protocol.Message(err)

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -64,7 +65,7 @@ func (c *caller) topicNamesFrom(request *kmsg.DescribeTopicPartitionsRequest, fi
 	if len(request.Topics) == 0 {
 		return func(yield func(string) bool) {
 			for topic := range c.view.Image.TopicsFrom(first) {
-				if !yield(topic.Name) {
+				if c.mayDescribeTopic(topic.Name) && !yield(topic.Name) {
 					return
 				}
 			}
@@ -81,7 +82,10 @@ func (c *caller) topicNamesFrom(request *kmsg.DescribeTopicPartitionsRequest, fi
 }
 
 func (c *caller) describeTopicPage(name string, first, room int32) (described kmsg.DescribeTopicPartitionsResponseTopic, hasMore bool) {
-	described = kmsg.DescribeTopicPartitionsResponseTopic{Topic: &name, AuthorizedOperations: topicOperations}
+	if err := c.checkTopic(opDescribe, name); err != nil {
+		return kmsg.DescribeTopicPartitionsResponseTopic{Topic: &name, ErrorCode: protocol.Code(err), AuthorizedOperations: math.MinInt32}, false
+	}
+	described = kmsg.DescribeTopicPartitionsResponseTopic{Topic: &name, AuthorizedOperations: c.operationsOn(kmsg.ACLResourceTypeTopic, name)}
 	topic := c.view.Image.Topic(name)
 	if topic == nil {
 		if described.ErrorCode = protocol.Code(protocol.ValidateTopicName(name)); described.ErrorCode == 0 {

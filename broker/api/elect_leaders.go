@@ -11,7 +11,7 @@ import (
 func init() { register(spec{0, 2, listRequestBytes}, electLeaders) }
 
 func electLeaders(ctx context.Context, c *caller, request *kmsg.ElectLeadersRequest) *kmsg.ElectLeadersResponse {
-	response, err := forward[*kmsg.ElectLeadersResponse](ctx, c, request)
+	response, err := forwardUnless[*kmsg.ElectLeadersResponse](ctx, c, request, c.checkCluster(opAlter))
 	if err != nil {
 		return refuseElections(request, err)
 	}

@@ -6,7 +6,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/fetch"
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/protocol"
 )
@@ -14,7 +16,24 @@ import (
 func init() { registerEncoding(spec{4, 18, bulkRequestBytes}, fetchRecords) }
 
 func fetchRecords(ctx context.Context, c *caller, request *kmsg.FetchRequest, reply *protocol.Reply) (server.Finish, error) {
-	response, records := c.Fetches.Fetch(ctx, request, config.FetchMaxBytes.Get(c.view.Settings))
+	maxBytes, isFollower := config.FetchMaxBytes.Get(c.view.Settings), fetch.ReplicaID(request) >= 0
+	var mayRead func(topic string) bool
+	if isFollower && c.checkCluster(opClusterAction) != nil {
+		mayRead = func(string) bool { return false }
+	} else if !isFollower {
+		maxBytes = c.fetchAllowance(maxBytes)
+		if c.Authorizer != nil {
+			mayRead = c.mayReadTopic
+		}
+	}
+	response, records := c.Fetches.Fetch(ctx, request, fetch.Limits{MaxBytes: maxBytes, MayRead: mayRead})
+	if !isFollower {
+		fetchedBytes := 0
+		for _, region := range records {
+			fetchedBytes += region.Size
+		}
+		response.ThrottleMillis = c.throttle(auth.Fetched, fetchedBytes)
+	}
 	if request.Version >= 16 {
 		c.addLeaderHints(response)
 	}

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -30,9 +31,13 @@ var coordinatorTopics = map[int8]string{
 }
 
 func findCoordinator(ctx context.Context, c *caller, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
-	topic, err := c.coordinatorTopic(ctx, request.CoordinatorType)
+	findTopic := sync.OnceValues(func() (string, error) { return c.coordinatorTopic(ctx, request.CoordinatorType) })
 	find := func(key string) kmsg.FindCoordinatorResponseCoordinator {
-		if err := cmp.Or(checkCoordinatorKey(request, key), err); err != nil {
+		if err := c.checkCoordinatorKey(request, key); err != nil {
+			return noCoordinator(key, err)
+		}
+		topic, err := findTopic()
+		if err != nil {
 			return noCoordinator(key, err)
 		}
 		return c.coordinatorOf(topic, key)
@@ -49,14 +54,18 @@ func findCoordinator(ctx context.Context, c *caller, request *kmsg.FindCoordinat
 	return response
 }
 
-func checkCoordinatorKey(request *kmsg.FindCoordinatorRequest, key string) error {
+func (c *caller) checkCoordinatorKey(request *kmsg.FindCoordinatorRequest, key string) error {
 	switch {
+	case request.CoordinatorType == groupCoordinator:
+		return c.checkGroup(opDescribe, key)
+	case request.CoordinatorType == transactionCoordinator:
+		return c.checkTransaction(opDescribe, key)
 	case request.CoordinatorType != shareCoordinator:
 		return nil
 	case request.Version < 6:
 		return protocol.Errorf(kerr.InvalidRequest, "a share coordinator can be found from version 6 on")
 	}
-	return sharestate.CheckCoordinatorKey(key)
+	return cmp.Or(c.checkCluster(opClusterAction), sharestate.CheckCoordinatorKey(key))
 }
 
 // coordinatorTopic creates the topic on first use, and waits for it, so that the

@@ -33,4 +33,12 @@ func forward[Response kmsg.Response](ctx context.Context, c *caller, request kms
 	return response.(Response), nil
 }
 
+// forwardUnless is forward for a request that may already have been refused.
+func forwardUnless[Response kmsg.Response](ctx context.Context, c *caller, request kmsg.Request, refusal error) (response Response, err error) {
+	if refusal != nil {
+		return response, refusal
+	}
+	return forward[Response](ctx, c, request)
+}
+
 func millis(count int32) time.Duration { return time.Duration(count) * time.Millisecond }

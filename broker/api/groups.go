@@ -6,28 +6,53 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coordinator/group"
+	"github.com/klamm-io/klamm/protocol"
 )
 
-// The group coordinator answers these APIs whole, at every version.
+// The classic group protocol. Handlers of group APIs authorize the group. The
+// coordinator authorizes topics, through the Client, and answers at every version.
 func init() {
-	registerGroupAPI(spec{0, 9, bulkRequestBytes}, (*group.Service).JoinGroup)
-	registerGroupAPI(spec{0, 5, bulkRequestBytes}, (*group.Service).SyncGroup)
-	registerGroupAPI(spec{0, 4, smallRequestBytes}, (*group.Service).Heartbeat)
-	registerGroupAPI(spec{0, 5, listRequestBytes}, (*group.Service).LeaveGroup)
-	registerGroupAPI(spec{1, 10, bulkRequestBytes}, (*group.Service).OffsetCommit)
-	registerGroupAPI(spec{1, 10, bulkRequestBytes}, (*group.Service).OffsetFetch)
-	registerGroupAPI(spec{0, 0, listRequestBytes}, (*group.Service).OffsetDelete)
-	registerGroupAPI(spec{0, 5, smallRequestBytes}, (*group.Service).ListGroups)
-	registerGroupAPI(spec{0, 3, listRequestBytes}, (*group.Service).DeleteGroups)
-}
-
-func registerGroupAPI[Request kmsg.Request, Response kmsg.Response](s spec, method func(*group.Service, context.Context, group.Client, Request) Response) {
-	register(s, func(ctx context.Context, c *caller, request Request) Response {
-		return method(c.Groups, ctx, c.groupClient(), request)
-	})
+	register(spec{0, 9, bulkRequestBytes}, joinGroup)
+	register(spec{0, 5, bulkRequestBytes}, syncGroup)
+	register(spec{0, 4, smallRequestBytes}, heartbeat)
+	register(spec{0, 5, listRequestBytes}, leaveGroup)
 }
 
 // groupClient writes the host as Kafka's tools show it, after a slash.
 func (c *caller) groupClient() group.Client {
-	return group.Client{ID: c.clientID, Host: "/" + hostOf(c.peer.Remote)}
+	client := group.Client{ID: c.clientID, Host: "/" + c.identity.Host}
+	if c.Authorizer != nil {
+		// The coordinator may keep these beyond the request, so they use a copy.
+		frozen := &caller{Backend: c.Backend, identity: c.identity}
+		client.MayRead, client.MayDescribe = frozen.mayReadTopic, frozen.mayDescribeTopic
+	}
+	return client
+}
+
+func joinGroup(ctx context.Context, c *caller, request *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
+	if err := c.checkGroup(opRead, request.Group); err != nil {
+		return &kmsg.JoinGroupResponse{ErrorCode: protocol.Code(err), Generation: -1}
+	}
+	return c.Groups.JoinGroup(ctx, c.groupClient(), request)
+}
+
+func syncGroup(ctx context.Context, c *caller, request *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
+	if err := c.checkGroup(opRead, request.Group); err != nil {
+		return &kmsg.SyncGroupResponse{ErrorCode: protocol.Code(err)}
+	}
+	return c.Groups.SyncGroup(ctx, c.groupClient(), request)
+}
+
+func heartbeat(ctx context.Context, c *caller, request *kmsg.HeartbeatRequest) *kmsg.HeartbeatResponse {
+	if err := c.checkGroup(opRead, request.Group); err != nil {
+		return &kmsg.HeartbeatResponse{ErrorCode: protocol.Code(err)}
+	}
+	return c.Groups.Heartbeat(ctx, c.groupClient(), request)
+}
+
+func leaveGroup(ctx context.Context, c *caller, request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
+	if err := c.checkGroup(opRead, request.Group); err != nil {
+		return &kmsg.LeaveGroupResponse{ErrorCode: protocol.Code(err)}
+	}
+	return c.Groups.LeaveGroup(ctx, c.groupClient(), request)
 }

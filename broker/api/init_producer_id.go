@@ -18,6 +18,9 @@ func initProducerID(ctx context.Context, c *caller, request *kmsg.InitProducerID
 }
 
 func (c *caller) initProducer(ctx context.Context, request *kmsg.InitProducerIDRequest) (txn.Producer, error) {
+	if err := c.checkInitProducer(request.TransactionalID); err != nil {
+		return txn.NoProducer, err
+	}
 	if (request.ProducerID == -1) != (request.ProducerEpoch == -1) {
 		return txn.NoProducer, kerr.InvalidRequest
 	}
@@ -31,4 +34,15 @@ func (c *caller) initProducer(ctx context.Context, request *kmsg.InitProducerIDR
 		return txn.NoProducer, err
 	}
 	return txn.Producer{ID: id}, nil
+}
+
+// checkInitProducer gives an id to whoever could write to some topic.
+func (c *caller) checkInitProducer(transactionalID *string) error {
+	if transactionalID != nil {
+		return c.checkTransaction(opWrite, *transactionalID)
+	}
+	if c.Authorizer.AllowsSome(c.view.Image, c.identity, opWrite, kmsg.ACLResourceTypeTopic) {
+		return nil
+	}
+	return c.checkCluster(kmsg.ACLOperationIdempotentWrite)
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
 )
 
 func init() { register(spec{0, 1, smallRequestBytes}, listConfigResources) }
@@ -21,6 +23,9 @@ var listableResourceTypes = []kmsg.ConfigResourceType{
 
 func listConfigResources(_ context.Context, c *caller, request *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
 	response := kmsg.NewPtrListConfigResourcesResponse()
+	if response.ErrorCode = protocol.Code(c.checkCluster(opDescribeConfigs)); response.ErrorCode != 0 {
+		return response
+	}
 	if request.Version == 0 {
 		return response // it lists only client metrics subscriptions, and there are none
 	}

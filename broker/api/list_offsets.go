@@ -32,11 +32,14 @@ func listOffsets(_ context.Context, c *caller, request *kmsg.ListOffsetsRequest)
 	}
 	response := kmsg.NewPtrListOffsetsResponse()
 	for _, topic := range request.Topics {
+		denied := c.checkTopic(opDescribe, topic.Topic)
 		results := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, query := range topic.Partitions {
 			result := kmsg.NewListOffsetsResponseTopicPartition()
 			result.Partition = query.Partition
-			if mentions[protocol.TopicPartition{Topic: topic.Topic, Partition: query.Partition}] > 1 {
+			if denied != nil {
+				result.ErrorCode = protocol.Code(denied)
+			} else if mentions[protocol.TopicPartition{Topic: topic.Topic, Partition: query.Partition}] > 1 {
 				result.ErrorCode = kerr.InvalidRequest.Code
 			} else if found, err := c.listOffset(request, topic.Topic, query); err != nil {
 				result.ErrorCode = listOffsetsErrorCode(err, request.Version)

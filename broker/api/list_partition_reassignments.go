@@ -11,7 +11,7 @@ import (
 func init() { register(spec{0, 0, listRequestBytes}, listReassignments) }
 
 func listReassignments(ctx context.Context, c *caller, request *kmsg.ListPartitionReassignmentsRequest) *kmsg.ListPartitionReassignmentsResponse {
-	response, err := forward[*kmsg.ListPartitionReassignmentsResponse](ctx, c, request)
+	response, err := forwardUnless[*kmsg.ListPartitionReassignmentsResponse](ctx, c, request, c.checkCluster(opDescribe))
 	if err != nil {
 		response = kmsg.NewPtrListPartitionReassignmentsResponse()
 		response.ErrorCode, response.ErrorMessage = protocol.Code(err), protocol.Message(err)

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -10,5 +11,9 @@ import (
 func init() { register(spec{0, 2, listRequestBytes}, listTransactions) }
 
 func listTransactions(ctx context.Context, c *caller, request *kmsg.ListTransactionsRequest) *kmsg.ListTransactionsResponse {
-	return c.Transactions.List(ctx, request)
+	response := c.Transactions.List(ctx, request)
+	response.TransactionStates = slices.DeleteFunc(response.TransactionStates, func(t kmsg.ListTransactionsResponseTransactionState) bool {
+		return !c.may(opDescribe, kmsg.ACLResourceTypeTransactionalId, t.TransactionalID)
+	})
+	return response
 }

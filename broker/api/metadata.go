@@ -28,13 +28,15 @@ func describeMetadata(ctx context.Context, c *caller, request *kmsg.MetadataRequ
 	}
 	response.ClusterID, response.ControllerID = new(image.ClusterID()), c.adminBroker()
 	if request.IncludeClusterAuthorizedOperations {
-		response.AuthorizedOperations = clusterOperations
+		response.AuthorizedOperations = c.clusterOperations()
 	}
 
 	switch {
 	case request.Topics == nil || request.Version == 0 && len(request.Topics) == 0:
 		for topic := range image.Topics() {
-			response.Topics = append(response.Topics, c.topicMetadata(request, topic))
+			if c.mayDescribeTopic(topic.Name) {
+				response.Topics = append(response.Topics, c.topicMetadata(request, topic))
+			}
 		}
 	case slices.ContainsFunc(request.Topics, hasTopicID):
 		response.Topics = c.metadataByID(request)
@@ -71,13 +73,14 @@ func (c *caller) metadataByID(request *kmsg.MetadataRequest) (topics []kmsg.Meta
 			continue
 		}
 		seen[wanted.TopicID] = true
-		if topic := c.view.Image.TopicByID(wanted.TopicID); topic != nil {
-			topics = append(topics, c.topicMetadata(request, topic))
-			continue
+		described := kmsg.NewMetadataResponseTopic()
+		described.TopicID = wanted.TopicID
+		if topic := c.view.Image.TopicByID(wanted.TopicID); topic == nil {
+			described.ErrorCode = kerr.UnknownTopicID.Code
+		} else if described.ErrorCode = protocol.Code(c.checkTopic(opDescribe, topic.Name)); described.ErrorCode == 0 {
+			described = c.topicMetadata(request, topic)
 		}
-		unknown := kmsg.NewMetadataResponseTopic()
-		unknown.ErrorCode, unknown.TopicID = kerr.UnknownTopicID.Code, wanted.TopicID
-		topics = append(topics, unknown)
+		topics = append(topics, described)
 	}
 	return topics
 }
@@ -85,6 +88,7 @@ func (c *caller) metadataByID(request *kmsg.MetadataRequest) (topics []kmsg.Meta
 // metadataByName reports a topic that it auto-creates as unknown, as Kafka does.
 // The topic exists by the time the client asks again.
 func (c *caller) metadataByName(ctx context.Context, request *kmsg.MetadataRequest) (topics []kmsg.MetadataResponseTopic) {
+	mayCreate := (request.AllowAutoTopicCreation || request.Version < 4) && config.AutoCreateTopicsEnable.Get(c.view.Settings)
 	var missing []string
 	seen := map[string]bool{}
 	for _, wanted := range request.Topics {
@@ -93,34 +97,42 @@ func (c *caller) metadataByName(ctx context.Context, request *kmsg.MetadataReque
 			continue
 		}
 		seen[name] = true
-		if topic := c.view.Image.Topic(name); topic != nil {
+		topic := c.view.Image.Topic(name)
+		denied := c.checkTopic(opDescribe, name)
+		if denied == nil && topic == nil && mayCreate {
+			denied = c.checkCreateTopic(name)
+		}
+		if denied != nil {
+			topics = append(topics, kmsg.MetadataResponseTopic{Topic: &name, ErrorCode: protocol.Code(denied), AuthorizedOperations: math.MinInt32})
+			continue
+		}
+		if topic != nil {
 			topics = append(topics, c.topicMetadata(request, topic))
 			continue
 		}
-		unknown := newTopicMetadata(request, name)
+		unknown := c.newTopicMetadata(request, name)
 		if unknown.ErrorCode = protocol.Code(protocol.ValidateTopicName(name)); unknown.ErrorCode == 0 {
 			unknown.ErrorCode = kerr.UnknownTopicOrPartition.Code
 			missing = append(missing, name)
 		}
 		topics = append(topics, unknown)
 	}
-	mayCreate := request.AllowAutoTopicCreation || request.Version < 4
-	if len(missing) > 0 && mayCreate && config.AutoCreateTopicsEnable.Get(c.view.Settings) {
+	if len(missing) > 0 && mayCreate {
 		c.autoCreate(ctx, missing)
 	}
 	return topics
 }
 
-func newTopicMetadata(request *kmsg.MetadataRequest, name string) kmsg.MetadataResponseTopic {
+func (c *caller) newTopicMetadata(request *kmsg.MetadataRequest, name string) kmsg.MetadataResponseTopic {
 	topic := kmsg.MetadataResponseTopic{Topic: &name, IsInternal: protocol.IsInternalTopic(name), AuthorizedOperations: math.MinInt32}
 	if request.IncludeTopicAuthorizedOperations {
-		topic.AuthorizedOperations = topicOperations
+		topic.AuthorizedOperations = c.operationsOn(kmsg.ACLResourceTypeTopic, name)
 	}
 	return topic
 }
 
 func (c *caller) topicMetadata(request *kmsg.MetadataRequest, topic *metadata.Topic) kmsg.MetadataResponseTopic {
-	described := newTopicMetadata(request, topic.Name)
+	described := c.newTopicMetadata(request, topic.Name)
 	described.TopicID = topic.ID
 	described.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(topic.Partitions))
 	for index, partition := range topic.Partitions {

@@ -30,6 +30,11 @@ func offsetForLeaderEpoch(_ context.Context, c *caller, request *kmsg.OffsetForL
 }
 
 func (c *caller) epochEnd(topic string, query kmsg.OffsetForLeaderEpochRequestTopicPartition) (replica.EpochEnd, error) {
+	if !c.mayOnCluster(opClusterAction) {
+		if err := c.checkTopic(opDescribe, topic); err != nil {
+			return replica.EpochEnd{}, err
+		}
+	}
 	partition, err := c.partition(c.view.Image.Topic(topic), query.Partition)
 	if err != nil {
 		return replica.EpochEnd{}, err

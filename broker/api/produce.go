@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
@@ -70,6 +71,7 @@ func produce(ctx context.Context, c *caller, request *kmsg.ProduceRequest, reply
 	for i := range request.Topics {
 		p.appendTopic(request, &request.Topics[i], &p.response.Topics[i])
 	}
+	p.response.ThrottleMillis = c.throttle(auth.Produced, c.frameBytes)
 	if request.Acks == acksNone {
 		if p.firstErr != nil {
 			// Closing the connection is the only way to tell this producer.
@@ -100,7 +102,7 @@ func (p *production) appendTopic(request *kmsg.ProduceRequest, data *kmsg.Produc
 		result.Default()
 		result.Partition, result.BaseOffset = data.Partitions[i].Partition, -1
 		id := protocol.PartitionID{Partition: result.Partition}
-		err := cmp.Or(p.refusal, checkProduce(request, topic, &data.Partitions[i]))
+		err := cmp.Or(p.refusal, p.caller.checkProduce(request, data, topic, &data.Partitions[i]))
 		if err == nil {
 			id.Topic = topic.ID
 			err = p.appendBatch(request, topic.Name, id, data.Partitions[i].Records, result)
@@ -112,9 +114,16 @@ func (p *production) appendTopic(request *kmsg.ProduceRequest, data *kmsg.Produc
 }
 
 // checkProduce makes the checks that any broker can, leader or not, in Kafka's order.
-func checkProduce(request *kmsg.ProduceRequest, topic *metadata.Topic, data *kmsg.ProduceRequestTopicPartition) error {
+func (c *caller) checkProduce(request *kmsg.ProduceRequest, named *kmsg.ProduceRequestTopic, topic *metadata.Topic, data *kmsg.ProduceRequestTopicPartition) error {
 	if topic == nil && request.Version >= 13 {
 		return kerr.UnknownTopicID
+	}
+	name := named.Topic
+	if topic != nil {
+		name = topic.Name
+	}
+	if err := c.checkTopic(opWrite, name); err != nil {
+		return err
 	}
 	if topic.Partition(data.Partition) == nil {
 		return kerr.UnknownTopicOrPartition

@@ -27,6 +27,8 @@ func (c *caller) admitTransactional(ctx context.Context, request *kmsg.ProduceRe
 			switch {
 			case request.TransactionID == nil:
 				return nil, protocol.Errorf(kerr.TransactionalIDAuthorizationFailed, "transactional records need a transactional id")
+			case a == nil && c.checkTransaction(opWrite, *request.TransactionID) != nil:
+				return nil, kerr.TransactionalIDAuthorizationFailed
 			case producer.ID < 0:
 				continue // without a producer the flag means nothing
 			case a == nil:
@@ -36,7 +38,7 @@ func (c *caller) admitTransactional(ctx context.Context, request *kmsg.ProduceRe
 			}
 			// A partition that fails here is refused for the same reason when its turn comes.
 			topic := c.producedTopic(request, data)
-			if checkProduce(request, topic, &partitionData) != nil {
+			if c.checkProduce(request, data, topic, &partitionData) != nil {
 				continue
 			}
 			if partition, err := c.partition(topic, partitionData.Partition); err == nil {

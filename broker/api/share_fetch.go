@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/protocol"
@@ -17,19 +18,27 @@ func init() {
 }
 
 // shareCaller relies on a request's context being that of its connection.
-func shareCaller(ctx context.Context) share.Caller { return share.Caller{Connection: ctx} }
+func (c *caller) shareCaller(ctx context.Context) share.Caller {
+	return share.Caller{Connection: ctx, MayRead: c.groupClient().MayRead}
+}
 
 func shareFetch(ctx context.Context, c *caller, request *kmsg.ShareFetchRequest) *kmsg.ShareFetchResponse {
-	request.MaxBytes = min(request.MaxBytes, int32(config.FetchMaxBytes.Get(c.view.Settings)))
-	response := c.Shares.Fetch(ctx, shareCaller(ctx), request)
+	if err := c.checkGroup(opRead, orEmpty(request.GroupID)); err != nil {
+		return &kmsg.ShareFetchResponse{ErrorCode: protocol.Code(err)}
+	}
+	request.MaxBytes = min(request.MaxBytes, int32(c.fetchAllowance(config.FetchMaxBytes.Get(c.view.Settings))))
+	response := c.Shares.Fetch(ctx, c.shareCaller(ctx), request)
 	var hints leaderHints
+	fetchedBytes := 0
 	for _, topic := range response.Topics {
 		for i := range topic.Partitions {
+			fetchedBytes += len(topic.Partitions[i].Records)
 			if p := &topic.Partitions[i]; hasMoved(p.ErrorCode) {
 				p.CurrentLeader.LeaderID, p.CurrentLeader.LeaderEpoch = hints.add(c, protocol.PartitionID{Topic: topic.TopicID, Partition: p.Partition})
 			}
 		}
 	}
+	response.ThrottleMillis = c.throttle(auth.Fetched, fetchedBytes)
 	for _, a := range hints.addresses {
 		response.NodeEndpoints = append(response.NodeEndpoints, kmsg.ShareFetchResponseNodeEndpoint{NodeID: a.id, Host: a.host, Port: a.port, Rack: a.rack})
 	}
@@ -37,7 +46,10 @@ func shareFetch(ctx context.Context, c *caller, request *kmsg.ShareFetchRequest)
 }
 
 func shareAcknowledge(ctx context.Context, c *caller, request *kmsg.ShareAcknowledgeRequest) *kmsg.ShareAcknowledgeResponse {
-	response := c.Shares.Acknowledge(ctx, shareCaller(ctx), request)
+	if err := c.checkGroup(opRead, orEmpty(request.GroupID)); err != nil {
+		return &kmsg.ShareAcknowledgeResponse{ErrorCode: protocol.Code(err)}
+	}
+	response := c.Shares.Acknowledge(ctx, c.shareCaller(ctx), request)
 	var hints leaderHints
 	for _, topic := range response.Topics {
 		for i := range topic.Partitions {

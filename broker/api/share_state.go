@@ -19,6 +19,9 @@ func init() {
 
 func registerShareStateAPI[Request kmsg.Request, Response kmsg.Response](s spec, method func(*sharestate.Service, context.Context, Request) Response) {
 	register(s, func(ctx context.Context, c *caller, request Request) Response {
+		if err := c.checkCluster(opClusterAction); err != nil {
+			return method(sharestate.Refusing(err), ctx, request)
+		}
 		return method(c.ShareStates, ctx, request)
 	})
 }

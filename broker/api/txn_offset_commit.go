@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -16,6 +17,9 @@ import (
 func init() { register(spec{0, 6, bulkRequestBytes}, txnOffsetCommit) }
 
 func txnOffsetCommit(ctx context.Context, c *caller, request *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOffsetCommitResponse {
+	if err := cmp.Or(c.checkTransaction(opWrite, request.TransactionalID), c.checkGroup(opRead, request.Group)); err != nil {
+		return refuseTxnOffsets(request, err)
+	}
 	return c.Groups.TxnOffsetCommit(ctx, c.groupClient(), request, func(ctx context.Context, index int32) (coordinator.Permit, error) {
 		partition, err := c.partition(c.view.Image.Topic(protocol.OffsetsTopic), index)
 		if err != nil {
@@ -42,4 +46,16 @@ func offsetRefusal(err error) error {
 		return kerr.CoordinatorNotAvailable
 	}
 	return err
+}
+
+func refuseTxnOffsets(request *kmsg.TxnOffsetCommitRequest, err error) *kmsg.TxnOffsetCommitResponse {
+	response := kmsg.NewPtrTxnOffsetCommitResponse()
+	for _, topic := range request.Topics {
+		refused := kmsg.TxnOffsetCommitResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID}
+		for _, p := range topic.Partitions {
+			refused.Partitions = append(refused.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: protocol.Code(err)})
+		}
+		response.Topics = append(response.Topics, refused)
+	}
+	return response
 }

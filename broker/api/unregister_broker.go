@@ -11,7 +11,7 @@ import (
 func init() { register(spec{0, 0, smallRequestBytes}, unregisterBroker) }
 
 func unregisterBroker(ctx context.Context, c *caller, request *kmsg.UnregisterBrokerRequest) *kmsg.UnregisterBrokerResponse {
-	response, err := forward[*kmsg.UnregisterBrokerResponse](ctx, c, request)
+	response, err := forwardUnless[*kmsg.UnregisterBrokerResponse](ctx, c, request, c.checkCluster(opAlter))
 	if err != nil {
 		response = kmsg.NewPtrUnregisterBrokerResponse()
 		response.ErrorCode, response.ErrorMessage = protocol.Code(err), protocol.Message(err)

@@ -18,13 +18,21 @@ import (
 // Version 2 says which protocol a marker belongs to.
 func init() {
 	register(spec{1, 2, listRequestBytes}, func(ctx context.Context, c *caller, request *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
-		return c.WriteMarkers(ctx, request)
+		var denied error
+		if !c.mayOnCluster(opAlter) {
+			denied = c.checkCluster(opClusterAction)
+		}
+		return c.writeMarkersUnless(ctx, request, denied)
 	})
 }
 
 // WriteMarkers appends markers to partitions that this broker leads, and returns
 // when they are committed. This broker's own coordinator calls it directly.
 func (b *Backend) WriteMarkers(ctx context.Context, request *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
+	return b.writeMarkersUnless(ctx, request, nil)
+}
+
+func (b *Backend) writeMarkersUnless(ctx context.Context, request *kmsg.WriteTxnMarkersRequest, refusal error) *kmsg.WriteTxnMarkersResponse {
 	ctx, cancel := context.WithTimeout(ctx, txn.MarkerCommitTimeout)
 	defer cancel()
 	response := kmsg.NewPtrWriteTxnMarkersResponse()
@@ -39,6 +47,10 @@ func (b *Backend) WriteMarkers(ctx context.Context, request *kmsg.WriteTxnMarker
 			results.Topics = append(results.Topics, kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: topic.Topic, Partitions: partitions})
 			for i, index := range topic.Partitions {
 				tp, result := protocol.TopicPartition{Topic: topic.Topic, Partition: index}, &partitions[i]
+				if refusal != nil {
+					result.Partition, result.ErrorCode = index, protocol.Code(refusal)
+					continue
+				}
 				finish, err := b.startMarker(tp, marker, m.TransactionVersion >= int8(txn.V2))
 				result.Partition, result.ErrorCode = index, protocol.Code(err)
 				switch await := func() { result.ErrorCode = protocol.Code(finish(ctx)) }; {

@@ -76,8 +76,10 @@ func (v *Values) resolveListeners() error {
 		}
 	}
 	// A broker dials the controllers with the protocol of a listener that it need not have.
+	v.toControllers = Listener{Name: "CONTROLLER", Protocol: plaintext}
 	if names := controllerListenerNames.Get(v); len(names) > 0 {
-		if _, err := v.protocolOf(strings.ToUpper(names[0]), protocols); err != nil {
+		v.toControllers.Name = strings.ToUpper(names[0])
+		if v.toControllers.Protocol, err = v.protocolOf(v.toControllers.Name, protocols); err != nil {
 			return err
 		}
 	}
@@ -94,14 +96,9 @@ func (l Listener) collidesWith(other Listener) bool {
 func (v *Values) protocolOf(name string, protocols map[string]string) (string, error) {
 	protocol, mapped := protocols[name]
 	switch {
-	case mapped && protocol != plaintext:
-		blamed := Listeners.Name()
-		if name != protocol {
-			blamed = listenerProtocols.Name()
-		}
-		return "", fmt.Errorf("%s asks for %s on listener %s, and Klamm has neither TLS nor SASL; use PLAINTEXT on a network that you trust",
-			v.cite(blamed), protocol, name)
-	case mapped || name == plaintext || v.IsControllerListener(name):
+	case mapped:
+		return protocol, nil
+	case v.IsControllerListener(name):
 		return plaintext, nil
 	}
 	return "", v.fault(Listeners, "has a listener %s with no security protocol; add %[1]s:PLAINTEXT to %s", name, listenerProtocols.Name())
@@ -143,6 +140,9 @@ func (v *Values) resolveInterBroker() error {
 	if name == "" {
 		if chosen, ok = findListener(forClients, interBrokerProtocol.Get(v)); !ok {
 			chosen = forClients[0]
+		}
+		if v.IsSet(interBrokerProtocol.Name()) && interBrokerProtocol.Get(v) != plaintext && chosen.Protocol != interBrokerProtocol.Get(v) {
+			return v.fault(interBrokerProtocol, "matches no listener in %s", v.cite(Listeners.Name()))
 		}
 	}
 	v.interBroker = chosen.Name

@@ -27,11 +27,12 @@ type definition struct {
 	distinct    bool // a list that drops repeated items
 	checks      []check
 
-	index     int         // position in Values.parsed
-	dynamic   bool        // may change while the broker runs
-	hidden    bool        // described only once it is set
-	fallbacks []inherited // broker settings that supply a resource's default, best first
-	synonyms  []string    // a broker setting and its other spellings, best first
+	index       int         // position in Values.parsed
+	dynamic     bool        // may change while the broker runs
+	perListener bool        // may be given with a listener's prefix
+	hidden      bool        // described only once it is set
+	fallbacks   []inherited // broker settings that supply a resource's default, best first
+	synonyms    []string    // a broker setting and its other spellings, best first
 }
 
 // A check judges a parsed value. Its error continues the sentence "the value ...".

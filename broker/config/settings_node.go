@@ -43,11 +43,11 @@ var (
 		nullable, noBlankItems)
 	listenerProtocols = define(areaNetwork, stringType, "listener.security.protocol.map",
 		"SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
-		"The security protocol of each listener, as NAME:PROTOCOL. Only PLAINTEXT listeners can be opened.")
+		"The security protocol of each listener, as NAME:PROTOCOL.")
 	interBrokerListenerName = define(areaNetwork, stringType, "inter.broker.listener.name", "",
 		"The listener on which brokers reach each other. If unset, the one named by security.inter.broker.protocol, else the first.")
 	interBrokerProtocol = define(areaNetwork, stringType, "security.inter.broker.protocol", plaintext,
-		"Names the listener between brokers by its protocol, when inter.broker.listener.name is unset.", oneOf(plaintext))
+		"Names the listener between brokers by its protocol, when inter.broker.listener.name is unset.", oneOf(securityProtocols...))
 	SocketRequestMaxBytes = define(areaNetwork, intType, "socket.request.max.bytes", "104857600",
 		"The largest request. A larger one closes its connection.", atLeast(1))
 	QueuedMaxRequestBytes = define(areaNetwork, longType, "queued.max.request.bytes", "-1",

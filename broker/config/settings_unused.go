@@ -3,47 +3,32 @@ package config
 // unusedSettings lists the broker settings of Kafka that have no definition
 // here. When a setting gets one, take it off this list.
 var unusedSettings = []unused{
-	{treatment: refused, reason: "Klamm has no authorizer, so every client may do everything", names: []string{
-		"authorizer.class.name", "super.users",
+	{treatment: refused, reason: "Klamm cannot load Java classes", secret: true, names: []string{
+		"sasl.client.callback.handler.class", "sasl.login.callback.handler.class", "sasl.login.class",
+		"sasl.oauthbearer.jwt.retriever.class", "sasl.oauthbearer.jwt.validator.class", "sasl.server.callback.handler.class",
+		"security.providers", "ssl.engine.factory.class", "ssl.provider",
 	}},
-	{treatment: refused, reason: "Klamm has no authorizer, so every client may do everything", harmless: "true", names: []string{
-		"allow.everyone.if.no.acl.found",
-	}},
-	{treatment: refused, reason: "Klamm has no TLS", harmless: "none", names: []string{
-		"ssl.client.auth",
-	}},
-	{treatment: refused, reason: "Klamm has no TLS", secret: true, names: []string{
-		"security.providers", "ssl.allow.dn.changes", "ssl.allow.san.changes", "ssl.cipher.suites", "ssl.enabled.protocols",
-		"ssl.endpoint.identification.algorithm", "ssl.engine.factory.class", "ssl.key.password", "ssl.keymanager.algorithm",
-		"ssl.keystore.certificate.chain", "ssl.keystore.key", "ssl.keystore.location", "ssl.keystore.password", "ssl.keystore.type",
-		"ssl.principal.mapping.rules", "ssl.protocol", "ssl.provider", "ssl.secure.random.implementation",
-		"ssl.trustmanager.algorithm", "ssl.truststore.certificates", "ssl.truststore.location", "ssl.truststore.password",
-		"ssl.truststore.type",
-	}},
-	{treatment: refused, reason: "Klamm has no SASL", secret: true, names: []string{
-		"delegation.token.expiry.check.interval.ms", "delegation.token.expiry.time.ms", "delegation.token.max.lifetime.ms",
-		"delegation.token.secret.key", "sasl.client.callback.handler.class", "sasl.enabled.mechanisms", "sasl.jaas.config",
+	{treatment: warned, reason: "Klamm has neither Kerberos nor OAuth", secret: true, names: []string{
 		"sasl.kerberos.kinit.cmd", "sasl.kerberos.min.time.before.relogin", "sasl.kerberos.principal.to.local.rules",
 		"sasl.kerberos.service.name", "sasl.kerberos.ticket.renew.jitter", "sasl.kerberos.ticket.renew.window.factor",
-		"sasl.login.callback.handler.class", "sasl.login.class", "sasl.login.connect.timeout.ms", "sasl.login.read.timeout.ms",
-		"sasl.login.refresh.buffer.seconds", "sasl.login.refresh.min.period.seconds", "sasl.login.refresh.window.factor",
-		"sasl.login.refresh.window.jitter", "sasl.login.retry.backoff.max.ms", "sasl.login.retry.backoff.ms",
-		"sasl.mechanism.controller.protocol", "sasl.mechanism.inter.broker.protocol", "sasl.oauthbearer.allow.unverified.audience",
-		"sasl.oauthbearer.allow.unverified.issuer", "sasl.oauthbearer.assertion.algorithm", "sasl.oauthbearer.assertion.claim.aud",
-		"sasl.oauthbearer.assertion.claim.exp.seconds", "sasl.oauthbearer.assertion.claim.iss",
-		"sasl.oauthbearer.assertion.claim.jti.include", "sasl.oauthbearer.assertion.claim.nbf.seconds",
-		"sasl.oauthbearer.assertion.claim.sub", "sasl.oauthbearer.assertion.file", "sasl.oauthbearer.assertion.private.key.file",
+		"sasl.login.connect.timeout.ms", "sasl.login.read.timeout.ms", "sasl.login.refresh.buffer.seconds",
+		"sasl.login.refresh.min.period.seconds", "sasl.login.refresh.window.factor", "sasl.login.refresh.window.jitter",
+		"sasl.login.retry.backoff.max.ms", "sasl.login.retry.backoff.ms", "sasl.oauthbearer.allow.unverified.audience",
+		"sasl.oauthbearer.allow.unverified.issuer", "sasl.oauthbearer.assertion.algorithm",
+		"sasl.oauthbearer.assertion.claim.aud", "sasl.oauthbearer.assertion.claim.exp.seconds",
+		"sasl.oauthbearer.assertion.claim.iss", "sasl.oauthbearer.assertion.claim.jti.include",
+		"sasl.oauthbearer.assertion.claim.nbf.seconds", "sasl.oauthbearer.assertion.claim.sub",
+		"sasl.oauthbearer.assertion.file", "sasl.oauthbearer.assertion.private.key.file",
 		"sasl.oauthbearer.assertion.private.key.passphrase", "sasl.oauthbearer.assertion.template.file",
 		"sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.credentials.client.secret",
 		"sasl.oauthbearer.clock.skew.seconds", "sasl.oauthbearer.expected.audience", "sasl.oauthbearer.expected.issuer",
 		"sasl.oauthbearer.jwks.endpoint.refresh.ms", "sasl.oauthbearer.jwks.endpoint.retry.backoff.max.ms",
-		"sasl.oauthbearer.jwks.endpoint.retry.backoff.ms", "sasl.oauthbearer.jwks.endpoint.url",
-		"sasl.oauthbearer.jwt.retriever.class", "sasl.oauthbearer.jwt.validator.class", "sasl.oauthbearer.scope",
+		"sasl.oauthbearer.jwks.endpoint.retry.backoff.ms", "sasl.oauthbearer.jwks.endpoint.url", "sasl.oauthbearer.scope",
 		"sasl.oauthbearer.scope.claim.name", "sasl.oauthbearer.sub.claim.name", "sasl.oauthbearer.token.endpoint.url",
-		"sasl.server.callback.handler.class", "sasl.server.max.receive.size",
 	}},
-	{treatment: refused, reason: "Klamm has no SASL", harmless: "0", names: []string{
-		"connections.max.reauth.ms",
+	{treatment: noticed, reason: "Klamm uses Go's TLS, and has its own limit on login messages", names: []string{
+		"sasl.server.max.receive.size", "ssl.allow.dn.changes", "ssl.allow.san.changes", "ssl.keymanager.algorithm",
+		"ssl.protocol", "ssl.secure.random.implementation", "ssl.trustmanager.algorithm",
 	}},
 	{treatment: refused, reason: "Klamm cannot load Java classes", harmless: "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder", names: []string{
 		"principal.builder.class",

@@ -14,10 +14,11 @@ import (
 
 // topology is the node's place in its cluster, worked out from several settings.
 type topology struct {
-	listeners   []Listener
-	advertised  []Listener
-	interBroker string
-	voters      map[int32]string
+	listeners     []Listener
+	advertised    []Listener
+	interBroker   string
+	toControllers Listener
+	voters        map[int32]string
 }
 
 // NodeID returns the node's id, under whichever name it was set.

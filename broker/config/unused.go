@@ -78,6 +78,8 @@ func printable(name string) string {
 func validateUndefinedDynamic(name, value string) error {
 	family := findUnused(name)
 	switch {
+	case perListenerDefinition(name) != nil:
+		return errReadOnly(printable(name))
 	case family == nil:
 		return nil
 	case family.treatment != noticed && !family.isHarmless(value):

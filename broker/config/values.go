@@ -49,6 +49,10 @@ func Load(entries []Entry) (*Values, []Notice, error) {
 	for _, entry := range winners(entries) {
 		v.static[entry.Name] = entry
 		d := brokerSettings.byName[entry.Name]
+		isForListener := d == nil
+		if isForListener {
+			d = perListenerDefinition(entry.Name)
+		}
 		if d == nil {
 			undefined = append(undefined, entry)
 			continue
@@ -57,7 +61,9 @@ func Load(entries []Entry) (*Values, []Notice, error) {
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s %w%s", entry.cite(), err, slipHint(entry.Value))
 		}
-		v.parsed[d.index] = value
+		if !isForListener {
+			v.parsed[d.index] = value
+		}
 	}
 	notices, err := reviewUndefined(undefined)
 	if err != nil {

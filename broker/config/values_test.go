@@ -148,21 +148,20 @@ func TestBadSettingsStopTheStart(t *testing.T) {
 
 func TestSecurityIsNeverQuietlyDropped(t *testing.T) {
 	for _, text := range []string{
-		"listeners=SSL://:1",
-		"listeners=SASL_SSL://:1\nlistener.security.protocol.map=A:PLAINTEXT",
-		"listener.security.protocol.map=PLAINTEXT:SSL",
-		"listener.security.protocol.map=CONTROLLER:SASL_SSL",
 		"security.inter.broker.protocol=SSL",
-		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-		"ssl.client.auth=required",
-		"ssl.keystore.password=hunter2",
-		"listener.name.out.plain.sasl.jaas.config=hunter2",
+		"authorizer.class.name=com.example.Authorizer",
+		"sasl.enabled.mechanisms=GSSAPI",
+		"listener.name.out.sasl.enabled.mechanisms=PLAIN,OAUTHBEARER",
+		"listener.name.out.plain.sasl.server.callback.handler.class=hunter2",
+		"ssl.cipher.suites=TLS_RSA_WITH_RC4_128_SHA",
+		"ssl.enabled.protocols=TLSv1",
 	} {
 		_, _, err := loadText(text)
 		require.ErrorContains(t, err, "(f line 1)", text)
 		require.NotContains(t, err.Error(), "hunter2")
 	}
 	mustLoad(t, "authorizer.class.name=", "ssl.client.auth=none", "allow.everyone.if.no.acl.found=true")
+	require.Equal(t, "SASL_SSL", mustLoad(t, "listeners=SASL_SSL://:1", "listener.security.protocol.map=A:PLAINTEXT").Listeners()[0].Protocol)
 }
 
 func TestUnknownSettingsAreWarnedOf(t *testing.T) {

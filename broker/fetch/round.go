@@ -21,15 +21,16 @@ type round struct {
 	session  *session
 	request  *kmsg.FetchRequest
 	template replica.ReadRequest // the part that is the same for every partition
+	mayRead  func(topic string) bool
 	minBytes int
 	maxBytes int
 
 	followerHasNews bool
 }
 
-func newRound(service *Service, session *session, request *kmsg.FetchRequest, brokerMaxBytes int) round {
-	r := round{service: service, session: session, request: request}
-	r.maxBytes = min(int(request.MaxBytes), brokerMaxBytes)
+func newRound(service *Service, session *session, request *kmsg.FetchRequest, limits Limits) round {
+	r := round{service: service, session: session, request: request, mayRead: limits.MayRead}
+	r.maxBytes = min(int(request.MaxBytes), limits.MaxBytes)
 	r.minBytes = min(int(request.MinBytes), r.maxBytes)
 	r.template = replica.ReadRequest{
 		ReplicaID:    ReplicaID(request),
@@ -142,8 +143,13 @@ func (r *round) resolve(key entryKey, image *metadata.Image) (*replica.Partition
 	var topic *metadata.Topic
 	if r.request.Version < 13 {
 		topic = image.Topic(key.topic)
-	} else if topic = image.TopicByID(key.topicID); topic == nil {
+	} else if topic = image.TopicByID(key.topicID); topic != nil {
+		key.topic = topic.Name
+	} else {
 		return nil, kerr.UnknownTopicID
+	}
+	if r.mayRead != nil && !r.mayRead(key.topic) {
+		return nil, kerr.TopicAuthorizationFailed
 	}
 	if topic.Partition(key.partition) == nil {
 		return nil, kerr.UnknownTopicOrPartition

@@ -34,10 +34,16 @@ func NewService(options Options) *Service {
 	return &Service{options: options, sessions: newSessionCache(options.MaxSessions)}
 }
 
+// Limits are what the broker imposes on one request.
+type Limits struct {
+	MaxBytes int                     // of all its records
+	MayRead  func(topic string) bool // nil allows all
+}
+
 // Fetch waits until the request can be answered, or ctx ends. It returns one
 // region for each partition of the response, in order, which the caller must
-// release. maxBytes is the broker's own limit on their total size.
-func (s *Service) Fetch(ctx context.Context, request *kmsg.FetchRequest, maxBytes int) (*kmsg.FetchResponse, []protocol.Region) {
+// release.
+func (s *Service) Fetch(ctx context.Context, request *kmsg.FetchRequest, limits Limits) (*kmsg.FetchResponse, []protocol.Region) {
 	response := request.ResponseKind().(*kmsg.FetchResponse)
 	session, err := s.sessions.checkOut(request)
 	if err != nil {
@@ -47,7 +53,7 @@ func (s *Service) Fetch(ctx context.Context, request *kmsg.FetchRequest, maxByte
 	defer s.sessions.checkIn(session)
 	response.SessionID = session.id
 
-	round := newRound(s, session, request, maxBytes)
+	round := newRound(s, session, request, limits)
 	round.poll(ctx)
 	return response, round.respond(response)
 }

@@ -76,7 +76,7 @@ type outcome struct {
 
 func (l *testLeader) fetch(request *kmsg.FetchRequest) outcome {
 	began := time.Now()
-	response, regions := l.Fetch(l.t.Context(), request, math.MaxInt32)
+	response, regions := l.Fetch(l.t.Context(), request, Limits{MaxBytes: math.MaxInt32})
 	result := outcome{FetchResponse: response, bytes: map[int32]int{}, took: time.Since(began)}
 	for _, topic := range response.Topics {
 		for _, partition := range topic.Partitions {

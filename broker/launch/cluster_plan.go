@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"crypto/rand"
 	"fmt"
 	"path/filepath"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/node"
 	"github.com/klamm-io/klamm/protocol/network"
@@ -35,6 +37,7 @@ func (p *plan) clusterNodes() ([]node.Options, error) {
 			config.QuorumVoters.Name(), p.given.Origin(config.QuorumVoters.Name()))
 	}
 	controllers := network.NewMemory()
+	nodeUser := auth.User{Name: nodeUserName, Password: rand.Text()}
 	nodes := make([]node.Options, p.Brokers)
 	for i := range nodes {
 		id := i + 1
@@ -44,7 +47,7 @@ func (p *plan) clusterNodes() ([]node.Options, error) {
 		}
 		options.ControllerNetwork = controllers.Host(hostOf(id))
 		options.Logger = p.Logger.With(zap.Int("node", id))
-		options.NodesInProcess = p.Brokers
+		options.NodesInProcess, options.NodeUser = p.Brokers, nodeUser
 		nodes[i] = options
 	}
 	return nodes, nil

@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/node"
 	"github.com/klamm-io/klamm/protocol/network"
@@ -26,7 +27,11 @@ type Options struct {
 	Ephemeral bool
 	Brokers   int // nodes in this process; zero means one
 	Topics    []node.Topic
-	Logger    *zap.Logger
+	// Users turn SASL on for the client listeners, and AutoTLS turns TLS on, with
+	// a certificate from an authority kept in the data directory.
+	Users   []auth.User
+	AutoTLS bool
+	Logger  *zap.Logger
 
 	FS      vfs.FS          // nil means the operating system's
 	Network network.Network // nil means TCP
@@ -36,6 +41,7 @@ type Options struct {
 type Cluster struct {
 	nodes    []*node.Node
 	dataDirs []string
+	client   ClientSecurity
 	scratch  *scratchDir // nil unless ephemeral
 
 	failed   chan error
@@ -77,6 +83,10 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	} else {
 		c.dataDirs = p.dataDirs
 	}
+	if err := p.secure(); err != nil {
+		return err
+	}
+	c.client = p.client
 	nodeOptions, err := p.nodes()
 	if err != nil {
 		return err
@@ -150,6 +160,9 @@ func (c *Cluster) Addresses() (addresses []string) {
 
 // DataDirs returns where the data is kept; nil if it is not.
 func (c *Cluster) DataDirs() []string { return c.dataDirs }
+
+// ClientSecurity returns what clients need to connect to Addresses.
+func (c *Cluster) ClientSecurity() ClientSecurity { return c.client }
 
 // Failed delivers the reason when a node can no longer run.
 func (c *Cluster) Failed() <-chan error { return c.failed }

@@ -21,6 +21,7 @@ type plan struct {
 	dataDirs  []string
 	// metadataDir is empty when the metadata lives in the first data directory.
 	metadataDir string
+	client      ClientSecurity
 }
 
 func newPlan(options Options) (*plan, error) {
@@ -63,11 +64,20 @@ func (p *plan) moveClientListener(address string) error {
 	if err != nil || portErr != nil {
 		return fmt.Errorf("cannot listen on %q: write the address as HOST:PORT, such as localhost:9092", address)
 	}
-	first := slices.IndexFunc(p.listeners, func(l config.Listener) bool { return !p.given.IsControllerListener(l.Name) })
-	if first < 0 {
+	first := p.firstClientListener()
+	if first == nil {
 		return fmt.Errorf("cannot listen on %s: a node that is only a controller has no client listener", address)
 	}
-	p.listeners[first].Host, p.listeners[first].Port = host, int(port)
+	first.Host, first.Port = host, int(port)
+	return nil
+}
+
+func (p *plan) firstClientListener() *config.Listener {
+	for i := range p.listeners {
+		if !p.given.IsControllerListener(p.listeners[i].Name) {
+			return &p.listeners[i]
+		}
+	}
 	return nil
 }
 
@@ -99,7 +109,7 @@ func (p *plan) nodes() ([]node.Options, error) {
 
 func (p *plan) nodeWith(changes []config.Entry) (node.Options, error) {
 	settings, _, err := config.Load(slices.Concat(p.Settings, changes))
-	return node.Options{Settings: settings, FS: p.FS, Network: p.Network, Logger: p.Logger}, err
+	return node.Options{Settings: settings, FS: p.FS, Network: p.Network, Logger: p.Logger, Users: p.Users}, err
 }
 
 func dirEntries(dataDirs []string, metadataDir, origin string) []config.Entry {

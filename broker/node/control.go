@@ -29,8 +29,8 @@ func (n *Node) startControlPlane() (err error) {
 		HoldsData:           len(n.store.Stored()) > 0,
 		FS:                  n.FS,
 		Dir:                 filepath.Join(n.metadataDir(), raftDirName),
-		Listener:            n.controllerListener(),
-		Dial:                n.ControllerNetwork.Dial,
+		Listener:            n.guardControllerListener(n.controllerListener()),
+		Dial:                n.dialController,
 		Probe:               n.Network.Dial,
 		InterBrokerListener: n.Settings.InterBrokerListener(),
 		Controller:          n.controllerOptions(),
@@ -65,6 +65,7 @@ func (n *Node) controllerOptions() controller.Options {
 		Logger:               n.Logger,
 		SessionTimeout:       config.BrokerSessionTimeout.Get(n.Settings),
 		DisableTopicDeletion: !config.DeleteTopicEnable.Get(n.Settings),
+		Tokens:               n.security.tokens,
 		Seed:                 rand.Uint64(),
 	}
 	if config.AutoLeaderRebalanceEnable.Get(n.Settings) {

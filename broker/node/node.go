@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/broker/api"
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/protocol/network"
@@ -40,6 +41,10 @@ type Options struct {
 	// NodesInProcess is the size of a cluster that runs wholly in this process,
 	// and so shares its addresses and file descriptors. Zero means just this node.
 	NodesInProcess int
+	// Users may log in on every SASL listener, with any mechanism.
+	Users []auth.User
+	// NodeUser is a super user that the nodes of one process share.
+	NodeUser auth.User
 }
 
 // Node is a running broker, controller, or both.
@@ -48,6 +53,7 @@ type Node struct {
 	id        int32
 	isBroker  bool
 	listeners []*listener
+	security  security
 	settings  dynamicSettings
 	view      atomic.Pointer[api.View]
 
@@ -88,7 +94,10 @@ func Start(ctx context.Context, options Options) (*Node, error) {
 }
 
 func (n *Node) start(ctx context.Context) error {
-	// Ports come first: a taken one is the commonest failure, and leaves no files.
+	if err := n.loadSecurity(); err != nil {
+		return err
+	}
+	// Ports come before the disk: a taken one is the commonest failure, and leaves no files.
 	if err := n.bindListeners(); err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func (n *Node) dialBroker(ctx context.Context, id int32) (*wire.Conn, error) {
 	if !ok {
 		return nil, fmt.Errorf("broker %d has no listener named %s", id, name)
 	}
-	conn, err := n.Network.Dial(ctx, net.JoinHostPort(endpoint.Host, strconv.Itoa(int(endpoint.Port))))
+	conn, err := n.security.listeners[name].Dial(ctx, n.Network.Dial, net.JoinHostPort(endpoint.Host, strconv.Itoa(int(endpoint.Port))))
 	if err != nil {
 		return nil, err
 	}

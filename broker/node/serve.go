@@ -1,9 +1,11 @@
 package node
 
 import (
+	"crypto/tls"
 	"math"
 
 	"github.com/klamm-io/klamm/broker/api"
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fetch"
 	"github.com/klamm-io/klamm/broker/server"
@@ -24,6 +26,10 @@ func (n *Node) buildBackend() {
 		EnsureInternalTopic: n.ensureInternalTopic,
 		NextProducerID:      newProducerIDs(n).next,
 		SharesInterfaces:    n.sharesInterfaces(),
+		Security:            n.security.listeners,
+		Authorizer:          n.security.authorizer,
+		Tokens:              n.security.tokens,
+		Quotas:              new(auth.Quotas),
 		Store:               n.store,
 		Replicas:            n.replicas,
 		Fetches: fetch.NewService(fetch.Options{
@@ -52,10 +58,14 @@ func (n *Node) serve() {
 	})
 	n.onClose(n.server.Close)
 	for _, l := range n.listeners {
+		if l.isController {
+			continue
+		}
 		for _, socket := range l.sockets {
-			if !l.isController {
-				n.server.Serve(l.Name, socket)
+			if encryption := n.security.listeners[l.Name].TLS; encryption != nil {
+				socket = tls.NewListener(socket, encryption.ServerConfig())
 			}
+			n.server.Serve(l.Name, socket)
 		}
 	}
 }

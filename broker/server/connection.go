@@ -2,6 +2,7 @@ package server
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,7 +67,9 @@ func (c *connection) serve() {
 	stop := context.AfterFunc(c.ctx, func() { c.conn.Close() })
 	var err error
 	for err == nil {
-		err = c.serveRequest()
+		if err = c.serveRequest(); err == nil {
+			err = c.rest(c.handler.Pause())
+		}
 	}
 	c.report(err)
 	if _, gone := errors.AsType[streamError](err); gone {
@@ -106,6 +109,19 @@ func (c *connection) serveRequest() (err error) {
 	return c.runAlone()
 }
 
+// rest holds a throttled client back, while it holds no memory.
+func (c *connection) rest(pause time.Duration) error {
+	if pause <= 0 {
+		return nil
+	}
+	select {
+	case <-time.After(pause):
+		return nil
+	case <-c.ctx.Done():
+		return streamError{c.ctx.Err()}
+	}
+}
+
 func (c *connection) runPipelined() error {
 	finish, err := c.handler.Run(c.ctx, &c.reply)
 	c.lease.release()
@@ -132,10 +148,11 @@ func (c *connection) runPipelined() error {
 func (c *connection) runAlone() error {
 	c.lease.release() // a long poll must not hold memory that others wait for
 	c.queue.drain()
-	if err := c.runWatched(); err != nil {
+	err := c.runWatched()
+	if _, isFarewell := errors.AsType[farewellError](err); err != nil && !isFarewell {
 		return err
 	}
-	return c.sender.send(&c.reply)
+	return cmp.Or(err, c.sender.send(&c.reply))
 }
 
 func (c *connection) runWatched() error {

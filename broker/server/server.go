@@ -7,7 +7,10 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
+	"io"
 	"net"
 	"sync"
 	"time"
@@ -22,6 +25,7 @@ type Peer struct {
 	Listener string // the name of the listener that accepted it
 	Local    net.Addr
 	Remote   net.Addr
+	TLS      *tls.ConnectionState // nil unless it is encrypted
 }
 
 // Handler serves one connection, from one goroutine. For each request the
@@ -38,7 +42,15 @@ type Handler interface {
 	Run(ctx context.Context, reply *protocol.Reply) (Finish, error)
 	// ClientID is the id in the latest request, for logs.
 	ClientID() string
+	// Pause is how long the connection must rest after the latest request.
+	Pause() time.Duration
 }
+
+// AfterReply makes an error from Run close the connection only once the reply
+// that Run encoded has been sent.
+func AfterReply(reason error) error { return farewellError{reason} }
+
+type farewellError struct{ error }
 
 // Admission says how to treat a request.
 type Admission struct {
@@ -55,7 +67,7 @@ type Finish func(ctx context.Context, reply *protocol.Reply) error
 
 // Options configure a Server.
 type Options struct {
-	NewHandler func(Peer) Handler
+	NewHandler func(Peer) (Handler, error)
 	Logger     *zap.Logger
 	// BudgetBytes bounds the memory of requests being read and decoded.
 	BudgetBytes int
@@ -130,9 +142,30 @@ func (s *Server) start(listener string, conn net.Conn) {
 	}
 	s.running.Go(func() {
 		defer s.forgetConnection()
-		peer := Peer{Listener: listener, Local: conn.LocalAddr(), Remote: conn.RemoteAddr()}
-		newConnection(s, conn, s.options.NewHandler(peer)).serve()
+		handler, err := s.greet(listener, conn)
+		if err == nil {
+			newConnection(s, conn, handler).serve()
+			return
+		}
+		conn.Close()
+		if s.ctx.Err() == nil && !errors.Is(err, io.EOF) { // a port check is no news
+			s.options.Logger.Warn("refused a connection", zap.String("listener", listener), zap.Stringer("client", conn.RemoteAddr()), zap.Error(err))
+		}
 	})
+}
+
+// greet completes the TLS handshake, if there is one, and makes the handler.
+func (s *Server) greet(listener string, conn net.Conn) (Handler, error) {
+	peer := Peer{Listener: listener, Local: conn.LocalAddr(), Remote: conn.RemoteAddr()}
+	if encrypted, ok := conn.(*tls.Conn); ok {
+		ctx, cancel := context.WithTimeout(s.ctx, stallTimeout)
+		defer cancel()
+		if err := encrypted.HandshakeContext(ctx); err != nil {
+			return nil, fmt.Errorf("this listener needs TLS, and the handshake failed: %w", err)
+		}
+		peer.TLS = new(encrypted.ConnectionState())
+	}
+	return s.options.NewHandler(peer)
 }
 
 func (s *Server) countConnection() bool {

@@ -43,6 +43,7 @@ func (h *scripted) Admit(head protocol.FrameHead) (Admission, error) {
 }
 func (h *scripted) Decode(frame []byte) error { h.frame = frame; return nil }
 func (h *scripted) ClientID() string          { return "shop\n" }
+func (h *scripted) Pause() time.Duration      { return 0 }
 func (h *scripted) Run(ctx context.Context, reply *protocol.Reply) (Finish, error) {
 	return h.run(ctx, int32(binary.BigEndian.Uint32(h.frame[4:])), h.frame[8:], reply)
 }
@@ -68,7 +69,7 @@ func startOn(t *testing.T, on network.Network, run runFunc) *fixture {
 	listener, err := on.Listen("127.0.0.1:0")
 	require.NoError(t, err)
 	server := New(Options{
-		NewHandler: func(Peer) Handler { return &scripted{run: run} },
+		NewHandler: func(Peer) (Handler, error) { return &scripted{run: run}, nil },
 		Logger:     zap.New(core), BudgetBytes: 1 << 20, IdleTimeout: 10 * time.Minute, MaxConnections: 8,
 	})
 	server.Serve("PLAINTEXT", listener)

@@ -49,6 +49,9 @@ func serve(ctx context.Context, options launch.Options, format logging.Format, o
 		}
 		return err
 	}
+	if format == logging.Text {
+		printClientSettings(output, cluster.ClientSecurity(), options.Users)
+	}
 	announce(cluster, format, output)
 
 	select {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/logging"
@@ -23,6 +25,8 @@ type serveFlags struct {
 	brokers   int
 	topics    []string
 	overrides []string
+	users     []string
+	tls       string
 	logFormat string
 	logLevel  string
 }
@@ -35,6 +39,8 @@ func (f *serveFlags) define(command *cobra.Command) {
 	flags.BoolVar(&f.ephemeral, "ephemeral", false, "keep nothing after exit")
 	flags.IntVar(&f.brokers, "brokers", 1, "run a cluster of `N` brokers, on consecutive ports")
 	flags.StringArrayVar(&f.topics, "topic", nil, "create `NAME[:PARTITIONS[:REPLICAS]]` unless it exists; repeatable")
+	flags.StringArrayVar(&f.users, "user", nil, "require SASL, and let `NAME:PASSWORD` log in; repeatable")
+	flags.StringVar(&f.tls, "tls", "", "with `auto`, require TLS, using a certificate made for this machine")
 	flags.StringArrayVar(&f.overrides, "override", nil, "give any setting as `KEY=VALUE`; repeatable")
 	flags.StringVar(&f.logFormat, "log-format", string(logging.Text), "write the log as `FORMAT`: text or json")
 	flags.StringVar(&f.logLevel, "log-level", "info", "log from `LEVEL` up: debug, info, warn or error")
@@ -60,6 +66,16 @@ func (f *serveFlags) options(files, environ []string, logOutput io.Writer) (laun
 			return options, fmt.Errorf("--topic %q: %w", text, err)
 		}
 		options.Topics = append(options.Topics, topic)
+	}
+	if options.AutoTLS = f.tls == "auto"; !options.AutoTLS && f.tls != "" {
+		return options, fmt.Errorf("--tls %q: the only mode is auto; for your own certificate, set ssl.keystore.location", f.tls)
+	}
+	for _, text := range f.users {
+		name, password, _ := strings.Cut(text, ":")
+		if name == "" || password == "" {
+			return options, errors.New("--user needs NAME:PASSWORD") // the text may be a password
+		}
+		options.Users = append(options.Users, auth.User{Name: name, Password: password})
 	}
 	options.Settings, err = f.settings(files, environ)
 	return options, err

@@ -16,12 +16,16 @@ import (
 // Service is the share coordinator of one broker. It implements coordinator.Shards.
 type Service struct {
 	*coordinator.Runtime[*shard]
+	refusal error
 }
+
+// Refusing returns a service that answers every partition of a request with err.
+func Refusing(err error) *Service { return &Service{refusal: err} }
 
 // New returns a service that leads nothing yet. commitTimeout bounds a reply's
 // wait for replication.
 func New(logger *zap.Logger, commitTimeout time.Duration) *Service {
-	return &Service{coordinator.New(coordinator.Options[*shard]{
+	return &Service{Runtime: coordinator.New(coordinator.Options[*shard]{
 		Topic:         protocol.ShareStateTopic,
 		NewMachine:    func(int32) *shard { return &shard{snapshots: map[key]*snapshot{}} },
 		CommitTimeout: commitTimeout,
@@ -37,6 +41,10 @@ func (s *Service) run(ctx context.Context, group string, items []Item, act actio
 	byShard := map[int32][]*Item{}
 	for at := range items {
 		item := &items[at]
+		if s.refusal != nil {
+			item.Err = s.refusal
+			continue
+		}
 		if group == "" || len(group) > math.MaxInt16 || item.Partition < 0 {
 			item.Err = protocol.Errorf(kerr.InvalidRequest, "the group id is empty or too long, or the partition is negative")
 			continue

@@ -1,0 +1,126 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/broker/auth"
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+func init() {
+	register(spec{0, 1, smallRequestBytes}, describeQuotas)
+	register(spec{0, 1, listRequestBytes}, alterQuotas)
+}
+
+// ipEntityName may be asked about, but has no quotas.
+const ipEntityName = "ip"
+
+// throttle charges bytes to the caller's quota, and returns the throttle time to
+// report. The connection pauses for as long, whether or not the client does.
+func (c *caller) throttle(traffic auth.Traffic, bytes int) (millis int32) {
+	c.pause = c.Quotas.Charge(c.view.Image, traffic, c.identity.User, c.clientID, bytes)
+	return int32(c.pause / time.Millisecond)
+}
+
+// fetchAllowance bounds one response to a second of the caller's quota, so that
+// its rate is even.
+func (c *caller) fetchAllowance(maxBytes int) int {
+	if rate := auth.Rate(c.view.Image, auth.Fetched, c.identity.User, c.clientID); rate > 0 {
+		return int(min(rate, int64(maxBytes)))
+	}
+	return maxBytes
+}
+
+func describeQuotas(_ context.Context, c *caller, request *kmsg.DescribeClientQuotasRequest) *kmsg.DescribeClientQuotasResponse {
+	var filter quotaFilter
+	err := c.checkCluster(opDescribeConfigs)
+	if err == nil {
+		filter, err = newQuotaFilter(request.Components)
+	}
+	response := &kmsg.DescribeClientQuotasResponse{ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err)}
+	if err != nil {
+		return response
+	}
+	response.Entries = []kmsg.DescribeClientQuotasResponseEntry{}
+	for quota := range c.view.Image.Quotas() {
+		if filter.matches(metadata.UserEntityName, quota.Entity.User, request.Strict) &&
+			filter.matches(metadata.ClientIDName, quota.Entity.ClientID, request.Strict) &&
+			filter.matches(ipEntityName, metadata.QuotaAbsent, request.Strict) {
+			response.Entries = append(response.Entries, describeQuota(quota))
+		}
+	}
+	return response
+}
+
+// quotaFilter holds a request's components by entity type.
+type quotaFilter map[string]kmsg.DescribeClientQuotasRequestComponent
+
+func newQuotaFilter(components []kmsg.DescribeClientQuotasRequestComponent) (quotaFilter, error) {
+	filter := quotaFilter{}
+	for _, component := range components {
+		kind := component.EntityType
+		_, isRepeated := filter[kind]
+		switch {
+		case kind == "" || isRepeated:
+			return nil, protocol.Errorf(kerr.InvalidRequest, "each component needs an entity type of its own")
+		case kind != metadata.UserEntityName && kind != metadata.ClientIDName && kind != ipEntityName:
+			return nil, protocol.Errorf(kerr.UnsupportedVersion, "there is no entity type %.40q", kind)
+		case component.MatchType < kmsg.QuotasMatchTypeExact || component.MatchType > kmsg.QuotasMatchTypeAny ||
+			(component.MatchType == kmsg.QuotasMatchTypeExact) != (component.Match != nil):
+			return nil, protocol.Errorf(kerr.InvalidRequest, "a component is an exact match with a name, or a default or any match without")
+		}
+		filter[kind] = component
+	}
+	if _, byIP := filter[ipEntityName]; byIP && len(filter) > 1 {
+		return nil, protocol.Errorf(kerr.InvalidRequest, "ip cannot be combined with user or client-id")
+	}
+	return filter, nil
+}
+
+func (f quotaFilter) matches(kind string, name metadata.QuotaName, strict bool) bool {
+	component, isFiltered := f[kind]
+	switch {
+	case !isFiltered:
+		return !strict || name == metadata.QuotaAbsent
+	case component.MatchType == kmsg.QuotasMatchTypeAny:
+		return name != metadata.QuotaAbsent
+	}
+	return name == metadata.QuotaNamed(component.Match)
+}
+
+func describeQuota(quota metadata.Quota) (entry kmsg.DescribeClientQuotasResponseEntry) {
+	if user := quota.Entity.User; user != metadata.QuotaAbsent {
+		entry.Entity = append(entry.Entity, kmsg.DescribeClientQuotasResponseEntryEntity{Type: metadata.UserEntityName, Name: user.Name()})
+	}
+	if client := quota.Entity.ClientID; client != metadata.QuotaAbsent {
+		entry.Entity = append(entry.Entity, kmsg.DescribeClientQuotasResponseEntryEntity{Type: metadata.ClientIDName, Name: client.Name()})
+	}
+	if quota.ProduceRate > 0 {
+		entry.Values = append(entry.Values, kmsg.DescribeClientQuotasResponseEntryValue{Key: metadata.ProduceRateName, Value: float64(quota.ProduceRate)})
+	}
+	if quota.FetchRate > 0 {
+		entry.Values = append(entry.Values, kmsg.DescribeClientQuotasResponseEntryValue{Key: metadata.FetchRateName, Value: float64(quota.FetchRate)})
+	}
+	return entry
+}
+
+func alterQuotas(ctx context.Context, c *caller, request *kmsg.AlterClientQuotasRequest) *kmsg.AlterClientQuotasResponse {
+	response, err := forwardUnless[*kmsg.AlterClientQuotasResponse](ctx, c, request, c.checkCluster(opAlterConfigs))
+	if err == nil {
+		return response
+	}
+	response = kmsg.NewPtrAlterClientQuotasResponse()
+	for _, entry := range request.Entries {
+		refusal := kmsg.AlterClientQuotasResponseEntry{ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err)}
+		for _, part := range entry.Entity {
+			refusal.Entity = append(refusal.Entity, kmsg.AlterClientQuotasResponseEntryEntity(part))
+		}
+		response.Entries = append(response.Entries, refusal)
+	}
+	return response
+}

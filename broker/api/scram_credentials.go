@@ -1,0 +1,82 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/scram"
+)
+
+// These see only stored users, not those of --user or sasl.jaas.config.
+func init() {
+	register(spec{0, 0, listRequestBytes}, describeCredentials)
+	register(spec{0, 0, listRequestBytes}, alterCredentials)
+}
+
+func describeCredentials(_ context.Context, c *caller, request *kmsg.DescribeUserSCRAMCredentialsRequest) *kmsg.DescribeUserSCRAMCredentialsResponse {
+	denied := c.checkCluster(opDescribe)
+	response := &kmsg.DescribeUserSCRAMCredentialsResponse{ErrorCode: protocol.Code(denied), ErrorMessage: protocol.Message(denied)}
+	var users []string
+	mentions := map[string]int{}
+	for _, user := range request.Users {
+		if mentions[user.Name]++; mentions[user.Name] == 1 {
+			users = append(users, user.Name)
+		}
+	}
+	if len(request.Users) == 0 && denied == nil {
+		for credential := range c.view.Image.Credentials() {
+			if len(users) == 0 || users[len(users)-1] != credential.User {
+				users = append(users, credential.User)
+			}
+		}
+	}
+	for _, user := range users {
+		result, err := kmsg.DescribeUserSCRAMCredentialsResponseResult{User: user}, denied
+		if err == nil && mentions[user] > 1 {
+			err = protocol.Errorf(kerr.DuplicateResource, "the request names the user more than once")
+		} else if err == nil {
+			result.CredentialInfos, err = c.credentialsOf(user)
+		}
+		result.ErrorCode, result.ErrorMessage = protocol.Code(err), protocol.Message(err)
+		response.Results = append(response.Results, result)
+	}
+	return response
+}
+
+func (c *caller) credentialsOf(user string) (infos []kmsg.DescribeUserSCRAMCredentialsResponseResultCredentialInfo, err error) {
+	for _, mechanism := range []scram.Mechanism{scram.SHA256, scram.SHA512} {
+		if stored := c.view.Image.Credential(user, int8(mechanism)); stored != nil {
+			infos = append(infos, kmsg.DescribeUserSCRAMCredentialsResponseResultCredentialInfo{Mechanism: stored.Mechanism, Iterations: stored.Iterations})
+		}
+	}
+	if infos == nil {
+		err = protocol.Errorf(kerr.ResourceNotFound, "the user has no stored credential")
+	}
+	return infos, err
+}
+
+func alterCredentials(ctx context.Context, c *caller, request *kmsg.AlterUserSCRAMCredentialsRequest) *kmsg.AlterUserSCRAMCredentialsResponse {
+	response, err := forwardUnless[*kmsg.AlterUserSCRAMCredentialsResponse](ctx, c, request, c.checkCluster(opAlter))
+	if err == nil {
+		return response
+	}
+	response = kmsg.NewPtrAlterUserSCRAMCredentialsResponse()
+	refused := map[string]bool{}
+	refuse := func(user string) {
+		if !refused[user] {
+			refused[user] = true
+			response.Results = append(response.Results,
+				kmsg.AlterUserSCRAMCredentialsResponseResult{User: user, ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err)})
+		}
+	}
+	for _, deletion := range request.Deletions {
+		refuse(deletion.Name)
+	}
+	for _, upsertion := range request.Upsertions {
+		refuse(upsertion.Name)
+	}
+	return response
+}

@@ -1,0 +1,98 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+const listenerPrefix = "listener.name."
+
+// perListener lets a setting be given for one listener, as listener.name.NAME.SETTING.
+func perListener(d *definition) { d.perListener = true }
+
+// perListenerDefinition returns the setting that a name gives for one listener, or nil.
+func perListenerDefinition(name string) *definition {
+	if !strings.HasPrefix(name, listenerPrefix) {
+		return nil
+	}
+	for _, d := range brokerSettings.all {
+		if d.perListener && strings.HasSuffix(name[len(listenerPrefix):], "."+d.name) {
+			return d
+		}
+	}
+	return nil
+}
+
+func nameForListener(listener, setting string) string {
+	return listenerPrefix + strings.ToLower(listener) + "." + setting
+}
+
+// IsSetForListener reports whether a setting was given with a listener's prefix.
+func (v *Values) IsSetForListener(listener, setting string) bool {
+	return v.IsSet(nameForListener(listener, setting))
+}
+
+// ForListener returns the settings from the start, under those given for a listener.
+func (v *Values) ForListener(listener string) *Values {
+	own := *v
+	own.static, own.parsed = maps.Clone(v.static), slices.Clone(v.staticParsed)
+	for _, d := range brokerSettings.all {
+		if !d.perListener {
+			continue
+		}
+		if entry, ok := v.static[nameForListener(listener, d.name)]; ok {
+			own.static[d.name] = entry
+			own.parsed[d.index], _ = d.parse(entry.Value) // Load has checked it
+		}
+	}
+	return &own
+}
+
+// Source names a setting as it was given, with its origin but not its value.
+func (v *Values) Source(setting string) string {
+	if entry, ok := v.static[setting]; ok {
+		return printable(entry.Name) + " (" + entry.Origin + ")"
+	}
+	return setting
+}
+
+// JAAS returns the sasl.jaas.config for a mechanism on a listener, and its Source.
+func (v *Values) JAAS(listener, mechanism string) (text, source string) {
+	for _, name := range []string{
+		nameForListener(listener, strings.ToLower(mechanism)+"."+saslJAAS.Name()),
+		nameForListener(listener, saslJAAS.Name()),
+		saslJAAS.Name(),
+	} {
+		if entry := v.static[name]; entry.Value != "" {
+			return entry.Value, v.Source(name)
+		}
+	}
+	return "", ""
+}
+
+// UsesTLS reports whether the listener's protocol encrypts.
+func (l Listener) UsesTLS() bool { return strings.HasSuffix(l.Protocol, "SSL") }
+
+// UsesSASL reports whether the listener's protocol has a login.
+func (l Listener) UsesSASL() bool { return strings.HasPrefix(l.Protocol, "SASL_") }
+
+// ControllerProtocol returns the name and protocol by which this node reaches
+// controllers, whether or not it has such a listener itself.
+func (v *Values) ControllerProtocol() Listener { return v.toControllers }
+
+// ProtocolMapEntry returns the setting that gives listeners their protocols.
+func ProtocolMapEntry(listeners []Listener, origin string) Entry {
+	var pairs []string
+	for _, l := range listeners {
+		if pair := l.Name + ":" + l.Protocol; !slices.Contains(pairs, pair) {
+			pairs = append(pairs, pair)
+		}
+	}
+	return Entry{Name: listenerProtocols.Name(), Value: strings.Join(pairs, ","), Origin: origin}
+}
+
+// ListenerEntry returns a setting for one listener.
+func ListenerEntry(listener, setting, value, origin string) Entry {
+	return Entry{Name: nameForListener(listener, setting), Value: value, Origin: origin}
+}

@@ -1,0 +1,93 @@
+package launch
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/klamm-io/klamm/broker/auth"
+	"github.com/klamm-io/klamm/broker/config"
+)
+
+const (
+	authorityDirName = "tls"
+	// nodeUserName is how the nodes of a cluster in one process log in to each
+	// other, and the name in the certificate of --tls auto.
+	nodeUserName = "klamm-node"
+	autoOrigin   = "--tls auto"
+)
+
+// ClientSecurity is what a client needs to connect to the first client listener.
+type ClientSecurity struct {
+	Protocol  string
+	Mechanism string // empty without SASL
+	// AuthorityPath is the certificate to trust, if it was made here.
+	AuthorityPath string
+}
+
+// secure applies Users and AutoTLS to every client listener.
+func (p *plan) secure() error {
+	for i := range p.listeners {
+		if l := &p.listeners[i]; !p.given.IsControllerListener(l.Name) {
+			l.Protocol = protocolWith(l.UsesSASL() || len(p.Users) > 0, l.UsesTLS() || p.AutoTLS)
+		}
+	}
+	if first := p.firstClientListener(); first != nil {
+		p.client.Protocol = first.Protocol
+		if first.UsesSASL() {
+			p.client.Mechanism = slices.Max(config.SASLMechanisms.Get(p.given.ForListener(first.Name))) // the strongest sorts last
+		}
+	}
+	if len(p.Users) > 0 || p.AutoTLS {
+		p.Settings = append(slices.Clip(p.Settings), config.ProtocolMapEntry(append(p.listeners, p.given.ControllerProtocol()), "--user or --tls"))
+	}
+	if p.AutoTLS {
+		return p.issueCertificate()
+	}
+	return nil
+}
+
+func protocolWith(sasl, tls bool) string {
+	protocol := "PLAINTEXT"
+	if tls {
+		protocol = "SSL"
+	}
+	if sasl {
+		protocol = "SASL_" + protocol
+	}
+	return protocol
+}
+
+// issueCertificate makes a new one at each start, since the addresses may have
+// changed. Only the authority is kept.
+func (p *plan) issueCertificate() error {
+	dir, err := filepath.Abs(filepath.Join(p.dataDirs[0], authorityDirName))
+	if err != nil {
+		return err
+	}
+	authority, err := auth.OpenLocalAuthority(dir)
+	if err != nil {
+		return fmt.Errorf("cannot keep a certificate authority in %s: %w", dir, err)
+	}
+	hostname, _ := os.Hostname()
+	hosts := []string{"localhost", "127.0.0.1", "::1", hostname}
+	for _, l := range slices.Concat(p.listeners, p.given.AdvertisedListeners()) {
+		hosts = append(hosts, l.Host)
+	}
+	slices.Sort(hosts)
+	keys, err := authority.Issue(nodeUserName, slices.Compact(hosts))
+	if err != nil {
+		return err
+	}
+	for _, l := range p.listeners {
+		if p.given.IsControllerListener(l.Name) {
+			continue
+		}
+		p.Settings = append(p.Settings,
+			config.ListenerEntry(l.Name, config.KeyStoreKey.Name(), string(keys), autoOrigin),
+			config.ListenerEntry(l.Name, config.TrustStoreLocation.Name(), authority.CertificatePath, autoOrigin))
+	}
+	p.client.AuthorityPath = authority.CertificatePath
+	return nil
+}
