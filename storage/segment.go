@@ -160,7 +160,7 @@ func (s *segment) endSpan() span { return span{base: s.End, last: s.End, positio
 
 // find returns the first batch that reaches offset or extends past maxPosition.
 func (s *segment) find(offset, maxPosition int64) (span, error) {
-	if offset >= s.End && maxPosition >= s.Size {
+	if s.Size == 0 || offset >= s.End && maxPosition >= s.Size {
 		return s.endSpan(), nil
 	}
 	var entry [offsetEntryBytes]byte
