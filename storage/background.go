@@ -2,14 +2,13 @@ package storage
 
 import (
 	"errors"
-	"io/fs"
 	"math"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"go.uber.org/zap"
 )
+
+const highWatermarkCheckpointInterval = 5 * time.Second
 
 // background is the store's share of goroutines: a fixed number, however many
 // partitions there are. Failures are reported where they occur, and what has
@@ -84,7 +83,7 @@ func (s *Store) startBackground() {
 	s.onWake(s.toSync.wake, s.syncRequested)
 	s.onWake(s.changed.wake, s.notify)
 	s.workers.Go(s.runReaper)
-	s.every(s.options.HighWatermarkCheckpointInterval, s.checkpointHighWatermarks)
+	s.every(highWatermarkCheckpointInterval, s.checkpointHighWatermarks)
 	s.every(s.options.CheckpointInterval, s.checkpointAll)
 	s.every(s.options.ProducerExpiryCheckInterval, s.expireProducers)
 	s.every(s.options.RetentionCheckInterval, s.applyRetention)
@@ -223,62 +222,4 @@ func (s *Store) expireProducers() {
 		defer l.mu.Unlock()
 		l.producers.expire(beforeMs)
 	})
-}
-
-// runReaper deletes files here because unlinking a large one takes long.
-func (s *Store) runReaper() {
-	var retry <-chan time.Time
-	for {
-		select {
-		case <-s.stop:
-			return
-		case <-s.deadFiles.wake:
-		case <-retry:
-		}
-		if retry = nil; !s.reap() {
-			retry = time.After(time.Second)
-		}
-	}
-}
-
-// reap deletes what has been discarded and is not being sent to a client, and
-// reports whether that was everything.
-func (s *Store) reap() (done bool) {
-	done = true
-	folders := s.deadFolders.drain()
-	for _, f := range s.deadFiles.drain() {
-		if f.holds.Load() > 0 {
-			s.deadFiles.keep(f)
-			done = false
-		} else {
-			s.reportLeftover(f.removeIfDiscarded())
-		}
-	}
-	unlisted := map[*logDir]bool{}
-	for _, dead := range folders {
-		// The directory's name excuses its entries in the checkpoints, so those go first.
-		if _, tried := unlisted[dead.dir]; !tried {
-			unlisted[dead.dir] = dead.dir.writeCheckpoints() == nil
-		}
-		switch {
-		case dead.dir.err() != nil:
-		case dead.folder.holds.Load() > 0:
-			s.deadFolders.keep(dead)
-			done = false
-		case unlisted[dead.dir]:
-			s.reportLeftover(s.fs.RemoveAll(dead.folder.join("")))
-		default:
-			// The disk is full, and emptying the directory makes room.
-			s.reportLeftover(dead.folder.empty())
-			s.deadFolders.keep(dead)
-			done = false
-		}
-	}
-	return done
-}
-
-func (s *Store) reportLeftover(err error) {
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		s.logger.Warn("Cannot remove deleted files; the next start tries again", zap.Error(err))
-	}
 }

@@ -120,7 +120,7 @@ func (d *logDir) writeHighWatermarks() error {
 	return err
 }
 
-// writeCopies writes the files that only people and Kafka's tools read.
+// writeCopies writes the files that repeat what each partition's own directory says.
 func (d *logDir) writeCopies() error {
 	starts := d.collect(func(l *Log) (int64, bool) {
 		offset := d.logStarts.written[l.tp]
@@ -132,7 +132,9 @@ func (d *logDir) writeCopies() error {
 	cleaned := d.collect(func(l *Log) (int64, bool) {
 		offset := d.cleanedOffsets.written[l.tp]
 		if l.loaded.Load() {
-			offset = l.CleanedOffset()
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			offset = l.cleaning.CleanedOffset
 		}
 		return offset, offset > 0
 	})

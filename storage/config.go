@@ -76,14 +76,13 @@ type Options struct {
 	// process's limit.
 	MaxOpenFiles int
 
-	RetentionCheckInterval          time.Duration // log.retention.check.interval.ms
-	CheckpointInterval              time.Duration // log.flush.offset.checkpoint.interval.ms
-	HighWatermarkCheckpointInterval time.Duration // replica.high.watermark.checkpoint.interval.ms
-	ProducerExpiry                  time.Duration // producer.id.expiration.ms
-	ProducerExpiryCheckInterval     time.Duration // producer.id.expiration.check.interval.ms
-	CleanerBackoff                  time.Duration // log.cleaner.backoff.ms
-	CleanerBufferBytes              int64         // log.cleaner.dedupe.buffer.size
-	DisableCleaner                  bool          // log.cleaner.enable=false
+	RetentionCheckInterval      time.Duration // log.retention.check.interval.ms
+	CheckpointInterval          time.Duration // log.flush.offset.checkpoint.interval.ms
+	ProducerExpiry              time.Duration // producer.id.expiration.ms
+	ProducerExpiryCheckInterval time.Duration // producer.id.expiration.check.interval.ms
+	CleanerBackoff              time.Duration // log.cleaner.backoff.ms
+	CleanerBufferBytes          int64         // log.cleaner.dedupe.buffer.size
+	DisableCleaner              bool          // log.cleaner.enable=false
 }
 
 func (o Options) withDefaults() Options {
@@ -96,7 +95,6 @@ func (o Options) withDefaults() Options {
 	}
 	o.RetentionCheckInterval = cmp.Or(o.RetentionCheckInterval, 5*time.Minute)
 	o.CheckpointInterval = cmp.Or(o.CheckpointInterval, time.Minute)
-	o.HighWatermarkCheckpointInterval = cmp.Or(o.HighWatermarkCheckpointInterval, 5*time.Second)
 	o.ProducerExpiry = cmp.Or(o.ProducerExpiry, 24*time.Hour)
 	o.ProducerExpiryCheckInterval = cmp.Or(o.ProducerExpiryCheckInterval, 10*time.Minute)
 	o.CleanerBackoff = cmp.Or(o.CleanerBackoff, 15*time.Second)

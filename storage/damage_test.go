@@ -280,3 +280,15 @@ func TestAnIOErrorTakesOneDirectoryOffline(t *testing.T) {
 		}, live, func(f *fixture) { f.options.Dirs = []string{"data", "other"} })
 	}
 }
+
+func TestACompactedLogSurvivesTheLossOfItsManifest(t *testing.T) {
+	f := newFixture(t, compacted)
+	f.put("a=1", "b=1", "b=2", "b=3", "c=1", "b=4", "d=1")
+	_, err := f.compact(1000)
+	require.NoError(t, err)
+	f.stop()
+	require.NoError(t, f.mem.Remove(pathOf(manifestName)))
+	f.inspect(f.mem, func(_ *Offline, report *Report) { require.Empty(t, report.Damage) })
+	require.NoError(t, f.start())
+	require.Equal(t, []string{"0:a=1", "4:c=1", "5:b=4", "6:d=1"}, f.contents(ToEnd))
+}

@@ -154,6 +154,13 @@ func (d *logDir) syncNames(change uint64) error {
 	return nil
 }
 
+func (d *logDir) syncDeletions() error {
+	if err := d.syncNames(d.lastDeletion.Load()); err != nil {
+		return d.writeFailed(err)
+	}
+	return nil
+}
+
 // takeCleanShutdown reads the marker and durably removes it. The same fsync
 // settles whatever the last process renamed here without syncing.
 func (d *logDir) takeCleanShutdown() (brokerEpoch int64, err error) {
@@ -223,6 +230,7 @@ func (d *logDir) takeInventory() (found inventory, err error) {
 			l.synced.Store(recoveryPoint)
 			l.durable.Store(listed)
 			l.highWatermark.Store(d.highWatermarks.written[l.tp])
+			l.listedCleaned = d.cleanedOffsets.written[l.tp]
 		}
 	}
 	return found, nil

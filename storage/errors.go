@@ -47,6 +47,9 @@ func isOutOfDescriptors(err error) bool {
 // writeFailed returns the client's error for a failed write. Any cause but a
 // passing shortage takes the whole directory offline.
 func (d *logDir) writeFailed(err error) error {
+	if isClientError(err) {
+		return err // it has been dealt with
+	}
 	if !isTransient(err) {
 		return d.fail(err)
 	}

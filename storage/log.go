@@ -32,6 +32,9 @@ type Log struct {
 	config   atomic.Pointer[Config]
 	failure  atomic.Pointer[error]
 	onChange atomic.Pointer[func()]
+	// listedCleaned is the cleaned offset in the directory's checkpoint at the
+	// start. If the manifest is lost, it tells which gaps are compaction's.
+	listedCleaned int64
 	// loaded is false for a directory that nobody has asked for yet.
 	loaded atomic.Bool
 	// durable means that the partition's directory survives a power loss, and so

@@ -102,8 +102,8 @@ func (s *Store) prepareFolder(in *logDir) error {
 		if d.err() != nil {
 			continue
 		}
-		if err := d.syncNames(d.lastDeletion.Load()); err != nil {
-			return d.writeFailed(err)
+		if err := d.syncDeletions(); err != nil {
+			return err
 		}
 	}
 	return in.format("")

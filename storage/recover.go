@@ -240,7 +240,7 @@ func (r *recovery) continueWith(f segmentFile) (*segment, error) {
 	case gap == 0 || gap < 0 && previous == nil:
 	case gap > 0 && r.repaired:
 	case gap > longJump:
-	case gap > 0 && previous != nil && f.base <= r.recoveryPoint && r.Config().Compact:
+	case gap > 0 && previous != nil && r.manifest == nil && previous.Base < r.listedCleaned && f.base <= r.recoveryPoint:
 	default:
 		return nil, s.log.damage(0, fmt.Sprintf("the segment before it ends at offset %d", r.end))
 	}

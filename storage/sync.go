@@ -201,9 +201,6 @@ func (l *Log) maintenanceFailed(err error) error {
 	if isDamage(err) || l.Err() != nil {
 		return l.readFailed(err)
 	}
-	if isClientError(err) {
-		return err
-	}
 	return l.dir.writeFailed(err)
 }
 

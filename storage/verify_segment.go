@@ -46,8 +46,8 @@ func (v *survey) checkFile(i int) error {
 // mayFollowGap reports whether compaction explains missing offsets before file i.
 func (v *survey) mayFollowGap(i int) bool {
 	f := v.files[i]
-	wasCompacted := v.log.dir.cleanedOffsets.written[v.Partition] >= f.base
-	return f.described != nil || v.manifest == nil && i > 0 && wasCompacted && !v.found.hasDamage
+	wasCompacted := v.manifest == nil && i > 0 && v.files[i-1].base < v.log.listedCleaned && f.base <= v.recoveryPoint
+	return f.described != nil || wasCompacted
 }
 
 // offsetLimit returns an offset that no batch of file i can reach.

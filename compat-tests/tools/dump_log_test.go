@@ -85,7 +85,8 @@ func TestDumpLog(t *testing.T) {
 			require.Regexp(t, `deleteHorizonMs: OptionalLong\[\d+\]`, output)
 		} else {
 			require.Equal(t, 4*dumpedTransactions, strings.Count(output, "\n| offset: "))
-			require.NotContains(t, output, "Non-consecutive")
+			// The tool says "-1 is followed by" of any segment that does not start at 0.
+			require.NotRegexp(t, ` \d+ is followed by`, output)
 		}
 		output, files := dumpLog(t, dir, []string{".index", ".timeindex"}, "--index-sanity-check")
 		require.Equal(t, files, strings.Count(output, "passed sanity check"))
