@@ -147,6 +147,7 @@ func (p *production) appendBatch(request *kmsg.ProduceRequest, topic string, id 
 	}
 	batch, err := partition.Validate(data, request.Version >= 7)
 	if err != nil {
+		result.LogStartOffset = logStartAfter(err, partition)
 		return err
 	}
 	write := replica.AppendRequest{
@@ -160,6 +161,7 @@ func (p *production) appendBatch(request *kmsg.ProduceRequest, topic string, id 
 	}
 	appended, err := partition.Append(write)
 	if err != nil {
+		result.LogStartOffset = logStartAfter(err, partition)
 		return err
 	}
 	result.BaseOffset, result.LogAppendTime, result.LogStartOffset = appended.BaseOffset, appended.LogAppendTimeMs, appended.LogStart
@@ -171,6 +173,20 @@ func (p *production) appendBatch(request *kmsg.ProduceRequest, topic string, id 
 		p.uncommitted = append(p.uncommitted, uncommittedAppend{id, partition, appended, result})
 	}
 	return err
+}
+
+// logStartAfter returns the log start that Kafka reports with a refused batch, or
+// -1. It tells a producer whether retention explains an error of sequence.
+func logStartAfter(refusal error, partition *replica.Partition) int64 {
+	if isAnyOf(refusal, kerr.NotLeaderForPartition, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.CorruptMessage, kerr.KafkaStorageError) {
+		return -1
+	}
+	const earliest = -2
+	start, err := partition.ListOffset(replica.ListOffsetRequest{Timestamp: earliest, CurrentLeaderEpoch: -1, ReplicaID: replica.DebuggingConsumer})
+	if err != nil {
+		return -1
+	}
+	return start.Offset
 }
 
 // finishAfter waits for replication, without holding up the connection's next request.
