@@ -2,6 +2,7 @@ package differential
 
 import (
 	"flag"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -19,6 +20,8 @@ var (
 	kafkaAddr = flag.String("kafka", "", "compare with the Kafka at these `addresses` instead of starting one")
 	selfCheck = flag.Bool("self", false, "put a second Kafka in Klamm's place, to find cases whose replies vary by themselves")
 	nodes     = flag.Int("nodes", 1, "size of both clusters; above 1, only the cases that need several brokers run")
+	sequences = flag.Int("sequences", 25, "number of random sequences")
+	firstSeed = flag.Uint64("seed", 1, "seed of the first random sequence")
 )
 
 func TestAgainstKafka(t *testing.T) {
@@ -27,6 +30,9 @@ func TestAgainstKafka(t *testing.T) {
 	}
 	p := startPair(t)
 	t.Run("scripted", func(t *testing.T) { testScripted(t, p) })
+	if *nodes == 1 {
+		t.Run("random", func(t *testing.T) { testRandom(t, p) })
+	}
 }
 
 func startPair(t *testing.T) pair {
@@ -85,4 +91,38 @@ func testVariant(t *testing.T, p pair, v suite.Variant) *suite.Transcript {
 		t.Log("not compared: " + kafka.Message)
 	}
 	return klamm.Transcript
+}
+
+// testRandom shrinks only the first few failures, as shrinking replays a sequence many times.
+func testRandom(t *testing.T, p pair) {
+	const maxShrunk = 3
+	var variants []suite.Variant
+	seeds := map[string]uint64{}
+	for i := range uint64(*sequences) {
+		name := fmt.Sprint(*firstSeed + i)
+		seeds[name] = *firstSeed + i
+		variants = append(variants, suite.Variant{Case: suite.Case{Feature: "seed", Name: name}})
+	}
+	var failures, requests atomic.Int64
+	suite.Each(t, variants, func(t *testing.T, v suite.Variant) {
+		s := newSequence(seeds[v.Name])
+		problems, sent := p.play(t.Context(), s)
+		requests.Add(int64(len(sent.Exchanges)))
+		if problems != "" && failures.Add(1) <= maxShrunk {
+			shrink(s, func(shorter sequence) bool {
+				found, transcript := p.play(t.Context(), shorter)
+				if found != "" {
+					problems, sent = found, transcript
+				}
+				return found != ""
+			})
+			for i, e := range sent.Exchanges {
+				t.Logf("request %d: %s", i+1, suite.Describe(e.Request))
+			}
+		}
+		if problems != "" {
+			t.Error(problems)
+		}
+	})
+	t.Logf("compared %d requests in %d sequences", requests.Load(), len(variants))
 }
