@@ -85,7 +85,7 @@ func describesBrokerConfigs(t *suite.T) {
 	names := []string{
 		"num.partitions", "default.replication.factor", "message.max.bytes", "log.retention.hours", "log.retention.ms",
 		"log.segment.bytes", "log.cleanup.policy", "compression.type", "delete.topic.enable", "offsets.retention.minutes",
-		"group.max.session.timeout.ms", "transaction.max.timeout.ms",
+		"group.max.session.timeout.ms", "transaction.max.timeout.ms", "ssl.keystore.password",
 	}
 	req := suite.DescribeConfigs(brokerResource, homeName(t), names...)
 	req.IncludeSynonyms = true

@@ -29,6 +29,7 @@ func init() {
 		suite.Wire("does not wait without reason", doesNotWait, kmsg.Fetch),
 		suite.Wire("wakes when the topic is deleted", wakesOnDeletion),
 		suite.Wire("checks the leader epoch", fetchChecksEpoch, kmsg.Fetch).From(9),
+		suite.Wire("fences an old leader epoch", fencesOldEpoch, kmsg.Fetch, kmsg.ListOffsets).From(9).Brokers(2),
 		suite.Wire("reports a diverging log", reportsDivergence, kmsg.Fetch).From(12),
 		suite.Wire("serves zstd at every version", servesZstd, kmsg.Fetch),
 		suite.Wire("reads across segments", readsAcrossSegments),
@@ -192,6 +193,31 @@ func fetchChecksEpoch(t *suite.T) {
 		req.Topics[0].Partitions[0].CurrentLeaderEpoch = check.claimed
 		suite.Fails(t, req, check.want)
 	}
+}
+
+// Moving a partition to another broker starts a new leader epoch.
+func fencesOldEpoch(t *suite.T) {
+	name, next := t.TopicName(), t.Broker(t.Replicas()[1])
+	suite.OK(t, createAssigned(name, []int32{t.Home.ID}))
+	topic, c := t.AwaitTopic(name, 1), t.DialBroker(next)
+	t.Append(topic, 0, suite.NewBatch("a", "b"))
+	suite.OK(t, &kmsg.AlterPartitionAssignmentsRequest{
+		TimeoutMillis: 30_000, AllowReplicationFactorChange: true,
+		Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{{
+			Topic: name, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Replicas: []int32{next.ID}}},
+		}},
+	})
+	t.Await("the new leader takes a write", func() bool {
+		return suite.FirstError(suite.Do(c, suite.Produce(topic, 0, suite.NewBatch("c").Bytes()))) == nil
+	})
+	require.EqualValues(t, 2, suite.OK(c, suite.OffsetForLeaderEpoch(topic, 0, -1, 0)).Topics[0].Partitions[0].EndOffset)
+
+	fetch, list := suite.Fetch(topic, 0, 0), suite.ListOffsets(topic, 0, suite.Latest)
+	suite.OK(c, fetch)
+	fetch.Topics[0].Partitions[0].CurrentLeaderEpoch, list.Topics[0].Partitions[0].CurrentLeaderEpoch = 0, 0
+	suite.Fails(c, fetch, kerr.FencedLeaderEpoch)
+	suite.Fails(c, list, kerr.FencedLeaderEpoch)
+	suite.Fails(c, suite.OffsetForLeaderEpoch(topic, 0, 0, 0), kerr.FencedLeaderEpoch)
 }
 
 func reportsDivergence(t *suite.T) {

@@ -182,7 +182,7 @@ func refusesPartitionCounts(t *suite.T) {
 
 func spreadsReplicas(t *suite.T) {
 	// Placement starts at a random broker.
-	t.Varies(`\.(Leader|Replicas|ISR|ControllerID)$`)
+	t.Varies(`\.(Leader|Replicas|ISR)$`)
 	name, partitions := t.TopicName(), int32(2*len(t.Cluster.Brokers))
 	suite.OK(t, suite.CreateTopic(name, partitions, 3))
 	t.AwaitTopic(name, partitions)

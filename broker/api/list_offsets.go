@@ -35,11 +35,17 @@ func listOffsets(_ context.Context, c *caller, request *kmsg.ListOffsetsRequest)
 		denied := c.checkTopic(opDescribe, topic.Topic)
 		results := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, query := range topic.Partitions {
+			tp := protocol.TopicPartition{Topic: topic.Topic, Partition: query.Partition}
+			count := mentions[tp]
+			if count == 0 {
+				continue // a repeated partition is answered once
+			}
+			delete(mentions, tp)
 			result := kmsg.NewListOffsetsResponseTopicPartition()
 			result.Partition = query.Partition
 			if denied != nil {
 				result.ErrorCode = protocol.Code(denied)
-			} else if mentions[protocol.TopicPartition{Topic: topic.Topic, Partition: query.Partition}] > 1 {
+			} else if count > 1 {
 				result.ErrorCode = kerr.InvalidRequest.Code
 			} else if found, err := c.listOffset(request, topic.Topic, query); err != nil {
 				result.ErrorCode = listOffsetsErrorCode(err, request.Version)

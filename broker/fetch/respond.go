@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -17,6 +18,7 @@ func (r *round) respond(response *kmsg.FetchResponse) []protocol.Region {
 	s := r.session
 	incremental := isIncremental(r.request)
 	records := make([]protocol.Region, 0, len(s.active))
+	moveRefusedLast(s.active)
 	stillActive := s.active[:0]
 	for _, e := range s.active {
 		if !incremental || e.hasNews() {
@@ -41,6 +43,25 @@ func (r *round) respond(response *kmsg.FetchResponse) []protocol.Region {
 	return records
 }
 
+// isRefused reports whether the entry names a partition that does not exist, or
+// that the client may not read. Kafka lists those after all the others.
+func (e *entry) isRefused() bool {
+	return e.err != nil && (errors.Is(e.err, kerr.UnknownTopicOrPartition) ||
+		errors.Is(e.err, kerr.UnknownTopicID) || errors.Is(e.err, kerr.TopicAuthorizationFailed))
+}
+
+func moveRefusedLast(entries []*entry) {
+	var refused []*entry
+	for _, e := range entries {
+		if e.isRefused() {
+			refused = append(refused, e)
+		}
+	}
+	if len(refused) > 0 {
+		copy(entries[len(slices.DeleteFunc(entries, (*entry).isRefused)):], refused)
+	}
+}
+
 // hasNews reports whether an incremental response must mention the entry.
 func (e *entry) hasNews() bool {
 	return e.result.Region.Size > 0 || e.needsAction() || e.result.News ||
@@ -53,6 +74,9 @@ func (r *round) describe(e *entry) kmsg.FetchResponseTopicPartition {
 	if e.err != nil {
 		p.ErrorCode = r.errorCode(e.err)
 		p.HighWatermark, p.LastStableOffset, p.LogStartOffset = -1, -1, -1
+		if e.isRefused() { // Kafka's list is empty here, and null for other errors
+			p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
+		}
 		return p
 	}
 	offsets := e.result.Offsets

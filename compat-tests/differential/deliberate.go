@@ -27,6 +27,25 @@ const (
 var allowances = []allowance{
 	// The epoch is a position in each cluster's own metadata log.
 	allow(`ApiVersions\.FinalizedFeaturesEpoch`, `\d+`, `\d+`),
+
+	// Absent APIs: AlterReplicaLogDirs, the voter calls, streams groups and UnregisterController.
+	allow(`ApiVersions\.ApiKeys\[(34|80|81|88|89|93|94)\]\..*`, missing, anything),
+	allow(`ApiVersions\.(Supported|Finalized)Features\[(kraft|streams)\.version\]\..*`, missing, anything),
+
+	// Lower floors: OffsetCommit, CreateTopics, DeleteTopics, the ACL calls, DescribeConfigs and DescribeLogDirs.
+	allow(`ApiVersions\.ApiKeys\[(8|19|20|29|30|31|32|35)\]\.MinVersion`, `0|1`, `1|2`),
+
+	// Feature levels are fixed, so the level in force is the only one supported.
+	allow(`ApiVersions\.SupportedFeatures\[.*\]\.MinVersion`, `\d+`, `\d+`),
+
+	// Kafka copies min.insync.replicas into a cluster-wide dynamic setting when it is founded.
+	allow(`.*\.Configs\[min\.insync\.replicas\]\.Source`, `4|5`, `3`),
+	allow(`.*\.Configs\[min\.insync\.replicas\]\.ConfigSynonyms.*`, anything, anything),
+	allow(`DescribeConfigs\.Resources\[#0\]\.Configs`, `null`, `list`),
+	allow(`DescribeConfigs\.Resources\[#0\]\.Configs\[min\.insync\.replicas\]\..*`, missing, anything),
+
+	// There are no Log4j loggers, so no resources of type 8.
+	allow(`ListConfigResources\.ConfigResources\[\d+ type 8\]\..*`, missing, anything),
 }
 
 func isDeliberate(d difference) bool {

@@ -157,7 +157,11 @@ func (f *flattener) key(element reflect.Value, index int) (key string, own bool)
 		key = f.scalar(name, v)
 		_, notNumber := strconv.Atoi(strings.Trim(key, `"`))
 		own = v.Kind() != reflect.String || strings.Contains(v.String(), f.prefix) || slices.Contains(f.named, key) || notNumber == nil
-		return strings.Trim(key, `"`), own
+		key = strings.Trim(key, `"`)
+		if resource, ok := element.Interface().(kmsg.ListConfigResourcesResponseConfigResource); ok {
+			key += fmt.Sprintf(" type %d", resource.Type)
+		}
+		return key, own
 	}
 	return "#" + strconv.Itoa(index), slices.Contains(f.named, `""`)
 }

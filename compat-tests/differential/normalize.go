@@ -90,6 +90,8 @@ func (n *normalizer) number(name string, value int64) string {
 		return fmt.Sprintf("%s (%d)", kerr.TypedErrorForCode(int16(value)).Message, value)
 	case name == "ProducerID" && value >= 0, name == "SessionID" && value != 0:
 		return n.rank(idKinds[name], text)
+	case name == "ControllerID" && value >= 0:
+		return "<any broker>" // Kafka picks one at random for each reply.
 	case name == "Port" && value > 0:
 		return "<port>"
 	case time.Since(time.UnixMilli(value)).Abs() < clockWindow:
