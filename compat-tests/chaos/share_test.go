@@ -38,6 +38,14 @@ func (l *shareLedger) confirmations() int {
 	return len(l.confirmed)
 }
 
+func (l *shareLedger) requireNoneRevived(t *testing.T) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.revived) > 0 {
+		t.Fatalf("%d records came again after their acceptance was confirmed, first %+v", len(l.revived), l.revived[0])
+	}
+}
+
 // shareWorker is a stock share consumer that can die without a word.
 type shareWorker struct {
 	ledger    *shareLedger
@@ -204,6 +212,7 @@ func TestShareGroupDeliversAtLeastOnceAndNeverAfterConfirming(t *testing.T) {
 	}
 	awaitProgress()
 	load.Finish()
+	ledger.requireNoneRevived(t)
 	c.Await("the group has no lag", func() error { return checkNoShareLag(c) })
 	requireEveryRecordDelivered(t, c, ledger)
 }
@@ -237,9 +246,9 @@ func checkNoShareLag(c *Cluster) error {
 
 func requireEveryRecordDelivered(t *testing.T, c *Cluster, ledger *shareLedger) {
 	stored := c.ReadAll(orders)
+	ledger.requireNoneRevived(t)
 	ledger.mu.Lock()
 	defer ledger.mu.Unlock()
-	require.Empty(t, ledger.revived, "these came again after their acceptance was confirmed")
 	repeated := 0
 	for partition, records := range stored {
 		for _, r := range records {

@@ -1,7 +1,9 @@
 package tools
 
 import (
+	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,8 +39,36 @@ func TestShareGroups(t *testing.T) {
 	require.ElementsMatch(t, []string{"0-2", "0-3", "0-4", "1-2"}, outside.Lines(replayed))
 	cluster.AwaitShareMembers(group, 0)
 
+	requireKafkaDecodesShareRecords(t, cluster, group)
+
 	require.Contains(t, cluster.Tool(tool, "--delete-offsets", "--group", group, "--topic", topic), "Successful")
 	require.Contains(t, cluster.Tool(tool, "--describe", "--group", group), "no offset information")
 	require.Contains(t, cluster.Tool(tool, "--delete", "--group", group), "successful")
 	require.NotContains(t, cluster.Tool(tool, "--list"), group)
+}
+
+// requireKafkaDecodesShareRecords reads the internal topics with Kafka's own formatters.
+func requireKafkaDecodesShareRecords(t *testing.T, cluster *outside.Cluster, group string) {
+	for _, stored := range []struct {
+		topic, formatter string
+		fields           []string
+	}{
+		{"__share_group_state", "ShareGroupStateMessageFormatter", []string{`"startOffset":5,`, `"deliveryCompleteCount":0`}},
+		{"__consumer_offsets", "ShareGroupMessageFormatter", []string{
+			`"clientId":"console-share-consumer"`, `"metadataHash":`, `"assignmentEpoch":2`, `"memberEpoch":2,`,
+			`"topicPartitions":[{`, `"initializedTopics":[{`,
+		}},
+	} {
+		reader := outside.Launch(t, cluster.ToolCommand("kafka-console-consumer.sh", "--topic", stored.topic, "--from-beginning",
+			"--formatter", "org.apache.kafka.tools.consumer.group.share."+stored.formatter))
+		reader.Await(func() error {
+			for _, field := range append(stored.fields, `"groupId":"`+group+`"`) {
+				if !strings.Contains(reader.Stdout(), field) {
+					return fmt.Errorf("no record of %s has %s", stored.topic, field)
+				}
+			}
+			return nil
+		})
+		reader.Kill()
+	}
 }

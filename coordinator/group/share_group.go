@@ -110,7 +110,8 @@ func (g *shareGroup) admitCommit(*coordinator.Op, committer) (partitionFence, er
 	return nil, g.admitOffsetDelete()
 }
 
-func (g *shareGroup) admitFetch(*string, int32) error { return g.admitOffsetDelete() }
+// admitFetch lets a client find that there are no committed offsets.
+func (g *shareGroup) admitFetch(*string, int32) error { return nil }
 
 func (g *shareGroup) admitOffsetDelete() error {
 	return protocol.Errorf(kerr.GroupIDNotFound, "%q is a share group, which has no committed offsets", g.id)

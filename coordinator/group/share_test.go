@@ -211,6 +211,7 @@ func TestAlteringAndDeletingShareOffsets(t *testing.T) {
 		f.failOver()
 		require.Equal(t, map[string]string{"refunds0": "40 60", "refunds1": "0 100", "orders5": "7 93"}, f.starts())
 
+		require.Equal(t, kerr.UnknownTopicOrPartition, f.deleteOffsets("none"))
 		require.NoError(t, f.deleteOffsets("refunds"))
 		require.Equal(t, kerr.UnknownTopicOrPartition, f.deleteOffsets("refunds"))
 		require.Equal(t, map[string]string{"orders5": "7 93"}, f.starts())
