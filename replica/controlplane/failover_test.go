@@ -17,6 +17,7 @@ import (
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/controller"
+	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -232,7 +233,11 @@ func TestHandOverEndsWithItsContext(t *testing.T) {
 	})
 }
 
-func TestAfterKillingAllALeaderIsFoundWithoutWaiting(t *testing.T) {
+type allInSyncPolicy struct{ policy }
+
+func (allInSyncPolicy) MinISR(*metadata.Image, string) int { return 3 }
+
+func TestAfterKillingAllTheLongestLogLeadsWithoutWaiting(t *testing.T) {
 	inCluster(t, three, func(t *testing.T, c *testCluster) {
 		c.node(1).create("orders", 1, 3)
 		for _, n := range c.running() {
@@ -241,6 +246,7 @@ func TestAfterKillingAllALeaderIsFoundWithoutWaiting(t *testing.T) {
 		for _, n := range c.running() {
 			n.kill()
 			n.adjust = func(o *Options) {
+				o.Controller.Policy = allInSyncPolicy{}
 				o.LogEnds = func(ids []protocol.PartitionID) (ends []controller.LogEnd) {
 					for _, id := range ids {
 						ends = append(ends, controller.LogEnd{PartitionID: id, End: map[int32]int64{1: 10, 2: 30, 3: 20}[n.id]})
@@ -254,8 +260,7 @@ func TestAfterKillingAllALeaderIsFoundWithoutWaiting(t *testing.T) {
 		c.startReady(three...)
 		c.await("a leader", func() bool { return c.node(1).image.Load().Topic("orders").Partitions[0].Leader >= 0 })
 		require.Less(t, time.Since(began), prompt)
-		p := c.node(1).image.Load().Topic("orders").Partitions[0]
-		require.Equal(t, []int32{p.Leader}, p.ISR)
+		require.EqualValues(t, 2, c.node(1).image.Load().Topic("orders").Partitions[0].Leader)
 	})
 }
 

@@ -107,6 +107,7 @@ func (p *Plane) Heartbeat() { notify(p.heartbeatDue) }
 // sendHeartbeats returns nil once the controller has no more use for this broker.
 func (p *Plane) sendHeartbeats() error {
 	var asked []protocol.PartitionID
+	var goal lag
 	for {
 		leaderChanged := p.node.LeaderChanged()
 		h := p.nextHeartbeat(asked)
@@ -118,21 +119,34 @@ func (p *Plane) sendHeartbeats() error {
 		if err != nil {
 			return err
 		}
-		// A node that cannot keep up with the metadata falls silent here, and is fenced.
-		if err := p.awaitApplied(a.index); err != nil {
+		if err := p.keepUp(&goal, a.index); err != nil {
 			return err
 		}
-		if h.WantShutdown {
-			if err := p.awaitPublished(p.ctx, a.index); err != nil || reply.MayShutDown {
-				return err
-			}
-			continue
-		}
 		isNewQuestion := len(reply.WantLogEnds) > 0 && !slices.Equal(reply.WantLogEnds, asked)
-		if asked = reply.WantLogEnds; !isNewQuestion {
+		asked = reply.WantLogEnds
+		if !h.WantShutdown && !isNewQuestion {
 			p.awaitHeartbeat(leaderChanged)
+		} else if err := p.awaitPublished(p.ctx, a.index); err != nil || reply.MayShutDown {
+			return err
 		}
 	}
+}
+
+// lag is an index that the controller had reached, and since when.
+type lag struct {
+	index uint64
+	since time.Time
+}
+
+// keepUp holds back the heartbeats of a node whose metadata is a whole session
+// behind, so that it is fenced and not given partitions it will not hear of.
+func (p *Plane) keepUp(goal *lag, controllerIndex uint64) error {
+	if p.machine.state.get().image.Index() >= goal.index {
+		*goal = lag{controllerIndex, time.Now()}
+	} else if time.Since(goal.since) > p.options.Controller.SessionTimeout {
+		return p.awaitApplied(goal.index)
+	}
+	return nil
 }
 
 func (p *Plane) nextHeartbeat(asked []protocol.PartitionID) controller.Heartbeat {

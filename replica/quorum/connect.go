@@ -147,14 +147,10 @@ func (m *mesh) complain(message string, fields ...zap.Field) {
 func (m *mesh) serve(l *link) error {
 	n := m.node
 	defer l.close(nil)
-	hasRestarted, err := m.add(l)
-	if err != nil {
+	if err := m.add(l); err != nil {
 		return err
 	}
 	defer m.remove(l)
-	if hasRestarted && n.loop != nil {
-		_ = n.loop.do(l.ctx, func() { n.loop.forgetIfLeader(l.nodeID) }) // fails only when the link has ended
-	}
 	context.AfterFunc(l.ctx, func() { l.conn.Close() })
 	n.tasks.Go(func() { l.close(l.writeFrames(n.options.ElectionTimeout / 4)) })
 	l.close(l.readFrames(m.handle))
@@ -201,7 +197,7 @@ func (m *mesh) deliver(l *link, payload []byte) error {
 		return fmt.Errorf("%w: a Raft message that does not belong on this link", errMalformed)
 	}
 	select {
-	case loop.inbox <- message:
+	case loop.inbox <- delivery{message, l.incarnation}:
 		return nil
 	case <-l.ctx.Done():
 		return errLinkClosed

@@ -50,8 +50,9 @@ func (lp *loop) reviewPeers() error {
 	if err := lp.checkMajority(); err != nil || lp.foundIfDue() {
 		return err
 	}
-	if leader := lp.raft.BasicStatus().Lead; leader != raft.None && lp.node.IsGone(nodeOf(leader)) {
-		lp.forgetIfLeader(nodeOf(leader))
+	if lp.hasLeaderDied() {
+		_ = lp.raft.ForgetLeader() // a follower cannot fail to
+		lp.hurry()
 	} else if !slices.Equal(lp.reachableVoters(), lp.election.reachable) {
 		lp.hurry()
 	}
@@ -59,11 +60,11 @@ func (lp *loop) reviewPeers() error {
 	return nil
 }
 
-func (lp *loop) forgetIfLeader(nodeID int32) {
-	if leader := lp.raft.BasicStatus().Lead; leader != raft.None && nodeOf(leader) == nodeID {
-		_ = lp.raft.ForgetLeader() // a follower cannot fail to
-		lp.hurry()
-	}
+// hasLeaderDied is asked at every change of links, not once: a dead leader's
+// last messages can arrive after its successor's first.
+func (lp *loop) hasLeaderDied() bool {
+	leader, n := lp.raft.BasicStatus().Lead, lp.node
+	return leader != raft.None && (n.IsGone(nodeOf(leader)) || n.mesh.isSucceeded(nodeOf(leader), lp.leaderProcess))
 }
 
 func (lp *loop) reachableVoters() []uint64 {

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/klamm-io/klamm/protocol"
 )
 
 const (
@@ -31,9 +33,10 @@ type link struct {
 	close      context.CancelCauseFunc
 	queue      chan frame
 
-	// These three are the same in every status on a link.
+	// These four are the same in every status on a link.
 	nodeID       int32
 	raftID       uint64
+	incarnation  protocol.UUID
 	isController bool
 	// peer is guarded by the mesh's mutex.
 	peer status
@@ -55,6 +58,7 @@ func newLink(ctx context.Context, conn net.Conn, peer status, isOutbound bool) *
 		queue:        make(chan frame, linkQueueFrames),
 		nodeID:       peer.nodeID(),
 		raftID:       peer.raftID,
+		incarnation:  peer.incarnation,
 		isController: peer.isController,
 		peer:         peer,
 		calls:        map[uint64]chan frame{},

@@ -10,6 +10,8 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/klamm-io/klamm/protocol"
 )
 
 const (
@@ -27,7 +29,7 @@ type loop struct {
 	node     *Node
 	raftID   uint64
 	raft     *raft.RawNode // nil while this node founds the cluster
-	inbox    chan *raftpb.Message
+	inbox    chan delivery
 	commands chan func()
 
 	backlog      []diskJob
@@ -43,8 +45,16 @@ type loop struct {
 
 	ticker   *time.Ticker // nil for a sole voter
 	election election
+	// leaderProcess is the incarnation of the node that this one follows.
+	leaderProcess protocol.UUID
 	// changeTerm is the term in which a proposed change of members is pending.
 	changeTerm uint64
+}
+
+// delivery is a Raft message, and the process that sent it.
+type delivery struct {
+	message *raftpb.Message
+	sender  protocol.UUID
 }
 
 // diskJob is a change to the store, and what the loop does once that is durable.
@@ -55,7 +65,7 @@ func newLoop(n *Node) (lp *loop, err error) {
 	lp = &loop{
 		node:     n,
 		raftID:   n.store.identity.raftID,
-		inbox:    make(chan *raftpb.Message),
+		inbox:    make(chan delivery),
 		commands: make(chan func()),
 		written:  make(chan error, 1),
 	}
@@ -130,8 +140,8 @@ func (lp *loop) run() (err error) {
 			inbox, commands, ticks, campaigns = nil, nil, nil, nil
 		}
 		select {
-		case message := <-inbox:
-			_ = lp.raft.Step(message) // fails only for replies from former members
+		case d := <-inbox:
+			lp.receive(d)
 		case command := <-commands:
 			command()
 		case <-ticks:
@@ -146,6 +156,16 @@ func (lp *loop) run() (err error) {
 		}
 	}
 	return err
+}
+
+func (lp *loop) receive(d delivery) {
+	_ = lp.raft.Step(d.message) // fails only for replies from former members
+	switch d.message.GetType() {
+	case raftpb.MsgApp, raftpb.MsgHeartbeat, raftpb.MsgSnap:
+		if lp.raft.BasicStatus().Lead == d.message.GetFrom() {
+			lp.leaderProcess = d.sender
+		}
+	}
 }
 
 func (lp *loop) ticks() <-chan time.Time {

@@ -106,12 +106,11 @@ func (m *mesh) admit(peer status) error {
 	return m.self.cluster.conflict(peer.cluster, fmt.Sprintf("controller %d", peer.nodeID()))
 }
 
-// add reports whether the link is the first from a new process of a voter.
-func (m *mesh) add(l *link) (hasRestarted bool, err error) {
+func (m *mesh) add(l *link) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if err := m.admit(l.peer); err != nil {
-		return false, err
+		return err
 	}
 	v := m.voters[l.nodeID]
 	if l.isOutbound {
@@ -119,14 +118,12 @@ func (m *mesh) add(l *link) (hasRestarted bool, err error) {
 	} else {
 		m.inbound[l.nodeID] = append(m.inbound[l.nodeID], l)
 	}
-	if l.nodeID == m.self.nodeID() && l.peer.incarnation != m.self.incarnation {
+	if l.nodeID == m.self.nodeID() && l.incarnation != m.self.incarnation {
 		l.send(frame{kind: frameIDInUse})
 	}
 	l.send(frame{kind: frameStatus, payload: m.self.encode()}) // it may have changed since the greeting
 	if v != nil {
-		before := v.lastSeen.incarnation
 		m.noteStatus(l)
-		hasRestarted = !before.IsZero() && v.lastSeen.incarnation != before
 		if v.outbound == nil {
 			select {
 			case v.redial <- struct{}{}:
@@ -135,7 +132,7 @@ func (m *mesh) add(l *link) (hasRestarted bool, err error) {
 		}
 	}
 	m.refresh()
-	return hasRestarted, nil
+	return nil
 }
 
 func (m *mesh) update(l *link, peer status) error {
@@ -212,7 +209,7 @@ func (m *mesh) refuseImpostors(l *link) {
 	defer m.mu.Unlock()
 	for _, other := range m.inbound[l.nodeID] {
 		isOld := time.Since(other.openedAt) > m.node.options.ElectionTimeout/2
-		if l.isOutbound && isOld && other.peer.incarnation != l.peer.incarnation {
+		if l.isOutbound && isOld && other.incarnation != l.incarnation {
 			other.send(frame{kind: frameIDInUse})
 		}
 	}
@@ -247,6 +244,14 @@ func (m *mesh) linkTo(raftID uint64) *link {
 		}
 	}
 	return nil
+}
+
+// isSucceeded reports whether another process than the given one is at a voter's address.
+func (m *mesh) isSucceeded(nodeID int32, incarnation protocol.UUID) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	v := m.voters[nodeID]
+	return v != nil && v.lastSeen.isController && v.lastSeen.incarnation != incarnation
 }
 
 // dialed returns the status of each process that is now at a voter's address.
