@@ -78,6 +78,7 @@ func TestThrottleSetsThePaceOfAReassignment(t *testing.T) {
 				c.throttle(side, 2*fillBatchBytes)
 				require.NoError(t, c.reassign(1, 2, 3))
 				assert.InDelta(t, 19, c.awaitReplicas(1, 2, 3).Seconds(), 2)
+				assert.Zero(t, c.state(orders).LeaderEpoch, "only dropping a replica starts a new epoch")
 				c.awaitIdenticalReplicas()
 
 				began := time.Now()

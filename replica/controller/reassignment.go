@@ -94,7 +94,7 @@ func (e *edit) completeReassignment() bool {
 		return false
 	}
 	e.setReplicas(target)
-	e.Adding, e.Removing, e.bumpLeaderEpoch = nil, nil, true
+	e.Adding, e.Removing = nil, nil
 	return true
 }
 
