@@ -211,7 +211,12 @@ func TestRequestChecks(t *testing.T) {
 			assert.ErrorIs(t, err, test.want, name)
 		}
 
-		_, err := follower.Append(AppendRequest{Batch: batchOf(record.NoProducer, "b"), LeaderEpoch: -1})
+		_, err := consume(leader, func(r *ReadRequest) { r.CurrentLeaderEpoch = -2 })
+		assert.NoError(t, err)
+		_, err = leader.EpochEnd(-2, 0)
+		assert.ErrorIs(t, err, kerr.FencedLeaderEpoch)
+
+		_, err = follower.Append(AppendRequest{Batch: batchOf(record.NoProducer, "b"), LeaderEpoch: -1})
 		assert.ErrorIs(t, err, kerr.NotLeaderForPartition)
 		_, err = leader.Append(AppendRequest{Batch: batchOf(record.NoProducer, "b"), LeaderEpoch: 0})
 		assert.ErrorIs(t, err, kerr.NotLeaderForPartition, "a coordinator of an earlier epoch")

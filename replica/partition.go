@@ -229,14 +229,14 @@ func (p *Partition) setRemovalLimitLocked(limit int64) (changed bool) {
 }
 
 // checkLocked returns why a request cannot be served here, if it cannot.
-// currentEpoch is the leader epoch that the sender knows, or negative for none.
+// currentEpoch is the leader epoch that the sender knows, or -1 for none.
 func (p *Partition) checkLocked(currentEpoch int32, leaderOnly bool) error {
 	switch {
 	case p.failure != nil:
 		return p.failure
 	case p.state == nil:
 		return errNotHosted
-	case currentEpoch >= 0 && currentEpoch < p.state.LeaderEpoch:
+	case currentEpoch != unknown && currentEpoch < p.state.LeaderEpoch:
 		return protocol.Errorf(kerr.FencedLeaderEpoch,
 			"leader epoch %d of %s has been succeeded by %d", currentEpoch, p.name, p.state.LeaderEpoch)
 	case currentEpoch > p.state.LeaderEpoch:

@@ -102,7 +102,8 @@ func (p *Partition) planRead(request *ReadRequest) (readPlan, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	isFollower := request.ReplicaID >= 0
-	if err := p.checkLocked(request.CurrentLeaderEpoch, isFollower || request.LeaderOnly); err != nil {
+	// Unlike other requests, a fetch takes every negative epoch for none.
+	if err := p.checkLocked(max(request.CurrentLeaderEpoch, unknown), isFollower || request.LeaderOnly); err != nil {
 		return plan, err
 	}
 	plan.leaderEpoch, plan.result.Offsets = p.state.LeaderEpoch, p.log.Offsets()
