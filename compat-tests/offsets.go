@@ -114,6 +114,11 @@ func judgesCommitPartitions(t *suite.T) {
 		require.Equal(t, want[p.Partition], suite.FirstError(p))
 	}
 	require.Len(t, suite.Offsets(suite.OK(t, suite.OffsetFetch(group, nil))), 1)
+
+	// A commit that reaches the coordinator makes its group, even if it stores nothing.
+	req.Group, req.Topics[0].Partitions = t.Group(), req.Topics[0].Partitions[1:2]
+	suite.Fails(t, req, kerr.OffsetMetadataTooLarge)
+	suite.OK(t, suite.DeleteGroups(req.Group))
 }
 
 func outsideCommits(t *suite.T) {

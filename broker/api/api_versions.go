@@ -13,14 +13,15 @@ const (
 	maxAPIVersionsVersion = 5
 
 	metadataVersionFeature = "metadata.version"
-	// metadataVersionLevel is Kafka's 4.3-IV0, the level of a new Kafka 4.4
+	// metadataVersionLevel is Kafka's 4.4-IV2, the level of a new Kafka 4.4
 	// cluster. Admin tools read it to decide which features to offer.
-	metadataVersionLevel = 30
+	metadataVersionLevel = 33
 )
 
 func init() {
 	register(spec{0, maxAPIVersionsVersion, smallRequestBytes}, apiVersions)
 	registerFeature(metadataVersionFeature, metadataVersionLevel)
+	registerFeature("eligible.leader.replicas.version", 1)
 }
 
 func apiVersions(_ context.Context, c *caller, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {

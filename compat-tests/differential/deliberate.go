@@ -38,6 +38,12 @@ var allowances = []allowance{
 	// Feature levels are fixed, so the level in force is the only one supported.
 	allow(`ApiVersions\.SupportedFeatures\[.*\]\.MinVersion`, `\d+`, `\d+`),
 
+	// Level 2 of share.version adds the dead-letter queue, which is absent.
+	allow(`ApiVersions\.(Supported|Finalized)Features\[share\.version\]\..*`, `1`, `2`),
+
+	// TLS settings cannot be changed while a broker runs.
+	allow(`DescribeConfigs\..*\.Configs\[ssl\..*\]\.ReadOnly`, `true`, `false`),
+
 	// Kafka copies min.insync.replicas into a cluster-wide dynamic setting when it is founded.
 	allow(`.*\.Configs\[min\.insync\.replicas\]\.Source`, `4|5`, `3`),
 	allow(`.*\.Configs\[min\.insync\.replicas\]\.ConfigSynonyms.*`, anything, anything),

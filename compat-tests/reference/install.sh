@@ -13,10 +13,9 @@ done
 
 install_jars() {
 	echo "Installing Apache Kafka into compat-tests/reference/lib"
-	mkdir -p lib
-	rm -rf lib/jars lib/classes.jsa lib/pom.xml
+	rm -rf lib
 	mvn --batch-mode --quiet dependency:copy-dependencies -DoutputDirectory="$PWD/lib/jars" -DmarkersDirectory="$PWD/lib"
-	cp pom.xml lib/pom.xml
+	cp pom.xml lib/installed.xml
 }
 
 write_launchers() {
@@ -49,6 +48,6 @@ share_classes() {
 	mv -f lib/classes.new lib/classes.jsa
 }
 
-cmp -s pom.xml lib/pom.xml || install_jars
+cmp -s pom.xml lib/installed.xml || install_jars
 write_launchers
 [ -f lib/classes.jsa ] || share_classes

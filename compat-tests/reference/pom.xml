@@ -9,8 +9,6 @@
 
   <properties>
     <kafka.version>4.4.0</kafka.version>
-    <!-- The file connector and MirrorMaker 2 are plug-ins, and run on the Connect runtime of kafka.version. -->
-    <connectors.version>4.3.1</connectors.version>
     <log4j.version>2.25.5</log4j.version>
   </properties>
 
@@ -29,21 +27,6 @@
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-streams</artifactId>
       <version>${kafka.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.kafka</groupId>
-      <artifactId>connect-runtime</artifactId>
-      <version>${kafka.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.kafka</groupId>
-      <artifactId>connect-file</artifactId>
-      <version>${connectors.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.kafka</groupId>
-      <artifactId>connect-mirror</artifactId>
-      <version>${connectors.version}</version>
     </dependency>
     <dependency>
       <groupId>org.apache.logging.log4j</groupId>

@@ -146,6 +146,10 @@ func (s *shard) commit(op *coordinator.Op, c *commit) error {
 	if c.transactional {
 		return op.WriteTransactional(c.producerID, c.producerEpoch, c.permit, records...)
 	}
+	if len(records) == 0 && s.groups[c.groupID] == nil {
+		// As in Kafka, the commit makes the group even if it stores no offset.
+		return op.Write(newClassicGroup(s, c.groupID).record(op, nil))
+	}
 	return op.Write(records...)
 }
 
