@@ -30,6 +30,8 @@ type Options struct {
 	Nodes int
 	// Settings are added to every node's server.properties and beat the built-in ones.
 	Settings map[string]string
+	// ExtraListener, as NAME://HOST:PORT, is a further listener for a cluster of one.
+	ExtraListener string
 	// FullJVM gives the nodes Kafka's own heap and collector, for measurements,
 	// in place of the options that make them start quickly.
 	FullJVM bool
@@ -83,7 +85,7 @@ func Format(ctx context.Context, opts Options) (*Cluster, error) {
 		})
 	}
 	clusterID := newClusterID()
-	if err := c.eachNode(func(n *Node) error { return n.format(ctx, clusterID, c.settings(n, opts.Settings)) }); err != nil {
+	if err := c.eachNode(func(n *Node) error { return n.format(ctx, clusterID, c.settings(n, opts)) }); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
@@ -91,7 +93,7 @@ func Format(ctx context.Context, opts Options) (*Cluster, error) {
 
 // settings keeps Kafka's defaults, except where a small cluster cannot meet
 // them and for the initial rebalance delay, which Klamm does not have.
-func (c *Cluster) settings(n *Node, extra map[string]string) map[string]string {
+func (c *Cluster) settings(n *Node, opts Options) map[string]string {
 	var voters []string
 	for _, voter := range c.Nodes {
 		voters = append(voters, fmt.Sprintf("%d@%s", voter.ID, voter.controllerAddr))
@@ -112,7 +114,10 @@ func (c *Cluster) settings(n *Node, extra map[string]string) map[string]string {
 		"share.coordinator.state.topic.replication.factor": replicas,
 		"share.coordinator.state.topic.min.isr":            minISR,
 	}
-	maps.Copy(settings, extra)
+	if opts.ExtraListener != "" {
+		settings["listeners"] += "," + opts.ExtraListener
+	}
+	maps.Copy(settings, opts.Settings)
 	return settings
 }
 

@@ -39,6 +39,7 @@ type Cluster struct {
 
 	levels   map[string]int16
 	settings map[string]string
+	saslAddr string // of a secured cluster
 }
 
 // Connect asks a cluster what it serves.
