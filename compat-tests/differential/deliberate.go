@@ -44,6 +44,9 @@ var allowances = []allowance{
 	// TLS settings cannot be changed while a broker runs.
 	allow(`DescribeConfigs\..*\.Configs\[ssl\..*\]\.ReadOnly`, `true`, `false`),
 
+	// A lone node opens no controller socket, so it lists no listener.
+	allow(`DescribeQuorum\.Nodes\[\d+\]\.Listeners\[.*`, missing, anything),
+
 	// Kafka copies min.insync.replicas into a cluster-wide dynamic setting when it is founded.
 	allow(`.*\.Configs\[min\.insync\.replicas\]\.Source`, `4|5`, `3`),
 	allow(`.*\.Configs\[min\.insync\.replicas\]\.ConfigSynonyms.*`, anything, anything),
