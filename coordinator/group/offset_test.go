@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
 )
 
@@ -263,4 +264,28 @@ func TestRecordsOfALaterReleaseAreRefused(t *testing.T) {
 	for _, r := range []coordinator.Record{{Key: []byte{0, 99}}, {Key: classicKey("g"), Value: []byte{0, 5}}} {
 		assert.ErrorContains(t, s.Apply(coordinator.Entry{Record: r}), "run the release that wrote")
 	}
+}
+
+// FuzzApply checks that no record in the log can crash a load.
+func FuzzApply(f *testing.F) {
+	holding := holding{assigned: partitionEpochs{{}: 1}}
+	for _, r := range []coordinator.Record{
+		offsetRecord("g", protocol.TopicPartition{}, storedOffset{}),
+		newClassicGroup(nil, "g").record(&coordinator.Op{}, []*classicMember{{id: "m"}}),
+		profileRecord("g", "m", profile{topics: []string{"t"}, classic: &classicProfile{protocols: protocolList{{name: "range"}}}}),
+		holdingRecord("g", "m", holding),
+		targetRecord("g", "m", holding.assigned.sorted()),
+		patternRecord("g", "t.*", resolvedPattern{topics: []string{"t"}}),
+		epochRecord("g", 1, 2),
+	} {
+		f.Add(r.Key, r.Value)
+	}
+	f.Fuzz(func(t *testing.T, key, value []byte) {
+		s, entry := newShard(new(DefaultOptions())), coordinator.Entry{Record: coordinator.Record{Key: key, Value: value}, ProducerID: coordinator.NoProducer}
+		if s.Apply(entry) == nil {
+			entry.Value = nil
+			require.NoError(t, s.Apply(entry))
+			require.Empty(t, s.offsets.groups)
+		}
+	})
 }
