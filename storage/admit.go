@@ -22,6 +22,12 @@ type verification struct {
 	v2             bool
 }
 
+// maxProducers bounds the producer ids that clients can make one partition remember.
+const maxProducers = 1_000_000
+
+var errTooManyProducers = protocol.Errorf(kerr.PolicyViolation,
+	"the partition has its limit of %d producer ids; reuse producers, or lower producer.id.expiration.ms", maxProducers)
+
 // TransactionGuard prepares a transactional write. If ongoing, the partition is
 // already in the producer's transaction. Otherwise the caller confirms that at
 // the coordinator and passes the guard to Append.
@@ -41,6 +47,8 @@ func (l *Log) TransactionGuard(producerID int64, epoch int16, firstSequence int3
 	}
 	v := s.verifications[producerID]
 	switch {
+	case v == nil && len(s.verifications) >= maxProducers:
+		return Guard{}, false, errTooManyProducers
 	case v == nil:
 		if s.verifications == nil {
 			s.verifications = map[int64]*verification{}
@@ -76,6 +84,9 @@ func (s *producerState) admit(b record.Batch, options AppendOptions) (original *
 		return nil, p.checkMarker(b, options.TransactionV2)
 	}
 	fromClient := options.Origin == FromClient
+	if p == nil && fromClient && len(s.byID) >= maxProducers {
+		return nil, errTooManyProducers
+	}
 	if original := p.original(b); original != nil && fromClient {
 		return original, nil
 	}

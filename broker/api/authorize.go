@@ -24,6 +24,8 @@ const (
 	opAlterConfigs    = kmsg.ACLOperationAlterConfigs
 )
 
+const maxLoggedNameBytes = 500
+
 // may reports whether the caller may do op to a resource. It uses the latest
 // ACLs, so a request that has waited does not outlive its permission.
 func (c *caller) may(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
@@ -37,7 +39,7 @@ func (c *caller) check(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name str
 		return nil
 	}
 	c.Logger.Info("denied by the ACLs", zap.String("principal", c.identity.Principal()), zap.String("host", c.identity.Host),
-		zap.Stringer("operation", op), zap.Stringer("resource_type", kind), zap.String("resource", name))
+		zap.Stringer("operation", op), zap.Stringer("resource_type", kind), zap.String("resource", name[:min(len(name), maxLoggedNameBytes)]))
 	return protocol.Errorf(refusal, "%.200q lacks %s on this %s", c.identity.Principal(), op, kind)
 }
 

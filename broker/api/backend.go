@@ -63,6 +63,7 @@ type Backend struct {
 	Authorizer *auth.Authorizer
 	Tokens     controller.TokenOptions
 	Quotas     *auth.Quotas
+	Limits     Limits
 
 	Store        *storage.Store
 	Replicas     *replica.Manager

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -30,7 +29,7 @@ type caller struct {
 	request    kmsg.Request
 	frameBytes int
 	bareFrame  []byte // a login message that came without a header
-	pause      time.Duration
+	throttling throttling
 }
 
 // NewHandler returns the handler for a new connection.
@@ -40,8 +39,6 @@ func (b *Backend) NewHandler(peer server.Peer) (server.Handler, error) {
 	return &caller{Backend: b, peer: peer, security: security, identity: auth.Identity{User: user, Host: hostOf(peer.Remote)}}, err
 }
 
-func (c *caller) Pause() time.Duration { return c.pause }
-
 func (c *caller) ClientID() string { return c.clientID }
 
 // Admit lets a small request for an unserved API through, so that Decode can
@@ -49,7 +46,7 @@ func (c *caller) ClientID() string { return c.clientID }
 func (c *caller) Admit(head protocol.FrameHead) (server.Admission, error) {
 	c.view = c.View()
 	c.header = protocol.RequestHeader{Key: head.Key, Version: head.Version}
-	c.frameBytes, c.pause = head.Size, 0
+	c.frameBytes = head.Size
 	if err := c.checkLoggedIn(head); err != nil || c.login.isBare {
 		return server.Admission{}, err
 	}
@@ -66,10 +63,22 @@ func (c *caller) Admit(head protocol.FrameHead) (server.Admission, error) {
 	if head.Size > c.route.maxBytes {
 		return server.Admission{}, fmt.Errorf("the request has %d bytes; the limit for this API is %d", head.Size, c.route.maxBytes)
 	}
-	if head.Key == kmsg.Produce.Int16() {
-		return server.Admission{Pipelined: true}, nil // Decode bounds its elements instead
+	return c.admitWithinMemory(kmsg.Key(head.Key), head.Size)
+}
+
+func (c *caller) admitWithinMemory(key kmsg.Key, size int) (server.Admission, error) {
+	admission, limit := server.Admission{DecodeBytes: size * decodeExpansion}, c.Limits.requestBytes
+	switch key {
+	case kmsg.Produce:
+		admission, limit = server.Admission{Pipelined: true}, c.Limits.produceBytes // Decode bounds its elements instead
+	case kmsg.Fetch, kmsg.ShareFetch, kmsg.JoinGroup, kmsg.SyncGroup: // these wait as a matter of course
+	default:
+		admission.HoldsMemory = size > smallRequestBytes || key == kmsg.DescribeConfigs
 	}
-	return server.Admission{DecodeBytes: head.Size * decodeExpansion}, nil
+	if size > limit {
+		return server.Admission{}, fmt.Errorf("the request has %d bytes; the broker's memory limit leaves room for %d", size, limit)
+	}
+	return admission, nil
 }
 
 func (c *caller) Decode(frame []byte) error {
@@ -88,7 +97,7 @@ func (c *caller) Decode(frame []byte) error {
 		return err
 	}
 	if c.header.Key == kmsg.Produce.Int16() {
-		if err := checkProduceShape(body, c.header.Version); err != nil {
+		if err := checkProduceShape(body, c.header.Version, min(c.Limits.elements, maxProduceElements)); err != nil {
 			return err
 		}
 	}
@@ -96,6 +105,10 @@ func (c *caller) Decode(frame []byte) error {
 	if err := request.ReadFrom(body); err != nil {
 		return fmt.Errorf("the request cannot be parsed: %w", err)
 	}
+	if err := c.Limits.checkElements(request, len(frame)); err != nil {
+		return err
+	}
+	dropRepeats(request)
 	c.request = request
 	return nil
 }

@@ -23,8 +23,27 @@ const ipEntityName = "ip"
 // throttle charges bytes to the caller's quota, and returns the throttle time to
 // report. The connection pauses for as long, whether or not the client does.
 func (c *caller) throttle(traffic auth.Traffic, bytes int) (millis int32) {
-	c.pause = c.Quotas.Charge(c.view.Image, traffic, c.identity.User, c.clientID, bytes)
-	return int32(c.pause / time.Millisecond)
+	c.throttling = throttling{traffic: traffic, pause: c.Quotas.Charge(c.view.Image, traffic, c.identity.User, c.clientID, bytes)}
+	return int32(c.throttling.pause / time.Millisecond)
+}
+
+// throttling is the rest that a connection owes.
+type throttling struct {
+	traffic auth.Traffic
+	pause   time.Duration
+	// mayOweMore says that the last pause was the longest there is. Without another
+	// look at the debt, large enough requests would beat any quota.
+	mayOweMore bool
+}
+
+func (c *caller) Pause() time.Duration {
+	t := &c.throttling
+	pause := t.pause
+	if t.mayOweMore {
+		pause = c.Quotas.Charge(c.View().Image, t.traffic, c.identity.User, c.clientID, 0)
+	}
+	t.pause, t.mayOweMore = 0, pause == auth.MaxThrottle
+	return pause
 }
 
 // fetchAllowance bounds one response to a second of the caller's quota, so that

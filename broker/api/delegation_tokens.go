@@ -99,23 +99,25 @@ func describeTokens(_ context.Context, c *caller, request *kmsg.DescribeDelegati
 	if err != nil {
 		return response
 	}
+	wanted := map[string]bool{}
+	for _, owner := range request.Owners {
+		wanted[owner.PrincipalName] = wanted[owner.PrincipalName] || owner.PrincipalType == userType
+	}
 	for token := range c.view.Image.Tokens() {
-		isWanted := request.Owners == nil || slices.ContainsFunc(request.Owners, func(owner kmsg.DescribeDelegationTokenRequestOwner) bool {
-			return owner.PrincipalType == userType && isPartyTo(token, owner.PrincipalName)
-		})
-		if isWanted && c.maySeeToken(token) {
+		if (request.Owners == nil || hasParty(token, func(user string) bool { return wanted[user] })) && c.maySeeToken(token) {
 			response.TokenDetails = append(response.TokenDetails, c.tokenDetail(token))
 		}
 	}
 	return response
 }
 
-func isPartyTo(token *metadata.Token, user string) bool {
-	return user == token.Owner || user == token.Requester || slices.Contains(token.Renewers, user)
+func hasParty(token *metadata.Token, matches func(user string) bool) bool {
+	return matches(token.Owner) || matches(token.Requester) || slices.ContainsFunc(token.Renewers, matches)
 }
 
 func (c *caller) maySeeToken(token *metadata.Token) bool {
-	return isPartyTo(token, c.identity.User) || c.may(opDescribe, kmsg.ACLResourceTypeDelegationToken, token.ID) ||
+	return hasParty(token, func(user string) bool { return user == c.identity.User }) ||
+		c.may(opDescribe, kmsg.ACLResourceTypeDelegationToken, token.ID) ||
 		c.may(kmsg.ACLOperationDescribeTokens, kmsg.ACLResourceTypeUser, auth.Identity{User: token.Owner}.Principal())
 }
 

@@ -14,10 +14,17 @@ import (
 
 func init() { register(spec{0, 4, listRequestBytes}, describeConfigs) }
 
+var errTooManySettings = protocol.Errorf(kerr.PolicyViolation, "the reply is full; describe fewer resources at a time")
+
 func describeConfigs(_ context.Context, c *caller, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
 	response := kmsg.NewPtrDescribeConfigsResponse()
+	room := c.Limits.elements // each short entry of the request earns dozens of settings
 	for _, resource := range request.Resources {
-		settings, err := c.describeResource(resource.ResourceType, resource.ResourceName)
+		var settings []config.Description
+		err := errTooManySettings
+		if room > 0 {
+			settings, err = c.describeResource(resource.ResourceType, resource.ResourceName)
+		}
 		result := kmsg.DescribeConfigsResponseResource{
 			ResourceType: resource.ResourceType, ResourceName: resource.ResourceName,
 			ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err),
@@ -27,6 +34,7 @@ func describeConfigs(_ context.Context, c *caller, request *kmsg.DescribeConfigs
 				result.Configs = append(result.Configs, describeSetting(request, setting))
 			}
 		}
+		room -= len(result.Configs)
 		response.Resources = append(response.Resources, result)
 	}
 	return response

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -13,6 +14,8 @@ import (
 
 func init() { register(spec{1, 11, bulkRequestBytes}, listOffsets) }
 
+const greatestTimestamp = -3
+
 // firstVersionOfQuery has the negative timestamps, which name a place in the log.
 var firstVersionOfQuery = map[int64]int16{
 	-1: 1,  // latest
@@ -23,7 +26,7 @@ var firstVersionOfQuery = map[int64]int16{
 	-6: 11, // earliest not yet in tiered storage
 }
 
-func listOffsets(_ context.Context, c *caller, request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
+func listOffsets(ctx context.Context, c *caller, request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
 	mentions := map[protocol.TopicPartition]int{}
 	for _, topic := range request.Topics {
 		for _, partition := range topic.Partitions {
@@ -47,7 +50,7 @@ func listOffsets(_ context.Context, c *caller, request *kmsg.ListOffsetsRequest)
 				result.ErrorCode = protocol.Code(denied)
 			} else if count > 1 {
 				result.ErrorCode = kerr.InvalidRequest.Code
-			} else if found, err := c.listOffset(request, topic.Topic, query); err != nil {
+			} else if found, err := c.listOffset(ctx, request, topic.Topic, query); err != nil {
 				result.ErrorCode = listOffsetsErrorCode(err, request.Version)
 			} else {
 				result.Offset, result.Timestamp, result.LeaderEpoch = found.Offset, found.Timestamp, found.LeaderEpoch
@@ -59,7 +62,7 @@ func listOffsets(_ context.Context, c *caller, request *kmsg.ListOffsetsRequest)
 	return response
 }
 
-func (c *caller) listOffset(request *kmsg.ListOffsetsRequest, topic string, query kmsg.ListOffsetsRequestTopicPartition) (storage.TimedOffset, error) {
+func (c *caller) listOffset(ctx context.Context, request *kmsg.ListOffsetsRequest, topic string, query kmsg.ListOffsetsRequestTopicPartition) (storage.TimedOffset, error) {
 	if first, known := firstVersionOfQuery[query.Timestamp]; query.Timestamp < 0 && (!known || request.Version < first) {
 		return storage.TimedOffset{}, kerr.UnsupportedVersion
 	}
@@ -73,12 +76,18 @@ func (c *caller) listOffset(request *kmsg.ListOffsetsRequest, topic string, quer
 	} else if request.IsolationLevel == 1 {
 		isolation = storage.ToLastStable
 	}
-	return partition.ListOffset(replica.ListOffsetRequest{
+	search := replica.ListOffsetRequest{
 		Timestamp:          query.Timestamp,
 		Isolation:          isolation,
 		CurrentLeaderEpoch: query.CurrentLeaderEpoch,
 		ReplicaID:          request.ReplicaID,
-	})
+	}
+	if query.Timestamp < 0 && query.Timestamp != greatestTimestamp {
+		return partition.ListOffset(search)
+	}
+	var found storage.TimedOffset
+	gaveUp := c.Limits.inflate(ctx, func() { found, err = partition.ListOffset(search) })
+	return found, cmp.Or(gaveUp, err)
 }
 
 func listOffsetsErrorCode(err error, version int16) int16 {

@@ -30,13 +30,13 @@ const (
 	maxProduceElements = 200_000
 )
 
-func checkProduceShape(body []byte, version int16) error {
+func checkProduceShape(body []byte, version int16, limit int) error {
 	count, ok := protocol.CountProduceElements(body, version)
 	if !ok {
 		return errors.New("the request cannot be parsed: it ends before its last field")
 	}
-	if count > maxProduceElements {
-		return fmt.Errorf("the request has %d topics, partitions and tags; the limit is %d", count, maxProduceElements)
+	if count > limit {
+		return fmt.Errorf("the request has %d topics, partitions and tags; the limit is %d", count, limit)
 	}
 	return nil
 }
@@ -69,7 +69,7 @@ func produce(ctx context.Context, c *caller, request *kmsg.ProduceRequest, reply
 	p.response.Topics = make([]kmsg.ProduceResponseTopic, len(request.Topics))
 	p.admission, p.refusal = c.admitTransactional(ctx, request)
 	for i := range request.Topics {
-		p.appendTopic(request, &request.Topics[i], &p.response.Topics[i])
+		p.appendTopic(ctx, request, &request.Topics[i], &p.response.Topics[i])
 	}
 	p.response.ThrottleMillis = c.throttle(auth.Produced, c.frameBytes)
 	if request.Acks == acksNone {
@@ -93,7 +93,7 @@ func (c *caller) producedTopic(request *kmsg.ProduceRequest, data *kmsg.ProduceR
 	return c.view.Image.Topic(data.Topic)
 }
 
-func (p *production) appendTopic(request *kmsg.ProduceRequest, data *kmsg.ProduceRequestTopic, results *kmsg.ProduceResponseTopic) {
+func (p *production) appendTopic(ctx context.Context, request *kmsg.ProduceRequest, data *kmsg.ProduceRequestTopic, results *kmsg.ProduceResponseTopic) {
 	topic := p.caller.producedTopic(request, data)
 	results.Topic, results.TopicID = data.Topic, data.TopicID
 	results.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(data.Partitions))
@@ -105,7 +105,7 @@ func (p *production) appendTopic(request *kmsg.ProduceRequest, data *kmsg.Produc
 		err := cmp.Or(p.refusal, p.caller.checkProduce(request, data, topic, &data.Partitions[i]))
 		if err == nil {
 			id.Topic = topic.ID
-			err = p.appendBatch(request, topic.Name, id, data.Partitions[i].Records, result)
+			err = p.appendBatch(ctx, request, topic.Name, id, data.Partitions[i].Records, result)
 		}
 		if err != nil {
 			p.fail(id, result, err)
@@ -140,12 +140,12 @@ func (c *caller) checkProduce(request *kmsg.ProduceRequest, named *kmsg.ProduceR
 	return nil
 }
 
-func (p *production) appendBatch(request *kmsg.ProduceRequest, topic string, id protocol.PartitionID, data []byte, result *kmsg.ProduceResponseTopicPartition) error {
+func (p *production) appendBatch(ctx context.Context, request *kmsg.ProduceRequest, topic string, id protocol.PartitionID, data []byte, result *kmsg.ProduceResponseTopicPartition) error {
 	partition, err := p.caller.Replicas.Partition(id)
 	if err != nil {
 		return err
 	}
-	batch, err := partition.Validate(data, request.Version >= 7)
+	batch, err := p.caller.validate(ctx, partition, data, request.Version >= 7)
 	if err != nil {
 		result.LogStartOffset = logStartAfter(err, partition)
 		return err
@@ -187,6 +187,14 @@ func logStartAfter(refusal error, partition *replica.Partition) int64 {
 		return -1
 	}
 	return start.Offset
+}
+
+func (c *caller) validate(ctx context.Context, partition *replica.Partition, data []byte, mayBeZstd bool) (batch record.Batch, err error) {
+	if len(data) < record.HeaderSize || record.Batch(data).Codec() == record.None {
+		return partition.Validate(data, mayBeZstd)
+	}
+	gaveUp := c.Limits.inflate(ctx, func() { batch, err = partition.Validate(data, mayBeZstd) })
+	return batch, cmp.Or(gaveUp, err)
 }
 
 // finishAfter waits for replication, without holding up the connection's next request.

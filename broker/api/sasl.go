@@ -19,9 +19,6 @@ func init() {
 	registerEncoding(spec{0, 2, auth.MaxLoginBytes}, saslAuthenticate)
 }
 
-// failedLoginDelay slows the guessing of passwords.
-const failedLoginDelay = 100 * time.Millisecond
-
 // loginState is where a connection on a SASL listener stands.
 type loginState struct {
 	mechanism string      // empty until the first login has succeeded
@@ -32,6 +29,8 @@ type loginState struct {
 	isBare           bool
 	pendingMechanism string
 }
+
+func (c *caller) IsLoggedIn() bool { return c.security.SASL == nil || c.login.mechanism != "" }
 
 // checkLoggedIn is the one gate between a SASL listener and every handler.
 func (c *caller) checkLoggedIn(head protocol.FrameHead) error {
@@ -104,7 +103,7 @@ func (c *caller) stepLogin(ctx context.Context, message []byte) (answer []byte, 
 	}
 	if err != nil {
 		select {
-		case <-time.After(failedLoginDelay):
+		case <-time.After(auth.FailedLoginDelay):
 		case <-ctx.Done():
 		}
 		return nil, 0, fmt.Errorf("the login of %.100q failed: %w", pending.ClaimedUser, err)

@@ -22,7 +22,9 @@ import (
 const (
 	// MaxLoginBytes caps every request that comes before a login.
 	MaxLoginBytes = 16 << 10
-	gateTimeout   = 10 * time.Second
+	// FailedLoginDelay slows the guessing of passwords.
+	FailedLoginDelay = 100 * time.Millisecond
+	gateTimeout      = 10 * time.Second
 )
 
 // Gate is a controller listener that admits only other nodes: whoever gets
@@ -125,6 +127,7 @@ func (g *Gate) serveLogin(conn net.Conn) (user string, err error) {
 			return "", err
 		}
 		if response.SASLAuthBytes, done, err = login.Step(g.Image(), request.SASLAuthBytes); err != nil {
+			time.Sleep(FailedLoginDelay)
 			response.ErrorCode = kerr.SaslAuthenticationFailed.Code
 		}
 		err = errors.Join(err, writeResponse(conn, correlationID, response))

@@ -2,8 +2,6 @@ package auth
 
 import (
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/asn1"
 	"fmt"
 	"regexp"
 	"strings"
@@ -43,12 +41,10 @@ func ParsePrincipalRules(text string) (rules PrincipalRules, err error) {
 
 // UserOf applies the first rule that matches.
 func (rules PrincipalRules) UserOf(certificate *x509.Certificate) (string, error) {
-	// The parsed Subject has lost the order of its parts, which Java keeps.
-	var parts pkix.RDNSequence
-	if _, err := asn1.Unmarshal(certificate.RawSubject, &parts); err != nil {
-		return "", fmt.Errorf("the certificate's subject cannot be read: %w", err)
+	subject, err := formatSubject(certificate.RawSubject)
+	if err != nil {
+		return "", err
 	}
-	subject := parts.String()
 	for _, rule := range rules {
 		if rule.pattern == nil {
 			return subject, nil

@@ -21,8 +21,8 @@ const (
 const (
 	// quotaBurst is how far ahead of its rate a client may get unthrottled.
 	quotaBurst = time.Second
-	// maxThrottle bounds one pause. The rest of the debt is owed afterwards.
-	maxThrottle = 30 * time.Second
+	// MaxThrottle bounds one pause. The rest of the debt is owed afterwards.
+	MaxThrottle = 30 * time.Second
 	maxDebt     = time.Hour
 	maxMeters   = 100_000
 )
@@ -99,7 +99,7 @@ func (q *Quotas) Charge(image *metadata.Image, traffic Traffic, user, clientID s
 	debtSeconds := max(m.paidUntil.Sub(now).Seconds(), 0)*float64(m.rate)/float64(rate) + float64(bytes)/float64(rate)
 	debt := time.Duration(math.Min(debtSeconds, maxDebt.Seconds()) * float64(time.Second))
 	q.meters[key] = meter{rate: rate, paidUntil: now.Add(debt)}
-	return min(max(debt-quotaBurst, 0), maxThrottle)
+	return min(max(debt-quotaBurst, 0), MaxThrottle)
 }
 
 func (q *Quotas) makeRoom(now time.Time) bool {

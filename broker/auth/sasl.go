@@ -51,7 +51,6 @@ type Login struct {
 	sasl      *SASL
 	mechanism string
 	exchange  *scram.Exchange
-	token     *metadata.Token
 }
 
 // Begin starts an exchange, or returns nil for a mechanism that is not enabled.
@@ -73,7 +72,7 @@ func (l *Login) Step(image *metadata.Image, message []byte) (answer []byte, done
 	case l.exchange == nil:
 		answer, err = l.challenge(image, mechanism, message)
 	default:
-		answer, err = l.verify(message)
+		answer, err = l.verify(image, message)
 		done = err == nil
 	}
 	return append([]byte{}, answer...), done, err
@@ -120,7 +119,7 @@ func (l *Login) keysOf(image *metadata.Image, mechanism scram.Mechanism, name st
 	seeded := sha256.Sum256([]byte(s.SaltSeed + name))
 	salt := seeded[:20]
 	if l.exchange.IsToken {
-		if l.token = image.Token(name); l.token != nil && s.TokenHMAC != nil {
+		if image.Token(name) != nil && s.TokenHMAC != nil {
 			return mechanism.KeysOf(base64.StdEncoding.EncodeToString(s.TokenHMAC(name)), salt)
 		}
 	} else if stored := image.Credential(name, int8(mechanism)); stored != nil {
@@ -143,22 +142,22 @@ func (s *SASL) derive(key derivedKey, password string, salt []byte) (scram.Keys,
 	return keys, err
 }
 
-func (l *Login) verify(message []byte) ([]byte, error) {
+func (l *Login) verify(image *metadata.Image, message []byte) ([]byte, error) {
 	proof, err := l.exchange.Verify(message)
 	if err != nil {
 		return nil, err
 	}
-	if l.token == nil {
+	if !l.exchange.IsToken {
 		l.User = l.exchange.User
 		return proof, nil
 	}
-	left := time.Until(time.UnixMilli(l.token.ExpiresMs))
-	if left <= 0 {
+	token := image.Token(l.exchange.User) // it may have been revoked since the challenge
+	if token == nil || time.Now().UnixMilli() >= token.ExpiresMs {
 		return nil, errors.New("the delegation token has expired")
 	}
-	if l.Lifetime > 0 {
-		l.Lifetime = min(l.Lifetime, left)
+	if left := max(time.Until(time.UnixMilli(token.ExpiresMs)), time.Millisecond); l.Lifetime == 0 || left < l.Lifetime {
+		l.Lifetime = left
 	}
-	l.User, l.ByToken = l.token.Owner, true
+	l.User, l.ByToken = token.Owner, true
 	return proof, nil
 }

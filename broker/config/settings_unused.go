@@ -46,7 +46,7 @@ var unusedSettings = []unused{
 		"config.providers", "kafka.metrics.reporters", "metric.reporters",
 	}},
 	{treatment: warned, reason: "Klamm has no such limit on connections", names: []string{
-		"max.connection.creation.rate", "max.connections.per.ip", "max.connections.per.ip.overrides",
+		"max.connection.creation.rate",
 	}},
 	{treatment: warned, reason: "Klamm places new partitions in every data directory", names: []string{
 		"cordoned.log.dirs",

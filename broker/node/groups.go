@@ -15,7 +15,7 @@ func (n *Node) startGroups() {
 		MinSessionTimeout:      config.GroupMinSessionTimeout.Get(n.Settings),
 		MaxSessionTimeout:      config.GroupMaxSessionTimeout.Get(n.Settings),
 		InitialRebalanceDelay:  config.GroupInitialRebalanceDelay.Get(n.Settings),
-		MaxSize:                config.GroupMaxSize.Get(n.Settings),
+		MaxSize:                min(config.GroupMaxSize.Get(n.Settings), maxGroupMembers),
 		OffsetsRetention:       config.OffsetsRetention.Get(n.Settings),
 		RetentionCheckInterval: config.OffsetsRetentionCheckInterval.Get(n.Settings),
 		MetadataMaxBytes:       config.OffsetMetadataMaxBytes.Get(n.Settings),
@@ -36,7 +36,7 @@ func (n *Node) startGroups() {
 func (n *Node) consumerOptions() group.ConsumerOptions {
 	policy := strings.ToLower(config.ConsumerMigrationPolicy.Get(n.Settings))
 	return group.ConsumerOptions{
-		MaxSize:              config.ConsumerMaxSize.Get(n.Settings),
+		MaxSize:              min(config.ConsumerMaxSize.Get(n.Settings), maxGroupMembers),
 		Assignors:            config.ConsumerAssignors.Get(n.Settings),
 		Upgrade:              policy == "bidirectional" || policy == "upgrade",
 		Downgrade:            policy == "bidirectional" || policy == "downgrade",

@@ -2,7 +2,6 @@ package node
 
 import (
 	"crypto/tls"
-	"math"
 
 	"github.com/klamm-io/klamm/broker/api"
 	"github.com/klamm-io/klamm/broker/auth"
@@ -11,10 +10,6 @@ import (
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
-
-// defaultBudgetBytes stands in for queued.max.request.bytes=-1, which in Kafka
-// means no bound.
-const defaultBudgetBytes = 128 << 20
 
 // buildBackend gathers what the handlers need. Each coordinator adds itself.
 func (n *Node) buildBackend() {
@@ -30,6 +25,7 @@ func (n *Node) buildBackend() {
 		Authorizer:          n.security.authorizer,
 		Tokens:              n.security.tokens,
 		Quotas:              new(auth.Quotas),
+		Limits:              api.LimitsWithin(n.memoryBytes()),
 		Store:               n.store,
 		Replicas:            n.replicas,
 		Fetches: fetch.NewService(fetch.Options{
@@ -45,16 +41,12 @@ func (n *Node) image() *metadata.Image { return n.view.Load().Image }
 // serve starts answering. Clients that connected earlier have been waiting in
 // the listeners' backlogs.
 func (n *Node) serve() {
-	budgetBytes := config.QueuedMaxRequestBytes.Get(n.Settings)
-	if budgetBytes <= 0 {
-		budgetBytes = defaultBudgetBytes
-	}
 	n.server = server.New(server.Options{
-		NewHandler:     n.backend.NewHandler,
-		Logger:         n.Logger,
-		BudgetBytes:    int(min(budgetBytes, math.MaxInt)),
-		IdleTimeout:    config.ConnectionsMaxIdle.Get(n.Settings),
-		MaxConnections: config.MaxConnections.Get(n.Settings),
+		NewHandler:  n.backend.NewHandler,
+		Logger:      n.Logger,
+		BudgetBytes: n.budgetBytes(),
+		IdleTimeout: config.ConnectionsMaxIdle.Get(n.Settings),
+		Connections: n.connectionLimits(),
 	})
 	n.onClose(n.server.Close)
 	for _, l := range n.listeners {

@@ -16,8 +16,12 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-// readBufferBytes holds a small request whole. Larger ones bypass it.
-const readBufferBytes = 4 << 10
+const (
+	// readBufferBytes holds a small request whole. Larger ones bypass it.
+	readBufferBytes = 4 << 10
+	// loginTimeout keeps strangers from holding connections.
+	loginTimeout = 30 * time.Second
+)
 
 // connection reads, runs and answers requests on one goroutine, so the usual
 // request crosses no channel. Only replies that wait for replication, and those
@@ -65,10 +69,10 @@ func newConnection(server *Server, conn net.Conn, handler Handler) *connection {
 
 func (c *connection) serve() {
 	stop := context.AfterFunc(c.ctx, func() { c.conn.Close() })
-	var err error
+	err := c.serveLogin()
 	for err == nil {
 		if err = c.serveRequest(); err == nil {
-			err = c.rest(c.handler.Pause())
+			err = c.rest()
 		}
 	}
 	c.report(err)
@@ -79,6 +83,21 @@ func (c *connection) serve() {
 	stop()
 	c.cancel()
 	c.conn.Close()
+}
+
+// serveLogin serves requests until the client has logged in, if it has to.
+func (c *connection) serveLogin() (err error) {
+	if c.handler.IsLoggedIn() {
+		return nil
+	}
+	deadline := time.AfterFunc(loginTimeout, c.cancel)
+	for err == nil && !c.handler.IsLoggedIn() {
+		err = c.serveRequest()
+	}
+	if !deadline.Stop() {
+		return fmt.Errorf("the client did not log in within %s", loginTimeout)
+	}
+	return err
 }
 
 func (c *connection) serveRequest() (err error) {
@@ -106,20 +125,19 @@ func (c *connection) serveRequest() (err error) {
 	if admission.Pipelined {
 		return c.runPipelined()
 	}
-	return c.runAlone()
+	return c.runAlone(admission.HoldsMemory)
 }
 
 // rest holds a throttled client back, while it holds no memory.
-func (c *connection) rest(pause time.Duration) error {
-	if pause <= 0 {
-		return nil
+func (c *connection) rest() error {
+	for pause := c.handler.Pause(); pause > 0; pause = c.handler.Pause() {
+		select {
+		case <-time.After(pause):
+		case <-c.ctx.Done():
+			return streamError{c.ctx.Err()}
+		}
 	}
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-c.ctx.Done():
-		return streamError{c.ctx.Err()}
-	}
+	return nil
 }
 
 func (c *connection) runPipelined() error {
@@ -145,10 +163,13 @@ func (c *connection) runPipelined() error {
 
 // runAlone gives the request Kafka's semantics: it sees the full effect of every
 // request before it, and none after it starts until it is answered.
-func (c *connection) runAlone() error {
-	c.lease.release() // a long poll must not hold memory that others wait for
+func (c *connection) runAlone(holdsMemory bool) error {
+	if !holdsMemory || !c.queue.isEmpty() {
+		c.lease.release() // a request that waits must not hold memory that others wait for
+	}
 	c.queue.drain()
 	err := c.runWatched()
+	c.lease.release()
 	if _, isFarewell := errors.AsType[farewellError](err); err != nil && !isFarewell {
 		return err
 	}

@@ -13,11 +13,13 @@ import (
 const (
 	// firstReadBytes is the most memory taken on the word of a size prefix. A
 	// frame's buffer then grows with the bytes that really arrive.
-	firstReadBytes = 64 << 10
+	firstReadBytes = 4 << 10
 	growthFactor   = 4
 	// stallTimeout ends a request that stops arriving part-way, since it holds
 	// memory that other connections may be waiting for.
 	stallTimeout = 30 * time.Second
+	// minBytesPerSecond does the same for a request that only trickles.
+	minBytesPerSecond = 16 << 10
 )
 
 // foreignProtocolError reports a client that does not speak Kafka's protocol.
@@ -84,18 +86,25 @@ func (c *connection) readFrame(size int) (*buffer, error) {
 }
 
 func (c *connection) fill(space []byte) error {
+	var deadline time.Time
 	for len(space) > 0 {
 		if c.reader.Buffered() == 0 {
-			if err := c.conn.SetReadDeadline(deadlineAfter(stallTimeout)); err != nil {
+			if latest := deadlineAfter(stallTimeout); deadline.IsZero() || deadline.After(latest) {
+				deadline = latest
+			}
+			if err := c.conn.SetReadDeadline(deadline); err != nil {
 				return streamError{err}
 			}
 		}
 		n, err := c.reader.Read(space)
 		space = space[n:]
+		if !deadline.IsZero() {
+			deadline = deadline.Add(time.Duration(n) * time.Second / minBytesPerSecond)
+		}
 		switch {
 		case len(space) == 0:
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return fmt.Errorf("the client sent part of a request, then nothing for %s", stallTimeout)
+			return fmt.Errorf("the client sent part of a request, then nothing or next to nothing for %s", stallTimeout)
 		case err != nil:
 			return streamError{err}
 		}

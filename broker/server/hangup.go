@@ -20,7 +20,7 @@ type hangupWatch struct {
 	ended      chan struct{}
 }
 
-// arm lends the connection's reader to the watch until disarm.
+// arm lends the connection's reader and lease to the watch until disarm.
 func (w *hangupWatch) arm() {
 	if w.timer == nil {
 		w.started, w.ended = make(chan struct{}, 1), make(chan struct{}, 1)
@@ -44,6 +44,7 @@ func (w *hangupWatch) disarm() {
 // watch reads ahead, consuming nothing, until the buffer is full or a read fails.
 func (w *hangupWatch) watch() {
 	c := w.connection
+	c.lease.release() // what the request waits for may need that memory
 	err := c.conn.SetReadDeadline(time.Time{})
 	w.started <- struct{}{}
 	if err == nil {

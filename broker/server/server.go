@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -42,8 +43,11 @@ type Handler interface {
 	Run(ctx context.Context, reply *protocol.Reply) (Finish, error)
 	// ClientID is the id in the latest request, for logs.
 	ClientID() string
-	// Pause is how long the connection must rest after the latest request.
+	// Pause is how long the connection must rest after the latest request. It is
+	// asked again after each rest.
 	Pause() time.Duration
+	// IsLoggedIn is false while the client still has to prove who it is.
+	IsLoggedIn() bool
 }
 
 // AfterReply makes an error from Run close the connection only once the reply
@@ -59,6 +63,9 @@ type Admission struct {
 	// Pipelined requests run while earlier ones are still finishing, and must
 	// leave long waits to their Finish. All others run alone.
 	Pipelined bool
+	// HoldsMemory keeps DecodeBytes counted while the request runs, unless it turns
+	// out to wait. It is for a large request with a large answer.
+	HoldsMemory bool
 }
 
 // Finish waits for a request's outcome and encodes its reply. It runs on another
@@ -74,8 +81,7 @@ type Options struct {
 	// IdleTimeout closes a connection that sends nothing, or reads nothing of a
 	// reply, for this long. Zero or less means never.
 	IdleTimeout time.Duration
-	// MaxConnections bounds the open connections; further ones are closed at once.
-	MaxConnections int
+	Connections ConnectionLimits
 }
 
 // Server owns the goroutines of its listeners and connections.
@@ -85,15 +91,16 @@ type Server struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-
-	mu          sync.Mutex
-	connections int
+	census  census
 }
 
 // New returns a server with no listeners.
 func New(options Options) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Server{options: options, budget: newBudget(options.BudgetBytes), ctx: ctx, cancel: cancel}
+	return &Server{
+		options: options, budget: newBudget(options.BudgetBytes), ctx: ctx, cancel: cancel,
+		census: census{limits: options.Connections, byAddress: map[netip.Addr]int{}},
+	}
 }
 
 // Serve takes a listener over and accepts its connections until Close.
@@ -134,14 +141,14 @@ func (s *Server) accept(name string, listener net.Listener) {
 }
 
 func (s *Server) start(listener string, conn net.Conn) {
-	if !s.countConnection() {
-		s.options.Logger.Warn("refused a connection: max.connections is reached",
-			zap.Stringer("client", conn.RemoteAddr()), zap.Int("limit", s.options.MaxConnections))
+	address := addressOf(conn)
+	if err := s.census.enter(address); err != nil {
+		s.options.Logger.Warn("refused a connection over a limit", zap.Stringer("client", conn.RemoteAddr()), zap.Error(err))
 		conn.Close()
 		return
 	}
 	s.running.Go(func() {
-		defer s.forgetConnection()
+		defer s.census.leave(address)
 		handler, err := s.greet(listener, conn)
 		if err == nil {
 			newConnection(s, conn, handler).serve()
@@ -166,20 +173,4 @@ func (s *Server) greet(listener string, conn net.Conn) (Handler, error) {
 		peer.TLS = new(encrypted.ConnectionState())
 	}
 	return s.options.NewHandler(peer)
-}
-
-func (s *Server) countConnection() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.connections >= s.options.MaxConnections {
-		return false
-	}
-	s.connections++
-	return true
-}
-
-func (s *Server) forgetConnection() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.connections--
 }

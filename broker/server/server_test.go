@@ -44,6 +44,7 @@ func (h *scripted) Admit(head protocol.FrameHead) (Admission, error) {
 func (h *scripted) Decode(frame []byte) error { h.frame = frame; return nil }
 func (h *scripted) ClientID() string          { return "shop\n" }
 func (h *scripted) Pause() time.Duration      { return 0 }
+func (h *scripted) IsLoggedIn() bool          { return true }
 func (h *scripted) Run(ctx context.Context, reply *protocol.Reply) (Finish, error) {
 	return h.run(ctx, int32(binary.BigEndian.Uint32(h.frame[4:])), h.frame[8:], reply)
 }
@@ -70,7 +71,7 @@ func startOn(t *testing.T, on network.Network, run runFunc) *fixture {
 	require.NoError(t, err)
 	server := New(Options{
 		NewHandler: func(Peer) (Handler, error) { return &scripted{run: run}, nil },
-		Logger:     zap.New(core), BudgetBytes: 1 << 20, IdleTimeout: 10 * time.Minute, MaxConnections: 8,
+		Logger:     zap.New(core), BudgetBytes: 1 << 20, IdleTimeout: 10 * time.Minute, Connections: ConnectionLimits{Total: 8, PerAddress: 8},
 	})
 	server.Serve("PLAINTEXT", listener)
 	t.Cleanup(server.Close)
@@ -178,7 +179,7 @@ func TestBadOpeningsAreNamed(t *testing.T) {
 		"GET / HTTP/1.1\r\n":                   "HTTP",
 		"\x16\x03\x01\x02\x00\x01\x00\x01":     "TLS",
 		"\xff\xff\xff\xff\x00\x00\x00\x00":     "cannot have -1 bytes",
-		"\x05\x00\x00\x00\x00\x00\x00\x03part": "then nothing for 30s",
+		"\x05\x00\x00\x00\x00\x00\x00\x03part": "next to nothing for 30s",
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			f := start(t, echo)

@@ -10,6 +10,7 @@ import (
 )
 
 func main() {
+	adoptContainerMemoryLimit()
 	if err := newRootCommand().Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "klamm:", err)
 		os.Exit(1)

@@ -23,7 +23,7 @@ type fields map[string]string
 // The first that an element has, and that is not empty, is its key.
 var keyFields = []string{
 	"Topic", "TopicID", "Group", "GroupID", "TransactionalID", "MemberID", "ResourceName", "Name", "Key",
-	"Partition", "ApiKey", "NodeID", "ReplicaID", "ProducerID", "User", "InstanceID",
+	"Partition", "ApiKey", "NodeID", "ReplicaID", "ProducerID", "User", "InstanceID", "Type",
 }
 
 // orderedLists holds the element types of the lists whose order clients rely

@@ -26,7 +26,8 @@ func securedSettings() map[string]string {
 		"super.users":                 "User:ANONYMOUS",
 		"sasl.enabled.mechanisms":     "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
 		"delegation.token.secret.key": "compat-key",
-		"connections.max.reauth.ms":   "0",
+
+		"listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT",
 
 		"offsets.topic.num.partitions":                 "1",
 		"transaction.state.log.num.partitions":         "1",

@@ -105,6 +105,9 @@ func (s *shard) join(op *coordinator.Op, groupID string, j *join) error {
 	case j.memberID != "":
 		return j.refuse(op, kerr.UnknownMemberID)
 	}
+	if err := s.checkRoomForGroup(groupID); err != nil {
+		return err
+	}
 	var records []coordinator.Record
 	if existing != nil {
 		records = existing.tombstones()

@@ -26,7 +26,9 @@ func (s *Service) ConsumerGroupHeartbeat(ctx context.Context, client Client, req
 	err := s.checkConsumerHeartbeat(client, request)
 	if err == nil {
 		err = s.do(ctx, request.Group, func(sh *shard, op *coordinator.Op) (err error) {
-			response, err = sh.consumerHeartbeat(op, client, request)
+			if err = sh.checkRoomForGroup(request.Group); err == nil {
+				response, err = sh.consumerHeartbeat(op, client, request)
+			}
 			return err
 		})
 	}

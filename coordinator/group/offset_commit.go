@@ -135,6 +135,9 @@ func (s *shard) commit(op *coordinator.Op, c *commit) error {
 			*p.code = kerr.OffsetMetadataTooLarge.Code
 			continue
 		}
+		if err := s.checkRoomForOffset(c.groupID, p.tp); err != nil {
+			return err
+		}
 		if fence != nil {
 			if err := fence(protocol.PartitionID{Topic: p.offset.topicID, Partition: p.tp.Partition}); err != nil {
 				return err
@@ -161,7 +164,7 @@ func (s *shard) admitCommit(op *coordinator.Op, c *commit) (partitionFence, erro
 	if c.generation >= 0 {
 		return nil, errNoGroup(c.groupID)
 	}
-	return nil, nil
+	return nil, s.checkRoomForGroup(c.groupID)
 }
 
 // isLongerThan counts as Kafka does, in UTF-16 code units.

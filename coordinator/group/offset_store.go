@@ -75,7 +75,8 @@ func (o *groupOffsets) all() iter.Seq2[protocol.TopicPartition, storedOffset] {
 
 // offsetStore holds a shard's offsets. The zero value is empty.
 type offsetStore struct {
-	groups map[string]*groupOffsets
+	groups         map[string]*groupOffsets
+	committedCount int
 	// transactions lists, by producer id, the groups that may have pending offsets.
 	transactions map[int64]map[string]bool
 }
@@ -95,7 +96,7 @@ func (s *offsetStore) put(groupID string, tp protocol.TopicPartition, stored sto
 		setIn(&s.groups, groupID, offsets)
 	}
 	if producerID == coordinator.NoProducer {
-		offsets.committed[tp] = stored
+		s.commit(offsets, tp, stored)
 		return
 	}
 	if offsets.pending[producerID] == nil {
@@ -108,11 +109,19 @@ func (s *offsetStore) put(groupID string, tp protocol.TopicPartition, stored sto
 	s.transactions[producerID][groupID] = true
 }
 
+func (s *offsetStore) commit(offsets *groupOffsets, tp protocol.TopicPartition, stored storedOffset) {
+	before := len(offsets.committed)
+	offsets.committed[tp] = stored
+	s.committedCount += len(offsets.committed) - before
+}
+
 // remove deletes pending offsets too: compaction would drop their records in
 // favour of the tombstone.
 func (s *offsetStore) remove(groupID string, tp protocol.TopicPartition) {
 	offsets := s.of(groupID)
+	before := len(offsets.committed)
 	delete(offsets.committed, tp)
+	s.committedCount += len(offsets.committed) - before
 	for producerID, table := range offsets.pending {
 		if delete(table, tp); len(table) == 0 {
 			delete(offsets.pending, producerID)
@@ -126,7 +135,7 @@ func (s *offsetStore) complete(producerID int64, commit bool) {
 		offsets := s.of(groupID)
 		for tp, stored := range offsets.pending[producerID] {
 			if current, ok := offsets.committed[tp]; commit && (!ok || current.logOffset < stored.logOffset) {
-				offsets.committed[tp] = stored
+				s.commit(offsets, tp, stored)
 			}
 		}
 		delete(offsets.pending, producerID)

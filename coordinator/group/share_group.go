@@ -70,7 +70,7 @@ func newShareGroup(s *shard, id string) *shareGroup {
 // shareGroupOrNew returns a group that is not in the shard until it writes a record.
 func (s *shard) shareGroupOrNew(id string) (*shareGroup, error) {
 	if s.groups[id] == nil {
-		return newShareGroup(s, id), nil
+		return newShareGroup(s, id), s.checkRoomForGroup(id)
 	}
 	return find[*shareGroup](s, id, shareType)
 }

@@ -16,6 +16,9 @@ import (
 // opened can therefore be ended.
 const endingHeadroomBytes = 160
 
+// maxIDsPerShard refuses only new ids: a log that holds more still loads.
+const maxIDsPerShard = 200_000
+
 // shard holds the transactional ids of one partition of the log.
 type shard struct {
 	service      *Service
@@ -64,6 +67,9 @@ func (s *shard) Loaded(op *coordinator.Op) {
 }
 
 func (s *shard) store(op *coordinator.Op, id string, t transaction) error {
+	if len(s.transactions) >= maxIDsPerShard && !s.get(id).exists() {
+		return protocol.Errorf(kerr.PolicyViolation, "this id's partition of %s has its limit of %d ids", protocol.TransactionStateTopic, maxIDsPerShard)
+	}
 	r := encode(id, t)
 	if t.state == ongoing && len(r.Key)+len(r.Value)+endingHeadroomBytes > op.MaxBatchBytes() {
 		return protocol.Errorf(kerr.UnknownServerError, "a list of %d partitions does not fit in max.message.bytes of %s",

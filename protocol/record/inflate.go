@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"runtime/debug"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
@@ -17,6 +18,8 @@ const (
 	maxPooledBytes = 4 << 20
 	// maxZstdWindowBytes is what the zstd library in clients accepts by default.
 	maxZstdWindowBytes = 128 << 20
+	// commonZstdWindowBytes is enough up to level 19. More is allowed if memory is.
+	commonZstdWindowBytes = 8 << 20
 )
 
 // inflater holds the decoders and buffers for reading one batch at a time. Each
@@ -112,8 +115,9 @@ func (f *inflater) openZstd(compressed []byte) (whole []byte, stream io.Reader, 
 
 // newZstdDecoder returns a decoder that starts no goroutine and needs no Close.
 func newZstdDecoder() (*zstd.Decoder, error) {
+	window := min(maxZstdWindowBytes, max(debug.SetMemoryLimit(-1)/8, commonZstdWindowBytes)) // -1 only reads the limit
 	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true),
-		zstd.WithDecoderMaxWindow(maxZstdWindowBytes), zstd.WithDecodeAllCapLimit(true))
+		zstd.WithDecoderMaxWindow(uint64(window)), zstd.WithDecodeAllCapLimit(true))
 }
 
 // firstLZ4Frame returns the part of data that a Java consumer would read, and

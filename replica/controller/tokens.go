@@ -29,7 +29,11 @@ func (o TokenOptions) HMAC(tokenID string) []byte {
 	return mac.Sum(nil)
 }
 
-const userType = "User"
+const (
+	userType = "User"
+	// maxTokensPerRequester keeps one user, who needs no ACL for it, from taking every token.
+	maxTokensPerRequester = 5_000
+)
 
 // OnBehalfOf wraps a request to create, renew or expire a token, whose outcome
 // depends on who asks. The ResponseData of the reply is the request's response.
@@ -85,8 +89,8 @@ func (d *decision) createToken(user string, req *kmsg.CreateDelegationTokenReque
 	resp := &kmsg.CreateDelegationTokenResponse{
 		PrincipalType: userType, PrincipalName: token.Owner, TokenRequesterPrincipalType: userType, TokenRequesterPrincipalName: user,
 	}
-	if d.purgeTokens() >= maxAccessEntries {
-		resp.ErrorCode = protocol.Code(tooMany("tokens"))
+	if all, own := d.purgeTokens(user); all >= maxAccessEntries || own >= maxTokensPerRequester {
+		resp.ErrorCode = kerr.PolicyViolation.Code
 		return resp
 	}
 	for _, renewer := range req.Renewers {
@@ -108,17 +112,17 @@ func shortened(configured time.Duration, requestedMs int64) (ms int64) {
 	return configured.Milliseconds()
 }
 
-// purgeTokens forgets long-expired tokens, and returns how many remain. Only a
-// creation adds a token, so purging there bounds them without a timer.
-func (d *decision) purgeTokens() (remaining int) {
+// purgeTokens forgets long-expired tokens, and returns how many remain, in all and
+// of one requester. Only a creation adds a token, so purging there needs no timer.
+func (d *decision) purgeTokens(requester string) (all, own int) {
 	for token := range d.image.Tokens() {
 		if token.ExpiresMs < d.now.Add(-d.options.Tokens.PurgeInterval).UnixMilli() {
 			d.emit(&metadata.TokenRecord{Token: metadata.Token{ID: token.ID}, Remove: true})
-		} else {
-			remaining++
+		} else if all++; token.Requester == requester {
+			own++
 		}
 	}
-	return remaining
+	return all, own
 }
 
 func (d *decision) renewToken(user string, req *kmsg.RenewDelegationTokenRequest) (expiresMs int64, err error) {

@@ -134,7 +134,7 @@ func (f *logFile) replace(state *logState) (err error) {
 }
 
 func (f *logFile) create(name string, content []byte) (err error) {
-	if err := f.fs.MkdirAll(f.dir); err != nil {
+	if err := f.fs.MkdirPrivate(f.dir); err != nil { // the log holds credentials
 		return err
 	}
 	if f.file, err = f.fs.Create(name); err != nil {

@@ -94,6 +94,7 @@ func (f *faultFS) open(kind OpKind, name string, call func(string) (File, error)
 
 func (f *faultFS) Create(name string) (File, error) { return f.open(OpCreate, name, f.inner.Create) }
 func (f *faultFS) Open(name string) (File, error)   { return f.open(OpOpen, name, f.inner.Open) }
+func (f *faultFS) MkdirPrivate(dir string) error    { return f.do(OpMkdir, dir, f.inner.MkdirPrivate) }
 func (f *faultFS) MkdirAll(dir string) error        { return f.do(OpMkdir, dir, f.inner.MkdirAll) }
 func (f *faultFS) Remove(name string) error         { return f.do(OpRemove, name, f.inner.Remove) }
 func (f *faultFS) RemoveAll(name string) error      { return f.do(OpRemove, name, f.inner.RemoveAll) }

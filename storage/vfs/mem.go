@@ -163,6 +163,9 @@ func (m *Mem) ReadDir(name string) ([]fs.DirEntry, error) {
 	return listing, nil
 }
 
+// MkdirPrivate implements FS. There are no other users.
+func (m *Mem) MkdirPrivate(name string) error { return m.MkdirAll(name) }
+
 // MkdirAll implements FS.
 func (m *Mem) MkdirAll(name string) error {
 	m.mu.Lock()

@@ -4,11 +4,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 )
 
 const (
-	fileMode = 0o644
-	dirMode  = 0o755
+	fileMode       = 0o644
+	dirMode        = 0o755
+	privateDirMode = 0o700
 )
 
 // OS returns the operating system's file system. Its files implement
@@ -28,6 +30,13 @@ func (osFS) Stat(name string) (fs.FileInfo, error)     { return os.Stat(name) }
 func (osFS) ReadDir(dir string) ([]fs.DirEntry, error) { return os.ReadDir(dir) }
 func (osFS) MkdirAll(dir string) error                 { return os.MkdirAll(dir, dirMode) }
 func (osFS) RemoveAll(name string) error               { return os.RemoveAll(name) }
+
+func (osFS) MkdirPrivate(dir string) error {
+	if err := os.MkdirAll(filepath.Dir(dir), dirMode); err != nil {
+		return err
+	}
+	return os.MkdirAll(dir, privateDirMode)
+}
 
 func (osFS) Lock(name string) (io.Closer, error) {
 	file, err := openFile(name, os.O_RDWR|os.O_CREATE)

@@ -23,6 +23,8 @@ type FS interface {
 	// ReadDir lists a directory in order of name.
 	ReadDir(dir string) ([]fs.DirEntry, error)
 	MkdirAll(dir string) error
+	// MkdirPrivate is MkdirAll for a directory that only its owner may enter.
+	MkdirPrivate(dir string) error
 	// Rename moves a file or directory, replacing a file at the new name.
 	Rename(oldName, newName string) error
 	Remove(name string) error

@@ -1,0 +1,147 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// maxElements bounds the list entries in one request, each of which costs a
+	// few hundred bytes by the time it is answered.
+	maxElements = 500_000
+	// maxMentions is how often a request is answered about one resource. Kafka
+	// answers every mention, so a small request can ask it for gigabytes.
+	maxMentions = 4
+)
+
+// Limits fit the largest requests into a broker's memory.
+type Limits struct {
+	requestBytes, produceBytes int
+	elements                   int
+	// inflating has a slot for each batch that may be decompressed at one time.
+	// It is nil if there is no bound.
+	inflating chan struct{}
+}
+
+// LimitsWithin returns the limits for so much memory, or for any amount at zero.
+// A request may take a quarter of it, and decompression a quarter.
+func LimitsWithin(memoryBytes int) Limits {
+	if memoryBytes == 0 {
+		return Limits{requestBytes: math.MaxInt, produceBytes: math.MaxInt, elements: maxElements}
+	}
+	const (
+		bytesPerElement = 512
+		bytesPerInflate = 160 << 20
+	)
+	quarter := memoryBytes / 4
+	return Limits{
+		requestBytes: max(quarter/decodeExpansion, smallRequestBytes),
+		produceBytes: max(quarter/2, listRequestBytes), // a frame is copied as it grows
+		elements:     min(quarter/bytesPerElement, maxElements),
+		inflating:    make(chan struct{}, max(quarter/bytesPerInflate, 1)),
+	}
+}
+
+// inflate runs work, which may decompress a batch, when there is memory for that.
+func (l *Limits) inflate(ctx context.Context, work func()) error {
+	if l.inflating != nil {
+		select {
+		case l.inflating <- struct{}{}:
+			defer func() { <-l.inflating }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	work()
+	return nil
+}
+
+// checkElements costs nothing for the usual request, which has fewer bytes than the limit.
+func (l *Limits) checkElements(request kmsg.Request, frameBytes int) error {
+	if frameBytes <= l.elements || request.Key() == kmsg.Produce.Int16() { // which is counted before it is decoded
+		return nil
+	}
+	if count := countElements(reflect.ValueOf(request).Elem()); count > l.elements {
+		return fmt.Errorf("the request's lists have %d entries; the limit is %d", count, l.elements)
+	}
+	return nil
+}
+
+func countElements(v reflect.Value) (count int) {
+	switch {
+	case v.Kind() == reflect.Struct:
+		for i := range v.NumField() {
+			count += countElements(v.Field(i))
+		}
+	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() != reflect.Uint8:
+		for i := range v.Len() {
+			count += 1 + countElements(v.Index(i))
+		}
+	}
+	return count
+}
+
+// mentions counts how often a request has named each resource.
+type mentions[Key comparable] map[Key]int
+
+// dropExcess removes, in place, the items that name a resource too often.
+func dropExcess[Item any, Key comparable](seen mentions[Key], items []Item, keyOf func(Item) Key) []Item {
+	return slices.DeleteFunc(items, func(item Item) bool {
+		key := keyOf(item)
+		seen[key]++
+		return seen[key] > maxMentions
+	})
+}
+
+// dropRepeats is for the requests in which one small entry earns a large answer.
+// The others either answer a resource once, or in proportion to the entry.
+func dropRepeats(request kmsg.Request) {
+	ids := func(ids []string) []string {
+		return dropExcess(mentions[string]{}, ids, func(id string) string { return id })
+	}
+	switch r := request.(type) {
+	case *kmsg.DescribeConfigsRequest:
+		type resource struct {
+			kind kmsg.ConfigResourceType
+			name string
+		}
+		r.Resources = dropExcess(mentions[resource]{}, r.Resources, func(r kmsg.DescribeConfigsRequestResource) resource { return resource{r.ResourceType, r.ResourceName} })
+	case *kmsg.DescribeGroupsRequest:
+		r.Groups = ids(r.Groups)
+	case *kmsg.ConsumerGroupDescribeRequest:
+		r.Groups = ids(r.Groups)
+	case *kmsg.ShareGroupDescribeRequest:
+		r.GroupIDs = ids(r.GroupIDs)
+	case *kmsg.DescribeShareGroupOffsetsRequest:
+		r.Groups = dropExcess(mentions[string]{}, r.Groups, func(g kmsg.DescribeShareGroupOffsetsRequestGroup) string { return g.GroupID })
+	case *kmsg.OffsetFetchRequest:
+		dropRepeatedOffsets(r)
+	}
+}
+
+// dropRepeatedOffsets goes down to partitions, since each offset has its metadata.
+func dropRepeatedOffsets(r *kmsg.OffsetFetchRequest) {
+	type place struct {
+		topic     string
+		topicID   [16]byte
+		partition int32
+	}
+	seen := mentions[place]{}
+	for i := range r.Topics {
+		t := &r.Topics[i]
+		t.Partitions = dropExcess(seen, t.Partitions, func(p int32) place { return place{topic: t.Topic, partition: p} })
+	}
+	r.Groups = dropExcess(mentions[string]{}, r.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group })
+	for _, g := range r.Groups {
+		seen = mentions[place]{}
+		for i := range g.Topics {
+			t := &g.Topics[i]
+			t.Partitions = dropExcess(seen, t.Partitions, func(p int32) place { return place{t.Topic, t.TopicID, p} })
+		}
+	}
+}
