@@ -53,14 +53,14 @@ func requireKafkaDecodesShareRecords(t *testing.T, cluster *outside.Cluster, gro
 		topic, formatter string
 		fields           []string
 	}{
-		{"__share_group_state", "ShareGroupStateMessageFormatter", []string{`"startOffset":5,`, `"deliveryCompleteCount":0`}},
+		{"__share_group_state", "group.share.ShareGroupStateMessageFormatter", []string{`"startOffset":5,`, `"deliveryCompleteCount":0`}},
 		{"__consumer_offsets", "ShareGroupMessageFormatter", []string{
 			`"clientId":"console-share-consumer"`, `"metadataHash":`, `"assignmentEpoch":2`, `"memberEpoch":2,`,
 			`"topicPartitions":[{`, `"initializedTopics":[{`,
 		}},
 	} {
 		reader := outside.Launch(t, cluster.ToolCommand("kafka-console-consumer.sh", "--topic", stored.topic, "--from-beginning",
-			"--formatter", "org.apache.kafka.tools.consumer.group.share."+stored.formatter))
+			"--formatter", "org.apache.kafka.tools.consumer."+stored.formatter))
 		reader.Await(func() error {
 			for _, field := range append(stored.fields, `"groupId":"`+group+`"`) {
 				if !strings.Contains(reader.Stdout(), field) {
