@@ -112,7 +112,11 @@ func (s *scanner) readHeader() error {
 func (s *scanner) checkBatch() error {
 	var checksum uint32
 	for at, end := s.position+checkedFrom, s.position+s.size; at < end; {
-		data, err := s.read(at, min(end-at, scanChunkBytes))
+		size := min(end-at, scanChunkBytes)
+		if buffered := s.windowAt + int64(len(s.window)) - at; buffered > 0 && s.size > scanChunkBytes {
+			size = min(size, buffered) // a large batch is never needed in one piece here
+		}
+		data, err := s.read(at, size)
 		if err != nil {
 			return err
 		}

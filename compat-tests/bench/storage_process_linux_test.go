@@ -38,10 +38,11 @@ func startLimited(b *testing.B, dir string, args ...string) *limitedNode {
 	n.began = time.Now()
 	require.NoError(b, n.command.Start())
 	b.Cleanup(func() { n.end(syscall.SIGKILL) })
-	address, lines := "", bufio.NewReader(output)
+	address, printed, lines := "", "", bufio.NewReader(output)
 	for isReady := false; !isReady; {
 		line, err := lines.ReadString('\n')
-		require.NoError(b, err)
+		printed += line
+		require.NoError(b, err, "klamm printed: %s", printed)
 		address, isReady = strings.CutPrefix(strings.TrimSpace(line), "Klamm is ready on ")
 	}
 	go func() { _, _ = io.Copy(io.Discard, lines) }()
