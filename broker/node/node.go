@@ -128,6 +128,11 @@ func (n *Node) awaitReady(ctx context.Context) error {
 	defer cancel()
 	err := n.plane.Ready(waiting)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		if n.plane.BrokerEpoch() >= 0 {
+			// It has joined. Recovering its logs takes as long as it takes.
+			n.Logger.Info("still opening logs and catching up with the cluster")
+			return n.plane.Ready(ctx)
+		}
 		return fmt.Errorf("node %d could not join its cluster within %s: start the nodes in %s, or raise %s",
 			n.id, timeout, config.QuorumVoters.Name(), config.InitialRegistrationTimeout.Name())
 	}
