@@ -119,6 +119,11 @@ func closesOnUnserved(t *suite.T) {
 	} {
 		require.Nil(t, t.Dial().Write(suite.Metadata(), withHeader(header[0], header[1])).Read(), "key and version %v", header)
 	}
+	for _, key := range []kmsg.Key{kmsg.Fetch, kmsg.ListOffsets, kmsg.OffsetCommit, kmsg.OffsetFetch} {
+		if floor := t.Cluster.Advertised[key].Min; floor > 0 {
+			suite.Closes(t, floor-1, key.Request())
+		}
+	}
 	suite.OK(t, suite.Metadata())
 }
 

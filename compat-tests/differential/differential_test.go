@@ -32,6 +32,7 @@ func TestAgainstKafka(t *testing.T) {
 	t.Run("scripted", func(t *testing.T) { testScripted(t, p) })
 	if *nodes == 1 {
 		t.Run("random", func(t *testing.T) { testRandom(t, p) })
+		t.Run("restart", testRestart)
 	}
 }
 
