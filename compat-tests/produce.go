@@ -176,7 +176,7 @@ func wantsKeys(t *suite.T) {
 
 func limitsTimestamps(t *suite.T) {
 	topic, hour := t.Topic(1), time.Hour.Milliseconds()
-	future := suite.BaseTime + 30*hour
+	future := suite.BaseTime + 18*hour
 	t.Append(topic, 0, suite.NewBatch("no timestamp").At(-1))
 	refuses(t, topic, suite.NewBatch("a", "b").At(suite.BaseTime, future), kerr.InvalidTimestamp)
 

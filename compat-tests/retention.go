@@ -57,8 +57,8 @@ func awaitLogStart(t *suite.T, topic suite.Topic, want int64) {
 func retainsByTime(t *suite.T) {
 	topic := t.Topic(1, segmentPerMinute)
 	t.Append(topic, 0, keyedBatch(0, "a=old", "b=old"))
-	t.Append(topic, 0, keyedBatch(20*60, "c=newer"))
-	setTopicConfigs(t, topic, "retention.ms="+strconv.FormatInt((12*time.Hour).Milliseconds(), 10))
+	t.Append(topic, 0, keyedBatch(10*60, "c=newer"))
+	setTopicConfigs(t, topic, "retention.ms="+strconv.FormatInt((6*time.Hour).Milliseconds(), 10))
 	awaitLogStart(t, topic, 2)
 	suite.Fails(t, suite.Fetch(topic, 0, 1), kerr.OffsetOutOfRange)
 	require.Equal(t, []string{"newer"}, suite.Values(t.Read(topic, 0, 2)))

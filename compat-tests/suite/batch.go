@@ -24,9 +24,10 @@ const (
 	checksumFieldSize       = 4
 )
 
-// BaseTime is the timestamp of the records that NewBatch makes: a day ago, so
-// that it is safe from retention and the comparison does not take it for a clock reading.
-var BaseTime = time.Now().Add(-24 * time.Hour).Truncate(time.Hour).UnixMilli()
+// BaseTime is the timestamp of the records that NewBatch makes: half a day ago.
+// The comparison does not take that for a clock reading, and Kafka, which
+// expires a producer a day after its last record's timestamp, does not act on it.
+var BaseTime = time.Now().Add(-12 * time.Hour).Truncate(time.Hour).UnixMilli()
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
