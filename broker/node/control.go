@@ -49,6 +49,7 @@ func (n *Node) startControlPlane() (err error) {
 			Directories:        n.store.DirectoryIDs(),
 			Rack:               config.BrokerRack.Get(n.Settings),
 			Endpoints:          n.endpoints(),
+			MinISR:             int32(config.TopicMinInsyncReplicas.Get(n.Settings.Topic(nil))),
 			CleanShutdownEpoch: n.store.CleanShutdownEpoch(),
 		}
 	}

@@ -74,7 +74,7 @@ func (d *decision) changeConfigs(changes []configChange, validateOnly bool) []km
 	before := d.image
 	d.apply(records...)
 	for _, topic := range d.topicsWithNewElectionRules(records) {
-		d.followElectionRules(topic, max(1, d.options.Policy.MinISR(before, topic.Name)))
+		d.followElectionRules(topic, before)
 	}
 	return results
 }

@@ -30,8 +30,8 @@ type Policy interface {
 	// ListConfigDefault returns the list that appending to an unset setting starts from.
 	ListConfigDefault(image *metadata.Image, r metadata.Resource, name string) string
 
-	// MinISR returns a topic's min.insync.replicas. It must agree with the value
-	// that the topic's leaders enforce.
+	// MinISR returns a topic's min.insync.replicas. Where the image has none,
+	// the one that a partition's leader registered with comes first.
 	MinISR(image *metadata.Image, topic string) int
 	UncleanElection(image *metadata.Image, topic string) bool
 }

@@ -23,7 +23,7 @@ type decision struct {
 	partitions map[protocol.PartitionID]*metadata.PartitionRecord
 	records    []metadata.Record
 
-	minISRs map[string]int // the policy's answers for image, by topic
+	minISRs map[topicLeader]int // as of image
 
 	uncleanElections, recoveries tally
 }
@@ -37,7 +37,7 @@ func (c *Controller) begin(image *metadata.Image, now time.Time) *decision {
 	d := &decision{
 		Controller: c, now: now, image: image,
 		partitions: map[protocol.PartitionID]*metadata.PartitionRecord{},
-		minISRs:    map[string]int{},
+		minISRs:    map[topicLeader]int{},
 	}
 	d.adoptSessions()
 	return d
@@ -99,15 +99,6 @@ func (d *decision) existingTopic(name string, index int32) (*metadata.Topic, err
 
 func unknownTopic(name string) error {
 	return protocol.Errorf(kerr.UnknownTopicOrPartition, "there is no topic named %q", name)
-}
-
-func (d *decision) minISR(topic string) int {
-	size, known := d.minISRs[topic]
-	if !known {
-		size = max(1, d.options.Policy.MinISR(d.image, topic))
-		d.minISRs[topic] = size
-	}
-	return size
 }
 
 // tally counts partitions for one log line, and names the first few.

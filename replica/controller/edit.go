@@ -60,7 +60,9 @@ func (e *edit) isUsable(brokerID int32) bool {
 	return broker.IsActive() && !broker.IsOffline(e.id)
 }
 
-func (e *edit) minISR(replicas []int32) int { return min(e.d.minISR(e.topic.Name), len(replicas)) }
+func (e *edit) minISR(replicas []int32) int {
+	return min(e.d.minISR(topicLeader{e.topic.Name, e.Leader}), len(replicas))
+}
 
 // setISR moves the replicas that leave the ISR to the ELR, where they stay only
 // if save finds the ISR below its minimum.

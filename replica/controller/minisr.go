@@ -10,6 +10,33 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
+// topicLeader stands for the partitions of a topic that one broker leads.
+type topicLeader struct {
+	topic  string
+	leader int32
+}
+
+// enforcedMinISR is the ISR size below which the leader holds its high watermark
+// still. The ELR is sound only under that very number, and each node's own
+// settings may give another.
+func (c *Controller) enforcedMinISR(image *metadata.Image, of topicLeader) int {
+	_, topicHasOne := image.Configs(metadata.TopicResource(of.topic))[minISRSetting]
+	_, clusterHasOne := image.Configs(metadata.Resource{Type: kmsg.ConfigResourceTypeBroker})[minISRSetting]
+	if leader := image.Broker(of.leader); leader != nil && leader.MinISR > 0 && !topicHasOne && !clusterHasOne {
+		return int(leader.MinISR)
+	}
+	return max(1, c.options.Policy.MinISR(image, of.topic))
+}
+
+func (d *decision) minISR(of topicLeader) int {
+	size, known := d.minISRs[of]
+	if !known {
+		size = d.enforcedMinISR(d.image, of)
+		d.minISRs[of] = size
+	}
+	return size
+}
+
 // checkMinISRScope refuses changes that would let brokers and the controller
 // disagree about a minimum ISR, on which the ELR depends.
 func (d *decision) checkMinISRScope(change configChange, configs map[string]string) error {
@@ -46,8 +73,9 @@ func (d *decision) topicsWithNewElectionRules(records []metadata.Record) []*meta
 	return topics.byName()
 }
 
-func (d *decision) followElectionRules(topic *metadata.Topic, oldMinISR int) {
+func (d *decision) followElectionRules(topic *metadata.Topic, before *metadata.Image) {
 	d.editEach(topic, func(*metadata.Partition) bool { return true }, func(e *edit) {
+		oldMinISR := d.enforcedMinISR(before, topicLeader{topic.Name, e.Leader})
 		if e.minISR(e.Replicas) == min(oldMinISR, len(e.Replicas)) {
 			return
 		}

@@ -19,6 +19,7 @@ type Registration struct {
 	Directories []protocol.UUID
 	Rack        string
 	Endpoints   []metadata.Endpoint
+	MinISR      int32 // see metadata.Broker; zero leaves it to the Policy
 
 	// CleanShutdownEpoch is the broker epoch under which the data was last
 	// flushed and closed, or -1.
@@ -49,7 +50,7 @@ func (c *Controller) Register(image *metadata.Image, now time.Time, r Registrati
 	broker := metadata.Broker{
 		ID: r.NodeID, Epoch: int64(image.Index()) + 1, Incarnation: r.Incarnation,
 		Directories: slices.Clone(r.Directories), Rack: r.Rack, Endpoints: slices.Clone(r.Endpoints),
-		Fenced: r.AppliedIndex < image.Index(),
+		MinISR: r.MinISR, Fenced: r.AppliedIndex < image.Index(),
 	}
 	d.apply(&metadata.BrokerRecord{Broker: broker})
 	d.renewSession(&broker)

@@ -124,7 +124,8 @@ func encodeRegistration(g controller.Registration) []byte {
 	dst = appendList(dst, g.Endpoints, func(dst []byte, e metadata.Endpoint) []byte {
 		return kbin.AppendInt32(kbin.AppendCompactString(kbin.AppendCompactString(dst, e.Listener), e.Host), e.Port)
 	})
-	return kbin.AppendInt64(kbin.AppendInt64(dst, g.CleanShutdownEpoch), int64(g.AppliedIndex))
+	dst = kbin.AppendInt64(kbin.AppendInt64(dst, g.CleanShutdownEpoch), int64(g.AppliedIndex))
+	return kbin.AppendInt32(dst, g.MinISR)
 }
 
 func decodeRegistration(body []byte) (controller.Registration, error) {
@@ -139,6 +140,7 @@ func decodeRegistration(body []byte) (controller.Registration, error) {
 		}),
 		CleanShutdownEpoch: r.Int64(),
 		AppliedIndex:       uint64(r.Int64()),
+		MinISR:             r.Int32(),
 	}
 	return g, check(r)
 }

@@ -18,6 +18,10 @@ type Broker struct {
 	Rack        string // "" for none
 	Endpoints   []Endpoint
 
+	// MinISR is the min.insync.replicas of the broker's own settings. It holds for
+	// the partitions that the broker leads, unless the topic or the cluster has one.
+	MinISR int32
+
 	Fenced       bool // not serving: hidden from clients, and leader of nothing
 	ShuttingDown bool // handing its partitions over before it stops
 
@@ -78,6 +82,7 @@ func (r *BrokerRecord) fields(c *codec) {
 	boolean(c, &b.Fenced)
 	boolean(c, &b.ShuttingDown)
 	list(c, &b.Offline, partitionID)
+	integer(c, &b.MinISR)
 }
 
 func (r *BrokerRecord) apply(d *draft) error {

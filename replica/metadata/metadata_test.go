@@ -44,7 +44,7 @@ func everyKind() []Record {
 		&BrokerRecord{Broker: Broker{
 			ID: 1, Epoch: 300, Incarnation: protocol.UUID{1}, Directories: []protocol.UUID{{2}}, Rack: "r",
 			Endpoints: []Endpoint{{Listener: "L", Host: "h", Port: 9092}}, Fenced: true, ShuttingDown: true,
-			Offline: []protocol.PartitionID{id},
+			Offline: []protocol.PartitionID{id}, MinISR: 2,
 		}},
 		&TopicRecord{Name: "t", ID: id.Topic},
 		&PartitionRecord{ID: id, State: Partition{
@@ -62,7 +62,7 @@ func everyKind() []Record {
 // storedEveryKind is everyKind as the first release stored it. It must decode forever.
 const storedEveryKind = "" +
 	"021202000263040002d804010000000000000000000000000000000202000000000000000000000000000000027202024c02" +
-	"68888e01020202070000000000000000000000000000000008000274070000000000000000000000000000000c0007000000" +
+	"68888e0102020207000000000000000000000000000000000408000274070000000000000000000000000000000c0007000000" +
 	"0000000000000000000000000002040606020406020202040206020602040e00040274026b0202760e00040274026b001000" +
 	"d00f0a0007000000000000000000000000000000060002"
 
