@@ -25,7 +25,7 @@ type decision struct {
 
 	minISRs map[topicLeader]int // as of image
 
-	uncleanElections, recoveries tally
+	uncleanElections, recoveries, lostCopies tally
 }
 
 func (c *Controller) begin(image *metadata.Image, now time.Time) *decision {
@@ -63,6 +63,9 @@ func (d *decision) finish() []metadata.Record {
 	}
 	if t := d.recoveries; t.count > 0 {
 		d.options.Logger.Warn("Every in-sync replica stopped uncleanly; electing the most complete log", t.fields()...)
+	}
+	if t := d.lostCopies; t.count > 0 {
+		d.options.Logger.Warn("a broker is back without a data directory, and had the only complete copy; acknowledged records may be lost", t.fields()...)
 	}
 	return d.records
 }

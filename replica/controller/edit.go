@@ -89,6 +89,9 @@ func (e *edit) distrust(brokerID int32) {
 // forget retires a replica that is known to have lost its records.
 func (e *edit) forget(brokerID int32) {
 	e.distrust(brokerID)
+	if needsRecovery(&e.Partition) && slices.Equal(e.LastKnownELR, []int32{brokerID}) {
+		e.d.lostCopies.add(e.topic.Name, e.id.Partition)
+	}
 	e.LastKnownELR = without(e.LastKnownELR, brokerID)
 }
 

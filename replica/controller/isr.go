@@ -64,6 +64,12 @@ func (d *decision) alterPartition(leader int32, topicID protocol.UUID, proposal 
 	case !containsAll(e.Replicas, isr) || hasRepeats(isr) || !slices.Contains(isr, leader) || proposal.LeaderRecoveryState != 0:
 		return nil, kerr.InvalidRequest
 	case slices.ContainsFunc(proposal.NewEpochISR, e.isIneligible):
+		if !containsAll(where(e.Replicas, e.isUsable), isr) {
+			// The leader stops waiting for a refused replica. This one may become
+			// usable again, so a delayed copy of the proposal has to be ruled out.
+			e.PartitionEpoch++
+			e.save()
+		}
 		return nil, kerr.IneligibleReplica
 	}
 	e.setISR(isr)

@@ -228,3 +228,37 @@ func TestCancellingARedirectedReassignmentRestoresTheOriginalReplicas(t *testing
 	require.False(t, k.state().IsReassigning())
 	k.expect(2, ids(2), nil, nil)
 }
+
+// On a refusal the leader stops waiting for the replica, so a copy of the
+// proposal that was held up on its way must never commit.
+func TestARefusedProposalStaysRefused(t *testing.T) {
+	for name, bar := range map[string]func(*cluster){
+		"fenced":  func(k *cluster) { k.kill(2) },
+		"offline": func(k *cluster) { k.heartbeat(Heartbeat{NodeID: 2, Offline: []protocol.PartitionID{k.id()}}) },
+	} {
+		k := newCluster(t, 2)
+		k.createT(1, 1, 2)
+		k.setISR(1)
+		proposal := k.proposal(1, 2)
+		bar(k)
+		require.Equal(t, kerr.IneligibleReplica, k.send(proposal), name)
+		k.heartbeat(Heartbeat{NodeID: 2})
+		require.Equal(t, kerr.InvalidUpdateVersion, k.send(proposal), name)
+		k.expect(1, ids(1), nil, nil)
+		k.setISR(1, 2)
+	}
+}
+
+func TestLosingTheLastCompleteCopyIsReported(t *testing.T) {
+	for _, test := range []struct {
+		replicas, isr []int32
+		reports       int
+	}{{ids(1), ids(1), 1}, {ids(1, 2), ids(1), 1}, {ids(1, 2), ids(1, 2), 0}} {
+		k := newCluster(t, 2)
+		k.createT(1, test.replicas...)
+		k.setISR(test.isr...)
+		k.kill(1)
+		k.start(1, wiped)
+		require.Equal(t, test.reports, k.logs.FilterMessageSnippet("only complete copy").Len(), "%+v", test)
+	}
+}
