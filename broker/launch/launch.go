@@ -180,6 +180,9 @@ func (c *Cluster) Close() error { return c.close() }
 func (c *Cluster) stop() error {
 	close(c.closing)
 	c.watchers.Wait()
+	for _, n := range c.nodes {
+		n.WindDown()
+	}
 	errs := make([]error, len(c.nodes))
 	var stopping sync.WaitGroup
 	for i, n := range c.nodes {

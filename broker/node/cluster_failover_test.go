@@ -257,3 +257,27 @@ func TestDataFlowsWithoutControllers(t *testing.T) {
 		assert.Less(t, load.longestAck, 100*time.Millisecond)
 	})
 }
+
+func TestClusterThatWindsDownElectsNobody(t *testing.T) {
+	for _, controllerGoesFirst := range []bool{true, false} {
+		withRoles(t, []string{bothRoles, bothRoles, bothRoles, "broker"}, nil, func(t *testing.T, c *cluster) {
+			first := c.quorum(4).LeaderID
+			if !controllerGoesFirst {
+				first = first%3 + 1
+			}
+			c.createTopic(orders, []int32{first, 4})
+			before := c.nodes[4].image().Index()
+			for _, node := range c.nodes {
+				node.WindDown()
+			}
+			for _, id := range []int32{first, 4} {
+				require.NoError(t, c.nodes[id].Close())
+				delete(c.nodes, id)
+			}
+			time.Sleep(5 * time.Second)
+			for _, node := range c.nodes {
+				assert.Equal(t, before, node.image().Index())
+			}
+		})
+	}
+}

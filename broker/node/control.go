@@ -121,3 +121,7 @@ func (n *Node) reportOffline() {
 	default:
 	}
 }
+
+// WindDown is for a cluster that closes as a whole. Once every node has been
+// told, none replaces those that close before it.
+func (n *Node) WindDown() { n.plane.WindDown() }

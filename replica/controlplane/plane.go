@@ -225,6 +225,10 @@ func (p *Plane) ask(ctx context.Context, kind askKind, body []byte) (answer, err
 	return decodeAnswer(encoded)
 }
 
+// WindDown says that the whole cluster is about to close, so that this node does
+// not take the end of others for a failure.
+func (p *Plane) WindDown() { p.node.WindDown() }
+
 // Close stops the Plane. No callback runs after it returns.
 func (p *Plane) Close() error {
 	p.stop(quorum.ErrClosed)

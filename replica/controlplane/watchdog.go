@@ -56,7 +56,8 @@ func (l *leader) watchBrokers(ctx context.Context) {
 }
 
 func (l *leader) isMissing(b *metadata.Broker) bool {
-	return b != nil && !b.Fenced && b.ID != l.options.NodeID && l.leadership.Node().Links(b.ID) == 0
+	node := l.leadership.Node()
+	return b != nil && !b.Fenced && b.ID != l.options.NodeID && node.Links(b.ID) == 0 && !node.IsWindingDown()
 }
 
 // probe returns when the broker is back or has been fenced.

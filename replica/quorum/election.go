@@ -77,7 +77,7 @@ func (lp *loop) reachableVoters() []uint64 {
 // ids. It is negative when a campaign is needless or hopeless.
 func (lp *loop) turn() time.Duration {
 	reachable := lp.reachableVoters()
-	if lp.raft.BasicStatus().Lead != raft.None || !lp.voters.has(lp.raftID) ||
+	if lp.raft.BasicStatus().Lead != raft.None || !lp.voters.has(lp.raftID) || lp.node.IsWindingDown() ||
 		len(reachable) < majorityOf(len(lp.voters.raftIDs)) {
 		return -1
 	}

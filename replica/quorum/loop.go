@@ -191,7 +191,7 @@ func (lp *loop) tick() {
 		l.noteProgress()
 	}
 	isStalled := lp.writing != nil && time.Since(lp.writingSince) > stalledDiskTimeouts*lp.node.options.ElectionTimeout
-	if !isStalled {
+	if !isStalled && !lp.node.IsWindingDown() {
 		lp.raft.Tick()
 	}
 }

@@ -108,9 +108,10 @@ type Node struct {
 	mesh  *mesh
 	loop  *loop // nil on an observer
 
-	leadership atomic.Pointer[Leadership]
-	applied    atomic.Uint64
-	progressed signal // applied has risen
+	leadership    atomic.Pointer[Leadership]
+	applied       atomic.Uint64
+	progressed    signal // applied has risen
+	isWindingDown atomic.Bool
 }
 
 // Start opens the log and begins to look for the other nodes.
@@ -157,6 +158,13 @@ func (n *Node) Done() <-chan struct{} { return n.ctx.Done() }
 
 // Err says why Done is closed, and is nil before.
 func (n *Node) Err() error { return context.Cause(n.ctx) }
+
+// WindDown says that every node is about to close. From then on this one starts
+// no election, whoever goes first.
+func (n *Node) WindDown() { n.isWindingDown.Store(true) }
+
+// IsWindingDown reports whether WindDown was called.
+func (n *Node) IsWindingDown() bool { return n.isWindingDown.Load() }
 
 // Close stops the node and waits for its goroutines.
 func (n *Node) Close() error {
