@@ -12,10 +12,13 @@ import (
 )
 
 const (
-	// MaxInflatedBytes bounds what the records of one compressed batch may
+	// MaxInflatedBytes bounds what the records of a client's compressed batch may
 	// inflate to. It bounds the time to check a batch, and the memory to hold one
 	// of its records.
 	MaxInflatedBytes = 256 << 20
+	// maxStoredInflatedBytes is the bound once a batch is accepted. Renumbering
+	// and a delete horizon can together lengthen a record of 7 bytes to 21.
+	maxStoredInflatedBytes = 3 * MaxInflatedBytes
 
 	windowBytes = 64 << 10
 )
@@ -28,14 +31,15 @@ var errInflatesTooFar = protocol.Errorf(kerr.MessageTooLarge,
 type cursor struct {
 	unread   []byte
 	received int       // bytes that have been in unread so far
+	limit    int       // on received, for a compressed batch
 	source   io.Reader // the bytes after unread; nil if there are none
 	inflater *inflater // nil for an uncompressed batch
 	codec    Codec
 	err      error
 }
 
-func (c *cursor) open(b Batch) {
-	c.codec = b.Codec()
+func (c *cursor) open(b Batch, limitBytes int) {
+	c.codec, c.limit = b.Codec(), limitBytes
 	switch {
 	case b.Count() < 0:
 		c.fail(invalid("the batch has %d records", b.Count()))
@@ -111,7 +115,7 @@ func (c *cursor) refill() bool {
 		}
 	}
 	c.unread = window[:filled]
-	if c.received += filled - before; c.received > MaxInflatedBytes {
+	if c.received += filled - before; c.received > c.limit {
 		c.fail(errInflatesTooFar)
 		return false
 	}
@@ -121,7 +125,7 @@ func (c *cursor) refill() bool {
 // gather puts the next n bytes into unread. Memory grows with the bytes that
 // really come, not with n.
 func (c *cursor) gather(n int) {
-	if c.source != nil && n > MaxInflatedBytes-c.position() {
+	if c.source != nil && n > min(MaxInflatedBytes, c.limit-c.position()) {
 		c.fail(errInflatesTooFar)
 	}
 	for len(c.unread) < n {
