@@ -104,6 +104,8 @@ func (l *Log) AppendReplicated(batches []byte) error {
 		return protocol.Errorf(kerr.InvalidRecord, "a batch at offset %d of leader epoch %d cannot follow the end of %v, offset %d of epoch %d",
 			first.BaseOffset(), first.LeaderEpoch(), l.tp, l.end, l.epochs.at(l.end-1))
 	}
+	// An epoch that this replica led without a record is not in the leader's history.
+	l.epochs = l.epochs.below(l.end)
 	for len(batches) > 0 {
 		written, err := l.write(batches, config)
 		if err != nil {
@@ -260,11 +262,15 @@ func (l *Log) createFolder() error {
 	if err := l.store.prepareFolder(l.dir); err != nil {
 		return err
 	}
-	if err := l.store.fs.MkdirAll(l.folder.join("")); err != nil {
-		return err
+	if !l.ownsFolder {
+		if err := l.dir.makeFolder(l.tp); err != nil {
+			return err
+		}
 	}
 	if err := l.folder.writeFile(topicIDName, encodeTopicID(l.topicID), false); err != nil {
-		return errors.Join(err, l.store.fs.RemoveAll(l.folder.join("")))
+		undoErr := l.store.fs.RemoveAll(l.folder.join(""))
+		l.ownsFolder = undoErr != nil
+		return errors.Join(err, undoErr)
 	}
 	l.createdAt, l.namesUnsynced = l.dir.nameChanges.Add(1), true
 	l.hasFiles.Store(true)

@@ -28,6 +28,9 @@ type logDir struct {
 	// serves many new partitions.
 	nameChanges, syncedNames, lastDeletion atomic.Uint64
 
+	// folderMu makes finding a name free and taking it one step.
+	folderMu sync.Mutex
+
 	identityMu sync.Mutex
 	identity   identity
 	// formatted is false until meta.properties exists. A new directory gets it
@@ -119,6 +122,26 @@ func (d *logDir) format(clusterID string) error {
 	}
 	d.identity.clusterID, d.formatted = clusterID, true
 	return nil
+}
+
+// makeFolder makes a new partition's directory. If the name is unusable, only
+// that partition is refused. Where the file system ignores case, as by default
+// on macOS and Windows, the name can lead to another topic's records.
+func (d *logDir) makeFolder(tp protocol.TopicPartition) error {
+	if len(tp.String()) > maxFileNameBytes {
+		return storageError("the name %v is longer than the %d bytes that a directory's can be", tp, maxFileNameBytes)
+	}
+	d.folderMu.Lock()
+	defer d.folderMu.Unlock()
+	path := d.join(tp.String())
+	_, err := d.store.fs.Stat(path)
+	switch {
+	case err == nil:
+		return storageError("%s already exists and is not this partition's; if another topic's name differs only in case, this file system cannot hold both", path)
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	return d.store.fs.MkdirAll(path)
 }
 
 // replace swaps a file's content atomically and durably. Unlike

@@ -67,6 +67,8 @@ type Log struct {
 	// compacting keeps retention from deleting the segments that a pass is reading.
 	compacting bool
 
+	// ownsFolder means that a failed attempt to create the folder has left it behind.
+	ownsFolder bool
 	// createdAt is the directory's name change that made the folder.
 	createdAt     uint64
 	namesUnsynced bool

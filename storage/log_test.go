@@ -41,7 +41,7 @@ func TestAnIdlePartitionTouchesNoFile(t *testing.T) {
 	require.Empty(t, f.store.Stored())
 
 	f.put("a=1")
-	require.Equal(t, map[vfs.OpKind]int{vfs.OpMkdir: 1, vfs.OpCreate: 2, vfs.OpWrite: 2}, calls, "the first append syncs nothing")
+	require.Equal(t, map[vfs.OpKind]int{vfs.OpStat: 1, vfs.OpMkdir: 1, vfs.OpCreate: 2, vfs.OpWrite: 2}, calls, "the first append syncs nothing")
 	require.Equal(t, "version: 0\ntopic_id: AQAAAAAAAAAAAAAAAAAAAA", string(f.readFile(pathOf(topicIDName))))
 }
 

@@ -243,8 +243,12 @@ func (s *Store) Close(brokerEpoch int64) error {
 
 	logs := s.logsIn(nil)
 	// After an unclean stop, a log that was never opened may still be unsynced.
-	clean := s.cleanEpoch != noBrokerEpoch || !slices.ContainsFunc(logs, func(l *Log) bool { return !l.loaded.Load() && l.Err() == nil })
+	// A directory with no topic id will never be opened.
+	unopened := func(l *Log) bool { return !l.loaded.Load() && l.Err() == nil && !l.topicID.IsZero() }
+	clean := s.cleanEpoch != noBrokerEpoch || !slices.ContainsFunc(logs, unopened)
 	errs := []error{inParallel(logs, (*Log).close)}
+	// A log that has gone offline is not synced, though its records were acknowledged.
+	clean = clean && !slices.ContainsFunc(logs, func(l *Log) bool { return l.loaded.Load() && l.synced.Load() < l.Offsets().End })
 	for _, d := range s.dirs {
 		errs = append(errs, d.writeCheckpoints())
 	}

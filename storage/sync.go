@@ -102,6 +102,8 @@ func (l *Log) unsyncedFiles() (files []*file) {
 
 func (l *Log) doSync(work syncWork) error {
 	if len(work.files) == 0 && !work.names {
+		// A truncation that failed can have lowered the recovery point of an empty log.
+		l.synced.Store(work.end)
 		return nil
 	}
 	err := l.syncFiles(work)
