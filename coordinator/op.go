@@ -97,7 +97,7 @@ func (op *Op) append(b record.Batch, permit Permit) error {
 	s.end = end
 	if err := applyBatch(s.machine, b); err != nil {
 		// Memory no longer matches the log, so it must not answer anyone again.
-		s.logger.Error("A coordinator cannot apply a record that it wrote", zap.Error(err))
+		s.logger.Error("a coordinator cannot apply a record that it wrote", zap.Error(err))
 		s.reload()
 		return errResigned()
 	}

@@ -62,7 +62,7 @@ func (s *shard) load(slots chan struct{}, newMachine func() Machine) {
 			return
 		}
 		if s.ctx.Err() == nil && !errors.Is(err, kerr.NotLeaderForPartition) {
-			s.logger.Error("Cannot load a coordinator's partition; its clients must wait", zap.Error(err))
+			s.logger.Error("cannot load a coordinator's partition; its clients must wait", zap.Error(err))
 		}
 		if !sleep(s.ctx, reloadBackoff) {
 			return

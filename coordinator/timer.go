@@ -46,7 +46,7 @@ func (op *Op) fire(key any) {
 	}
 	op.Cancel(key)
 	if err := t.fn(op); err != nil && !op.IsScheduled(key) {
-		op.shard.logger.Debug("A coordinator's timer failed and will run again", zap.Error(err))
+		op.shard.logger.Debug("a coordinator's timer failed and will run again", zap.Error(err))
 		op.Schedule(key, retryBackoff, t.fn)
 	}
 }

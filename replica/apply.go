@@ -83,7 +83,7 @@ func (m *Manager) withHostedTopics(changed []protocol.UUID) []protocol.UUID {
 func (m *Manager) deleteStrays(image *metadata.Image) {
 	for name, topicID := range m.options.Store.Stored() {
 		if !m.isAssigned(image.TopicByID(topicID).Partition(name.Partition)) {
-			m.options.Logger.Info("Deleting a replica that is no longer assigned to this broker", zap.Stringer("partition", name))
+			m.options.Logger.Info("deleting a replica that is no longer assigned to this broker", zap.Stringer("partition", name))
 			m.deleteLog(name, topicID)
 		}
 	}
@@ -186,7 +186,7 @@ func (m *Manager) remove(topic *hostedTopic, p *Partition) {
 
 func (m *Manager) deleteLog(name protocol.TopicPartition, topicID protocol.UUID) {
 	if err := m.options.Store.Delete(name, topicID); err != nil {
-		m.options.Logger.Warn("Cannot delete a replica's files", zap.Stringer("partition", name), zap.Error(err))
+		m.options.Logger.Warn("cannot delete a replica's files", zap.Stringer("partition", name), zap.Error(err))
 	}
 }
 

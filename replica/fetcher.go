@@ -89,7 +89,7 @@ func (f *fetcher) run(ctx context.Context) {
 
 		if err := f.converse(attempt); attempt.Err() == nil {
 			f.failures++
-			f.options.Logger.Log(f.levelAfter(f.failures), "Cannot fetch from a leader", zap.Int32("broker", f.leader), zap.Error(err))
+			f.options.Logger.Log(f.levelAfter(f.failures), "cannot fetch from a leader", zap.Int32("broker", f.leader), zap.Error(err))
 			sleep(attempt, backoff(f.failures, f.options.FetchBackoff))
 		}
 		if attempt.Err() != nil {
@@ -266,7 +266,7 @@ func (f *fetcher) place(entry *followed) (followerView, bool) {
 
 func (f *fetcher) pauseAfter(entry *followed, err error) {
 	entry.failures++
-	if logged := f.options.Logger.Check(f.levelAfter(entry.failures), "Cannot replicate a partition"); logged != nil {
+	if logged := f.options.Logger.Check(f.levelAfter(entry.failures), "cannot replicate a partition"); logged != nil {
 		logged.Write(zap.Stringer("partition", entry.partition.name), zap.Int32("leader", f.leader), zap.Error(err))
 	}
 	f.pause(entry, backoff(entry.failures, f.options.FetchBackoff))

@@ -72,7 +72,7 @@ func (p *Partition) absorb(f *fetcher, asked position, answer *kmsg.FetchRespons
 	case answer.DivergingEpoch.EndOffset >= 0:
 		err = p.truncateLocked(EpochEnd{Epoch: answer.DivergingEpoch.Epoch, End: answer.DivergingEpoch.EndOffset})
 	case answer.LogStartOffset > asked.end:
-		p.manager.options.Logger.Debug("Restarting a replica at its leader's log start",
+		p.manager.options.Logger.Debug("restarting a replica at its leader's log start",
 			zap.Stringer("partition", p.name), zap.Int64("end", asked.end), zap.Int64("leaderStart", answer.LogStartOffset))
 		err = p.log.ResetTo(answer.LogStartOffset)
 	default:
@@ -96,9 +96,9 @@ func (p *Partition) truncateLocked(leader EpochEnd) error {
 	if target == offsets.End {
 		return fmt.Errorf("the leader reports divergence at epoch %d, offset %d, but the log ends at %d", leader.Epoch, leader.End, offsets.End)
 	}
-	level, message := zap.DebugLevel, "Dropping uncommitted records that the leader does not have"
+	level, message := zap.DebugLevel, "dropping uncommitted records that the leader does not have"
 	if target < offsets.HighWatermark {
-		level, message = zap.WarnLevel, "Dropping committed records that the leader does not have, as after an unclean election"
+		level, message = zap.WarnLevel, "dropping committed records that the leader does not have, as after an unclean election"
 	}
 	p.manager.options.Logger.Log(level, message, zap.Stringer("partition", p.name), zap.Int64("from", target), zap.Int64("to", offsets.End))
 	return p.log.TruncateTo(target)

@@ -157,7 +157,7 @@ func (p *Partition) failLocked(cause error) {
 		return
 	}
 	// Storage has logged the cause, once for a whole directory.
-	p.manager.options.Logger.Debug("Replica is offline", zap.Stringer("partition", p.name), zap.Error(cause))
+	p.manager.options.Logger.Debug("replica is offline", zap.Stringer("partition", p.name), zap.Error(cause))
 	p.retireLocked(protocol.Errorf(kerr.KafkaStorageError,
 		"the replica of %s on broker %d is offline: %s", p.name, p.manager.options.NodeID, *protocol.Message(cause)))
 	p.manager.markOffline(p.id)

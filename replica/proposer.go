@@ -95,7 +95,7 @@ func (q *proposer) send(ctx context.Context, batch map[protocol.PartitionID]subm
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
 	if err != nil {
-		q.options.Logger.Debug("ISR proposals will be sent again", zap.Int("partitions", len(batch)), zap.Error(err))
+		q.options.Logger.Debug("the ISR proposals will be sent again", zap.Int("partitions", len(batch)), zap.Error(err))
 		return
 	}
 	var shrunk []submission
@@ -112,7 +112,7 @@ func (q *proposer) send(ctx context.Context, batch map[protocol.PartitionID]subm
 		}
 	}
 	if len(shrunk) > 0 {
-		q.options.Logger.Warn("Dropped followers from the ISR for lagging longer than replica.lag.time.max.ms",
+		q.options.Logger.Warn("dropped followers from the ISR for lagging longer than replica.lag.time.max.ms",
 			zap.Int("partitions", len(shrunk)), zap.Stringer("example", shrunk[0].partition.name), zap.Int32s("isr", shrunk[0].isr))
 	}
 }

@@ -133,7 +133,7 @@ func (l *Log) compact(bufferBytes int64) (more bool, err error) {
 		p.next.Swaps = l.cleaning.Swaps
 		l.cleaning, l.manifestStale = p.next, true
 		l.store.changed.add(l)
-		l.logger().Debug("Compacted", zap.Int64("from", p.firstDirty), zap.Int64("to", p.end))
+		l.logger().Debug("compacted", zap.Int64("from", p.firstDirty), zap.Int64("to", p.end))
 		return p.isPartial, nil
 	}
 	return false, l.maintenanceFailed(err)

@@ -177,7 +177,7 @@ func TestATornTailIsCutAndLogged(t *testing.T) {
 	require.NoError(t, f.start())
 	require.Equal(t, contents, f.contents(ToEnd))
 	require.Len(t, f.readFile(segmentPath(6)), 222)
-	require.True(t, f.warned("Cutting off"))
+	require.True(t, f.warned("cutting off"))
 }
 
 func TestALostDirectoryDoesNotLookEmpty(t *testing.T) {

@@ -55,7 +55,7 @@ func (d *logDir) writeFailed(err error) error {
 	}
 	now, last := nowMs(), d.lastWarningMs.Load()
 	if now-last >= time.Minute.Milliseconds() && d.lastWarningMs.CompareAndSwap(last, now) {
-		d.store.logger.Warn("A log directory is refusing writes until space or file descriptors are freed",
+		d.store.logger.Warn("a log directory is refusing writes until space or file descriptors are freed",
 			zap.String("dir", d.path), zap.Error(err))
 	}
 	return storageError("cannot write to the log directory: %v", err)
@@ -65,7 +65,7 @@ func (d *logDir) writeFailed(err error) error {
 func (d *logDir) fail(cause error) error {
 	err := storageError("the log directory %s is offline: %v", d.path, cause)
 	if d.failure.CompareAndSwap(nil, &err) {
-		d.store.logger.Error("A log directory failed and is offline until the next start",
+		d.store.logger.Error("a log directory failed and is offline until the next start",
 			zap.String("dir", d.path), zap.Error(cause))
 		d.store.failedDirs.add(d)
 	}
@@ -109,7 +109,7 @@ func (l *Log) readFailed(cause error) error {
 func (l *Log) fail(cause error) error {
 	err := storageError("%v is offline: %v", l.tp, cause)
 	if l.failure.CompareAndSwap(nil, &err) {
-		l.logger().Error("A partition is offline; its files are kept for `klamm log verify` and `klamm log repair`", zap.Error(cause))
+		l.logger().Error("a partition is offline; its files are kept for `klamm log verify` and `klamm log repair`", zap.Error(cause))
 		l.store.changed.add(l)
 	}
 	return l.Err()

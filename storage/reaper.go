@@ -62,6 +62,6 @@ func (s *Store) reap() (done bool) {
 
 func (s *Store) reportLeftover(err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		s.logger.Warn("Cannot remove deleted files; the next start tries again", zap.Error(err))
+		s.logger.Warn("cannot remove deleted files; the next start tries again", zap.Error(err))
 	}
 }

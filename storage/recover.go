@@ -54,7 +54,7 @@ func (r *recovery) readManifest() error {
 	}
 	m, err := r.folder.readManifest(r.found)
 	if errors.Is(err, errBrokenSeal) {
-		r.logger().Warn("Reading the whole log, because its manifest is damaged")
+		r.logger().Warn("reading the whole log, because its manifest is damaged")
 		r.manifestStale = true
 	} else if err != nil {
 		return err
@@ -276,7 +276,7 @@ func (r *recovery) scanSegment(s *segment, f segmentFile) error {
 }
 
 func (r *recovery) cutTornTail(flaw error) error {
-	r.logger().Warn("Cutting off records that were not completely written", zap.Int64("offset", r.end), zap.Error(flaw))
+	r.logger().Warn("cutting off records that were not completely written", zap.Int64("offset", r.end), zap.Error(flaw))
 	if s := r.active(); s != nil {
 		return s.log.cut(s.Size)
 	}

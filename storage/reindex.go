@@ -57,7 +57,7 @@ func (s *segment) recheckIndexes() error {
 // in memory until the next checkpoint, so this works on a full disk.
 func (l *Log) rebuildIndexes(i int) error {
 	s := l.segments[i]
-	l.logger().Warn("Rebuilding a segment's missing or damaged indexes", zap.String("file", s.log.path()))
+	l.logger().Warn("rebuilding a segment's missing or damaged indexes", zap.String("file", s.log.path()))
 	var state producerState
 	if s.aborts.count() > 0 {
 		// An aborted transaction can start in any earlier segment.

@@ -89,6 +89,6 @@ func (l *Log) dropBelowStart() error {
 	l.generation.Add(1)
 	l.manifestStale = true
 	l.mu.Unlock()
-	l.logger().Debug("Deleting segments below the log start", zap.Int("segments", count))
+	l.logger().Debug("deleting segments below the log start", zap.Int("segments", count))
 	return l.changeFailed(inOrder(func() error { return l.discard(removed) }, l.folder.sync))
 }

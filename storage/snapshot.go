@@ -148,7 +148,7 @@ func (l *Log) newestSnapshot() (state producerState, offset int64, err error) {
 		if !errors.Is(err, errBrokenSeal) && !errors.Is(err, fs.ErrNotExist) {
 			return state, offset, err
 		}
-		l.logger().Warn("Rebuilding producer state from the log", zap.String("file", name), zap.Error(err))
+		l.logger().Warn("rebuilding producer state from the log", zap.String("file", name), zap.Error(err))
 		if err := l.removeSnapshot(offset); err != nil {
 			return state, 0, err
 		}

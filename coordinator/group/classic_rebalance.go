@@ -95,7 +95,7 @@ func (g *classicGroup) formGeneration(op *coordinator.Op) error {
 		m.isNew, g.unsynced[m.id] = false, true
 	}
 	g.schedule(op, syncTimer, "", g.rebalanceTimeout(), g.evictUnsynced)
-	g.shard.options.Logger.Debug("A group formed a generation",
+	g.shard.options.Logger.Debug("a group formed a generation",
 		zap.String("group", g.id), zap.Int32("generation", g.generation), zap.Int("members", len(members)))
 	return nil
 }

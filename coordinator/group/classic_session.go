@@ -96,7 +96,7 @@ func (g *classicGroup) assign(op *coordinator.Op, assignments []kmsg.SyncGroupRe
 	}
 	if err := op.Write(g.record(op, members)); err != nil {
 		if errors.Is(err, kerr.UnknownServerError) { // the reply has no room for the cause
-			g.shard.options.Logger.Warn("Cannot store a group's assignment", zap.String("group", g.id), zap.Error(err))
+			g.shard.options.Logger.Warn("cannot store a group's assignment", zap.String("group", g.id), zap.Error(err))
 		}
 		g.abandonAssignment(op, err)
 		g.gatherJoins(op)

@@ -156,7 +156,7 @@ func (s *shard) schedule(op *coordinator.Op, groupID string, key timerKey, delay
 
 // logEviction tells operators why a member is gone that did not ask to leave.
 func (s *shard) logEviction(groupID, memberID, reason string) {
-	s.options.Logger.Info("Removed a member from its group",
+	s.options.Logger.Info("removed a member from its group",
 		zap.String("group", groupID), zap.String("member", memberID), zap.String("reason", reason))
 }
 

@@ -168,7 +168,7 @@ func (p *partition) fail(err error) {
 		err = protocol.Errorf(kerr.UnknownServerError, "%s", *protocol.Message(err))
 	case kerr.CoordinatorNotAvailable.Code:
 		if !p.isClosed() {
-			p.service.options.Logger.Warn("Cannot reach a share group's state; its locks on the partition are dropped",
+			p.service.options.Logger.Warn("cannot reach a share group's state; its locks on the partition are dropped",
 				zap.String("group", p.group), zap.Stringer("topic_id", p.id.Topic), zap.Int32("partition", p.id.Partition), zap.Error(err))
 		}
 	}

@@ -49,7 +49,7 @@ func (s *Service) deliverMarkers(ctx context.Context, id string, decided transac
 		d.attempt(ctx)
 		if len(d.owed) > 0 && !warnAt.IsZero() && time.Now().After(warnAt) {
 			warnAt = time.Time{}
-			s.options.Logger.Warn("A transaction cannot finish until its partitions take their markers", zap.String("transactionalId", id),
+			s.options.Logger.Warn("a transaction cannot finish until its partitions take their markers", zap.String("transactionalId", id),
 				zap.Int("partitions", len(d.owed)), zap.Stringer("first", d.owed[0]), zap.Error(d.lastErr))
 		}
 		return len(d.owed) == 0
@@ -122,7 +122,7 @@ func (d *delivery) sendTo(ctx context.Context, leader int32, partitions []protoc
 		case code == kerr.InvalidProducerEpoch.Code:
 			// The producer has moved on there, as it can only after this marker. So this
 			// is a repeat, and no number of retries would be accepted.
-			d.service.options.Logger.Debug("A partition is past a transaction's marker",
+			d.service.options.Logger.Debug("a partition is past a transaction's marker",
 				zap.String("transactionalId", d.id), zap.Stringer("partition", tp))
 		case code != 0:
 			d.retry(kerr.ErrorForCode(code), tp)

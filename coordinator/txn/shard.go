@@ -110,7 +110,7 @@ func (s *Service) abortLate(ctx context.Context, id string, opened transaction) 
 	s.untilDone(ctx, func() bool {
 		result, err := s.decide(ctx, id, func(t transaction, m moment) (*transaction, error) { return t.timeOut(opened, m) })
 		if err == nil && result.changed {
-			s.options.Logger.Info("Aborted a transaction that outlasted its timeout",
+			s.options.Logger.Info("aborted a transaction that outlasted its timeout",
 				zap.String("transactionalId", id), zap.Int32("timeoutMs", opened.timeoutMs))
 		}
 		return err == nil

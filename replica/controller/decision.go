@@ -59,10 +59,10 @@ func (d *decision) apply(records ...metadata.Record) {
 
 func (d *decision) finish() []metadata.Record {
 	if t := d.uncleanElections; t.count > 0 {
-		d.options.Logger.Warn("Electing out-of-sync leaders; acknowledged records may be lost", t.fields()...)
+		d.options.Logger.Warn("electing out-of-sync leaders; acknowledged records may be lost", t.fields()...)
 	}
 	if t := d.recoveries; t.count > 0 {
-		d.options.Logger.Warn("Every in-sync replica stopped uncleanly; electing the most complete log", t.fields()...)
+		d.options.Logger.Warn("every in-sync replica stopped uncleanly; electing the most complete log", t.fields()...)
 	}
 	if t := d.lostCopies; t.count > 0 {
 		d.options.Logger.Warn("a broker is back without a data directory, and had the only complete copy; acknowledged records may be lost", t.fields()...)

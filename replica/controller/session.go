@@ -64,7 +64,7 @@ func (d *decision) expireSessions() {
 		default:
 			silent = append(silent, broker)
 			if !broker.Fenced {
-				d.options.Logger.Warn("Fencing a broker that stopped sending heartbeats", zap.Int32("broker", broker.ID))
+				d.options.Logger.Warn("fencing a broker that stopped sending heartbeats", zap.Int32("broker", broker.ID))
 			}
 		}
 	}
@@ -77,7 +77,7 @@ func (c *Controller) SuspectDead(image *metadata.Image, now time.Time, nodeID in
 	d := c.begin(image, now)
 	if broker := image.Broker(nodeID); broker != nil && broker.Epoch == epoch {
 		if !broker.Fenced {
-			c.options.Logger.Warn("Fencing a broker whose process is gone", zap.Int32("broker", nodeID))
+			c.options.Logger.Warn("fencing a broker whose process is gone", zap.Int32("broker", nodeID))
 		}
 		d.fence(broker)
 	}

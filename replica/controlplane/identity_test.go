@@ -129,7 +129,7 @@ func TestNodeOfAnotherClusterIsRefused(t *testing.T) {
 			require.ErrorIs(t, err, quorum.ErrOtherCluster)
 			require.ErrorContains(t, err, c.node(1).clusterID)
 		}
-		require.NotZero(t, c.logs.FilterMessage("Refused a node of another cluster").Len())
+		require.NotZero(t, c.logs.FilterMessage("refused a node of another cluster").Len())
 		c.node(1).create("orders", 1, 1)
 	})
 }

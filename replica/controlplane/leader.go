@@ -94,7 +94,7 @@ func (l *leader) decide(ctx context.Context, requestID protocol.UUID, d decision
 func (l *leader) abandon(err error) error {
 	l.controller = controller.New(l.options.Controller)
 	if !errors.Is(err, quorum.ErrNotLeader) {
-		l.options.Logger.Error("The controller dropped a decision", zap.Error(err), zap.Stack("stack"))
+		l.options.Logger.Error("the controller dropped a decision", zap.Error(err), zap.Stack("stack"))
 	}
 	return err
 }

@@ -51,7 +51,7 @@ func (p *Plane) catchUp() error {
 	}
 	if p.options.IsController {
 		warning := time.AfterFunc(slowJoinWarning, func() {
-			p.options.Logger.Warn("Waiting to be made a voter: the active controller must have this node " +
+			p.options.Logger.Warn("waiting to be made a voter: the active controller must have this node " +
 				"in its controller.quorum.voters, and be able to reach it at that address")
 		})
 		defer warning.Stop()
@@ -85,7 +85,7 @@ func (p *Plane) register() error {
 		}
 		patience := p.options.Controller.SessionTimeout + p.options.HeartbeatInterval
 		if giveUpAt.IsZero() {
-			p.options.Logger.Warn("Another broker holds this node.id; waiting to see whether it is still running",
+			p.options.Logger.Warn("another broker holds this node.id; waiting to see whether it is still running",
 				zap.Duration("for", patience))
 			giveUpAt = time.Now().Add(patience)
 		} else if time.Now().After(giveUpAt) {
@@ -186,7 +186,7 @@ func (p *Plane) explainRefusal(err error) error {
 	case errors.Is(err, kerr.StaleBrokerEpoch):
 		return fmt.Errorf("%w: another process has registered as node %d and replaced this one", quorum.ErrIDInUse, p.options.NodeID)
 	case errors.Is(err, kerr.BrokerIDNotRegistered):
-		p.options.Logger.Error("This broker has been unregistered, and leads no partition until it is restarted")
+		p.options.Logger.Error("this broker has been unregistered, and leads no partition until it is restarted")
 		return nil
 	}
 	return err

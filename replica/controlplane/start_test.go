@@ -59,7 +59,7 @@ func TestVotersFoundAClusterInAnyOrderWithoutWaiting(t *testing.T) {
 				time.Sleep(10 * time.Second)
 				require.Zero(t, c.node(id).image.Load().Index(), "founded without every voter")
 			}
-			require.NotZero(t, c.logs.FilterMessageSnippet("Waiting for the controllers").Len())
+			require.NotZero(t, c.logs.FilterMessageSnippet("waiting for the controllers").Len())
 			began := time.Now()
 			c.startReady(order[2])
 			for _, n := range c.running() {

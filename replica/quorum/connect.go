@@ -91,7 +91,7 @@ func (m *mesh) accept() {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
-			m.complain("The controller listener cannot accept a connection", zap.Error(err))
+			m.complain("the controller listener cannot accept a connection", zap.Error(err))
 			_ = n.pause(n.ctx, acceptRetryDelay, nil) // the loop's condition sees the end
 			continue
 		}
@@ -119,12 +119,12 @@ func (m *mesh) welcome(raw net.Conn) {
 	}
 	from := zap.Stringer("from", raw.RemoteAddr())
 	if errors.Is(err, ErrOtherCluster) {
-		m.complain("Refused a node of another cluster", from,
+		m.complain("refused a node of another cluster", from,
 			zap.Int32("node", peer.nodeID()), zap.String("its_cluster", peer.cluster.id))
 	}
 	for _, mistake := range []error{errKafkaProtocol, errTLS, errNotKlamm, errVersion, errMalformed} {
 		if errors.Is(err, mistake) {
-			m.complain("Refused a connection: "+mistake.Error(), from, zap.Error(err))
+			m.complain("refused a connection: "+mistake.Error(), from, zap.Error(err))
 		}
 	}
 }
@@ -154,7 +154,7 @@ func (m *mesh) serve(l *link) error {
 	context.AfterFunc(l.ctx, func() { l.conn.Close() })
 	n.tasks.Go(func() { l.close(l.writeFrames(n.options.ElectionTimeout / 4)) })
 	l.close(l.readFrames(m.handle))
-	n.options.Logger.Debug("A link closed", zap.Int32("peer", l.nodeID), zap.Error(context.Cause(l.ctx)))
+	n.options.Logger.Debug("a link closed", zap.Int32("peer", l.nodeID), zap.Error(context.Cause(l.ctx)))
 	return nil
 }
 
@@ -212,7 +212,7 @@ func (m *mesh) reportWaiting() {
 		if r.term != 0 {
 			_ = n.wait(n.ctx, r.ctx.Done()) // the loop's condition sees the end
 		} else if n.pause(n.ctx, 3*n.options.ElectionTimeout, r.ctx.Done()) == nil && r.ctx.Err() == nil {
-			m.complain("Waiting for the controllers: a new cluster needs all of them, and an existing one a majority",
+			m.complain("waiting for the controllers: a new cluster needs all of them, and an existing one a majority",
 				zap.Strings("unreachable", m.unreachable()))
 		}
 	}

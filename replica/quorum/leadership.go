@@ -108,7 +108,7 @@ func (lp *loop) takeOver(term uint64) {
 	n.mesh.announce(func(self *status) { self.leadingTerm = term })
 	n.tasks.Go(func() { l.leader.Run(l.ctx) })
 	if len(n.options.Voters) > 1 {
-		n.options.Logger.Info("This node is now the active controller", zap.Uint64("term", term))
+		n.options.Logger.Info("this node is now the active controller", zap.Uint64("term", term))
 	}
 }
 

@@ -102,7 +102,7 @@ func (lp *loop) load() (err error) {
 // that embeds the node.
 func recoverRaftPanic(n *Node, err *error) {
 	if cause := recover(); cause != nil {
-		n.options.Logger.Debug("Raft stopped", zap.Stack("stack"))
+		n.options.Logger.Debug("consensus stopped", zap.Stack("stack"))
 		*err = n.store.describe(fmt.Errorf("consensus cannot go on: %v; if this file is an old copy, "+
 			"move it away and the node will fetch the current one", cause))
 	}
@@ -304,7 +304,7 @@ func (lp *loop) send(m *raftpb.Message) {
 		link.send(frame{kind: frameRaft, payload: payload})
 	} else {
 		outcome = raft.SnapshotFailure
-		lp.node.mesh.complain("A Raft message is too large to send", zap.Int("bytes", len(payload)), zap.Error(err))
+		lp.node.mesh.complain("a Raft message is too large to send", zap.Int("bytes", len(payload)), zap.Error(err))
 	}
 	if m.GetType() == raftpb.MsgSnap {
 		lp.raft.ReportSnapshot(to, outcome)

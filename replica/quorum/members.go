@@ -145,7 +145,7 @@ func (lp *loop) reconcileMembers() {
 	kind, id, ok := r.nextChange()
 	if ok && lp.raft.ProposeConfChange(&raftpb.ConfChange{Type: &kind, NodeId: &id}) == nil {
 		lp.changeTerm = l.term
-		n.options.Logger.Info("Changing the controller quorum", zap.Int32("member", nodeOf(id)), zap.String("step", changeName(kind)))
+		n.options.Logger.Info("changing the controller quorum", zap.Int32("member", nodeOf(id)), zap.String("step", changeName(kind)))
 	}
 }
 

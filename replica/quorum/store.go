@@ -171,7 +171,7 @@ func (s *store) flush() error {
 			return s.describe(err)
 		}
 		if isFirst {
-			s.logger.Error("Metadata cannot change on this node until there is room on its disk", zap.Error(s.describe(err)))
+			s.logger.Error("metadata cannot change on this node until there is room on its disk", zap.Error(s.describe(err)))
 		}
 		select {
 		case <-time.After(diskFullRetryInterval):
