@@ -112,6 +112,10 @@ func (d *logDir) writeHighWatermarks() error {
 	d.highWatermarksMoved.Store(false)
 	err := d.highWatermarks.write(d, d.collect(func(l *Log) (int64, bool) {
 		offset := l.highWatermark.Load()
+		if !l.loaded.Load() {
+			// Recovery may find less, and one rewrite then serves all such logs.
+			offset = min(offset, l.synced.Load())
+		}
 		return offset, offset > 0
 	}))
 	if err != nil {
@@ -150,4 +154,16 @@ func (d *logDir) lowerRecoveryPoint(tp protocol.TopicPartition, offset int64) er
 		return nil
 	}
 	return d.writeRecoveryPoints()
+}
+
+// lowerHighWatermark keeps a checkpointed high watermark that lies beyond the
+// log end from later vouching for other records. On a full disk the next
+// periodic checkpoint does it.
+func (l *Log) lowerHighWatermark() {
+	d, end := l.dir, l.Offsets().End
+	d.turn.take()
+	defer d.turn.give()
+	if d.highWatermarks.written[l.tp] > end {
+		_ = d.writeHighWatermarks()
+	}
 }

@@ -55,7 +55,7 @@ type simulation struct {
 	// fuse counts down the changes to the file system until the crash.
 	fuse, crashes      int
 	crashed, lostPower bool
-	diskFull           bool
+	diskFull, wasFull  bool
 }
 
 func newSimulation(t *testing.T, seed uint64, tally map[string]int) *simulation {
@@ -110,6 +110,7 @@ func (s *simulation) intercept(op vfs.Op) error {
 		return vfs.ErrCrashed
 	}
 	if s.diskFull && op.Kind == vfs.OpWrite && op.Bytes > 0 {
+		s.wasFull = s.wasFull || strings.Contains(op.Name, highWatermarksName)
 		return vfs.ShortWrite{Bytes: s.rng.IntN(op.Bytes), Err: syscall.ENOSPC}
 	}
 	return nil
@@ -204,7 +205,14 @@ func (s *simulation) reconcile(interrupted string) {
 	require.LessOrEqual(s, got.Start, max(before.start, after.start), "records were deleted")
 	s.model.start, s.model.durableStart = got.Start, min(s.model.durableStart, got.Start)
 	s.model.truncate(got.End)
-	// As in Kafka, a checkpointed high watermark can outlast records that were lost.
+	s.model.committed = max(s.model.committed, got.Start)
+	// Only a full disk keeps a checkpointed high watermark from being lowered with the log.
+	require.True(s, got.HighWatermark <= s.model.committed || s.wasFull, "the high watermark covers uncommitted records")
+	for _, b := range s.model.batches {
+		if got.HighWatermark > s.model.committed && b.BaseOffset() < got.HighWatermark {
+			s.model.committed = max(s.model.committed, b.LastOffset()+1)
+		}
+	}
 	s.model.committed = max(s.model.committed, got.HighWatermark)
 	if s.config.FlushMessages == 1 {
 		require.Equal(s, got.End, s.log.DurableEnd())

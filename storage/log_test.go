@@ -337,3 +337,13 @@ func TestEverythingAtOnce(t *testing.T) {
 	readers.Wait()
 	require.Zero(t, f.logged.Len())
 }
+
+func TestTruncationLowersTheCheckpointedHighWatermark(t *testing.T) {
+	f := newFixture(t)
+	f.putMany(3)
+	f.store.checkpointHighWatermarks()
+	require.NoError(t, f.TruncateTo(1))
+	f.add(batchOf(record.NoProducer, 1, "never=1", "committed=1"), AppendOptions{})
+	f.kill()
+	require.Equal(t, Offsets{0, 1, 1, 3}, f.Offsets())
+}

@@ -63,6 +63,7 @@ func (l *Log) open(config *Config) error {
 	if err := l.load(); err != nil {
 		return l.fail(err)
 	}
+	l.lowerHighWatermark()
 	if config.syncsEveryAppend() {
 		// Records that were acknowledged before a crash must count again at once.
 		if err := l.sync(); err != nil {

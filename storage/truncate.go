@@ -24,6 +24,7 @@ func (l *Log) TruncateTo(offset int64) error {
 
 	l.turn.take()
 	defer l.turn.give()
+	defer l.lowerHighWatermark()
 	var count int
 	var last segment
 	err := l.consistently(func() (err error) {
@@ -140,6 +141,7 @@ func (l *Log) retractManifest() error {
 func (l *Log) ResetTo(startOffset int64) error {
 	l.turn.take()
 	defer l.turn.give()
+	defer l.lowerHighWatermark()
 	return l.reset(startOffset, false)
 }
 
