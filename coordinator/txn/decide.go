@@ -94,6 +94,9 @@ func (t transaction) initialize(from Producer, timeoutMs int32, m moment) (*tran
 		if from.Epoch != t.previousEpoch {
 			return nil, t.fenced(from)
 		}
+		if t.state != empty && t.protocol == Explicit {
+			return nil, nil // the new epoch has been used, and its outcome may be asked for again
+		}
 		next.previousID = from.ID // a retry: the same answer, however often it comes
 		return next, nil
 	}
@@ -136,6 +139,16 @@ func (t transaction) checkWritable(from Producer) error {
 	return t.checkCurrent(from)
 }
 
+// verify does not wait for markers. A producer adds its partitions before it
+// writes, so a write that meets them is late, and must not join the next transaction.
+func (t transaction) verify(from Producer) error {
+	err := t.checkWritable(from)
+	if errors.Is(err, errCompleting) {
+		return protocol.Errorf(kerr.ConcurrentTransactions, "the transaction has ended, and its markers are being written")
+	}
+	return err
+}
+
 // endExplicit ends a transaction under the older protocol, where a retry looks
 // like the request itself.
 func (t transaction) endExplicit(from Producer, commit bool, m moment) (*transaction, error) {
@@ -155,7 +168,7 @@ func (t transaction) endV2(from Producer, commit bool, m moment) (*transaction, 
 	oneBehind := from.ID == t.producer.ID && int(from.Epoch)+1 == int(t.producer.Epoch)
 	oneIDBehind := t.replaced(from) && from.Epoch == lastUsableEpoch && t.producer.Epoch == 0
 	switch {
-	case (oneBehind || oneIDBehind) && t.state != empty && t.state != ongoing:
+	case (oneBehind || oneIDBehind) && t.state != empty && t.state != ongoing && t.protocol == V2:
 		return nil, t.repeatEnd(commit)
 	case oneIDBehind:
 		return nil, t.fenced(from)
@@ -169,13 +182,11 @@ func (t transaction) endV2(from Producer, commit bool, m moment) (*transaction, 
 	return t.prepare(commit, V2, m)
 }
 
-// repeatEnd answers a request to end a transaction that is no longer open.
+// repeatEnd answers a request to end a transaction that is no longer open. It does
+// not wait for markers: decided again after them, it could end the next transaction.
 func (t transaction) repeatEnd(commit bool) error {
-	switch {
-	case t.state == empty || t.commits() != commit:
+	if t.state == empty || t.commits() != commit {
 		return t.cannotEnd(commit)
-	case t.isCompleting():
-		return errCompleting
 	}
 	return nil
 }

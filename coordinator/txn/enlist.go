@@ -76,7 +76,7 @@ func (s *Service) EnlistHere(ctx context.Context, e Enlistment) Refusals {
 		return e.RefuseAll(s.AddPartitions(ctx, e.TransactionalID, e.Producer, e.Partitions, e.Protocol))
 	}
 	result, err := s.decide(ctx, e.TransactionalID, func(t transaction, _ moment) (*transaction, error) {
-		return nil, t.checkWritable(e.Producer)
+		return nil, t.verify(e.Producer)
 	})
 	return e.refuse(func(tp protocol.TopicPartition) error {
 		if err == nil && !result.includes(tp) {
