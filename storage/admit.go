@@ -17,7 +17,8 @@ type Guard struct{ verification *verification }
 type verification struct {
 	startedMs int64
 	epoch     int16
-	// lowestSequence keeps a later batch from overtaking one still being verified.
+	// lowestSequence keeps a later batch from overtaking one still being verified,
+	// while the producer has no sequence here to go by.
 	lowestSequence int32
 	v2             bool
 }
@@ -56,7 +57,7 @@ func (l *Log) TransactionGuard(producerID int64, epoch int16, firstSequence int3
 		v = &verification{startedMs: nowMs(), epoch: epoch, lowestSequence: firstSequence, v2: v2}
 		s.verifications[producerID] = v
 	case epoch > v.epoch:
-		v.epoch, v.lowestSequence = epoch, firstSequence
+		v.epoch, v.lowestSequence, v.v2 = epoch, firstSequence, v2
 	case epoch == v.epoch:
 		v.lowestSequence = min(v.lowestSequence, firstSequence)
 	}
@@ -138,9 +139,8 @@ func (p *producer) checkSequence(b record.Batch, v *verification) error {
 		expected = (p.lastBatch().LastSequence + 1) & math.MaxInt32
 	case p != nil || v != nil && v.v2:
 		expected = 0
-	}
-	if v != nil && expected == sequence {
-		expected = min(expected, v.lowestSequence)
+	case v != nil:
+		expected = min(sequence, v.lowestSequence)
 	}
 	if sequence != expected {
 		return protocol.Errorf(kerr.OutOfOrderSequenceNumber, "producer %d sent sequence %d in epoch %d where %d comes next",

@@ -88,6 +88,22 @@ func TestABatchCannotOvertakeOneBeingVerified(t *testing.T) {
 	f.refuses(kerr.OutOfOrderSequenceNumber, transactional(1, 0, 4, "k=v"), f.guard(0, 4, false))
 }
 
+func TestALateRetryDoesNotHoldUpTheNextTransaction(t *testing.T) {
+	f := newFixture(t)
+	f.putInTransaction(1, 0, "k=v")
+	f.endTransaction(1, true)
+	f.guard(0, 0, false) // the coordinator refuses it, so nothing is appended
+	f.add(transactional(1, 0, 1, "k=v"), f.guard(0, 1, false))
+}
+
+func TestAGuardFollowsTheProtocolOfItsOwnEpoch(t *testing.T) {
+	f := newFixture(t)
+	f.guard(0, 0, true) // of a fenced producer, and never used
+	stale := f.guard(1, 0, false)
+	f.add(marker(1, 1, false), AppendOptions{Origin: FromCoordinator})
+	f.refuses(kerr.InvalidTxnState, transactional(1, 1, 0, "late=write"), stale)
+}
+
 func TestTransactionProtocolV2(t *testing.T) {
 	f := newFixture(t)
 	v2 := AppendOptions{Origin: FromCoordinator, TransactionV2: true}
