@@ -82,11 +82,25 @@ func (m *Manager) withHostedTopics(changed []protocol.UUID) []protocol.UUID {
 // deleteStrays deletes what was removed from this broker while it was down.
 func (m *Manager) deleteStrays(image *metadata.Image) {
 	for name, topicID := range m.options.Store.Stored() {
-		if !m.isAssigned(image.TopicByID(topicID).Partition(name.Partition)) {
+		switch state := image.TopicByID(topicID).Partition(name.Partition); {
+		case !m.isAssigned(state):
 			m.options.Logger.Info("deleting a replica that is no longer assigned to this broker", zap.Stringer("partition", name))
-			m.deleteLog(name, topicID)
+		case m.isBeingAdded(state) && m.options.TopicSettings(image, name.Topic).Log.Compact:
+			// The files may be from an earlier assignment, and tombstones were
+			// not kept for them in between.
+			m.options.Logger.Info("copying a compacted replica afresh, since it is being added to this broker", zap.Stringer("partition", name))
+		default:
+			continue
 		}
+		m.deleteLog(name, topicID)
 	}
+}
+
+// isBeingAdded reports whether a reassignment is moving a replica here, and no
+// election can depend on it yet.
+func (m *Manager) isBeingAdded(state *metadata.Partition) bool {
+	trusted := slices.Concat(state.ISR, state.ELR, state.LastKnownELR)
+	return slices.Contains(state.Adding, m.options.NodeID) && !slices.Contains(trusted, m.options.NodeID)
 }
 
 func (m *Manager) isAssigned(state *metadata.Partition) bool {

@@ -219,3 +219,35 @@ func BenchmarkApplyOneChange(b *testing.B) {
 		broker.Apply(change)
 	}
 }
+
+// Tombstones are not kept for a replica while it is unassigned, so the keys in
+// a copy from before would never be deleted.
+func TestCompactedCopyFromAnEarlierAssignmentIsNotResumed(t *testing.T) {
+	for name, test := range map[string]struct {
+		policy      string
+		adding, elr []int32
+		kept        bool
+	}{
+		"assigned anew":      {policy: "compact", adding: []int32{2}},
+		"not compacted":      {policy: "delete", adding: []int32{2}, kept: true},
+		"assigned all along": {policy: "compact", kept: true},
+		"trusted":            {policy: "compact", adding: []int32{2}, elr: []int32{2}, kept: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onStage(t, func(t *testing.T, s *stage) {
+				disk := vfs.NewMem()
+				s.configureTopic("cleanup.policy", test.policy)
+				s.start(2, disk)
+				write(t, s.elect(1, 2), "a")
+				s.replicate(2)
+				s.broker(2).stop()
+
+				s.change(func(p *metadata.Partition) { p.ISR, p.Adding, p.ELR = []int32{1}, test.adding, test.elr })
+				s.start(2, disk)
+				require.Equal(t, test.kept, len(contents(t, s.replica(2))) > 0)
+				s.replicate(2)
+				require.Equal(t, []string{"0:0:a"}, contents(t, s.replica(2)))
+			})
+		})
+	}
+}
