@@ -67,7 +67,7 @@ func (c *checkpointFile) read(d *logDir) (intact bool, err error) {
 		return false, err
 	}
 	if c.written, err = parseOffsetTable(data); err != nil {
-		d.store.logger.Warn("Ignoring a damaged checkpoint file", zap.String("file", path), zap.Error(err))
+		d.store.logger.Warn("ignoring a damaged checkpoint file", zap.String("file", path), zap.Error(err))
 	}
 	return err == nil, nil
 }

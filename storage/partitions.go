@@ -191,7 +191,7 @@ func (s *Store) setAside(l *Log) error {
 		if err := errors.Join(l.folder.move(path), s.fs.SyncDir(l.dir.path)); err != nil {
 			return l.dir.writeFailed(err)
 		}
-		l.logger().Warn("Set aside a directory that does not have this topic's id; delete it when it is not needed", zap.String("dir", path))
+		l.logger().Warn("set aside a directory that does not have this topic's id; delete it when it is not needed", zap.String("dir", path))
 	}
 	s.forget(l)
 	return nil
