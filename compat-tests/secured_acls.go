@@ -167,7 +167,7 @@ func producerIDNeedsWrite(t *suite.T) {
 	grant(t, write(stem+"-denied"), denied(prefixed(write(stem+"-d"))))
 	suite.Fails(user, req, kerr.ClusterAuthorizationFailed)
 	grant(t, prefixed(write(stem)))
-	suite.OK(user, req)
+	t.Await("an id is given", func() bool { return suite.Do(user, req).ErrorCode == 0 })
 }
 
 func autoCreationNeedsCreate(t *suite.T) {

@@ -139,21 +139,11 @@ func listsMechanisms(t *suite.T) {
 	require.ElementsMatch(t, []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}, resp.SupportedMechanisms)
 }
 
-// repeatsLogin is not recorded, because Kafka allows a repeat only on a
-// connection whose login expires, which a token's does.
 func repeatsLogin(t *suite.T) {
-	t.Unrecorded(func() {
-		_, owner := newUser(t)
-		_, other := newUser(t)
-		token := tokenLogin(suite.OK(owner, &kmsg.CreateDelegationTokenRequest{}))
-		otherToken := tokenLogin(suite.OK(other, &kmsg.CreateDelegationTokenRequest{}))
-		logIn(t, otherToken)
-
-		c := logIn(t, token)
-		require.Zero(t, tryLogin(t, c, token).ErrorCode)
-		suite.OK(c, suite.Metadata())
-		require.Equal(t, kerr.SaslAuthenticationFailed.Code, tryLogin(t, c, otherToken).ErrorCode)
-	})
+	c := logIn(t, plainUser(suite.Stranger))
+	require.Zero(t, tryLogin(t, c, plainUser(suite.Stranger)).ErrorCode)
+	suite.OK(c, suite.Metadata())
+	requireLoginFails(t, logIn(t, plainUser(suite.Stranger)), plainUser(suite.Member))
 }
 
 // finishSCRAM logs a new user in with an unknown extension, and with a prefix before the final nonce.

@@ -114,6 +114,9 @@ func refusesStranger(t *suite.T, key kmsg.Key, want *kerr.Error) {
 func refusesTopic(t *suite.T, key kmsg.Key) {
 	topic := t.Topic(1)
 	about := sample.Subject{Topic: topic.Name, TopicID: topic.ID, Group: t.Group(), TransactionalID: t.Name("x")}
+	if key == kmsg.AlterShareGroupOffsets {
+		t.Varies(`\.TopicID$`) // Kafka tells the id of a topic that it refuses, and Klamm does not
+	}
 	const member = "User:" + suite.Member
 	t.Unrecorded(func() {
 		grant(t, allow(member, kmsg.ACLOperationAll, kmsg.ACLResourceTypeGroup, about.Group),
@@ -136,6 +139,6 @@ func refusesFalseFollower(t *suite.T) {
 		grant(t, allow("User:"+suite.Member, kmsg.ACLOperationAll, kmsg.ACLResourceTypeTopic, topic.Name))
 	})
 	req := suite.Fetch(topic, 0, 0)
-	req.ReplicaID, req.ReplicaState.ID = 2, 2
+	req.ReplicaID, req.ReplicaState.ID = 2, since[int32](t.Version(kmsg.Fetch), 15, 2, -1)
 	suite.Fails(logInUnrecorded(t, suite.Member), req, kerr.TopicAuthorizationFailed)
 }

@@ -15,6 +15,13 @@ func listReassignments(ctx context.Context, c *caller, request *kmsg.ListPartiti
 	if err != nil {
 		response = kmsg.NewPtrListPartitionReassignmentsResponse()
 		response.ErrorCode, response.ErrorMessage = protocol.Code(err), protocol.Message(err)
+		for _, topic := range request.Topics {
+			refused := kmsg.ListPartitionReassignmentsResponseTopic{Topic: topic.Topic}
+			for _, index := range topic.Partitions {
+				refused.Partitions = append(refused.Partitions, kmsg.ListPartitionReassignmentsResponseTopicPartition{Partition: index})
+			}
+			response.Topics = append(response.Topics, refused)
+		}
 	}
 	return response
 }

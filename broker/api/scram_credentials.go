@@ -19,6 +19,12 @@ func init() {
 func describeCredentials(_ context.Context, c *caller, request *kmsg.DescribeUserSCRAMCredentialsRequest) *kmsg.DescribeUserSCRAMCredentialsResponse {
 	denied := c.checkCluster(opDescribe)
 	response := &kmsg.DescribeUserSCRAMCredentialsResponse{ErrorCode: protocol.Code(denied), ErrorMessage: protocol.Message(denied)}
+	if denied != nil {
+		for range request.Users { // without their names, as in Kafka
+			response.Results = append(response.Results, kmsg.DescribeUserSCRAMCredentialsResponseResult{ErrorCode: response.ErrorCode, ErrorMessage: response.ErrorMessage})
+		}
+		return response
+	}
 	var users []string
 	mentions := map[string]int{}
 	for _, user := range request.Users {
@@ -26,7 +32,7 @@ func describeCredentials(_ context.Context, c *caller, request *kmsg.DescribeUse
 			users = append(users, user.Name)
 		}
 	}
-	if len(request.Users) == 0 && denied == nil {
+	if len(request.Users) == 0 {
 		for credential := range c.view.Image.Credentials() {
 			if len(users) == 0 || users[len(users)-1] != credential.User {
 				users = append(users, credential.User)
@@ -34,10 +40,11 @@ func describeCredentials(_ context.Context, c *caller, request *kmsg.DescribeUse
 		}
 	}
 	for _, user := range users {
-		result, err := kmsg.DescribeUserSCRAMCredentialsResponseResult{User: user}, denied
-		if err == nil && mentions[user] > 1 {
+		var err error
+		result := kmsg.DescribeUserSCRAMCredentialsResponseResult{User: user}
+		if mentions[user] > 1 {
 			err = protocol.Errorf(kerr.DuplicateResource, "the request names the user more than once")
-		} else if err == nil {
+		} else {
 			result.CredentialInfos, err = c.credentialsOf(user)
 		}
 		result.ErrorCode, result.ErrorMessage = protocol.Code(err), protocol.Message(err)

@@ -46,7 +46,7 @@ func (id Identity) isAt(host string) bool {
 	}
 	named, namedErr := netip.ParseAddr(host)
 	actual, actualErr := netip.ParseAddr(id.Host)
-	return namedErr == nil && actualErr == nil && named.Unmap() == actual.Unmap()
+	return namedErr == nil && actualErr == nil && named.Unmap().WithZone("") == actual.Unmap().WithZone("")
 }
 
 // Authorizer judges operations by an image's ACLs. A nil one allows everything.

@@ -25,6 +25,7 @@ func securedSettings() map[string]string {
 		"authorizer.class.name":       "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 		"super.users":                 "User:ANONYMOUS",
 		"sasl.enabled.mechanisms":     "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+		"connections.max.reauth.ms":   "3600000",
 		"delegation.token.secret.key": "compat-key",
 
 		"listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT",

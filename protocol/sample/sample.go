@@ -40,6 +40,8 @@ func Request(key kmsg.Key, about Subject) kmsg.Request {
 		r.TransactionTimeoutMillis = 60_000
 	case *kmsg.JoinGroupRequest:
 		r.MemberID, r.SessionTimeoutMillis, r.RebalanceTimeoutMillis = "", 10_000, 10_000
+	case *kmsg.SyncGroupRequest:
+		r.ProtocolType, r.Protocol = new("sample"), new("sample")
 	case *kmsg.ConsumerGroupHeartbeatRequest:
 		r.RebalanceTimeoutMillis, r.Topics = 10_000, []kmsg.ConsumerGroupHeartbeatRequestTopic{}
 	case *kmsg.ShareFetchRequest:

@@ -20,6 +20,9 @@ func (s *Service) Summarize(ctx context.Context, request *kmsg.ReadShareGroupSta
 	for id, items := range byTopic(s.run(ctx, request.GroupID, items, (*shard).summarize)) {
 		topic := kmsg.ReadShareGroupStateSummaryResponseTopic{TopicID: id}
 		for _, item := range items {
+			if item.Err != nil {
+				item.Complete = -1
+			}
 			topic.Partitions = append(topic.Partitions, kmsg.ReadShareGroupStateSummaryResponseTopicPartition{
 				Partition: item.Partition, ErrorCode: protocol.Code(item.Err), ErrorMessage: protocol.Message(item.Err),
 				StateEpoch: item.StateEpoch, LeaderEpoch: item.LeaderEpoch, StartOffset: item.Start, DeliveryCompleteCount: item.Complete,

@@ -1,0 +1,74 @@
+package server
+
+import (
+	"context"
+	"io"
+	"net/netip"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+func TestConnectionsAreCountedByAddress(t *testing.T) {
+	usual, favoured, barred := netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2"), netip.MustParseAddr("2001:db8::1")
+	c := census{limits: ConnectionLimits{Total: 3, PerAddress: 1, Overrides: map[netip.Addr]int{favoured: 5, barred: 0}}, byAddress: map[netip.Addr]int{}}
+	require.NoError(t, c.enter(usual))
+	require.ErrorContains(t, c.enter(usual), "max.connections.per.ip")
+	require.ErrorContains(t, c.enter(barred), "max.connections.per.ip")
+	require.NoError(t, c.enter(favoured))
+	require.NoError(t, c.enter(favoured))
+	require.ErrorContains(t, c.enter(favoured), "the broker has 3 connections")
+	c.leave(usual)
+	require.NotContains(t, c.byAddress, usual)
+	require.NoError(t, c.enter(usual))
+}
+
+func TestASlowRequestIsServedButATrickleIsNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, echo)
+		frame, conn := frameOf(aloneKey, 1, make([]byte, 4<<20)), f.dial()
+		for rest := frame; len(rest) > 0; time.Sleep(time.Second) {
+			n := min(len(rest), 2*minBytesPerSecond)
+			write(t, conn, rest[:n])
+			rest = rest[n:]
+		}
+		expectReplies(t, conn, 1)
+
+		write(t, conn, frame[:100])
+		for range 3 {
+			time.Sleep(stallTimeout / 2)
+			_, _ = conn.Write([]byte{0}) // it fails once the connection is closed
+		}
+		require.Equal(t, 1, f.logs.Len())
+		_, err := io.ReadAll(conn)
+		require.NoError(t, err)
+	})
+}
+
+type holding struct{ scripted }
+
+func (*holding) Admit(protocol.FrameHead) (Admission, error) {
+	return Admission{DecodeBytes: 8 << 20, HoldsMemory: true}, nil
+}
+
+func TestLargeRequestsRunInTurnUnlessOneWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		started := make(chan time.Time, 2)
+		f := start(t, echo)
+		f.server.options.NewHandler = func(Peer) (Handler, error) {
+			return &holding{scripted{run: func(ctx context.Context, _ int32, _ []byte, _ *protocol.Reply) (Finish, error) {
+				started <- time.Now()
+				<-ctx.Done()
+				return nil, nil
+			}}}, nil
+		}
+		write(t, f.dial(), frameOf(aloneKey, 1, nil))
+		write(t, f.dial(), frameOf(aloneKey, 2, nil))
+		first := <-started
+		require.Equal(t, hangupWatchDelay, (<-started).Sub(first))
+	})
+}
