@@ -41,8 +41,11 @@ func (c *caller) admitTransactional(ctx context.Context, request *kmsg.ProduceRe
 			if c.checkProduce(request, data, topic, &partitionData) != nil {
 				continue
 			}
-			if partition, err := c.partition(topic, partitionData.Partition); err == nil {
-				a.guard(protocol.TopicPartition{Topic: topic.Name, Partition: partitionData.Partition}, partition, batch.BaseSequence())
+			tp := protocol.TopicPartition{Topic: topic.Name, Partition: partitionData.Partition}
+			if partition, err := c.partition(topic, tp.Partition); err != nil {
+				a.refusals[tp] = err // even if the replica arrives before the append, it has no guard
+			} else {
+				a.guard(tp, partition, batch.BaseSequence())
 			}
 		}
 	}
