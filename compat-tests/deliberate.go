@@ -15,6 +15,7 @@ func init() {
 		suite.Wire("has lower version floors", hasLowerFloors).KlammOnly("Kafka 4 dropped these versions"),
 		suite.Wire("answers null records", answersNullRecords, kmsg.Produce).KlammOnly("Kafka 4.4.0 sends no reply"),
 		suite.Wire("answers a resource replaced twice", answersRepeatedResource, kmsg.AlterConfigs).KlammOnly("Kafka 4.4.0 sends no reply"),
+		suite.Wire("finds the greatest timestamp among live records", skipsDeletedMaximum).KlammOnly("Kafka may name a deleted record"),
 	)
 }
 
@@ -37,4 +38,12 @@ func answersRepeatedResource(t *suite.T) {
 	req := suite.AlterConfigs(topicResource, t.Topic(1).Name, "segment.ms=5000")
 	req.Resources = slices.Repeat(req.Resources, 2)
 	suite.Fails(t, req, kerr.InvalidRequest)
+}
+
+func skipsDeletedMaximum(t *suite.T) {
+	topic := unorderedTimes(t)
+	suite.OK(t, &kmsg.DeleteRecordsRequest{TimeoutMillis: 30_000, Topics: []kmsg.DeleteRecordsRequestTopic{{
+		Topic: topic.Name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 6}},
+	}}})
+	requireListed(t, suite.ListOffsets(topic, 0, suite.MaxTimestamp), 6, suite.BaseTime+45)
 }

@@ -116,7 +116,7 @@ func obeysByteLimits(t *suite.T) {
 	}
 	check := func(maxBytes, partitionMaxBytes int32, want ...int) {
 		req := fetchFirst(topic, 3)
-		req.MaxBytes = maxBytes
+		req.MaxBytes, req.IsolationLevel = maxBytes, 1
 		for i := range req.Topics[0].Partitions {
 			req.Topics[0].Partitions[i].PartitionMaxBytes = partitionMaxBytes
 		}

@@ -59,6 +59,11 @@ func findsByTime(t *suite.T) {
 
 func specialTimestamps(t *suite.T) {
 	empty, topic := t.Topic(1), unorderedTimes(t)
+	untimed := t.Topic(1)
+	t.Append(untimed, 0, suite.NewBatch("a", "b").At(-1, -1))
+	if t.Version(kmsg.ListOffsets) >= 7 {
+		requireListed(t, suite.ListOffsets(untimed, 0, suite.MaxTimestamp), 0, -1)
+	}
 	for _, special := range []struct {
 		timestamp         int64
 		firstVersion      int16

@@ -39,6 +39,13 @@ func (l *Log) OffsetOfMaxTimestamp(below int64) (found TimedOffset, ok bool, err
 			// The record that had this time is compacted away, or below the log start.
 			found, ok, err = l.greatestSince(0, below)
 		}
+		if err == nil && !ok {
+			// No record has a time, so all tie at -1 and the first one wins.
+			err = l.eachRecordSince(new(int64(-1)), below, func(r TimedOffset) bool {
+				found, ok = r, true
+				return false
+			})
+		}
 		return err
 	})
 	return found, ok, err

@@ -85,7 +85,7 @@ func (r *round) describe(e *entry) kmsg.FetchResponseTopicPartition {
 	if diverging := e.result.Diverging; diverging != nil {
 		p.DivergingEpoch.Epoch, p.DivergingEpoch.EndOffset = diverging.Epoch, diverging.End
 	}
-	if r.template.Isolation == storage.ToLastStable {
+	if r.template.Isolation == storage.ToLastStable && !e.isCrowdedOut { // Kafka's list is null then
 		p.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(e.result.Aborted))
 		for i, aborted := range e.result.Aborted {
 			p.AbortedTransactions[i].ProducerID = aborted.ProducerID

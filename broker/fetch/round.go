@@ -133,6 +133,7 @@ func (r *round) readEntry(e *entry, image *metadata.Image, bytesLeft int, isFirs
 		request.MaxBytes = max(min(int(e.position.maxBytes), bytesLeft), 0)
 		request.AtLeastOne = isFirst
 		e.result, err = partition.Read(request)
+		e.isCrowdedOut = request.MaxBytes > 0 && e.result.More && e.result.Region.Size == 0
 	}
 	if e.err = err; err != nil {
 		e.result = replica.ReadResult{PreferredReplica: -1}

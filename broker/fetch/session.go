@@ -69,6 +69,8 @@ type entry struct {
 
 	result replica.ReadResult
 	err    error
+	// isCrowdedOut means that some bytes were allowed, but too few for the next batch.
+	isCrowdedOut bool
 	// What the client was last told; -1 before the first response.
 	toldHighWatermark, toldLogStart int64
 }

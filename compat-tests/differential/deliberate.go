@@ -37,6 +37,8 @@ var allowances = []allowance{
 
 	// Feature levels are fixed, so the level in force is the only one supported.
 	allow(`ApiVersions\.SupportedFeatures\[.*\]\.MinVersion`, `\d+`, `\d+`),
+	// At v3 Kafka leaves out the features whose supported range starts at 0, which none of Klamm's does.
+	allow(`ApiVersions\.SupportedFeatures\[(eligible\.leader\.replicas|group|share|transaction)\.version\]\..*`, anything, missing),
 
 	// Level 2 of share.version adds the dead-letter queue, which is absent.
 	allow(`ApiVersions\.(Supported|Finalized)Features\[share\.version\]\..*`, `1`, `2`),
@@ -46,6 +48,7 @@ var allowances = []allowance{
 
 	// A lone node opens no controller socket, so it lists no listener.
 	allow(`DescribeQuorum\.Nodes\[\d+\]\.Listeners\[.*`, missing, anything),
+	allow(`DescribeQuorum\.Nodes\[\d+\]\.Listeners`, `null`, `list`),
 
 	// Kafka copies min.insync.replicas into a cluster-wide dynamic setting when it is founded.
 	allow(`.*\.Configs\[min\.insync\.replicas\]\.Source`, `4|5`, `3`),

@@ -57,12 +57,17 @@ type world struct {
 	// topics keeps the id of a deleted topic until its name is used again.
 	topics []suite.Topic
 	groups []string
+	// trimmed holds the topics that DeleteRecords has been sent for.
+	trimmed map[string]bool
 }
 
 func newWorld(t *suite.T, p pair) *world {
 	unborn := t.MissingTopic()
 	t.OwnTopic(unborn.Name)
-	return &world{t: t, clusters: p, topics: []suite.Topic{t.Topic(2), t.Topic(1), unborn}, groups: []string{t.Group(), t.Group()}}
+	return &world{
+		t: t, clusters: p, trimmed: map[string]bool{},
+		topics: []suite.Topic{t.Topic(2), t.Topic(1), unborn}, groups: []string{t.Group(), t.Group()},
+	}
 }
 
 func pick[V any](w *world, choices ...V) V { return choices[w.rng.IntN(len(choices))] }

@@ -77,7 +77,12 @@ func fetch(w *world) {
 
 func listOffsets(w *world) {
 	timestamp := pick(w, suite.Latest, suite.Earliest, suite.MaxTimestamp, w.timestamp(), w.timestamp(), -w.rng.Int64N(8))
-	req := suite.ListOffsets(w.topic(), w.partition(), timestamp)
+	topic := w.topic()
+	if timestamp == suite.MaxTimestamp && w.trimmed[topic.Name] {
+		// Kafka may answer with a deleted record, and Klamm deliberately does not.
+		timestamp = suite.Earliest
+	}
+	req := suite.ListOffsets(topic, w.partition(), timestamp)
 	req.IsolationLevel, req.Topics[0].Partitions[0].CurrentLeaderEpoch = pick[int8](w, 0, 1), usually[int32](w, -1, 0, 1)
 	send(w, req)
 }
@@ -87,8 +92,10 @@ func epochEnd(w *world) {
 }
 
 func deleteRecords(w *world) {
+	name := w.topic().Name
+	w.trimmed[name] = true
 	send(w, &kmsg.DeleteRecordsRequest{TimeoutMillis: 30_000, Topics: []kmsg.DeleteRecordsRequestTopic{{
-		Topic:      w.topic().Name,
+		Topic:      name,
 		Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: w.partition(), Offset: w.rng.Int64N(6) - 2}},
 	}}})
 }
@@ -97,7 +104,14 @@ func commit(w *world) {
 	req := suite.OffsetCommit(w.group(), w.topic(), w.partition(), w.rng.Int64N(10)-1)
 	req.Generation, req.MemberID = usually[int32](w, -1, 0, 1), usually(w, "", "stranger")
 	p := &req.Topics[0].Partitions[0]
-	p.LeaderEpoch, p.Metadata = w.rng.Int32N(3)-1, usually(w, pick(w, nil, kmsg.StringPtr("note")), kmsg.StringPtr(strings.Repeat("m", 5000)))
+	p.LeaderEpoch, p.Metadata = w.rng.Int32N(3)-1, pick(w, nil, kmsg.StringPtr("note"))
+	// Oversized metadata comes only beside a partition that is stored. Alone, it leaves Kafka
+	// with a group that readers see only after some other group's next write.
+	if p.Partition == 0 && w.rng.IntN(4) == 0 {
+		oversized := *p
+		oversized.Partition, oversized.Metadata = 1, kmsg.StringPtr(strings.Repeat("m", 5000))
+		req.Topics[0].Partitions = append(req.Topics[0].Partitions, oversized)
+	}
 	send(w, req)
 }
 
