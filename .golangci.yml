@@ -24,35 +24,35 @@ linters:
     depguard:
       rules:
         protocol:
-          files: ["**/protocol/**"]
+          files: ["${base-path}/protocol/**"]
           list-mode: lax
           allow: [github.com/klamm-io/klamm/protocol]
           deny:
             - pkg: github.com/klamm-io/klamm
               desc: protocol imports nothing else of ours
         storage:
-          files: ["**/storage/**"]
+          files: ["${base-path}/storage/**"]
           list-mode: lax
           allow: [github.com/klamm-io/klamm/protocol, github.com/klamm-io/klamm/storage]
           deny:
             - pkg: github.com/klamm-io/klamm
               desc: storage imports only protocol
         replica:
-          files: ["**/replica/**"]
+          files: ["${base-path}/replica/**"]
           list-mode: lax
           allow: [github.com/klamm-io/klamm/protocol, github.com/klamm-io/klamm/storage, github.com/klamm-io/klamm/replica]
           deny:
             - pkg: github.com/klamm-io/klamm
               desc: replica imports only protocol and storage
         coordinator:
-          files: ["**/coordinator/**"]
+          files: ["${base-path}/coordinator/**"]
           list-mode: lax
           allow: [github.com/klamm-io/klamm/protocol, github.com/klamm-io/klamm/replica/metadata, github.com/klamm-io/klamm/coordinator]
           deny:
             - pkg: github.com/klamm-io/klamm
               desc: coordinator imports only protocol and replica/metadata
         broker:
-          files: ["**/broker/**"]
+          files: ["${base-path}/broker/**"]
           list-mode: lax
           deny:
             - pkg: github.com/klamm-io/klamm/cmd

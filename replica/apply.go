@@ -2,7 +2,6 @@ package replica
 
 import (
 	"maps"
-	"math"
 	"reflect"
 	"slices"
 
@@ -139,9 +138,9 @@ func (m *Manager) planTopic(transitions []transition, change metadata.Change, id
 		next := transition{partition: p, state: state, topic: hosted, leader: m.fetcherFor(state.Leader), isNew: p == nil}
 		if next.isNew {
 			next.partition = &Partition{
-				manager: m, removalLimit: math.MaxInt64,
-				id:   protocol.PartitionID{Topic: id, Partition: int32(index)},
-				name: protocol.TopicPartition{Topic: after.Name, Partition: int32(index)},
+				manager: m,
+				id:      protocol.PartitionID{Topic: id, Partition: int32(index)},
+				name:    protocol.TopicPartition{Topic: after.Name, Partition: int32(index)},
 			}
 		}
 		transitions = append(transitions, next)

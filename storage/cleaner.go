@@ -19,7 +19,8 @@ func (l *Log) CleanedOffset() int64 {
 func (l *Log) firstDirtyOffset() int64 { return max(l.cleaning.CleanedOffset, l.start) }
 
 // SetRemovalLimit makes compaction keep the tombstones and markers from offset
-// on, however old. The default is no limit.
+// on, however old. Until the first call it keeps them all, since nobody has
+// yet said how far the other replicas are.
 func (l *Log) SetRemovalLimit(offset int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -131,6 +131,15 @@ func TestTombstonesWaitForTheirHorizonAndTheRemovalLimit(t *testing.T) {
 	}, compacted, eager)
 }
 
+func TestANewlyOpenedLogRemovesNoTombstone(t *testing.T) {
+	inBubble(t, func(f *fixture) {
+		f.put("a=1", "b=1", "a", "b")
+		f.closeSegment()
+		time.Sleep(time.Hour)
+		require.Equal(f, []string{"2:a", "3:b"}, f.contents(ToEnd))
+	}, compacted, eager, func(f *fixture) { f.unassigned = true })
+}
+
 func TestCompactionOfTransactions(t *testing.T) {
 	inBubble(t, func(f *fixture) {
 		f.put("a=plain")

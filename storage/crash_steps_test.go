@@ -208,7 +208,7 @@ func (s *simulation) recreate() (err error) {
 	if err := s.store.Delete(orders, old); err != nil {
 		return err
 	}
-	s.log, err = s.store.Log(orders, s.id, s.config)
+	err = s.openLog(s.store)
 	return err
 }
 

@@ -3,6 +3,7 @@ package storage
 import (
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"syscall"
@@ -184,7 +185,13 @@ func (s *simulation) open() (err error) {
 			return err
 		}
 	}
-	s.log, err = store.Log(orders, s.id, s.config)
+	return s.openLog(store)
+}
+
+func (s *simulation) openLog(store *Store) (err error) {
+	if s.log, err = store.Log(orders, s.id, s.config); err == nil {
+		s.log.SetRemovalLimit(math.MaxInt64)
+	}
 	return err
 }
 

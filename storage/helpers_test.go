@@ -2,6 +2,7 @@ package storage
 
 import (
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,12 +31,13 @@ var (
 type fixture struct {
 	*testing.T
 	*Log
-	mem     *vfs.Mem
-	hook    func(vfs.Op) error
-	options Options
-	cfg     *Config
-	logged  *observer.ObservedLogs
-	live    bool
+	mem        *vfs.Mem
+	hook       func(vfs.Op) error
+	options    Options
+	cfg        *Config
+	logged     *observer.ObservedLogs
+	live       bool
+	unassigned bool // no replica sets the removal limit
 }
 
 func newFixture(t *testing.T, adjust ...func(*fixture)) *fixture {
@@ -71,6 +73,8 @@ func (f *fixture) start() error {
 	f.Log, err = store.Log(orders, topicID, f.cfg)
 	if err != nil {
 		f.Log = &Log{store: store}
+	} else if !f.unassigned {
+		f.SetRemovalLimit(math.MaxInt64)
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"math"
 	"path/filepath"
 	"sort"
 	"sync"
@@ -82,7 +81,7 @@ func newLog(dir *logDir, tp protocol.TopicPartition, topicID protocol.UUID) *Log
 	return &Log{
 		store: dir.store, dir: dir, tp: tp, topicID: topicID,
 		folder: folder{cache: dir.store.cache, path: filepath.Join(dir.path, tp.String())},
-		turn:   newTurn(), manifestEnd: noOffset, cleaning: neverCleaned, removalLimit: math.MaxInt64,
+		turn:   newTurn(), manifestEnd: noOffset, cleaning: neverCleaned,
 	}
 }
 
