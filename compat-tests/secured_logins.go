@@ -201,6 +201,7 @@ func tokenLifecycle(t *suite.T) {
 	suite.OK(bearer, suite.Metadata(topic.Name))
 	suite.Fails(bearer, &kmsg.CreateDelegationTokenRequest{}, kerr.DelegationTokenRequestNotAllowed)
 	require.Len(t, suite.OK(renewer, &kmsg.DescribeDelegationTokenRequest{}).TokenDetails, 1)
+	require.Empty(t, suite.OK(owner, &kmsg.DescribeDelegationTokenRequest{Owners: []kmsg.DescribeDelegationTokenRequestOwner{}}).TokenDetails)
 	require.Empty(t, suite.OK(other, &kmsg.DescribeDelegationTokenRequest{}).TokenDetails)
 
 	renew, expire := &kmsg.RenewDelegationTokenRequest{HMAC: token.HMAC, RenewTimeMillis: -1}, &kmsg.ExpireDelegationTokenRequest{HMAC: token.HMAC, ExpiryPeriodMillis: -1}

@@ -11,6 +11,7 @@ var saramaModes = map[string]func(options){
 	"create":   saramaCreate,
 	"produce":  saramaProduce,
 	"consume":  saramaConsume,
+	"login":    saramaLogin,
 	"seek":     saramaSeek,
 	"transact": saramaTransact,
 }

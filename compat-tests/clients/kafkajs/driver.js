@@ -1,5 +1,6 @@
 // Drives KafkaJS.
 const { once } = require('node:events')
+const { readFileSync } = require('node:fs')
 const { text } = require('node:stream/consumers')
 const { CompressionTypes, Kafka, logLevel } = require('kafkajs')
 
@@ -39,6 +40,18 @@ const modes = {
     await consumer.run({ eachMessage: async delivery => print(delivery) })
     await once(process.stdin.resume(), 'end')
   }),
+
+  login: async () => {
+    for (const line of await inputLines()) {
+      const [mechanism, password] = line
+      const secured = new Kafka({
+        brokers: [options.bootstrap], logCreator, retry: { retries: 0 },
+        ssl: { ca: readFileSync(options.authority) }, sasl: { mechanism, username: mechanism, password },
+      })
+      await connected(secured.producer(), producer => producer.send({ topic, messages: [toMessage(line)] }))
+        .then(() => console.log('accepted'), error => console.log(error.name === 'KafkaJSSASLAuthenticationError' ? 'refused' : error))
+    }
+  },
 
   // KafkaJS reads only as a member of a group, so it seeks by setting a group's offsets.
   seek: async () => {

@@ -79,4 +79,23 @@ def transact():
     consumer.close()
 
 
+def login():
+    for mechanism, password in contract.input_lines():
+        outcomes = []
+
+        def on_error(error, outcomes=outcomes):
+            if error.code() == confluent_kafka.KafkaError._AUTHENTICATION:
+                outcomes.append("refused")
+
+        producer = Producer(settings({
+            "security.protocol": "SASL_SSL", "ssl.ca.location": options.authority, "error_cb": on_error,
+            "sasl.mechanism": mechanism.decode(), "sasl.username": mechanism.decode(), "sasl.password": password.decode(),
+        }))
+        producer.produce(options.topic, on_delivery=lambda error, _, outcomes=outcomes: outcomes.append(error or "accepted"))
+        while not outcomes:
+            producer.poll(0.1)
+        print(outcomes[0])
+        producer.purge()
+
+
 contract.run(globals())

@@ -1,5 +1,7 @@
 """Drives kafka-python."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import kafka
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import NewTopic
@@ -43,6 +45,26 @@ def seek():
     consumer.seek(partition, consumer.offsets_for_times({partition: int(options.time)})[partition].offset)
     contract.print_record(next(consumer))
     consumer.close()
+
+
+def try_login(line):
+    mechanism, password = (field.decode() for field in line)
+    try:
+        producer = KafkaProducer(
+            bootstrap_servers=options.bootstrap, security_protocol="SASL_SSL", ssl_cafile=options.authority, max_block_ms=20000,
+            sasl_mechanism=mechanism, sasl_plain_username=mechanism, sasl_plain_password=password,
+        )
+        producer.send(options.topic, value=b"").get()
+        producer.close()
+        return "accepted"
+    except kafka.errors.KafkaError:
+        return "refused"
+
+
+def login():
+    # A refused client tries again until it times out, so all wait together.
+    with ThreadPoolExecutor(max_workers=8) as pool:
+        print(*pool.map(try_login, contract.input_lines()), sep="\n")
 
 
 contract.run(globals())
