@@ -131,6 +131,7 @@ func obeysByteLimits(t *suite.T) {
 	check(9999, 1, 0, 1, 0)
 	check(9999, size, 0, 1, 1)
 	check(9999, 3*size-1, 0, 2, 2)
+	check(2*size+50, size+100, 0, 1, 0)
 	check(4*size, 9999, 0, 3, 1)
 	check(4*size-1, 9999, 0, 3, 0)
 }

@@ -106,11 +106,13 @@ func (r *round) read() (due bool) {
 			r.readEntry(e, image, r.maxBytes-takenBytes, takenBytes == 0)
 		}
 		size := e.result.Region.Size
-		takenBytes += size
 		availableBytes += size
 		if size > 0 && e.result.More { // waiting would add nothing from this partition
 			availableBytes += max(int(e.position.maxBytes)-size, 0)
+			// Kafka fills the rest of the partition's share with part of a batch, so later partitions do not get it.
+			size = max(size, min(int(e.position.maxBytes), r.maxBytes-takenBytes))
 		}
+		takenBytes += size
 		due = due || e.needsAction()
 		r.followerHasNews = r.followerHasNews || e.result.News
 	}

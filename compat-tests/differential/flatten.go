@@ -106,9 +106,13 @@ func (f *flattener) structure(path string, v reflect.Value) {
 		return
 	}
 	for field, value := range v.Fields() {
-		if field.Anonymous {
+		switch {
+		case field.Anonymous:
 			f.structure(path, value)
-		} else {
+		case field.Name == "ProducerID" && value.IsZero() && suite.FirstError(v.Interface()) != nil:
+			// Beside an error, 0 is a blank, though it is also the first id that a cluster gives out.
+			f.out[path+".ProducerID"] = "0"
+		default:
 			f.value(path+"."+field.Name, field.Name, value)
 		}
 	}
