@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"net"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,7 +73,7 @@ func FuzzRequests(f *testing.F) {
 		}
 	})
 	f.Fuzz(func(t *testing.T, frame []byte) {
-		if uses++; l == nil || uses%fuzzedRequestsPerNode == 0 {
+		if uses++; l == nil || uses%fuzzedRequestsPerNode == 0 || l.image().Broker(l.id) == nil {
 			if l != nil {
 				require.NoError(t, l.Close())
 			}
@@ -87,7 +88,9 @@ func FuzzRequests(f *testing.F) {
 		}
 		dispatch(t.Context(), l.loggedInHandler(), frame)
 		for _, entry := range l.logs.TakeAll() {
-			require.Less(t, entry.Level, zap.ErrorLevel, "%s %v", entry.Message, entry.ContextMap())
+			if !strings.Contains(entry.Message, "has been unregistered") { // which a super user may ask for
+				require.Less(t, entry.Level, zap.ErrorLevel, "%s %v", entry.Message, entry.ContextMap())
+			}
 		}
 	})
 }
