@@ -196,7 +196,7 @@ func forgetsPendingMember(t *suite.T) {
 	m := newMember(t, t.Group(), "a")
 	m.join.MemberID = suite.SendAt(t, firstJoinNeedingID, &m.join).Fails(kerr.MemberIDRequired).MemberID
 	suite.Fails(t, m.heartbeat(), kerr.UnknownMemberID)
-	suite.OK(t, suite.DescribeGroups(m.join.Group))
+	t.Await("the new group is committed", func() bool { return suite.FirstError(suite.Do(t, suite.DescribeGroups(m.join.Group))) == nil })
 	suite.OK(t, m.leave())
 	suite.Fails(t, &m.join, kerr.UnknownMemberID)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/klamm-io/klamm/compat-tests/suite"
 )
 
-const transactionsFeature = "Transactions"
+const transactionsFeature = "transactions"
 
 // addTransactional files cases that expect the broker to offer both protocols.
 func addTransactional(more ...suite.Case) {
@@ -178,7 +178,7 @@ func lateEnd(t *suite.T) {
 func timeoutAborts(t *suite.T) {
 	topic, x := t.Topic(1), newTransactor(t)
 	req := x.init()
-	req.TransactionTimeoutMillis = 1
+	req.TransactionTimeoutMillis = 3000 // Kafka also gives its own replicated writes only this long.
 	x = x.initialized(req)
 	x.join(topic, 0)
 	x.awaitState("CompleteAbort")
