@@ -1,6 +1,8 @@
 package compat
 
 import (
+	"time"
+
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -13,6 +15,8 @@ const minSessionTimeoutMs = 6000
 func init() {
 	add("classic groups",
 		suite.Wire("expires a silent member", expiresSilentMember),
+		suite.Wire("renews a session while joins are gathered", renewsWhileJoining),
+		suite.Wire("renews a session while a sync is awaited", renewsWhileSyncing),
 		suite.Wire("finds coordinators", findsCoordinators, kmsg.FindCoordinator),
 		suite.Wire("refuses a group that it does not coordinate", refusesForeignGroup,
 			kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat, kmsg.LeaveGroup, kmsg.OffsetCommit, kmsg.OffsetFetch, kmsg.DescribeGroups, kmsg.DeleteGroups).Brokers(2),
@@ -209,6 +213,36 @@ func expiresSilentMember(t *suite.T) {
 	leader.awaitRebalance()
 	require.Len(t, leader.joinNow().Members, 1)
 	suite.Fails(t, silent.heartbeat(), kerr.UnknownMemberID)
+}
+
+// outlastSession heartbeats for longer than the shortest session, and expects
+// the same answer throughout.
+func outlastSession(t *suite.T, m *member, want *kerr.Error) {
+	until := time.Now().Add(minSessionTimeoutMs*time.Millisecond + time.Second)
+	t.Await("a whole session has passed", func() bool {
+		require.Equal(t, want, suite.FirstError(suite.Do(t, m.heartbeat())))
+		return time.Now().After(until)
+	})
+}
+
+func renewsWhileJoining(t *suite.T) {
+	group := t.Group()
+	slow, newcomer := newMember(t, group, "slow"), newMember(t, group, "newcomer")
+	slow.join.SessionTimeoutMillis = minSessionTimeoutMs
+	slow.found()
+	joining := newcomer.startJoin()
+	slow.awaitRebalance()
+	outlastSession(t, slow, kerr.RebalanceInProgress)
+	require.Len(t, slow.joinNow().Members, 2)
+	newcomer.finishJoin(joining)
+}
+
+func renewsWhileSyncing(t *suite.T) {
+	m := newMember(t, t.Group(), "a")
+	m.join.SessionTimeoutMillis = minSessionTimeoutMs
+	m.joinNow()
+	outlastSession(t, m, nil)
+	require.Equal(t, m.share(), suite.OK(t, m.sync(m)).MemberAssignment)
 }
 
 // shortRebalanceTimeoutMs leaves a busy machine time for the steps that must beat it.

@@ -117,10 +117,11 @@ func resizeReplicas(t *suite.T) {
 	awaitPlacement(t, topic, other, other)
 }
 
-func cancelReassignment(t *suite.T) {
+// stuckTopic lives on the home broker, and no new replica of it can catch up.
+func stuckTopic(t *suite.T, configs ...string) suite.Topic {
 	const rate = "leader.replication.throttled.rate"
-	home, other := t.Home.ID, otherBroker(t).ID
-	topic := topicOn(t, []int32{home}, "leader.replication.throttled.replicas=*")
+	home := t.Home.ID
+	topic := topicOn(t, []int32{home}, append(configs, "leader.replication.throttled.replicas=*")...)
 	t.Unrecorded(func() {
 		for range 4 { // a throttle lets a first fetch through
 			t.Append(topic, 0, suite.NewBatch(strings.Repeat("x", 900_000)))
@@ -130,7 +131,11 @@ func cancelReassignment(t *suite.T) {
 	t.Cleanup(func() {
 		suite.OK(t, suite.IncrementalAlterConfigs(kmsg.ConfigResourceTypeBroker, fmt.Sprint(home), kmsg.IncrementalAlterConfigOpDelete, rate))
 	})
+	return topic
+}
 
+func cancelReassignment(t *suite.T) {
+	topic, home, other := stuckTopic(t), t.Home.ID, otherBroker(t).ID
 	suite.OK(t, reassign(topic.Name, other))
 	listed := suite.OK(t, listReassignments(topic.Name, 0))
 	require.Len(t, listed.Topics, 1)

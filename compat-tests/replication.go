@@ -16,6 +16,7 @@ func init() {
 		suite.Wire("leader epochs survive a change of leader", epochsAfterElection, kmsg.Fetch).From(12).Brokers(2),
 		suite.Wire("a retry at the next leader is not stored twice", retryAtNextLeader).Brokers(2),
 		suite.Wire("the minimum ISR is capped at the replica count", minISRAboveReplicas),
+		suite.Wire("offsets above the high watermark are empty and in range", fetchAboveHighWatermark).Brokers(2).Alone(),
 	)
 }
 
@@ -88,4 +89,32 @@ func minISRAboveReplicas(t *suite.T) {
 func otherBroker(t *suite.T) suite.Broker {
 	brokers := t.Cluster.Brokers
 	return brokers[(slices.Index(brokers, t.Home)+1)%len(brokers)]
+}
+
+// With a second replica that cannot catch up, the ISR is below its minimum and
+// the high watermark stands still.
+func fetchAboveHighWatermark(t *suite.T) {
+	topic := stuckTopic(t, "min.insync.replicas=2")
+	suite.OK(t, reassign(topic.Name, t.Home.ID, otherBroker(t).ID))
+	t.Cleanup(func() { suite.OK(t, reassign(topic.Name)) })
+	t.Varies(`^Metadata\.ControllerID$`)
+	t.Await("the leader knows of the new replica", func() bool {
+		return len(suite.Do(t, suite.Metadata(topic.Name)).Topics[0].Partitions[0].Replicas) == 2
+	})
+	var end int64
+	t.Unrecorded(func() {
+		// Kafka shows the replica in its metadata a moment before it counts it.
+		t.Await("the high watermark stops", func() bool {
+			uncommitted := suite.Produce(topic, 0, suite.NewBatch("a", "b").Bytes())
+			uncommitted.Acks = 1
+			end = suite.OK(t, uncommitted).Topics[0].Partitions[0].BaseOffset + 2
+			return t.Offset(topic, 0, suite.Latest) < end
+		})
+		for _, offset := range []int64{end - 1, end} {
+			fetched := suite.OK(t, suite.Fetch(topic, 0, offset)).Topics[0].Partitions[0]
+			assert.Empty(t, fetched.RecordBatches)
+			assert.Less(t, fetched.HighWatermark, end-1)
+		}
+		suite.Fails(t, suite.Fetch(topic, 0, end+1), kerr.OffsetOutOfRange)
+	})
 }
