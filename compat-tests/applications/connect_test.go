@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -17,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klamm-io/klamm/compat-tests/outside"
+	"github.com/klamm-io/klamm/compat-tests/ports"
 )
 
 // TestConnect copies a file through a topic with a distributed worker. After a
@@ -59,10 +59,9 @@ func copyFileAcrossRestart(t *testing.T, exactlyOnce string) {
 }
 
 func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	addr, err := ports.FreeAddr()
 	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
+	return addr
 }
 
 func appendLines(t *testing.T, path, label string, count int) {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -17,6 +16,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/compat-tests/ports"
 )
 
 const (
@@ -66,9 +67,12 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 // Format prepares a cluster's settings and storage without starting its nodes.
 func Format(ctx context.Context, opts Options) (*Cluster, error) {
 	count := max(opts.Nodes, 1)
-	addrs, err := freeAddrs(2 * count)
-	if err != nil {
-		return nil, err
+	addrs := make([]string, 2*count)
+	for i := range addrs {
+		var err error
+		if addrs[i], err = ports.FreeAddr(); err != nil {
+			return nil, err
+		}
 	}
 	dir, err := os.MkdirTemp("", "reference-kafka-")
 	if err != nil {
@@ -178,20 +182,6 @@ func brokersListed(ctx context.Context, addr string) int {
 		return 0
 	}
 	return len(resp.Brokers)
-}
-
-// freeAddrs holds every port until all are chosen, so that they differ.
-func freeAddrs(count int) ([]string, error) {
-	addrs := make([]string, count)
-	for i := range addrs {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close()
-		addrs[i] = listener.Addr().String()
-	}
-	return addrs, nil
 }
 
 // newClusterID returns 16 bytes in base64. Hex digits are a subset of that

@@ -2,11 +2,11 @@ package suite
 
 import (
 	"encoding/binary"
-	"net"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/klamm-io/klamm/compat-tests/ports"
 	"github.com/klamm-io/klamm/compat-tests/reference"
 )
 
@@ -43,7 +43,9 @@ func securedSettings() map[string]string {
 
 // StartSecuredKlamm starts a secured cluster for the length of a test.
 func StartSecuredKlamm(t *testing.T) *Cluster {
-	settings, addr := securedSettings(), freeAddr(t)
+	addr, err := ports.FreeAddr()
+	require.NoError(t, err)
+	settings := securedSettings()
 	settings["listeners"] = "PLAINTEXT://127.0.0.1:0,SASL_PLAINTEXT://" + addr
 	c := StartKlamm(t, 1, settings)
 	c.saslAddr = addr
@@ -52,20 +54,14 @@ func StartSecuredKlamm(t *testing.T) *Cluster {
 
 // StartSecuredKafka is StartSecuredKlamm for the reference Kafka.
 func StartSecuredKafka(t *testing.T) *Cluster {
-	addr := freeAddr(t)
+	addr, err := ports.FreeAddr()
+	require.NoError(t, err)
 	kafka, err := reference.Start(t.Context(), reference.Options{Settings: securedSettings(), ExtraListener: "SASL_PLAINTEXT://" + addr})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, kafka.Close()) })
 	c := connectStarted(t, kafka.Addrs(), nil)
 	c.saslAddr = addr
 	return c
-}
-
-func freeAddr(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // DialSASL connects to a secured cluster's SASL listener, and does not log in.
