@@ -67,11 +67,7 @@ func listsGroups(t *suite.T) {
 	newMember(t, stable, "a").found()
 	suite.OK(t, suite.OffsetCommit(simple, t.Topic(1), 0, 1))
 	check := func(req kmsg.ListGroupsRequest, want ...string) {
-		var resp *kmsg.ListGroupsResponse
-		t.Await("every coordinator has loaded", func() bool {
-			resp = suite.Do(t, &req)
-			return resp.ErrorCode != kerr.CoordinatorLoadInProgress.Code
-		})
+		resp := suite.Do(t, &req)
 		var got []string
 		for _, g := range resp.Groups {
 			if slices.Contains([]string{stable, simple}, g.Group) {

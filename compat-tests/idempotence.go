@@ -22,14 +22,8 @@ func init() {
 	)
 }
 
-// newProducerID waits, because a broker that has just started may have no ids to give.
 func newProducerID(t *suite.T, req *kmsg.InitProducerIDRequest) int64 {
-	var resp *kmsg.InitProducerIDResponse
-	t.Await("producer ids are available", func() bool {
-		resp = suite.Do(t, req)
-		return resp.ErrorCode != kerr.CoordinatorLoadInProgress.Code
-	})
-	require.Nil(t, suite.FirstError(resp))
+	resp := suite.OK(t, req)
 	require.Zero(t, resp.ProducerEpoch)
 	return resp.ProducerID
 }

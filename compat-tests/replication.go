@@ -66,11 +66,7 @@ func epochsAfterElection(t *suite.T) {
 
 func retryAtNextLeader(t *suite.T) {
 	topic := displacedTopic(t)
-	var producer *kmsg.InitProducerIDResponse
-	t.Await("a producer id is granted", func() bool {
-		producer = suite.Do(t, kmsg.NewPtrInitProducerIDRequest())
-		return producer.ErrorCode == 0
-	})
+	producer := suite.OK(t, kmsg.NewPtrInitProducerIDRequest())
 	batch := suite.NewBatch("once").From(producer.ProducerID, producer.ProducerEpoch, 0)
 	first := t.Append(topic, 0, batch)
 

@@ -40,12 +40,12 @@ func (x transactor) restarted() transactor {
 	return x.initialized(x.init())
 }
 
-// initialized repeats req while Kafka is still aborting or has no producer ids.
+// initialized repeats req while Kafka is still aborting.
 func (x transactor) initialized(req *kmsg.InitProducerIDRequest) transactor {
 	var resp *kmsg.InitProducerIDResponse
 	x.t.Await("the id is initialized", func() bool {
 		resp = suite.Do(x.t, req)
-		return suite.FirstError(resp) != kerr.ConcurrentTransactions && suite.FirstError(resp) != kerr.CoordinatorLoadInProgress
+		return suite.FirstError(resp) != kerr.ConcurrentTransactions
 	})
 	require.Nil(x.t, suite.FirstError(resp))
 	x.producerID, x.epoch = resp.ProducerID, resp.ProducerEpoch

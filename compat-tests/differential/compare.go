@@ -5,6 +5,7 @@ package differential
 import (
 	"context"
 	"fmt"
+	"log"
 	"maps"
 	"regexp"
 	"slices"
@@ -17,18 +18,30 @@ import (
 const (
 	absent        = "(absent)"
 	maxShownLines = 20
+	maxKafkaRuns  = 3
 )
 
 // pair is the two clusters of a comparison.
 type pair struct{ klamm, kafka *suite.Cluster }
 
-// run runs a variant on both clusters at once.
+// run runs a variant on both clusters at once. Kafka applies metadata, loads
+// coordinators and writes markers in the background, so a slow moment can change
+// its replies: where they disagree with Klamm's, it is asked again. Klamm has
+// one try, and must match one whole run of Kafka's.
 func (p pair) run(ctx context.Context, v suite.Variant) (klamm, kafka suite.Result) {
 	scope := suite.NewScope()
 	var wg sync.WaitGroup
 	wg.Go(func() { klamm = suite.Run(ctx, p.klamm, v, scope) })
 	wg.Go(func() { kafka = suite.Run(ctx, p.kafka, v, scope) })
 	wg.Wait()
+	for runs := 1; runs < maxKafkaRuns && klamm.Status == suite.Passed && kafka.Status != suite.Skipped; runs++ {
+		problems := verdict(klamm, kafka)
+		if problems == "" {
+			break
+		}
+		log.Printf("asking Kafka again about %s:\n%s", v.Path(), problems)
+		kafka = suite.Run(ctx, p.kafka, v, scope.Renamed())
+	}
 	return klamm, kafka
 }
 

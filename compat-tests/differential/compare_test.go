@@ -90,3 +90,19 @@ func TestSequencesAreRepeatable(t *testing.T) {
 		require.Len(t, sent.Exchanges, stepsPerSequence)
 	}
 }
+
+func TestOnlyKafkaIsAskedAgain(t *testing.T) {
+	p := pair{suite.StartKlamm(t, 1, nil), suite.StartKlamm(t, 1, nil)}
+	// strays has one cluster send a request too many in its first few runs.
+	strays := func(cluster *suite.Cluster, runs int) string {
+		return verdict(p.run(t.Context(), suite.Variant{Case: suite.Wire("strays", func(t *suite.T) {
+			if t.Cluster == cluster && runs > 0 {
+				runs--
+				suite.Do(t, suite.Metadata(t.MissingTopic().Name))
+			}
+		})}))
+	}
+	assert.Empty(t, strays(p.kafka, maxKafkaRuns-1))
+	assert.NotEmpty(t, strays(p.kafka, maxKafkaRuns))
+	assert.NotEmpty(t, strays(p.klamm, 1))
+}

@@ -49,17 +49,32 @@ func SendAt[R kmsg.Response](via Via, version int16, req Request[R]) Pending[R] 
 	return Pending[R]{c.Write(req, nil)}
 }
 
-// Wait returns the reply, whatever its error codes.
+// Wait returns the reply, whatever its error codes, except that it asks again
+// while the whole request is put off. Kafka does that at moments of its own
+// choosing, such as whenever it needs a new block of producer ids.
 func (p Pending[R]) Wait() R {
-	resp := p.sent.Read()
+	c := p.sent.conn
+	var resp kmsg.Response
+	c.t.Await("the coordinator has loaded", func() bool {
+		if resp != nil {
+			p.sent = c.Write(p.sent.request, nil)
+		}
+		resp = p.sent.Read()
+		isPipelined := p.sent.correlationID != c.correlationID
+		return resp == nil || isPipelined || !isPutOff(resp)
+	})
 	if resp == nil {
-		c := p.sent.conn
 		if c == c.t.homeConn {
 			c.t.homeConn = nil
 		}
 		require.FailNow(c.t, "the broker closed the connection", Describe(p.sent.request))
 	}
 	return resp.(R)
+}
+
+func isPutOff(resp kmsg.Response) bool {
+	code := reflect.ValueOf(resp).Elem().FieldByName("ErrorCode")
+	return code.IsValid() && code.Int() == int64(kerr.CoordinatorLoadInProgress.Code)
 }
 
 // OK returns the reply, which must hold no error code.

@@ -43,15 +43,15 @@ type Scope struct {
 	serial int
 }
 
-var (
-	processTag = strings.ToLower(rand.Text()[:6])
-	lastScope  atomic.Int64
-)
+var lastScope atomic.Int64
 
 // NewScope returns a scope for one run, or for one run on each of two clusters.
-func NewScope() Scope {
-	serial := int(lastScope.Add(1))
-	return Scope{prefix: fmt.Sprintf("compat-%s-%d-", processTag, serial), serial: serial}
+func NewScope() Scope { return Scope{serial: int(lastScope.Add(1))}.Renamed() }
+
+// Renamed returns a scope with the same home broker, and new names of the same length.
+func (s Scope) Renamed() Scope {
+	s.prefix = fmt.Sprintf("compat-%s-%d-", strings.ToLower(rand.Text()[:6]), s.serial)
+	return s
 }
 
 // Run runs a variant against a cluster and removes what it created.
