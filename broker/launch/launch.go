@@ -13,6 +13,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/broker/node"
 	"github.com/klamm-io/klamm/protocol/network"
 	"github.com/klamm-io/klamm/storage/vfs"
@@ -32,6 +33,11 @@ type Options struct {
 	Users   []auth.User
 	AutoTLS bool
 	Logger  *zap.Logger
+	// Prepare runs after the declared topics exist: at every start, and after Reset.
+	Prepare func(context.Context, *Cluster) error
+	// Faults turns failures on demand on or off. Nil means on if every listener
+	// is on loopback.
+	Faults *bool
 
 	FS      vfs.FS          // nil means the operating system's
 	Network network.Network // nil means TCP
@@ -40,6 +46,8 @@ type Options struct {
 // Cluster is the nodes that run in this process.
 type Cluster struct {
 	nodes    []*node.Node
+	topics   []node.Topic
+	faults   *fault.Set // nil when they are off
 	dataDirs []string
 	client   ClientSecurity
 	scratch  *scratchDir // nil unless ephemeral
@@ -91,10 +99,17 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	c.topics = options.Topics
+	if on := options.Faults; on != nil && *on || on == nil && node.IsLoopbackOnly(nodeOptions[0].Settings, len(nodeOptions) > 1) {
+		c.faults = new(fault.Set)
+	}
 	if err := c.startNodes(ctx, nodeOptions); err != nil {
 		return err
 	}
-	return c.declare(ctx, options.Topics)
+	if err := c.declare(ctx, options.Topics); err != nil || options.Prepare == nil {
+		return err
+	}
+	return options.Prepare(ctx, c)
 }
 
 // startNodes starts all at once, since none is ready without the others.
@@ -157,6 +172,13 @@ func (c *Cluster) Addresses() (addresses []string) {
 	}
 	return addresses
 }
+
+// Nodes returns the nodes that run now. Any may be stopped and replaced, so do
+// not keep them.
+func (c *Cluster) Nodes() []*node.Node { return c.nodes }
+
+// Faults returns the cluster's faults, or nil if they are off.
+func (c *Cluster) Faults() *fault.Set { return c.faults }
 
 // DataDirs returns where the data is kept; nil if it is not.
 func (c *Cluster) DataDirs() []string { return c.dataDirs }

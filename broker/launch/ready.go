@@ -1,0 +1,39 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/klamm-io/klamm/broker/node"
+)
+
+// readyTimeout bounds one node's round trip to the controller.
+const readyTimeout = 2 * time.Second
+
+// Ready returns nil when clients can work and the declared topics exist, and
+// otherwise says why not.
+func (c *Cluster) Ready(ctx context.Context) error {
+	err := errors.New("no broker is running")
+	for _, n := range c.Nodes() {
+		if err = c.readyAt(ctx, n); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+func (c *Cluster) readyAt(ctx context.Context, n *node.Node) error {
+	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
+	defer cancel()
+	if err := n.Serving(ctx); err != nil {
+		return err
+	}
+	for _, topic := range c.topics {
+		if !n.HasTopic(topic.Name) {
+			return fmt.Errorf("the declared topic %q does not exist", topic.Name)
+		}
+	}
+	return nil
+}
