@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 )
 
 const (
@@ -26,6 +27,7 @@ type Memory struct {
 	owners    map[address]string // outlives the listener: a refusal must cross the network too
 	conns     map[*memoryConn]struct{}
 	cuts      map[route]bool
+	delay     func(from, to string) time.Duration
 	lastPort  int
 }
 
@@ -76,6 +78,24 @@ func (m *Memory) Heal(a, b string) {
 	delete(m.cuts, route{a, b})
 	delete(m.cuts, route{b, a})
 	m.wakeAll()
+}
+
+// HealOneWay undoes the cut of one direction.
+func (m *Memory) HealOneWay(from, to string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.cuts, route{from, to})
+	m.wakeAll()
+}
+
+// SetDelay makes each write travel for as long as delay says. A stream stays in
+// order, so a slow write holds up those behind it, and the stream's end. What a
+// host has sent arrives even after its death. Calls of delay are serial, and
+// must not use the network.
+func (m *Memory) SetDelay(delay func(from, to string) time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.delay = delay
 }
 
 // HealAll undoes every cut.

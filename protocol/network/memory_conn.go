@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -18,6 +19,50 @@ type pipe struct {
 	route   route
 	buffer  bytes.Buffer
 	changed *sync.Cond
+	// The last travellingBytes of buffer have not arrived yet.
+	travelling      []flight
+	travellingBytes int
+	arrival         *time.Timer // for the first flight
+}
+
+// flight is a write on its way.
+type flight struct {
+	bytes     int
+	arrivesAt time.Time
+}
+
+func (p *pipe) send(m *Memory, data []byte) {
+	p.buffer.Write(data)
+	var delay time.Duration
+	if m.delay != nil && len(data) > 0 {
+		delay = m.delay(p.route.from, p.route.to)
+	}
+	if delay <= 0 && len(p.travelling) == 0 {
+		return
+	}
+	p.travelling = append(p.travelling, flight{len(data), time.Now().Add(delay)})
+	p.travellingBytes += len(data)
+	switch {
+	case p.arrival == nil:
+		p.arrival = time.AfterFunc(delay, func() {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			p.arrive()
+		})
+	case len(p.travelling) == 1:
+		p.arrival.Reset(delay)
+	}
+}
+
+func (p *pipe) arrive() {
+	for now := time.Now(); len(p.travelling) > 0; p.travelling = slices.Delete(p.travelling, 0, 1) {
+		if wait := p.travelling[0].arrivesAt.Sub(now); wait > 0 {
+			p.arrival.Reset(wait)
+			break
+		}
+		p.travellingBytes -= p.travelling[0].bytes
+	}
+	p.changed.Broadcast()
 }
 
 // memoryConn is one end of a stream. The network's mutex guards it.
@@ -68,10 +113,10 @@ func (c *memoryConn) Read(p []byte) (int, error) {
 		case len(p) == 0:
 			return 0, nil
 		case c.network.cuts[c.in.route]:
-		case c.in.buffer.Len() > 0:
+		case c.in.buffer.Len() > c.in.travellingBytes:
 			c.in.changed.Broadcast()
-			return c.in.buffer.Read(p)
-		case c.peer.isClosed:
+			return c.in.buffer.Read(p[:min(len(p), c.in.buffer.Len()-c.in.travellingBytes)])
+		case c.peer.isClosed && c.in.travellingBytes == 0:
 			return 0, io.EOF
 		}
 		c.in.changed.Wait()
@@ -99,7 +144,7 @@ func (c *memoryConn) Write(p []byte) (written int, err error) {
 			return written, opError("write", c.peer.local, syscall.EPIPE)
 		}
 		n := min(len(p)-written, pipeBytes-c.out.buffer.Len())
-		c.out.buffer.Write(p[written : written+n])
+		c.out.send(c.network, p[written:written+n])
 		if written += n; written == len(p) {
 			return written, nil
 		}

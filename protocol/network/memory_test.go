@@ -148,3 +148,36 @@ func TestFreePortsAndRefusalsOnBothNetworks(t *testing.T) {
 		require.True(t, IsRefused(err), "%v", err)
 	}
 }
+
+func TestDelayedWritesArriveInOrderAndBeforeTheEnd(t *testing.T) {
+	connected(t, func(t *testing.T, m *Memory, a, b net.Conn) {
+		delays := []time.Duration{100 * time.Millisecond, 1500 * time.Millisecond, 0}
+		m.SetDelay(func(string, string) (delay time.Duration) {
+			delay, delays = delays[0], delays[1:]
+			return delay
+		})
+		began := time.Now()
+		write(t, a, "one")
+		write(t, a, "two")
+		write(t, a, "three")
+		m.Kill("a")
+
+		requireRead(t, b, "one", nil)
+		require.Equal(t, 100*time.Millisecond, time.Since(began))
+		requireRead(t, b, "", os.ErrDeadlineExceeded)
+		requireRead(t, b, "twothree", nil)
+		require.Equal(t, 1500*time.Millisecond, time.Since(began))
+		requireRead(t, b, "", io.EOF)
+	})
+}
+
+func TestHealOneWayLeavesTheOtherDirectionCut(t *testing.T) {
+	connected(t, func(t *testing.T, m *Memory, a, b net.Conn) {
+		m.Cut("a", "b")
+		write(t, a, "there")
+		write(t, b, "back")
+		m.HealOneWay("a", "b")
+		requireRead(t, b, "there", nil)
+		requireRead(t, a, "", os.ErrDeadlineExceeded)
+	})
+}
