@@ -88,13 +88,6 @@ func (l *Log) checkLeaderEpoch(leaderEpoch int32) error {
 	return nil
 }
 
-// LatestEpoch returns the newest leader epoch that the log knows, or -1.
-func (l *Log) LatestEpoch() int32 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.epochs.latest()
-}
-
 // EpochAt returns the leader epoch of an offset, or -1.
 func (l *Log) EpochAt(offset int64) int32 {
 	l.mu.Lock()

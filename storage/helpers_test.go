@@ -118,7 +118,7 @@ func batchOf(header record.Header, timestamp int64, records ...string) record.Ba
 
 func (f *fixture) add(b record.Batch, options AppendOptions) Appended {
 	f.Helper()
-	options.LeaderEpoch = max(f.LatestEpoch(), 0)
+	options.LeaderEpoch = max(f.EpochAt(maxOffset), 0)
 	appended, err := f.Append(b, options)
 	require.NoError(f, err)
 	return appended

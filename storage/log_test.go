@@ -180,7 +180,7 @@ func TestAppendReplicated(t *testing.T) {
 	const far = 1 << 33
 	batches := slices.Concat(stamped(0, 1, "a=1"), stamped(5, 1, "b=1"), stamped(6, 2, "c=1"), stamped(9, 2, "d=1"), stamped(far, 2, "e=1"))
 	require.NoError(t, f.AppendReplicated(append(batches, stamped(far+1, 2, "cut=short")[:65]...)))
-	require.EqualValues(t, 2, f.LatestEpoch(), "an epoch with no records gives way")
+	require.EqualValues(t, 2, f.EpochAt(maxOffset), "an epoch with no records gives way")
 	f.kill()
 	want := []string{"0:a=1", "5:b=1", "6:c=1", "9:d=1", "8589934592:e=1"}
 	require.Equal(t, want, f.contents(ToEnd))

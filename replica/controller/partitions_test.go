@@ -97,7 +97,7 @@ func TestRecoveryAfterTheWholeClusterIsKilled(t *testing.T) {
 }
 
 func TestRecoveryPrefersAnOutsiderOnlyIfItsLogContainsTheBest(t *testing.T) {
-	for _, test := range []struct{ lastEnd, outsiderEpoch, want int32 }{{50, 4, 2}, {50, 5, 1}, {50, 3, 1}, {0, 3, 2}} {
+	for _, test := range []struct{ lastEnd, outsiderEpoch, want int32 }{{50, 4, 2}, {50, 5, 1}, {50, 3, 1}, {0, 3, 2}, {50, -1, 1}} {
 		k := newCluster(t, 2)
 		k.createT(1, 1, 2)
 		k.setISR(1)
@@ -105,6 +105,19 @@ func TestRecoveryPrefersAnOutsiderOnlyIfItsLogContainsTheBest(t *testing.T) {
 		k.report(1, 4, int64(test.lastEnd))
 		k.report(2, test.outsiderEpoch, 60)
 		require.Equal(t, test.want, k.state().Leader, "%+v", test)
+	}
+}
+
+func TestRecoveryCountsWhatRetentionDeletedFromAnEmptyLog(t *testing.T) {
+	for otherEnd, want := range map[int64]int32{60: 2, 100: 1, 120: 1} {
+		k := newCluster(t, 2)
+		k.createT(2, 1, 2)
+		k.failOver()
+		k.start(1, crashed)
+		k.start(2, crashed)
+		k.report(1, 0, otherEnd)
+		k.report(2, -1, 100)
+		require.Equal(t, want, k.state().Leader, "the other log ends at %d", otherEnd)
 	}
 }
 

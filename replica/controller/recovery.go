@@ -11,7 +11,7 @@ import (
 // LogEnd is where a replica's log ends.
 type LogEnd struct {
 	protocol.PartitionID
-	LeaderEpoch int32 // the latest in the log; -1 if there is none
+	LeaderEpoch int32 // of the last record; -1 if the log has none
 	End         int64
 }
 
@@ -65,6 +65,8 @@ func (d *decision) takeLogEnds(s *session, ends []LogEnd) {
 // mostCompleteReplica chooses a leader when the ISR and ELR are both empty.
 // Their last members each held every committed record and can only have lost a
 // tail, so unless all of them did, the highest (epoch, end) among them has it all.
+// A log that retention has emptied has no epoch, but all that it deleted was
+// committed, so it outranks one that ends before it does.
 func (e *edit) mostCompleteReplica() (brokerID int32, found bool) {
 	if !needsRecovery(&e.Partition) {
 		return 0, false
@@ -72,7 +74,8 @@ func (e *edit) mostCompleteReplica() (brokerID int32, found bool) {
 	if len(e.Replicas) == 1 {
 		return e.Replicas[0], e.isUsable(e.Replicas[0])
 	}
-	var best *LogEnd
+	var best, bestEmpty *LogEnd
+	var emptyID int32
 	for _, id := range within(e.Replicas, e.LastKnownELR) {
 		if broker := e.d.image.Broker(id); broker == nil || broker.IsOffline(e.id) {
 			continue // no answer will come
@@ -84,9 +87,15 @@ func (e *edit) mostCompleteReplica() (brokerID int32, found bool) {
 		if best == nil || cmp.Or(cmp.Compare(end.LeaderEpoch, best.LeaderEpoch), cmp.Compare(end.End, best.End)) > 0 {
 			brokerID, best = id, end
 		}
+		if end.LeaderEpoch < 0 && (bestEmpty == nil || end.End > bestEmpty.End) {
+			emptyID, bestEmpty = id, end
+		}
 	}
 	if best == nil {
 		return 0, false
+	}
+	if bestEmpty != nil && bestEmpty.End > best.End {
+		brokerID, best = emptyID, bestEmpty
 	}
 	return e.longestExtension(brokerID, best)
 }
