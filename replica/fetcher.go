@@ -23,7 +23,10 @@ const (
 	warningInterval = time.Minute
 )
 
-var errSilentLeader = errors.New("no answer came within replica.socket.timeout.ms")
+var (
+	errSilentLeader       = errors.New("no answer came within replica.socket.timeout.ms")
+	errUnregisteredLeader = errors.New("the leader is not registered")
+)
 
 // fetcher copies every partition that one peer leads, over one connection and
 // one incremental fetch session. A round's work depends on the partitions that
@@ -141,9 +144,15 @@ func (f *fetcher) converse(ctx context.Context) error {
 }
 
 func (f *fetcher) dial(ctx context.Context) (*wire.Conn, error) {
+	// The node publishes an image only after Apply, so its own may still hold the
+	// leader's last address, where another broker could now be listening.
+	leader := f.manager.image.Load().Broker(f.leader)
+	if leader == nil {
+		return nil, errUnregisteredLeader
+	}
 	ctx, cancel := context.WithTimeout(ctx, f.options.SocketTimeout)
 	defer cancel()
-	return f.options.DialBroker(ctx, f.leader)
+	return f.options.DialBroker(ctx, leader)
 }
 
 // fetch makes one round trip. The watchdog closes the connection if it takes too long.

@@ -5,12 +5,14 @@ import (
 	"math"
 	"slices"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage"
 )
 
@@ -22,6 +24,19 @@ func TestFollowerKeepsRecordsAboveItsHighWatermark(t *testing.T) {
 		s.elect(1, 2)
 		assert.Equal(t, storage.Offsets{End: 1}, s.replica(2).log.Offsets())
 		assert.Nil(t, s.fetch(2).Diverging)
+	})
+}
+
+func TestFollowerDialsItsLeadersNewAddress(t *testing.T) {
+	onStage(t, func(t *testing.T, s *stage) {
+		s.elect(1, 2)
+		follower := s.broker(2)
+		moved := *s.image.Broker(1)
+		moved.Epoch++
+		moved.Endpoints = []metadata.Endpoint{{Host: "elsewhere", Port: 9092}}
+		s.commit(&metadata.BrokerRecord{Broker: moved})
+		synctest.Wait()
+		assert.Equal(t, moved.Endpoints, follower.dialed.Load().Endpoints)
 	})
 }
 

@@ -47,6 +47,7 @@ type testBroker struct {
 	seen    *metadata.Image
 	calls   chan controllerCall
 	offline atomic.Int32 // calls of OnOffline
+	dialed  atomic.Pointer[metadata.Broker]
 
 	faultMu sync.Mutex
 	fault   func(vfs.Op) error
@@ -86,7 +87,8 @@ func (s *stage) start(id int32, fs vfs.FS) *testBroker {
 		Controller:  b.callController,
 		BrokerEpoch: func() int64 { return int64(id) * 10 },
 		OnOffline:   func() { b.offline.Add(1) },
-		DialBroker: func(ctx context.Context, _ int32) (*wire.Conn, error) {
+		DialBroker: func(ctx context.Context, peer *metadata.Broker) (*wire.Conn, error) {
+			b.dialed.Store(peer)
 			<-ctx.Done()
 			return nil, ctx.Err()
 		},

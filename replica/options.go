@@ -41,7 +41,7 @@ type Options struct {
 	// OnOffline is called when Manager.Offline has grown. It must not block.
 	OnOffline func()
 	// DialBroker connects to a peer's inter-broker listener.
-	DialBroker func(ctx context.Context, nodeID int32) (*wire.Conn, error)
+	DialBroker func(ctx context.Context, peer *metadata.Broker) (*wire.Conn, error)
 }
 
 // TopicSettings is what replication needs of a topic's settings.

@@ -30,7 +30,7 @@ func (n *Node) startReplicas() {
 		Controller:            n.callController,
 		BrokerEpoch:           n.brokerEpoch,
 		OnOffline:             n.reportOffline,
-		DialBroker:            n.dialBroker,
+		DialBroker:            n.dialPeer,
 	})
 	n.onClose(n.replicas.Close)
 }
@@ -50,16 +50,20 @@ func (n *Node) throttleRates(image *metadata.Image) (leader, follower int64) {
 	return config.LeaderThrottledRate.Get(values), config.FollowerThrottledRate.Get(values)
 }
 
-// dialBroker connects to another broker's inter-broker listener.
 func (n *Node) dialBroker(ctx context.Context, id int32) (*wire.Conn, error) {
 	broker := n.image().Broker(id)
 	if broker == nil {
 		return nil, fmt.Errorf("broker %d is not registered", id)
 	}
+	return n.dialPeer(ctx, broker)
+}
+
+// dialPeer connects to another broker's inter-broker listener.
+func (n *Node) dialPeer(ctx context.Context, broker *metadata.Broker) (*wire.Conn, error) {
 	name := n.Settings.InterBrokerListener()
 	endpoint, ok := broker.Endpoint(name)
 	if !ok {
-		return nil, fmt.Errorf("broker %d has no listener named %s", id, name)
+		return nil, fmt.Errorf("broker %d has no listener named %s", broker.ID, name)
 	}
 	conn, err := n.security.listeners[name].Dial(ctx, n.Network.Dial, net.JoinHostPort(endpoint.Host, strconv.Itoa(int(endpoint.Port))))
 	if err != nil {
