@@ -27,7 +27,11 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newLogCommand())
+	root.AddCommand(
+		newServeCommand(),
+		newHealthCommand(),
+		newLogCommand(),
+	)
 	return root
 }
 

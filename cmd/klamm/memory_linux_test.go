@@ -42,7 +42,7 @@ const (
 // a container of that size, and reads its peak from the kernel.
 func TestServesWithin256MiB(t *testing.T) {
 	if os.Getenv(cappedVariable) != "" {
-		os.Args = []string{"klamm", "--listen", "127.0.0.1:0", "--data-dir", os.Getenv(cappedVariable), "--topic", "t", "--log-format", "json"}
+		os.Args = []string{"klamm", "--http", "off", "--listen", "127.0.0.1:0", "--data-dir", os.Getenv(cappedVariable), "--topic", "t", "--log-format", "json"}
 		main()
 		return
 	}

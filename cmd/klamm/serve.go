@@ -3,16 +3,12 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/logging"
@@ -32,58 +28,53 @@ func newServeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return serve(cmd.Context(), options, logging.Format(flags.logFormat), cmd.ErrOrStderr())
+			return serve(cmd.Context(), options, &flags, cmd.ErrOrStderr())
 		},
 	}
 	flags.define(command)
 	return command
 }
 
-func serve(ctx context.Context, options launch.Options, format logging.Format, output io.Writer) error {
+func serve(ctx context.Context, options launch.Options, flags *serveFlags, output io.Writer) error {
 	signalled, restoreSignals := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer restoreSignals()
+	server, err := listenHTTP(flags.http, options)
+	if err != nil {
+		return err
+	}
+	closeHTTP := func() error { return nil }
+	if server != nil {
+		closeHTTP = server.Close
+	}
 	cluster, err := launch.Start(signalled, options)
 	if err != nil {
 		if signalled.Err() != nil {
-			return nil
+			err = nil
 		}
-		return err
+		return errors.Join(err, closeHTTP())
 	}
-	if format == logging.Text {
+	ready := newAnnouncement(cluster)
+	if server != nil {
+		mountRoutes(server, cluster)
+		server.Open(cluster.Ready)
+		ready.addHTTP(server, flags.http.givenToken() == "")
+	}
+	if logging.Format(flags.logFormat) == logging.JSON {
+		ready.writeJSON(output)
+	} else {
 		printClientSettings(output, cluster.ClientSecurity(), options.Users)
+		ready.writeText(output)
 	}
-	announce(cluster, format, output)
 
 	select {
 	case failure := <-cluster.Failed():
-		return errors.Join(failure, cluster.Close())
+		return errors.Join(failure, closeHTTP(), cluster.Close())
 	case <-signalled.Done():
 		restoreSignals() // a second signal ends the process at once
-		cluster.HandOver(context.WithoutCancel(ctx))
-		return cluster.Close()
-	}
-}
-
-// announce is written at every log level, since scripts wait for it.
-func announce(cluster *launch.Cluster, format logging.Format, output io.Writer) {
-	dirs := []string{}
-	for _, dir := range cluster.DataDirs() {
-		if absolute, err := filepath.Abs(dir); err == nil {
-			dir = absolute
+		if server != nil {
+			server.Open(func(context.Context) error { return errors.New("the broker is stopping") })
 		}
-		dirs = append(dirs, dir)
+		cluster.HandOver(context.WithoutCancel(ctx))
+		return errors.Join(closeHTTP(), cluster.Close())
 	}
-	addresses := cluster.Addresses()
-	if format == logging.JSON {
-		logging.New(output, format, zap.InfoLevel).Info("Klamm is ready", zap.Strings("addresses", addresses), zap.Strings("data_dirs", dirs))
-		return
-	}
-	where, data := "on "+strings.Join(addresses, ","), "Data is in "+strings.Join(dirs, ", ")
-	if len(addresses) == 0 {
-		where = "as a controller"
-	}
-	if len(dirs) == 0 {
-		data = "Data is discarded at exit"
-	}
-	fmt.Fprintf(output, "Klamm is ready %s\n%s\n", where, data)
 }

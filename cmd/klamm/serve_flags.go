@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 
@@ -15,8 +17,11 @@ import (
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/logging"
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/broker/web"
 	"github.com/klamm-io/klamm/protocol"
 )
+
+const faultsVariable = "KLAMM_FAULTS"
 
 type serveFlags struct {
 	listen    string
@@ -29,6 +34,8 @@ type serveFlags struct {
 	tls       string
 	logFormat string
 	logLevel  string
+	faults    string
+	http      httpFlags
 }
 
 func (f *serveFlags) define(command *cobra.Command) {
@@ -41,6 +48,9 @@ func (f *serveFlags) define(command *cobra.Command) {
 	flags.StringArrayVar(&f.topics, "topic", nil, "create `NAME[:PARTITIONS[:REPLICAS]]` unless it exists; repeatable")
 	flags.StringArrayVar(&f.users, "user", nil, "require SASL, and let `NAME:PASSWORD` log in; repeatable")
 	flags.StringVar(&f.tls, "tls", "", "with `auto`, require TLS, using a certificate made for this machine")
+	flags.StringVar(&f.http.address, "http", "", "serve health, metrics and the console on `HOST:PORT`, or off (default $"+httpVariable+" or "+web.DefaultAddress+")")
+	flags.StringVar(&f.http.token, "http-token", "", "require `TOKEN` on the HTTP port (default $"+httpTokenVariable+", or a random one where one is needed)")
+	flags.StringVar(&f.faults, "faults", "", "allow failures on demand: `MODE` is on, off, or auto for only on loopback (default $"+faultsVariable+" or auto)")
 	flags.StringArrayVar(&f.overrides, "override", nil, "give any setting as `KEY=VALUE`; repeatable")
 	flags.StringVar(&f.logFormat, "log-format", string(logging.Text), "write the log as `FORMAT`: text or json")
 	flags.StringVar(&f.logLevel, "log-level", "info", "log from `LEVEL` up: debug, info, warn or error")
@@ -76,6 +86,13 @@ func (f *serveFlags) options(files, environ []string, logOutput io.Writer) (laun
 			return options, errors.New("--user needs NAME:PASSWORD") // the text may be a password
 		}
 		options.Users = append(options.Users, auth.User{Name: name, Password: password})
+	}
+	switch mode := cmp.Or(f.faults, os.Getenv(faultsVariable), "auto"); mode {
+	case "auto":
+	case "on", "off":
+		options.Faults = new(mode == "on")
+	default:
+		return options, fmt.Errorf("--faults or %s is %q: choose auto, on or off", faultsVariable, mode)
 	}
 	options.Settings, err = f.settings(files, environ)
 	return options, err

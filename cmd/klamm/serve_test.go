@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,10 +21,15 @@ type readyLine struct {
 	Message   string   `json:"message"`
 	Addresses []string `json:"addresses"`
 	DataDirs  []string `json:"data_dirs"`
+	HTTP      string   `json:"http"`
+	HTTPToken string   `json:"http_token"`
 }
 
 // runServe serves until stop is called or the test ends.
 func runServe(t *testing.T, args ...string) (ready readyLine, stop func()) {
+	if !slices.Contains(args, "--http") {
+		args = append(slices.Clip(args), "--http", "127.0.0.1:0")
+	}
 	ctx, cancel := context.WithCancel(t.Context())
 	output, input := io.Pipe()
 	command := newRootCommand()
@@ -142,6 +148,6 @@ func TestAFailedStartSaysWhatToDoInOneLine(t *testing.T) {
 		"missing.properties":                   {"serve", "missing.properties"},
 		"unknown flag: --port; see klamm --he": {"--port", "1"},
 	} {
-		require.Contains(t, failureOf(t, append([]string{"--listen", "127.0.0.1:0"}, args...)...), want)
+		require.Contains(t, failureOf(t, append([]string{"--listen", "127.0.0.1:0", "--http", "off"}, args...)...), want)
 	}
 }

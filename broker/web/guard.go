@@ -1,0 +1,95 @@
+package web
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// guard keeps out web pages of other sites, and callers without the token.
+type guard struct {
+	host  string // as given to Listen
+	token string // empty if none is needed
+}
+
+// checkSource refuses what a page of another site can make a browser send.
+func (g guard) checkSource(r *http.Request) error {
+	// A site can point its own name at this port (DNS rebinding). It then still
+	// lacks the token, so with a token any name will do, such as a container's.
+	if g.token == "" && !g.isOwnName((&url.URL{Host: r.Host}).Hostname()) {
+		return fmt.Errorf("the Host %.100q is not this machine; use localhost, or start the broker with --http-token", r.Host)
+	}
+	// Only browsers set Sec-Fetch-Site, and it holds behind a proxy that rewrites Host.
+	if origin := r.Header.Get("Origin"); origin != "" && r.Header.Get("Sec-Fetch-Site") != "same-origin" {
+		if parsed, err := url.Parse(origin); err != nil || parsed.Host == "" || !strings.EqualFold(parsed.Host, r.Host) {
+			return fmt.Errorf("pages from the Origin %.100q may not call this port", origin)
+		}
+	}
+	// An image or a script tag sends no Origin. A link from another site is fine.
+	if site := r.Header.Get("Sec-Fetch-Site"); site == "cross-site" || site == "same-site" {
+		if r.Method != http.MethodGet || r.Header.Get("Sec-Fetch-Mode") != "navigate" {
+			return errors.New("pages of other sites may not call this port")
+		}
+	}
+	return nil
+}
+
+func (g guard) isOwnName(name string) bool {
+	if _, err := netip.ParseAddr(name); err == nil {
+		return true
+	}
+	name = strings.TrimSuffix(strings.ToLower(name), ".")
+	// No browser sends an empty name, but load balancers that probe with HTTP/1.0 do.
+	return name == "" || name == "localhost" || strings.HasSuffix(name, ".localhost") || strings.EqualFold(name, g.host)
+}
+
+// admit reports whether the request may go on to its route. If not, it has been answered.
+func (g guard) admit(w http.ResponseWriter, r *http.Request) bool {
+	if g.token != "" && r.Method == http.MethodGet && r.URL.Path == "/" && equal(r.URL.Query().Get("token"), g.token) {
+		http.SetCookie(w, g.cookie(r))
+		w.Header().Set("Cache-Control", "no-store")
+		http.Redirect(w, r, "/", http.StatusSeeOther) // takes the token out of the address bar
+		return false
+	}
+	if g.isTrusted(r) {
+		return true
+	}
+	w.Header().Set("WWW-Authenticate", `Bearer realm="klamm"`)
+	WriteError(w, http.StatusUnauthorized, errors.New(
+		"this needs the broker's HTTP token, which is its --http-token or else in its output; send it as Authorization: Bearer TOKEN, or open /?token=TOKEN in a browser"))
+	return false
+}
+
+func (g guard) isTrusted(r *http.Request) bool {
+	if g.token == "" {
+		return true
+	}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return equal(strings.TrimSpace(token), g.token)
+	}
+	want := g.cookie(r)
+	got, err := r.Cookie(want.Name)
+	return err == nil && equal(got.Value, want.Value)
+}
+
+// cookie is named for the port as the browser sees it, since browsers share
+// cookies between the ports of a host. A digest suits a cookie whatever the token holds.
+func (g guard) cookie(r *http.Request) *http.Cookie {
+	digest := sha256.Sum256([]byte("cookie:" + g.token))
+	return &http.Cookie{
+		Name: "klamm" + (&url.URL{Host: r.Host}).Port(), Value: hex.EncodeToString(digest[:]),
+		Path: "/", HttpOnly: true, SameSite: http.SameSiteStrictMode,
+	}
+}
+
+// equal gives away neither the secret's content nor its length by the time it takes.
+func equal(given, secret string) bool {
+	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(secret))
+	return subtle.ConstantTimeCompare(a[:], b[:]) == 1
+}

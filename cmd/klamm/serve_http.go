@@ -1,0 +1,53 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/launch"
+	"github.com/klamm-io/klamm/broker/web"
+)
+
+// mountRoutes adds what the HTTP port serves beside the health routes. It runs
+// once the cluster has started, and before it is announced.
+func mountRoutes(server *web.Server, cluster *launch.Cluster) {
+}
+
+// listenHTTP returns nil if the broker is to run without the port.
+func listenHTTP(flags httpFlags, options launch.Options) (*web.Server, error) {
+	given := flags.givenAddress()
+	if given == httpOff {
+		return nil, nil
+	}
+	settings, _, err := config.Load(options.Settings)
+	if err != nil {
+		return nil, err
+	}
+	address := cmp.Or(given, web.DefaultAddress)
+	server, err := web.Listen(web.Options{
+		Address: address, Token: flags.givenToken(), Logger: options.Logger,
+		NeedsToken: len(options.Users) > 0 || restrictsClients(settings),
+	})
+	switch {
+	case errors.Is(err, web.ErrPortTaken) && given == "":
+		options.Logger.Warn("running without the HTTP port, because its default is taken; choose another with --http", zap.String("address", address))
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("cannot serve HTTP on %q: %w; give --http another address, or off", address, err)
+	}
+	return server, nil
+}
+
+// restrictsClients reports whether the Kafka port asks who a client is. The HTTP
+// port acts with the broker's own authority, so it must not be a way around that.
+func restrictsClients(settings *config.Values) bool {
+	return config.AuthorizerClass.Get(settings) != "" || slices.ContainsFunc(settings.Listeners(), func(l config.Listener) bool {
+		return l.UsesSASL() || l.UsesTLS() && !strings.EqualFold(config.ClientAuth.Get(settings.ForListener(l.Name)), "none")
+	})
+}
