@@ -15,8 +15,9 @@ const maxKeptReplyBytes = 16 << 10
 // record batches are spliced straight from their files. The zero value is an
 // empty reply, which sends nothing. A Reply is reused after Reset.
 type Reply struct {
-	encoded []byte
-	splices []splice
+	encoded  []byte
+	splices  []splice
+	response kmsg.Response
 }
 
 // splice puts a region before encoded[at].
@@ -44,6 +45,7 @@ func (r *Reply) EncodeBare(message []byte) error {
 
 func (r *Reply) begin(correlationID int32, response kmsg.Response) {
 	r.Reset()
+	r.response = response
 	r.encoded = append(r.encoded, make([]byte, SizePrefixBytes)...)
 	r.encoded = binary.BigEndian.AppendUint32(r.encoded, uint32(correlationID))
 	if hasHeaderTags(response) {
@@ -59,6 +61,9 @@ func (r *Reply) end() error {
 	binary.BigEndian.PutUint32(r.encoded, uint32(size))
 	return nil
 }
+
+// Response returns what the reply was encoded from, or nil.
+func (r *Reply) Response() kmsg.Response { return r.response }
 
 // Size is the number of bytes that the reply sends.
 func (r *Reply) Size() int {
@@ -95,7 +100,7 @@ func (r *Reply) Reset() {
 		s.region.Release()
 	}
 	clear(r.splices)
-	r.encoded, r.splices = r.encoded[:0], r.splices[:0]
+	r.encoded, r.splices, r.response = r.encoded[:0], r.splices[:0], nil
 	if cap(r.encoded) > maxKeptReplyBytes {
 		*r = Reply{}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fetch"
+	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/coordinator/group"
 	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/coordinator/share/sharestate"
@@ -64,6 +65,11 @@ type Backend struct {
 	Tokens     controller.TokenOptions
 	Quotas     *auth.Quotas
 	Limits     Limits
+
+	Meter *meter.Broker
+	// IsInside marks the backend that serves this process's own console. No quota
+	// holds its callers back, and of what they do only their writes are counted.
+	IsInside bool
 
 	Store        *storage.Store
 	Replicas     *replica.Manager

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -18,6 +19,7 @@ import (
 type caller struct {
 	*Backend
 	peer     server.Peer
+	opened   time.Time
 	clientID string
 	security *auth.Listener
 	identity auth.Identity
@@ -28,6 +30,7 @@ type caller struct {
 	route      *route // nil when the API or its version is not served
 	request    kmsg.Request
 	frameBytes int
+	stopwatch  stopwatch
 	bareFrame  []byte // a login message that came without a header
 	throttling throttling
 }
@@ -36,7 +39,7 @@ type caller struct {
 func (b *Backend) NewHandler(peer server.Peer) (server.Handler, error) {
 	security := b.Security[peer.Listener]
 	user, err := security.CertificateUser(peer.TLS)
-	return &caller{Backend: b, peer: peer, security: security, identity: auth.Identity{User: user, Host: hostOf(peer.Remote)}}, err
+	return &caller{Backend: b, peer: peer, opened: time.Now(), security: security, identity: auth.Identity{User: user, Host: hostOf(peer.Remote)}}, err
 }
 
 func (c *caller) ClientID() string { return c.clientID }
@@ -146,5 +149,10 @@ func (c *caller) Run(ctx context.Context, reply *protocol.Reply) (server.Finish,
 	if c.route == nil {
 		return nil, reply.Encode(c.header.CorrelationID, unsupportedAPIVersions())
 	}
-	return c.route.run(ctx, c, reply)
+	c.stopwatch = c.startStopwatch()
+	finish, err := c.route.run(ctx, c, reply)
+	if finish == nil { // a Finish counts its own request
+		c.countRequest(c.stopwatch, reply)
+	}
+	return finish, err
 }

@@ -23,6 +23,9 @@ const ipEntityName = "ip"
 // throttle charges bytes to the caller's quota, and returns the throttle time to
 // report. The connection pauses for as long, whether or not the client does.
 func (c *caller) throttle(traffic auth.Traffic, bytes int) (millis int32) {
+	if c.IsInside {
+		return 0
+	}
 	c.throttling = throttling{traffic: traffic, pause: c.Quotas.Charge(c.view.Image, traffic, c.identity.User, c.clientID, bytes)}
 	return int32(c.throttling.pause / time.Millisecond)
 }
@@ -49,7 +52,7 @@ func (c *caller) Pause() time.Duration {
 // fetchAllowance bounds one response to a second of the caller's quota, so that
 // its rate is even.
 func (c *caller) fetchAllowance(maxBytes int) int {
-	if rate := auth.Rate(c.view.Image, auth.Fetched, c.identity.User, c.clientID); rate > 0 {
+	if rate := auth.Rate(c.view.Image, auth.Fetched, c.identity.User, c.clientID); rate > 0 && !c.IsInside {
 		return int(min(rate, int64(maxBytes)))
 	}
 	return maxBytes

@@ -5,6 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/broker/meter"
 )
 
 func init() { register(spec{0, 2, smallRequestBytes}, describeCluster) }
@@ -29,6 +31,9 @@ func describeCluster(_ context.Context, c *caller, request *kmsg.DescribeCluster
 	response.ClusterID, response.ControllerID = c.view.Image.ClusterID(), c.adminBroker()
 	if request.IncludeClusterAuthorizedOperations {
 		response.ClusterAuthorizedOperations = c.clusterOperations()
+	}
+	if meter.AsksForTotals(request) && c.mayOnCluster(opClusterAction) {
+		c.Meter.Traffic.Totals().AddTo(response)
 	}
 	for _, broker := range c.view.Image.Brokers() {
 		if a, ok := c.addressOf(broker); ok && (!broker.Fenced || request.IncludeFencedBrokers) {

@@ -34,6 +34,7 @@ func fetchRecords(ctx context.Context, c *caller, request *kmsg.FetchRequest, re
 		}
 		response.ThrottleMillis = c.throttle(auth.Fetched, fetchedBytes)
 	}
+	c.countFetched(response, records, isFollower)
 	if request.Version >= 16 {
 		c.addLeaderHints(response)
 	}

@@ -164,6 +164,9 @@ func (p *production) appendBatch(ctx context.Context, request *kmsg.ProduceReque
 		result.LogStartOffset = logStartAfter(err, partition)
 		return err
 	}
+	if !appended.Duplicate {
+		p.caller.countProduced(id.Topic, batch.Count(), len(data))
+	}
 	result.BaseOffset, result.LogAppendTime, result.LogStartOffset = appended.BaseOffset, appended.LogAppendTimeMs, appended.LogStart
 	if request.Acks != acksAll {
 		return nil
@@ -199,8 +202,9 @@ func (c *caller) validate(ctx context.Context, partition *replica.Partition, dat
 
 // finishAfter waits for replication, without holding up the connection's next request.
 func (p *production) finishAfter(timeoutMillis int32) server.Finish {
-	deadline := time.Now().Add(millis(timeoutMillis))
+	deadline, watch := time.Now().Add(millis(timeoutMillis)), p.caller.stopwatch
 	return func(ctx context.Context, reply *protocol.Reply) error {
+		defer p.caller.countRequest(watch, reply)
 		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
 		for _, u := range p.uncommitted {

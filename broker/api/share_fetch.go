@@ -33,6 +33,7 @@ func shareFetch(ctx context.Context, c *caller, request *kmsg.ShareFetchRequest)
 	for _, topic := range response.Topics {
 		for i := range topic.Partitions {
 			fetchedBytes += len(topic.Partitions[i].Records)
+			c.countConsumed(topic.TopicID, len(topic.Partitions[i].Records))
 			if p := &topic.Partitions[i]; hasMoved(p.ErrorCode) {
 				p.CurrentLeader.LeaderID, p.CurrentLeader.LeaderEpoch = hints.add(c, protocol.PartitionID{Topic: topic.TopicID, Partition: p.Partition})
 			}

@@ -82,6 +82,7 @@ func (n *Node) applyChange(change metadata.Change) {
 		n.replicas.Apply(change)
 		n.updateCoordinators(change)
 		n.backend.Shares.ImageChanged(change)
+		n.countChange(change)
 	}
 	settings := n.settings.at(change.New)
 	n.tuneStore(settings)

@@ -18,6 +18,7 @@ import (
 	"github.com/klamm-io/klamm/broker/api"
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/protocol/network"
 	"github.com/klamm-io/klamm/replica"
@@ -62,6 +63,8 @@ type Node struct {
 	coordinators map[string]internalTopic // by topic name
 	backend      api.Backend
 	server       *server.Server
+	inside       inside
+	meter        meter.Broker
 
 	plane        *controlplane.Plane
 	planeStarted chan struct{}

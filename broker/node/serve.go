@@ -26,6 +26,7 @@ func (n *Node) buildBackend() {
 		Tokens:              n.security.tokens,
 		Quotas:              new(auth.Quotas),
 		Limits:              api.LimitsWithin(n.memoryBytes()),
+		Meter:               &n.meter,
 		Store:               n.store,
 		Replicas:            n.replicas,
 		Fetches: fetch.NewService(fetch.Options{
@@ -49,6 +50,7 @@ func (n *Node) serve() {
 		Connections: n.connectionLimits(),
 	})
 	n.onClose(n.server.Close)
+	n.onClose(n.inside.close)
 	for _, l := range n.listeners {
 		if l.isController {
 			continue

@@ -56,3 +56,10 @@ func (c *census) leave(address netip.Addr) {
 		delete(c.byAddress, address)
 	}
 }
+
+// Connections returns the number of open connections.
+func (s *Server) Connections() int {
+	s.census.mu.Lock()
+	defer s.census.mu.Unlock()
+	return s.census.total
+}

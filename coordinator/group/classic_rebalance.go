@@ -87,6 +87,7 @@ func (g *classicGroup) formGeneration(op *coordinator.Op) error {
 	}
 	op.Cancel(timerKey{g, joinTimer, ""})
 	g.generation++
+	g.shard.options.rebalances.classic.Add(1)
 	g.state, g.protocol, g.unsynced = stateCompleting, electAmong(members), make(map[string]bool, len(members))
 	g.readTopics()
 	for _, m := range members {

@@ -38,6 +38,7 @@ func (g *consumerGroup) retarget(op *coordinator.Op) error {
 	if err := op.WriteMany(g.assign(image, op.Now.UnixMilli())...); err != nil {
 		return err
 	}
+	g.shard.options.rebalances.consumer.Add(1)
 	g.hashedAt = image.Index()
 	return nil
 }

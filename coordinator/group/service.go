@@ -34,6 +34,8 @@ type Options struct {
 
 	Consumer ConsumerOptions
 	Share    ShareOptions
+
+	rebalances *rebalanceCounts // set by New
 }
 
 // DefaultOptions returns the options of a broker without settings.
@@ -73,6 +75,7 @@ func New(options Options) *Service {
 	if options.Logger == nil {
 		options.Logger = zap.NewNop()
 	}
+	options.rebalances = new(rebalanceCounts)
 	s := &Service{options: options}
 	s.runtime = coordinator.New(coordinator.Options[*shard]{
 		Topic:         protocol.OffsetsTopic,

@@ -177,7 +177,11 @@ func (g *shareGroup) retarget(op *coordinator.Op) error {
 			records = append(records, g.record(keyShareTarget, id, (&shareMember{target: target}).targetFields))
 		}
 	}
-	return op.WriteMany(append(records, g.targetEpochRecord(g.epoch, op.Now.UnixMilli()))...)
+	if err := op.WriteMany(append(records, g.targetEpochRecord(g.epoch, op.Now.UnixMilli()))...); err != nil {
+		return err
+	}
+	g.shard.options.rebalances.share.Add(1)
+	return nil
 }
 
 // answer moves the member to its target.
