@@ -36,6 +36,16 @@ type Options struct {
 	// FullJVM gives the nodes Kafka's own heap and collector, for measurements,
 	// in place of the options that make them start quickly.
 	FullJVM bool
+	// PerNode, if set, has an entry for each node, node 1 first.
+	PerNode []NodeOptions
+}
+
+// NodeOptions is for a caller that lays out the listeners itself.
+type NodeOptions struct {
+	// Addr is where Settings put a plaintext listener.
+	Addr string
+	// Settings beat all others.
+	Settings map[string]string
 }
 
 // Cluster is a running Kafka in KRaft mode, on loopback and in a temporary
@@ -73,6 +83,9 @@ func Format(ctx context.Context, opts Options) (*Cluster, error) {
 		if addrs[i], err = ports.FreeAddr(); err != nil {
 			return nil, err
 		}
+	}
+	for i, node := range opts.PerNode {
+		addrs[i] = node.Addr
 	}
 	dir, err := os.MkdirTemp("", "reference-kafka-")
 	if err != nil {
@@ -122,6 +135,9 @@ func (c *Cluster) settings(n *Node, opts Options) map[string]string {
 		settings["listeners"] += "," + opts.ExtraListener
 	}
 	maps.Copy(settings, opts.Settings)
+	if opts.PerNode != nil {
+		maps.Copy(settings, opts.PerNode[n.ID-1].Settings)
+	}
 	return settings
 }
 
