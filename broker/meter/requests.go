@@ -71,14 +71,6 @@ func (r *Requests) All() iter.Seq2[int16, *API] {
 	}
 }
 
-// Total returns the number of requests.
-func (a *API) Total() (total uint64) {
-	for i := range a.Latencies {
-		total += a.Latencies[i].Load()
-	}
-	return total
-}
-
 // Errors yields each error code that was sent, and how often.
 func (a *API) Errors() iter.Seq2[int16, uint64] { return a.errors.all }
 

@@ -1,0 +1,23 @@
+package metrics
+
+import "context"
+
+func (s *scrape) groups(ctx context.Context) {
+	for groupType, count := range s.Groups.Rebalances() {
+		s.counter(groupRebalances, count, groupType)
+	}
+	type kind struct{ groupType, state string }
+	counts, lags := map[kind]int64{}, map[subject]int64{}
+	for _, standing := range s.Groups.Standings(ctx) {
+		counts[kind{standing.Type, standing.State}]++
+		for topic, lag := range standing.Lags {
+			lags[subject{groupLabel(standing.ID), topic}] += lag
+		}
+	}
+	for k, count := range counts {
+		s.gauge(groupCount, count, k.groupType, k.state)
+	}
+	for of, lag := range keepLargest(lags) {
+		s.gauge(groupLag, lag, of.group, of.topic)
+	}
+}

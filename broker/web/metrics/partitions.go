@@ -1,0 +1,90 @@
+package metrics
+
+import (
+	"strings"
+
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+func (s *scrape) cluster() {
+	image := s.View.Image
+	brokers := map[string]int64{"active": 0, "stopping": 0, "fenced": 0}
+	for _, broker := range image.Brokers() {
+		switch {
+		case broker.Fenced:
+			brokers["fenced"]++
+		case broker.ShuttingDown:
+			brokers["stopping"]++
+		default:
+			brokers["active"]++
+		}
+	}
+	for state, count := range brokers {
+		s.gauge(clusterBrokers, count, state)
+	}
+	var leaderless int64
+	for topic := range image.Topics() {
+		for _, p := range topic.Partitions {
+			if p.Leader == metadata.NoLeader {
+				leaderless++
+			}
+		}
+	}
+	s.gauge(clusterTopics, int64(image.TopicCount()))
+	s.gauge(clusterPartitions, int64(image.PartitionCount()))
+	s.gauge(clusterOfflinePartitions, leaderless)
+}
+
+func (s *scrape) replication() {
+	image := s.View.Image
+	var led, short, belowMinimum, offline int64
+	for topic := range image.Topics() {
+		for _, p := range topic.Partitions {
+			if p.Leader != s.NodeID {
+				continue
+			}
+			led++
+			// A replica that a reassignment is still filling is not one that is missing.
+			if wanted := len(p.Replicas) - len(p.Adding); len(p.ISR) < wanted {
+				short++
+				if len(p.ISR) < config.TopicMinInsyncReplicas.Get(s.View.TopicSettings(topic.Name)) {
+					belowMinimum++
+				}
+			}
+		}
+	}
+	if own := image.Broker(s.NodeID); own != nil {
+		offline = int64(len(own.Offline))
+	}
+	s.gauge(replicas, int64(image.Load(s.NodeID).Replicas))
+	s.gauge(offlineReplicas, offline)
+	s.gauge(leaderPartitions, led)
+	s.gauge(underReplicated, short)
+	s.gauge(underMinISR, belowMinimum)
+	s.counter(isrShrinks, s.Meter.ISRShrinks.Load())
+	s.counter(isrExpands, s.Meter.ISRExpands.Load())
+	s.counter(leaderChanges, s.Meter.LeadershipsGained.Load())
+}
+
+func (s *scrape) logs() {
+	sizes := map[subject]int64{}
+	for _, dir := range s.Store.Describe() {
+		path := strings.ToValidUTF8(dir.Path, "\uFFFD")
+		if dir.Err != nil {
+			s.gauge(logDirOffline, 1, path)
+			continue
+		}
+		s.gauge(logDirOffline, 0, path)
+		if dir.TotalBytes >= 0 {
+			s.gauge(logDirCapacity, dir.TotalBytes, path)
+			s.gauge(logDirUsable, dir.UsableBytes, path)
+		}
+		for _, partition := range dir.Partitions {
+			sizes[subject{topic: partition.Topic}] += partition.Bytes
+		}
+	}
+	for of, bytes := range keepLargest(sizes) {
+		s.gauge(logSize, bytes, of.topic)
+	}
+}
