@@ -28,6 +28,9 @@ type ListOffsetRequest struct {
 	ReplicaID          int32
 }
 
+// Offsets returns the bounds of the replica's log, whatever its role.
+func (p *Partition) Offsets() storage.Offsets { return p.log.Offsets() }
+
 // ListOffset finds an offset by time, or one of the log's edges.
 func (p *Partition) ListOffset(request ListOffsetRequest) (storage.TimedOffset, error) {
 	view, err := p.offsetView(request)
