@@ -58,11 +58,6 @@ func Read(ctx context.Context, client *kgo.Client, r Range, visit func(*kgo.Reco
 	return newReader(client, r, spans, visit).run(ctx)
 }
 
-// ReadSpans is Read for exact offsets, with one span to a partition.
-func ReadSpans(ctx context.Context, client *kgo.Client, topic string, spans []Span, visit func(*kgo.Record) error) error {
-	return newReader(client, Range{Topic: topic}, spans, visit).run(ctx)
-}
-
 func (r Range) spans(ctx context.Context, client *kgo.Client) ([]Span, error) {
 	end := stableOffsets
 	if r.Uncommitted {

@@ -1,0 +1,208 @@
+// Package doctor examines a cluster for the classic mistakes with keys, partitions,
+// groups and retention. It only reads, as any client could. It is not offered to
+// other programs.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/broker/inspect"
+)
+
+// Kind names a kind of finding. Scripts rely on these names.
+type Kind string
+
+// The kinds of finding.
+const (
+	HotKey              Kind = "hot_key"
+	SkewedPartitions    Kind = "skewed_partitions"
+	SplitKeys           Kind = "split_keys"
+	IdleMembers         Kind = "idle_members"
+	GrowingLag          Kind = "growing_lag"
+	OvertakenOffsets    Kind = "overtaken_offsets"
+	BlockingTransaction Kind = "blocking_transaction"
+	UnderReplicated     Kind = "under_replicated"
+	OfflinePartitions   Kind = "offline_partitions"
+	UnlimitedGrowth     Kind = "unlimited_growth"
+)
+
+// Severity is Critical when records are being lost, reordered or refused.
+type Severity string
+
+// The severities, which sort from the worse.
+const (
+	Critical Severity = "critical"
+	Warning  Severity = "warning"
+)
+
+// Finding is one problem. Users' text stands in its sentences as quoted Go strings.
+type Finding struct {
+	Kind     Kind     `json:"kind"`
+	Severity Severity `json:"severity"`
+	// Topic and Group say what it is about. One of them may be empty.
+	Topic   string `json:"topic,omitempty"`
+	Group   string `json:"group,omitempty"`
+	Summary string `json:"summary"`
+	// Cause is set for SplitKeys alone.
+	Cause    Cause    `json:"cause,omitempty"`
+	Evidence []string `json:"evidence"`
+	Remedy   string   `json:"remedy"`
+}
+
+// Report is what an examination covered and found, the worst first.
+type Report struct {
+	Topics         int       `json:"topics"`
+	Groups         int       `json:"groups"`
+	SampledRecords int       `json:"sampled_records"`
+	Findings       []Finding `json:"findings"`
+	// Skipped says which checks failed to run, and why.
+	Skipped []string `json:"skipped"`
+}
+
+// DefaultWatch spans two of the automatic commits that consumers make every five seconds.
+const DefaultWatch = 10 * time.Second
+
+// Options narrow an examination.
+type Options struct {
+	// Topics, and the groups that read them, are examined. None means all.
+	Topics []string
+	// Sample is how many records of each topic are read. Zero means inspect.DefaultSample.
+	Sample int
+	// Watch is how long a lagging group has to catch up, and an open transaction to end.
+	// The examination waits only while there is one. Zero leaves growing lag unexamined,
+	// and less than the groups' commit interval makes healthy ones look stuck.
+	Watch time.Duration
+	// Progress, if set, is told what the examination turns to next.
+	Progress func(step string)
+}
+
+type examination struct {
+	Options
+	client *kgo.Client
+	report Report
+}
+
+// Examine runs every check. It holds the sample of one topic at a time.
+func Examine(ctx context.Context, client *kgo.Client, options Options) (Report, error) {
+	e := &examination{Options: options, client: client, report: Report{Findings: []Finding{}, Skipped: []string{}}}
+	if e.Progress == nil {
+		e.Progress = func(string) {}
+	}
+	e.Progress("Describing topics and groups")
+	topics, err := e.topics(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	groups, err := e.groups(ctx)
+	e.skip("groups", err)
+	first := snapshot{time.Now(), topics, groups}
+	e.report.Topics, e.report.Groups = len(topics), len(groups)
+
+	e.examineTopics(ctx, topics)
+	last, err := e.watch(ctx, first)
+	e.skip("growing lag and open transactions", err)
+	if err == nil {
+		e.add(growingLag(first, last)...)
+		e.skip("open transactions", e.examineTransactions(ctx, first, last))
+	}
+	for _, group := range last.groups {
+		e.add(idleMembers(group)...)
+		e.add(overtakenOffsets(group)...)
+	}
+	slices.SortStableFunc(e.report.Findings, func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) })
+	return e.report, context.Cause(ctx)
+}
+
+func (e *examination) add(findings ...Finding) {
+	e.report.Findings = append(e.report.Findings, findings...)
+}
+
+func (e *examination) skip(what string, err error) {
+	if err != nil {
+		e.report.Skipped = append(e.report.Skipped, fmt.Sprintf("%s: %v", what, err))
+	}
+}
+
+func (e *examination) topics(ctx context.Context) ([]inspect.Topic, error) {
+	if len(e.Topics) == 0 {
+		return inspect.Topics(ctx, e.client)
+	}
+	var topics []inspect.Topic
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(e.Topics))) {
+		topic, err := inspect.DescribeTopic(ctx, e.client, name)
+		if err != nil {
+			return nil, err
+		}
+		topics = append(topics, topic)
+	}
+	return topics, nil
+}
+
+func (e *examination) groups(ctx context.Context) ([]inspect.Group, error) {
+	groups, err := inspect.Groups(ctx, e.client)
+	if err != nil {
+		return nil, err
+	}
+	if len(e.Topics) == 0 {
+		return groups, nil
+	}
+	for i := range groups {
+		groups[i].Offsets = slices.DeleteFunc(groups[i].Offsets, func(o inspect.GroupOffset) bool { return !slices.Contains(e.Topics, o.Topic) })
+	}
+	return slices.DeleteFunc(groups, func(g inspect.Group) bool { return len(g.Offsets) == 0 }), nil
+}
+
+func (e *examination) examineTopics(ctx context.Context, topics []inspect.Topic) {
+	names := make([]string, len(topics))
+	for i, topic := range topics {
+		names[i] = topic.Name
+	}
+	settings, err := inspect.TopicSettings(ctx, e.client, names...)
+	e.skip("retention", err)
+	for i, topic := range topics {
+		topic.Settings = settings[topic.Name]
+		e.add(replication(topic)...)
+		if topic.Internal || topic.Records == 0 || ctx.Err() != nil {
+			continue
+		}
+		e.add(unlimitedGrowth(topic)...)
+		if len(topic.Partitions) < 2 {
+			continue
+		}
+		e.Progress(fmt.Sprintf("Sampling %s (%d of %d)", topic.Name, i+1, len(topics)))
+		sample, err := inspect.SampleKeys(ctx, e.client, topic, cmp.Or(e.Sample, inspect.DefaultSample))
+		if err != nil {
+			e.skip(fmt.Sprintf("keys of topic %q", topic.Name), err)
+			continue
+		}
+		e.report.SampledRecords += sampledRecords(sample)
+		e.add(examineKeys(topic, sample)...)
+	}
+}
+
+const mostExamples = 5
+
+// examples keeps evidence short.
+func examples(lines []string) []string {
+	if len(lines) <= mostExamples {
+		return lines
+	}
+	return append(lines[:mostExamples:mostExamples], fmt.Sprintf("and %s more", inspect.FormatCount(len(lines)-mostExamples)))
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+
+// and joins words as a sentence does.
+func and(words []string) string {
+	if last := len(words) - 1; last > 0 {
+		return strings.Join(words[:last], ", ") + " and " + words[last]
+	}
+	return strings.Join(words, "")
+}

@@ -1,0 +1,149 @@
+package inspect
+
+import (
+	"context"
+	"hash/maphash"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/broker/inspect/partitioner"
+)
+
+// DefaultSample is how many records of a topic are read to learn about its keys.
+const DefaultSample = 50_000
+
+const (
+	// sampleBytesPerRecord makes the sample of a topic with large records smaller.
+	sampleBytesPerRecord = 1 << 10
+	leastSampledRecords  = 200
+	shownKeyBytes        = 60
+)
+
+// KeySample is the keys among the oldest and the newest committed records of each partition.
+type KeySample struct {
+	// Keys are in the order in which they were met.
+	Keys []*SampledKey
+	// Records counts the records read from each partition, with a key or without.
+	Records map[int32]int
+	Keyed   int
+	// Complete is true if every stored record was read.
+	Complete bool
+}
+
+// SampledKey is a distinct key. Its size does not depend on the key's.
+type SampledKey struct {
+	// Label is the key, cut short if it is long.
+	Label  string
+	hashes [3]uint32
+	Places []KeyPlace
+}
+
+// KeyPlace is a partition in which a key was found, and how often.
+type KeyPlace struct {
+	Partition int32
+	Records   int
+}
+
+// Hash returns what p.Hash returned for the whole key.
+func (k *SampledKey) Hash(p partitioner.Partitioner) uint32 {
+	return k.hashes[slices.Index(partitioner.All(), p)]
+}
+
+// Partition returns where p puts the key among so many partitions.
+func (k *SampledKey) Partition(p partitioner.Partitioner, partitions int32) int32 {
+	return int32(k.Hash(p) % uint32(partitions))
+}
+
+// SampleKeys reads about limit records of a topic, and at least two of each partition.
+// The oldest show how keys were placed before a change, and the newest how they are now.
+func SampleKeys(ctx context.Context, client *kgo.Client, topic Topic, limit int) (*KeySample, error) {
+	sample := &KeySample{Records: map[int32]int{}}
+	var oldest, newest []Span
+	oldest, newest, sample.Complete = sampleSpans(topic, int64(limit))
+	seed, known := maphash.MakeSeed(), map[uint64]*SampledKey{}
+	add := func(record *kgo.Record) error {
+		sample.Records[record.Partition]++
+		if record.Key == nil {
+			return nil
+		}
+		sample.Keyed++
+		id := maphash.Bytes(seed, record.Key)
+		if known[id] == nil {
+			known[id] = newSampledKey(record.Key)
+			sample.Keys = append(sample.Keys, known[id])
+		}
+		known[id].foundIn(record.Partition)
+		return nil
+	}
+	for _, spans := range [][]Span{oldest, newest} {
+		if err := newReader(client, Range{Topic: topic.Name}, spans, add).run(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return sample, nil
+}
+
+func sampleSpans(topic Topic, limit int64) (oldest, newest []Span, complete bool) {
+	if topic.Records > 0 && topic.Bytes/topic.Records > sampleBytesPerRecord {
+		limit = min(limit, max(leastSampledRecords, limit/(topic.Bytes/topic.Records/sampleBytesPerRecord)))
+	}
+	half := max(1, limit/int64(2*max(1, len(topic.Partitions))))
+	if topic.Records != Unknown && topic.Records <= limit {
+		half = limit
+	}
+	complete = true
+	for _, p := range topic.Partitions {
+		if p.StartOffset == Unknown || p.StableOffset == Unknown {
+			complete = false
+			continue
+		}
+		oldUntil := p.StartOffset + min(half, max(0, p.StableOffset-p.StartOffset))
+		newFrom := max(oldUntil, p.StableOffset-half)
+		oldest = append(oldest, Span{p.Partition, p.StartOffset, oldUntil})
+		newest = append(newest, Span{p.Partition, newFrom, p.StableOffset})
+		complete = complete && oldUntil == newFrom
+	}
+	return oldest, newest, complete
+}
+
+func newSampledKey(key []byte) *SampledKey {
+	k := &SampledKey{Label: string(key[:min(len(key), shownKeyBytes)])}
+	if len(key) > shownKeyBytes {
+		k.Label += "…"
+	}
+	for i, p := range partitioner.All() {
+		k.hashes[i] = p.Hash(key)
+	}
+	return k
+}
+
+func (k *SampledKey) foundIn(partition int32) {
+	i := slices.IndexFunc(k.Places, func(p KeyPlace) bool { return p.Partition == partition })
+	if i < 0 {
+		i, k.Places = len(k.Places), append(k.Places, KeyPlace{Partition: partition})
+	}
+	k.Places[i].Records++
+}
+
+// Partitioner returns the partitioner that put the most keys where they are, and the
+// share of the keys that it accounts for. With nothing to go by, it is murmur2.
+func (s *KeySample) Partitioner(partitions int32) (best partitioner.Partitioner, share float64) {
+	most := -1
+	for _, p := range partitioner.All() {
+		placed := 0
+		for _, k := range s.Keys {
+			home := k.Partition(p, partitions)
+			if slices.ContainsFunc(k.Places, func(place KeyPlace) bool { return place.Partition == home }) {
+				placed++
+			}
+		}
+		if placed > most {
+			best, most = p, placed
+		}
+	}
+	if len(s.Keys) == 0 {
+		return best, 1
+	}
+	return best, float64(most) / float64(len(s.Keys))
+}
