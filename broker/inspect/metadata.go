@@ -100,18 +100,24 @@ func PartitionCount(ctx context.Context, client *kgo.Client, topic string) (int3
 
 // choosePartitions checks the wanted partitions, and returns them in order. None means all.
 func choosePartitions(topic kmsg.MetadataResponseTopic, wanted []int32) ([]int32, error) {
-	count := int32(len(topic.Partitions))
 	for _, p := range wanted {
-		if p < 0 || p >= count {
-			return nil, notFoundError(fmt.Sprintf("topic %q has no partition %d; its last is %d", text(topic.Topic), p, count-1))
+		if err := checkPartition(topic, p); err != nil {
+			return nil, err
 		}
 	}
 	if len(wanted) > 0 {
 		return slices.Compact(slices.Sorted(slices.Values(wanted))), nil
 	}
-	all := make([]int32, count)
+	all := make([]int32, len(topic.Partitions))
 	for i := range all {
 		all[i] = int32(i)
 	}
 	return all, nil
+}
+
+func checkPartition(topic kmsg.MetadataResponseTopic, partition int32) error {
+	if count := len(topic.Partitions); partition < 0 || int(partition) >= count {
+		return notFoundError(fmt.Sprintf("topic %q has no partition %d; its last is %d", text(topic.Topic), partition, count-1))
+	}
+	return nil
 }

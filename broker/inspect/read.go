@@ -30,13 +30,13 @@ type Range struct {
 }
 
 // Read calls visit with each record in the range, in order within each partition.
-// The Last records come in order of time, as far as that allows. An error from
+// Partitions are merged by timestamp, except for what Follow reads. An error from
 // visit ends the reading, and is returned.
 func Read(ctx context.Context, client *kgo.Client, r Range, visit func(*kgo.Record) error) error {
 	if r.Follow && !r.Until.IsZero() {
 		return errors.New("a reading cannot both follow a topic and have an end")
 	}
-	spans, err := r.spans(ctx, client)
+	spans, err := r.Spans(ctx, client)
 	if err != nil {
 		return err
 	}
@@ -48,17 +48,24 @@ func Read(ctx context.Context, client *kgo.Client, r Range, visit func(*kgo.Reco
 			spans[i].From = spans[i].Until
 		}
 	}
-	if r.Follow {
-		// Its long polls would hold up the other fetches of a shared client.
-		if client, err = kgo.NewClient(client.Opts()...); err != nil {
-			return err
-		}
-		defer client.Close()
+	if !r.Follow {
+		return readMerged(ctx, client, r, spans, visit)
 	}
+	// Its long polls would hold up the other fetches of a shared client.
+	if client, err = kgo.NewClient(client.Opts()...); err != nil {
+		return err
+	}
+	defer client.Close()
 	return newReader(client, r, spans, visit).run(ctx)
 }
 
-func (r Range) spans(ctx context.Context, client *kgo.Client) ([]Span, error) {
+// ReadSpans visits the records at exact offsets, with one span to a partition, in no order across them.
+func ReadSpans(ctx context.Context, client *kgo.Client, topic string, spans []Span, visit func(*kgo.Record) error) error {
+	return newReader(client, Range{Topic: topic}, spans, visit).run(ctx)
+}
+
+// Spans returns the offsets between From and Until in each of the range's partitions.
+func (r Range) Spans(ctx context.Context, client *kgo.Client) ([]Span, error) {
 	end := stableOffsets
 	if r.Uncommitted {
 		end = endOffsets

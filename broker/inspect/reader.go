@@ -18,7 +18,9 @@ import (
 const (
 	fetchBytes          = 8 << 20
 	partitionFetchBytes = 1 << 20
-	fetchWait           = 500 * time.Millisecond
+	// heldBytes is shared out among the partitions, each of which may have one fetch waiting to be merged.
+	heldBytes = 32 << 20
+	fetchWait = 500 * time.Millisecond
 	// refreshEvery is how soon a reader that follows a topic notices new partitions.
 	refreshEvery = 3 * time.Second
 )
@@ -31,6 +33,8 @@ type reader struct {
 	what         Range
 	visit        func(*kgo.Record) error
 	decompressor kgo.Decompressor
+	// merger is nil when records are visited as they come.
+	merger *merger
 
 	topicID     [16]byte
 	cursors     []*cursor
@@ -140,7 +144,7 @@ func (r *reader) refresh(ctx context.Context) error {
 func (r *reader) idleByLeader(busy map[int32]bool) map[int32][]*cursor {
 	idle := map[int32][]*cursor{}
 	for _, c := range r.cursors {
-		if !c.fetching && !busy[c.leader] {
+		if !c.fetching && !busy[c.leader] && !r.merger.holds(c.Partition) {
 			c.fetching = true
 			idle[c.leader] = append(idle[c.leader], c)
 		}
@@ -155,10 +159,9 @@ func (r *reader) request(cursors []*cursor) (request *kmsg.FetchRequest, delay t
 	topic.Topic, topic.TopicID = r.what.Topic, r.topicID
 	for _, c := range cursors {
 		p := kmsg.NewFetchRequestTopicPartition()
-		p.Partition, p.FetchOffset, p.PartitionMaxBytes = c.Partition, c.From, partitionFetchBytes
-		if offsets := c.Until - c.From; offsets < 1024 {
-			p.PartitionMaxBytes = int32(offsets) << 10 // A reply holds at least one batch, whatever its size.
-		}
+		p.Partition, p.FetchOffset = c.Partition, c.From
+		// A short span asks for a KiB to a record. A reply holds at least one batch, whatever its size.
+		p.PartitionMaxBytes = int32(min(min(c.Until-c.From, partitionFetchBytes)<<10, partitionFetchBytes, heldBytes/int64(len(r.cursors))))
 		topic.Partitions = append(topic.Partitions, p)
 		if !c.failingSince.IsZero() {
 			delay = retryPause
@@ -213,6 +216,9 @@ func (r *reader) take(result fetched) error {
 			return err
 		}
 	}
+	if err := r.merger.release(r.cursors); err != nil {
+		return err
+	}
 	if r.what.Progress != nil {
 		r.what.Progress(min(r.done, r.total), r.total)
 	}
@@ -221,11 +227,15 @@ func (r *reader) take(result fetched) error {
 
 // stalled handles a reply with nothing in it, although the spans were not done.
 func (r *reader) stalled(cursors []*cursor, replies map[int32]*kmsg.FetchResponseTopicPartition) error {
+	empty := true // Otherwise the size limit may be why a partition got nothing.
+	for _, reply := range replies {
+		empty = empty && len(reply.RecordBatches) == 0
+	}
 	for _, c := range cursors {
 		reply := replies[c.Partition]
 		switch {
 		case reply != nil && reply.ErrorCode != 0: // Already counted as failing.
-		case reply != nil && r.readableEnd(reply) >= c.Until && len(reply.RecordBatches) == 0:
+		case reply != nil && r.readableEnd(reply) >= c.Until && empty:
 			r.moveTo(c, c.Until) // Compaction left no batch in the rest of the span.
 		default:
 			if err := r.failed(c, fmt.Errorf("the log ends before offset %d: %w", c.Until, kerr.OffsetNotAvailable)); err != nil {

@@ -77,7 +77,7 @@ func SampleKeys(ctx context.Context, client *kgo.Client, topic Topic, limit int)
 		return nil
 	}
 	for _, spans := range [][]Span{oldest, newest} {
-		if err := newReader(client, Range{Topic: topic.Name}, spans, add).run(ctx); err != nil {
+		if err := ReadSpans(ctx, client, topic.Name, spans, add); err != nil {
 			return nil, err
 		}
 	}

@@ -53,10 +53,7 @@ func Seek(ctx context.Context, client *kgo.Client, request SeekRequest) ([]Move,
 	if err != nil || request.DryRun {
 		return moves, err
 	}
-	offsets := kadm.Offsets{}
-	for _, m := range moves {
-		offsets.AddOffset(m.Topic, m.Partition, m.To, -1)
-	}
+	offsets := targets(moves)
 	return moves, activeGroup(request.Group, retry(ctx, client, func() error {
 		if group.Type == ShareGroup {
 			replies, err := kadm.NewClient(client).AlterShareGroupOffsets(ctx, request.Group, offsets)
@@ -86,12 +83,12 @@ func (r SeekRequest) plan(ctx context.Context, client *kgo.Client, group Group) 
 		if err != nil {
 			return nil, err
 		}
-		targets, err := r.To.resolve(ctx, client, topic, spans)
+		resolved, err := r.To.resolve(ctx, client, topic, spans)
 		if err != nil {
 			return nil, err
 		}
 		for i, s := range spans {
-			move := Move{topic, s.Partition, committed.of(topic, s.Partition), targets[i]}
+			move := Move{topic, s.Partition, committed.of(topic, s.Partition), resolved[i]}
 			if r.By != 0 {
 				if move.From == Unknown {
 					continue
