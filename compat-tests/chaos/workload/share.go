@@ -1,0 +1,108 @@
+package workload
+
+import (
+	"context"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/compat-tests/chaos/history"
+)
+
+const shareRole = "share"
+
+// configureShareGroup goes through every broker, since each has the settings
+// once it has answered, and one without them would start at the latest offset.
+func (r *Run) configureShareGroup(ctx context.Context) error {
+	for id := 1; id <= r.target.Brokers; id++ {
+		err := configure(ctx, r.control.Broker(id), kmsg.ConfigResourceTypeGroupConfig, shareRole+groupSuffix,
+			"share.auto.offset.reset", "earliest", "share.isolation.level", "read_committed", "share.delivery.count.limit", shareDeliveryLimit)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ackResults holds, for each partition that has had an answer, whether all were good.
+type ackResults struct {
+	mu        sync.Mutex
+	confirmed map[history.Partition]bool
+}
+
+func (a *ackResults) add(_ *kgo.Client, results kgo.ShareAckResults) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, result := range results {
+		p := history.Partition{Topic: result.Topic, Number: result.Partition}
+		ok, answered := a.confirmed[p]
+		a.confirmed[p] = result.Err == nil && (ok || !answered)
+	}
+}
+
+func (a *ackResults) take() (confirmed map[history.Partition]bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	confirmed, a.confirmed = a.confirmed, map[history.Partition]bool{}
+	return confirmed
+}
+
+// consumeShared accepts most records, rejects a few, and releases a few on
+// their first delivery.
+func consumeShared(w *worker, g group) error {
+	results := &ackResults{confirmed: map[history.Partition]bool{}}
+	c, err := w.connect(kgo.ShareGroup(g.name), kgo.ConsumeTopics(names(g.topics)...), kgo.ShareAckCallback(results.add))
+	if err != nil {
+		return err
+	}
+	defer c.end()
+	w.doom(c)
+	for c.life.Err() == nil && w.pause(1) {
+		fetches := c.PollFetches(c.life)
+		w.report(fetches.Err())
+		w.addPolls(history.Poll{Client: c.name, Group: g.name, Committed: true, Shared: true}, fetches, nil)
+		results.take()
+		finished := map[history.Acceptance]bool{} // a poll can hold two deliveries of a record
+		for record := range fetches.RecordsAll() {
+			status := kgo.AckAccept
+			if w.oneIn(10) && record.DeliveryCount() == 1 {
+				status = pick(w.random, kgo.AckRelease, kgo.AckReject)
+			}
+			if record.Ack(status); status != kgo.AckRelease {
+				finished[history.Acceptance{Group: g.name, Partition: history.Partition{Topic: record.Topic, Number: record.Partition}, Offset: record.Offset}] = true
+			}
+		}
+		if err := c.FlushAcks(c.life); err != nil {
+			return err
+		}
+		confirmed := results.take()
+		for acceptance := range finished {
+			if confirmed[acceptance.Partition] && c.life.Err() == nil {
+				w.log.AddAcceptance(acceptance)
+				w.completed.Add(1)
+			}
+		}
+	}
+	return nil
+}
+
+// shareStarts returns the offsets below which a share group has finished every record.
+func (r *Run) shareStarts(ctx context.Context, g group) (map[history.Partition]int64, error) {
+	req := kmsg.NewPtrDescribeShareGroupOffsetsRequest()
+	req.Groups = []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: g.name}}
+	resp, err := req.RequestWith(ctx, r.control)
+	if err != nil {
+		return nil, err
+	}
+	starts := map[history.Partition]int64{}
+	for _, t := range resp.Groups[0].Topics {
+		for _, p := range t.Partitions {
+			if p.ErrorCode == 0 {
+				starts[history.Partition{Topic: t.Topic, Number: p.Partition}] = p.StartOffset
+			}
+		}
+	}
+	return starts, kerr.ErrorForCode(resp.Groups[0].ErrorCode)
+}
