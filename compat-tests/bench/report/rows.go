@@ -1,0 +1,114 @@
+package report
+
+// unit says how to show a metric, and which way is better.
+type unit struct {
+	name           string
+	factor         float64
+	higherIsBetter bool
+}
+
+var (
+	ms           = unit{"ms", 1, false}
+	seconds      = unit{"s", 1, false}
+	microseconds = unit{"µs", 1, false}
+	mebibytes    = unit{"MiB", 1, false}
+	perSecond    = unit{"per s", 1, true}
+	thousands    = unit{"thousand per s", 1e-3, true}
+	mibPerSecond = unit{"MiB/s", 1, true}
+)
+
+// row is one line of a table.
+type row struct {
+	label, workload, metric string
+	unit                    unit
+	// target is how many times better than Kafka Klamm is meant to be, or 0.
+	target float64
+}
+
+// againstKafka are the rows of the main table and the chart.
+var againstKafka = []row{
+	{"Exec to first acknowledged record", "start", "ms", ms, 100},
+	{"Resident memory, idle", "start", "idle_mib", mebibytes, 15},
+	{"Resident memory, under load", "batched-none", "peak_mib", mebibytes, 8},
+	{"CPU per GiB written, 256 KiB batches", "bulk", "write_cpu_s_per_gib", seconds, 0},
+	{"CPU per GiB read, 1 MiB fetches", "bulk", "read_cpu_s_per_gib", seconds, 0},
+	{"100-byte records, one per request", "small", "records_per_s", thousands, 2},
+	{"1 KiB records, plain", "batched-none", "records_per_s", thousands, 1.3},
+	{"1 KiB records, lz4", "batched-lz4", "records_per_s", thousands, 1.3},
+	{"1 KiB records, zstd", "batched-zstd", "records_per_s", thousands, 1.3},
+	{"1 KiB records, plain, 3 replicas", "replicated-none", "records_per_s", thousands, 2},
+	{"1 KiB records, lz4, 3 replicas", "replicated-lz4", "records_per_s", thousands, 2},
+	{"1 KiB records, zstd, 3 replicas", "replicated-zstd", "records_per_s", thousands, 2},
+	{"End-to-end p99", "latency", "p99_ms", ms, 3},
+	{"End-to-end p99, 3 replicas", "replicated-latency", "p99_ms", ms, 3},
+	{"Transactions, 64 producers", "transactions", "requests_per_s", perSecond, 3},
+	{"Transactions, 1 producer", "transactions-serial", "requests_per_s", perSecond, 3},
+	{"Create and write 10,000 partitions", "partitions", "seconds", seconds, 10},
+	{"Writes resume after the leader is killed", "failover", "ms", ms, 5},
+}
+
+// bounds are the costs that are meant to stay within so many times another system's.
+var bounds = []struct {
+	row
+	other  string
+	within float64
+}{
+	{againstKafka[0], Kfake, 1.5},
+	{againstKafka[3], Floor, 1.25},
+	{againstKafka[4], Floor, 1.5},
+}
+
+var details = []row{
+	{"Writing 256 KiB batches", "bulk", "write_mib_per_s", mibPerSecond, 0},
+	{"Reading with 1 MiB fetches", "bulk", "read_mib_per_s", mibPerSecond, 0},
+	{"CPU per 100-byte request", "small", "cpu_us_per_request", microseconds, 0},
+	{"CPU per GiB, plain", "batched-none", "cpu_s_per_gib", seconds, 0},
+	{"CPU per GiB, lz4", "batched-lz4", "cpu_s_per_gib", seconds, 0},
+	{"CPU per GiB, zstd", "batched-zstd", "cpu_s_per_gib", seconds, 0},
+	{"CPU per GiB, plain, 3 replicas", "replicated-none", "cpu_s_per_gib", seconds, 0},
+	{"CPU per GiB, lz4, 3 replicas", "replicated-lz4", "cpu_s_per_gib", seconds, 0},
+	{"CPU per GiB, zstd, 3 replicas", "replicated-zstd", "cpu_s_per_gib", seconds, 0},
+	{"CPU per transaction, 64 producers", "transactions", "cpu_us_per_request", microseconds, 0},
+	{"End-to-end median", "latency", "p50_ms", ms, 0},
+	{"End-to-end median, 3 replicas", "replicated-latency", "p50_ms", ms, 0},
+	{"Resident memory, 10,000 partitions", "partitions", "peak_mib", mebibytes, 0},
+}
+
+var tools = []row{
+	{"`kafka-producer-perf-test.sh`, records", "tools", "produce_printed", thousands, 0},
+	{"The broker's CPU per GiB produced", "tools", "produce_cpu_s_per_gib", seconds, 0},
+	{"`kafka-consumer-perf-test.sh`, records", "tools", "consume_printed", thousands, 0},
+	{"The broker's CPU per GiB consumed", "tools", "consume_cpu_s_per_gib", seconds, 0},
+	{"`kafka-e2e-latency.sh`, mean", "tools", "ping_printed", ms, 0},
+	{"The broker's CPU per round trip", "tools", "ping_cpu_us_per_request", microseconds, 0},
+}
+
+// growths each have a second workload, named with -tenth.
+var growths = []struct{ label, workload string }{
+	{"1,000 and 10,000 partitions", "grow-partitions"},
+	{"1,000 and 10,000 connections", "grow-connections"},
+	{"1,000 and 10,000 groups", "grow-groups"},
+	{"96 and 960 MiB stored", "grow-bytes"},
+}
+
+// neighbours have each metric twice, with the prefixes alone_ and beside_.
+var neighbours = []row{
+	{"One busy partition beside 10,000 idle ones, records", "beside-idle", "records_per_s", thousands, 0},
+	{"The same with 3 replicas", "beside-idle-replicated", "records_per_s", thousands, 0},
+	{"End-to-end p99 beside a reader that is catching up", "catch-up", "p99_ms", ms, 0},
+	{"The slowest record of those runs", "catch-up", "max_ms", ms, 0},
+}
+
+func (w row) title() string { return w.label + ", " + w.unit.name }
+
+func (r *Results) of(w row, system string) figure {
+	return r.figure(w.workload, system, w.metric).times(w.unit.factor)
+}
+
+// advantage is how many times better Klamm did than Kafka.
+func (r *Results) advantage(w row) figure {
+	if w.unit.higherIsBetter {
+		return r.of(w, Klamm).over(r.of(w, Kafka))
+	}
+	return r.of(w, Kafka).over(r.of(w, Klamm))
+}
