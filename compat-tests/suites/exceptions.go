@@ -1,0 +1,34 @@
+package main
+
+// exceptions lists, by suite, every test that does not pass on both brokers. docs/compatibility.md names them too.
+var exceptions = map[string][]exception{
+	"franz-go": {
+		{
+			reason: "needs OAuth", klamm: skip, kafka: pass, absentFeature: true,
+			tests: []string{"TestOAuthAuth"},
+		},
+		{
+			reason: "needs a broker that does not advertise Produce v2", klamm: skip, kafka: skip,
+			tests: []string{"TestIssueProduceBrokerTooOldFailsRecords"},
+		},
+	},
+	"sarama": {
+		{
+			reason: "calls Docker to stop a broker or read its log", klamm: omitted, kafka: omitted,
+			tests: []string{
+				"TestFuncAdminListConsumerGroupOffsets", "TestConsumerFetchFollowerFailover",
+				"TestFuncTxnProduceWithBrokerFailure", "TestFuncIdempotentBufferedSequence",
+			},
+		},
+	},
+	"kafka-go": {
+		{
+			reason: "a helper of the test panics before it reaches any broker", klamm: omitted, kafka: omitted,
+			tests: []string{
+				"TestReaderConsumerGroup/verify_offset_committed",
+				"TestReaderConsumerGroup/verify_offset_committed_when_using_interval_committer",
+				"TestReaderConsumerGroup/consumer_group_commits_on_close",
+			},
+		},
+	},
+}
