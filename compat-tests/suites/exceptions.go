@@ -20,6 +20,17 @@ var exceptions = map[string][]exception{
 				"TestFuncTxnProduceWithBrokerFailure", "TestFuncIdempotentBufferedSequence",
 			},
 		},
+		{
+			reason: "runs Java clients in Docker", klamm: skip, kafka: skip,
+			tests: []string{
+				"TestFuncJavaInteropCooperativeRebalance", "TestJavaProducerCompressionRoundTrip",
+				"TestJavaConsumerCompressionRoundTrip", "TestJavaMurmur2PartitionerInterop",
+			},
+		},
+		{
+			reason: "switched off by its authors", klamm: skip, kafka: skip,
+			tests: []string{"TestReadOnlyAndAllCommittedMessages"},
+		},
 	},
 	"kafka-go": {
 		{
@@ -29,6 +40,18 @@ var exceptions = map[string][]exception{
 				"TestReaderConsumerGroup/verify_offset_committed_when_using_interval_committer",
 				"TestReaderConsumerGroup/consumer_group_commits_on_close",
 			},
+		},
+		{
+			reason: "asks for a segment.bytes below Kafka 4's minimum", klamm: fail, kafka: fail,
+			tests: []string{"TestReaderReadCompactedMessage"},
+		},
+		{
+			reason: "switched off by its authors for Kafka 3 and later", klamm: skip, kafka: skip,
+			tests: []string{"TestClientAddOffsetsToTxn", "TestClientAddPartitionsToTxn", "TestClientInitProducerId", "TestClientTxnOffsetCommit"},
+		},
+		{
+			reason: "switched off by its authors", klamm: skip, kafka: skip,
+			tests: []string{"TestConn/nettest", "TestReadTruncatedMessages", "TestConsumerGroupWithMissingTopic"},
 		},
 	},
 }
