@@ -19,6 +19,8 @@ import (
 	"github.com/klamm-io/klamm/compat-tests/ports"
 )
 
+const stringConverter = "org.apache.kafka.connect.storage.StringConverter"
+
 // TestConnect copies a file through a topic with a distributed worker. After a
 // restart the worker has only the broker to tell it its connectors and their positions.
 func TestConnect(t *testing.T) {
@@ -31,9 +33,9 @@ func copyFileAcrossRestart(t *testing.T, exactlyOnce string) {
 	cluster := outside.Start(t, 3, nil)
 	name, address, dir := outside.Name("connect"), freeAddress(t), t.TempDir()
 	source, sink := filepath.Join(dir, "source.txt"), filepath.Join(dir, "sink.txt")
-	settings := writeProperties(t, map[string]string{
+	settings := outside.PropertiesFile(t, map[string]string{
 		"bootstrap.servers": cluster.Bootstrap(), "group.id": name, "listeners": "http://" + address,
-		"key.converter": "org.apache.kafka.connect.storage.StringConverter", "value.converter": "org.apache.kafka.connect.storage.StringConverter",
+		"key.converter": stringConverter, "value.converter": stringConverter,
 		"config.storage.topic": name + "-configs", "config.storage.replication.factor": "-1",
 		"offset.storage.topic": name + "-offsets", "offset.storage.replication.factor": "-1",
 		"status.storage.topic": name + "-status", "status.storage.replication.factor": "-1",
@@ -56,6 +58,24 @@ func copyFileAcrossRestart(t *testing.T, exactlyOnce string) {
 	worker = launch(t, connectWorker, settings)
 	worker.Await(func() error { return sameContent(source, sink) })
 	require.Len(t, cluster.AwaitRecords(name, 200), 200)
+}
+
+// TestStandaloneConnect gives a worker its connectors as files.
+func TestStandaloneConnect(t *testing.T) {
+	cluster := outside.Start(t, 1, nil)
+	name, dir := outside.Name("standalone"), t.TempDir()
+	source, sink := filepath.Join(dir, "source.txt"), filepath.Join(dir, "sink.txt")
+	appendLines(t, source, "line", 100)
+	worker := launch(t, standaloneWorker,
+		outside.PropertiesFile(t, map[string]string{
+			"bootstrap.servers": cluster.Bootstrap(), "listeners": "http://" + freeAddress(t), "plugin.discovery": "service_load",
+			"key.converter": stringConverter, "value.converter": stringConverter,
+			"offset.storage.file.filename": filepath.Join(dir, "offsets"), "offset.flush.interval.ms": "1000",
+		}),
+		outside.PropertiesFile(t, map[string]string{"name": name + "-source", "connector.class": "FileStreamSource", "file": source, "topic": name}),
+		outside.PropertiesFile(t, map[string]string{"name": name + "-sink", "connector.class": "FileStreamSink", "file": sink, "topics": name}))
+	worker.Await(func() error { return sameContent(source, sink) })
+	cluster.AwaitCommitted("connect-"+name+"-sink", name, map[int32]int64{0: 100})
 }
 
 func freeAddress(t *testing.T) string {

@@ -31,7 +31,7 @@ func TestMirrorMaker(t *testing.T) {
 	position.AddOffset(topic, 0, perPartition, -1)
 	require.NoError(t, source.Admin.CommitAllOffsets(source.Context(), group, position))
 
-	mirror := launch(t, mirrorMaker, writeProperties(t, mirrorSettings(alias, source, target)), "--clusters", "klamm")
+	mirror := launch(t, mirrorMaker, outside.PropertiesFile(t, mirrorSettings(alias, source, target)), "--clusters", "klamm")
 	copied := alias + "." + topic
 	mirror.Await(func() error {
 		topics, err := target.Admin.ListTopics(target.Context())

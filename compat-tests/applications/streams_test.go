@@ -3,7 +3,6 @@ package applications
 import (
 	"cmp"
 	"context"
-	"flag"
 	"fmt"
 	"strconv"
 	"strings"
@@ -18,20 +17,17 @@ import (
 	"github.com/klamm-io/klamm/compat-tests/reference"
 )
 
-var onKafka = flag.Bool("kafka", false, "run the Streams test on three nodes of the reference Kafka")
-
 func TestMain(m *testing.M) { chaos.Main(m) }
 
 // TestStreams counts words with exactly_once_v2 while each broker in turn is
 // killed, and then the application, which loses its local state. With caching
 // off, each word's output must be 1, 2, 3 and so on, with no gap and no repeat.
 func TestStreams(t *testing.T) {
-	outside.Begin(t)
-	brokers := startBrokers(t)
-	cluster := outside.Connect(t, brokers.addrs)
+	brokers := outside.StartKillable(t)
+	cluster := brokers.Cluster
 	id, input, output := outside.Name("wordcount"), cluster.CreateTopic(3), cluster.CreateTopic(3)
 	start := func() *outside.Process {
-		return outside.Launch(t, reference.Command(t.Context(), "kafka-run-class.sh", "WordCount.java", writeProperties(t, map[string]string{
+		return outside.Launch(t, reference.Command(t.Context(), "kafka-run-class.sh", "WordCount.java", outside.PropertiesFile(t, map[string]string{
 			"bootstrap.servers": cluster.Bootstrap(), "application.id": id, "processing.guarantee": "exactly_once_v2",
 			"state.dir": t.TempDir(), "statestore.cache.max.bytes": "0", "consumer.session.timeout.ms": "6000", "consumer.heartbeat.interval.ms": "1000",
 			// By default, records reach the brokers only in the instant before their commit.
@@ -42,12 +38,9 @@ func TestStreams(t *testing.T) {
 	stopWriting := writeSentences(t, cluster, input)
 	app := start()
 	awaitProgress(cluster, app, id, input)
-	for node := range brokers.addrs {
+	for node := range brokers.Addrs {
 		awaitOpenTransaction(cluster, app, output)
-		brokers.kill(node)
-		awaitProgress(cluster, app, id, input)
-		brokers.restart(node)
-		awaitAllInSync(t, cluster)
+		brokers.Without(node, func() { awaitProgress(cluster, app, id, input) })
 	}
 	awaitOpenTransaction(cluster, app, output)
 	app.Kill()
@@ -61,24 +54,6 @@ func TestStreams(t *testing.T) {
 	requireExactCounts(t, cluster.Read(input), cluster.ReadCommitted(output))
 	require.Regexp(t, "[1-9]", app.Stdout(), "no records were restored from the changelog")
 	t.Logf("%d counts, %d more in aborted transactions; restored %v", len(counts), len(cluster.Read(output))-len(counts), app.Lines())
-}
-
-// brokers is a cluster of three processes, which are numbered from 0.
-type brokers struct {
-	addrs         []string
-	kill, restart func(node int)
-}
-
-func startBrokers(t *testing.T) brokers {
-	settings := map[string]string{"default.replication.factor": "3", "min.insync.replicas": "2"}
-	if !*onKafka {
-		c := chaos.Start(t, chaos.Options{Nodes: 3, Settings: settings})
-		return brokers{c.Addrs(), func(i int) { c.Nodes[i].Kill() }, func(i int) { c.Nodes[i].Start() }}
-	}
-	c, err := reference.Start(t.Context(), reference.Options{Nodes: 3, Settings: settings})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, c.Close()) })
-	return brokers{c.Addrs(), func(i int) { c.Nodes[i].Kill() }, func(i int) { require.NoError(t, c.Nodes[i].Start()) }}
 }
 
 const wordsPerSentence = 3
@@ -126,20 +101,6 @@ func awaitOpenTransaction(cluster *outside.Cluster, app *outside.Process, topic 
 		stable, err := cluster.Admin.ListCommittedOffsets(cluster.Context(), topic)
 		if err = cmp.Or(err, stable.Error()); err == nil && stable[topic][0].Offset >= end {
 			return fmt.Errorf("%s has no open transaction", topic)
-		}
-		return err
-	})
-}
-
-func awaitAllInSync(t *testing.T, cluster *outside.Cluster) {
-	outside.Eventually(t, func() error {
-		topics, err := cluster.Admin.ListTopicsWithInternal(cluster.Context())
-		for _, topic := range topics {
-			for _, partition := range topic.Partitions {
-				if len(partition.ISR) < 3 {
-					return fmt.Errorf("%s-%d has %v in sync", topic.Topic, partition.Partition, partition.ISR)
-				}
-			}
 		}
 		return err
 	})

@@ -1,4 +1,4 @@
-.PHONY: install-clients clients tools applications
+.PHONY: install-clients clients tools tools-long applications
 
 # BOOTSTRAP=host:port tests that cluster in place of an embedded Klamm, and RUN=pattern selects tests.
 # The tests mostly wait for timers in the programs, so more of them run at once than there are cores.
@@ -12,6 +12,9 @@ clients: install-clients
 
 tools: reference
 	go test ./compat-tests/tools -parallel 3 $(OUTSIDE_FLAGS)
+
+tools-long: reference
+	go test ./compat-tests/tools/long -parallel 2 $(OUTSIDE_FLAGS)
 
 applications: reference compat-tests/applications/installed/pom.xml
 	go test ./compat-tests/applications -parallel 3 $(OUTSIDE_FLAGS)

@@ -1,9 +1,15 @@
 package outside
 
 import (
+	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/klamm-io/klamm/compat-tests/reference"
 )
@@ -47,4 +53,15 @@ func Table(text, heading string) []map[string]string {
 		}
 	}
 	return rows
+}
+
+// PropertiesFile writes settings to a file that lasts as long as the test.
+func PropertiesFile(t *testing.T, settings map[string]string) (path string) {
+	var text strings.Builder
+	for name, value := range settings {
+		fmt.Fprintf(&text, "%s=%s\n", name, value)
+	}
+	path = filepath.Join(t.TempDir(), "settings.properties")
+	require.NoError(t, os.WriteFile(path, []byte(text.String()), 0o600))
+	return path
 }
