@@ -30,17 +30,28 @@ func apiVersions(_ context.Context, c *caller, request *kmsg.ApiVersionsRequest)
 		response.ErrorCode = refusal.Code
 		return response
 	}
+	release := c.pretended()
 	for _, served := range Served() {
 		key := kmsg.ApiVersionsResponseApiKey{ApiKey: served.Key, MinVersion: served.MinVersion, MaxVersion: served.MaxVersion}
 		if served.Key == kmsg.Produce.Int16() {
 			// As in Kafka: librdkafka before 2.11.1 compresses only if 0 is in range.
 			key.MinVersion = 0
 		}
-		response.ApiKeys = append(response.ApiKeys, key)
+		if release != nil {
+			key.MaxVersion = min(key.MaxVersion, release.MaxVersion(served.Key))
+		}
+		if key.MaxVersion >= served.MinVersion {
+			response.ApiKeys = append(response.ApiKeys, key)
+		}
 	}
 	response.FinalizedFeaturesEpoch = int64(c.view.Image.Index())
 	for _, name := range slices.Sorted(maps.Keys(features)) {
 		level := features[name] // levels are fixed, so each is the only one supported
+		if release != nil {
+			if level = min(level, release.FeatureLevel(name)); level == 0 {
+				continue
+			}
+		}
 		response.SupportedFeatures = append(response.SupportedFeatures,
 			kmsg.ApiVersionsResponseSupportedFeature{Name: name, MinVersion: level, MaxVersion: level})
 		response.FinalizedFeatures = append(response.FinalizedFeatures,
@@ -80,9 +91,15 @@ func isSoftwareLabel(label string) bool {
 
 // unsupportedAPIVersions answers a client that is newer than we are, in the
 // version 0 layout that every client can read.
-func unsupportedAPIVersions() *kmsg.ApiVersionsResponse {
+func (c *caller) unsupportedAPIVersions() *kmsg.ApiVersionsResponse {
 	response := kmsg.NewPtrApiVersionsResponse()
 	response.ErrorCode = kerr.UnsupportedVersion.Code
-	response.ApiKeys = []kmsg.ApiVersionsResponseApiKey{{ApiKey: kmsg.ApiVersions.Int16(), MaxVersion: maxAPIVersionsVersion}}
+	key := kmsg.ApiVersionsResponseApiKey{ApiKey: kmsg.ApiVersions.Int16(), MaxVersion: maxAPIVersionsVersion}
+	if release := c.pretended(); release != nil {
+		key.MaxVersion = min(key.MaxVersion, release.MaxVersion(key.ApiKey))
+	}
+	if key.MaxVersion >= 3 { // earlier releases do not say which versions they have
+		response.ApiKeys = append(response.ApiKeys, key)
+	}
 	return response
 }

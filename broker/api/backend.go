@@ -13,6 +13,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/broker/fetch"
 	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/coordinator/group"
@@ -66,7 +67,8 @@ type Backend struct {
 	Quotas     *auth.Quotas
 	Limits     Limits
 
-	Meter *meter.Broker
+	Faults *fault.Set // nil when they are off
+	Meter  *meter.Broker
 	// IsInside marks the backend that serves this process's own console. No quota
 	// holds its callers back, and of what they do only their writes are counted.
 	IsInside bool

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/protocol"
 )
@@ -33,6 +34,8 @@ type caller struct {
 	stopwatch  stopwatch
 	bareFrame  []byte // a login message that came without a header
 	throttling throttling
+	faults     *fault.Snapshot // nil unless there are some, and they apply to this client
+	verdict    *fault.Verdict  // nil unless a rule has hit the request
 }
 
 // NewHandler returns the handler for a new connection.
@@ -99,6 +102,9 @@ func (c *caller) Decode(frame []byte) error {
 	if err != nil {
 		return err
 	}
+	if err := c.loadFaults(); err != nil || c.route == nil {
+		return err
+	}
 	if c.header.Key == kmsg.Produce.Int16() {
 		if err := checkProduceShape(body, c.header.Version, min(c.Limits.elements, maxProduceElements)); err != nil {
 			return err
@@ -128,8 +134,11 @@ func (c *caller) decodeHeader(frame []byte, flexible bool) (body []byte, err err
 // decodeUnserved refuses all but ApiVersions, which is how a client finds out
 // what is served.
 func (c *caller) decodeUnserved(frame []byte) error {
-	if _, err := c.decodeHeader(frame, false); err != nil || c.header.Key == kmsg.ApiVersions.Int16() {
+	if _, err := c.decodeHeader(frame, false); err != nil {
 		return err
+	}
+	if c.header.Key == kmsg.ApiVersions.Int16() {
+		return c.loadFaults()
 	}
 	return unservedError(c.header.Key)
 }
@@ -147,12 +156,19 @@ func (c *caller) Run(ctx context.Context, reply *protocol.Reply) (server.Finish,
 		return nil, c.answerBareLogin(ctx, c.bareFrame, reply)
 	}
 	if c.route == nil {
-		return nil, reply.Encode(c.header.CorrelationID, unsupportedAPIVersions())
+		return nil, reply.Encode(c.header.CorrelationID, c.unsupportedAPIVersions())
 	}
 	c.stopwatch = c.startStopwatch()
-	finish, err := c.route.run(ctx, c, reply)
+	finish, err := c.runRoute(ctx, reply)
 	if finish == nil { // a Finish counts its own request
 		c.countRequest(c.stopwatch, reply)
 	}
 	return finish, err
+}
+
+func (c *caller) runRoute(ctx context.Context, reply *protocol.Reply) (server.Finish, error) {
+	if c.faults != nil {
+		return c.runWithFaults(ctx, reply)
+	}
+	return c.route.run(ctx, c, reply)
 }

@@ -26,7 +26,7 @@ func fetchRecords(ctx context.Context, c *caller, request *kmsg.FetchRequest, re
 			mayRead = c.mayReadTopic
 		}
 	}
-	response, records := c.Fetches.Fetch(ctx, request, fetch.Limits{MaxBytes: maxBytes, MayRead: mayRead})
+	response, records := c.Fetches.Fetch(ctx, request, fetch.Limits{MaxBytes: maxBytes, MayRead: mayRead, Refuse: c.injector("")})
 	if !isFollower {
 		fetchedBytes := 0
 		for _, region := range records {

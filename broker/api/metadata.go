@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -32,7 +34,7 @@ func describeMetadata(ctx context.Context, c *caller, request *kmsg.MetadataRequ
 	}
 
 	switch {
-	case request.Topics == nil || request.Version == 0 && len(request.Topics) == 0:
+	case asksForAllTopics(request):
 		for topic := range image.Topics() {
 			if c.mayDescribeTopic(topic.Name) {
 				response.Topics = append(response.Topics, c.topicMetadata(request, topic))
@@ -44,6 +46,10 @@ func describeMetadata(ctx context.Context, c *caller, request *kmsg.MetadataRequ
 		response.Topics = c.metadataByName(ctx, request)
 	}
 	return response
+}
+
+func asksForAllTopics(request *kmsg.MetadataRequest) bool {
+	return request.Topics == nil || request.Version == 0 && len(request.Topics) == 0
 }
 
 func hasTopicID(topic kmsg.MetadataRequestTopic) bool { return topic.TopicID != protocol.UUID{} }
@@ -98,7 +104,7 @@ func (c *caller) metadataByName(ctx context.Context, request *kmsg.MetadataReque
 		}
 		seen[name] = true
 		topic := c.view.Image.Topic(name)
-		denied := c.checkTopic(opDescribe, name)
+		denied := cmp.Or(c.checkTopic(opDescribe, name), c.injected(name, fault.NoPartition))
 		if denied == nil && topic == nil && mayCreate {
 			denied = c.checkCreateTopic(name)
 		}
@@ -148,6 +154,9 @@ func (c *caller) topicMetadata(request *kmsg.MetadataRequest, topic *metadata.To
 				p.ErrorCode = kerr.ListenerNotFound.Code
 			}
 		}
+	}
+	if c.verdict != nil {
+		c.injectIntoMetadata(&described)
 	}
 	return described
 }

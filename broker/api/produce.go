@@ -122,7 +122,7 @@ func (c *caller) checkProduce(request *kmsg.ProduceRequest, named *kmsg.ProduceR
 	if topic != nil {
 		name = topic.Name
 	}
-	if err := c.checkTopic(opWrite, name); err != nil {
+	if err := cmp.Or(c.checkTopic(opWrite, name), c.injected(name, data.Partition)); err != nil {
 		return err
 	}
 	if topic.Partition(data.Partition) == nil {

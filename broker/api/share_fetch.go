@@ -18,8 +18,8 @@ func init() {
 }
 
 // shareCaller relies on a request's context being that of its connection.
-func (c *caller) shareCaller(ctx context.Context) share.Caller {
-	return share.Caller{Connection: ctx, MayRead: c.groupClient().MayRead}
+func (c *caller) shareCaller(ctx context.Context, group *string) share.Caller {
+	return share.Caller{Connection: ctx, MayRead: c.groupClient().MayRead, Refuse: c.injector(orEmpty(group))}
 }
 
 func shareFetch(ctx context.Context, c *caller, request *kmsg.ShareFetchRequest) *kmsg.ShareFetchResponse {
@@ -27,7 +27,7 @@ func shareFetch(ctx context.Context, c *caller, request *kmsg.ShareFetchRequest)
 		return &kmsg.ShareFetchResponse{ErrorCode: protocol.Code(err)}
 	}
 	request.MaxBytes = min(request.MaxBytes, int32(c.fetchAllowance(config.FetchMaxBytes.Get(c.view.Settings))))
-	response := c.Shares.Fetch(ctx, c.shareCaller(ctx), request)
+	response := c.Shares.Fetch(ctx, c.shareCaller(ctx, request.GroupID), request)
 	var hints leaderHints
 	fetchedBytes := 0
 	for _, topic := range response.Topics {
@@ -50,7 +50,7 @@ func shareAcknowledge(ctx context.Context, c *caller, request *kmsg.ShareAcknowl
 	if err := c.checkGroup(opRead, orEmpty(request.GroupID)); err != nil {
 		return &kmsg.ShareAcknowledgeResponse{ErrorCode: protocol.Code(err)}
 	}
-	response := c.Shares.Acknowledge(ctx, c.shareCaller(ctx), request)
+	response := c.Shares.Acknowledge(ctx, c.shareCaller(ctx, request.GroupID), request)
 	var hints leaderHints
 	for _, topic := range response.Topics {
 		for i := range topic.Partitions {

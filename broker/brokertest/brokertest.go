@@ -1,66 +1,88 @@
 // Package brokertest starts Klamm clusters for Go tests: on free ports, gone when
 // the test ends, and safe to use from parallel tests.
 //
-//	c := brokertest.Start(t, brokertest.Topic("orders", 6))
+//	c := brokertest.Start(t, brokertest.Brokers(3), brokertest.Topic("orders", 6))
 //	client, err := kgo.NewClient(kgo.SeedBrokers(c.Addrs()...))
+//
+// A test can then crash or isolate brokers, move leaders, and have chosen requests
+// fail. Each such method takes the test or subtest that calls it, and fails that
+// test if it cannot do as asked. Brokers are numbered from 1.
 package brokertest
 
 import (
+	"context"
+	"net"
 	"testing"
+	"time"
 
-	"github.com/klamm-io/klamm/broker"
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/broker/launch"
+	"github.com/klamm-io/klamm/broker/logging"
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/network"
 )
 
-// Option changes what Start runs.
-type Option func(*options)
-
-type options struct{ broker.Config }
-
-// Brokers runs a cluster of so many brokers, with node ids from 1. The default is one.
-func Brokers(count int) Option {
-	return func(o *options) { o.Brokers = count }
-}
-
-// Topic creates a topic before Start returns. It has a replica on every broker,
-// up to three.
-func Topic(name string, partitions int) Option {
-	return func(o *options) { o.Topics = append(o.Topics, broker.Topic{Name: name, Partitions: partitions}) }
-}
-
-// Setting gives every broker a setting, by its Kafka name.
-func Setting(name, value string) Option {
-	return func(o *options) { o.Settings[name] = value }
-}
-
-// Cluster is the brokers of one test.
+// Cluster is the brokers of one test. Its methods are safe for concurrent use.
 type Cluster struct {
-	broker *broker.Broker
+	cluster *launch.Cluster
+	network network.Network
 }
 
-const maxTopicReplicas = 3
-
-// Start returns a cluster that is ready for clients, or fails the test. The
-// brokers' log goes to the test's output.
+// Start returns a cluster that is ready for clients, or fails the test. The cluster
+// and its data go when the test ends. If the test has failed, the end of the
+// brokers' log is added to its output.
 func Start(t testing.TB, with ...Option) *Cluster {
 	t.Helper()
-	o := options{broker.Config{Listen: "127.0.0.1:0", Ephemeral: true, Brokers: 1, Settings: map[string]string{}, Log: t.Output()}}
-	for _, apply := range with {
-		apply(&o)
-	}
-	for i := range o.Topics {
-		o.Topics[i].Replicas = min(o.Brokers, maxTopicReplicas)
-	}
-	b, err := broker.Start(t.Context(), o.Config)
-	if err != nil {
-		t.Fatalf("start Klamm: %v", err)
-	}
+	options, err := launchOptions(with)
+	must(t, "start", err)
+	log := new(logTail)
+	options.Logger = logging.New(log, logging.Text, zap.InfoLevel)
 	t.Cleanup(func() {
-		if err := b.Close(); err != nil {
-			t.Errorf("stop Klamm: %v", err)
+		t.Helper()
+		if text := log.String(); t.Failed() && text != "" {
+			t.Logf("the log of Klamm:\n%s", text)
 		}
 	})
-	return &Cluster{broker: b}
+	cluster, err := launch.Start(context.Background(), options)
+	must(t, "start", err)
+	t.Cleanup(func() {
+		t.Helper()
+		select {
+		case err := <-cluster.Failed():
+			t.Errorf("brokertest: a broker failed: %v", err)
+		default:
+		}
+		if err := cluster.Close(); err != nil {
+			t.Errorf("brokertest: close: %v", err)
+		}
+	})
+	return &Cluster{cluster: cluster, network: options.Network}
 }
 
-// Addrs returns the HOST:PORT of each broker, in order of node id.
-func (c *Cluster) Addrs() []string { return c.broker.Addrs() }
+func must(t testing.TB, what string, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("brokertest: %s: %s", what, *protocol.Message(err))
+	}
+}
+
+// Addrs returns the HOST:PORT of each broker, from broker 1 on. They never change.
+func (c *Cluster) Addrs() []string { return c.cluster.Addresses() }
+
+// refusalDelay is the time that a refused dial takes. Some clients dial again at
+// once, and a fake clock stands still for as long as they do.
+const refusalDelay = 10 * time.Millisecond
+
+// Dial connects to a broker, and has the signature of [net.Dialer.DialContext].
+// Clients of an [InMemory] cluster must be given it. It works for any other too.
+func (c *Cluster) Dial(ctx context.Context, _, address string) (net.Conn, error) {
+	conn, err := c.network.Dial(ctx, address)
+	if err != nil {
+		select {
+		case <-time.After(refusalDelay):
+		case <-ctx.Done():
+		}
+	}
+	return conn, err
+}

@@ -22,6 +22,7 @@ type round struct {
 	request  *kmsg.FetchRequest
 	template replica.ReadRequest // the part that is the same for every partition
 	mayRead  func(topic string) bool
+	refuse   func(topic string, partition int32) error
 	minBytes int
 	maxBytes int
 
@@ -29,7 +30,7 @@ type round struct {
 }
 
 func newRound(service *Service, session *session, request *kmsg.FetchRequest, limits Limits) round {
-	r := round{service: service, session: session, request: request, mayRead: limits.MayRead}
+	r := round{service: service, session: session, request: request, mayRead: limits.MayRead, refuse: limits.Refuse}
 	r.maxBytes = min(int(request.MaxBytes), limits.MaxBytes)
 	r.minBytes = min(int(request.MinBytes), r.maxBytes)
 	r.template = replica.ReadRequest{
@@ -153,6 +154,11 @@ func (r *round) resolve(key entryKey, image *metadata.Image) (*replica.Partition
 	}
 	if r.mayRead != nil && !r.mayRead(key.topic) {
 		return nil, kerr.TopicAuthorizationFailed
+	}
+	if r.refuse != nil {
+		if err := r.refuse(key.topic, key.partition); err != nil {
+			return nil, err
+		}
 	}
 	if topic.Partition(key.partition) == nil {
 		return nil, kerr.UnknownTopicOrPartition

@@ -38,6 +38,8 @@ func NewService(options Options) *Service {
 type Limits struct {
 	MaxBytes int                     // of all its records
 	MayRead  func(topic string) bool // nil allows all
+	// Refuse, if not nil, returns the error that a fault rule gives a partition.
+	Refuse func(topic string, partition int32) error
 }
 
 // Fetch waits until the request can be answered, or ctx ends. It returns one
@@ -53,6 +55,9 @@ func (s *Service) Fetch(ctx context.Context, request *kmsg.FetchRequest, limits 
 	defer s.sessions.checkIn(session)
 	response.SessionID = session.id
 
+	if limits.Refuse != nil {
+		session.activateRefused(s.options.Image(), limits.Refuse)
+	}
 	round := newRound(s, session, request, limits)
 	round.poll(ctx)
 	return response, round.respond(response)

@@ -12,7 +12,6 @@ import (
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/node"
-	"github.com/klamm-io/klamm/protocol/network"
 )
 
 const (
@@ -36,7 +35,6 @@ func (p *plan) clusterNodes() ([]node.Options, error) {
 		return nil, fmt.Errorf("%s (%s) describes a cluster of separate processes; remove it, or run one broker",
 			config.QuorumVoters.Name(), p.given.Origin(config.QuorumVoters.Name()))
 	}
-	controllers := network.NewMemory()
 	nodeUser := auth.User{Name: nodeUserName, Password: rand.Text()}
 	nodes := make([]node.Options, p.Brokers)
 	for i := range nodes {
@@ -45,7 +43,7 @@ func (p *plan) clusterNodes() ([]node.Options, error) {
 		if err != nil {
 			return nil, err
 		}
-		options.ControllerNetwork = controllers.Host(hostOf(id))
+		options.ControllerNetwork = p.controllers.Host(hostOf(id))
 		options.Logger = p.Logger.With(zap.Int("node", id))
 		options.NodesInProcess, options.NodeUser = p.Brokers, nodeUser
 		nodes[i] = options

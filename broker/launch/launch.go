@@ -8,9 +8,11 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
+	"github.com/klamm-io/klamm/broker/api"
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fault"
@@ -45,45 +47,69 @@ type Options struct {
 
 // Cluster is the nodes that run in this process.
 type Cluster struct {
-	nodes    []*node.Node
-	topics   []node.Topic
+	options  Options
+	members  []*member // in order of id
+	links    *links
 	faults   *fault.Set // nil when they are off
 	dataDirs []string
 	client   ClientSecurity
 	scratch  *scratchDir // nil unless ephemeral
 
-	failed   chan error
-	closing  chan struct{}
-	watchers sync.WaitGroup
-	close    func() error
+	turn        chan struct{} // held by whoever starts or stops members
+	isResetting atomic.Bool
+	failed      chan error
+	lifetime    context.Context
+	close       func() error
 }
 
 // Start returns once every node serves clients and shows the declared topics.
 // ctx bounds only the start.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
-	c := &Cluster{failed: make(chan error, 1), closing: make(chan struct{})}
-	c.close = sync.OnceValue(c.stop)
-	if err := c.start(ctx, options); err != nil {
-		return nil, errors.Join(err, c.Close())
-	}
-	for _, n := range c.nodes {
-		c.watchers.Go(func() { c.watch(n) })
-	}
-	return c, nil
-}
-
-func (c *Cluster) start(ctx context.Context, options Options) error {
 	if options.FS == nil {
 		options.FS = vfs.OS()
 	}
 	if options.Network == nil {
 		options.Network = network.TCP{}
 	}
-	p, err := newPlan(options)
+	lifetime, end := context.WithCancel(context.Background())
+	c := &Cluster{options: options, links: newLinks(), turn: make(chan struct{}, 1), failed: make(chan error, 1), lifetime: lifetime}
+	c.close = sync.OnceValue(func() error {
+		end()
+		return c.stop()
+	})
+	if err := c.start(ctx); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context) error {
+	if err := c.planMembers(); err != nil {
+		return err
+	}
+	if err := c.startMembers(ctx, c.members); err != nil {
+		return err
+	}
+	for _, m := range c.members {
+		m.ports.isSettled = true
+		if own := m.running.Load().Addresses(); len(own) > 0 {
+			m.address = own[0]
+		}
+	}
+	for _, topic := range c.options.Topics {
+		if err := c.Nodes()[0].DeclareTopic(ctx, topic); err != nil {
+			return err
+		}
+	}
+	return c.prepare(ctx)
+}
+
+func (c *Cluster) planMembers() error {
+	p, err := newPlan(c.options)
 	if err != nil {
 		return err
 	}
-	if options.Ephemeral {
+	if c.options.Ephemeral {
 		if c.scratch, err = newScratchDir(); err != nil {
 			return err
 		}
@@ -94,80 +120,41 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	if err := p.secure(); err != nil {
 		return err
 	}
-	c.client = p.client
-	nodeOptions, err := p.nodes()
+	c.client, p.controllers = p.client, c.links.controllers
+	nodes, err := p.nodes()
 	if err != nil {
 		return err
 	}
-	c.topics = options.Topics
-	if on := options.Faults; on != nil && *on || on == nil && node.IsLoopbackOnly(nodeOptions[0].Settings, len(nodeOptions) > 1) {
-		c.faults = new(fault.Set)
-	}
-	if err := c.startNodes(ctx, nodeOptions); err != nil {
-		return err
-	}
-	if err := c.declare(ctx, options.Topics); err != nil || options.Prepare == nil {
-		return err
-	}
-	return options.Prepare(ctx, c)
-}
-
-// startNodes starts all at once, since none is ready without the others.
-func (c *Cluster) startNodes(ctx context.Context, options []node.Options) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	started := make([]*node.Node, len(options))
-	var starting sync.WaitGroup
-	for i := range options {
-		starting.Go(func() {
-			var err error
-			if started[i], err = node.Start(ctx, options[i]); err != nil {
-				cancel(err)
-			}
-		})
-	}
-	starting.Wait()
-	for _, n := range started {
-		if n != nil {
-			c.nodes = append(c.nodes, n)
+	if on := c.options.Faults; on != nil && *on || on == nil && node.IsLoopbackOnly(nodes[0].Settings, len(nodes) > 1) {
+		var served []int16
+		for _, a := range api.Served() {
+			served = append(served, a.Key)
 		}
+		c.faults = fault.NewSet(served)
 	}
-	return context.Cause(ctx)
-}
-
-func (c *Cluster) declare(ctx context.Context, topics []node.Topic) error {
-	for _, topic := range topics {
-		if err := c.nodes[0].DeclareTopic(ctx, topic); err != nil {
-			return err
-		}
-	}
-	if len(c.nodes) == 1 {
-		return nil
-	}
-	for _, n := range c.nodes {
-		if err := n.CatchUp(ctx); err != nil {
-			return err
-		}
+	for _, options := range nodes {
+		c.addMember(options)
 	}
 	return nil
 }
 
-func (c *Cluster) watch(n *node.Node) {
-	select {
-	case <-n.Failed():
-		select {
-		case c.failed <- n.Err():
-		default:
-		}
-	case <-c.closing:
+// prepare follows the creation of the declared topics.
+func (c *Cluster) prepare(ctx context.Context) error {
+	if err := c.catchUp(ctx); err != nil || c.options.Prepare == nil {
+		return err
 	}
+	if err := c.options.Prepare(ctx, c); err != nil {
+		return err
+	}
+	return c.catchUp(ctx)
 }
 
-// Addresses returns each broker's first client listener, in order of node id.
+// Addresses returns each broker's first client listener, in order of node id. A
+// broker keeps its address while it is stopped.
 func (c *Cluster) Addresses() (addresses []string) {
-	for _, n := range c.nodes {
-		if own := n.Addresses(); len(own) > 0 {
-			addresses = append(addresses, own[0])
+	for _, m := range c.members {
+		if m.address != "" {
+			addresses = append(addresses, m.address)
 		}
 	}
 	return addresses
@@ -175,7 +162,14 @@ func (c *Cluster) Addresses() (addresses []string) {
 
 // Nodes returns the nodes that run now. Any may be stopped and replaced, so do
 // not keep them.
-func (c *Cluster) Nodes() []*node.Node { return c.nodes }
+func (c *Cluster) Nodes() (nodes []*node.Node) {
+	for _, m := range c.members {
+		if run := m.running.Load(); run != nil {
+			nodes = append(nodes, run.Node)
+		}
+	}
+	return nodes
+}
 
 // Faults returns the cluster's faults, or nil if they are off.
 func (c *Cluster) Faults() *fault.Set { return c.faults }
@@ -191,8 +185,8 @@ func (c *Cluster) Failed() <-chan error { return c.failed }
 
 // HandOver moves leadership to nodes in other processes, if there are any.
 func (c *Cluster) HandOver(ctx context.Context) {
-	if len(c.nodes) == 1 {
-		c.nodes[0].HandOver(ctx)
+	if nodes := c.Nodes(); len(c.members) == 1 && len(nodes) == 1 {
+		nodes[0].HandOver(ctx)
 	}
 }
 
@@ -200,19 +194,16 @@ func (c *Cluster) HandOver(ctx context.Context) {
 func (c *Cluster) Close() error { return c.close() }
 
 func (c *Cluster) stop() error {
-	close(c.closing)
-	c.watchers.Wait()
-	for _, n := range c.nodes {
+	c.turn <- struct{}{}
+	for _, n := range c.Nodes() {
 		n.WindDown()
 	}
-	errs := make([]error, len(c.nodes))
-	var stopping sync.WaitGroup
-	for i, n := range c.nodes {
-		stopping.Go(func() { errs[i] = n.Close() })
-	}
-	stopping.Wait()
+	err := inParallel(c.members, func(m *member) error {
+		defer m.ports.release()
+		return m.stop((*node.Node).Close)
+	})
 	if c.scratch != nil {
-		errs = append(errs, c.scratch.remove())
+		err = errors.Join(err, c.scratch.remove())
 	}
-	return errors.Join(errs...)
+	return err
 }

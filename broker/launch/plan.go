@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/protocol/network"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -22,6 +23,7 @@ type plan struct {
 	// metadataDir is empty when the metadata lives in the first data directory.
 	metadataDir string
 	client      ClientSecurity
+	controllers *network.Memory // links the controllers of a cluster in this process
 }
 
 func newPlan(options Options) (*plan, error) {

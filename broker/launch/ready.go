@@ -15,8 +15,17 @@ const readyTimeout = 2 * time.Second
 // Ready returns nil when clients can work and the declared topics exist, and
 // otherwise says why not.
 func (c *Cluster) Ready(ctx context.Context) error {
+	if c.isResetting.Load() {
+		return errors.New("the cluster is being reset")
+	}
 	err := errors.New("no broker is running")
-	for _, n := range c.Nodes() {
+	if len(c.Nodes()) == 0 {
+		return err
+	}
+	if err := c.checkQuorum(nil); err != nil {
+		return err
+	}
+	for _, n := range c.working() {
 		if err = c.readyAt(ctx, n); err == nil {
 			break
 		}
@@ -30,7 +39,7 @@ func (c *Cluster) readyAt(ctx context.Context, n *node.Node) error {
 	if err := n.Serving(ctx); err != nil {
 		return err
 	}
-	for _, topic := range c.topics {
+	for _, topic := range c.options.Topics {
 		if !n.HasTopic(topic.Name) {
 			return fmt.Errorf("the declared topic %q does not exist", topic.Name)
 		}

@@ -17,6 +17,7 @@ import (
 type listener struct {
 	config.Listener // with the port that was really bound
 	isController    bool
+	listen          func(address string) (net.Listener, error)
 	sockets         []net.Listener
 }
 
@@ -31,6 +32,10 @@ func (n *Node) bindListeners() error {
 		on := n.Network
 		if l.isController {
 			on = n.ControllerNetwork
+		}
+		l.listen = on.Listen
+		if n.Listen != nil && on == n.Network {
+			l.listen = func(address string) (net.Listener, error) { return n.Listen(l.Name, address) }
 		}
 		if err := l.bind(on); err != nil {
 			return explainListenError(configured, err)
@@ -47,14 +52,14 @@ const freePortAttempts = 8
 // which of them the name means. Other nodes try both, so a controller needs one.
 func (l *listener) bind(on network.Network) (err error) {
 	if _, isTCP := on.(network.TCP); !isTCP || l.Host != "localhost" || l.isController {
-		return l.add(on, l.Host)
+		return l.add(l.Host)
 	}
 	wanted := l.Port
 	for range freePortAttempts {
-		if err = l.add(on, "127.0.0.1"); err != nil {
+		if err = l.add("127.0.0.1"); err != nil {
 			return err
 		}
-		if err = l.add(on, "::1"); !isAddressInUse(err) {
+		if err = l.add("::1"); !isAddressInUse(err) {
 			return nil // a machine without IPv6 is no failure
 		}
 		closeAll(l.sockets)
@@ -65,8 +70,8 @@ func (l *listener) bind(on network.Network) (err error) {
 	return err
 }
 
-func (l *listener) add(on network.Network, host string) error {
-	socket, err := on.Listen(net.JoinHostPort(host, strconv.Itoa(l.Port)))
+func (l *listener) add(host string) error {
+	socket, err := l.listen(net.JoinHostPort(host, strconv.Itoa(l.Port)))
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/klamm-io/klamm/broker/api"
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/protocol/network"
@@ -46,6 +48,13 @@ type Options struct {
 	Users []auth.User
 	// NodeUser is a super user that the nodes of one process share.
 	NodeUser auth.User
+
+	// Faults are the failures that clients meet on demand. Nil means none, ever.
+	Faults *fault.Set
+	// Listen opens a socket of the named listener, and DialPeer a connection to
+	// another broker. Nil means straight on Network.
+	Listen   func(listener, address string) (net.Listener, error)
+	DialPeer func(ctx context.Context, brokerID int32, address string) (net.Conn, error)
 }
 
 // Node is a running broker, controller, or both.
@@ -70,9 +79,10 @@ type Node struct {
 	planeStarted chan struct{}
 
 	// cleanups undo the start, and run in reverse order.
-	cleanups  []func() error
-	closeOnce sync.Once
-	closeErr  error
+	cleanups   []func() error
+	closeOnce  sync.Once
+	closeErr   error
+	hasCrashed atomic.Bool
 }
 
 // Start returns once the node has joined its cluster and serves clients. ctx

@@ -65,7 +65,13 @@ func (n *Node) dialPeer(ctx context.Context, broker *metadata.Broker) (*wire.Con
 	if !ok {
 		return nil, fmt.Errorf("broker %d has no listener named %s", broker.ID, name)
 	}
-	conn, err := n.security.listeners[name].Dial(ctx, n.Network.Dial, net.JoinHostPort(endpoint.Host, strconv.Itoa(int(endpoint.Port))))
+	dial := n.Network.Dial
+	if n.DialPeer != nil {
+		dial = func(ctx context.Context, address string) (net.Conn, error) {
+			return n.DialPeer(ctx, broker.ID, address)
+		}
+	}
+	conn, err := n.security.listeners[name].Dial(ctx, dial, net.JoinHostPort(endpoint.Host, strconv.Itoa(int(endpoint.Port))))
 	if err != nil {
 		return nil, err
 	}

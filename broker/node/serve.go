@@ -26,6 +26,7 @@ func (n *Node) buildBackend() {
 		Tokens:              n.security.tokens,
 		Quotas:              new(auth.Quotas),
 		Limits:              api.LimitsWithin(n.memoryBytes()),
+		Faults:              n.Faults,
 		Meter:               &n.meter,
 		Store:               n.store,
 		Replicas:            n.replicas,

@@ -25,7 +25,7 @@ func (n *Node) openStore() (err error) {
 	if err != nil {
 		return err
 	}
-	n.cleanups = append(n.cleanups, func() error { return n.store.Close(n.epochToMark()) })
+	n.cleanups = append(n.cleanups, n.closeStore)
 	n.tuneStore(n.Settings)
 	if id := config.ClusterID.Get(n.Settings); id != "" {
 		if err := n.store.BindCluster(id); err != nil {
@@ -33,6 +33,14 @@ func (n *Node) openStore() (err error) {
 		}
 	}
 	return n.lockMetadataDir()
+}
+
+func (n *Node) closeStore() error {
+	if n.hasCrashed.Load() {
+		n.store.Abandon()
+		return nil
+	}
+	return n.store.Close(n.epochToMark())
 }
 
 func (n *Node) tuneStore(settings *config.Values) {

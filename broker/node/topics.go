@@ -69,6 +69,13 @@ func newCreateRequest() *kmsg.CreateTopicsRequest {
 
 // createTopic counts a topic that already exists as created.
 func (n *Node) createTopic(ctx context.Context, topic Topic) error {
+	if err := n.createNewTopic(ctx, topic); !errors.Is(err, kerr.TopicAlreadyExists) {
+		return err
+	}
+	return nil
+}
+
+func (n *Node) createNewTopic(ctx context.Context, topic Topic) error {
 	wanted := kmsg.CreateTopicsRequestTopic{Topic: topic.Name, NumPartitions: -1, ReplicationFactor: -1}
 	if topic.Partitions != 0 {
 		wanted.NumPartitions = topic.Partitions
@@ -86,14 +93,18 @@ func (n *Node) createTopic(ctx context.Context, topic Topic) error {
 		return err
 	}
 	result := response.(*kmsg.CreateTopicsResponse).Topics[0]
-	kind := kerr.TypedErrorForCode(result.ErrorCode)
-	switch {
-	case kind == nil || kind == kerr.TopicAlreadyExists:
+	return refusalOf(result.ErrorCode, result.ErrorMessage)
+}
+
+// refusalOf returns the error in a controller's reply, or nil.
+func refusalOf(code int16, message *string) error {
+	switch kind := kerr.TypedErrorForCode(code); {
+	case kind == nil:
 		return nil
-	case result.ErrorMessage == nil:
+	case message == nil:
 		return kind
 	default:
-		return protocol.Errorf(kind, "%s", *result.ErrorMessage)
+		return protocol.Errorf(kind, "%s", *message)
 	}
 }
 

@@ -30,6 +30,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newServeCommand(),
 		newHealthCommand(),
+		newFaultCommand(),
 		newLogCommand(),
 	)
 	return root

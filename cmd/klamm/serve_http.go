@@ -12,11 +12,13 @@ import (
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/web"
+	"github.com/klamm-io/klamm/broker/web/control"
 )
 
 // mountRoutes adds what the HTTP port serves beside the health routes. It runs
 // once the cluster has started, and before it is announced.
 func mountRoutes(server *web.Server, cluster *launch.Cluster) {
+	control.Mount(server, cluster)
 }
 
 // listenHTTP returns nil if the broker is to run without the port.

@@ -76,6 +76,8 @@ type consumerGroup struct {
 	// hashedAt is the index of the last image that was found to match topicsHash.
 	// It is not in the log.
 	hashedAt uint64
+	// isWithheld says that rebalanceNow has emptied the target. It is not in the log either.
+	isWithheld bool
 
 	targetEpoch int32
 	targetMs    int64                             // when the target was computed; 0 if that does not matter

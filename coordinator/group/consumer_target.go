@@ -18,6 +18,9 @@ import (
 // retarget notices changes to the topics that the group reads, and computes the
 // target for the group's epoch if that is due.
 func (g *consumerGroup) retarget(op *coordinator.Op) error {
+	if g.withholds() {
+		return nil
+	}
 	image := op.Image()
 	if g.targetEpoch >= g.epoch && g.hashedAt != image.Index() {
 		if hash := hashTopics(g.subscribedTopics(image)); hash != g.topicsHash {

@@ -26,6 +26,8 @@ type group interface {
 	resume(*coordinator.Op)
 	// tombstones returns the records that delete the group, but not its offsets.
 	tombstones() []coordinator.Record
+	// rebalanceNow has the members, of which there are some, get their partitions anew.
+	rebalanceNow(*coordinator.Op) error
 
 	// admitCommit decides whether a client may commit offsets. The fence, if not
 	// nil, must also pass each partition.

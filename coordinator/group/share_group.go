@@ -51,8 +51,9 @@ type shareGroup struct {
 	topics      shareTopics
 
 	// The rest is not stored.
-	hashedAt  uint64 // one more than the metadata index at which topicsHash was last right; else 0
-	adminBusy bool   // an operator's change to the group's state is under way
+	hashedAt   uint64 // one more than the metadata index at which topicsHash was last right; else 0
+	isWithheld bool   // rebalanceNow has emptied the target
+	adminBusy  bool   // an operator's change to the group's state is under way
 }
 
 type shareMember struct {

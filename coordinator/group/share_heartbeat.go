@@ -165,7 +165,7 @@ func (g *shareGroup) enrol(op *coordinator.Op, id string, m *shareMember) error 
 
 // retarget assigns partitions for the group's epoch, unless it is too soon after the last time.
 func (g *shareGroup) retarget(op *coordinator.Op) error {
-	if g.targetEpoch >= g.epoch {
+	if g.targetEpoch >= g.epoch || g.withholds() {
 		return nil
 	}
 	if sinceLast := op.Now.Sub(time.UnixMilli(g.targetMs)); sinceLast >= 0 && sinceLast < g.settings().AssignmentInterval {

@@ -77,6 +77,8 @@ type Caller struct {
 	Connection context.Context
 	// MayRead authorizes a topic. Nil allows all.
 	MayRead func(topic string) bool
+	// Refuse, if not nil, returns the error that a fault rule gives a partition.
+	Refuse func(topic string, partition int32) error
 }
 
 // Service serves ShareFetch and ShareAcknowledge. It holds a group's partitions
@@ -147,6 +149,8 @@ func (c Caller) check(image *metadata.Image, id protocol.PartitionID) error {
 		return kerr.TopicAuthorizationFailed
 	case topic.Partition(id.Partition) == nil:
 		return kerr.UnknownTopicOrPartition
+	case c.Refuse != nil:
+		return c.Refuse(topic.Name, id.Partition)
 	}
 	return nil
 }

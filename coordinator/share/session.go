@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
 )
@@ -49,6 +50,20 @@ func checkMember(groupID, memberID *string) (memberKey, error) {
 func (s *Service) session(key memberKey) *session {
 	if g := s.groups[key.group]; g != nil {
 		return g.sessions[key.member]
+	}
+	return nil
+}
+
+// Standing returns the partitions that a request reads because its session has them.
+func (s *Service) Standing(request *kmsg.ShareFetchRequest) []protocol.PartitionID {
+	key, err := checkMember(request.GroupID, request.MemberID)
+	if err != nil || request.ShareSessionEpoch <= openingEpoch || request.IsRenewAck {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if found := s.session(key); found != nil {
+		return found.partitions
 	}
 	return nil
 }

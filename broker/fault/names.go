@@ -1,0 +1,103 @@
+package fault
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Name is the name of an API or an error, or its number. Case, dashes and
+// underscores do not matter.
+type Name string
+
+// UnmarshalJSON accepts a string or a number.
+func (n *Name) UnmarshalJSON(data []byte) error {
+	if _, err := strconv.Atoi(string(data)); err == nil {
+		*n = Name(data)
+		return nil
+	}
+	if json.Unmarshal(data, (*string)(n)) != nil {
+		return fmt.Errorf("%.40s is neither a name nor a whole number", data)
+	}
+	return nil
+}
+
+func (n Name) folded() string {
+	return strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(string(n)))
+}
+
+// IsNode reports whether a client id is one with which brokers call each other.
+func IsNode(clientID string) bool {
+	return clientID == "klamm-node" || strings.HasPrefix(clientID, "klamm-broker-")
+}
+
+func findAPI(name Name, served []int16) (kmsg.Key, error) {
+	var known []Name
+	for _, number := range served {
+		key := kmsg.Key(number)
+		spellings := []Name{Name(key.Name())}
+		if key == kmsg.AlterPartitionAssignments {
+			spellings = append(spellings, "AlterPartitionReassignments") // Kafka's own name for it
+		}
+		for _, spelling := range spellings {
+			if spelling.folded() == name.folded() || string(name) == strconv.Itoa(int(number)) {
+				return key, nil
+			}
+		}
+		known = append(known, spellings...)
+	}
+	return 0, fmt.Errorf("this broker serves no API %.60q; %s", name, suggest(name, known, "Produce"))
+}
+
+// findError accepts any number, so that a client can be shown a code that it
+// does not know.
+func findError(name Name) (*kerr.Error, Name, error) {
+	number, err := strconv.ParseInt(string(name), 10, 16)
+	isNumber := err == nil
+	if isNumber && number == 0 || name.folded() == "none" {
+		return nil, "", errors.New("the error code 0 means success")
+	}
+	const highestCode = 255 // well above Kafka's
+	var known []Name
+	for code := int16(-1); code <= highestCode; code++ {
+		kind := kerr.TypedErrorForCode(code)
+		if kind == nil || kind.Code != code {
+			continue
+		}
+		usual := Name(kind.Message)
+		if kind == kerr.NotLeaderForPartition {
+			usual = "NOT_LEADER_OR_FOLLOWER" // Kafka has renamed it
+		}
+		if isNumber && number == int64(code) || !isNumber && (name.folded() == usual.folded() || name.folded() == Name(kind.Message).folded()) {
+			return kind, usual, nil
+		}
+		known = append(known, usual)
+	}
+	if isNumber {
+		return &kerr.Error{Message: string(name), Code: int16(number)}, name, nil
+	}
+	return nil, "", fmt.Errorf("there is no error %.60q; %s", name, suggest(name, known, "NOT_LEADER_OR_FOLLOWER"))
+}
+
+// suggest offers the known name that begins most like the given one.
+func suggest(name Name, known []Name, example string) string {
+	given, best, longest := name.folded(), Name(""), 3
+	for _, candidate := range known {
+		folded, shared := candidate.folded(), 0
+		for shared < min(len(given), len(folded)) && given[shared] == folded[shared] {
+			shared++
+		}
+		if shared > longest {
+			best, longest = candidate, shared
+		}
+	}
+	if best != "" {
+		return fmt.Sprintf("did you mean %s?", best)
+	}
+	return fmt.Sprintf("give a name such as %s, or its number", example)
+}
