@@ -124,18 +124,32 @@ func (w *Writer) Write(record *kgo.Record) error {
 		return err
 	}
 	if size+overheadBytes <= w.batchBytes {
-		w.send(w.producer, record)
+		w.sent.Add(1)
+		w.producer.Produce(w.ctx, record, w.acknowledged)
 		return nil
 	}
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	w.send(w.large, record)
-	err := w.Flush()
+	return w.writeLarge(record, size)
+}
+
+// writeLarge waits for the broker's answer. A refusal leaves the Writer usable, as nothing was sent after it.
+func (w *Writer) writeLarge(record *kgo.Record, size int) (err error) {
+	answer := make(chan error, 1)
+	w.sent.Add(1)
+	w.large.Produce(w.ctx, record, func(_ *kgo.Record, err error) { answer <- err })
+	select {
+	case err = <-answer:
+	case <-w.ctx.Done():
+		return context.Cause(w.ctx)
+	}
 	if errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) {
+		w.sent.Add(-1)
 		return refused(kerr.MessageTooLarge, fmt.Sprintf("a record of %s is more than topic %q takes; compress it, or raise the topic's max.message.bytes", FormatBytes(int64(size)), record.Topic))
 	}
-	return err
+	w.acknowledged(record, err)
+	return context.Cause(w.ctx)
 }
 
 func (w *Writer) place(record *kgo.Record, size int) error {
@@ -158,11 +172,6 @@ func (w *Writer) place(record *kgo.Record, size int) error {
 	return nil
 }
 
-func (w *Writer) send(producer *kgo.Client, record *kgo.Record) {
-	w.sent.Add(1)
-	producer.Produce(w.ctx, record, w.acknowledged)
-}
-
 func (w *Writer) acknowledged(record *kgo.Record, err error) {
 	if err != nil {
 		w.fail(fmt.Errorf("write to partition %d of %q: %w", record.Partition, record.Topic, err))
@@ -173,7 +182,7 @@ func (w *Writer) acknowledged(record *kgo.Record, err error) {
 
 // Flush waits until every record is acknowledged.
 func (w *Writer) Flush() error {
-	err := errors.Join(w.producer.Flush(w.ctx), w.large.Flush(w.ctx))
+	err := w.producer.Flush(w.ctx)
 	return cmp.Or(context.Cause(w.ctx), err)
 }
 

@@ -1,0 +1,126 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/broker/inspect"
+)
+
+type consumeFlags struct {
+	what          inspect.Range
+	limit         int
+	keys          keyedFlags
+	json, details bool
+}
+
+func consume() *cobra.Command {
+	var f consumeFlags
+	command := &cobra.Command{
+		Use:        "consume TOPIC",
+		SuggestFor: []string{"read", "tail", "cat"},
+		Short:      "Print a topic's records, or follow it",
+		Long: "Print the value of each committed record, oldest first, and end with the last that is\n" +
+			"stored now. It joins no group. A terminal gets control characters escaped, and a pipe\n" +
+			"gets the bytes as they are.\n\n" + positionHelp,
+		Example: "  klamm consume orders --last 10 --details\n  klamm consume orders --from 2h --until 1h --keyed\n" +
+			"  klamm consume orders --partition 0 --from 100 --until 200 --json\n  klamm consume orders --follow --limit 3",
+	}
+	flags := command.Flags()
+	flags.BoolVarP(&f.what.Follow, "follow", "f", false, "go on to print new records as they come; with --from end, only those")
+	countFlag(command, &f.what.Last, "last", "only the newest `N` records of all partitions together")
+	positionFlag(command, &f.what.From, "from", "begin at `POSITION` (default start)")
+	positionFlag(command, &f.what.Until, "until", "end before `POSITION` (default end)")
+	partitionsFlag(command, &f.what.Partitions)
+	countFlag(command, &f.limit, "limit", "end after `N` records")
+	flags.BoolVar(&f.what.Uncommitted, "uncommitted", false, "include records of aborted and open transactions")
+	f.keys.define(command, "print key:value")
+	flags.BoolVar(&f.details, "details", false, "print time, partition, offset, key, value and headers, for people")
+	flags.BoolVar(&f.json, "json", false, "print JSON Lines, which produce --json takes back without loss")
+	return define(command, f.run)
+}
+
+var errEnough = errors.New("enough records")
+
+func (f *consumeFlags) run(s *session) error {
+	if err := s.connectAfter(s.exclude("follow", "until"), s.exclude("json", "details", "keyed"), s.exclude("json", "details", "separator")); err != nil {
+		return err
+	}
+	f.what.Topic = s.args[0]
+	f.what.Progress = func(done, total int64) {
+		_ = s.out.Flush() // The next write returns the error.
+		if !f.what.Follow && isFile(s.cmd.OutOrStdout()) {
+			s.progress("Reading", done, total)
+		}
+	}
+	printed := 0
+	err := inspect.Read(s.ctx, s.kafka, f.what, func(record *kgo.Record) error {
+		if _, err := s.out.Write(append(f.format(s.out.AvailableBuffer(), record, s.terminal), '\n')); err != nil {
+			return err
+		}
+		if printed++; printed == f.limit {
+			return errEnough
+		}
+		return nil
+	})
+	if errors.Is(err, errEnough) || f.what.Follow && s.ctx.Err() != nil {
+		return nil
+	}
+	if err == nil {
+		f.explainEnd(s, printed)
+	}
+	return err
+}
+
+// explainEnd tells a person why there may be fewer records than they expected.
+func (f *consumeFlags) explainEnd(s *session, printed int) {
+	if !isTerminal(s.err) {
+		return
+	}
+	if printed == 0 {
+		s.note("No records.")
+	}
+	if f.what.Uncommitted || !f.what.Until.IsZero() {
+		return
+	}
+	topic, _ := inspect.DescribeTopic(s.ctx, s.kafka, f.what.Topic) // Without it, there is only no note.
+	for _, p := range topic.Partitions {
+		if p.StableOffset < p.EndOffset && p.StableOffset != inspect.Unknown {
+			s.note("Partition %d has newer records, which may wait behind an open transaction; --uncommitted shows them.", p.Partition)
+			return
+		}
+	}
+}
+
+func (f *consumeFlags) format(to []byte, record *kgo.Record, terminal bool) []byte {
+	switch {
+	case f.json && terminal:
+		return printableJSON((*inspect.Record)(record).AppendJSON(to))
+	case f.json:
+		return (*inspect.Record)(record).AppendJSON(to)
+	case f.details:
+		to = fmt.Appendf(to, "%s  %d@%d  %s  %s", record.Timestamp.Format("2006-01-02 15:04:05.000"), record.Partition, record.Offset, shown(record.Key), shown(record.Value))
+		for _, h := range record.Headers {
+			to = fmt.Appendf(to, "  [%s=%s]", printable(h.Key), shown(h.Value))
+		}
+		return to
+	}
+	key, value := record.Key, record.Value
+	if terminal {
+		key, value = []byte(printable(string(key))), []byte(shown(value))
+	}
+	if f.keys.keyed {
+		to = append(append(to, key...), f.keys.separator...)
+	}
+	return append(to, value...)
+}
+
+func shown(data []byte) string {
+	if data == nil {
+		return "<null>"
+	}
+	return printable(string(data))
+}

@@ -1,0 +1,140 @@
+package client
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/broker/inspect"
+)
+
+func groupList() *cobra.Command {
+	return define(&cobra.Command{
+		Use:        "list",
+		SuggestFor: []string{"ls"},
+		Short:      "List the groups, with their members and lag",
+		Example:    "  klamm group list",
+	}, connected(func(s *session) error {
+		groups, err := inspect.Groups(s.ctx, s.kafka)
+		if err != nil {
+			return err
+		}
+		return s.result(groups, func() {
+			if len(groups) == 0 {
+				s.note("There are no groups. One appears when a consumer joins it.")
+				return
+			}
+			var rows [][]any
+			for _, g := range groups {
+				var topics []string
+				for _, o := range g.Offsets {
+					topics = append(topics, o.Topic)
+				}
+				rows = append(rows, []any{g.Name, g.Type, g.State, len(g.Members), inspect.FormatCount(g.Lag), strings.Join(slices.Compact(topics), ", ")})
+			}
+			s.table("GROUP|TYPE|STATE|MEMBERS|LAG|TOPICS", rows)
+		})
+	}))
+}
+
+func groupDescribe() *cobra.Command {
+	return define(&cobra.Command{
+		Use:        "describe GROUP",
+		SuggestFor: []string{"show", "info", "get", "lag"},
+		Short:      "Show a group's members, offsets and lag",
+		Example:    "  klamm group describe billing",
+	}, connected(func(s *session) error {
+		group, err := inspect.DescribeGroup(s.ctx, s.kafka, s.args[0])
+		if err != nil {
+			return err
+		}
+		return s.result(group, func() { printGroup(s.output, group) })
+	}))
+}
+
+func printGroup(o *output, g inspect.Group) {
+	o.table("", [][]any{
+		{"Group", g.Name}, {"Type", g.Type}, {"State", g.State}, {"Assignor", g.Assignor},
+		{"Coordinator", plainNumber(g.Coordinator)}, {"Lag", inspect.FormatCount(g.Lag)},
+	})
+	// Member ids are too long for a table, so members are numbered.
+	var members, offsets [][]any
+	numbers := map[string]string{}
+	for i, m := range g.Members {
+		var assigned []string
+		for _, topic := range slices.Sorted(maps.Keys(m.Assignment)) {
+			assigned = append(assigned, topic+":"+inspect.FormatNumbers(m.Assignment[topic]))
+		}
+		numbers[m.ID] = fmt.Sprintf("#%d", i+1)
+		members = append(members, []any{numbers[m.ID], m.ClientID, m.InstanceID, strings.TrimPrefix(m.Host, "/"), strings.Join(assigned, " ")})
+	}
+	for _, p := range g.Offsets {
+		offsets = append(offsets, []any{p.Topic, p.Partition, plainNumber(p.Committed), plainNumber(p.EndOffset), inspect.FormatCount(p.Lag), numbers[p.Member]})
+	}
+	if len(members) > 0 {
+		o.line("")
+		o.table("MEMBER|CLIENT|INSTANCE|HOST|PARTITIONS", members)
+	}
+	if len(offsets) > 0 {
+		o.line("")
+		o.table("TOPIC|PARTITION|COMMITTED|END|LAG|MEMBER", offsets)
+	}
+}
+
+func groupSeek() *cobra.Command {
+	var request inspect.SeekRequest
+	command := &cobra.Command{
+		Use:        "seek GROUP",
+		SuggestFor: []string{"reset", "rewind"},
+		Short:      "Move a stopped group's offsets",
+		Long: "Move the offsets of a group that has no members, never beyond what is stored. With\n" +
+			"--topic, the group need not exist yet.\n\n" + positionHelp,
+		Example: "  klamm group seek billing --topic orders --to start\n  klamm group seek billing --to 15m --dry-run\n  klamm group seek billing --partition 2 --by 1",
+	}
+	positionFlag(command, &request.To, "to", "move to `POSITION`")
+	command.Flags().Int64Var(&request.By, "by", 0, "move by `N` offsets; back if it is negative")
+	command.Flags().StringSliceVar(&request.Topics, "topic", nil, "in this `TOPIC`; repeatable (default: those it has offsets for)")
+	partitionsFlag(command, &request.Partitions)
+	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "only show what would happen")
+	return define(command, func(s *session) error {
+		if err := s.connectAfter(s.require("to", "by")); err != nil {
+			return err
+		}
+		request.Group = s.args[0]
+		moves, err := inspect.Seek(s.ctx, s.kafka, request)
+		if err != nil {
+			return err
+		}
+		return s.result(moved{moves, request.DryRun}, func() {
+			var rows [][]any
+			for _, m := range moves {
+				rows = append(rows, []any{m.Topic, m.Partition, plainNumber(m.From), m.To})
+			}
+			s.table("TOPIC|PARTITION|FROM|TO", rows)
+			s.outcome(request.DryRun, "Moved group %s in %s.", request.Group, inspect.Plural(len(moves), "partition"))
+		})
+	})
+}
+
+func groupDelete() *cobra.Command {
+	var yes bool
+	command := &cobra.Command{
+		Use:        "delete GROUP...",
+		SuggestFor: []string{"rm", "remove", "drop"},
+		Short:      "Delete stopped groups and their offsets",
+		Long:       "Delete groups that have no members, and their offsets. On a terminal, it asks first.",
+		Example:    "  klamm group delete billing",
+	}
+	yesFlag(command, &yes)
+	return define(command, connected(func(s *session) error {
+		if !yes && s.interactive() {
+			if err := s.confirm("Delete %s, with every offset?", strings.Join(s.args, ", ")); err != nil {
+				return err
+			}
+		}
+		return s.deleteEach("group", s.args, inspect.DeleteGroup)
+	}))
+}

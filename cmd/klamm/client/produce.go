@@ -1,0 +1,170 @@
+package client
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/broker/inspect"
+)
+
+type produceFlags struct {
+	keys              keyedFlags
+	json, repartition bool
+	key               []byte
+	headers           []kgo.RecordHeader
+	partition         int32
+	writer            inspect.WriterOptions
+}
+
+func produce() *cobra.Command {
+	f := produceFlags{partition: inspect.AnyPartition}
+	command := &cobra.Command{
+		Use:        "produce TOPIC [FILE]",
+		SuggestFor: []string{"write", "send", "publish"},
+		Short:      "Write one record for each line of input",
+		Long: "Write one record for each line of FILE or standard input, idempotently and with acks=all.\n" +
+			"A malformed line ends it with that line's number, and the lines before it are written.\n" +
+			"A topic that does not exist is created, if the cluster does that for producers.",
+		Example: "  echo hello | klamm produce greetings\n  echo 'customer-42:paid' | klamm produce orders --keyed -H source=shell\n" +
+			"  echo '{\"key\": \"customer-42\", \"value\": null}' | klamm produce orders --json",
+	}
+	flags := command.Flags()
+	f.keys.define(command, "each line is key:value")
+	flags.BoolVar(&f.json, "json", false, "each line is a record in JSON, as consume --json prints")
+	flags.Func("key", "give every record this `KEY`", func(text string) error {
+		f.key = append([]byte{}, text...)
+		return nil
+	})
+	flags.FuncP("header", "H", "add the header `NAME=VALUE` to every record; repeatable", func(text string) error {
+		name, value, err := splitPair(text)
+		f.headers = append(f.headers, kgo.RecordHeader{Key: name, Value: append([]byte{}, value...)})
+		return err
+	})
+	flags.FuncP("partition", "p", "write every record to partition `N`", func(text string) (err error) {
+		f.partition, err = parsePartition(text)
+		return err
+	})
+	flags.BoolVar(&f.repartition, "repartition", false, "place JSON records by their keys, whatever partition they name")
+	partitionerFlag(command, &f.writer.Partitioner, "murmur2")
+	codecFlag(command, &f.writer.Codec)
+	return define(command, f.run)
+}
+
+func (f *produceFlags) run(s *session) error {
+	err := cmp.Or(s.exclude("json", "keyed", "key"), s.exclude("json", "separator", "key"), s.exclude("partition", "repartition"), s.exclude("partition", "partitioner"))
+	if err != nil {
+		return err
+	}
+	input := s.cmd.InOrStdin()
+	if len(s.args) > 1 && s.args[1] != "-" {
+		file, err := os.Open(s.args[1])
+		if err != nil {
+			return fmt.Errorf("%w; records come from a file or standard input, as in: echo hello | klamm produce TOPIC", err)
+		}
+		defer func() { _ = file.Close() }() // It was only read.
+		input = file
+	}
+	if err := s.connect(); err != nil {
+		return err
+	}
+	writer, err := f.openWriter(s)
+	if err != nil {
+		return err
+	}
+	defer writer.Close()
+	if isTerminal(input) {
+		s.note("Type one record on each line, and end with Ctrl-D.")
+	}
+	blank, err := f.pump(s, input, writer)
+	if err = cmp.Or(writer.Flush(), err); err != nil {
+		return fmt.Errorf("%w (%s written)", err, inspect.Plural(writer.Written(), "record"))
+	}
+	summary := fmt.Sprintf("Wrote %s to %s", inspect.Plural(writer.Written(), "record"), s.args[0])
+	if blank > 0 {
+		summary += ", and passed over " + inspect.Plural(blank, "blank line")
+	}
+	s.note("%s.", summary)
+	return nil
+}
+
+func (f *produceFlags) openWriter(s *session) (*inspect.Writer, error) {
+	topic := s.args[0]
+	writer, err := inspect.NewWriter(s.ctx, s.kafka, topic, f.writer)
+	if !errors.Is(err, inspect.ErrNotFound) {
+		return writer, err
+	}
+	if err := inspect.AutoCreateTopic(s.ctx, s.kafka, topic); err != nil {
+		return nil, err
+	}
+	s.note("Created topic %s.", topic)
+	return inspect.NewWriter(s.ctx, s.kafka, topic, f.writer)
+}
+
+// pump reads on a goroutine of its own, so that a signal or a failed write is
+// noticed while the input is silent. That goroutine then ends with the process.
+func (f *produceFlags) pump(s *session, input io.Reader, writer *inspect.Writer) (blank int, err error) {
+	lines := inspect.NewLineReader(input, inspect.LineFormat{Separator: f.keys.given(), JSON: f.json})
+	typed := isTerminal(input)
+	ended, mistakes := make(chan error, 1), make(chan error)
+	go func() {
+		err := f.copyLines(lines, writer)
+		for ; typed && is[*inspect.LineError](err); err = f.copyLines(lines, writer) {
+			select {
+			case mistakes <- err:
+			case <-writer.Stopped():
+			}
+		}
+		ended <- err
+	}()
+	ticker := time.NewTicker(progressDelay / 2)
+	defer ticker.Stop()
+	for {
+		select {
+		case err := <-ended:
+			return lines.Blank, err
+		case err := <-mistakes:
+			s.note("Not written: %v", err)
+		case <-writer.Stopped():
+			return 0, writer.Flush()
+		case <-ticker.C:
+			if !typed {
+				s.progress(inspect.Plural(writer.Written(), "record")+" written", writer.Written(), -1)
+			}
+		}
+	}
+}
+
+func (f *produceFlags) copyLines(lines *inspect.LineReader, writer *inspect.Writer) error {
+	for {
+		record, err := lines.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if f.key != nil {
+			record.Key = f.key
+		}
+		if f.repartition || f.partition != inspect.AnyPartition {
+			record.Partition = f.partition
+		}
+		record.Headers = append(record.Headers, f.headers...)
+		switch err := writer.Write(record); {
+		case errors.Is(err, inspect.ErrNotFound) && f.partition == inspect.AnyPartition:
+			return &inspect.LineError{Line: lines.Line, Err: fmt.Errorf("%w; --repartition places records by their keys", err)}
+		case errors.Is(err, kerr.MessageTooLarge):
+			return &inspect.LineError{Line: lines.Line, Err: err}
+		case err != nil:
+			return err
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package client
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/broker/inspect"
+)
+
+func topicList() *cobra.Command {
+	var internal bool
+	command := &cobra.Command{
+		Use:        "list",
+		SuggestFor: []string{"ls"},
+		Short:      "List the topics, with their sizes and health",
+		Example:    "  klamm topic list\n  klamm topic list --internal --json",
+	}
+	command.Flags().BoolVar(&internal, "internal", false, "also list the cluster's own topics")
+	return define(command, connected(func(s *session) error {
+		topics, err := inspect.Topics(s.ctx, s.kafka)
+		if err != nil {
+			return err
+		}
+		topics = slices.DeleteFunc(topics, func(t inspect.Topic) bool { return t.Internal && !internal })
+		return s.result(topics, func() {
+			if len(topics) == 0 {
+				s.note("There are no topics. klamm topic create NAME makes one.")
+				return
+			}
+			var rows [][]any
+			for _, t := range topics {
+				rows = append(rows, []any{t.Name, len(t.Partitions), t.Replicas, inspect.FormatCount(t.Records), inspect.FormatBytes(t.Bytes), health(t.Partitions...)})
+			}
+			s.table("TOPIC|PARTITIONS|REPLICAS|RECORDS|SIZE|HEALTH", rows)
+		})
+	}))
+}
+
+func health(partitions ...inspect.Partition) string {
+	switch {
+	case slices.ContainsFunc(partitions, inspect.Partition.Offline):
+		return "offline"
+	case slices.ContainsFunc(partitions, func(p inspect.Partition) bool { return p.Records() == inspect.Unknown }):
+		return "no answer"
+	case slices.ContainsFunc(partitions, inspect.Partition.UnderReplicated):
+		return "under-replicated"
+	}
+	return "ok"
+}
+
+func topicDescribe() *cobra.Command {
+	var defaults bool
+	command := &cobra.Command{
+		Use:        "describe TOPIC",
+		SuggestFor: []string{"show", "info", "get"},
+		Short:      "Show a topic's partitions and settings",
+		Example:    "  klamm topic describe orders\n  klamm topic describe orders --defaults",
+	}
+	command.Flags().BoolVar(&defaults, "defaults", false, "also show the settings that it inherits, as JSON always does")
+	return define(command, connected(func(s *session) error {
+		topic, err := inspect.DescribeTopic(s.ctx, s.kafka, s.args[0])
+		if err != nil {
+			return err
+		}
+		return s.result(topic, func() { printTopic(s.output, topic, defaults) })
+	}))
+}
+
+func printTopic(o *output, t inspect.Topic, defaults bool) {
+	o.table("", [][]any{
+		{"Topic", t.Name}, {"Partitions", len(t.Partitions)}, {"Replicas", t.Replicas},
+		{"Records", inspect.FormatCount(t.Records)}, {"Size", inspect.FormatBytes(t.Bytes)},
+	})
+	var partitions, settings [][]any
+	for _, p := range t.Partitions {
+		partitions = append(partitions, []any{
+			p.Partition, plainNumber(p.Leader), inspect.FormatNumbers(p.Replicas), inspect.FormatNumbers(p.ISR),
+			plainNumber(p.StartOffset), plainNumber(p.EndOffset), inspect.FormatCount(p.Records()), inspect.FormatBytes(p.Bytes), health(p),
+		})
+	}
+	o.line("")
+	o.table("PARTITION|LEADER|REPLICAS|ISR|START|END|RECORDS|SIZE|HEALTH", partitions)
+	for _, setting := range t.Settings {
+		if !setting.Default {
+			settings = append(settings, []any{setting.Name, setting.Value, "topic"})
+		} else if defaults {
+			settings = append(settings, []any{setting.Name, setting.Value, "default"})
+		}
+	}
+	if len(settings) > 0 {
+		o.line("")
+		o.table("SETTING|VALUE|SOURCE", settings)
+	}
+}
+
+func topicCreate() *cobra.Command {
+	var topic inspect.NewTopic
+	command := &cobra.Command{
+		Use:        "create NAME",
+		SuggestFor: []string{"add", "new"},
+		Short:      "Create a topic",
+		Example:    "  klamm topic create payments --partitions 6\n  klamm topic create prices --setting cleanup.policy=compact",
+	}
+	newTopicFlags(command, &topic, "the cluster's")
+	return define(command, connected(func(s *session) (err error) {
+		topic.Name = s.args[0]
+		if topic, err = inspect.CreateTopic(s.ctx, s.kafka, topic); err != nil {
+			return err
+		}
+		return s.result(map[string]any{"topic": topic.Name, "partitions": topic.Partitions, "replicas": topic.Replicas}, func() {
+			s.line("Created topic %s with %s and %s.", topic.Name, inspect.Plural(topic.Partitions, "partition"), inspect.Plural(int(topic.Replicas), "replica"))
+		})
+	}))
+}
+
+func topicDelete() *cobra.Command {
+	var yes bool
+	command := &cobra.Command{
+		Use:        "delete TOPIC...",
+		SuggestFor: []string{"rm", "remove", "drop"},
+		Short:      "Delete topics and their records",
+		Long:       "Delete topics and their records. On a terminal, it asks first.",
+		Example:    "  klamm topic delete payments prices",
+	}
+	yesFlag(command, &yes)
+	return define(command, connected(func(s *session) error {
+		names := slices.Compact(slices.Sorted(slices.Values(s.args)))
+		for _, name := range names {
+			if _, err := inspect.PartitionCount(s.ctx, s.kafka, name); err != nil {
+				return err
+			}
+		}
+		if !yes && s.interactive() {
+			if err := s.confirm("Delete %s, with every record?", strings.Join(names, ", ")); err != nil {
+				return err
+			}
+		}
+		return s.deleteEach("topic", names, inspect.DeleteTopic)
+	}))
+}
