@@ -25,12 +25,16 @@ func (n *Node) startGroups() {
 	})
 	n.onClose(groups.Close)
 	n.backend.Groups = groups
-	n.addCoordinator(groups, Topic{
+	n.addCoordinator(groups, n.offsetsTopic)
+}
+
+func (n *Node) offsetsTopic() Topic {
+	return Topic{
 		Name:       protocol.OffsetsTopic,
 		Partitions: int32(config.OffsetsTopicPartitions.Get(n.Settings)),
 		Replicas:   n.internalReplicas(config.OffsetsTopicReplicationFactor),
 		Settings:   compactedSettings(config.OffsetsTopicSegmentBytes.Get(n.Settings)),
-	})
+	}
 }
 
 func (n *Node) consumerOptions() group.ConsumerOptions {

@@ -22,7 +22,7 @@ func (n *Node) startShares() group.ShareOptions {
 
 	states := sharestate.New(n.Logger, config.ShareWriteTimeout.Get(n.Settings))
 	n.onClose(states.Close)
-	n.addCoordinator(states, n.shareStateTopic())
+	n.addCoordinator(states, n.shareStateTopic)
 	client := &sharestate.Client{
 		Image:       n.image,
 		EnsureTopic: func(ctx context.Context) error { return n.ensureInternalTopic(ctx, protocol.ShareStateTopic) },

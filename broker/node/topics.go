@@ -110,13 +110,15 @@ func refusalOf(code int16, message *string) error {
 
 // internalTopic is a coordinator and the topic in which it lives.
 type internalTopic struct {
-	Topic
-	shards coordinator.Shards
+	// describe is called when the topic is first needed, since its replicas
+	// depend on the brokers that have joined by then.
+	describe func() Topic
+	shards   coordinator.Shards
 }
 
 // addCoordinator must be called before the control plane starts.
-func (n *Node) addCoordinator(shards coordinator.Shards, topic Topic) {
-	n.coordinators[topic.Name] = internalTopic{topic, shards}
+func (n *Node) addCoordinator(shards coordinator.Shards, describe func() Topic) {
+	n.coordinators[describe().Name] = internalTopic{describe, shards}
 }
 
 func (n *Node) ensureInternalTopic(ctx context.Context, name string) error {
@@ -128,24 +130,25 @@ func (n *Node) ensureInternalTopic(ctx context.Context, name string) error {
 		return nil
 	}
 	// With fenced brokers among its replicas it would start out short of copies.
-	active := 0
+	topic, active := internal.describe(), 0
 	for _, broker := range n.image().Brokers() {
 		if broker.IsActive() {
 			active++
 		}
 	}
-	if active < int(internal.Replicas) {
-		return fmt.Errorf("it needs %d brokers, and %d are running", internal.Replicas, active)
+	if active < int(topic.Replicas) {
+		return fmt.Errorf("it needs %d brokers, and %d are running", topic.Replicas, active)
 	}
-	return n.createTopic(ctx, internal.Topic)
+	return n.createTopic(ctx, topic)
 }
 
-// internalReplicas caps a default replication factor at the configured size of
-// the cluster, so that a lone node needs no settings.
+// internalReplicas caps a default replication factor at the size of the cluster,
+// so that a lone node needs no settings. The voters alone do not tell that size:
+// one controller may serve many brokers.
 func (n *Node) internalReplicas(setting *config.Setting[int]) int16 {
 	replicas := setting.Get(n.Settings)
 	if !n.Settings.IsSet(setting.Name()) {
-		replicas = min(replicas, max(n.NodesInProcess, len(n.Settings.Voters())))
+		replicas = min(replicas, max(n.NodesInProcess, len(n.Settings.Voters()), len(n.image().Brokers())))
 	}
 	return int16(replicas)
 }

@@ -30,7 +30,7 @@ func (n *Node) startTransactions() {
 	})
 	n.onClose(transactions.Close)
 	n.backend.Transactions = transactions
-	n.addCoordinator(transactions, n.transactionTopic())
+	n.addCoordinator(transactions, n.transactionTopic)
 }
 
 func (n *Node) transactionTopic() Topic {
