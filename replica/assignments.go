@@ -25,11 +25,15 @@ type assignments struct {
 type assignment struct {
 	index uint64
 	at    instant
-	next  chan struct{} // closed at the follower's next assignment
+	next  chan struct{} // closed at the follower's next assignment or fetch
 }
 
 // FollowerWait returns how long a follower's fetch may wait for records, and a
 // channel that closes if it must be answered sooner.
+//
+// A follower has one fetch in flight, so this ends the wait of any earlier one,
+// on a connection that it has given up. Two that reported different positions
+// would wake each other without end.
 func (m *Manager) FollowerWait(follower int32, request *kmsg.FetchRequest) (time.Duration, <-chan struct{}) {
 	wait := time.Duration(request.MaxWaitMillis) * time.Millisecond
 	knownIndex := uint64(readTag(&request.UnknownTags, tagMetadataIndex))
@@ -43,6 +47,8 @@ func (m *Manager) FollowerWait(follower int32, request *kmsg.FetchRequest) (time
 		// The longer its metadata has lagged, the less often it is asked to look.
 		wait = min(wait, max(firstBackoff, (m.now()-last.at)/4))
 	}
+	close(last.next)
+	last.next = make(chan struct{})
 	return wait, last.next
 }
 

@@ -146,6 +146,24 @@ func TestNewAssignmentEndsAFollowersPoll(t *testing.T) {
 	})
 }
 
+func TestNewFetchEndsAFollowersEarlierPoll(t *testing.T) {
+	onStage(t, func(t *testing.T, s *stage) {
+		request := &kmsg.FetchRequest{MaxWaitMillis: 500}
+		writeTag(&request.UnknownTags, tagMetadataIndex, int64(s.image.Index()))
+		_, abandoned := s.broker(1).FollowerWait(2, request)
+		_, otherFollowers := s.broker(1).FollowerWait(3, request)
+		_, current := s.broker(1).FollowerWait(2, request)
+		<-abandoned
+		select {
+		case <-current:
+			t.Error("the new fetch may not wait")
+		case <-otherFollowers:
+			t.Error("another follower's fetch may not wait")
+		default:
+		}
+	})
+}
+
 func TestIdlePartitionsHaveNoGoroutines(t *testing.T) {
 	onStage(t, func(t *testing.T, s *stage) {
 		s.broker(1)

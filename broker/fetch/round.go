@@ -55,7 +55,7 @@ const newsLinger = 2 * time.Millisecond
 
 // poll leaves a current result in every active entry.
 func (r *round) poll(ctx context.Context) {
-	wait, reassigned := r.waitLimit()
+	wait, superseded := r.waitLimit()
 	if r.read() || wait <= 0 || len(r.session.entries) == 0 {
 		return
 	}
@@ -75,7 +75,7 @@ func (r *round) poll(ctx context.Context) {
 		case <-timeout.C:
 			r.read()
 			return
-		case <-reassigned:
+		case <-superseded:
 			return
 		case <-ctx.Done():
 			return
@@ -84,7 +84,7 @@ func (r *round) poll(ctx context.Context) {
 }
 
 // waitLimit returns how long the request may wait and, for a follower, a channel
-// that closes when it has another partition to fetch.
+// that closes when it has another partition to fetch, or has fetched again.
 func (r *round) waitLimit() (time.Duration, <-chan struct{}) {
 	if follower := r.template.ReplicaID; follower >= 0 {
 		return r.service.options.Replicas.FollowerWait(follower, r.request)
