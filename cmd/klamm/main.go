@@ -7,13 +7,15 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/cmd/klamm/client"
 )
 
 func main() {
 	adoptContainerMemoryLimit()
 	if err := newRootCommand().Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "klamm:", err)
-		os.Exit(1)
+		os.Exit(client.ExitStatus(err))
 	}
 }
 
@@ -33,6 +35,7 @@ func newRootCommand() *cobra.Command {
 		newFaultCommand(),
 		newLogCommand(),
 	)
+	root.AddCommand(client.Commands()...)
 	return root
 }
 
