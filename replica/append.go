@@ -101,6 +101,14 @@ func (p *Partition) tooFewReplicasLocked(kind *kerr.Error) error {
 		p.name, len(p.state.ISR), p.leading.minISR)
 }
 
+// Sync makes this replica's records survive a loss of power.
+func (p *Partition) Sync() error {
+	if err := p.checkLeader(); err != nil {
+		return err
+	}
+	return p.checkLog(p.log.Sync())
+}
+
 // settle has a leader reconsider its state after an event outside the lock.
 func (p *Partition) settle() {
 	p.mu.Lock()

@@ -47,6 +47,13 @@ func (l *Log) SyncIfDue() error {
 	return l.sync()
 }
 
+// Sync blocks until the log is synced, whatever its settings.
+func (l *Log) Sync() error {
+	l.turn.take()
+	defer l.turn.give()
+	return l.sync()
+}
+
 // scheduleFlush starts the flush.ms timer at the first unsynced append.
 func (l *Log) scheduleFlush(config *Config) {
 	const neverMs = math.MaxInt64 / int64(time.Millisecond)

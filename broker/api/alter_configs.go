@@ -3,9 +3,11 @@ package api
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 func init() {
@@ -57,6 +59,9 @@ func incrementalAlterConfigs(ctx context.Context, c *caller, request *kmsg.Incre
 func (c *caller) checkAlterable(kind kmsg.ConfigResourceType, name string) error {
 	if err := c.checkConfigs(opAlterConfigs, kind, name); err != nil {
 		return err
+	}
+	if kind == metadata.SeedMark {
+		return protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings that can be changed", kind)
 	}
 	if kind == kmsg.ConfigResourceTypeBroker && name != "" {
 		return c.checkIsThisBroker(name)

@@ -16,6 +16,7 @@ import (
 	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/broker/fetch"
 	"github.com/klamm-io/klamm/broker/meter"
+	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/coordinator/group"
 	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/coordinator/share/sharestate"
@@ -59,6 +60,11 @@ type Backend struct {
 	// address of this machine with none advertised. A client is then told the
 	// address by which it reached us, since that one is known to work.
 	SharesInterfaces func(brokerID int32, listener string) bool
+	// AddressFor gives that address, or the published one of a container.
+	AddressFor func(client server.Peer, brokerID, port int32) (string, int32)
+	// Prepared is closed once the declared topics have their first records. Nil
+	// means that none are declared.
+	Prepared <-chan struct{}
 
 	// Security holds each listener's, by name. Authorizer is nil without ACLs.
 	Security   map[string]*auth.Listener

@@ -19,12 +19,13 @@ import (
 // connection's goroutine.
 type caller struct {
 	*Backend
-	peer     server.Peer
-	opened   time.Time
-	clientID string
-	security *auth.Listener
-	identity auth.Identity
-	login    loginState
+	peer        server.Peer
+	opened      time.Time
+	clientID    string
+	security    *auth.Listener
+	identity    auth.Identity
+	login       loginState
+	sawPrepared bool
 
 	view       *View
 	header     protocol.RequestHeader
@@ -157,6 +158,9 @@ func (c *caller) Run(ctx context.Context, reply *protocol.Reply) (server.Finish,
 	}
 	if c.route == nil {
 		return nil, reply.Encode(c.header.CorrelationID, c.unsupportedAPIVersions())
+	}
+	if err := c.awaitPrepared(ctx); err != nil {
+		return nil, err
 	}
 	c.stopwatch = c.startStopwatch()
 	finish, err := c.runRoute(ctx, reply)

@@ -34,7 +34,7 @@ func (c *caller) addressOf(broker *metadata.Broker) (address, bool) {
 	}
 	found := address{id: broker.ID, host: endpoint.Host, port: endpoint.Port}
 	if c.SharesInterfaces(broker.ID, c.peer.Listener) {
-		found.host = hostOf(c.peer.Local)
+		found.host, found.port = c.AddressFor(c.peer, broker.ID, endpoint.Port)
 	}
 	if broker.Rack != "" {
 		found.rack = &broker.Rack

@@ -6,14 +6,13 @@ import (
 	"strings"
 )
 
-// FromEnvironment returns the settings among NAME=VALUE pairs, as os.Environ
-// gives them. The names are those of the apache/kafka and Bitnami images. An
-// empty variable counts as unset, since that is how Compose passes on a missing one.
-func FromEnvironment(environ []string) []Entry {
+// settings returns the variables that name a setting, as in the images of Apache,
+// Confluent and Bitnami. An empty variable counts as unset, since that is how
+// Compose passes on a missing one, except where being empty is the setting's only use.
+func (env Environment) settings() []Entry {
 	var entries []Entry
-	for _, pair := range environ {
-		variable, value, _ := strings.Cut(pair, "=")
-		if name, ok := settingOfVariable(variable); ok && strings.TrimSpace(value) != "" {
+	for variable, value := range env {
+		if name, ok := settingOfVariable(variable); ok && (value != "" || strings.HasSuffix(name, EndpointIdentification.Name())) {
 			entries = append(entries, Entry{name, value, variable})
 		}
 	}
@@ -43,9 +42,12 @@ func settingOfVariable(variable string) (name string, ok bool) {
 // isNoSetting recognizes, without their prefix, the variables that belong to
 // Kafka's scripts, to its images, to client programs and to Kubernetes' service links.
 func isNoSetting(variable string) bool {
+	if slices.Contains(imageVariables, "KAFKA_"+variable) {
+		return true
+	}
 	switch variable {
 	case "HOME", "VERSION", "OPTS", "DEBUG", "URL", "HOST", "PORT", "BROKER", "BROKERS", "TOPIC", "TOPICS",
-		"BOOTSTRAP_SERVER", "BOOTSTRAP_SERVERS", "GROUP_ID", "CLIENT_ID", "ENABLE_KRAFT":
+		"BOOTSTRAP_SERVER", "BOOTSTRAP_SERVERS", "GROUP_ID", "CLIENT_ID", "ENABLE_KRAFT", "CLIENT_LISTENER_NAME", "ZOOKEEPER_PROTOCOL", "TLS_TYPE":
 		return true
 	}
 	for _, prefix := range []string{"LOG4J_", "TOOLS_LOG4J_", "JMX_", "REST_", "PORT_"} {

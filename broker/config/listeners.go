@@ -50,6 +50,23 @@ func (v *Values) ControllerListener() (Listener, bool) {
 	return Listener{}, false
 }
 
+// Published returns the host for clients that come through a container's published
+// port, or "" if there is none. The port is zero if it is the listener's own.
+func (v *Values) Published() (host string, port int) {
+	host, port, _ = parsePublished(publishedAddress.Get(v))
+	return host, port
+}
+
+func parsePublished(address string) (host string, port int, ok bool) {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		address += ":0"
+	}
+	host, port, err := parseAddress(address)
+	// A number alone is surely meant as a port, and no client could dial it.
+	isHost := strings.Trim(host, "0123456789") != "" && !net.ParseIP(host).IsUnspecified()
+	return host, port, err == nil && (isHost || address == ":0")
+}
+
 func findListener(listeners []Listener, name string) (Listener, bool) {
 	i := slices.IndexFunc(listeners, func(l Listener) bool { return strings.EqualFold(l.Name, name) })
 	if i < 0 {

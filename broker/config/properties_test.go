@@ -74,12 +74,12 @@ func TestFromEnvironment(t *testing.T) {
 		{"a.b_c-d", "x=y", "KAFKA_A_B__C___D"},
 		{"node.id", "2", "KAFKA_NODE_ID"},
 		{"node.id", "3", "KAFKA_CFG_NODE_ID"},
-	}, FromEnvironment([]string{
+	}, NewEnvironment([]string{
 		"KAFKA_CFG_NODE_ID=3", "KAFKA_NODE_ID=2", "KAFKA_A_B__C___D=x=y", "CLUSTER_ID=abc",
 		"PATH=/bin", "KAFKA_=1", "KAFKA_BROKER_RACK=", "KAFKA_HOME=/opt", "KAFKA_OPTS=-Da", "KAFKA_HEAP_OPTS=-Xmx1G",
 		"KAFKA_LOG4J_ROOT_LOGLEVEL=WARN", "KAFKA_JMX_PORT=1", "KAFKA_VERSION=4", "KAFKA_PORT=tcp://10.0.0.1:9092",
 		"KAFKA_PORT_9092_TCP_ADDR=10.0.0.1", "KAFKA_UI_SERVICE_HOST=10.0.0.2", "KAFKA_BOOTSTRAP_SERVERS=b:1",
-	}))
+	}).settings())
 }
 
 func TestEverySettingHasAVariable(t *testing.T) {
@@ -105,7 +105,7 @@ func FuzzPropertiesFile(f *testing.F) {
 		}
 		require.NotEmpty(t, values.Describe())
 		require.NotEmpty(t, values.Topic(nil).Describe())
-		require.NotEmpty(t, values.Voters())
+		require.Positive(t, len(values.Voters())+len(values.BootstrapControllers()))
 		require.NotEmpty(t, values.Dirs())
 	})
 }

@@ -130,6 +130,14 @@ func (k *resourceKind) validate(configs map[string]string) error {
 	return nil
 }
 
+// CheckTopicSetting judges one setting of a topic by itself. The error begins with its origin.
+func CheckTopicSetting(entry Entry) error {
+	if err := topicKind.validate(map[string]string{entry.Name: entry.Value}); err != nil {
+		return fmt.Errorf("%s: %s", entry.Origin, *protocol.Message(err))
+	}
+	return nil
+}
+
 func (k *resourceKind) suggest(name string) string {
 	for _, d := range k.all {
 		if slices.ContainsFunc(d.fallbacks, func(f inherited) bool { return f.from.name == name }) {

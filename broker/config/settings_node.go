@@ -41,6 +41,13 @@ var (
 	AdvertisedListeners = define(areaNetwork, listType, "advertised.listeners", "",
 		"The address that clients are told for each listener, as NAME://HOST:PORT. If unset, a client is given one that it can reach.",
 		nullable, noBlankItems)
+	publishedAddress = define(areaNetwork, stringType, "published.address", "",
+		"In a container, the HOST or HOST:PORT that is told to clients which come through a published port, for listeners with no advertised host. "+
+			"The port is that of the first client listener. Klamm's images set localhost. Kafka has no such setting.",
+		hidden, satisfying("HOST or HOST:PORT", func(address string) bool {
+			_, _, ok := parsePublished(address)
+			return ok
+		}))
 	listenerProtocols = define(areaNetwork, stringType, "listener.security.protocol.map",
 		"SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
 		"The security protocol of each listener, as NAME:PROTOCOL.")
@@ -71,7 +78,8 @@ var (
 	QuorumVoters = define(areaQuorum, listType, "controller.quorum.voters", "",
 		"The controllers, as ID@HOST:PORT, the same on every node. If unset, the node is a cluster of one.", noBlankItems)
 	quorumBootstrapServers = define(areaQuorum, listType, "controller.quorum.bootstrap.servers", "",
-		"Accepted when it names only the node's own controller listener, as in a one-node Kafka. A cluster needs controller.quorum.voters.",
+		"Used if controller.quorum.voters is unset, as HOST:PORT. A node that is only a broker asks these controllers for the voters. "+
+			"A controller that finds only itself here is the sole voter.",
 		noBlankItems)
 	QuorumElectionTimeout = define(areaQuorum, intMillis, "controller.quorum.fetch.timeout.ms", "2000",
 		"How long a controller waits to hear from a leader before it stands for election.", atLeast(1))

@@ -51,7 +51,7 @@ var unusedSettings = []unused{
 	{treatment: warned, reason: "Klamm places new partitions in every data directory", names: []string{
 		"cordoned.log.dirs",
 	}},
-	{treatment: warned, reason: "Klamm keeps its metadata itself and does not use ZooKeeper", names: []string{
+	{treatment: warned, reason: "Klamm does not use ZooKeeper, so nodes form one cluster only through controller.quorum.voters", names: []string{
 		"zookeeper.connect", "zookeeper.connection.timeout.ms", "zookeeper.session.timeout.ms",
 	}},
 	{treatment: warned, reason: "the controllers are those in controller.quorum.voters", harmless: "false", names: []string{

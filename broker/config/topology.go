@@ -28,8 +28,24 @@ func (v *Values) NodeID() int32 { return int32(NodeID.Get(v)) }
 func (v *Values) HasRole(role string) bool { return slices.Contains(ProcessRoles.Get(v), role) }
 
 // Voters returns each controller's address by id. For a cluster of one that is
-// the node itself, with an empty address if it has no controller listener.
+// the node itself, with an empty address if it has no controller listener. There
+// are none yet on a broker that is to ask its BootstrapControllers.
 func (v *Values) Voters() map[int32]string { return maps.Clone(v.voters) }
+
+// BootstrapControllers returns where a broker without Voters asks for them.
+func (v *Values) BootstrapControllers() []string { return slices.Clone(quorumBootstrapServers.Get(v)) }
+
+// WithVoters returns the settings with the voters that a controller has named.
+func (v *Values) WithVoters(voters map[int32]string) *Values {
+	next := *v
+	next.voters = maps.Clone(voters)
+	return &next
+}
+
+// MayHavePeers reports whether other nodes are expected, or can join.
+func (v *Values) MayHavePeers() bool {
+	return v.IsSet(QuorumVoters.Name()) || !v.HasRole("broker") || !v.HasRole("controller")
+}
 
 // Dirs returns the data directories, at least one.
 func (v *Values) Dirs() []string { return slices.Clone(v.dirsSetting().Get(v)) }
@@ -88,7 +104,7 @@ func (v *Values) resolveVoters() (err error) {
 		return v.fault(QuorumVoters, "%w", err)
 	}
 	if len(v.voters) == 0 {
-		if err := v.standAlone(); err != nil {
+		if err := v.resolveBootstrap(); err != nil {
 			return err
 		}
 	}
@@ -108,15 +124,23 @@ func (v *Values) resolveVoters() (err error) {
 	return nil
 }
 
-// standAlone makes the node the only voter, unless the settings point to other controllers.
-func (v *Values) standAlone() error {
+// resolveBootstrap makes a controller the only voter, unless the settings point to
+// others: without their ids, two could each found a cluster.
+func (v *Values) resolveBootstrap() error {
 	const remedy = "list the controllers as ID@HOST:PORT in controller.quorum.voters"
 	servers := quorumBootstrapServers.Get(v)
-	if len(servers) > 1 || len(servers) == 1 && !v.isOwnController(servers[0]) {
-		return v.fault(quorumBootstrapServers, "names other nodes, and Klamm needs their ids; "+remedy)
+	for _, server := range servers {
+		if host, _, err := parseAddress(server); err != nil || host == "" {
+			return v.fault(quorumBootstrapServers, "has %q, which is not HOST:PORT%s", server, slipHint(server))
+		}
 	}
-	if !v.HasRole("controller") {
+	switch isController := v.HasRole("controller"); {
+	case !isController && len(servers) == 0:
 		return v.fault(ProcessRoles, "leaves the node without a controller; "+remedy)
+	case !isController:
+		return nil
+	case len(servers) > 1 || len(servers) == 1 && !v.isOwnController(servers[0]):
+		return v.fault(quorumBootstrapServers, "names other nodes, and a controller needs their ids; "+remedy)
 	}
 	v.voters[v.NodeID()] = ""
 	if own, ok := v.ControllerListener(); ok {
@@ -125,10 +149,11 @@ func (v *Values) standAlone() error {
 	return nil
 }
 
-// isOwnController decides without a name look-up, which could hold up the start.
+// isOwnController looks no name up. One that stands for several controllers, as a
+// headless service does, would seem the first one's own until the others are up.
 func (v *Values) isOwnController(address string) bool {
 	host, port, err := parseAddress(address)
-	if err != nil || !v.HasRole("controller") {
+	if err != nil {
 		return false
 	}
 	for _, l := range slices.Concat(v.listeners, v.advertised) {

@@ -51,6 +51,8 @@ func reviewUndefined(entries []Entry) ([]Notice, error) {
 	for _, entry := range entries {
 		family := findUnused(entry.Name)
 		switch {
+		case family == nil && strings.HasPrefix(entry.Name, "confluent."):
+			needless = append(needless, printable(entry.Name))
 		case family == nil:
 			notices = append(notices, Notice{true, fmt.Sprintf("unknown setting %.100q (%s) is ignored%s", entry.Name, entry.Origin, suggestBroker(entry.Name))})
 		case family.treatment == noticed || family.isHarmless(entry.Value):

@@ -34,7 +34,9 @@ type Options struct {
 	// a certificate from an authority kept in the data directory.
 	Users   []auth.User
 	AutoTLS bool
-	Logger  *zap.Logger
+	// Logins are further users for the listeners that have SASL. They turn it on for none.
+	Logins []auth.User
+	Logger *zap.Logger
 	// Prepare runs after the declared topics exist: at every start, and after Reset.
 	Prepare func(context.Context, *Cluster) error
 	// Faults turns failures on demand on or off. Nil means on if every listener
@@ -87,6 +89,12 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := c.planMembers(); err != nil {
 		return err
 	}
+	prepared := make(chan struct{})
+	if len(c.options.Topics) > 0 || c.options.Prepare != nil {
+		for _, m := range c.members {
+			m.options.Prepared = prepared
+		}
+	}
 	if err := c.startMembers(ctx, c.members); err != nil {
 		return err
 	}
@@ -101,7 +109,11 @@ func (c *Cluster) start(ctx context.Context) error {
 			return err
 		}
 	}
-	return c.prepare(ctx)
+	if err := c.prepare(ctx); err != nil {
+		return err
+	}
+	close(prepared)
+	return nil
 }
 
 func (c *Cluster) planMembers() error {

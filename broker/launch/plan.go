@@ -111,7 +111,7 @@ func (p *plan) nodes() ([]node.Options, error) {
 
 func (p *plan) nodeWith(changes []config.Entry) (node.Options, error) {
 	settings, _, err := config.Load(slices.Concat(p.Settings, changes))
-	return node.Options{Settings: settings, FS: p.FS, Network: p.Network, Logger: p.Logger, Users: p.Users}, err
+	return node.Options{Settings: settings, FS: p.FS, Network: p.Network, Logger: p.Logger, Users: slices.Concat(p.Users, p.Logins)}, err
 }
 
 func dirEntries(dataDirs []string, metadataDir, origin string) []config.Entry {

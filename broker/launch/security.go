@@ -75,6 +75,9 @@ func (p *plan) issueCertificate() error {
 	for _, l := range slices.Concat(p.listeners, p.given.AdvertisedListeners()) {
 		hosts = append(hosts, l.Host)
 	}
+	if published, _ := p.given.Published(); published != "" {
+		hosts = append(hosts, published)
+	}
 	slices.Sort(hosts)
 	keys, err := authority.Issue(nodeUserName, slices.Compact(hosts))
 	if err != nil {

@@ -48,6 +48,8 @@ type Options struct {
 	Users []auth.User
 	// NodeUser is a super user that the nodes of one process share.
 	NodeUser auth.User
+	// Prepared, if not nil, holds clients back from topics until it is closed.
+	Prepared <-chan struct{}
 
 	// Faults are the failures that clients meet on demand. Nil means none, ever.
 	Faults *fault.Set
@@ -112,6 +114,9 @@ func (n *Node) start(ctx context.Context) error {
 	}
 	// Ports come before the disk: a taken one is the commonest failure, and leaves no files.
 	if err := n.bindListeners(); err != nil {
+		return err
+	}
+	if err := n.discoverVoters(ctx); err != nil {
 		return err
 	}
 	if err := n.openStore(); err != nil {

@@ -28,6 +28,8 @@ func (p policy) ValidateConfigs(r metadata.Resource, configs map[string]string) 
 		return config.ValidateDynamicBroker(r.Name != "", configs)
 	case kmsg.ConfigResourceTypeGroupConfig:
 		return p.settings.static.ValidateGroup(configs)
+	case metadata.SeedMark:
+		return nil
 	default:
 		return protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings here", r.Type)
 	}

@@ -21,6 +21,8 @@ func (n *Node) buildBackend() {
 		EnsureInternalTopic: n.ensureInternalTopic,
 		NextProducerID:      newProducerIDs(n).next,
 		SharesInterfaces:    n.sharesInterfaces(),
+		Prepared:            n.Prepared,
+		AddressFor:          n.addressFor(),
 		Security:            n.security.listeners,
 		Authorizer:          n.security.authorizer,
 		Tokens:              n.security.tokens,

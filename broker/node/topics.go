@@ -23,6 +23,8 @@ type Topic struct {
 	Partitions int32
 	Replicas   int16
 	Settings   map[string]string
+	// Origin says where the user declared it, if a message should.
+	Origin string
 }
 
 // brokerWaitInterval paces the wait for enough brokers to hold a topic's replicas.
@@ -40,7 +42,7 @@ func (n *Node) DeclareTopic(ctx context.Context, topic Topic) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, config.InitialRegistrationTimeout.Get(n.Settings))
 	defer cancel()
-	moreMayJoin := n.NodesInProcess == 0 && n.Settings.IsSet(config.QuorumVoters.Name())
+	moreMayJoin := n.NodesInProcess == 0 && n.Settings.MayHavePeers()
 	err := n.createTopic(ctx, topic)
 	for moreMayJoin && errors.Is(err, kerr.InvalidReplicationFactor) && ctx.Err() == nil {
 		select {
@@ -49,10 +51,13 @@ func (n *Node) DeclareTopic(ctx context.Context, topic Topic) error {
 		case <-ctx.Done():
 		}
 	}
-	if err != nil {
-		return fmt.Errorf("cannot create the topic %q: %s", topic.Name, *protocol.Message(err))
+	switch {
+	case err == nil:
+		return nil
+	case topic.Origin != "":
+		return fmt.Errorf("%s: cannot create the topic %q: %s", topic.Origin, topic.Name, *protocol.Message(err))
 	}
-	return nil
+	return fmt.Errorf("cannot create the topic %q: %s", topic.Name, *protocol.Message(err))
 }
 
 // CatchUp returns once this node shows all that the controller had decided.

@@ -34,6 +34,7 @@ func newRootCommand() *cobra.Command {
 		newHealthCommand(),
 		newFaultCommand(),
 		newLogCommand(),
+		newVersionCommand(),
 	)
 	root.AddCommand(client.Commands()...)
 	return root

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/logging"
 )
@@ -21,24 +22,25 @@ func newServeCommand() *cobra.Command {
 		Short: "Run the broker",
 		Long: "Run the broker until SIGINT or SIGTERM.\n\n" +
 			"Settings have Kafka's names. Flags beat KAFKA_* variables, which beat the file,\nwhich beats the defaults.",
-		Example: "  klamm serve --ephemeral --topic orders:6\n  klamm serve server.properties --override num.partitions=3",
+		Example: "  klamm serve --ephemeral --topic orders:6\n  klamm serve --seed seed.yaml\n  klamm serve server.properties --override num.partitions=3",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			options, err := flags.options(args, os.Environ(), cmd.ErrOrStderr())
+			env := config.NewEnvironment(os.Environ())
+			options, err := flags.options(args, env, cmd.ErrOrStderr())
 			if err != nil {
 				return err
 			}
-			return serve(cmd.Context(), options, &flags, cmd.ErrOrStderr())
+			return serve(cmd.Context(), options, &flags, env, cmd.ErrOrStderr())
 		},
 	}
 	flags.define(command)
 	return command
 }
 
-func serve(ctx context.Context, options launch.Options, flags *serveFlags, output io.Writer) error {
+func serve(ctx context.Context, options launch.Options, flags *serveFlags, env config.Environment, output io.Writer) error {
 	signalled, restoreSignals := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer restoreSignals()
-	server, err := listenHTTP(flags.http, options)
+	server, err := listenHTTP(flags.http, options, env)
 	if err != nil {
 		return err
 	}

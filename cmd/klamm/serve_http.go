@@ -21,8 +21,11 @@ func mountRoutes(server *web.Server, cluster *launch.Cluster) {
 	control.Mount(server, cluster)
 }
 
+// defaultHTTPAddress is a variable so that a test can take it without taking the real one.
+var defaultHTTPAddress = web.DefaultAddress
+
 // listenHTTP returns nil if the broker is to run without the port.
-func listenHTTP(flags httpFlags, options launch.Options) (*web.Server, error) {
+func listenHTTP(flags httpFlags, options launch.Options, env config.Environment) (*web.Server, error) {
 	given := flags.givenAddress()
 	if given == httpOff {
 		return nil, nil
@@ -31,7 +34,10 @@ func listenHTTP(flags httpFlags, options launch.Options) (*web.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	address := cmp.Or(given, web.DefaultAddress)
+	address := cmp.Or(given, defaultHTTPAddress)
+	if given == "" && env.InContainer() { // nothing outside a container reaches its loopback
+		address = strings.TrimPrefix(address, "localhost")
+	}
 	server, err := web.Listen(web.Options{
 		Address: address, Token: flags.givenToken(), Logger: options.Logger,
 		NeedsToken: len(options.Users) > 0 || restrictsClients(settings),

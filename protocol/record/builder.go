@@ -41,8 +41,11 @@ func NewBuilder(header Header) *Builder {
 	return &Builder{batch: b, codec: header.Codec}
 }
 
+// Field is one of a record's headers.
+type Field struct{ Key, Value []byte }
+
 // Add copies in a record. A nil key or value is null.
-func (w *Builder) Add(timestampMs int64, key, value []byte) {
+func (w *Builder) Add(timestampMs int64, key, value []byte, headers ...Field) {
 	b, index := w.batch, w.batch.Count()
 	if index == 0 {
 		b.putInt64(baseTimestampAt, timestampMs)
@@ -50,9 +53,12 @@ func (w *Builder) Add(timestampMs int64, key, value []byte) {
 	b.putInt64(maxTimestampAt, max(b.MaxTimestamp(), timestampMs))
 	b.putInt32(lastOffsetDeltaAt, index)
 	b.putInt32(countAt, index+1)
-	const noHeaders = 0
-	b = appendPrefix(b, timestampMs-b.BaseTimestamp(), index, fieldBytes(key)+fieldBytes(value)+1)
-	w.batch = append(appendField(appendField(b, key), value), noHeaders)
+	tail := binary.AppendVarint(make([]byte, 0, binary.MaxVarintLen32), int64(len(headers)))
+	for _, header := range headers {
+		tail = appendField(appendField(tail, header.Key), header.Value)
+	}
+	b = appendPrefix(b, timestampMs-b.BaseTimestamp(), index, fieldBytes(key)+fieldBytes(value)+len(tail))
+	w.batch = append(appendField(appendField(b, key), value), tail...)
 }
 
 // Size returns the size of the batch so far, before compression.

@@ -121,7 +121,7 @@ func checkOps(ops []configOp) error {
 
 func checkResourceName(r metadata.Resource) error {
 	switch r.Type {
-	case kmsg.ConfigResourceTypeTopic:
+	case kmsg.ConfigResourceTypeTopic, metadata.SeedMark:
 		if r.Name == "" {
 			return protocol.Errorf(kerr.InvalidRequest, "name a topic; defaults for all topics are broker settings")
 		}

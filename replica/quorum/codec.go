@@ -3,6 +3,8 @@ package quorum
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"go.etcd.io/raft/v3/raftpb"
@@ -27,6 +29,25 @@ func readRaftIDs(r *kbin.Reader) (ids []uint64) {
 		ids = append(ids, readUint64(r))
 	}
 	return ids
+}
+
+func appendAddresses(dst []byte, addresses map[int32]string) []byte {
+	dst = kbin.AppendArrayLen(dst, len(addresses))
+	for _, id := range slices.Sorted(maps.Keys(addresses)) {
+		dst = kbin.AppendCompactString(kbin.AppendInt32(dst, id), addresses[id])
+	}
+	return dst
+}
+
+func readAddresses(r *kbin.Reader) (addresses map[int32]string) {
+	for count := r.ArrayLen(); count > 0 && r.Ok(); count-- {
+		if addresses == nil {
+			addresses = map[int32]string{}
+		}
+		id := r.Int32()
+		addresses[id] = r.CompactString()
+	}
+	return addresses
 }
 
 func appendCluster(dst []byte, c cluster) []byte {

@@ -59,6 +59,9 @@ func newMesh(n *Node, id identity) *mesh {
 			cluster:      id.cluster,
 		},
 	}
+	if n.options.IsVoter {
+		m.self.addresses = n.options.Voters
+	}
 	m.route.ctx, m.route.end = context.WithCancel(n.ctx)
 	for id := range n.options.Voters {
 		if id != n.options.NodeID {

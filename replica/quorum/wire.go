@@ -138,6 +138,8 @@ type status struct {
 	cluster      cluster
 	voters       voterSet // empty until the node has the log
 	leadingTerm  uint64   // 0 unless it answers requests
+	// addresses are a controller's configured voters, for Discover. They never change.
+	addresses map[int32]string
 }
 
 func (s status) nodeID() int32 { return nodeOf(s.raftID) }
@@ -150,7 +152,7 @@ func (s status) encode() []byte {
 	dst = kbin.AppendBool(kbin.AppendBool(dst, s.isController), s.holdsData)
 	dst = appendCluster(dst, s.cluster)
 	dst = appendRaftIDs(appendUint64(dst, s.voters.index), s.voters.raftIDs)
-	return appendUint64(dst, s.leadingTerm)
+	return appendAddresses(appendUint64(dst, s.leadingTerm), s.addresses)
 }
 
 func decodeStatus(data []byte) (status, error) {
@@ -163,6 +165,7 @@ func decodeStatus(data []byte) (status, error) {
 		cluster:      readCluster(r),
 		voters:       voterSet{index: readUint64(r), raftIDs: readRaftIDs(r)},
 		leadingTerm:  readUint64(r),
+		addresses:    readAddresses(r),
 	}
 	if !r.Ok() || !isRaftID(s.raftID) || len(data) > maxStatusBytes {
 		return status{}, fmt.Errorf("%w in a node's status", errMalformed)

@@ -1,0 +1,169 @@
+package seed
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/klamm-io/klamm/protocol/record"
+)
+
+const (
+	unset = -1
+	// maxJSONDepth also ends an alias that contains itself.
+	maxJSONDepth = 100
+	// leastPlausibleMs is in 1973. A smaller number is surely in seconds.
+	leastPlausibleMs = 100_000_000_000
+)
+
+type firstRecord struct {
+	line        int
+	key, value  []byte // nil is Kafka's null
+	headers     []record.Field
+	partition   int32 // or unset
+	timestampMs int64 // or unset
+}
+
+func (r *reader) record(n *yaml.Node) firstRecord {
+	first := firstRecord{line: n.Line, partition: unset, timestampMs: unset}
+	if n.Kind == yaml.ScalarNode {
+		first.value = r.payload(n, "a record")
+		return first
+	}
+	fields := r.fields(n, "a record", "key", "value", "key_base64", "value_base64", "headers", "partition", "timestamp")
+	if fields["value"] == nil && fields["value_base64"] == nil {
+		r.fail(n, "a record needs a value; for a tombstone write value: null")
+	}
+	first.key, first.value = r.textOrBase64(fields, "key"), r.textOrBase64(fields, "value")
+	for name, value := range r.pairs(fields["headers"], "headers") {
+		first.headers = append(first.headers, record.Field{Key: append([]byte{}, name.Value...), Value: r.payload(value, "a header")})
+	}
+	if given := fields["partition"]; given != nil {
+		first.partition = int32(r.number(given, "partition", 0, math.MaxInt32))
+	}
+	if given := fields["timestamp"]; given != nil {
+		first.timestampMs = r.timestampMs(given)
+	}
+	return first
+}
+
+func (r *reader) textOrBase64(fields map[string]*yaml.Node, name string) []byte {
+	encoded := fields[name+"_base64"]
+	if encoded == nil {
+		return r.payload(fields[name], name)
+	}
+	if fields[name] != nil {
+		r.fail(encoded, "give %s or %[1]s_base64, not both", name)
+	}
+	text := strings.Join(strings.Fields(r.text(encoded, name+"_base64")), "")
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "="))
+	if err != nil {
+		r.fail(encoded, "%s_base64 is not base64: %v", name, err)
+	}
+	return data
+}
+
+// payload returns one value as it was written, and a mapping or list as JSON.
+func (r *reader) payload(n *yaml.Node, what string) []byte {
+	switch {
+	case n == nil:
+		return nil
+	case isNull(n) && n.Value == "":
+		r.fail(n, `%s is left blank; write "" for an empty one or null for none, and quote text that begins with #`, what)
+		return nil
+	case isNull(n):
+		return nil
+	case n.Kind == yaml.ScalarNode:
+		return append([]byte{}, n.Value...)
+	}
+	return r.appendJSON(nil, n, 0)
+}
+
+// appendJSON keeps the order of fields and the spelling of numbers.
+func (r *reader) appendJSON(dst []byte, n *yaml.Node, depth int) []byte {
+	if depth > maxJSONDepth {
+		r.fail(n, "this is nested more than %d deep", maxJSONDepth)
+		return dst
+	}
+	switch {
+	case n.Kind == yaml.MappingNode:
+		dst = append(dst, '{')
+		for name, value := range r.pairs(n, "an object") {
+			if isNull(value) && value.Value == "" { // as in {id:1}, which is one name to YAML
+				r.fail(name, "%.100q has no value; put a space after the colon, or write null", name.Value)
+			}
+			dst = append(appendJSONString(dst, name.Value), ':')
+			dst = append(r.appendJSON(dst, value, depth+1), ',')
+		}
+		return append(bytes.TrimSuffix(dst, []byte(",")), '}')
+	case n.Kind == yaml.SequenceNode:
+		dst = append(dst, '[')
+		for item := range r.items(n, "a list") {
+			dst = append(r.appendJSON(dst, item, depth+1), ',')
+		}
+		return append(bytes.TrimSuffix(dst, []byte(",")), ']')
+	case isNull(n):
+		return append(dst, "null"...)
+	case n.Tag == "!!bool":
+		return append(dst, strings.ToLower(n.Value)...)
+	case n.Style == 0 && json.Valid([]byte(n.Value)): // a number; 007 and 1_000 are none in JSON
+		return append(dst, n.Value...)
+	}
+	return appendJSONString(dst, n.Value)
+}
+
+func appendJSONString(dst []byte, text string) []byte {
+	buffer := bytes.NewBuffer(dst)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // a string can always be encoded
+	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
+}
+
+func (r *reader) timestampMs(n *yaml.Node) int64 {
+	text := r.text(n, "timestamp")
+	if ms, err := strconv.ParseInt(text, 10, 64); err == nil && ms >= leastPlausibleMs {
+		return ms
+	}
+	at, err := time.Parse(time.RFC3339Nano, strings.Replace(text, " ", "T", 1))
+	if err != nil || at.UnixMilli() < 0 {
+		r.fail(n, "the timestamp %.40q is neither a time with its zone, such as 2026-01-31T09:30:00Z, nor milliseconds since 1970", text)
+	}
+	return at.UnixMilli()
+}
+
+// batches sorts the records into partitions. Those without a key keep their order, in the first.
+func (t *topic) batches(header record.Header, partitions int32) (map[int32]record.Batch, error) {
+	nowMs := time.Now().UnixMilli()
+	builders := map[int32]*record.Builder{}
+	for _, first := range t.records {
+		partition, timestampMs := first.partition, first.timestampMs
+		switch {
+		case partition >= partitions:
+			return nil, fmt.Errorf("line %d names partition %d, and the topic has 0 to %d", first.line, partition, partitions-1)
+		case partition == unset && t.partitioner.Hashes(first.key):
+			partition = t.partitioner.Partition(first.key, partitions)
+		case partition == unset:
+			partition = 0
+		}
+		if timestampMs == unset {
+			timestampMs = nowMs
+		}
+		if builders[partition] == nil {
+			builders[partition] = record.NewBuilder(header)
+		}
+		builders[partition].Add(timestampMs, first.key, first.value, first.headers...)
+	}
+	batches := map[int32]record.Batch{}
+	for partition, builder := range builders {
+		batches[partition] = builder.Finish()
+	}
+	return batches, nil
+}

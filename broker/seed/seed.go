@@ -1,0 +1,91 @@
+// Package seed reads a seed file, which declares topics, settings, users, ACLs
+// and first records, and makes a cluster match it. Applying it again, after a
+// crash or from several nodes at once, changes nothing more.
+//
+// It is not offered to other programs.
+package seed
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/klamm-io/klamm/broker/auth"
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/inspect/partitioner"
+	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+const maxFileBytes = 16 << 20
+
+// File is a seed file that has been checked as far as it can be without a cluster.
+type File struct {
+	// Settings and Users are a node's own, and are given to it as it starts.
+	Settings []config.Entry
+	Users    []auth.User
+
+	topics []topic
+	acls   []metadata.ACL
+}
+
+type topic struct {
+	node.Topic
+	partitioner partitioner.Partitioner
+	records     []firstRecord
+}
+
+// Read returns an error of one line, which names the line of the file that is at fault.
+func Read(path string, env config.Environment) (*File, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the seed file: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the seed file: %w", err)
+	}
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("%s is over %d MiB, too large for a seed file", path, maxFileBytes>>20)
+	}
+	return parse(path, data, env)
+}
+
+// Topics returns those that must exist before Apply.
+func (f *File) Topics() (topics []node.Topic) {
+	for _, t := range f.topics {
+		topics = append(topics, t.Topic)
+	}
+	return topics
+}
+
+// NeedsApplying reports whether the file declares anything that is stored in the cluster.
+func (f *File) NeedsApplying() bool { return len(f.topics)+len(f.acls) > 0 }
+
+// Apply adds the ACLs, the topics' settings and their first records, through
+// a broker among the nodes of this process.
+func (f *File) Apply(ctx context.Context, nodes []*node.Node) error {
+	at := slices.IndexFunc(nodes, func(n *node.Node) bool { return n.Settings.HasRole("broker") })
+	if at < 0 {
+		return nil
+	}
+	broker := nodes[at]
+	if err := broker.AddACLs(ctx, f.acls); err != nil {
+		return fmt.Errorf("cannot add the ACLs of the seed file: %w", err)
+	}
+	for _, t := range f.topics {
+		if err := broker.ConfigureTopic(ctx, t.Topic); err != nil {
+			return fmt.Errorf("%s: cannot give the topic %q its settings: %w", t.Origin, t.Name, err)
+		}
+		if len(t.records) == 0 {
+			continue
+		}
+		if err := broker.WriteFirstRecords(ctx, t.Name, nodes, t.batches); err != nil {
+			return fmt.Errorf("%s: cannot write the first records of %q: %w", t.Origin, t.Name, err)
+		}
+	}
+	return nil
+}
