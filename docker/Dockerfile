@@ -1,0 +1,40 @@
+# From the top of the checkout:
+#   docker build -f docker/Dockerfile -t klamm .
+#   docker build -f docker/Dockerfile -t klamm:testcontainers --target testcontainers .
+ARG GO_IMAGE=golang:1.26
+ARG SHELL_IMAGE=busybox:1.37-musl
+
+FROM ${GO_IMAGE} AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG VERSION
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /out/root/usr/bin/klamm ./cmd/klamm
+# The data is where the images of Apache and Confluent keep theirs, so that existing
+# volume mounts apply. Group 0 may write it, for platforms that choose their own user.
+RUN mkdir -p /out/root/tmp /out/owned/kafka/data && chmod 1777 /out/root/tmp && chmod -R 775 /out/owned
+
+# Testcontainers replaces the command with a shell script, so this one has no entry point.
+FROM ${SHELL_IMAGE} AS testcontainers
+COPY --from=build /out/root/usr/bin/klamm /usr/bin/klamm
+COPY --from=build --chown=1000:0 /out/owned/ /var/lib/
+COPY docker/run /etc/kafka/docker/run
+COPY docker/run /etc/confluent/docker/run
+COPY docker/bash /bin/bash
+RUN chmod 755 /etc/kafka/docker/run /etc/confluent/docker/run /bin/bash
+ENV KLAMM_CONTAINER=true
+USER 1000:0
+EXPOSE 9092 9080
+HEALTHCHECK --interval=2s --timeout=10s --start-period=60s CMD ["/usr/bin/klamm", "health"]
+CMD ["/etc/kafka/docker/run"]
+
+FROM scratch AS klamm
+COPY --from=build /out/root/ /
+COPY --from=build --chown=1000:0 /out/owned/ /var/lib/
+ENV KLAMM_CONTAINER=true PATH=/usr/bin
+USER 1000:0
+VOLUME /var/lib/kafka/data
+EXPOSE 9092 9080
+HEALTHCHECK --interval=2s --timeout=10s --start-period=60s CMD ["/usr/bin/klamm", "health"]
+ENTRYPOINT ["/usr/bin/klamm"]
