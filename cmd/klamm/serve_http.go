@@ -40,7 +40,7 @@ func listenHTTP(flags httpFlags, options launch.Options, env config.Environment)
 	}
 	server, err := web.Listen(web.Options{
 		Address: address, Token: flags.givenToken(), Logger: options.Logger,
-		NeedsToken: len(options.Users) > 0 || restrictsClients(settings),
+		NeedsToken: restrictsClients(options, settings),
 	})
 	switch {
 	case errors.Is(err, web.ErrPortTaken) && given == "":
@@ -54,8 +54,8 @@ func listenHTTP(flags httpFlags, options launch.Options, env config.Environment)
 
 // restrictsClients reports whether the Kafka port asks who a client is. The HTTP
 // port acts with the broker's own authority, so it must not be a way around that.
-func restrictsClients(settings *config.Values) bool {
-	return config.AuthorizerClass.Get(settings) != "" || slices.ContainsFunc(settings.Listeners(), func(l config.Listener) bool {
-		return l.UsesSASL() || l.UsesTLS() && !strings.EqualFold(config.ClientAuth.Get(settings.ForListener(l.Name)), "none")
+func restrictsClients(options launch.Options, settings *config.Values) bool {
+	return len(options.Users) > 0 || config.AuthorizerClass.Get(settings) != "" || slices.ContainsFunc(settings.Listeners(), func(l config.Listener) bool {
+		return l.UsesSASL() || (l.UsesTLS() || options.AutoTLS) && !strings.EqualFold(config.ClientAuth.Get(settings.ForListener(l.Name)), "none")
 	})
 }
