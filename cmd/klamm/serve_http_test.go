@@ -51,14 +51,14 @@ func TestSecurityOnTheKafkaPortBringsAToken(t *testing.T) {
 	} {
 		ready, stop := runServe(t, append(args, anywhere...)...)
 		require.NotEmpty(t, ready.HTTPToken, args)
-		require.ErrorContains(t, web.NewClient(ready.HTTP, "").Do(t.Context(), "GET", "/metrics", nil, nil), "token")
+		require.ErrorContains(t, web.NewClient(ready.HTTP, "").Do(t.Context(), "GET", "/api/v1/faults", nil, nil), "token")
 		require.Equal(t, "ready\n", stdoutOf(t, "health", "--wait", "1m", "--http", ready.HTTP))
 		stop()
 	}
 	t.Setenv(httpTokenVariable, "given\n")
 	ready, _ := runServe(t, anywhere...)
 	require.Empty(t, ready.HTTPToken, "a token that the user knows stays out of the log")
-	require.NoError(t, web.NewClient(ready.HTTP, "given").Do(t.Context(), "GET", "/metrics", nil, nil))
+	require.NoError(t, web.NewClient(ready.HTTP, "given").Do(t.Context(), "GET", "/api/v1/faults", nil, nil))
 }
 
 func TestTheBrokerRunsOnWithoutItsDefaultHTTPPort(t *testing.T) {
