@@ -198,7 +198,7 @@ func (n *Node) Wipe(ctx context.Context, declared []Topic) error {
 			return !errors.Is(err, kerr.TopicAlreadyExists), err
 		})
 		if err != nil {
-			return fmt.Errorf("cannot create the topic %q: %w", topic.Name, err)
+			return fmt.Errorf("cannot create the topic %q: %s", topic.Name, *protocol.Message(err))
 		}
 	}
 	return nil
