@@ -7,11 +7,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"os"
+	"slices"
 
 	"go.uber.org/zap"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/logging"
@@ -33,6 +36,8 @@ type Config struct {
 	Topics []Topic
 	// Settings are broker settings by their Kafka names. The fields above beat them.
 	Settings map[string]string
+	// Users maps names to passwords. With any, every client must log in with SASL.
+	Users map[string]string
 	// Log receives warnings and errors, one to a line. Nil means standard error.
 	Log io.Writer
 }
@@ -63,7 +68,11 @@ func Start(ctx context.Context, c Config) (*Broker, error) {
 		DataDir:   c.DataDir,
 		Ephemeral: c.Ephemeral,
 		Brokers:   c.Brokers,
+		Faults:    new(false), // nothing here could ask for one
 		Logger:    logging.New(c.Log, logging.Text, zap.WarnLevel),
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Users)) {
+		options.Users = append(options.Users, auth.User{Name: name, Password: c.Users[name]})
 	}
 	for _, t := range c.Topics {
 		if t.Partitions < 0 || t.Partitions > math.MaxInt32 || t.Replicas < 0 || t.Replicas > math.MaxInt16 {
@@ -80,6 +89,10 @@ func Start(ctx context.Context, c Config) (*Broker, error) {
 
 // Addrs returns the HOST:PORT of each broker, to give a client as its bootstrap servers.
 func (b *Broker) Addrs() []string { return b.cluster.Addresses() }
+
+// Failed delivers the reason if the broker can no longer run, such as the loss of
+// the disk that holds its metadata. Close it then. The channel is never closed.
+func (b *Broker) Failed() <-chan error { return b.cluster.Failed() }
 
 // Close stops serving, syncs the data, and returns when every goroutine has
 // ended. It may be called more than once.

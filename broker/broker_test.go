@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"go.uber.org/goleak"
 
 	"github.com/klamm-io/klamm/broker"
@@ -35,6 +36,18 @@ func ExampleStart() {
 	record, err := client.ProduceSync(ctx, &kgo.Record{Topic: "orders", Key: []byte("customer-42")}).First()
 	fmt.Println(record.Partition, record.Offset, err)
 	// Output: 3 0 <nil>
+}
+
+func TestUsersMustLogIn(t *testing.T) {
+	b, err := broker.Start(t.Context(), broker.Config{Listen: "127.0.0.1:0", Ephemeral: true, Users: map[string]string{"app": "secret"}, Log: t.Output()})
+	require.NoError(t, err)
+	defer func() { require.NoError(t, b.Close()) }()
+	for password, isRight := range map[string]bool{"secret": true, "guess": false} {
+		client, err := kgo.NewClient(kgo.SeedBrokers(b.Addrs()...), kgo.SASL(plain.Auth{User: "app", Pass: password}.AsMechanism()))
+		require.NoError(t, err)
+		require.Equal(t, isRight, client.Ping(t.Context()) == nil)
+		client.Close()
+	}
 }
 
 func TestRecordsAndOffsetsOutliveARestart(t *testing.T) {
