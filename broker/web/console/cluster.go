@@ -1,0 +1,115 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/inspect/doctor"
+	"github.com/klamm-io/klamm/broker/meter"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+type clusterView struct {
+	inspect.ClusterSummary
+	Brokers []brokerView `json:"brokers"`
+	// Bootstrap is where clients on this machine connect.
+	Bootstrap []string `json:"bootstrap"`
+}
+
+// brokerView adds what Kafka's protocol does not tell: the brokers that are away,
+// and the addresses of every listener.
+type brokerView struct {
+	inspect.Broker
+	State     string   `json:"state"`
+	Listeners []string `json:"listeners"`
+}
+
+func (c *console) describeCluster(ctx context.Context, client *kgo.Client, _ *http.Request) (any, error) {
+	summary, err := inspect.Cluster(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	nodes := c.cluster.Nodes()
+	if len(nodes) == 0 {
+		return nil, errors.New("no broker is running in this process")
+	}
+	view := clusterView{ClusterSummary: summary, Bootstrap: c.cluster.Addresses()}
+	image := nodes[0].Gauges().View.Image
+	for _, registered := range image.Brokers() {
+		broker := newBrokerView(registered, image.Load(registered.ID))
+		for _, live := range summary.Brokers {
+			if live.ID == registered.ID {
+				broker.Broker = live
+			}
+		}
+		view.Brokers = append(view.Brokers, broker)
+	}
+	return view, nil
+}
+
+func newBrokerView(b *metadata.Broker, load metadata.Load) brokerView {
+	view := brokerView{Broker: inspect.Broker{ID: b.ID, Rack: b.Rack, Replicas: load.Replicas, Bytes: inspect.Unknown}, State: "up"}
+	if b.Fenced {
+		view.State = "down"
+	} else if b.ShuttingDown {
+		view.State = "stopping"
+	}
+	for _, e := range b.Endpoints {
+		view.Listeners = append(view.Listeners, e.Listener+"://"+net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port))))
+	}
+	return view
+}
+
+// trafficTimeout keeps a silent broker from stopping the chart of the others.
+const trafficTimeout = time.Second
+
+type brokerTraffic struct {
+	Broker          int32  `json:"broker"`
+	TimeMillis      int64  `json:"time_ms"`
+	ProducedRecords uint64 `json:"produced_records"`
+	ProducedBytes   uint64 `json:"produced_bytes"`
+	FetchedBytes    uint64 `json:"fetched_bytes"`
+}
+
+// measureTraffic returns the totals of the brokers that answer. The page turns them into rates.
+func measureTraffic(ctx context.Context, client *kgo.Client, _ *http.Request) (any, error) {
+	cluster, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}).RequestWith(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, trafficTimeout)
+	defer cancel()
+	answers := make([]*brokerTraffic, len(cluster.Brokers))
+	var asking sync.WaitGroup
+	for i, broker := range cluster.Brokers {
+		asking.Go(func() { answers[i] = askTraffic(ctx, client, broker.NodeID) })
+	}
+	asking.Wait()
+	return slices.DeleteFunc(answers, func(t *brokerTraffic) bool { return t == nil }), nil
+}
+
+func askTraffic(ctx context.Context, client *kgo.Client, broker int32) *brokerTraffic {
+	response, err := meter.TotalsRequest().RequestWith(ctx, client.Broker(int(broker)))
+	if err != nil {
+		return nil
+	}
+	totals, found := meter.TotalsIn(response)
+	if !found {
+		return nil
+	}
+	return &brokerTraffic{broker, time.Now().UnixMilli(), totals.ProducedRecords, totals.ProducedBytes, totals.FetchedBytes}
+}
+
+func examine(ctx context.Context, client *kgo.Client, _ *http.Request) (any, error) {
+	return doctor.Examine(ctx, client, doctor.Options{Watch: doctor.DefaultWatch})
+}

@@ -1,0 +1,235 @@
+package console
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/broker/auth"
+	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/launch"
+	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/broker/web"
+	"github.com/klamm-io/klamm/protocol/network"
+)
+
+const testPatience = time.Minute
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// site is a console, as its page sees it.
+type site struct {
+	t       *testing.T
+	address string
+	http    *http.Client
+}
+
+func ordersOn(partitions int32) []node.Topic {
+	return []node.Topic{{Name: "orders", Partitions: partitions}}
+}
+
+func open(t *testing.T, options launch.Options) site {
+	options.Listen, options.Ephemeral, options.Logger = "127.0.0.1:0", true, zap.NewNop()
+	cluster, err := launch.Start(t.Context(), options)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, cluster.Close()) })
+	return serveConsole(t, cluster)
+}
+
+func serveConsole(t *testing.T, cluster *launch.Cluster) site {
+	server, err := web.Listen(web.Options{Address: "127.0.0.1:0"})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, server.Close()) })
+	Mount(server, cluster)
+	server.Open(cluster.Ready)
+	return site{t, server.Address(), &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+}
+
+// send posts if there is a body.
+func (s site) send(ctx context.Context, path, body string) (*http.Response, error) {
+	method := http.MethodGet
+	if body != "" {
+		method = http.MethodPost
+	}
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+s.address+path, strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	return s.http.Do(request)
+}
+
+// ask asks again while the brokers are not available, as a page does.
+func (s site) ask(path, body string) (response *http.Response, text string) {
+	s.t.Helper()
+	for deadline := time.Now().Add(testPatience); ; {
+		response, err := s.send(s.t.Context(), path, body)
+		require.NoError(s.t, err)
+		data, err := io.ReadAll(response.Body)
+		require.NoError(s.t, errors.Join(err, response.Body.Close()))
+		if response.StatusCode != http.StatusServiceUnavailable || time.Now().After(deadline) {
+			return response, string(data)
+		}
+	}
+}
+
+func answer[T any](s site, path, body string) (value T) {
+	s.t.Helper()
+	response, text := s.ask("/console/"+path, body)
+	require.Equal(s.t, http.StatusOK, response.StatusCode, text)
+	require.NoError(s.t, json.Unmarshal([]byte(text), &value))
+	return value
+}
+
+// exercise uses every route on three brokers, each of which leads a partition of orders.
+func (s site) exercise() {
+	t := s.t
+	for partition := range 3 {
+		answer[preview](s, "produce", fmt.Sprintf(`{"topic":"orders","record":{"value":"in %d","partition":%[1]d}}`, partition))
+	}
+	require.Len(t, answer[recordPage](s, "records", `{"topic":"orders"}`).Records, 3)
+	require.Equal(t, "in 2", string(answer[inspect.Record](s, "record?topic=orders&partition=2&offset=0", "").Value))
+	require.EqualValues(t, 3, answer[[]topicRow](s, "topics", "")[0].Records)
+	require.Positive(t, answer[inspect.Topic](s, "topic?name=orders", "").Bytes)
+	for _, broker := range answer[clusterView](s, "cluster", "").Brokers {
+		require.Positive(t, broker.Bytes)
+	}
+	var traffic []brokerTraffic
+	for deadline := time.Now().Add(testPatience); len(traffic) < 3 && time.Now().Before(deadline); { // a slow broker is left out
+		traffic = answer[[]brokerTraffic](s, "traffic", "")
+	}
+	require.Len(t, traffic, 3)
+	for _, broker := range traffic {
+		require.EqualValues(t, 1, broker.ProducedRecords)
+	}
+	require.Len(t, answer[[]inspect.Move](s, "seek", `{"group":"billing","topics":["orders"],"to":"start"}`), 3)
+	require.EqualValues(t, 3, answer[[]groupRow](s, "groups", "")[0].Lag)
+	require.Len(t, answer[inspect.Group](s, "group?name=billing", "").Offsets, 3)
+}
+
+func TestOneProcessWithLoginsEncryptionAndACLs(t *testing.T) {
+	open(t, launch.Options{
+		Brokers: 3, Topics: ordersOn(3), Users: []auth.User{{Name: "alice", Password: "secret"}}, AutoTLS: true,
+		Settings: config.FromMap(map[string]string{"authorizer.class.name": standardAuthorizer, "offsets.topic.num.partitions": "1"}, "test"),
+	}).exercise()
+}
+
+const standardAuthorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+
+// Each node is launched by itself, so the console has only the network to reach two of them.
+func TestNodesApartWithLoginsAndACLs(t *testing.T) {
+	memory, clusters := network.NewMemory(), make([]*launch.Cluster, 3)
+	var starting sync.WaitGroup
+	for i := range clusters {
+		starting.Go(func() {
+			host := fmt.Sprint("node", i+1)
+			var err error
+			clusters[i], err = launch.Start(t.Context(), launch.Options{
+				Ephemeral: true, Logger: zap.NewNop(), Network: memory.Host(host), Users: []auth.User{{Name: "node", Password: "secret"}},
+				Settings: config.FromMap(map[string]string{
+					"node.id": fmt.Sprint(i + 1), "process.roles": "broker,controller", "controller.listener.names": "CONTROLLER",
+					"listeners":                      fmt.Sprintf("CLIENTS://%s:9092,CONTROLLER://%[1]s:9093", host),
+					"listener.security.protocol.map": "CLIENTS:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT", "inter.broker.listener.name": "CLIENTS",
+					"controller.quorum.voters": "1@node1:9093,2@node2:9093,3@node3:9093", "offsets.topic.num.partitions": "1",
+					"authorizer.class.name": standardAuthorizer, "super.users": "User:node",
+				}, "test"),
+			})
+			if assert.NoError(t, err) {
+				t.Cleanup(func() { assert.NoError(t, clusters[i].Close()) })
+			}
+		})
+	}
+	starting.Wait()
+	require.False(t, t.Failed())
+	require.NoError(t, clusters[0].Nodes()[0].DeclareTopic(t.Context(), ordersOn(3)[0]))
+	for _, cluster := range clusters {
+		require.NoError(t, cluster.Nodes()[0].CatchUp(t.Context()))
+	}
+	serveConsole(t, clusters[0]).exercise()
+}
+
+func TestRefusalsSayWhy(t *testing.T) {
+	s := open(t, launch.Options{Topics: []node.Topic{{Name: "orders", Partitions: 1, Settings: map[string]string{"max.message.bytes": "1000"}}}})
+	for _, c := range []struct {
+		path, body string
+		status     int
+		reason     string
+	}{
+		{"topic?name=ordres", "", 404, `did you mean \"orders\"`},
+		{"group?name=none", "", 404, "there is no group"},
+		{"record?topic=orders&partition=0&offset=5", "", 404, "offset 5 was not found"},
+		{"record?topic=orders&partition=0&offset=x", "", 400, "whole numbers"},
+		{"tail?topic=orders&partition=-1", "", 400, "not a partition's number"},
+		{"records", `{"topic":"orders","partition":"7"}`, 404, "no partition 7"},
+		{"records", `{"topic":"orders","from":"soon"}`, 400, "not a position"},
+		{"records", `{"topic":"orders","cursor":"AAAA"}`, 400, "cursor"},
+		{"produce", `{"topic":"orders"}`, 400, "missing"},
+		{"produce", `{"topic":"orders","record":{"value_base64":"!"}}`, 400, "base64"},
+		{"produce", `{"topic":"orders","record":{"value":"` + strings.Repeat("x", 2000) + `"}}`, 400, "max.message.bytes"},
+		{"seek", `{"group":"none","to":"start"}`, 404, "there is no group"},
+	} {
+		response, text := s.ask("/console/"+c.path, c.body)
+		assert.Equal(t, c.status, response.StatusCode, text)
+		assert.Contains(t, text, c.reason)
+	}
+}
+
+func TestTailsAreBoundedAndEndWithTheirPage(t *testing.T) {
+	s := open(t, launch.Options{Topics: ordersOn(1)})
+	answer[preview](s, "produce", `{"topic":"orders","record":{"value":"first"}}`)
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	for range maxTails {
+		response, err := s.send(ctx, "/console/tail?topic=orders", "")
+		require.NoError(t, err)
+		defer response.Body.Close() //nolint:errcheck // the context ends it
+		for lines := bufio.NewScanner(response.Body); !strings.Contains(lines.Text(), "first"); {
+			require.True(t, lines.Scan())
+		}
+	}
+	response, _ := s.ask("/console/tail?topic=orders", "")
+	require.Equal(t, http.StatusTooManyRequests, response.StatusCode)
+
+	leave()
+	require.Eventually(t, func() bool {
+		stacks := make([]byte, 1<<20)
+		return !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("pkg/kgo."))
+	}, testPatience, 20*time.Millisecond, "no client outlives its request")
+	_, text := s.ask("/console/tail?topic=none", "")
+	require.Contains(t, text, "there is no topic")
+}
+
+func TestEveryFileComesWithThePolicyAndKeepsIt(t *testing.T) {
+	s := open(t, launch.Options{})
+	response, text := s.ask("/", "")
+	require.Contains(t, text, "<title>Klamm</title>")
+	require.Equal(t, policy, response.Header.Get("Content-Security-Policy"))
+	forbidden := regexp.MustCompile(`innerHTML|outerHTML|insertAdjacentHTML|eval\(| style="|<style|https?://[^w]`)
+	require.NoError(t, fs.WalkDir(page, "page", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			response, text := s.ask("/console/"+name, "")
+			require.Equal(t, policy, response.Header.Get("Content-Security-Policy"), name)
+			require.Empty(t, forbidden.FindString(text), name)
+		}
+		return err
+	}))
+	response, _ = s.ask(pagePrefix+"lib", "")
+	require.Equal(t, http.StatusNotFound, response.StatusCode)
+}

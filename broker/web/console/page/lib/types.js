@@ -1,0 +1,53 @@
+// The shapes of what the broker sends. Nothing here runs.
+
+/** @typedef {number | string} Int A whole number, as digits if it is too large for a number. -1 is unknown. */
+
+/** @typedef {(params: URLSearchParams, signal: AbortSignal) => Node} View Its work ends with the signal. */
+
+/**
+ * @typedef {{id: number, state: string, rack: string, listeners: string[], leaders: number, replicas: number, bytes: Int}} Broker
+ * @typedef {{id: string, brokers: Broker[], bootstrap: string[], topics: number, partitions: number,
+ *   under_replicated_partitions: number, offline_partitions: number}} Cluster
+ * @typedef {{broker: number, time_ms: number, produced_records: Int, produced_bytes: Int, fetched_bytes: Int}} Traffic
+ */
+
+/**
+ * @typedef {{name: string, internal: boolean, partitions: number, replicas: number, under_replicated: number,
+ *   offline: number, records: Int, bytes: Int, written: Int}} TopicRow
+ * @typedef {{partition: number, leader: number, replicas: number[], isr: number[], start_offset: Int,
+ *   stable_offset: Int, end_offset: Int, bytes: Int}} Partition
+ * @typedef {{name: string, value: string, default: boolean}} Setting
+ * @typedef {{name: string, internal: boolean, replicas: number, records: Int, bytes: Int, partitions: Partition[],
+ *   settings?: Setting[]}} Topic
+ */
+
+/**
+ * @typedef {{key?: string | null, key_base64?: string, value?: string | null, value_base64?: string}} Pair
+ * @typedef {Pair & {topic: string, partition: number, offset: Int, timestamp: Int, headers: Pair[]}} KafkaRecord
+ * @typedef {{record: KafkaRecord, value_bytes: number, whole: boolean}} Preview
+ * @typedef {{records: Preview[], searched: Int, left: Int, cursor: string | null}} RecordPage
+ * @typedef {{records: Preview[], skipped: number, error?: string}} TailUpdate
+ */
+
+/**
+ * @typedef {{name: string, type: string, state: string, members: number, topics: string[], lag: Int}} GroupRow
+ * @typedef {{id: string, instance_id: string, client_id: string, host: string, assignment: Record<string, number[]>}} Member
+ * @typedef {{topic: string, partition: number, committed: Int, end_offset: Int, lag: Int, member: string}} GroupOffset
+ * @typedef {{name: string, type: string, state: string, assignor: string, coordinator: number, lag: Int,
+ *   members: Member[], offsets: GroupOffset[]}} Group
+ * @typedef {{topic: string, partition: number, from: Int, to: Int}} Move
+ */
+
+/**
+ * @typedef {{id: number, action: string, error?: string, delay_ms?: number, api?: string, topic?: string, partition?: number,
+ *   group?: string, client_id?: string, broker?: number, times?: number, probability?: number, fired: number}} Rule
+ * @typedef {{enabled: boolean, rules: Rule[], kafka_version?: string,
+ *   brokers: {id: number, running: boolean, isolated: boolean}[]}} Faults
+ */
+
+/**
+ * @typedef {{kind: string, severity: string, topic?: string, group?: string, summary: string, evidence: string[], remedy: string}} Finding
+ * @typedef {{topics: number, groups: number, sampled_records: number, findings: Finding[], skipped: string[]}} Report
+ */
+
+export {};

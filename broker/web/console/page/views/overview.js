@@ -1,0 +1,104 @@
+// The cluster at a glance: its health, its throughput and its brokers.
+
+import { get, poll } from '../lib/api.js';
+import { h, refresh } from '../lib/dom.js';
+import { count, roughly, size, unknown } from '../lib/format.js';
+import { Table } from '../lib/table.js';
+import { remember, timeChart } from '../lib/time-chart.js';
+import { card, empty, heading, health, pill, problemBanner, stat } from '../lib/widgets.js';
+
+/** @typedef {import('../lib/types.js').Broker} Broker */
+/** @typedef {import('../lib/types.js').Cluster} Cluster */
+/** @typedef {import('../lib/types.js').Traffic} Traffic */
+/** @typedef {{records: number, bytesIn: number, bytesOut: number}} Rates */
+
+// These outlive the view, so that the charts go on where they were.
+/** @type {import('../lib/time-chart.js').Sample[]} */ const recordHistory = [];
+/** @type {import('../lib/time-chart.js').Sample[]} */ const byteHistory = [];
+
+/**
+ * Returns each broker's rates between two readings. One that restarted in between has none.
+ * @param {Traffic[]} before
+ * @param {Traffic[]} after
+ */
+function ratesBetween(before, after) {
+  /** @type {Map<number, Rates>} */
+  const rates = new Map();
+  for (const now of after) {
+    const then = before.find((t) => t.broker === now.broker);
+    if (!then || now.time_ms <= then.time_ms) continue;
+    const rate = (/** @type {keyof Traffic} */ key) => (1000 * Number(BigInt(now[key]) - BigInt(then[key]))) / (now.time_ms - then.time_ms);
+    const found = { records: rate('produced_records'), bytesIn: rate('produced_bytes'), bytesOut: rate('fetched_bytes') };
+    if (Object.values(found).every((value) => value >= 0)) rates.set(now.broker, found);
+  }
+  return rates;
+}
+
+/** @param {number | undefined} bytes */
+const perSecond = (bytes) => (bytes === undefined ? unknown : `${size(bytes)}/s`);
+
+/** @param {Cluster} cluster */
+function summarize(cluster) {
+  const away = cluster.brokers.filter((b) => b.state !== 'up').length;
+  const stored = cluster.brokers.reduce((sum, b) => sum + Math.max(Number(b.bytes), 0), 0);
+  return [
+    stat('Brokers', count(cluster.brokers.length), away > 0 ? pill('bad', `${away} not up`) : pill('good', 'All up')),
+    stat('Partitions', count(cluster.partitions), health(cluster.offline_partitions, cluster.under_replicated_partitions)),
+    stat('Topics', h('a', { href: '#/topics' }, count(cluster.topics)), 'With internal ones'),
+    stat('Stored', size(stored), 'In all replicas'),
+  ];
+}
+
+/** @param {(broker: Broker) => Rates | undefined} ratesOf */
+function brokerTable(ratesOf) {
+  /** @type {import('../lib/table.js').Column<Broker>[]} */
+  const columns = [
+    { title: 'Broker', cell: (b) => [h('b', {}, b.id), b.rack !== '' && h('span', { class: 'tag' }, b.rack)], sortBy: (b) => b.id },
+    { title: 'State', cell: (b) => pill(b.state === 'up' ? 'good' : b.state === 'down' ? 'bad' : 'warn', b.state[0].toUpperCase() + b.state.slice(1)) },
+    { title: 'Listeners', style: 'code wrap', cell: (b) => b.listeners.join(' ') },
+    { title: 'Leads', style: 'number', cell: (b) => count(b.leaders), sortBy: (b) => b.leaders },
+    { title: 'Replicas', style: 'number', cell: (b) => count(b.replicas), sortBy: (b) => b.replicas },
+    { title: 'Stored', style: 'number', cell: (b) => size(b.bytes), sortBy: (b) => Number(b.bytes) },
+    { title: 'In', style: 'number steady', cell: (b) => perSecond(ratesOf(b)?.bytesIn) },
+    { title: 'Out', style: 'number steady', cell: (b) => perSecond(ratesOf(b)?.bytesOut) },
+  ];
+  return new Table('Brokers', (b) => b.id, columns);
+}
+
+/** @type {import('../lib/types.js').View} */
+export function overviewView(_, signal) {
+  /** @type {Broker[]} */ let brokers = [];
+  /** @type {Traffic[]} */ let traffic = [];
+  let rates = ratesBetween([], []);
+  const problem = problemBanner();
+  const [about, stats, welcome] = [h('span'), h('div', { class: 'stats' }), h('div')];
+  const table = brokerTable((broker) => rates.get(broker.id));
+  const records = timeChart('Records produced per second', ['Produced'], (value) => `${roughly(value)}/s`, recordHistory);
+  const bytes = timeChart('Bytes per second', ['In', 'Out'], perSecond, byteHistory);
+
+  poll(signal, 2000, async () => {
+    /** @type {Cluster} */
+    const cluster = await get('cluster', {}, signal);
+    refresh(about, 'Cluster ', h('code', {}, cluster.id));
+    refresh(stats, summarize(cluster));
+    refresh(welcome, cluster.topics === 0 && card(null, empty('The broker is ready, and holds nothing yet',
+      ['Point any Kafka client at ', h('code', {}, cluster.bootstrap[0]), ', or write a first record:'],
+      `echo hello | klamm produce greetings -b ${cluster.bootstrap[0]}`)));
+    table.show(brokers = cluster.brokers);
+  }, problem.report);
+
+  poll(signal, 1000, async () => {
+    rates = ratesBetween(traffic, traffic = await get('traffic', {}, signal));
+    if (rates.size === 0) return;
+    const total = (/** @type {keyof Rates} */ key) => [...rates.values()].reduce((sum, r) => sum + r[key], 0);
+    remember(recordHistory, [total('records')]);
+    remember(byteHistory, [total('bytesIn'), total('bytesOut')]);
+    records.draw();
+    bytes.draw();
+    table.show(brokers);
+  }, () => {}); // the other poll reports what fails here too
+
+  return h('div', { class: 'stack' }, heading('Overview', about), problem.node, welcome, stats,
+    h('div', { class: 'halves' }, card('Records', records.node), card('Throughput', bytes.node)),
+    card('Brokers', table.node));
+}
