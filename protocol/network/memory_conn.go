@@ -77,18 +77,35 @@ type memoryConn struct {
 	isClosed      bool
 }
 
+// deadline has a timer only once something has waited for it, and lets that go
+// off early rather than move it: most deadlines are put off again and again.
 type deadline struct {
-	at    time.Time
-	timer *time.Timer
+	at      time.Time
+	timer   *time.Timer
+	firesAt time.Time // zero unless the timer runs
 }
 
 func (d *deadline) hasPassed() bool { return !d.at.IsZero() && !time.Now().Before(d.at) }
 
-func (d *deadline) clear() {
+// wait returns when the pipe changes, and no later than the deadline.
+func (d *deadline) wait(p *pipe) {
+	if !d.at.IsZero() && (d.firesAt.IsZero() || d.at.Before(d.firesAt)) {
+		d.stop()
+		d.firesAt = d.at
+		d.timer = time.AfterFunc(time.Until(d.at), func() {
+			p.changed.L.Lock()
+			defer p.changed.L.Unlock()
+			d.firesAt = time.Time{}
+			p.changed.Broadcast()
+		})
+	}
+	p.changed.Wait()
+}
+
+func (d *deadline) stop() {
 	if d.timer != nil {
 		d.timer.Stop()
 	}
-	*d = deadline{}
 }
 
 func (m *Memory) connect(r route, from, to address) (near, far *memoryConn) {
@@ -119,7 +136,7 @@ func (c *memoryConn) Read(p []byte) (int, error) {
 		case c.peer.isClosed && c.in.travellingBytes == 0:
 			return 0, io.EOF
 		}
-		c.in.changed.Wait()
+		c.readDeadline.wait(c.in)
 	}
 }
 
@@ -151,7 +168,7 @@ func (c *memoryConn) Write(p []byte) (written int, err error) {
 		if n > 0 {
 			c.out.changed.Broadcast()
 		}
-		c.out.changed.Wait()
+		c.writeDeadline.wait(c.out)
 	}
 }
 
@@ -167,8 +184,8 @@ func (c *memoryConn) Close() error {
 
 func (c *memoryConn) close() {
 	c.isClosed = true
-	c.readDeadline.clear()
-	c.writeDeadline.clear()
+	c.readDeadline.stop()
+	c.writeDeadline.stop()
 	delete(c.network.conns, c)
 	c.wake()
 }
@@ -202,17 +219,7 @@ func (c *memoryConn) setDeadline(d *deadline, p *pipe, at time.Time) error {
 	if c.isClosed {
 		return opError("set", c.peer.local, net.ErrClosed)
 	}
-	d.clear()
 	d.at = at
-	switch {
-	case d.hasPassed():
-		p.changed.Broadcast()
-	case !at.IsZero():
-		d.timer = time.AfterFunc(time.Until(at), func() {
-			c.network.mu.Lock()
-			defer c.network.mu.Unlock()
-			p.changed.Broadcast()
-		})
-	}
+	p.changed.Broadcast()
 	return nil
 }

@@ -1,0 +1,137 @@
+package sim
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var plant = flag.Bool("plant", false, "build the simulation with each planted bug, and require that it is caught")
+
+const moduleRoot = "../../.."
+
+// plantedBug replaces some text of the broker's source, in an overlay that only
+// the compiler sees. So the broker has no switch for it.
+type plantedBug struct {
+	name, file, old, new string
+	// shows matches the kinds of anomaly that count as catching it.
+	shows string
+}
+
+var plantedBugs = []plantedBug{{
+	name: "acknowledging before replication", file: "replica/append.go",
+	old:   "case p.log.Offsets().HighWatermark < appended.EndOffset:",
+	new:   "case false:",
+	shows: "lost|unseen",
+}, {
+	name: "truncating to the high watermark", file: "replica/partition.go",
+	old: "	p.followLocked(leader)\n",
+	new: `	if previous == nil || previous.LeaderEpoch != state.LeaderEpoch {
+		p.manager.options.Logger.Debug("dropping records that the leader does not have")
+		_ = p.log.TruncateTo(p.log.Offsets().HighWatermark)
+	}
+	p.followLocked(leader)
+`,
+	shows: "lost|unseen",
+}, {
+	name: "forgetting producer state on becoming leader", file: "storage/epochs.go",
+	old:   "	l.epochs.note(leaderEpoch, l.end)\n",
+	new:   "	l.epochs.note(leaderEpoch, l.end)\n	l.producers.expire(nowMs())\n",
+	shows: "duplicate",
+}, {
+	name: "skipping the aborted index", file: "storage/read.go",
+	old:   "aborts = l.abortViews(i)",
+	new:   "aborts = nil",
+	shows: "aborted",
+}, {
+	name: "electing outside the ISR", file: "replica/controller/election.go",
+	old:   "where(within(e.Replicas, e.ELR), e.isUsable)",
+	new:   "where(e.Replicas, e.isUsable)",
+	shows: "lost|unseen",
+}, {
+	name: "reading past the last stable offset", file: "storage/read.go",
+	old:   "return o.LastStable",
+	new:   "return o.HighWatermark",
+	shows: "aborted|premature",
+}, {
+	name: "answering for a coordinator before replication", file: "coordinator/shard.go",
+	old:   "if s.committed.Load() >= outcome.end {",
+	new:   "if true {",
+	shows: "regression|torn|lost|unseen|aborted",
+}, {
+	name: "acknowledging before the sync", file: "storage/sync.go",
+	old:   "	config := l.Config()\n	due := config.FlushMessages\n",
+	new:   "	config := l.Config()\n	l.store.toSync.add(l)\n	l.synced.Store(l.Offsets().End)\n	due := config.FlushMessages\n",
+	shows: "lost|unseen",
+}, {
+	name: "compacting away the newest value", file: "storage/keymap.go",
+	old:   "m.base+int64(newest) > offset",
+	new:   "m.base+int64(newest) >= offset",
+	shows: "compaction",
+}, {
+	name: "keeping a diverged tail", file: "replica/read.go",
+	old:   "if epoch < request.LastFetchedEpoch || end < request.Offset {",
+	new:   "if false {",
+	shows: "replica divergence",
+}, {
+	name: "committing below the minimum ISR", file: "replica/leadership.go",
+	old:   "	if l.underMinISR() {\n		return s.highWatermark\n	}\n",
+	new:   "",
+	shows: "incomplete replica",
+}, {
+	name: "trusting a replica after lost power", file: "replica/controller/registration.go",
+	old:   "demote := (*edit).distrust",
+	new:   "demote := (*edit).retire",
+	shows: "incomplete replica",
+}, {
+	name: "not syncing the metadata log", file: "replica/quorum/logfile.go",
+	old:   "	f.reserve(f.end)\n	if err := f.file.Sync(); err != nil {\n		return err\n	}\n	return f.seal()\n}\n\n// seal",
+	new:   "	f.reserve(f.end)\n	return nil\n}\n\n// seal",
+	shows: "node failure|incomplete replica|lost|unseen",
+}}
+
+func (b plantedBug) source(t *testing.T) (path, changed string) {
+	path, err := filepath.Abs(filepath.Join(moduleRoot, b.file))
+	require.NoError(t, err)
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	original := strings.ReplaceAll(string(text), "\r\n", "\n")
+	require.Equal(t, 1, strings.Count(original, b.old), "%s has changed; plant %q in it anew", b.file, b.name)
+	return path, strings.Replace(original, b.old, b.new, 1)
+}
+
+func TestPlantedBugsStillFitTheSource(t *testing.T) {
+	for _, bug := range plantedBugs {
+		bug.source(t)
+	}
+}
+
+func TestPlantedBugsAreCaught(t *testing.T) {
+	if !*plant {
+		t.Skip("each bug takes a build of its own; run it with -plant")
+	}
+	for _, bug := range plantedBugs {
+		t.Run(bug.name, func(t *testing.T) {
+			path, changed := bug.source(t)
+			replacement, overlay := filepath.Join(t.TempDir(), "planted.go"), filepath.Join(t.TempDir(), "overlay.json")
+			mapping, err := json.Marshal(map[string]map[string]string{"Replace": {path: replacement}})
+			require.NoError(t, err)
+			require.NoError(t, os.WriteFile(replacement, []byte(changed), 0o600))
+			require.NoError(t, os.WriteFile(overlay, mapping, 0o600))
+
+			output, err := exec.CommandContext(t.Context(), "go", "test", "-tags", "synctests", "-overlay", overlay, "-vet", "off",
+				"-count", "1", "-cpu", "1", "-timeout", "30m", "-v", "-run", "^TestHunt$", ".", "-seeds", "400", "-hunt", bug.shows).CombinedOutput()
+			require.NoError(t, err, "%s", output)
+			verdict := regexp.MustCompile(`caught by .*`).Find(output)
+			require.NotEmpty(t, verdict, "%s", output)
+			t.Logf("%s", verdict)
+		})
+	}
+}

@@ -1,0 +1,137 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/klamm-io/klamm/compat-tests/chaos/workload"
+)
+
+// faultPeriod is how long, on the fake clock, faults begin.
+const faultPeriod = 14 * time.Second
+
+type role string
+
+const (
+	both           role = "broker,controller"
+	brokerOnly     role = "broker"
+	controllerOnly role = "controller"
+)
+
+func (r role) isBroker() bool { return r != controllerOnly }
+func (r role) isVoter() bool  { return r != brokerOnly }
+
+// layouts have at least three brokers, which come first.
+var layouts = [][]role{
+	{both, both, both},
+	{both, both, both},
+	{both, both, both, brokerOnly},
+	{both, both, both, brokerOnly, brokerOnly},
+	{both, both, both, both, both},
+	{brokerOnly, brokerOnly, brokerOnly, controllerOnly},
+	{brokerOnly, brokerOnly, both, controllerOnly, controllerOnly},
+}
+
+// scenario is all that a seed decides before the run begins.
+type scenario struct {
+	roles    []role
+	settings map[string]string
+	// syncsEveryWrite is flush.messages=1, under which lost power loses no acknowledged record.
+	syncsEveryWrite bool
+	// Each message and each sync takes a random time up to these.
+	networkDelay, syncDelay time.Duration
+	plan                    workload.Plan
+	strikes                 []strike
+}
+
+// strike is one fault in the schedule. It finds its victims when it begins.
+type strike struct {
+	fault     *fault
+	aim       aim
+	at, lasts time.Duration
+	// amidWrite holds it back until a write is on its way through the cluster.
+	amidWrite bool
+	seed      uint64
+}
+
+func pick[T any](rng *rand.Rand, choices ...T) T { return choices[rng.IntN(len(choices))] }
+
+func newRand(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
+
+func newScenario(seed uint64) scenario {
+	rng := newRand(seed)
+	s := scenario{
+		roles:           pick(rng, layouts...),
+		syncsEveryWrite: rng.IntN(2) == 0,
+		networkDelay:    pick[time.Duration](rng, 1, 3, 10, 25) * time.Millisecond,
+		syncDelay:       pick[time.Duration](rng, 0, 2, 10, 30) * time.Millisecond,
+	}
+	s.settings = randomSettings(rng, s.syncsEveryWrite)
+	s.strikes = randomStrikes(rng, s.syncsEveryWrite)
+	s.plan = workload.RandomPlan(rng)
+	s.plan.Interval = pick[time.Duration](rng, 250, 400, 600) * time.Millisecond
+	s.plan.Lifetime /= 2
+	return s
+}
+
+func (s scenario) String() string {
+	return fmt.Sprintf("roles %q, flush.messages=1: %t, messages take up to %s and syncs up to %s",
+		s.roles, s.syncsEveryWrite, s.networkDelay, s.syncDelay)
+}
+
+// randomSettings has timers short enough for everything to happen within a run.
+func randomSettings(rng *rand.Rand, syncsEveryWrite bool) map[string]string {
+	oneOf := func(choices ...int) string { return strconv.Itoa(pick(rng, choices...)) }
+	settings := workload.BrokerSettings()
+	maps.Copy(settings, map[string]string{
+		"default.replication.factor":              "3",
+		"min.insync.replicas":                     "2",
+		"initial.broker.registration.timeout.ms":  "3600000",
+		"broker.heartbeat.interval.ms":            "500",
+		"broker.session.timeout.ms":               oneOf(1500, 3000, 5000),
+		"controller.quorum.fetch.timeout.ms":      oneOf(800, 2000),
+		"replica.lag.time.max.ms":                 oneOf(600, 2000, 6000),
+		"replica.socket.timeout.ms":               oneOf(2000, 30000),
+		"replica.fetch.max.bytes":                 oneOf(1, 1024, 1<<20, 1<<20),
+		"leader.imbalance.check.interval.seconds": oneOf(1, 4, 300),
+
+		"log.roll.ms":                             oneOf(1500, 5000, 60000),
+		"log.index.interval.bytes":                oneOf(64, 4096),
+		"log.flush.offset.checkpoint.interval.ms": oneOf(2000, 7000, 60000),
+		"log.retention.check.interval.ms":         "1000",
+		"log.cleaner.backoff.ms":                  oneOf(1000, 3000),
+		"log.cleaner.min.cleanable.ratio":         "0.01",
+
+		"offsets.topic.num.partitions":                 oneOf(1, 2),
+		"transaction.state.log.num.partitions":         oneOf(1, 2),
+		"share.coordinator.state.topic.num.partitions": "1",
+	})
+	if syncsEveryWrite {
+		settings["log.flush.interval.messages"] = "1"
+	} else if rng.IntN(3) == 0 {
+		settings["log.flush.interval.ms"] = "700"
+	}
+	return settings
+}
+
+// randomStrikes draws from a few kinds of fault only, so that each combination
+// gets runs in which it is frequent. Strikes come in bursts, with quiet between.
+func randomStrikes(rng *rand.Rand, syncsEveryWrite bool) (strikes []strike) {
+	kinds := slices.DeleteFunc(slices.Clone(faults), func(f *fault) bool { return f.needsSyncedWrites && !syncsEveryWrite })
+	rng.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
+	kinds = kinds[:pick(rng, 2, 3, 4, 6, len(kinds))]
+	upTo := func(limitsMs ...int) time.Duration {
+		return time.Duration(rng.IntN(pick(rng, limitsMs...)+1)) * time.Millisecond
+	}
+	for at := upTo(2500); at < faultPeriod; at += upTo(20, 300, 1000, 2500, 5000) {
+		strikes = append(strikes, strike{
+			fault: pick(rng, kinds...), aim: pick(rng, aims...),
+			at: at, lasts: upTo(0, 200, 2000, 4000, 4000, 9000), amidWrite: rng.IntN(3) > 0, seed: rng.Uint64(),
+		})
+	}
+	return strikes
+}

@@ -1,0 +1,18 @@
+# The seeded simulation. docs/reliability.md describes it.
+
+.PHONY: sim sim-seeds sim-race sim-planted
+
+SIM = go test ./compat-tests/chaos/sim -tags synctests -count 1 -v
+
+# The fixed slice of seeds.
+sim:
+	$(SIM) -cpu 1 -timeout 10m -run TestSeeds
+
+sim-seeds:
+	$(SIM) -cpu 1 -timeout 0 -run TestSeeds -seed $(or $(SEED),1) -seeds $(or $(SEEDS),2000) $(if $(TRACES),-traces $(abspath $(TRACES)))
+
+sim-race:
+	$(SIM) -race -timeout 0 -run TestSeeds -seed $(or $(SEED),1) -seeds $(or $(SEEDS),20)
+
+sim-planted:
+	$(SIM) -timeout 0 -run TestPlanted -plant
