@@ -19,6 +19,8 @@ func init() {
 		suite.Wire("tells an empty topic list from a null one", emptyAndNullTopicLists, kmsg.Metadata),
 		suite.Wire("reads librdkafka's padded request for all topics", paddedAllTopics, kmsg.Metadata).From(9),
 		suite.Wire("creates a missing topic when asked", autoCreates, kmsg.Metadata).Setting("auto.create.topics.enable", "true"),
+		suite.Wire("does not show a topic in the instant after creating it", autoCreatesInTheBackground, kmsg.Metadata).
+			From(6).Until(6).Setting("auto.create.topics.enable", "true"),
 		suite.Wire("reports missing and badly named topics", reportsMissingTopics, kmsg.Metadata).From(4),
 		suite.Wire("finds topics by id", findsTopicsByID, kmsg.Metadata).From(10),
 		suite.Wire("marks internal topics", marksInternalTopics, kmsg.Metadata).From(1),
@@ -93,6 +95,22 @@ func autoCreates(t *suite.T) {
 	req = suite.Metadata(t.Name("bad name"))
 	req.AllowAutoTopicCreation = true
 	suite.Fails(t, req, kerr.InvalidTopicException)
+}
+
+// kafka-go's consumer groups need this to notice the topic. A broker that stalls
+// between the two requests may show it, so the case tries again with another.
+func autoCreatesInTheBackground(t *suite.T) {
+	t.Unrecorded(func() {
+		t.Await("a second request still finds the topic unknown", func() bool {
+			req := suite.Metadata(t.TopicName())
+			req.AllowAutoTopicCreation = true
+			first, second := suite.Send(t, req), suite.Send(t, req)
+			require.Equal(t, kerr.UnknownTopicOrPartition, suite.FirstError(first.Wait()))
+			unknown := suite.FirstError(second.Wait()) == kerr.UnknownTopicOrPartition
+			t.Await("the topic exists", func() bool { return suite.FirstError(suite.Do(t, req)) == nil })
+			return unknown
+		})
+	})
 }
 
 func badTopicNames(t *suite.T) []string {

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 // autoCreateTimeout keeps Metadata and FindCoordinator answering while there is
@@ -42,4 +43,36 @@ func (c *caller) autoCreate(ctx context.Context, names []string) {
 			c.Logger.Warn("cannot auto-create a topic", zap.String("topic", topic.Topic), zap.Stringp("cause", topic.ErrorMessage))
 		}
 	}
+}
+
+// creationLag is less than any client backs off before it asks again about an unknown topic.
+const creationLag = 50 * time.Millisecond
+
+// justCreated holds the topics that a connection's last Metadata request created.
+//
+// Kafka creates them in the background, so a request that follows at once does not see them
+// either, and clients have come to depend on that. kafka-go's group leader assigns no partitions
+// of an unknown topic, then looks again, and rebalances only if that answer is an error or later
+// changes. So the next request, if it is prompt, is told what the first was.
+type justCreated struct {
+	names map[string]bool
+	at    time.Time
+}
+
+func (j *justCreated) set(image *metadata.Image, wanted []string) {
+	*j = justCreated{names: map[string]bool{}, at: time.Now()}
+	for _, name := range wanted {
+		if image.Topic(name) != nil {
+			j.names[name] = true
+		}
+	}
+}
+
+// take returns the names that are still to be hidden, once.
+func (j *justCreated) take() (names map[string]bool) {
+	if j.names != nil && time.Since(j.at) < creationLag {
+		names = j.names
+	}
+	j.names = nil
+	return names
 }

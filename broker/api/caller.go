@@ -26,6 +26,7 @@ type caller struct {
 	identity    auth.Identity
 	login       loginState
 	sawPrepared bool
+	justCreated justCreated
 
 	view       *View
 	header     protocol.RequestHeader

@@ -92,11 +92,11 @@ func (c *caller) metadataByID(request *kmsg.MetadataRequest) (topics []kmsg.Meta
 }
 
 // metadataByName reports a topic that it auto-creates as unknown, as Kafka does.
-// The topic exists by the time the client asks again.
+// The topic exists by the time the client has backed off and asks again.
 func (c *caller) metadataByName(ctx context.Context, request *kmsg.MetadataRequest) (topics []kmsg.MetadataResponseTopic) {
 	mayCreate := (request.AllowAutoTopicCreation || request.Version < 4) && config.AutoCreateTopicsEnable.Get(c.view.Settings)
 	var missing []string
-	seen := map[string]bool{}
+	hidden, seen := c.justCreated.take(), map[string]bool{}
 	for _, wanted := range request.Topics {
 		name := orEmpty(wanted.Topic)
 		if seen[name] {
@@ -112,19 +112,22 @@ func (c *caller) metadataByName(ctx context.Context, request *kmsg.MetadataReque
 			topics = append(topics, kmsg.MetadataResponseTopic{Topic: &name, ErrorCode: protocol.Code(denied), AuthorizedOperations: math.MinInt32})
 			continue
 		}
-		if topic != nil {
+		if topic != nil && !hidden[name] {
 			topics = append(topics, c.topicMetadata(request, topic))
 			continue
 		}
 		unknown := c.newTopicMetadata(request, name)
 		if unknown.ErrorCode = protocol.Code(protocol.ValidateTopicName(name)); unknown.ErrorCode == 0 {
 			unknown.ErrorCode = kerr.UnknownTopicOrPartition.Code
-			missing = append(missing, name)
+			if topic == nil {
+				missing = append(missing, name)
+			}
 		}
 		topics = append(topics, unknown)
 	}
 	if len(missing) > 0 && mayCreate {
 		c.autoCreate(ctx, missing)
+		c.justCreated.set(c.View().Image, missing)
 	}
 	return topics
 }
