@@ -36,7 +36,10 @@ type LineReader struct {
 	Line int
 	// Blank counts the lines passed over for being blank. Where the line is the value, none is.
 	Blank int
+	// Doubts tell of the first line of each kind that made a record, but maybe not the one meant.
+	Doubts []string
 
+	doubted map[string]bool
 	format  LineFormat
 	input   *bufio.Reader
 	scanner *bufio.Scanner
@@ -44,7 +47,7 @@ type LineReader struct {
 
 // NewLineReader returns a reader of input.
 func NewLineReader(input io.Reader, format LineFormat) *LineReader {
-	return &LineReader{format: format, input: bufio.NewReader(input)}
+	return &LineReader{doubted: map[string]bool{}, format: format, input: bufio.NewReader(input)}
 }
 
 func (r *LineReader) start() {
@@ -73,6 +76,9 @@ func (r *LineReader) Next() (*kgo.Record, error) {
 		if err != nil {
 			return nil, &LineError{r.Line, err}
 		}
+		if doubt := r.doubt(line, record); doubt != "" && !r.doubted[doubt] {
+			r.doubted[doubt], r.Doubts = true, append(r.Doubts, fmt.Sprintf("line %d %s", r.Line, doubt))
+		}
 		return record, nil
 	}
 	switch err := r.scanner.Err(); {
@@ -82,6 +88,19 @@ func (r *LineReader) Next() (*kgo.Record, error) {
 		return nil, err
 	}
 	return nil, io.EOF
+}
+
+func (r *LineReader) doubt(line []byte, record *kgo.Record) string {
+	const secondsIn2001, secondsIn2286 = 1e9, 1e10
+	switch millis := record.Timestamp.UnixMilli(); {
+	case len(line) == 0:
+		return "is blank; each blank line made a record with an empty value"
+	case r.Line == 1 && !r.format.JSON && bytes.Contains(line, []byte("\r")):
+		return "has a carriage return inside, which was kept; only LF and CRLF end a line"
+	case millis >= secondsIn2001 && millis < secondsIn2286:
+		return "has a timestamp in 1970, which retention may delete at once; it must be in milliseconds, not seconds"
+	}
+	return ""
 }
 
 func (r *LineReader) blank(line []byte) bool {

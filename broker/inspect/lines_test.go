@@ -129,3 +129,16 @@ func FuzzRecordJSON(f *testing.F) {
 		require.Equal(t, want, got)
 	})
 }
+
+func TestLikelyMistakesAreToldOnce(t *testing.T) {
+	_, reader, err := readLines(strings.NewReader("a\rb\n\n\n"), LineFormat{})
+	require.NoError(t, err)
+	require.Len(t, reader.Doubts, 2)
+	require.Contains(t, reader.Doubts[0], "line 1 has a carriage return")
+	require.Contains(t, reader.Doubts[1], "line 2 is blank")
+
+	_, reader, err = readLines(strings.NewReader(`{"value":1,"timestamp":1767225600000}`+"\n"+`{"value":1,"timestamp":1767225600}`), jsonLines)
+	require.NoError(t, err)
+	require.Len(t, reader.Doubts, 1)
+	require.Contains(t, reader.Doubts[0], "line 2 has a timestamp in 1970")
+}

@@ -51,6 +51,8 @@ type cursor struct {
 	failingSince time.Time
 	// served orders the next request, so that no partition starves under the reply's size limit.
 	served int64
+	// askBytes is the most to fetch at once.
+	askBytes int32
 }
 
 type fetched struct {
@@ -159,9 +161,10 @@ func (r *reader) request(cursors []*cursor) (request *kmsg.FetchRequest, delay t
 	topic.Topic, topic.TopicID = r.what.Topic, r.topicID
 	for _, c := range cursors {
 		p := kmsg.NewFetchRequestTopicPartition()
-		p.Partition, p.FetchOffset = c.Partition, c.From
-		// A short span asks for a KiB to a record. A reply holds at least one batch, whatever its size.
-		p.PartitionMaxBytes = int32(min(min(c.Until-c.From, partitionFetchBytes)<<10, partitionFetchBytes, heldBytes/int64(len(r.cursors))))
+		if c.askBytes == 0 { // A short span begins with a KiB to a record.
+			c.askBytes = int32(max(1<<10, min(min(c.Until-c.From, partitionFetchBytes>>10)<<10, heldBytes/int64(len(r.cursors)))))
+		}
+		p.Partition, p.FetchOffset, p.PartitionMaxBytes = c.Partition, c.From, c.askBytes
 		topic.Partitions = append(topic.Partitions, p)
 		if !c.failingSince.IsZero() {
 			delay = retryPause
@@ -191,11 +194,12 @@ func (r *reader) fetch(ctx context.Context, leader int32, request *kmsg.FetchReq
 }
 
 func (r *reader) take(result fetched) error {
-	replies, before := map[int32]*kmsg.FetchResponseTopicPartition{}, r.done
+	replies, replyBytes, before := map[int32]*kmsg.FetchResponseTopicPartition{}, 0, r.done
 	if result.err == nil {
 		for _, t := range result.reply.Topics {
 			for i := range t.Partitions {
 				replies[t.Partitions[i].Partition] = &t.Partitions[i]
+				replyBytes += len(t.Partitions[i].RecordBatches)
 			}
 		}
 	}
@@ -205,14 +209,19 @@ func (r *reader) take(result fetched) error {
 		if result.err != nil {
 			err = r.failed(c, result.err)
 		} else if reply := replies[c.Partition]; reply != nil {
+			from := c.From
 			err = r.advance(c, reply)
+			// A broker exceeds the limit for one partition's batch only, so the others would each need a request.
+			if tooSmall := len(reply.RecordBatches) > 0 || replyBytes < fetchBytes/2; c.From == from && tooSmall {
+				c.askBytes = min(4*c.askBytes, partitionFetchBytes)
+			}
 		}
 		if err != nil {
 			return err
 		}
 	}
 	if result.err == nil && r.done == before && !r.what.Follow {
-		if err := r.stalled(result.cursors, replies); err != nil {
+		if err := r.stalled(result.cursors, replies, replyBytes == 0); err != nil {
 			return err
 		}
 	}
@@ -226,11 +235,8 @@ func (r *reader) take(result fetched) error {
 }
 
 // stalled handles a reply with nothing in it, although the spans were not done.
-func (r *reader) stalled(cursors []*cursor, replies map[int32]*kmsg.FetchResponseTopicPartition) error {
-	empty := true // Otherwise the size limit may be why a partition got nothing.
-	for _, reply := range replies {
-		empty = empty && len(reply.RecordBatches) == 0
-	}
+// Unless it is wholly empty, its size limit may be why a partition got nothing.
+func (r *reader) stalled(cursors []*cursor, replies map[int32]*kmsg.FetchResponseTopicPartition, empty bool) error {
 	for _, c := range cursors {
 		reply := replies[c.Partition]
 		switch {

@@ -90,7 +90,7 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 		return errors.New(`not UTF-8; put binary data in "key_base64" or "value_base64"`)
 	}
 	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
-		return fmt.Errorf("not one JSON object: %w", err)
+		return fmt.Errorf("not one JSON object: %w; jq -c puts each object on a line of its own", err)
 	}
 	*r = Record{Partition: AnyPartition}
 	var content keyAndValue

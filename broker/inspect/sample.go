@@ -70,7 +70,7 @@ func SampleKeys(ctx context.Context, client *kgo.Client, topic Topic, limit int)
 		sample.Keyed++
 		id := maphash.Bytes(seed, record.Key)
 		if known[id] == nil {
-			known[id] = newSampledKey(record.Key)
+			known[id] = NewSampledKey(record.Key)
 			sample.Keys = append(sample.Keys, known[id])
 		}
 		known[id].foundIn(record.Partition)
@@ -107,7 +107,8 @@ func sampleSpans(topic Topic, limit int64) (oldest, newest []Span, complete bool
 	return oldest, newest, complete
 }
 
-func newSampledKey(key []byte) *SampledKey {
+// NewSampledKey returns a key that has not been found anywhere yet.
+func NewSampledKey(key []byte) *SampledKey {
 	k := &SampledKey{Label: string(key[:min(len(key), shownKeyBytes)])}
 	if len(key) > shownKeyBytes {
 		k.Label += "…"

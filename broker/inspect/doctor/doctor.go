@@ -6,11 +6,13 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/broker/inspect"
@@ -177,14 +179,26 @@ func (e *examination) examineTopics(ctx context.Context, topics []inspect.Topic)
 			continue
 		}
 		e.Progress(fmt.Sprintf("Sampling %s (%d of %d)", topic.Name, i+1, len(topics)))
-		sample, err := inspect.SampleKeys(ctx, e.client, topic, cmp.Or(e.Sample, inspect.DefaultSample))
-		if err != nil {
-			e.skip(fmt.Sprintf("keys of topic %q", topic.Name), err)
-			continue
+		e.skip(fmt.Sprintf("keys of topic %q", topic.Name), e.sample(ctx, topic))
+	}
+}
+
+func (e *examination) sample(ctx context.Context, topic inspect.Topic) error {
+	limit := cmp.Or(e.Sample, inspect.DefaultSample)
+	sample, err := inspect.SampleKeys(ctx, e.client, topic, limit)
+	if errors.Is(err, kerr.OffsetOutOfRange) { // Retention has moved on since the topic was described.
+		if topic, err = inspect.DescribeTopic(ctx, e.client, topic.Name); err == nil {
+			sample, err = inspect.SampleKeys(ctx, e.client, topic, limit)
 		}
+	}
+	if errors.Is(err, inspect.ErrNotFound) {
+		return nil
+	}
+	if err == nil {
 		e.report.SampledRecords += sampledRecords(sample)
 		e.add(examineKeys(topic, sample)...)
 	}
+	return err
 }
 
 const mostExamples = 5

@@ -39,7 +39,7 @@ func family(name, short string, members ...*cobra.Command) *cobra.Command {
 			return cmd.Help()
 		}
 		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-			return exitError{exitUsage, fmt.Errorf("%s has no command %q; did you mean %q?", cmd.CommandPath(), args[0], near[0])}
+			return exitError{exitUsage, fmt.Errorf("there is no %s command %q; did you mean %q?", name, args[0], near[0])}
 		}
 		return usage(cmd, "there is no command %q", args[0])
 	}

@@ -86,10 +86,12 @@ func (f *consumeFlags) explainEnd(s *session, printed int) {
 	if f.what.Uncommitted || !f.what.Until.IsZero() {
 		return
 	}
-	topic, _ := inspect.DescribeTopic(s.ctx, s.kafka, f.what.Topic) // Without it, there is only no note.
-	for _, p := range topic.Partitions {
-		if p.StableOffset < p.EndOffset && p.StableOffset != inspect.Unknown {
-			s.note("Partition %d has newer records, which may wait behind an open transaction; --uncommitted shows them.", p.Partition)
+	// In this order, new records cannot pass for held ones. A failure only costs the note.
+	all, _ := inspect.Range{Topic: f.what.Topic, Partitions: f.what.Partitions, Uncommitted: true}.Spans(s.ctx, s.kafka)
+	committed, _ := inspect.Range{Topic: f.what.Topic, Partitions: f.what.Partitions}.Spans(s.ctx, s.kafka)
+	for i := range min(len(all), len(committed)) {
+		if committed[i].Until < all[i].Until {
+			s.note("An open transaction holds back newer records in partition %d; --uncommitted shows them.", all[i].Partition)
 			return
 		}
 	}

@@ -83,13 +83,17 @@ func (f *produceFlags) run(s *session) error {
 	if isTerminal(input) {
 		s.note("Type one record on each line, and end with Ctrl-D.")
 	}
-	blank, err := f.pump(s, input, writer)
+	lines := inspect.NewLineReader(input, inspect.LineFormat{Separator: f.keys.given(), JSON: f.json})
+	err = f.pump(s, lines, writer, isTerminal(input))
 	if err = cmp.Or(writer.Flush(), err); err != nil {
 		return fmt.Errorf("%w (%s written)", err, inspect.Plural(writer.Written(), "record"))
 	}
+	for _, doubt := range lines.Doubts {
+		s.note("Warning: %s.", doubt)
+	}
 	summary := fmt.Sprintf("Wrote %s to %s", inspect.Plural(writer.Written(), "record"), s.args[0])
-	if blank > 0 {
-		summary += ", and passed over " + inspect.Plural(blank, "blank line")
+	if lines.Blank > 0 {
+		summary += ", and passed over " + inspect.Plural(lines.Blank, "blank line")
 	}
 	s.note("%s.", summary)
 	return nil
@@ -110,9 +114,7 @@ func (f *produceFlags) openWriter(s *session) (*inspect.Writer, error) {
 
 // pump reads on a goroutine of its own, so that a signal or a failed write is
 // noticed while the input is silent. That goroutine then ends with the process.
-func (f *produceFlags) pump(s *session, input io.Reader, writer *inspect.Writer) (blank int, err error) {
-	lines := inspect.NewLineReader(input, inspect.LineFormat{Separator: f.keys.given(), JSON: f.json})
-	typed := isTerminal(input)
+func (f *produceFlags) pump(s *session, lines *inspect.LineReader, writer *inspect.Writer, typed bool) error {
 	ended, mistakes := make(chan error, 1), make(chan error)
 	go func() {
 		err := f.copyLines(lines, writer)
@@ -129,11 +131,11 @@ func (f *produceFlags) pump(s *session, input io.Reader, writer *inspect.Writer)
 	for {
 		select {
 		case err := <-ended:
-			return lines.Blank, err
+			return err
 		case err := <-mistakes:
 			s.note("Not written: %v", err)
 		case <-writer.Stopped():
-			return 0, writer.Flush()
+			return writer.Flush()
 		case <-ticker.C:
 			if !typed {
 				s.progress(inspect.Plural(writer.Written(), "record")+" written", writer.Written(), -1)
