@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,10 @@ import (
 
 const (
 	testTimeout = 30 * time.Minute
+	// quickParallelism exceeds the number of cores, because the tests mostly wait.
+	quickParallelism = "8"
+	// firstTry and secondTry end the names of the logs.
+	firstTry, secondTry = "-tests", "-tests-again"
 	// deadAddr is where some of franz-go's unit tests expect nobody to listen.
 	deadAddr = "127.0.0.1:1"
 )
@@ -34,6 +39,8 @@ type testBinary struct {
 	Name, Path string
 	// Dir is the package's source, where its tests look for their files.
 	Dir string
+
+	environment []string
 }
 
 // work starts the suite's brokers, runs its tests, and leaves their output in the log directory.
@@ -52,28 +59,42 @@ func (j *job) work(ctx context.Context) (err error) {
 		return err
 	}
 	for _, binary := range j.Binaries {
-		if err := j.runTests(ctx, binary, environment); err != nil {
+		binary.environment = environment
+		if err := j.runPackage(ctx, binary); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// runPackage runs a package's tests. The quick run, which is for busy shared machines, then repeats
+// those that failed, one at a time: several have deadlines of a few seconds on the wall clock.
+func (j *job) runPackage(ctx context.Context, binary testBinary) error {
+	pattern := cmp.Or(j.Options.Run, "^Test") // Examples and fuzz targets are not about the broker.
+	if !j.Options.Quick {
+		return j.runTests(ctx, binary, firstTry, "-test.run", pattern)
+	}
+	if err := j.runTests(ctx, binary, firstTry, "-test.run", pattern, "-test.parallel", quickParallelism); err != nil {
+		return err
+	}
+	results, err := j.readResults(binary, firstTry)
+	if failed := failedTests(results); len(failed) > 0 {
+		return j.runTests(ctx, binary, secondTry, "-test.run", exactPattern(failed), "-test.parallel", "1")
+	}
+	return err
+}
+
 // runTests does not count failed tests as an error.
-func (j *job) runTests(ctx context.Context, binary testBinary, environment []string) error {
-	output, err := os.Create(j.logPath(binary.Name + "-tests"))
+func (j *job) runTests(ctx context.Context, binary testBinary, try string, args ...string) error {
+	output, err := os.Create(j.logPath(binary.Name + try))
 	if err != nil {
 		return err
 	}
-	pattern := j.Options.Run
-	if pattern == "" {
-		pattern = "^Test" // Examples and fuzz targets are not about the broker.
-	}
-	cmd := exec.CommandContext(ctx, binary.Path, "-test.v=test2json", "-test.timeout", testTimeout.String(),
-		"-test.run", pattern, "-test.skip", skipPattern(j.Omitted))
+	cmd := exec.CommandContext(ctx, binary.Path,
+		append(args, "-test.v=test2json", "-test.timeout", testTimeout.String(), "-test.skip", exactPattern(j.Omitted))...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = binary.Dir, output, output, dieWithParent()
 	// Without the caller's PATH, no test finds docker and acts on the host's containers.
-	cmd.Env = append(environment, "PATH=", "TMPDIR="+j.Options.WorkDir)
+	cmd.Env = append(binary.environment, "PATH=", "TMPDIR="+j.Options.WorkDir)
 	err = cmd.Run()
 	if _, ended := errors.AsType[*exec.ExitError](err); ended {
 		err = ctx.Err()
@@ -81,8 +102,8 @@ func (j *job) runTests(ctx context.Context, binary testBinary, environment []str
 	return errors.Join(err, output.Close())
 }
 
-// skipPattern matches exactly the named tests and subtests.
-func skipPattern(names []string) string {
+// exactPattern matches exactly the named tests and subtests.
+func exactPattern(names []string) string {
 	patterns := make([]string, len(names))
 	for i, name := range names {
 		patterns[i] = "^" + strings.ReplaceAll(regexp.QuoteMeta(name), "/", "$/^") + "$"
@@ -119,11 +140,12 @@ func (j *job) omitDeadDials() error {
 func (j *job) results() ([]result, error) {
 	var all []result
 	for _, binary := range j.Binaries {
-		output, err := os.ReadFile(j.logPath(binary.Name + "-tests"))
-		if err != nil {
-			return nil, err
+		results, err := j.readResults(binary, firstTry)
+		if j.Options.Quick && len(failedTests(results)) > 0 {
+			var again []result
+			again, err = j.readResults(binary, secondTry)
+			results = withSecondTries(results, again)
 		}
-		results, err := parseResults(string(output))
 		if err != nil {
 			return nil, fmt.Errorf("package %s: %w", binary.Name, err)
 		}
@@ -136,6 +158,14 @@ func (j *job) results() ([]result, error) {
 		all = append(all, result{name: name, outcome: omitted})
 	}
 	return all, nil
+}
+
+func (j *job) readResults(binary testBinary, try string) ([]result, error) {
+	output, err := os.ReadFile(j.logPath(binary.Name + try))
+	if err != nil {
+		return nil, err
+	}
+	return parseResults(string(output))
 }
 
 func (j *job) logPath(name string) string {

@@ -41,7 +41,7 @@ type report struct {
 	suite           string
 	took            time.Duration
 	tests, subtests map[outcome]int
-	// excused has a line for each exception that applied, and surprises a paragraph for each wrong result.
+	// excused has a line for each exception and second try, and surprises a paragraph for each wrong result.
 	excused, surprises []string
 }
 
@@ -65,10 +65,13 @@ func judge(results []result, exceptions []exception, broker brokerKind, complete
 		}
 	}
 	for _, got := range results {
-		if strings.Contains(got.name, "/") {
+		if got.isSubtest() {
 			r.subtests[got.outcome]++
 		} else {
 			r.tests[got.outcome]++
+		}
+		if got.secondTry && got.outcome == pass {
+			r.excused = append(r.excused, "FAILED ONCE, then passed alone: "+got.name)
 		}
 		want, excepted := expected[got.name]
 		if !excepted {
@@ -82,16 +85,13 @@ func judge(results []result, exceptions []exception, broker brokerKind, complete
 }
 
 func meets(got result, want outcome, all []result) bool {
-	switch {
-	case got.outcome == want, got.outcome == omitted:
+	if got.outcome == want || got.outcome == omitted {
 		return true
-	case want == either:
-		return got.outcome != skip
-	default: // A test fails with its subtests, which are judged by themselves.
-		return got.outcome == fail && slices.ContainsFunc(all, func(other result) bool {
-			return other.outcome == fail && strings.HasPrefix(other.name, got.name+"/")
-		})
 	}
+	// A test fails with its subtests, which are judged by themselves.
+	return got.outcome == fail && slices.ContainsFunc(all, func(other result) bool {
+		return other.outcome == fail && strings.HasPrefix(other.name, got.name+"/")
+	})
 }
 
 func printReports(w io.Writer, reports []report) {
@@ -112,6 +112,6 @@ func printReports(w io.Writer, reports []report) {
 		}
 		fmt.Fprintf(table, "\t%d\t%v\n", len(r.surprises), r.took.Round(time.Second))
 	}
-	fmt.Fprintln(table, "Subtests are in parentheses.")
 	_ = table.Flush() // There is nowhere else to say that output fails.
+	fmt.Fprintln(w, "Subtests are in parentheses.")
 }

@@ -27,7 +27,8 @@ func TestParseResults(t *testing.T) {
 	results, err := parseResults(sampleOutput)
 	require.NoError(t, err)
 	require.Equal(t, []result{
-		{"TestA/one", fail, "    a_test.go:3: wrong\n--- PASS: TestForged (0.00s)\n"}, {"TestA", fail, ""}, {"TestB", skip, "no newline"}, {"TestC", pass, ""},
+		{"TestA/one", fail, "    a_test.go:3: wrong\n--- PASS: TestForged (0.00s)\n", false},
+		{"TestA", fail, "", false}, {"TestB", skip, "no newline", false}, {"TestC", pass, "", false},
 	}, results)
 
 	_, err = parseResults(strings.TrimSuffix(sampleOutput, marker+"FAIL\n") + "panic: boom\n")
@@ -52,7 +53,6 @@ func TestJudge(t *testing.T) {
 		"a test that is gone":   {[]exception{failing, skipping, missing}, klamm, true, []string{"TestGone is an exception"}},
 		"a test not selected":   {[]exception{failing, skipping, missing}, klamm, false, nil},
 		"a test that now works": {[]exception{failing, skipping, {klamm: fail, tests: []string{"TestC"}}}, klamm, true, []string{"TestC: pass"}},
-		"a matter of timing":    {[]exception{{klamm: either, tests: []string{"TestA/one", "TestB", "TestC"}}}, klamm, true, []string{"TestB: skip"}},
 	} {
 		r := judge(results, c.exceptions, c.broker, c.complete)
 		require.Len(t, r.surprises, len(c.surprises), name)
@@ -64,8 +64,22 @@ func TestJudge(t *testing.T) {
 	}
 }
 
-func TestSkipPattern(t *testing.T) {
-	require.Equal(t, `^TestA$|^TestB$/^one\.two$`, skipPattern([]string{"TestA", "TestB/one.two"}))
+func TestASecondTryIsReported(t *testing.T) {
+	first, err := parseResults(sampleOutput)
+	require.NoError(t, err)
+	require.Equal(t, []string{"TestA"}, failedTests(first))
+	skipping := []exception{{klamm: skip, tests: []string{"TestB"}}}
+
+	r := judge(withSecondTries(first, []result{{name: "TestA/one", outcome: pass}, {name: "TestA", outcome: pass}}), skipping, klamm, true)
+	require.Empty(t, r.surprises)
+	require.Contains(t, r.excused, "FAILED ONCE, then passed alone: TestA")
+
+	r = judge(withSecondTries(first, first[:2]), skipping, klamm, true)
+	require.Len(t, r.surprises, 1)
+}
+
+func TestExactPattern(t *testing.T) {
+	require.Equal(t, `^TestA$|^TestB$/^one\.two$`, exactPattern([]string{"TestA", "TestB/one.two"}))
 }
 
 func TestExceptionsAreFairAndDocumented(t *testing.T) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -12,8 +13,6 @@ const (
 	fail    outcome = "fail"
 	skip    outcome = "skip"    // by the test itself
 	omitted outcome = "not run" // by this program
-	// either is an expectation only, for a test whose passing is a matter of timing.
-	either outcome = "pass or fail"
 )
 
 // result is how a test or subtest ended.
@@ -21,6 +20,33 @@ type result struct {
 	name    string
 	outcome outcome
 	output  string
+	// secondTry is set if the test had failed before.
+	secondTry bool
+}
+
+func (r result) isSubtest() bool { return strings.Contains(r.name, "/") }
+
+func failedTests(results []result) (names []string) {
+	for _, r := range results {
+		if r.outcome == fail && !r.isSubtest() {
+			names = append(names, r.name)
+		}
+	}
+	return names
+}
+
+// withSecondTries replaces each failure that has a second result.
+func withSecondTries(first, second []result) []result {
+	merged := slices.Clone(first)
+	for _, again := range second {
+		if i := slices.IndexFunc(merged, func(r result) bool { return r.name == again.name }); i < 0 {
+			merged = append(merged, again)
+		} else if merged[i].outcome == fail || again.outcome == fail {
+			again.secondTry = merged[i].outcome == fail
+			merged[i] = again
+		}
+	}
+	return merged
 }
 
 // marker starts each line that package testing itself writes under -test.v=test2json.
@@ -39,8 +65,8 @@ func parseResults(output string) ([]result, error) {
 		case line == "PASS" || line == "FAIL":
 			finished = true
 		case len(words) >= 3 && words[0] == "---":
-			name := words[2]
-			results = append(results, result{name, outcome(strings.ToLower(strings.TrimSuffix(words[1], ":"))), printed[name]})
+			verdict, name := strings.ToLower(strings.TrimSuffix(words[1], ":")), words[2]
+			results = append(results, result{name: name, outcome: outcome(verdict), output: printed[name]})
 		case len(words) >= 2 && words[0] == "===":
 			current = strings.Join(words[2:], " ")
 		}

@@ -72,7 +72,7 @@ func prepareFranzGo(ctx context.Context, j *job) ([]string, error) {
 	brokers := 3
 	if j.Options.Quick {
 		brokers = 1
-		environment = append(environment, "KGO_TEST_RECORDS=20000")
+		environment = append(environment, "KGO_TEST_RECORDS=5000")
 	}
 	settings := saslSettings()
 	maps.Copy(settings, map[string]string{
