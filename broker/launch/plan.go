@@ -92,8 +92,10 @@ func (p *plan) nodes() ([]node.Options, error) {
 	if p.Brokers < 0 || p.Brokers > maxBrokers {
 		return nil, fmt.Errorf("cannot run %d brokers in one process; choose 1 to %d", p.Brokers, maxBrokers)
 	}
-	if err := p.checkLayout(); err != nil {
-		return nil, err
+	if !p.Ephemeral { // its directory is new
+		if err := p.checkLayout(); err != nil {
+			return nil, err
+		}
 	}
 	if p.Brokers > 1 {
 		return p.clusterNodes()

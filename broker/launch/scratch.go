@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/klamm-io/klamm/storage/vfs"
@@ -17,6 +18,10 @@ const (
 	// orphanAge is long enough for a new directory's owner to have locked it.
 	orphanAge = time.Minute
 )
+
+// hasSwept spares a process that starts many clusters, as tests do, all but one
+// listing of the temporary directory.
+var hasSwept atomic.Bool
 
 // scratchDir holds an ephemeral broker's data. It is on disk, not in memory, so
 // that the broker can hold as much as any other and still use sendfile.
@@ -37,7 +42,9 @@ func newScratchDir() (*scratchDir, error) {
 		return nil, fmt.Errorf("cannot lock a temporary directory: %w; point TMPDIR at another", err)
 	}
 	s := &scratchDir{path: path, lock: lock}
-	s.sweeping.Go(func() { sweepOrphans(filepath.Dir(path)) })
+	if !hasSwept.Swap(true) {
+		s.sweeping.Go(func() { sweepOrphans(filepath.Dir(path)) })
+	}
 	return s, nil
 }
 
