@@ -51,7 +51,12 @@ func TestABadOptionFailsTheTestAndSaysWhy(t *testing.T) {
 }
 
 func TestAWeekOfRetentionPassesOnAFakeClock(t *testing.T) {
-	inMemory(t, 1, func(t *testing.T, c *brokertest.Cluster) {
+	passAWeek(t, 1)
+	passAWeek(t, 3, brokertest.SlowTimers())
+}
+
+func passAWeek(t *testing.T, brokers int, with ...brokertest.Option) {
+	inMemory(t, brokers, func(t *testing.T, c *brokertest.Cluster) {
 		producer := connect(t, c)
 		produce(t, producer, 0, "old")
 		producer.Close()
@@ -66,7 +71,7 @@ func TestAWeekOfRetentionPassesOnAFakeClock(t *testing.T) {
 		require.Zero(t, start())
 		time.Sleep(2 * time.Hour)
 		require.EqualValues(t, 1, start())
-	})
+	}, with...)
 }
 
 func TestUsersAndTopicSettings(t *testing.T) {

@@ -3,6 +3,8 @@ package brokertest
 import (
 	"fmt"
 	"math"
+	"strconv"
+	"time"
 
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
@@ -65,6 +67,26 @@ func User(name, password string) Option {
 // under the fake clock of [testing/synctest]. Clients connect with [Cluster.Dial].
 func InMemory() Option {
 	return func(o *options) { o.isInMemory = true }
+}
+
+// SlowTimers stretches the brokers' heartbeats, elections and replication polls from
+// seconds to minutes and hours. Several brokers then pass days on a fake clock at
+// little cost, but take hours of it to notice one that is isolated. It is for use
+// with [InMemory].
+func SlowTimers() Option {
+	return func(o *options) {
+		for name, timer := range map[string]time.Duration{
+			config.BrokerHeartbeatInterval.Name(): 30 * time.Minute,
+			config.BrokerSessionTimeout.Name():    2 * time.Hour,
+			config.QuorumElectionTimeout.Name():   2 * time.Hour,
+			config.ReplicaFetchWaitMax.Name():     30 * time.Minute,
+			config.ReplicaLagTimeMax.Name():       2 * time.Hour,
+			config.ReplicaSocketTimeout.Name():    2 * time.Hour,
+			config.ConnectionsMaxIdle.Name():      4 * time.Hour,
+		} {
+			o.settings[name] = strconv.FormatInt(timer.Milliseconds(), 10)
+		}
+	}
 }
 
 const (

@@ -55,6 +55,21 @@ func TestAnIsolatedLeaderStillHearsClientsButCannotCommit(t *testing.T) {
 	})
 }
 
+func TestSlowTimersDoNotSlowTheOtherOutages(t *testing.T) {
+	inMemory(t, 3, func(t *testing.T, c *brokertest.Cluster) {
+		for _, down := range []func(testing.TB, ...int){c.Crash, c.Stop} {
+			for id := 1; id <= 3; id++ {
+				c.MoveLeader(t, "orders", 0, id)
+				down(t, id)
+				produce(t, connect(t, c), 0, "value")
+				c.Restart(t)
+			}
+		}
+		c.Crash(t)
+		c.Reset(t)
+	}, brokertest.SlowTimers())
+}
+
 func TestAMovedLeaderStaysAndTakesItsRecordsAlong(t *testing.T) {
 	inMemory(t, 4, func(t *testing.T, c *brokertest.Cluster) {
 		client := connect(t, c)

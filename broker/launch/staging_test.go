@@ -2,11 +2,15 @@ package launch
 
 import (
 	"context"
+	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,6 +18,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/network"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
@@ -118,4 +123,44 @@ func TestResetPreparesAgainAndIsNotReadyMeanwhile(t *testing.T) {
 	require.Len(t, readiness, 2)
 	require.EqualError(t, readiness[1], "the cluster is being reset")
 	require.NoError(t, c.Ready(t.Context()))
+}
+
+func TestResetRecoversFromAnyStepsAtOnce(t *testing.T) {
+	for seed := range uint64(8) {
+		synctest.Test(t, func(t *testing.T) {
+			c := startStaged(t, Options{Network: network.NewMemory().Host("localhost"), FS: vfs.NewMem(), Brokers: 3})
+			steps := []func(context.Context, ...int32) error{
+				c.Stop, c.Crash, c.Restart, c.Restart, c.Isolate, c.Heal, c.Heal,
+				func(ctx context.Context, _ ...int32) error { return c.Ready(ctx) },
+				func(ctx context.Context, _ ...int32) error { return c.Reset(ctx) },
+				func(ctx context.Context, ids ...int32) error {
+					_, err := c.MoveLeader(ctx, protocol.TopicPartition{Topic: "orders"}, &ids[0])
+					return err
+				},
+			}
+			var callers sync.WaitGroup
+			wander := func() {
+				for caller := range uint64(3) {
+					random := rand.New(rand.NewPCG(seed, caller))
+					callers.Go(func() {
+						for range 8 {
+							_ = steps[random.IntN(len(steps))](t.Context(), 1+random.Int32N(3)) // many are refused
+							time.Sleep(time.Duration(random.IntN(3000)) * time.Millisecond)
+						}
+					})
+				}
+			}
+			wander()
+			callers.Wait()
+			require.NoError(t, c.Reset(t.Context()), "seed %d", seed)
+			require.NoError(t, c.Ready(t.Context()), "seed %d", seed)
+			require.Len(t, c.Nodes(), 3)
+
+			wander()
+			time.Sleep(3 * time.Second)
+			require.NoError(t, c.Close())
+			callers.Wait()
+			require.Empty(t, c.Nodes())
+		})
+	}
 }
