@@ -25,6 +25,9 @@ type sender struct {
 	socket   syscall.RawConn // nil unless sendfile can write to conn
 	timeout  time.Duration
 	gathered []byte // not yet written; on loan during send
+	// isCorked lasts from a reply's first sendfile to its end. Otherwise each header between
+	// two regions would be a packet of its own, and wake the client.
+	isCorked bool
 }
 
 func newSender(conn net.Conn, timeout time.Duration) sender {
@@ -44,6 +47,10 @@ func (s *sender) send(reply *protocol.Reply) error {
 	defer func() {
 		s.gathered = nil
 		loan.free()
+		if s.isCorked {
+			s.isCorked = false
+			setCork(s.socket, false)
+		}
 	}()
 	if err := reply.Walk(s.gather, s.sendRegion); err != nil {
 		return err
@@ -74,6 +81,10 @@ func (s *sender) sendRegion(region protocol.Region) error {
 }
 
 func (s *sender) splice(file syscall.RawConn, region protocol.Region) error {
+	if !s.isCorked {
+		s.isCorked = true
+		setCork(s.socket, true)
+	}
 	if err := s.flush(); err != nil {
 		return err
 	}
