@@ -28,8 +28,15 @@ func (osFS) Open(name string) (File, error)            { return wrap(openFile(na
 func (osFS) OpenReadOnly(name string) (File, error)    { return wrap(openFile(name, os.O_RDONLY)) }
 func (osFS) Stat(name string) (fs.FileInfo, error)     { return os.Stat(name) }
 func (osFS) ReadDir(dir string) ([]fs.DirEntry, error) { return os.ReadDir(dir) }
-func (osFS) MkdirAll(dir string) error                 { return os.MkdirAll(dir, dirMode) }
 func (osFS) RemoveAll(name string) error               { return os.RemoveAll(name) }
+
+// MkdirAll tries the usual case first, in which only the last part is missing.
+func (osFS) MkdirAll(dir string) error {
+	if os.Mkdir(dir, dirMode) == nil {
+		return nil
+	}
+	return os.MkdirAll(dir, dirMode)
+}
 
 func (osFS) MkdirPrivate(dir string) error {
 	if err := os.MkdirAll(filepath.Dir(dir), dirMode); err != nil {

@@ -15,7 +15,19 @@ func IsNoSpace(err error) bool {
 	return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
 }
 
-func openFile(name string, flag int) (*os.File, error) { return os.OpenFile(name, flag, fileMode) }
+// openFile is os.OpenFile without the four system calls with which that offers each file to the
+// network poller, in vain.
+func openFile(name string, flag int) (*os.File, error) {
+	for {
+		fd, err := unix.Open(name, flag|unix.O_CLOEXEC, fileMode)
+		if err == nil {
+			return os.NewFile(uintptr(fd), name), nil
+		}
+		if !errors.Is(err, unix.EINTR) {
+			return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+		}
+	}
+}
 
 func lockFile(file *os.File) error {
 	err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
@@ -29,7 +41,7 @@ func (osFS) Rename(oldName, newName string) error { return os.Rename(oldName, ne
 func (osFS) Remove(name string) error             { return os.Remove(name) }
 
 func (osFS) SyncDir(dir string) error {
-	file, err := os.Open(dir)
+	file, err := openFile(dir, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
