@@ -40,7 +40,7 @@ func kafkaTools(ctx context.Context, c *cluster, s scale) (report.Metrics, error
 			[]string{"--topic", topic.Name, "--num-records", records, "--record-size", strconv.Itoa(recordBytes), "--throughput", "-1"},
 			moved, `(?m)^` + records + ` records sent, ([\d.]+) records/sec.*99th`},
 		{"consume_", "kafka-consumer-perf-test.sh",
-			[]string{"--topic", topic.Name, "--num-records", records, "--group", topic.Name},
+			[]string{"--topic", topic.Name, "--num-records", records, "--group", topic.Name, "--timeout", "60000"},
 			moved, `(?m), ` + records + `, .*, ([\d.]+)$`},
 		{"ping_", "kafka-e2e-latency.sh",
 			[]string{"--topic", pings.Name, "--num-records", strconv.Itoa(roundTrips), "--record-size", "100", "--producer-acks", "all"},
