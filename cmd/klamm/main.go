@@ -13,6 +13,7 @@ import (
 
 func main() {
 	adoptContainerMemoryLimit()
+	spaceOutCollections()
 	if err := newRootCommand().Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "klamm:", err)
 		os.Exit(client.ExitStatus(err))
