@@ -38,6 +38,8 @@ type connection struct {
 	// frames like it, so that a steady producer's bytes are read in place.
 	provenBytes int
 
+	readDeadline deadline
+
 	head   protocol.FrameHead // of the request in hand
 	lease  lease
 	reply  protocol.Reply
@@ -62,6 +64,7 @@ func newConnection(server *Server, conn net.Conn, handler Handler) *connection {
 		sender:  newSender(conn, server.options.IdleTimeout),
 	}
 	c.ctx, c.cancel = context.WithCancel(server.ctx)
+	c.readDeadline.set = conn.SetReadDeadline
 	c.queue.connection = c
 	c.hangup.connection = c
 	return c
@@ -223,12 +226,4 @@ func recoverInto(err *error) {
 	if value := recover(); value != nil {
 		*err = panicError{value: value, stack: debug.Stack()}
 	}
-}
-
-// deadlineAfter returns no deadline for a timeout that is not positive.
-func deadlineAfter(timeout time.Duration) time.Time {
-	if timeout <= 0 {
-		return time.Time{}
-	}
-	return time.Now().Add(timeout)
 }

@@ -30,7 +30,7 @@ func (e foreignProtocolError) Error() string { return string(e) }
 // readHead waits for the next request and leaves the reader at its first byte.
 func (c *connection) readHead() (protocol.FrameHead, error) {
 	if c.reader.Buffered() < protocol.FrameHeadBytes {
-		if err := c.conn.SetReadDeadline(deadlineAfter(c.server.options.IdleTimeout)); err != nil {
+		if err := c.readDeadline.extend(c.server.options.IdleTimeout); err != nil {
 			return protocol.FrameHead{}, streamError{err}
 		}
 	}
@@ -89,10 +89,10 @@ func (c *connection) fill(space []byte) error {
 	var deadline time.Time
 	for len(space) > 0 {
 		if c.reader.Buffered() == 0 {
-			if latest := deadlineAfter(stallTimeout); deadline.IsZero() || deadline.After(latest) {
+			if latest := time.Now().Add(stallTimeout); deadline.IsZero() || deadline.After(latest) {
 				deadline = latest
 			}
-			if err := c.conn.SetReadDeadline(deadline); err != nil {
+			if err := c.readDeadline.moveTo(deadline); err != nil {
 				return streamError{err}
 			}
 		}

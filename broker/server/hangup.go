@@ -20,7 +20,7 @@ type hangupWatch struct {
 	ended      chan struct{}
 }
 
-// arm lends the connection's reader and lease to the watch until disarm.
+// arm lends the connection's reader, read deadline and lease to the watch until disarm.
 func (w *hangupWatch) arm() {
 	if w.timer == nil {
 		w.started, w.ended = make(chan struct{}, 1), make(chan struct{}, 1)
@@ -35,7 +35,7 @@ func (w *hangupWatch) disarm() {
 		return
 	}
 	<-w.started
-	if w.connection.conn.SetReadDeadline(time.Unix(1, 0)) != nil {
+	if w.connection.readDeadline.moveTo(time.Unix(1, 0)) != nil {
 		w.connection.cancel()
 	}
 	<-w.ended
@@ -45,7 +45,7 @@ func (w *hangupWatch) disarm() {
 func (w *hangupWatch) watch() {
 	c := w.connection
 	c.lease.release() // what the request waits for may need that memory
-	err := c.conn.SetReadDeadline(time.Time{})
+	err := c.readDeadline.moveTo(time.Time{})
 	w.started <- struct{}{}
 	if err == nil {
 		_, err = c.reader.Peek(readBufferBytes)

@@ -24,6 +24,7 @@ type sender struct {
 	conn     net.Conn
 	socket   syscall.RawConn // nil unless sendfile can write to conn
 	timeout  time.Duration
+	deadline deadline
 	gathered []byte // not yet written; on loan during send
 	// isCorked lasts from a reply's first sendfile to its end. Otherwise each header between
 	// two regions would be a packet of its own, and wake the client.
@@ -31,7 +32,7 @@ type sender struct {
 }
 
 func newSender(conn net.Conn, timeout time.Duration) sender {
-	s := sender{conn: conn, timeout: timeout}
+	s := sender{conn: conn, timeout: timeout, deadline: deadline{set: conn.SetWriteDeadline}}
 	if tcp, ok := conn.(*net.TCPConn); ok && hasSendfile {
 		s.socket, _ = tcp.SyscallConn()
 	}
@@ -88,7 +89,7 @@ func (s *sender) splice(file syscall.RawConn, region protocol.Region) error {
 	if err := s.flush(); err != nil {
 		return err
 	}
-	if err := s.conn.SetWriteDeadline(deadlineAfter(s.timeout)); err != nil {
+	if err := s.deadline.extend(s.timeout); err != nil {
 		return streamError{err}
 	}
 	return sendfile(s.socket, file, region.Position, region.Size)
@@ -131,7 +132,7 @@ func (s *sender) write(data []byte) error {
 	if len(data) == 0 {
 		return nil
 	}
-	err := s.conn.SetWriteDeadline(deadlineAfter(s.timeout))
+	err := s.deadline.extend(s.timeout)
 	if err == nil {
 		_, err = s.conn.Write(data)
 	}
