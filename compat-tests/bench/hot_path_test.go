@@ -33,6 +33,33 @@ func TestProduceAllocatesNothingPerRecord(t *testing.T) {
 	require.LessOrEqual(t, many, one+1)
 }
 
+func TestFetchAllocatesNothingPerBatch(t *testing.T) {
+	address := startShortLog(t)
+	producer := newRepeater(t, address, produceRequest("hot", record.NoProducer, 10, 100))
+	for range 1000 {
+		producer.exchange(t)
+	}
+	allocations := func(maxBytes int32) float64 {
+		consumer := newRepeater(t, address, fetchRequest(maxBytes))
+		perRequest := testing.AllocsPerRun(200, func() { consumer.exchange(t) })
+		require.Greater(t, len(consumer.lastResponse(t).(*kmsg.FetchResponse).Topics[0].Partitions[0].RecordBatches), int(maxBytes/2))
+		return perRequest
+	}
+	few, many := allocations(32<<10), allocations(1<<20)
+	t.Logf("allocations: %v and %v", few, many)
+	require.LessOrEqual(t, few, 48.0)
+	require.LessOrEqual(t, many, few+4) // a full socket and a pool that was emptied cost a few
+}
+
+func fetchRequest(maxBytes int32) *kmsg.FetchRequest {
+	partition := kmsg.NewFetchRequestTopicPartition()
+	partition.PartitionMaxBytes = maxBytes
+	request := kmsg.NewPtrFetchRequest()
+	request.Version, request.SessionEpoch = 12, -1
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: "hot", Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+	return request
+}
+
 // BenchmarkProduce sends batches of 100-byte records over loopback, one at a
 // time. Its allocations are those of the whole broker.
 func BenchmarkProduce(b *testing.B) {
@@ -57,12 +84,7 @@ func BenchmarkFetch(b *testing.B) {
 	for range 4 {
 		producer.exchange(b)
 	}
-	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.PartitionMaxBytes = 1 << 20
-	request := kmsg.NewPtrFetchRequest()
-	request.Version, request.SessionEpoch = 12, -1
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: "hot", Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
-	consumer := newRepeater(b, address, request)
+	consumer := newRepeater(b, address, fetchRequest(1<<20))
 	b.ReportAllocs()
 	for b.Loop() {
 		consumer.exchange(b)

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -145,7 +146,25 @@ func (c *cluster) close() error {
 	for _, n := range c.nodes {
 		n.Kill()
 	}
+	c.removePartitions()
 	return c.remove()
+}
+
+// removePartitions works side by side, since some file systems wait for the disk on each directory.
+func (c *cluster) removePartitions() {
+	var removing sync.WaitGroup
+	slots := make(chan struct{}, 32)
+	for _, dir := range c.dataDirs {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			slots <- struct{}{}
+			removing.Go(func() {
+				_ = os.RemoveAll(filepath.Join(dir, entry.Name())) // what is left is tried again, and reported
+				<-slots
+			})
+		}
+	}
+	removing.Wait()
 }
 
 // lastOutput returns the end of what each node has printed.

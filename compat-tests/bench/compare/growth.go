@@ -100,7 +100,6 @@ func besideIdle(ctx context.Context, c *cluster, s scale) (report.Metrics, error
 
 // catchUp measures live traffic alone, and then while a backlog is read from the disk flat out.
 func catchUp(ctx context.Context, c *cluster, s scale) (report.Metrics, error) {
-	s.bytes /= 2
 	old, _, _, err := backlog(ctx, c, s)
 	if err == nil {
 		err = c.evict(old)

@@ -17,6 +17,8 @@ const (
 	runTimeout = 4 * time.Minute
 	// warmCompilerShare is the part of its CPU time that a warm JVM still spends compiling.
 	warmCompilerShare = 0.03
+	// kfakeRounds is fewer than the others get, since reading its data back takes long.
+	kfakeRounds = 3
 )
 
 // lifetime says which cluster a run gets.
@@ -86,8 +88,11 @@ func (b *benchmark) runWorkload(ctx context.Context, w workload) error {
 			return err
 		}
 	}
-	for range cmp.Or(b.rounds, w.rounds) {
+	for round := range cmp.Or(b.rounds, w.rounds) {
 		for _, system := range w.systems {
+			if system == report.Kfake && round >= kfakeRounds && w.lifetime == shared {
+				continue
+			}
 			if _, err := b.sample(ctx, w, system, false); err != nil {
 				return err
 			}

@@ -25,7 +25,7 @@ type scale struct {
 }
 
 var (
-	fullScale  = scale{duration: 2 * time.Second, bytes: 960 * mib, many: 10_000, perTopic: 1000, toolRecords: 800_000}
+	fullScale  = scale{duration: 2 * time.Second, bytes: 640 * mib, many: 10_000, perTopic: 1000, toolRecords: 500_000}
 	smokeScale = scale{duration: 30 * time.Millisecond, bytes: 10 * mib, many: 20, perTopic: 10, toolRecords: 1000}
 )
 
@@ -45,14 +45,14 @@ func workloads() []workload {
 
 		{"small", three, 1, shared, 5, 45 * s, smallRequests},
 		{"batched-none", three, 1, shared, 5, 25 * s, batched(record.None)},
-		{"batched-lz4", three, 1, shared, 5, 15 * s, batched(record.LZ4)},
-		{"batched-zstd", three, 1, shared, 5, 15 * s, batched(record.Zstd)},
+		{"batched-lz4", two, 1, shared, 5, 15 * s, batched(record.LZ4)},
+		{"batched-zstd", two, 1, shared, 5, 15 * s, batched(record.Zstd)},
 		{"bulk", report.Systems, 1, shared, 5, 20 * s, bulk},
 		{"latency", three, 1, shared, 5, 30 * s, latency},
 		{"transactions", three, 1, shared, 5, 45 * s, transactions(64)},
 		{"transactions-serial", three, 1, shared, 3, 5 * s, transactions(1)},
 		{"tools", two, 1, shared, 3, 0, kafkaTools},
-		{"partitions", two, 1, shared, 3, 0, manyPartitions},
+		{"partitions", two, 1, fresh, 3, 0, warmedPartitions},
 
 		{"replicated-latency", two, 3, shared, 5, 75 * s, latency},
 		{"replicated-none", two, 3, shared, 5, 45 * s, batched(record.None)},
@@ -133,7 +133,7 @@ func batched(codec record.Codec) runFunc {
 	shape := load.Shape{ValueBytes: 1024, MaxBatchBytes: 16 << 10, Codec: codec}
 	return func(ctx context.Context, c *cluster, s scale) (report.Metrics, error) {
 		if len(c.nodes) > 1 {
-			s.bytes = s.bytes * 2 / int64(len(c.nodes))
+			s.bytes /= 2
 		}
 		return written(ctx, c, 12,
 			func(t *load.Topic) ([]*load.Writer, error) { return t.Writers(ctx, 4, shape) },
@@ -247,10 +247,19 @@ func manyPartitions(ctx context.Context, c *cluster, s scale) (report.Metrics, e
 	for i := 0; err == nil && i < len(topics); i++ {
 		err = topics[i].Verify(ctx, writers[i])
 	}
-	if err != nil {
+	return metrics, err
+}
+
+// warmedPartitions is for a new cluster, as deleting so many partitions takes longer than starting
+// another. A fifth as many come first, unmeasured.
+func warmedPartitions(ctx context.Context, c *cluster, s scale) (report.Metrics, error) {
+	fifth := s
+	fifth.many /= 5
+	if _, _, err := populate(ctx, c, fifth); err != nil {
 		return nil, err
 	}
-	return metrics, c.discard(ctx, topics...)
+	c.settle()
+	return manyPartitions(ctx, c, s)
 }
 
 // failover kills another node each time, so that three runs include the active controller at least once.

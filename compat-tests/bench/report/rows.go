@@ -71,7 +71,7 @@ var details = []row{
 	{"CPU per transaction, 64 producers", "transactions", "cpu_us_per_request", microseconds, 0},
 	{"End-to-end median", "latency", "p50_ms", ms, 0},
 	{"End-to-end median, 3 replicas", "replicated-latency", "p50_ms", ms, 0},
-	{"Resident memory, 10,000 partitions", "partitions", "peak_mib", mebibytes, 0},
+	{"Resident memory, 12,000 partitions", "partitions", "peak_mib", mebibytes, 0},
 }
 
 var tools = []row{
@@ -88,7 +88,7 @@ var growths = []struct{ label, workload string }{
 	{"1,000 and 10,000 partitions", "grow-partitions"},
 	{"1,000 and 10,000 connections", "grow-connections"},
 	{"1,000 and 10,000 groups", "grow-groups"},
-	{"96 and 960 MiB stored", "grow-bytes"},
+	{"64 and 640 MiB stored", "grow-bytes"},
 }
 
 // neighbours have each metric twice, with the prefixes alone_ and beside_.
