@@ -255,7 +255,7 @@ func TestRequestsSentDuringALongWaitAreKept(t *testing.T) {
 
 		idleSince := time.Now()
 		expectClosed(t, conn)
-		require.Equal(t, 10*time.Minute, time.Since(idleSince))
+		require.Equal(t, 10*time.Minute+600*time.Millisecond, time.Since(idleSince), "the idle timeout, and its slack")
 		require.Zero(t, f.logs.Len())
 	})
 }

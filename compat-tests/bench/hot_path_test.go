@@ -47,7 +47,7 @@ func TestFetchAllocatesNothingPerBatch(t *testing.T) {
 	}
 	few, many := allocations(32<<10), allocations(1<<20)
 	t.Logf("allocations: %v and %v", few, many)
-	require.LessOrEqual(t, few, 48.0)
+	require.LessOrEqual(t, few, 32.0)
 	require.LessOrEqual(t, many, few+4) // a full socket and a pool that was emptied cost a few
 }
 
