@@ -23,15 +23,16 @@ const (
 // quickly, so that a pause in its work is the cluster's and not its own.
 func (c *Cluster) Client(options ...kgo.Opt) *kgo.Client {
 	c.t.Helper()
-	client, err := newClient(c.Addrs(), options...)
+	client, err := c.newClient(c.Addrs(), options...)
 	require.NoError(c.t, err)
 	c.t.Cleanup(client.Close)
 	return client
 }
 
-func newClient(addrs []string, options ...kgo.Opt) (*kgo.Client, error) {
+func (c *Cluster) newClient(addrs []string, options ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(addrs...),
+		kgo.Dialer(c.Dial),
 		kgo.MetadataMinAge(metadataMinAge),
 		kgo.RetryBackoffFn(func(int) time.Duration { return retryBackoff }),
 	}, options...)...)
@@ -39,7 +40,7 @@ func newClient(addrs []string, options ...kgo.Opt) (*kgo.Client, error) {
 
 // Ask sends one request to this very node, with no retry.
 func (n *Node) Ask(req kmsg.Request, options ...kgo.Opt) (kmsg.Response, error) {
-	client, err := newClient([]string{n.Addr}, options...)
+	client, err := n.cluster.newClient([]string{n.Addr}, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -131,20 +132,27 @@ func (c *Cluster) Leader(topic string, partition int32) (leader *Node) {
 // Controller returns the active controller and its Raft term.
 func (c *Cluster) Controller() (controller *Node, term int32) {
 	c.t.Helper()
-	req := kmsg.NewPtrDescribeQuorumRequest()
-	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}
-	c.Await("a controller", func() error {
-		answer, err := c.running()[0].Ask(req)
-		if err != nil {
-			return err
-		}
-		resp := answer.(*kmsg.DescribeQuorumResponse)
-		if resp.ErrorCode != 0 {
-			return kerr.ErrorForCode(resp.ErrorCode)
-		}
-		quorum := resp.Topics[0].Partitions[0]
-		controller, term = c.Node(quorum.LeaderID), quorum.LeaderEpoch
-		return nil
+	c.Await("a controller", func() (err error) {
+		controller, term, err = c.running()[0].controller()
+		return err
 	})
 	return controller, term
+}
+
+func (n *Node) controller() (controller *Node, term int32, err error) {
+	req := kmsg.NewPtrDescribeQuorumRequest()
+	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}
+	answer, err := n.Ask(req)
+	if err != nil {
+		return nil, 0, err
+	}
+	resp := answer.(*kmsg.DescribeQuorumResponse)
+	if resp.ErrorCode != 0 {
+		return nil, 0, kerr.ErrorForCode(resp.ErrorCode)
+	}
+	quorum := resp.Topics[0].Partitions[0]
+	if quorum.LeaderID < 1 {
+		return nil, 0, kerr.LeaderNotAvailable
+	}
+	return n.cluster.Node(quorum.LeaderID), quorum.LeaderEpoch, nil
 }

@@ -1,5 +1,6 @@
-// Package chaos runs klamm as separate processes on loopback, for tests that
-// kill, pause, wipe and cut off nodes. A test package that uses it declares
+// Package chaos runs klamm as separate processes, on loopback or in network
+// namespaces, for tests that kill, pause, wipe and cut off nodes. A test package
+// that uses it declares
 //
 //	func TestMain(m *testing.M) { chaos.Main(m) }
 //
@@ -81,6 +82,9 @@ type Options struct {
 	Settings map[string]string
 	// Proxies sends the traffic between nodes through this process, where it can be cut.
 	Proxies bool
+	// Namespaces gives each node a network of its own, where packets can be
+	// dropped. The test is skipped if that is not possible.
+	Namespaces bool
 }
 
 // Cluster is a set of processes that ends with the test. Its methods, and its
@@ -91,6 +95,7 @@ type Cluster struct {
 	t       testing.TB
 	voters  int
 	proxies []*proxy
+	hub     *namespace // nil without Options.Namespaces
 	ports   map[int]bool
 }
 
@@ -106,9 +111,18 @@ func Start(t testing.TB, options Options) *Cluster {
 func New(t testing.TB, options Options) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t, voters: max(options.Nodes, 1), ports: map[int]bool{}}
-	root := t.TempDir()
+	root, err := os.MkdirTemp(t.ArtifactDir(), "cluster") // go test -artifacts keeps it
+	require.NoError(t, err)
+	if options.Namespaces {
+		c.buildHub()
+	}
 	for i := range c.voters + options.Brokers {
-		n := &Node{ID: int32(i + 1), Addr: c.freeAddress(), t: t, cluster: c, controllerAddr: c.freeAddress()}
+		n := &Node{ID: int32(i + 1), t: t, cluster: c}
+		if options.Namespaces {
+			c.attach(n)
+		} else {
+			n.Addr, n.controllerAddr = c.freeAddress(), c.freeAddress()
+		}
 		n.home = filepath.Join(root, fmt.Sprint("node", n.ID))
 		n.Dir = filepath.Join(n.home, "data")
 		require.NoError(t, os.Mkdir(n.home, 0o755))

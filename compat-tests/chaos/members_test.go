@@ -53,7 +53,7 @@ func TestStrangersAreRefused(t *testing.T) {
 	require.Equal(t, 1, stranger.AwaitExit())
 	require.Contains(t, stranger.Log(), "node.id is in use")
 
-	_, err := (&Node{Addr: c.Node(1).controllerAddr}).Ask(kmsg.NewPtrMetadataRequest())
+	_, err := (&Node{cluster: c, Addr: c.Node(1).controllerAddr}).Ask(kmsg.NewPtrMetadataRequest())
 	require.Error(t, err)
 	c.Await("a word about the client", func() error {
 		if !strings.Contains(c.Node(1).Log(), "a Kafka client") {

@@ -30,7 +30,8 @@ type Node struct {
 	cluster        *Cluster
 	home           string
 	controllerAddr string
-	process        *process // nil when stopped
+	namespace      *namespace // nil without Options.Namespaces
+	process        *process   // nil when stopped
 }
 
 type process struct {
@@ -78,7 +79,11 @@ func (n *Node) Launch() {
 	command.Dir, command.Stdout, command.Stderr, command.SysProcAttr = n.home, output, output, dieWithParent()
 	command.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "KAFKA_") })
 	p := &process{command: command, logStart: len(n.Log()), exited: make(chan struct{})}
-	require.NoError(n.t, command.Start())
+	if n.namespace == nil {
+		require.NoError(n.t, command.Start())
+	} else {
+		require.NoError(n.t, n.namespace.do(command.Start))
+	}
 	go func() {
 		_ = command.Wait() // the outcome is in command.ProcessState
 		close(p.exited)

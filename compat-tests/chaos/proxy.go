@@ -27,35 +27,14 @@ func (c *Cluster) addProxy(from, to *Node, target string) (address string) {
 	return p.address
 }
 
-// CutControl silently stops the controller traffic between a node and the given
-// others. Like the other cuts, it needs Options.Proxies.
-func (c *Cluster) CutControl(n *Node, others ...*Node) {
-	c.t.Helper()
-	for _, other := range others {
-		c.cut(func(p *proxy) bool { return p.from == n && p.to == other || p.from == other && p.to == n })
-	}
-}
-
-// CutReplication silently stops the other brokers' requests to a node, such as
-// its followers' fetches.
-func (c *Cluster) CutReplication(n *Node) {
-	c.t.Helper()
-	c.cut(func(p *proxy) bool { return p.from == nil && p.to == n })
-}
-
-// Isolate cuts a node off from all controllers and followers. Clients still reach it.
+// Isolate silently cuts a node off from all controllers and followers. Clients
+// still reach it. It needs Options.Proxies.
 func (c *Cluster) Isolate(n *Node) {
-	c.t.Helper()
-	c.CutControl(n, c.Except(n)...)
-	c.CutReplication(n)
-}
-
-func (c *Cluster) cut(matches func(*proxy) bool) {
 	c.t.Helper()
 	require.NotEmpty(c.t, c.proxies, "cutting links needs Options.Proxies")
 	for _, p := range c.proxies {
 		p.mu.Lock()
-		if matches(p) && p.healed == nil {
+		if (p.from == n || p.to == n) && p.healed == nil {
 			p.healed = make(chan struct{})
 		}
 		p.mu.Unlock()
