@@ -1,15 +1,21 @@
-# Long runs of the tests that use three processes. `make test` has the short ones.
+# Long runs of the tests that use separate processes. `make test` has the short ones.
+# KEEP=dir keeps the nodes' files, their output, the timeline and the soak's samples there.
 
-.PHONY: cluster-failover cluster-saturation cluster-shake exactly-once
+.PHONY: chaos chaos-processes soak cluster-failover cluster-saturation
+
+CHAOS_TEST = go test ./compat-tests/chaos -count 1 -v -timeout 0 $(if $(KEEP),-artifacts -outputdir $(abspath $(KEEP)))
+
+chaos: chaos-processes
+
+# Needs root on Linux, iproute2 and nftables, and says so if it lacks them.
+chaos-processes:
+	$(CHAOS_TEST) -run TestRandomFaults -faults $(or $(FOR),30m) -fault-seed $(or $(SEED),0)
+
+soak:
+	$(CHAOS_TEST) -run 'TestSoak$$' -soak $(or $(FOR),30m)
 
 cluster-failover:
-	go test ./compat-tests/chaos -count 1 -v -run 'TestKillingALeader$$|TestRollingRestart|TestKillingAllAtOnce' -kills 20
+	$(CHAOS_TEST) -run 'TestKillingALeader$$|TestRollingRestart|TestKillingAllAtOnce' -kills 20
 
 cluster-saturation:
-	go test ./compat-tests/chaos -count 1 -v -timeout 0 -run TestSaturation -saturate $(or $(FOR),10m)
-
-cluster-shake:
-	go test ./compat-tests/chaos -count 1 -v -timeout 0 -run TestShaking -shake $(or $(FOR),2m)
-
-exactly-once:
-	go test ./compat-tests/chaos -count 1 -v -run TestExactlyOnce -kills 8
+	$(CHAOS_TEST) -run TestSaturation -saturate $(or $(FOR),10m)
