@@ -5,12 +5,15 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/compat-tests/chaos/history"
 )
 
 const (
@@ -18,16 +21,15 @@ const (
 	loadWindow     = 200 // unanswered records for each partition
 	loadInterval   = 2 * time.Millisecond
 	loadBurst      = 10 // records for each partition and interval
-
-	notAcknowledged = -1
 )
 
 // Load writes numbered records to every partition of a topic, with acks=all and
-// idempotence, and keeps account of what was acknowledged.
+// idempotence, fast enough to time a pause in the acknowledgements.
 type Load struct {
 	cluster *Cluster
 	topic   string
 	client  *kgo.Client
+	log     *history.Log
 	stop    context.CancelFunc
 	tasks   sync.WaitGroup
 
@@ -38,7 +40,7 @@ type Load struct {
 
 // ledger is one partition's account.
 type ledger struct {
-	offsets      []int64 // by record number
+	sent         int
 	answered     int
 	acknowledged int
 	lastAckAt    time.Time
@@ -49,7 +51,7 @@ type ledger struct {
 func (c *Cluster) StartLoad(topic string, partitions int, options ...kgo.Opt) *Load {
 	c.t.Helper()
 	options = append([]kgo.Opt{kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0)}, options...)
-	l := &Load{cluster: c, topic: topic, client: c.Client(options...), ledgers: make([]ledger, partitions)}
+	l := &Load{cluster: c, topic: topic, client: c.Client(options...), log: history.NewLog(), ledgers: make([]ledger, partitions)}
 	var ctx context.Context
 	ctx, l.stop = context.WithCancel(c.t.Context())
 	l.tasks.Go(func() { l.write(ctx) })
@@ -74,10 +76,11 @@ func (l *Load) nextRecords() (records []*kgo.Record) {
 	defer l.mu.Unlock()
 	for partition := range l.ledgers {
 		ledger := &l.ledgers[partition]
-		for range min(loadBurst, loadWindow-len(ledger.offsets)+ledger.answered) {
+		send := history.Send{Client: "the load", Partition: history.Partition{Topic: l.topic, Number: int32(partition)}}
+		for range min(loadBurst, loadWindow-ledger.sent+ledger.answered) {
 			value := make([]byte, loadValueBytes)
-			binary.BigEndian.PutUint64(value, uint64(len(ledger.offsets)))
-			ledger.offsets = append(ledger.offsets, notAcknowledged)
+			binary.BigEndian.PutUint64(value, uint64(l.log.BeginSend(send)))
+			ledger.sent++
 			records = append(records, &kgo.Record{Topic: l.topic, Partition: int32(partition), Value: value})
 		}
 	}
@@ -93,7 +96,7 @@ func (l *Load) account(record *kgo.Record, err error) {
 		l.failures = append(l.failures, err)
 		return
 	}
-	ledger.offsets[binary.BigEndian.Uint64(record.Value)] = record.Offset
+	l.log.EndSend(loadValue(record), history.Succeeded, record.Offset)
 	if ledger.acknowledged++; ledger.acknowledged > 1 {
 		ledger.longestPause = max(ledger.longestPause, time.Since(ledger.lastAckAt))
 	}
@@ -147,36 +150,26 @@ func (l *Load) Finish() {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
 	require.NoError(t, l.client.Flush(ctx))
-	stored := l.cluster.ReadAll(l.topic)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	require.NoError(t, errors.Join(l.failures[:min(len(l.failures), 3)]...), "%d writes failed", len(l.failures))
-	for partition, ledger := range l.ledgers {
-		require.NoError(t, audit(ledger.offsets, stored[int32(partition)]), "partition %d", partition)
+	stored := l.cluster.ReadAll(l.topic)
+	for partition := range int32(len(l.ledgers)) {
+		final := history.Copy{Partition: history.Partition{Topic: l.topic, Number: partition}, End: math.MaxInt64}
+		for _, record := range stored[partition] {
+			entry := history.Entry{Record: history.Record{Offset: record.Offset}}
+			if len(record.Value) == loadValueBytes {
+				entry.Value = loadValue(record)
+			}
+			final.Entries = append(final.Entries, entry)
+		}
+		l.log.AddCopy(final)
 	}
+	require.Empty(t, history.Check(l.log).Anomalies)
 }
 
-// audit compares the offsets at which records were acknowledged with what is stored.
-func audit(offsets []int64, stored []*kgo.Record) error {
-	for i, record := range stored {
-		if len(record.Value) != loadValueBytes {
-			return fmt.Errorf("offset %d holds %q, which was never acknowledged", record.Offset, record.Value)
-		}
-		switch number := binary.BigEndian.Uint64(record.Value); {
-		case number >= uint64(len(offsets)):
-			return fmt.Errorf("offset %d holds record %d, which was never sent", record.Offset, number)
-		case number < uint64(i):
-			return fmt.Errorf("record %d is there again at offset %d", number, record.Offset)
-		case number > uint64(i):
-			return fmt.Errorf("record %d is lost or out of order: offset %d holds record %d", i, record.Offset, number)
-		case offsets[i] != record.Offset:
-			return fmt.Errorf("record %d was acknowledged at offset %d and is at %d", i, offsets[i], record.Offset)
-		}
-	}
-	if len(stored) < len(offsets) {
-		return fmt.Errorf("the last %d of %d records are lost", len(offsets)-len(stored), len(offsets))
-	}
-	return nil
+func loadValue(record *kgo.Record) history.Value {
+	return history.Value(binary.BigEndian.Uint64(record.Value))
 }
 
 // ReadAll returns a topic's records by partition, up to its present end. The

@@ -96,11 +96,11 @@ func changeMinISR(w *worker, c *client) error {
 }
 
 func deleteRecords(w *worker, c *client) error {
-	described, err := describe(c.life, c.Client, w.trimmed.name)
+	p, err := describePartition(c.life, c.Client, w.trimmed.name, 0)
 	if err != nil {
 		return err
 	}
-	end, err := w.readEnd(c.life, c.Client, w.trimmed.name, described[0].Partitions[0], false)
+	end, err := w.readEnd(c.life, c.Client, w.trimmed.name, p, false)
 	start := &w.trimmed.starts[0]
 	if err != nil || end <= start.Load() {
 		return err

@@ -15,6 +15,7 @@ const sendWindow = 30
 func (r *Run) startProducers() {
 	r.spawn(&r.writers, "producer1", "producer1", func(w *worker) error { return produce(w, present(r.plain, r.ledger)) })
 	r.spawn(&r.writers, "producer2", "producer2", func(w *worker) error { return produce(w, present(r.plain, r.ledger, r.trimmed)) })
+	r.spawn(&r.writers, "repeater", "repeater", repeat)
 	if r.table != nil {
 		r.spawn(&r.writers, "updater", "updater", func(w *worker) error { return produce(w, present(r.table)) })
 	}

@@ -1,8 +1,8 @@
 package workload
 
 import (
+	"errors"
 	"fmt"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -47,12 +47,11 @@ func (w *worker) useOnce(c *client, t *topic) {
 	_, _ = w.readGroupOffsets(c.life, c.Client, g)
 	w.commitAs(c, identity{client: c.name, group: g.name, generation: -1}, t, history.Unknown, commitOffset)
 	for round := 0; round < 3 && w.pause(2); round++ {
-		described, err := describe(c.life, c.Client, t.name)
-		if err != nil || described[0].Partitions[0].Leader < 0 {
+		w.appendOnce(c, t, fmt.Sprint(c.name, ".", round))
+		p, err := describePartition(c.life, c.Client, t.name, 0)
+		if err != nil {
 			continue
 		}
-		p := described[0].Partitions[0]
-		w.appendOnce(c, t, p.Leader, fmt.Sprint(c.name, ".", round))
 		replica := pick(w.random, p.Replicas...)
 		fetched, _, _ := fetchFrom(c.life, c.Broker(int(replica)), t, 0, 0, false)
 		poll := history.Poll{Client: fmt.Sprint(c.name, ".", round), Partition: t.partition(0)}
@@ -64,21 +63,11 @@ func (w *worker) useOnce(c *client, t *topic) {
 }
 
 // appendOnce sends one record, once, so it needs no idempotence.
-func (w *worker) appendOnce(c *client, t *topic, leader int32, sender string) {
-	value := w.log.BeginSend(history.Send{Client: sender, Partition: t.partition(0)})
-	batch := record.NewBuilder(record.NoProducer)
-	batch.Add(time.Now().UnixMilli(), nil, payload(value))
-	req := kmsg.NewPtrProduceRequest()
-	req.Acks, req.TimeoutMillis = -1, adminTimeoutMs
-	req.Topics = []kmsg.ProduceRequestTopic{{TopicID: t.id, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch.Finish()}}}}
-	resp, err := req.RequestWith(c.life, c.Broker(int(leader)))
-	if err != nil {
-		return
-	}
-	switch answer := resp.Topics[0].Partitions[0]; answer.ErrorCode {
-	case 0:
-		w.log.EndSend(value, history.Succeeded, answer.BaseOffset)
-	case kerr.NotEnoughReplicas.Code: // which comes only before the append
-		w.log.EndSend(value, history.Failed, history.NoOffset)
+func (w *worker) appendOnce(c *client, t *topic, sender string) {
+	batch, values := w.newBatch(record.NoProducer, history.Send{Client: sender, Partition: t.partition(0)}, 1)
+	if offset, err := produceBatch(c, t, 0, batch); err == nil {
+		w.log.EndSend(values[0], history.Succeeded, offset)
+	} else if errors.Is(err, kerr.NotEnoughReplicas) { // which comes only before the append
+		w.log.EndSend(values[0], history.Failed, history.NoOffset)
 	}
 }

@@ -43,15 +43,10 @@ func (r *Run) readReplicas(ctx context.Context) {
 
 // readPartition waits for no transaction to be open and for all replicas to be in sync.
 func (r *Run) readPartition(ctx context.Context, t *topic, number int32) error {
-	described, err := describe(ctx, r.control, t.name)
+	p, err := describePartition(ctx, r.control, t.name, number)
 	if err != nil {
 		return err
 	}
-	index := slices.IndexFunc(described[0].Partitions, func(p kmsg.MetadataResponseTopicPartition) bool { return p.Partition == number })
-	if index < 0 {
-		return kerr.UnknownTopicOrPartition
-	}
-	p := described[0].Partitions[index]
 	if len(p.ISR)+len(p.OfflineReplicas) < len(p.Replicas) {
 		return fmt.Errorf("of %v only %v are in sync", p.Replicas, p.ISR)
 	}

@@ -138,6 +138,20 @@ func describe(ctx context.Context, c *kgo.Client, topics ...string) ([]kmsg.Meta
 	return resp.Topics, nil
 }
 
+// describePartition fails unless the partition has a leader.
+func describePartition(ctx context.Context, c *kgo.Client, topic string, number int32) (p kmsg.MetadataResponseTopicPartition, err error) {
+	described, err := describe(ctx, c, topic)
+	if err != nil {
+		return p, err
+	}
+	for _, p := range described[0].Partitions {
+		if p.Partition == number && p.Leader >= 0 {
+			return p, nil
+		}
+	}
+	return p, kerr.LeaderNotAvailable
+}
+
 // configure sets pairs of name and value, through a broker or a client.
 func configure(ctx context.Context, to kmsg.Requestor, kind kmsg.ConfigResourceType, name string, pairs ...string) error {
 	resource := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kind, ResourceName: name}
