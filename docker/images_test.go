@@ -68,7 +68,7 @@ func buildImages() error {
 		return fmt.Errorf("go env gave %q: %w", paths, err)
 	}
 	build := func(args ...string) error {
-		_, err := execute("", buildah(append([]string{"build", "--isolation", "chroot", "--format", "docker", "--pull-never"}, args...)...)...)
+		_, err := execute("", buildah(append([]string{"build", "--isolation", "chroot", "--format", "docker", "--pull-never", "--layers"}, args...)...)...)
 		return err
 	}
 	if err := build("-t", "localhost/stand-in", base); err != nil {

@@ -33,7 +33,7 @@ type reader struct {
 	expandedBytes int
 }
 
-// decode returns the top of the document, or nil if there is none.
+// decode returns the top of the document, or nil after a fault.
 func (r *reader) decode(data []byte) *yaml.Node {
 	text, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
 	if err != nil {
@@ -56,7 +56,10 @@ func (r *reader) decode(data []byte) *yaml.Node {
 	if err != nil && !errors.Is(err, io.EOF) {
 		r.failSyntax(err, text)
 	}
-	if r.err != nil || len(top.Content) == 0 {
+	if r.err == nil && (len(top.Content) == 0 || isNull(top.Content[0])) { // were its users lost, the broker would start open
+		r.err = fmt.Errorf("%s is empty; to declare nothing, write version: 1", r.path)
+	}
+	if r.err != nil {
 		return nil
 	}
 	return top.Content[0]
@@ -95,6 +98,9 @@ func respellJSON(text []byte) []byte {
 func (r *reader) failSyntax(err error, text []byte) {
 	problem := strings.TrimPrefix(err.Error(), "yaml: ")
 	hint := "check the indentation (spaces, not tabs), and quote text that has a colon or begins with a sign such as * or @"
+	if bytes.Contains(text, []byte(":\u00a0")) {
+		hint = "the file has a no-break space after a colon; use a plain one"
+	}
 	if rest, hasLine := strings.CutPrefix(problem, "line "); hasLine {
 		line, problem, _ := strings.Cut(rest, ": ")
 		r.err = fmt.Errorf("%s line %s: this is not YAML, here or just below (%s); %s", r.path, line, problem, hint)

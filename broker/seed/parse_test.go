@@ -77,6 +77,8 @@ func TestMistakesNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"future: 1\nversion: 2":                                     "f line 2: this release of Klamm reads seed files of version 1",
 		"\ntopic:\n- a":                                             `f line 2: a seed file has no field "topic"`,
+		"# nothing\n":                                               "f is empty",
+		"version:\u00a01\ntopics: []":                               "a no-break space after a colon",
 		"topics: []\ntopics: []":                                    `f line 2: "topics" was already given on line 1`,
 		"topics:\n  orders: 6":                                      "f line 2: topics must be a list",
 		"topics:\n\t- a":                                            "f line 2: this is not YAML",
