@@ -57,8 +57,8 @@ func TestWithNoSettingsTheHostAndSiblingsConnect(t *testing.T) {
 	}
 	token := regexp.MustCompile(`token=(\w+)`).FindStringSubmatch(c.log())[1]
 	require.NoError(t, get("/readyz"))
-	require.ErrorContains(t, get("/metrics"), "401")
-	require.NoError(t, get("/metrics", "--header", "Authorization: Bearer "+token))
+	require.ErrorContains(t, get("/api/v1/faults"), "401")
+	require.NoError(t, get("/api/v1/faults", "--header", "Authorization: Bearer "+token))
 }
 
 func TestAnotherPublishedPortWithThreeBrokersAndASeed(t *testing.T) {
