@@ -28,7 +28,7 @@ func requireBothConnect(e *engine, fromHost, fromSibling string) {
 func newVolume(t *testing.T) []string {
 	dir := t.TempDir()
 	require.NoError(t, os.Chown(dir, 1000, 0))
-	return []string{"-v", dir + ":/var/lib/kafka/data"}
+	return []string{"-v", dir + ":" + dataDir}
 }
 
 func TestWithNoSettingsTheHostAndSiblingsConnect(t *testing.T) {
@@ -89,7 +89,7 @@ func composeUp(e *engine, path string) map[string]*container {
 	require.NoError(e, yaml.Unmarshal(text, &file))
 	containers := map[string]*container{}
 	for name, service := range file.Services {
-		require.Regexp(e, ":/var/lib/kafka/data$", service.Volumes[0])
+		require.Regexp(e, ":"+dataDir+"$", service.Volumes[0])
 		flags := newVolume(e.T)
 		for variable, value := range service.Environment {
 			flags = append(flags, "-e", variable+"="+value)

@@ -19,7 +19,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const gateway = "172.30.0.1"
+const (
+	gateway = "172.30.0.1"
+	dataDir = "/var/lib/kafka/data"
+)
 
 // engine does what a container engine does on one bridge network. Its host is a
 // network namespace too, so nothing of this machine's network is touched.
@@ -128,6 +131,9 @@ type container struct {
 // create takes the flags of buildah run, which are like Docker's.
 func (e *engine) create(at place, image string, flags ...string) *container {
 	c := &container{place: at, name: e.must(buildah("from", "--pull-never", image)...), flags: flags, logPath: filepath.Join(e.TempDir(), "log")}
+	if slices.ContainsFunc(flags, func(flag string) bool { return strings.HasSuffix(flag, ":"+dataDir) }) {
+		e.must(buildah("config", "--volume", dataDir+"-", c.name)...) // buildah would mount the image's own volume over it
+	}
 	var inspected struct {
 		Docker struct{ Config json.RawMessage }
 	}

@@ -74,3 +74,14 @@ func TestABrokerOutlivesTheControllerThatItAsked(t *testing.T) {
 		require.NoError(t, broker.Nodes()[0].DeclareTopic(t.Context(), node.Topic{Name: "t"}))
 	})
 }
+
+func TestBrokersOfOneProcessCanListenOnEveryInterface(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster, err := launch.Start(t.Context(), launch.Options{
+			Listen: ":9092", Brokers: 3, FS: vfs.NewMem(), Network: network.NewMemory().Host("localhost"), Logger: zap.NewNop(),
+		})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"localhost:9092", "localhost:9093", "localhost:9094"}, cluster.Addresses())
+		require.NoError(t, cluster.Close())
+	})
+}

@@ -24,9 +24,10 @@ const (
 	brokerDirPrefix = "broker"
 	clusterOrigin   = "--brokers"
 	// The controllers of a cluster in one process talk through memory, so this
-	// listener opens no socket.
+	// listener opens no socket. Its port must be none of the brokers', or one that
+	// listens on every interface would seem to have it already.
 	controllerListener = "CONTROLLER"
-	controllerPort     = 9093
+	controllerPort     = 1
 )
 
 // clusterNodes plans nodes 1 to Brokers, on consecutive ports.
