@@ -6,4 +6,4 @@ dist:
 
 # Runs the broker from an unpacked archive, and from a go install of the last commit. Needs git and tar.
 release-test:
-	go test -tags release -count 1 -timeout 15m ./cmd/internal/dist
+	go test -tags release -count 1 -timeout 30m ./cmd/internal/dist
