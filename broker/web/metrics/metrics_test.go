@@ -148,6 +148,19 @@ func checkConventions(t *testing.T, page string) {
 	}
 }
 
+func TestShareGroupLag(t *testing.T) {
+	f := start(t, 1, node.Topic{Name: "jobs", Partitions: 1})
+	f.produce("jobs", 0, 10)
+	offsets := kadm.Offsets{}
+	offsets.AddOffset("jobs", 0, 4, -1)
+	require.Eventually(t, func() bool {
+		altered, err := kadm.NewClient(f.client).AlterShareGroupOffsets(t.Context(), "workers", offsets)
+		return err == nil && altered.Error() == nil
+	}, patience, 20*time.Millisecond)
+	f.await(6, "group_lag_records", `group="workers"`)
+	f.await(1, "groups", `type="share"`)
+}
+
 func TestManyTopicsAndGroupsMakeFewSeries(t *testing.T) {
 	const count = maxSeries + 100
 	topics := make([]string, count)

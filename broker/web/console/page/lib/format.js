@@ -52,6 +52,16 @@ export function time(ms) {
   return local.toISOString().replace('T', ' ').slice(0, -1);
 }
 
+/**
+ * Gives a time without a zone that of the browser, since the broker's may be another.
+ * @param {string} position
+ */
+export function withZone(position) {
+  const [, day, hour = '00:00'] = /^(\d{4}-\d\d-\d\d)(?:[ T]([\d:.]+))?$/.exec(position) ?? [];
+  const local = new Date(`${day}T${hour}`);
+  return day && !Number.isNaN(local.getTime()) ? local.toISOString() : position;
+}
+
 /** @param {number} ms */
 export function clock(ms) {
   return time(ms).slice(11, 19);

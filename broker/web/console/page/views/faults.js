@@ -55,5 +55,5 @@ export function faultsView(_, signal) {
   }
 
   poll(signal, 1000, load, problem.report);
-  return h('div', { class: 'stack' }, heading('Faults', 'Failures that a test has asked the brokers of this process for'), problem.node, staged, card(null, table.node));
+  return h('div', { class: 'stack' }, heading('Faults', 'Failures on demand, in the brokers of this process'), problem.node, staged, card(null, table.node));
 }

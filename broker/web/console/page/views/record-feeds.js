@@ -2,7 +2,7 @@
 
 import { post, sleep, stream, whenVisible } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { count, plural } from '../lib/format.js';
+import { count, plural, withZone } from '../lib/format.js';
 import { empty, shellWord, topicHref } from '../lib/widgets.js';
 
 /** @typedef {{topic: string, partition: string, from: string, filter: string}} Query */
@@ -33,7 +33,7 @@ export function readPages(query, list, signal) {
 
   async function readPage() {
     /** @type {import('../lib/types.js').RecordPage} */
-    const page = await post('records', { ...query, cursor }, signal);
+    const page = await post('records', { ...query, from: withZone(query.from), cursor }, signal);
     [cursor, found, searched] = [page.cursor, found + page.records.length, searched + BigInt(page.searched)];
     list.append(page.records);
     const amount = query.filter

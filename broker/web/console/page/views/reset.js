@@ -2,7 +2,7 @@
 
 import { post } from '../lib/api.js';
 import { fill, h, refresh } from '../lib/dom.js';
-import { count, offset, plural } from '../lib/format.js';
+import { count, offset, plural, withZone } from '../lib/format.js';
 import { Table } from '../lib/table.js';
 import { field, input, problemBanner } from '../lib/widgets.js';
 
@@ -56,7 +56,7 @@ export function resetDialog(group, onMoved) {
     try {
       moves.show(await post('seek', {
         group, topics: topic.value ? [topic.value] : [], partitions: partition.value ? [partition.valueAsNumber] : [],
-        to: to.value.trim(), dry_run: isPreview,
+        to: withZone(to.value.trim()), dry_run: isPreview,
       }));
       problem.report(null);
       showPlan(isPreview && edits === editsBefore);
