@@ -1,0 +1,83 @@
+package browser
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/broker/launch"
+	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/broker/web"
+	"github.com/klamm-io/klamm/broker/web/console"
+	"github.com/klamm-io/klamm/broker/web/control"
+)
+
+// cluster is brokers with their console.
+type cluster struct {
+	*launch.Cluster
+	t      *testing.T
+	server *web.Server
+	client *kgo.Client
+}
+
+func start(t *testing.T, brokers int, topics ...node.Topic) (*cluster, *tab) {
+	return startWithToken(t, "", brokers, topics...)
+}
+
+func startWithToken(t *testing.T, token string, brokers int, topics ...node.Topic) (*cluster, *tab) {
+	running, err := launch.Start(t.Context(), launch.Options{Listen: "127.0.0.1:0", Ephemeral: true, Brokers: brokers, Topics: topics, Logger: zap.NewNop()})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, running.Close()) })
+	server, err := web.Listen(web.Options{Address: "127.0.0.1:0", Token: token})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = server.Close() }) // a test may have closed it
+	control.Mount(server, running)
+	console.Mount(server, running)
+	server.Open(running.Ready)
+	c := &cluster{Cluster: running, t: t, server: server}
+	c.client = c.newClient()
+	return c, newTab(t, "http://"+server.Address())
+}
+
+func (c *cluster) newClient(options ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(c.Addresses()...), kgo.RetryTimeout(patience), kgo.ProducerLinger(0))...)
+	require.NoError(c.t, err)
+	c.t.Cleanup(client.Close)
+	return client
+}
+
+func (c *cluster) produce(records ...*kgo.Record) {
+	c.t.Helper()
+	require.NoError(c.t, c.client.ProduceSync(c.t.Context(), records...).FirstErr())
+}
+
+// numbered returns records with the values "record 0" and so on.
+func numbered(topic string, count int) (records []*kgo.Record) {
+	for i := range count {
+		records = append(records, &kgo.Record{Topic: topic, Key: fmt.Appendf(nil, "key-%d", i), Value: fmt.Appendf(nil, "record %d", i)})
+	}
+	return records
+}
+
+// commit gives a group an offset in each of a topic's first partitions.
+func (c *cluster) commit(group, topic string, at ...int64) {
+	c.t.Helper()
+	offsets := kadm.Offsets{}
+	for partition, offset := range at {
+		offsets.AddOffset(topic, int32(partition), offset, -1)
+	}
+	require.Eventually(c.t, func() bool {
+		return kadm.NewClient(c.client).CommitAllOffsets(c.t.Context(), group, offsets) == nil
+	}, patience, lookInterval)
+}
+
+func (c *cluster) committed(group, topic string) int64 {
+	c.t.Helper()
+	offsets, err := kadm.NewClient(c.client).FetchOffsets(c.t.Context(), group)
+	require.NoError(c.t, err)
+	return offsets[topic][0].At
+}

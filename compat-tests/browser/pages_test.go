@@ -1,0 +1,112 @@
+package browser
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/broker/fault"
+	"github.com/klamm-io/klamm/broker/node"
+)
+
+const (
+	offsetCells = "table[aria-label=Offsets] td.number"
+	planCells   = ".plan td"
+)
+
+func TestResetOffsets(t *testing.T) {
+	c, b := start(t, 1, orders(1))
+	c.produce(numbered("orders", 30)...)
+	c.commit("billing", "orders", 25)
+	b.open("#/groups")
+	b.click("tbody a", "billing")
+	b.seeExactly(offsetCells, "25", "30", "5")
+
+	b.click("#reset", "")
+	b.enter("to", "10"+kb.Enter)
+	b.seeExactly(planCells, "orders", "0", "25", "10", "reads 15 again")
+	require.EqualValues(t, 25, c.committed("billing", "orders"), "a preview moves nothing")
+	b.enter("to", "end")
+	b.seeExactly("#apply-reset:enabled") // until the new position has been previewed
+	b.enter("to", "12"+kb.Enter)
+	b.click("#apply-reset", "")
+	b.seeExactly(offsetCells, "12", "30", "18")
+	b.see(".readout b", "18")
+	require.EqualValues(t, 12, c.committed("billing", "orders"))
+
+	c.newClient(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"), kgo.ClientID("biller"), kgo.DisableAutoCommit())
+	b.see("table[aria-label=Members]", "biller")
+	b.see("table[aria-label=Members]", "orders 0")
+	b.click("#reset", "")
+	b.see("dialog .banner", "The group has 1 member")
+	b.click("button", "Preview")
+	b.see(planCells, "12")
+	b.seeExactly("#apply-reset:enabled")
+}
+
+func TestOffsetsKeepEveryDigit(t *testing.T) {
+	const offset = 1<<62 + 1
+	c, b := start(t, 1, orders(1))
+	c.produce(numbered("orders", 2)...)
+	c.commit("billing", "orders", offset)
+	b.open("#/group?name=billing")
+	b.seeExactly(offsetCells, fmt.Sprint(offset), "2", "0")
+	b.click("#reset", "")
+	b.click("button", "Preview")
+	b.see(planCells, "reads 4,611,686,018,427,387,905 again")
+}
+
+func TestOverviewFollowsTheCluster(t *testing.T) {
+	c, b := start(t, 3, node.Topic{Name: "orders", Partitions: 3, Replicas: 3})
+	b.open("")
+	b.see(".stats", "All up")
+	b.await("a rate above zero", func() bool {
+		c.produce(numbered("orders", 50)...)
+		rate := b.texts(".readout b")[0]
+		return rate != "–" && rate != "0/s"
+	})
+
+	require.NoError(t, c.Stop(t.Context(), 1))
+	b.see(".stats", "1 not up")
+	b.see(".stats", "3 under-replicated")
+	b.open("#/topic?name=orders&tab=partitions")
+	b.seeExactly(".chip.bad", "1 out of sync", "1 out of sync", "1 out of sync")
+	b.click("nav a", "Doctor")
+	b.see(".finding", "under_replicated")
+
+	b.click("nav a", "Overview")
+	b.see(".stats", "Brokers")
+	require.NoError(t, c.server.Close())
+	b.see("[role=alert]", "The broker does not answer")
+}
+
+func TestFaultRules(t *testing.T) {
+	c, b := start(t, 1, orders(1))
+	_, err := c.AddRule(fault.Rule{API: "Metadata", Action: fault.Disconnect})
+	require.NoError(t, err)
+	b.open("#/topics")
+	b.see("tbody", "orders") // the rule does not hit the console
+	b.see("#fault-count", "1")
+	b.click("nav a", "Faults")
+	b.see("tbody", "API Metadata")
+	b.click("button", "Remove")
+	b.see(".empty", "No fault rules are active")
+	require.Empty(t, c.Faults().Rules())
+}
+
+func TestTokenAndEmptyStates(t *testing.T) {
+	c, b := startWithToken(t, "secret", 1)
+	b.open("")
+	b.see("body", "this needs the broker's HTTP token")
+	b.open("?token=secret")
+	b.see(".empty", c.Addresses()[0])
+	for _, page := range [][2]string{{"Topics", "No topics yet"}, {"Groups", "No groups yet"}, {"Doctor", "No problems found"}} {
+		b.click("nav a", page[0])
+		b.see(".empty", page[1])
+	}
+	b.open("#/topic?name=missing")
+	b.see("[role=alert]", `There is no topic "missing"`)
+}

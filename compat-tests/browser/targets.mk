@@ -1,0 +1,15 @@
+TYPESCRIPT_VERSION = 5.9.3
+
+.PHONY: browser console-types screenshots
+
+# Drives the web console in headless Chromium.
+browser:
+	cd compat-tests/browser && go test -count=1 -timeout 10m .
+
+# Checks the console's scripts against their JSDoc types. It needs Node.js.
+console-types:
+	npx --yes --package typescript@$(TYPESCRIPT_VERSION) tsc -p compat-tests/browser
+
+# Pictures every page of the console, light and dark.
+screenshots:
+	cd compat-tests/browser && go test -count=1 -timeout 10m -run Screenshots . -screenshots $(CURDIR)/bin/screenshots
