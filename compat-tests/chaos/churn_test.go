@@ -17,8 +17,10 @@ import (
 )
 
 const (
-	churners       = 4
-	churnInterval  = 2 * time.Second // between the cycles of one churner
+	// Cycles start at a fixed rate, since the state that awaits expiry is in
+	// proportion to it. On a busy machine more of them overlap.
+	churnInterval  = 500 * time.Millisecond
+	maxOverlap     = 40
 	churnRecords   = 20
 	churnIdleConns = 5
 	// steadyTopic outlives the churn, and so collects the state of all its producers.
@@ -40,9 +42,15 @@ func (c *churn) run(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var tasks sync.WaitGroup
-	for range churners {
+	ticks := time.Tick(churnInterval)
+	for range maxOverlap {
 		tasks.Go(func() {
-			for ticks := time.Tick(churnInterval); ctx.Err() == nil; <-ticks {
+			for {
+				select {
+				case <-ticks:
+				case <-ctx.Done():
+					return
+				}
 				number := c.started.Add(1)
 				if err := c.cycle(ctx, number); err != nil {
 					fail(fmt.Errorf("cycle %d: %w", number, err))

@@ -31,8 +31,8 @@ var soakFor = flag.Duration("soak", 0, "how long TestSoak runs")
 
 const (
 	sampleInterval = 5 * time.Second
-	// soakWarmUp lets everything that expires begin to.
-	soakWarmUp = 4 * time.Minute
+	// soakWarmUp lets everything that expires begin to, and bounded caches fill.
+	soakWarmUp = 5 * time.Minute
 	// allowedGrowth is a share of a measure's early level.
 	allowedGrowth = 0.1
 
@@ -51,14 +51,15 @@ type measure struct {
 
 var measures = []measure{
 	{"process_resident_memory_bytes", 0.5, 2 << 20},
-	{"go_memstats_heap_alloc_bytes", 0.1, 256 << 10},
-	{"go_memstats_heap_objects", 0.1, 1000},
+	{"go_memstats_heap_alloc_bytes", 0, 256 << 10},
+	{"go_memstats_next_gc_bytes", 0.1, 256 << 10}, // which follows from the live heap alone
+	{"go_memstats_heap_objects", 0, 1000},
 	{"go_goroutines", 0.1, 5},
 	{"process_open_fds", 0.1, 5},
 	{"metadata log bytes", 1, 64 << 10},
-	{"metadata image bytes", 0.5, 2 << 10},
-	{"klamm_cluster_partitions", 0.5, 2 * churners},
-	{"klamm_replicas", 0.5, 2 * churners},
+	{"metadata image bytes", 1, 2 << 10},
+	{"klamm_cluster_partitions", 0.1, 8},
+	{"klamm_replicas", 0.1, 8},
 	{"klamm_groups", 0.5, 20},
 	{"transactional ids", 0.5, 20},
 	{"metric series", 0.5, 100},
@@ -81,7 +82,7 @@ func TestSoakTellsALeakFromASawtooth(t *testing.T) {
 		sawtooth = append(sawtooth, float64(1000+i%37*30))
 		leak = append(leak, sawtooth[i]+float64(2*i))
 	}
-	for _, quantile := range []float64{0.1, 0.5, 1} {
+	for _, quantile := range []float64{0, 0.1, 0.5, 1} {
 		_, _, flat := measure{quantile: quantile}.judge(sawtooth)
 		require.True(t, flat)
 		_, _, flat = measure{quantile: quantile}.judge(leak)
@@ -95,7 +96,7 @@ func TestSoak(t *testing.T) {
 	if *soakFor == 0 {
 		t.Skip("needs -soak; see make soak")
 	}
-	require.GreaterOrEqual(t, *soakFor, 2*soakWarmUp, "too short to tell a trend")
+	require.GreaterOrEqual(t, *soakFor, 4*soakWarmUp, "too short to tell a trend")
 	ctx, cancel := context.WithTimeout(interruptible(t), *soakFor)
 	defer cancel()
 	c, metricsAddrs := startSoakCluster(t)
@@ -131,7 +132,7 @@ func TestSoak(t *testing.T) {
 	require.ErrorIs(t, ctx.Err(), context.DeadlineExceeded, "interrupted")
 
 	t.Logf("%d topics, groups and transactional ids each came and went, and %d connections", load.cycles.Load(), load.dials.Load())
-	require.Greater(t, load.cycles.Load(), int64(*soakFor/churnInterval), "the churn was too slow to show a leak")
+	require.Greater(t, load.cycles.Load(), int64(*soakFor/churnInterval)*3/4, "the machine could not keep up the churn")
 	var series strings.Builder
 	for _, m := range measures {
 		line := fmt.Sprintf("%-30s", m.name)

@@ -5,11 +5,13 @@
 
 CHAOS_TEST = go test ./compat-tests/chaos -count 1 -v -timeout 0 $(if $(KEEP),-artifacts -outputdir $(abspath $(KEEP)))
 
-chaos: chaos-processes
+include compat-tests/chaos/sim/targets.mk
+
+chaos: sim-planted sim-seeds chaos-processes
 
 # Needs root on Linux, iproute2 and nftables, and says so if it lacks them.
 chaos-processes:
-	$(CHAOS_TEST) -run TestRandomFaults -faults $(or $(FOR),30m) -fault-seed $(or $(SEED),0)
+	$(CHAOS_TEST) -run TestRandomFaults -faults $(or $(FOR),30m) -fault-seed $(or $(FAULT_SEED),0)
 
 soak:
 	$(CHAOS_TEST) -run 'TestSoak$$' -soak $(or $(FOR),30m)

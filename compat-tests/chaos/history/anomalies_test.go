@@ -225,9 +225,9 @@ func TestAnomalies(t *testing.T) {
 			s.AddCopy(Copy{Partition: p0, Node: 1, End: 1, Entries: []Entry{{Digest: 1}}})
 			s.AddCopy(Copy{Partition: p0, Node: 2, End: 1, Entries: []Entry{{Digest: 2}}})
 		}},
-		{"a share group finishes a record twice", []Kind{Redelivery}, func(s script) {
+		{"a share group takes a finished record up again", []Kind{Redelivery}, func(s script) {
 			s.AddAcceptance(Acceptance{Group: "g", Partition: p0, Offset: 3})
-			s.AddAcceptance(Acceptance{Group: "g", Partition: p0, Offset: 3})
+			s.AddAcceptance(Acceptance{Group: "g", Partition: p0, Offset: 3, Fetched: s.Now()})
 		}},
 		{"something is stuck", []Kind{Stall}, func(s script) { s.Stallf("the last stable offset") }},
 	} {

@@ -77,6 +77,11 @@ func TestLegalHistories(t *testing.T) {
 			s.AddAcceptance(Acceptance{Group: "g", Partition: p0, Offset: 1})
 			s.drainedAt(2, false)
 		},
+		"a member acknowledges a record that another has finished meanwhile": func(s script) {
+			slow := Acceptance{Group: "g", Partition: p0, Fetched: s.Now()}
+			s.AddAcceptance(Acceptance{Group: "g", Partition: p0, Fetched: s.Now()})
+			s.AddAcceptance(slow)
+		},
 		"different producers overtake each other": func(s script) {
 			s.acked(Send{Client: "a", Partition: p0}, 1)
 			s.acked(Send{Client: "b", Partition: p0}, 0)

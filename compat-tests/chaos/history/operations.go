@@ -149,6 +149,8 @@ type Acceptance struct {
 	Group     string
 	Partition Partition
 	Offset    int64
+	// Fetched is when the fetch that brought this delivery was sent.
+	Fetched Moment
 
 	at Moment
 }

@@ -89,17 +89,19 @@ func (c *checker) givenTo(d Drained, polls []*Poll) map[int64]*Poll {
 	return given
 }
 
-// checkAcceptances requires that a share group finishes a record once. A mere
-// delivery proves nothing, since a deposed leader can hand out finished
-// records, but that leader can confirm none.
+// checkAcceptances requires that a share group does not take a finished record
+// up again. That takes both a fetch sent after the first confirmation and a
+// second confirmation. A deposed leader can hand out finished records, but
+// confirms none. And a member whose lock ran out is told of success if another
+// member has finished its record and all before it.
 func (c *checker) checkAcceptances() {
-	confirmed := map[Acceptance]Moment{}
+	finished := map[Acceptance]Moment{}
 	for _, a := range c.acceptances {
-		at := a.at
-		a.at = 0
-		if first, ok := confirmed[a]; ok {
-			c.flag(Redelivery, at, "group %s finished %v offset %d, which it had finished at %v", a.Group, a.Partition, a.Offset, first)
+		record := Acceptance{Group: a.Group, Partition: a.Partition, Offset: a.Offset}
+		if first, ok := finished[record]; !ok {
+			finished[record] = a.at
+		} else if a.Fetched > first {
+			c.flag(Redelivery, a.at, "group %s finished %v offset %d at %v, and again after a fetch at %v", a.Group, a.Partition, a.Offset, first, a.Fetched)
 		}
-		confirmed[a] = at
 	}
 }

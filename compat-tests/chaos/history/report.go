@@ -29,7 +29,7 @@ const (
 	ZombieSuccess      Kind = "zombie success"      // a fenced producer or member committed
 	CompactionError    Kind = "compaction error"    // a key's latest value is missing, or a deleted key is back
 	ReplicaDivergence  Kind = "replica divergence"  // replicas differ below the high watermark
-	Redelivery         Kind = "redelivery"          // a share group finished one record twice
+	Redelivery         Kind = "redelivery"          // a share group took a finished record up again
 	Stall              Kind = "stall"               // something stayed stuck after healing
 )
 

@@ -31,6 +31,10 @@ func valueOf(r *kgo.Record) history.Value {
 	return history.Value(number)
 }
 
+func partitionOf(r *kgo.Record) history.Partition {
+	return history.Partition{Topic: r.Topic, Number: r.Partition}
+}
+
 // newSend picks a partition of a topic and, if that is compacted, a key.
 func (w *worker) newSend(t *topic) history.Send {
 	s := history.Send{Partition: t.partition(w.random.Int32N(t.partitions.Load()))}

@@ -2,7 +2,9 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -49,11 +51,53 @@ func (a *ackResults) take() (confirmed map[history.Partition]bool) {
 	return confirmed
 }
 
+// fetchTimes finds, through the client's hooks, when each record was asked for.
+type fetchTimes struct {
+	log *history.Log
+
+	mu          sync.Mutex
+	byBroker    map[int32]history.Moment // of the latest fetch
+	byPartition map[history.Partition]history.Moment
+	byRecord    map[*kgo.Record]history.Moment
+}
+
+func (f *fetchTimes) OnBrokerWrite(broker kgo.BrokerMetadata, key int16, _ int, wait, took time.Duration, _ error) {
+	if key == kmsg.ShareFetch.Int16() {
+		sent := f.log.Now() - history.Moment(wait+took)
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.byBroker[broker.NodeID] = sent
+	}
+}
+
+func (f *fetchTimes) OnFetchBatchRead(broker kgo.BrokerMetadata, topic string, number int32, _ kgo.FetchBatchMetrics) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.byPartition[history.Partition{Topic: topic, Number: number}] = f.byBroker[broker.NodeID]
+}
+
+func (f *fetchTimes) OnFetchRecordBuffered(r *kgo.Record) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.byRecord[r] = f.byPartition[partitionOf(r)]
+}
+
+// take returns zero for a record that the hooks did not see.
+func (f *fetchTimes) take(r *kgo.Record) history.Moment {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	defer delete(f.byRecord, r)
+	return f.byRecord[r]
+}
+
 // consumeShared accepts most records, rejects a few, and releases a few on
 // their first delivery.
 func consumeShared(w *worker, g group) error {
 	results := &ackResults{confirmed: map[history.Partition]bool{}}
-	c, err := w.connect(kgo.ShareGroup(g.name), kgo.ConsumeTopics(names(g.topics)...), kgo.ShareAckCallback(results.add))
+	times := &fetchTimes{
+		log: w.log, byBroker: map[int32]history.Moment{}, byPartition: map[history.Partition]history.Moment{}, byRecord: map[*kgo.Record]history.Moment{},
+	}
+	c, err := w.connect(kgo.ShareGroup(g.name), kgo.ConsumeTopics(names(g.topics)...), kgo.ShareAckCallback(results.add), kgo.WithHooks(times))
 	if err != nil {
 		return err
 	}
@@ -64,21 +108,24 @@ func consumeShared(w *worker, g group) error {
 		w.report(fetches.Err())
 		w.addPolls(history.Poll{Client: c.name, Group: g.name, Committed: true, Shared: true}, fetches, nil)
 		results.take()
-		finished := map[history.Acceptance]bool{} // a poll can hold two deliveries of a record
+		var finished []history.Acceptance
 		for record := range fetches.RecordsAll() {
-			status := kgo.AckAccept
+			status, fetched := kgo.AckAccept, times.take(record)
+			if fetched == 0 {
+				return errors.New("the time of a record's fetch is unknown, so redeliveries cannot be judged")
+			}
 			if w.oneIn(10) && record.DeliveryCount() == 1 {
 				status = pick(w.random, kgo.AckRelease, kgo.AckReject)
 			}
 			if record.Ack(status); status != kgo.AckRelease {
-				finished[history.Acceptance{Group: g.name, Partition: history.Partition{Topic: record.Topic, Number: record.Partition}, Offset: record.Offset}] = true
+				finished = append(finished, history.Acceptance{Group: g.name, Partition: partitionOf(record), Offset: record.Offset, Fetched: fetched})
 			}
 		}
 		if err := c.FlushAcks(c.life); err != nil {
 			return err
 		}
 		confirmed := results.take()
-		for acceptance := range finished {
+		for _, acceptance := range finished {
 			if confirmed[acceptance.Partition] && c.life.Err() == nil {
 				w.log.AddAcceptance(acceptance)
 				w.completed.Add(1)

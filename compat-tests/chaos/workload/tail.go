@@ -46,7 +46,7 @@ func (t *tail) follow(w *worker) error {
 		w.addPolls(history.Poll{Client: c.name, Committed: t.committed}, fetches, nil)
 		t.mu.Lock()
 		for record := range fetches.RecordsAll() {
-			t.positions[history.Partition{Topic: record.Topic, Number: record.Partition}] = record.Offset + 1
+			t.positions[partitionOf(record)] = record.Offset + 1
 		}
 		t.mu.Unlock()
 	}
