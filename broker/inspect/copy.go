@@ -33,9 +33,9 @@ type Copied struct {
 	Target      string                  `json:"target"`
 	Partitions  int32                   `json:"partitions"`
 	Partitioner partitioner.Partitioner `json:"partitioner"`
-	// PartitionerShare is the share of Source's sampled keys that its likeliest partitioner accounts for.
-	PartitionerShare float64 `json:"-"`
-	Records          int64   `json:"records"`
+	// PartitionerGuessed is true if none was asked for, and Source's keys did not show which its producers use.
+	PartitionerGuessed bool  `json:"partitioner_guessed"`
+	Records            int64 `json:"records"`
 	// Remaining counts the offsets that came during the copy, or wait behind an open transaction.
 	Remaining int64 `json:"remaining"`
 }
@@ -56,8 +56,11 @@ func Copy(ctx context.Context, client *kgo.Client, request CopyRequest) (Copied,
 		return Copied{}, err
 	}
 	target := request.target(source)
-	likeliest, share := sample.Partitioner(int32(len(source.Partitions)))
-	copied := Copied{Source: source.Name, Target: target.Name, Partitions: target.Partitions, Partitioner: cmp.Or(request.Partitioner, likeliest), PartitionerShare: share}
+	likeliest, isGuess := sample.Partitioner(int32(len(source.Partitions)))
+	copied := Copied{
+		Source: source.Name, Target: target.Name, Partitions: target.Partitions,
+		Partitioner: cmp.Or(request.Partitioner, likeliest), PartitionerGuessed: isGuess && request.Partitioner == "" && target.Partitions > 1,
+	}
 	restore := admitOldTimestamps(target.Settings, source.Settings)
 	if _, err := CreateTopic(ctx, client, target); err != nil {
 		return copied, err

@@ -65,7 +65,7 @@ func (r *LineReader) Next() (*kgo.Record, error) {
 	if r.scanner == nil {
 		r.start()
 	}
-	for r.scanner.Scan() {
+	for r.scanner.Scan() && r.scanner.Err() == nil { // What is left when reading fails may be half a line.
 		r.Line++
 		line := r.scanner.Bytes()
 		if r.blank(line) {

@@ -142,3 +142,12 @@ func TestLikelyMistakesAreToldOnce(t *testing.T) {
 	require.Len(t, reader.Doubts, 1)
 	require.Contains(t, reader.Doubts[0], "line 2 has a timestamp in 1970")
 }
+
+func TestALineCutShortByAReadErrorMakesNoRecord(t *testing.T) {
+	reader := NewLineReader(io.MultiReader(strings.NewReader("whole\nhal"), iotest.ErrReader(io.ErrClosedPipe)), LineFormat{})
+	record, err := reader.Next()
+	require.NoError(t, err)
+	require.Equal(t, "whole", string(record.Value))
+	_, err = reader.Next()
+	require.ErrorIs(t, err, io.ErrClosedPipe)
+}

@@ -2,7 +2,10 @@ package inspect
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -38,32 +41,40 @@ var (
 	stableOffsets = offsetQuery{timestamp: -1, isolation: readCommitted}
 )
 
-// listOffsets returns the answers that it got, and an error if any is missing.
-func listOffsets(ctx context.Context, client *kgo.Client, query offsetQuery, partitions map[string][]int32) (figures, error) {
+// listOffsets returns an answer for each of a topic's partitions, or an error.
+func listOffsets(ctx context.Context, client *kgo.Client, query offsetQuery, topic string, partitions []int32) (figures, error) {
 	found := figures{}
-	err := retry(ctx, client, func() (failure error) {
-		request := query.request(partitions, found)
-		if len(request.Topics) == 0 {
-			return nil
+	return found, retry(ctx, client, func() error {
+		err := query.ask(ctx, client, map[string][]int32{topic: partitions}, found)
+		if errors.Is(err, kerr.UnknownTopicOrPartition) {
+			return unknownTopic(ctx, client, topic)
 		}
-		for _, shard := range client.RequestSharded(ctx, request) {
-			if shard.Err != nil {
-				failure = shard.Err
-				continue
-			}
-			for _, t := range shard.Resp.(*kmsg.ListOffsetsResponse).Topics {
-				for _, p := range t.Partitions {
-					if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-						failure = fmt.Errorf("partition %d of %q: %w", p.Partition, t.Topic, err)
-						continue
-					}
-					found[topicPartition{t.Topic, p.Partition}] = p.Offset
-				}
-			}
-		}
-		return failure
+		return err
 	})
-	return found, err
+}
+
+// ask adds to found the answers that it lacks, and returns an error if any is still missing.
+func (q offsetQuery) ask(ctx context.Context, client *kgo.Client, partitions map[string][]int32, found figures) (failure error) {
+	request := q.request(partitions, found)
+	if len(request.Topics) == 0 {
+		return nil
+	}
+	for _, shard := range client.RequestSharded(ctx, request) {
+		if shard.Err != nil {
+			failure = shard.Err
+			continue
+		}
+		for _, t := range shard.Resp.(*kmsg.ListOffsetsResponse).Topics {
+			for _, p := range t.Partitions {
+				if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+					failure = fmt.Errorf("partition %d of %q: %w", p.Partition, t.Topic, err)
+					continue
+				}
+				found[topicPartition{t.Topic, p.Partition}] = p.Offset
+			}
+		}
+	}
+	return failure
 }
 
 func (q offsetQuery) request(partitions map[string][]int32, answered figures) *kmsg.ListOffsetsRequest {
@@ -87,21 +98,30 @@ func (q offsetQuery) request(partitions map[string][]int32, answered figures) *k
 }
 
 // surveyOffsets is for summaries, which show what can be learned of a cluster in
-// trouble. It does not wait for partitions without a leader, and once a leader has
-// failed to answer one query, does not put the others to it.
+// trouble. It does not wait for partitions that lack a leader or have been deleted, and
+// once a leader has failed to answer one query, does not put the others to it.
 func surveyOffsets(ctx context.Context, client *kgo.Client, topics []kmsg.MetadataResponseTopic, queries ...offsetQuery) []figures {
 	answers := make([]figures, len(queries))
 	for i, query := range queries {
-		partitions := map[string][]int32{}
-		for _, t := range topics {
-			name := text(t.Topic)
-			for _, p := range t.Partitions {
-				if p.Leader != noLeader && (i == 0 || answers[i-1].of(name, p.Partition) != Unknown) {
-					partitions[name] = append(partitions[name], p.Partition)
+		answers[i] = figures{}
+		_ = retry(ctx, client, func() error { // What is missing shows as Unknown.
+			partitions := map[string][]int32{}
+			for _, t := range topics {
+				name := text(t.Topic)
+				for _, p := range t.Partitions {
+					if p.Leader != noLeader && (i == 0 || answers[i-1].of(name, p.Partition) != Unknown) {
+						partitions[name] = append(partitions[name], p.Partition)
+					}
 				}
 			}
-		}
-		answers[i], _ = listOffsets(ctx, client, query, partitions) // What is missing shows as Unknown.
+			failure := query.ask(ctx, client, partitions, answers[i])
+			if kerr.IsRetriable(failure) {
+				if now, err := namedMetadata(ctx, client, slices.Collect(maps.Keys(partitions))...); err == nil {
+					topics = now
+				}
+			}
+			return failure
+		})
 	}
 	return answers
 }

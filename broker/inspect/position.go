@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -89,11 +90,11 @@ func storedSpans(ctx context.Context, client *kgo.Client, topic string, wanted [
 	if err != nil {
 		return nil, err
 	}
-	starts, err := listOffsets(ctx, client, startOffsets, map[string][]int32{topic: partitions})
+	starts, err := listOffsets(ctx, client, startOffsets, topic, partitions)
 	if err != nil {
 		return nil, err
 	}
-	ends, err := listOffsets(ctx, client, end, map[string][]int32{topic: partitions})
+	ends, err := listOffsets(ctx, client, end, topic, partitions)
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +103,19 @@ func storedSpans(ctx context.Context, client *kgo.Client, topic string, wanted [
 		spans[i] = Span{p, starts.of(topic, p), max(starts.of(topic, p), ends.of(topic, p))}
 	}
 	return spans, nil
+}
+
+// checkReached refuses an offset that no partition has come to. Kept within what is
+// stored, a mistyped one, or a time in milliseconds, would mean the end of them all.
+func (p Position) checkReached(topic string, spans []Span) error {
+	var highest int64
+	for _, s := range spans {
+		highest = max(highest, s.Until)
+	}
+	if p.kind != atOffset || p.value <= highest {
+		return nil
+	}
+	return refused(kerr.OffsetOutOfRange, fmt.Sprintf("offset %d is beyond the end of %q, which is at %d; give end for that, or a time as 2026-03-01T12:00", p.value, topic, highest))
 }
 
 // resolve returns the position's offset in each span, and never one outside it.
@@ -113,7 +127,7 @@ func (p Position) resolve(ctx context.Context, client *kgo.Client, topic string,
 			partitions[i] = s.Partition
 		}
 		var err error
-		if stamped, err = listOffsets(ctx, client, offsetQuery{timestamp: p.value}, map[string][]int32{topic: partitions}); err != nil {
+		if stamped, err = listOffsets(ctx, client, offsetQuery{timestamp: p.value}, topic, partitions); err != nil {
 			return nil, err
 		}
 	}

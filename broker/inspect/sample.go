@@ -127,10 +127,14 @@ func (k *SampledKey) foundIn(partition int32) {
 	k.Places[i].Records++
 }
 
-// Partitioner returns the partitioner that put the most keys where they are, and the
-// share of the keys that it accounts for. With nothing to go by, it is murmur2.
-func (s *KeySample) Partitioner(partitions int32) (best partitioner.Partitioner, share float64) {
-	most := -1
+// mostKeys is the share that one partitioner must account for to be taken as a topic's own.
+const mostKeys = 0.9
+
+// Partitioner returns the partitioner that put the most keys where they are. It is a guess
+// if it leaves many unexplained, or if another does as well, as all do with one partition.
+// Without keys, it is murmur2 and there is nothing to guess.
+func (s *KeySample) Partitioner(partitions int32) (best partitioner.Partitioner, isGuess bool) {
+	most, isTied := -1, false
 	for _, p := range partitioner.All() {
 		placed := 0
 		for _, k := range s.Keys {
@@ -140,11 +144,10 @@ func (s *KeySample) Partitioner(partitions int32) (best partitioner.Partitioner,
 			}
 		}
 		if placed > most {
-			best, most = p, placed
+			best, most, isTied = p, placed, false
+		} else if placed == most {
+			isTied = true
 		}
 	}
-	if len(s.Keys) == 0 {
-		return best, 1
-	}
-	return best, float64(most) / float64(len(s.Keys))
+	return best, len(s.Keys) > 0 && (isTied || float64(most) < mostKeys*float64(len(s.Keys)))
 }

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,10 +78,15 @@ func (r SeekRequest) plan(ctx context.Context, client *kgo.Client, group Group) 
 	for _, topic := range r.Topics {
 		topics[topic] = true
 	}
+	// The end, or a time, must not skip an open transaction. Offsets are taken at their word.
+	end := stableOffsets
+	if r.By != 0 || r.To.kind == atOffset {
+		end = endOffsets
+	}
 	var moves []Move
 	for _, topic := range slices.Sorted(maps.Keys(topics)) {
-		spans, err := storedSpans(ctx, client, topic, r.Partitions, stableOffsets)
-		if err != nil {
+		spans, err := storedSpans(ctx, client, topic, r.Partitions, end)
+		if err = cmp.Or(err, r.To.checkReached(topic, spans)); err != nil {
 			return nil, err
 		}
 		resolved, err := r.To.resolve(ctx, client, topic, spans)

@@ -83,22 +83,19 @@ func mayAutoCreate(ctx context.Context, client *kgo.Client) bool {
 	})
 }
 
-// awaitPartitions waits until every broker that answers knows of a change, so that
-// the next command sees it wherever it connects. Zero partitions means deleted.
 func awaitPartitions(ctx context.Context, client *kgo.Client, name string, partitions int32) error {
-	request := func() *kmsg.MetadataRequest {
-		request := kmsg.NewPtrMetadataRequest()
-		request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
-		return request
-	}
+	return awaitChange(ctx, client, name, func(t kmsg.MetadataResponseTopic) bool { return len(t.Partitions) >= int(partitions) })
+}
+
+// awaitChange waits until every broker that answers shows a change to a topic, so that
+// the next command sees it wherever it connects.
+func awaitChange(ctx context.Context, client *kgo.Client, name string, shows func(kmsg.MetadataResponseTopic) bool) error {
 	for _, broker := range client.DiscoveredBrokers() {
 		// The change is made, so a broker that stays behind is no failure.
 		_ = retry(ctx, client, func() error {
-			reply, err := request().RequestWith(ctx, broker)
-			if err != nil || len(reply.Topics) == 0 {
-				return nil
-			}
-			if known := int32(len(reply.Topics[0].Partitions)); known < partitions || partitions == 0 && known > 0 {
+			request := kmsg.NewPtrMetadataRequest()
+			request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
+			if reply, err := request.RequestWith(ctx, broker); err == nil && len(reply.Topics) > 0 && !shows(reply.Topics[0]) {
 				return kerr.UnknownTopicOrPartition
 			}
 			return nil
@@ -109,6 +106,10 @@ func awaitPartitions(ctx context.Context, client *kgo.Client, name string, parti
 
 // DeleteTopic deletes a topic and its records.
 func DeleteTopic(ctx context.Context, client *kgo.Client, name string) error {
+	old, err := topicMetadata(ctx, client, name)
+	if err != nil {
+		return err
+	}
 	reply, err := kadm.NewClient(client).DeleteTopic(ctx, name)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return unknownTopic(ctx, client, name)
@@ -116,7 +117,8 @@ func DeleteTopic(ctx context.Context, client *kgo.Client, name string) error {
 	if err != nil {
 		return fmt.Errorf("delete topic %q: %w", name, refused(err, reply.ErrMessage))
 	}
-	return awaitPartitions(ctx, client, name, 0)
+	// A running producer may have it created again at once.
+	return awaitChange(ctx, client, name, func(t kmsg.MetadataResponseTopic) bool { return len(t.Partitions) == 0 || t.TopicID != old.TopicID })
 }
 
 // Growth is what more partitions would do to the keys that a topic holds.
@@ -169,12 +171,19 @@ func GrowTopic(ctx context.Context, client *kgo.Client, name string, partitions 
 
 // PlanTrim returns how the start of each wanted partition, or of all, moves when the records before a position go.
 func PlanTrim(ctx context.Context, client *kgo.Client, topic string, partitions []int32, until Position) ([]Move, error) {
-	spans, err := Range{Topic: topic, Partitions: partitions, Until: until, Uncommitted: true}.Spans(ctx, client)
+	spans, err := storedSpans(ctx, client, topic, partitions, endOffsets)
+	if err = cmp.Or(err, until.checkReached(topic, spans)); err != nil {
+		return nil, err
+	}
+	starts, err := until.resolve(ctx, client, topic, spans)
+	if err != nil {
+		return nil, err
+	}
 	moves := make([]Move, len(spans))
 	for i, s := range spans {
-		moves[i] = Move{topic, s.Partition, s.From, s.Until}
+		moves[i] = Move{topic, s.Partition, s.From, starts[i]}
 	}
-	return moves, err
+	return moves, nil
 }
 
 // Trim carries out a plan.

@@ -3,10 +3,12 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -117,12 +119,16 @@ func describeTopics(ctx context.Context, client *kgo.Client, metadata []kmsg.Met
 }
 
 // TopicSettings returns each topic's settings in order of name. With an error, it
-// still returns those that it got.
+// still returns those that it got. It does not wait for a topic that has been deleted.
 func TopicSettings(ctx context.Context, client *kgo.Client, topics ...string) (map[string][]Setting, error) {
 	all := map[string][]Setting{}
 	return all, retry(ctx, client, func() error {
 		resources, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, topics...)
 		for _, resource := range resources {
+			if errors.Is(resource.Err, kerr.UnknownTopicOrPartition) {
+				err = cmp.Or(err, unknownTopic(ctx, client, resource.Name))
+				continue
+			}
 			if resource.Err != nil {
 				err = fmt.Errorf("settings of topic %q: %w", resource.Name, resource.Err)
 				continue

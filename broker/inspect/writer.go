@@ -81,6 +81,7 @@ func NewWriter(ctx context.Context, client *kgo.Client, topic string, options Wr
 		return kgo.NewClient(slices.Concat(client.Opts(), []kgo.Opt{
 			kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codecs[codec]),
 			kgo.ProducerBatchMaxBytes(int32(batchBytes)), kgo.MaxBufferedBytes(max(bufferedBytes, batchBytes)),
+			kgo.StopProducerOnDataLossDetected(), // Otherwise it writes on past records that the broker has lost.
 		})...)
 	}
 	if w.producer, err = newProducer(w.batchBytes); err != nil {

@@ -49,13 +49,14 @@ type Options struct {
 
 // Cluster is the nodes that run in this process.
 type Cluster struct {
-	options  Options
-	members  []*member // in order of id
-	links    *links
-	faults   *fault.Set // nil when they are off
-	dataDirs []string
-	client   ClientSecurity
-	scratch  *scratchDir // nil unless ephemeral
+	options      Options
+	members      []*member // in order of id
+	links        *links
+	faults       *fault.Set // nil when they are off
+	dataDirs     []string
+	isDisposable bool
+	client       ClientSecurity
+	scratch      *scratchDir // nil unless ephemeral
 
 	turn        chan struct{} // held by whoever starts or stops members
 	isResetting atomic.Bool
@@ -144,6 +145,7 @@ func (c *Cluster) planMembers() error {
 		}
 		c.faults = fault.NewSet(served)
 	}
+	c.isDisposable = c.options.Faults != nil && *c.options.Faults || c.options.Ephemeral && !p.namesControllers()
 	for _, options := range nodes {
 		c.addMember(options)
 	}
@@ -185,6 +187,10 @@ func (c *Cluster) Nodes() (nodes []*node.Node) {
 
 // Faults returns the cluster's faults, or nil if they are off.
 func (c *Cluster) Faults() *fault.Set { return c.faults }
+
+// IsDisposable reports whether the user has said that the cluster's data does not matter:
+// by asking for faults, or by keeping nothing in a cluster that is all in this process.
+func (c *Cluster) IsDisposable() bool { return c.isDisposable }
 
 // DataDirs returns where the data is kept; nil if it is not.
 func (c *Cluster) DataDirs() []string { return c.dataDirs }

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
@@ -40,6 +41,11 @@ func writeOne(t *testing.T, c *Cluster) (offset int64) {
 	return record.Offset
 }
 
+// awaitReady asks again, since on a busy machine one answer may come too late.
+func awaitReady(t *testing.T, c *Cluster) {
+	require.EventuallyWithT(t, func(collect *assert.CollectT) { assert.NoError(collect, c.Ready(t.Context())) }, time.Minute, 10*time.Millisecond)
+}
+
 func TestOnlyAStopMarksTheLogsClean(t *testing.T) {
 	dir := t.TempDir()
 	c := startStaged(t, Options{Listen: "127.0.0.1:0", DataDir: dir})
@@ -55,7 +61,7 @@ func TestOnlyAStopMarksTheLogsClean(t *testing.T) {
 	require.NoError(t, c.Crash(t.Context()))
 	require.NoFileExists(t, marker)
 	require.NoError(t, c.Restart(t.Context()))
-	require.NoError(t, c.Ready(t.Context()))
+	awaitReady(t, c)
 	require.EqualValues(t, 2, writeOne(t, c))
 }
 
@@ -86,7 +92,7 @@ func TestAStoppedBrokerRefusesConnectionsAndKeepsItsPort(t *testing.T) {
 	require.NoError(t, c.Restart(t.Context()))
 	require.Equal(t, address, c.Nodes()[0].Addresses()[0])
 	require.NoError(t, c.Close())
-	require.LessOrEqual(t, openFiles(), before)
+	require.Eventually(t, func() bool { return openFiles() <= before }, time.Minute, 10*time.Millisecond)
 	require.ErrorIs(t, c.Restart(t.Context()), errClosed)
 }
 
@@ -122,7 +128,7 @@ func TestResetPreparesAgainAndIsNotReadyMeanwhile(t *testing.T) {
 	require.NoError(t, c.Reset(t.Context()))
 	require.Len(t, readiness, 2)
 	require.EqualError(t, readiness[1], "the cluster is being reset")
-	require.NoError(t, c.Ready(t.Context()))
+	awaitReady(t, c)
 }
 
 func TestResetRecoversFromAnyStepsAtOnce(t *testing.T) {

@@ -147,7 +147,11 @@ func (n *Node) reassign(ctx context.Context, tp protocol.TopicPartition, replica
 	if err != nil {
 		return err
 	}
-	result := response.(*kmsg.AlterPartitionAssignmentsResponse).Topics[0].Partitions[0]
+	reply := response.(*kmsg.AlterPartitionAssignmentsResponse)
+	if err := refusalOf(reply.ErrorCode, reply.ErrorMessage); err != nil {
+		return err
+	}
+	result := reply.Topics[0].Partitions[0]
 	return refusalOf(result.ErrorCode, result.ErrorMessage)
 }
 

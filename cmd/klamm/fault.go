@@ -1,16 +1,20 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/klamm-io/klamm/broker/web"
 	"github.com/klamm-io/klamm/broker/web/control"
+	"github.com/klamm-io/klamm/cmd/klamm/client"
 )
 
 // faultFlags are shared by the fault commands, each of which is one call to the HTTP port.
@@ -27,7 +31,7 @@ func newFaultCommand() *cobra.Command {
 		Long: "Stage failures in a running broker, through its HTTP port. The broker allows this\n" +
 			"if all its listeners are on loopback, or if it was started with --faults on.",
 		Example: "  klamm fault add --api Produce --topic orders --lose-reply --times 1\n  klamm fault crash 2\n  klamm fault reset",
-		Args:    cobra.NoArgs,
+		Args:    takes(cobra.NoArgs),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	f.http.define(command)
@@ -41,22 +45,51 @@ func newFaultCommand() *cobra.Command {
 		f.brokersCommand("heal", "Join isolated brokers to the others again"),
 		f.moveLeaderCommand(), f.rebalanceCommand(), f.pretendCommand(), f.resetCommand(),
 	)
+	command.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return client.Usage(cmd, "%v", err) })
 	return command
 }
+
+// takes is a check of the arguments that fails as the client commands do.
+func takes(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := check(cmd, args); err != nil {
+			return client.Usage(cmd, "%v", err)
+		}
+		return nil
+	}
+}
+
+// controlTimeout outlasts the minute in which a broker makes a change or gives up.
+const controlTimeout = 2 * time.Minute
 
 // callControl prints the reply to one request.
 func callControl[Reply any](cmd *cobra.Command, f *faultFlags, method, path string, body any, show func(io.Writer, Reply) error) error {
 	if f.http.givenAddress() == httpOff {
 		return errors.New("failures are staged through the HTTP port, which is off")
 	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), controlTimeout)
+	defer cancel()
 	var reply Reply
-	if err := f.http.client().Do(cmd.Context(), method, control.Prefix+path, body, &reply); err != nil {
-		return err
+	if err := f.http.client().Do(ctx, method, control.Prefix+path, body, &reply); err != nil {
+		return withExitStatus(cmd, err)
 	}
 	if f.asJSON {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(reply)
 	}
 	return show(cmd.OutOrStdout(), reply)
+}
+
+func withExitStatus(cmd *cobra.Command, err error) error {
+	refusal, isAnswered := errors.AsType[*web.StatusError](err)
+	switch {
+	case !isAnswered, refusal.Status == http.StatusUnauthorized:
+		return client.Unreachable(err)
+	case refusal.Status == http.StatusBadRequest:
+		return client.Usage(cmd, "%v", err)
+	case refusal.Status == http.StatusNotFound:
+		return client.NotFound(err)
+	}
+	return err
 }
 
 func (f *faultFlags) brokersCommand(verb, short string) *cobra.Command {
@@ -65,12 +98,12 @@ func (f *faultFlags) brokersCommand(verb, short string) *cobra.Command {
 		Use: verb + " BROKER...", Short: short,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if chosen.All == (len(args) > 0) {
-				return errors.New("give either the ids of brokers or --all")
+				return client.Usage(cmd, "give either the ids of brokers or --all")
 			}
 			for _, arg := range args {
 				id, err := strconv.ParseInt(arg, 10, 32)
 				if err != nil {
-					return fmt.Errorf("%q is not the id of a broker; klamm fault list shows them", arg)
+					return client.Usage(cmd, "%q is not the id of a broker, as klamm fault list shows them", arg)
 				}
 				chosen.IDs = append(chosen.IDs, int32(id))
 			}
@@ -84,11 +117,11 @@ func (f *faultFlags) brokersCommand(verb, short string) *cobra.Command {
 func (f *faultFlags) moveLeaderCommand() *cobra.Command {
 	var to int32
 	command := &cobra.Command{
-		Use: "move-leader TOPIC PARTITION", Short: "Make another broker the leader of a partition", Args: cobra.ExactArgs(2),
+		Use: "move-leader TOPIC PARTITION", Short: "Make another broker the leader of a partition", Args: takes(cobra.ExactArgs(2)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			partition, err := strconv.ParseInt(args[1], 10, 32)
 			if err != nil {
-				return fmt.Errorf("%q is not the number of a partition", args[1])
+				return client.Usage(cmd, "%q is not the number of a partition", args[1])
 			}
 			move := control.Leader{Topic: args[0], Partition: int32(partition), Broker: ifFlagGiven(cmd, "to", to)}
 			return callControl(cmd, f, http.MethodPost, "/move-leader", move, func(w io.Writer, moved control.Leader) error {
@@ -110,7 +143,7 @@ func ifFlagGiven[T any](cmd *cobra.Command, name string, value T) *T {
 
 func (f *faultFlags) rebalanceCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "rebalance GROUP", Short: "Begin a rebalance of a group", Args: cobra.ExactArgs(1),
+		Use: "rebalance GROUP", Short: "Begin a rebalance of a group", Args: takes(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return callControl(cmd, f, http.MethodPost, "/rebalance", control.Group{Group: args[0]}, func(w io.Writer, g control.Group) error {
 				_, err := fmt.Fprintf(w, "the group %q is rebalancing\n", g.Group)
@@ -122,7 +155,7 @@ func (f *faultFlags) rebalanceCommand() *cobra.Command {
 
 func (f *faultFlags) pretendCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "pretend VERSION|off", Short: "Offer clients only what an older Kafka does", Args: cobra.ExactArgs(1),
+		Use: "pretend VERSION|off", Short: "Offer clients only what an older Kafka does", Args: takes(cobra.ExactArgs(1)),
 		Example: "  klamm fault pretend 2.8",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var pretence control.Pretence
@@ -136,9 +169,11 @@ func (f *faultFlags) pretendCommand() *cobra.Command {
 
 func (f *faultFlags) resetCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "reset", Short: "End every fault, and delete all topics, groups and transactions", Args: cobra.NoArgs,
+		Use: "reset", Short: "End every fault, and delete all topics, groups and transactions", Args: takes(cobra.NoArgs),
 		Long: "End every fault, start every broker, and delete all topics, groups and transactions.\n" +
-			"The topics of --topic and --seed come back. Users, ACLs, quotas and broker settings stay.",
+			"The topics of --topic and --seed come back. Users, ACLs, quotas and broker settings stay.\n" +
+			"The broker must run with --ephemeral or --faults on. To keep the data, use remove --all,\n" +
+			"heal --all, restart --all and pretend off.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return callControl(cmd, f, http.MethodPost, "/reset", nil, showFaultBrokers)
 		},

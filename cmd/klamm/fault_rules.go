@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"time"
@@ -10,11 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/klamm-io/klamm/broker/fault"
+	"github.com/klamm-io/klamm/cmd/klamm/client"
 )
 
 func (f *faultFlags) listCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "list [RULE]", Short: "Show the active rules and the brokers, or one rule even if it is spent", Args: cobra.MaximumNArgs(1),
+		Use: "list [RULE]", Short: "Show the active rules and the brokers, or one rule even if it is spent", Args: takes(cobra.MaximumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
 				return callControl(cmd, f, http.MethodGet, "/faults/"+url.PathEscape(args[0]), nil, showFaultRule)
@@ -33,7 +32,7 @@ func (f *faultFlags) addCommand() *cobra.Command {
 		disconnect, loseReply bool
 	)
 	command := &cobra.Command{
-		Use: "add", Short: "Add a rule that hits chosen requests", Args: cobra.NoArgs,
+		Use: "add", Short: "Add a rule that hits chosen requests", Args: takes(cobra.NoArgs),
 		Long:    "Add a rule that hits the requests which match every flag given.\nChoose what it does with one of --error, --delay, --disconnect and --lose-reply.",
 		Example: "  klamm fault add --api Produce --topic orders --error NOT_ENOUGH_REPLICAS --times 3\n  klamm fault add --client-id billing --delay 200ms --probability 0.1",
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -41,7 +40,7 @@ func (f *faultFlags) addCommand() *cobra.Command {
 			rule.Probability, rule.DelayMillis = ifFlagGiven(cmd, "probability", probability), delay.Milliseconds()
 			var isSole bool
 			if rule.Action, isSole = fault.SoleAction(rule.Error != "", cmd.Flags().Changed("delay"), disconnect, loseReply); !isSole {
-				return errors.New("give exactly one of --error, --delay, --disconnect and --lose-reply")
+				return client.Usage(cmd, "give exactly one of --error, --delay, --disconnect and --lose-reply")
 			}
 			return callControl(cmd, f, http.MethodPost, "/faults", rule, showFaultRule)
 		},
@@ -66,11 +65,11 @@ func (f *faultFlags) addCommand() *cobra.Command {
 func (f *faultFlags) removeCommand() *cobra.Command {
 	var all bool
 	command := &cobra.Command{
-		Use: "remove RULE", Short: "Remove a rule", Args: cobra.MaximumNArgs(1),
+		Use: "remove RULE", Short: "Remove a rule", Args: takes(cobra.MaximumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case all == (len(args) == 1):
-				return fmt.Errorf("give either the id of a rule or --all; %s list shows them", cmd.Parent().CommandPath())
+				return client.Usage(cmd, "give either the id of a rule or --all")
 			case all:
 				return callControl(cmd, f, http.MethodDelete, "/faults", nil, showFaultRules)
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klamm-io/klamm/broker/web"
+	"github.com/klamm-io/klamm/cmd/klamm/client"
 )
 
 func runFault(t *testing.T, ready readyLine, args ...string) string {
@@ -71,6 +72,28 @@ func TestFaultCommandsPrintJSONAndExplainFailures(t *testing.T) {
 		"explode":                     "unknown command",
 	} {
 		require.Contains(t, failureOf(t, append([]string{"fault", "--http", ready.HTTP}, strings.Fields(args)...)...), reason, args)
+	}
+}
+
+func TestFaultCommandsExitAsTheClientCommandsDo(t *testing.T) {
+	ready, _ := runServe(t, "--ephemeral", "--listen", "127.0.0.1:0", "--http-token", "secret")
+	for args, status := range map[string]int{
+		"isolate 1": 1, "explode": 2, "crash": 2, "list --bogus": 2, "move-leader orders": 2, "add --delay 0s": 2, "list --http-token wrong": 3, "crash 7": 4,
+	} {
+		command := newRootCommand()
+		command.SetArgs(append([]string{"fault", "--http", ready.HTTP, "--http-token", "secret"}, strings.Fields(args)...))
+		err := command.ExecuteContext(t.Context())
+		require.Error(t, err, args)
+		require.Equal(t, status, client.ExitStatus(err), args)
+	}
+}
+
+func TestResetSparesADataDirectoryUnlessFaultsWereAskedFor(t *testing.T) {
+	for mode, status := range map[string]int{"auto": http.StatusForbidden, "on": http.StatusOK} {
+		dir := t.TempDir()
+		ready, _ := runServe(t, "--data-dir", dir, "--listen", "127.0.0.1:0", "--faults", mode)
+		require.Equal(t, status, statusOfControl(t, ready, "", "/reset", `{}`), mode)
+		require.Equal(t, http.StatusOK, statusOfControl(t, ready, "", "/faults", `{"action":"disconnect"}`), mode)
 	}
 }
 

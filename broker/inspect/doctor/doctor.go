@@ -167,7 +167,9 @@ func (e *examination) examineTopics(ctx context.Context, topics []inspect.Topic)
 		names[i] = topic.Name
 	}
 	settings, err := inspect.TopicSettings(ctx, e.client, names...)
-	e.skip("retention", err)
+	if !errors.Is(err, inspect.ErrNotFound) { // A topic may go while it is examined.
+		e.skip("retention", err)
+	}
 	for i, topic := range topics {
 		topic.Settings = settings[topic.Name]
 		e.add(replication(topic)...)

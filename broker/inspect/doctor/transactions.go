@@ -42,6 +42,9 @@ func (e *examination) examineTransactions(ctx context.Context, first, last snaps
 		if err != nil {
 			return err
 		}
+		if blocked := blockers[id][0]; !transaction.Topics.Lookup(blocked.Topic, blocked.Partition) {
+			transaction = kadm.DescribedTransaction{} // It is a later one of the same producer.
+		}
 		began := time.UnixMilli(blockers[id][0].LastTimestamp)
 		if transaction.State == ongoing {
 			began = time.UnixMilli(transaction.StartTimestamp)

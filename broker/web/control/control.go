@@ -53,6 +53,9 @@ type (
 
 var errOff = errors.New("failures on demand are off, as they are unless every listener is on loopback; start the broker with --faults on")
 
+// errKeepsData stops a test that finds somebody's own broker at the default port.
+var errKeepsData = errors.New("a reset deletes every topic, and this cluster may hold data that is meant to last; to allow that, start the broker with --faults on")
+
 type routes struct{ cluster *launch.Cluster }
 
 // Mount adds the routes to a server. While faults are off, only the overview answers.
@@ -116,6 +119,8 @@ func statusOf(err error) int {
 	switch {
 	case isBad:
 		return http.StatusBadRequest
+	case errors.Is(err, errKeepsData):
+		return http.StatusForbidden
 	case isMissing, errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.GroupIDNotFound), errors.Is(err, kerr.BrokerIDNotRegistered):
 		return http.StatusNotFound
 	case errors.Is(err, context.DeadlineExceeded):
@@ -196,6 +201,9 @@ func (r routes) pretend(_ context.Context, pretence Pretence) (any, error) {
 }
 
 func (r routes) reset(ctx context.Context, _ struct{}) (any, error) {
+	if !r.cluster.IsDisposable() {
+		return nil, errKeepsData
+	}
 	err := r.cluster.Reset(ctx)
 	return r.overview(), err
 }

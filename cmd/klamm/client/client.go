@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -41,7 +42,7 @@ func family(name, short string, members ...*cobra.Command) *cobra.Command {
 		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
 			return exitError{exitUsage, fmt.Errorf("there is no %s command %q; did you mean %q?", name, args[0], near[0])}
 		}
-		return usage(cmd, "there is no command %q", args[0])
+		return Usage(cmd, "there is no command %q", args[0])
 	}
 	// Otherwise a mistyped command would be reported as an unknown flag.
 	command.FParseErrWhitelist.UnknownFlags = true
@@ -73,7 +74,7 @@ func define(command *cobra.Command, run func(*session) error) *cobra.Command {
 	s.connection.define(command)
 	defineCompletion(command, &s.connection)
 	command.Args = checkArgs
-	command.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usage(cmd, "%v", err) })
+	command.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return Usage(cmd, "%v", err) })
 	command.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
@@ -122,10 +123,10 @@ func argumentNames(cmd *cobra.Command) []string { return strings.Fields(cmd.Use)
 func checkArgs(cmd *cobra.Command, args []string) error {
 	names := argumentNames(cmd)
 	if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
-		return usage(cmd, "%s is missing", strings.TrimSuffix(names[len(args)], "..."))
+		return Usage(cmd, "%s is missing", strings.TrimSuffix(names[len(args)], "..."))
 	}
 	if len(args) > len(names) && !strings.Contains(cmd.Use, "...") {
-		return usage(cmd, "%q is one argument too many", args[len(names)])
+		return Usage(cmd, "%q is one argument too many", args[len(names)])
 	}
 	return nil
 }
@@ -139,7 +140,7 @@ func (s *session) exclude(names ...string) error {
 		}
 	}
 	if len(given) > 1 {
-		return usage(s.cmd, "--%s and --%s do not go together", given[0], given[1])
+		return Usage(s.cmd, "--%s and --%s do not go together", given[0], given[1])
 	}
 	return nil
 }
@@ -151,7 +152,7 @@ func (s *session) require(names ...string) error {
 			return s.exclude(names...)
 		}
 	}
-	return usage(s.cmd, "give --%s", strings.Join(names, " or --"))
+	return Usage(s.cmd, "give --%s", strings.Join(names, " or --"))
 }
 
 // connectAfter connects unless a check of the flags has failed.
@@ -162,19 +163,38 @@ func (s *session) connectAfter(checks ...error) error {
 	return s.connect()
 }
 
-// deleteEach stops at the first failure, and says what was deleted before it.
-func (s *session) deleteEach(kind string, names []string, remove func(context.Context, *kgo.Client, string) error) error {
+// deletion is how one kind of thing is deleted, with its content.
+type deletion struct {
+	kind, content string
+	find          func(name string) error
+	remove        func(context.Context, *kgo.Client, string) error
+}
+
+// deleteNamed deletes nothing if a name is wrong. After that it stops at the first
+// failure, and says what was deleted before it.
+func (s *session) deleteNamed(d deletion, yes bool) error {
+	names := slices.Compact(slices.Sorted(slices.Values(s.args)))
+	for _, name := range names {
+		if err := d.find(name); err != nil {
+			return err
+		}
+	}
+	if !yes && s.interactive() {
+		if err := s.confirm("Delete %s, with every %s?", strings.Join(names, ", "), d.content); err != nil {
+			return err
+		}
+	}
 	var err error
 	deleted := []string{}
 	for _, name := range names {
-		if err = remove(s.ctx, s.kafka, name); err != nil {
+		if err = d.remove(s.ctx, s.kafka, name); err != nil {
 			break
 		}
 		deleted = append(deleted, name)
 	}
 	return cmp.Or(err, s.result(map[string]any{"deleted": deleted}, func() {
 		for _, name := range deleted {
-			s.line("Deleted %s %s.", kind, name)
+			s.line("Deleted %s %s.", d.kind, name)
 		}
 	}))
 }

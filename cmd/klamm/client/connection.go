@@ -42,7 +42,10 @@ type connection struct {
 func (c *connection) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("connection", pflag.ContinueOnError)
 	flags.SortFlags = false
-	flags.StringVarP(&c.bootstrap, "bootstrap", "b", "", "connect to `HOST:PORT`, or several with commas (default $"+bootstrapVariable+" or "+defaultBootstrap+")")
+	flags.FuncP("bootstrap", "b", "connect to `HOST:PORT`, or several with commas (default $"+bootstrapVariable+" or "+defaultBootstrap+")", func(list string) error {
+		c.bootstrap = list
+		return notEmpty(list)
+	})
 	flags.DurationVar(&c.timeout, "timeout", 30*time.Second, "give up on a broker that fails to answer for this `DURATION`")
 	flags.BoolVar(&c.tls, "tls", false, "use TLS; the other --tls flags imply it")
 	flags.StringVar(&c.caFile, "tls-ca", "", "trust the certificates in this PEM `FILE`, not the system's")
@@ -94,11 +97,11 @@ func (c *connection) usesTLS() bool {
 func (c *connection) open(ctx context.Context, cmd *cobra.Command) (*kgo.Client, error) {
 	options, err := c.options()
 	if err != nil {
-		return nil, usage(cmd, "%v", err)
+		return nil, Usage(cmd, "%v", err)
 	}
 	client, err := kgo.NewClient(options...)
 	if err != nil {
-		return nil, usage(cmd, "--bootstrap: %v", err)
+		return nil, Usage(cmd, "--bootstrap: %v", err)
 	}
 	if err := c.probe(ctx, client); err != nil {
 		client.Close()

@@ -28,6 +28,7 @@ func TestUsageErrorsNeedNoCluster(t *testing.T) {
 		"group seek g": "give --to or --by", "key k": "give --partitions or --topic", "produce t --json --keyed": "do not go together",
 		"produce t -H x": "NAME=VALUE", "produce t --compression rar": "choose one of", "produce t --partitioner md5": "murmur2",
 		"cluster --sasl-mechanism plain": "--user", "cluster --user a:b --sasl-mechanism gssapi": "choose PLAIN", "cluster --tls-ca client.go": "holds no PEM",
+		"cluster --bootstrap=": "it is empty", "group seek g --to end --topic=": "it is empty", "group seek g --by 0": "other than 0",
 	} {
 		s.fails(exitUsage, message, strings.Fields(command)...)
 	}

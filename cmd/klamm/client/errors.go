@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/broker/inspect"
 )
@@ -40,9 +41,16 @@ func ExitStatus(err error) int {
 	return exitFailure
 }
 
-func usage(cmd *cobra.Command, format string, args ...any) error {
+// Usage returns the error for a wrong argument or flag.
+func Usage(cmd *cobra.Command, format string, args ...any) error {
 	return exitError{exitUsage, fmt.Errorf("%s; see %s --help", fmt.Sprintf(format, args...), cmd.CommandPath())}
 }
+
+// NotFound gives an error the status of a thing that does not exist.
+func NotFound(err error) error { return exitError{exitNotFound, err} }
+
+// Unreachable gives an error the status of a broker that does not answer or refuses the login.
+func Unreachable(err error) error { return exitError{exitUnreachable, err} }
 
 // explain gives an error its exit status, and advice where it has none.
 func explain(err error) error {
@@ -52,12 +60,12 @@ func explain(err error) error {
 	case err == nil, explained:
 		return err
 	case errors.Is(err, inspect.ErrNotFound):
-		return exitError{exitNotFound, err}
+		return NotFound(err)
 	case inspect.Denied(err):
 		return exitError{exitFailure, fmt.Errorf("the cluster's ACLs do not allow this; log in as another --user, or ask for the right (%w)", err)}
-	case errors.Is(err, kerr.LeaderNotAvailable), errors.Is(err, kerr.NotLeaderForPartition), errors.Is(err, kerr.CoordinatorNotAvailable):
+	case errors.Is(err, kerr.LeaderNotAvailable), errors.Is(err, kerr.NotLeaderForPartition), errors.Is(err, kerr.CoordinatorNotAvailable), errors.Is(err, kerr.BrokerNotAvailable):
 		return exitError{exitUnreachable, fmt.Errorf("a broker that is needed is down; klamm doctor shows what is affected (%w)", err)}
-	case network, errors.Is(err, io.EOF), errors.Is(err, context.DeadlineExceeded):
+	case network, errors.Is(err, io.EOF), errors.Is(err, context.DeadlineExceeded), errors.Is(err, kerr.RequestTimedOut), kgo.IsRetryableBrokerErr(err):
 		return exitError{exitUnreachable, fmt.Errorf("the cluster stopped answering: %w", err)}
 	}
 	return exitError{exitFailure, err}

@@ -71,6 +71,14 @@ func codecFlag(command *cobra.Command, target *string) {
 	})
 }
 
+// notEmpty keeps a shell variable that is not set from selecting the flag's default.
+func notEmpty(text string) error {
+	if strings.TrimSpace(text) == "" {
+		return errors.New("it is empty")
+	}
+	return nil
+}
+
 func splitPair(text string) (name, value string, err error) {
 	name, value, found := strings.Cut(text, "=")
 	if !found || name == "" {

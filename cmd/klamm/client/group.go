@@ -1,9 +1,11 @@
 package client
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -95,8 +97,16 @@ func groupSeek() *cobra.Command {
 		Example: "  klamm group seek billing --topic orders --to start\n  klamm group seek billing --to 15m --dry-run\n  klamm group seek billing --partition 2 --by 1",
 	}
 	positionFlag(command, &request.To, "to", "move to `POSITION`")
-	command.Flags().Int64Var(&request.By, "by", 0, "move by `N` offsets; back if it is negative")
-	command.Flags().StringSliceVar(&request.Topics, "topic", nil, "in this `TOPIC`; repeatable (default: those it has offsets for)")
+	command.Flags().Func("by", "move by `N` offsets; back if it is negative", func(text string) (err error) {
+		if request.By, err = strconv.ParseInt(text, 10, 64); err != nil || request.By == 0 {
+			return errors.New("give a whole number other than 0")
+		}
+		return nil
+	})
+	command.Flags().Func("topic", "in this `TOPIC`; repeatable (default: those it has offsets for)", func(list string) error {
+		request.Topics = append(request.Topics, strings.Split(list, ",")...)
+		return notEmpty(list)
+	})
 	partitionsFlag(command, &request.Partitions)
 	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "only show what would happen")
 	return define(command, func(s *session) error {
@@ -107,6 +117,9 @@ func groupSeek() *cobra.Command {
 		moves, err := inspect.Seek(s.ctx, s.kafka, request)
 		if err != nil {
 			return err
+		}
+		if !slices.ContainsFunc(moves, func(m inspect.Move) bool { return m.From != inspect.Unknown }) {
+			s.note("Group %s had no offsets there. If you meant another, klamm group list shows them.", request.Group)
 		}
 		return s.result(moved{moves, request.DryRun}, func() {
 			var rows [][]any
@@ -130,11 +143,10 @@ func groupDelete() *cobra.Command {
 	}
 	yesFlag(command, &yes)
 	return define(command, connected(func(s *session) error {
-		if !yes && s.interactive() {
-			if err := s.confirm("Delete %s, with every offset?", strings.Join(s.args, ", ")); err != nil {
-				return err
-			}
+		find := func(name string) error {
+			_, err := inspect.DescribeGroup(s.ctx, s.kafka, name)
+			return err
 		}
-		return s.deleteEach("group", s.args, inspect.DeleteGroup)
+		return s.deleteNamed(deletion{"group", "offset", find, inspect.DeleteGroup}, yes)
 	}))
 }

@@ -28,8 +28,15 @@ func testSeek(s shell) {
 	require.Regexp(s, group[:16]+`\\x1b\[2J +classic +Empty +0 +4 +`+topic, s.ok("group", "list"))
 	require.Regexp(s, topic+` +1 +0 +4 +4 +-`, s.ok("group", "describe", group))
 
-	s.fails(exitNotFound, "did you mean", "group", "delete", group[1:])
-	s.ok("group", "delete", group)
+	s.fails(exitFailure, "beyond the end", "group", "seek", group, "--to", "1772366400000")
+
+	s.begin(uniqueName(), topic, "open", "open", "open")
+	require.Equal(s, []int64{12, 2}, committed("--by", "2"))
+	require.Equal(s, []int64{13, 3}, committed("--by", "1"), "a step forward never goes back")
+	require.Equal(s, []int64{10, 4}, committed("--to", "end"), "the end is before an open transaction")
+
+	s.fails(exitNotFound, "did you mean", "group", "delete", group, group[1:]) // One wrong name deletes nothing.
+	s.ok("group", "delete", group, group)
 	s.fails(exitNotFound, "there is no group", "group", "describe", group)
 }
 

@@ -32,7 +32,7 @@ func key() *cobra.Command {
 		key, field := []byte(s.args[0]), "key"
 		if encoded {
 			if key, err = base64.StdEncoding.DecodeString(s.args[0]); err != nil {
-				return usage(s.cmd, "%q is not padded, standard base64", s.args[0])
+				return Usage(s.cmd, "%q is not padded, standard base64", s.args[0])
 			}
 			field = "key_base64"
 		}

@@ -162,7 +162,7 @@ func (f *produceFlags) copyLines(lines *inspect.LineReader, writer *inspect.Writ
 		record.Headers = append(record.Headers, f.headers...)
 		switch err := writer.Write(record); {
 		case errors.Is(err, inspect.ErrNotFound) && f.partition == inspect.AnyPartition:
-			return &inspect.LineError{Line: lines.Line, Err: fmt.Errorf("%w; --repartition places records by their keys", err)}
+			return &inspect.LineError{Line: lines.Line, Err: fmt.Errorf("%w; write to a topic with as many partitions as the records came from, or place them by their keys with --repartition", err)}
 		case errors.Is(err, kerr.MessageTooLarge):
 			return &inspect.LineError{Line: lines.Line, Err: err}
 		case err != nil:

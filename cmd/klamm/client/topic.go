@@ -2,7 +2,6 @@ package client
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -126,17 +125,10 @@ func topicDelete() *cobra.Command {
 	}
 	yesFlag(command, &yes)
 	return define(command, connected(func(s *session) error {
-		names := slices.Compact(slices.Sorted(slices.Values(s.args)))
-		for _, name := range names {
-			if _, err := inspect.PartitionCount(s.ctx, s.kafka, name); err != nil {
-				return err
-			}
+		find := func(name string) error {
+			_, err := inspect.PartitionCount(s.ctx, s.kafka, name)
+			return err
 		}
-		if !yes && s.interactive() {
-			if err := s.confirm("Delete %s, with every record?", strings.Join(names, ", ")); err != nil {
-				return err
-			}
-		}
-		return s.deleteEach("topic", names, inspect.DeleteTopic)
+		return s.deleteNamed(deletion{"topic", "record", find, inspect.DeleteTopic}, yes)
 	}))
 }

@@ -123,9 +123,6 @@ func topicTrim() *cobra.Command {
 	})
 }
 
-// mostKeys is the share that one partitioner must account for to be taken as the topic's own.
-const mostKeys = 0.9
-
 func topicCopy() *cobra.Command {
 	var request inspect.CopyRequest
 	command := &cobra.Command{
@@ -146,8 +143,9 @@ func topicCopy() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if request.Partitioner == "" && copied.PartitionerShare < mostKeys {
-			s.note("Warning: no one partitioner accounts for where %s has its keys. Producers of %s must use %s.", copied.Source, copied.Target, copied.Partitioner)
+		if copied.PartitionerGuessed {
+			s.note("Warning: the keys of %s do not show which partitioner its producers use. Those of %s must use %s; if they do not, copy again with --partitioner.",
+				copied.Source, copied.Target, copied.Partitioner)
 		}
 		if copied.Remaining > 0 {
 			s.note("Warning: %s of %s came during the copy or wait behind an open transaction, and were not copied.", inspect.Plural(copied.Remaining, "record"), copied.Source)

@@ -67,6 +67,7 @@ func testTrim(s shell) {
 	s.fill(topic, 0, 10, 1, "-p", "0")
 	s.fill(topic, 10, 2, 1, "-p", "1")
 	require.Equal(s, []inspect.Move{{Topic: topic, To: 8}, {Topic: topic, Partition: 1, To: 2}}, decode[moved](s, "topic", "trim", topic, "--until", "8", "--dry-run").Moves)
+	s.fails(exitFailure, "offset 1772366400000 is beyond the end", "topic", "trim", topic, "--until", "1772366400000")
 	require.EqualValues(s, 12, s.describe(topic).Records)
 	require.Contains(s, s.ok("topic", "trim", topic, "--until", "8", "-p", "0"), "Deleted 8 records.")
 	require.Equal(s, "8\n9\n", s.ok("consume", topic, "-p", "0", "--from", "3"))
@@ -136,7 +137,7 @@ func testCopyOfGrownTopic(s shell) {
 func testCopyKeepsAppendTimes(s shell) {
 	source, target := s.topic(1, "message.timestamp.type=LogAppendTime", "message.timestamp.before.max.ms=0"), uniqueName()
 	s.fill(source, 0, 5, 2)
-	s.ok("topic", "copy", source, target, "--partitions", "2")
+	require.True(s, decode[inspect.Copied](s, "topic", "copy", source, target, "--partitions", "2").PartitionerGuessed, "one partition shows none")
 	require.Equal(s, histories(s.stored(source, 5)), histories(s.stored(target, 5)))
 	s.eventually(func(t *assert.CollectT) { assert.Equal(t, s.describe(source).Settings, s.describe(target).Settings) })
 }
