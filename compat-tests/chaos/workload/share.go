@@ -51,35 +51,48 @@ func (a *ackResults) take() (confirmed map[history.Partition]bool) {
 	return confirmed
 }
 
-// fetchTimes finds, through the client's hooks, when each record was asked for.
+// maxDecodeTime is far more than a client takes from reading a response to buffering its records.
+const maxDecodeTime = history.Moment(15 * time.Second)
+
+// fetchTimes finds, through the client's hooks, a time before which each record
+// was not asked for. No hook names a record's broker, so that is the earliest
+// of the fetches that have just been answered.
 type fetchTimes struct {
 	log *history.Log
 
-	mu          sync.Mutex
-	byBroker    map[int32]history.Moment // of the latest fetch
-	byPartition map[history.Partition]history.Moment
-	byRecord    map[*kgo.Record]history.Moment
+	mu       sync.Mutex
+	latest   map[int32]fetchSpan // by broker
+	byRecord map[*kgo.Record]history.Moment
 }
+
+type fetchSpan struct{ sent, answered history.Moment }
 
 func (f *fetchTimes) OnBrokerWrite(broker kgo.BrokerMetadata, key int16, _ int, wait, took time.Duration, _ error) {
 	if key == kmsg.ShareFetch.Int16() {
 		sent := f.log.Now() - history.Moment(wait+took)
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.byBroker[broker.NodeID] = sent
+		f.latest[broker.NodeID] = fetchSpan{sent: sent}
 	}
 }
 
-func (f *fetchTimes) OnFetchBatchRead(broker kgo.BrokerMetadata, topic string, number int32, _ kgo.FetchBatchMetrics) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.byPartition[history.Partition{Topic: topic, Number: number}] = f.byBroker[broker.NodeID]
+func (f *fetchTimes) OnBrokerRead(broker kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, err error) {
+	if key == kmsg.ShareFetch.Int16() && err == nil {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.latest[broker.NodeID] = fetchSpan{sent: f.latest[broker.NodeID].sent, answered: f.log.Now()}
+	}
 }
 
 func (f *fetchTimes) OnFetchRecordBuffered(r *kgo.Record) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.byRecord[r] = f.byPartition[partitionOf(r)]
+	now := f.log.Now()
+	for _, span := range f.latest {
+		if earliest, ok := f.byRecord[r]; span.answered != 0 && now-span.answered < maxDecodeTime && (!ok || span.sent < earliest) {
+			f.byRecord[r] = span.sent
+		}
+	}
 }
 
 // take returns zero for a record that the hooks did not see.
@@ -94,9 +107,7 @@ func (f *fetchTimes) take(r *kgo.Record) history.Moment {
 // their first delivery.
 func consumeShared(w *worker, g group) error {
 	results := &ackResults{confirmed: map[history.Partition]bool{}}
-	times := &fetchTimes{
-		log: w.log, byBroker: map[int32]history.Moment{}, byPartition: map[history.Partition]history.Moment{}, byRecord: map[*kgo.Record]history.Moment{},
-	}
+	times := &fetchTimes{log: w.log, latest: map[int32]fetchSpan{}, byRecord: map[*kgo.Record]history.Moment{}}
 	c, err := w.connect(kgo.ShareGroup(g.name), kgo.ConsumeTopics(names(g.topics)...), kgo.ShareAckCallback(results.add), kgo.WithHooks(times))
 	if err != nil {
 		return err
