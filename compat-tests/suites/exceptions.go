@@ -46,6 +46,10 @@ var exceptions = map[string][]exception{
 			tests: []string{"TestReaderReadCompactedMessage"},
 		},
 		{
+			reason: "expects two readers to get equal shares of three partitions", klamm: fail, kafka: fail,
+			tests: []string{"TestReaderConsumerGroup/consumer_group_rebalance"},
+		},
+		{
 			reason: "switched off by its authors for Kafka 3 and later", klamm: skip, kafka: skip,
 			tests: []string{"TestClientAddOffsetsToTxn", "TestClientAddPartitionsToTxn", "TestClientInitProducerId", "TestClientTxnOffsetCommit"},
 		},

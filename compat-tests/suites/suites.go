@@ -144,7 +144,7 @@ func prepareKafkaGo(ctx context.Context, j *job) ([]string, error) {
 	settings["sasl.enabled.mechanisms"] += ",PLAIN"
 	maps.Copy(settings, map[string]string{
 		"advertised.listeners":                        "PLAINTEXT://localhost:9092,SECOND://localhost:9093",
-		"group.initial.rebalance.delay.ms":            "3000", // Kafka's default, on which two tests depend.
+		"group.initial.rebalance.delay.ms":            "3000", // Kafka's default, on which a test depends.
 		"message.max.bytes":                           "200000000",
 		"authorizer.class.name":                       "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 		"allow.everyone.if.no.acl.found":              "true",
