@@ -71,7 +71,8 @@ func backlog(ctx context.Context, c *cluster, s scale) (topic *load.Topic, write
 	return topic, writers, metrics, err
 }
 
-// besideIdle measures one busy partition before and after many others are created and written to.
+// besideIdle measures one busy partition before and after many others are created. On a lone node
+// they are written to as well. On several, what could cost time is their place in the fetch sessions.
 func besideIdle(ctx context.Context, c *cluster, s scale) (report.Metrics, error) {
 	topic, err := c.createTopic(ctx, 1)
 	if err != nil {
@@ -84,8 +85,12 @@ func besideIdle(ctx context.Context, c *cluster, s scale) (report.Metrics, error
 	s.duration /= 2
 	busy := func() (load.Tally, error) { return load.PingPong(writers, s.limit()) }
 	alone, err := c.measure(busy)
-	if err == nil {
+	switch {
+	case err != nil:
+	case len(c.nodes) == 1:
 		_, _, err = populate(ctx, c, s)
+	default:
+		_, err = createMany(ctx, c, s)
 	}
 	if err != nil {
 		return nil, err

@@ -49,10 +49,10 @@ func workloads() []workload {
 		{"batched-zstd", two, 1, shared, 5, 15 * s, batched(record.Zstd)},
 		{"bulk", report.Systems, 1, shared, 5, 20 * s, bulk},
 		{"latency", three, 1, shared, 5, 30 * s, latency},
-		{"transactions", three, 1, shared, 5, 45 * s, transactions(64)},
+		{"transactions", three, 1, shared, 5, 40 * s, transactions(64)},
 		{"transactions-serial", three, 1, shared, 3, 5 * s, transactions(1)},
 		{"tools", two, 1, shared, 3, 0, kafkaTools},
-		{"partitions", two, 1, fresh, 3, 0, warmedPartitions},
+		{"partitions", two, 1, fresh, 2, 0, warmedPartitions},
 
 		{"replicated-latency", two, 3, shared, 5, 75 * s, latency},
 		{"replicated-none", two, 3, shared, 5, 45 * s, batched(record.None)},
@@ -221,18 +221,34 @@ func paced(ctx context.Context, c *cluster, topic *load.Topic, s scale) (report.
 	return metrics, nil
 }
 
-// populate creates topics, and writes a record to each partition as soon as its topic exists.
-func populate(ctx context.Context, c *cluster, s scale) (topics []*load.Topic, writers [][]*load.Writer, err error) {
+// createMany asks for all the topics before it waits for any.
+func createMany(ctx context.Context, c *cluster, s scale) (topics []*load.Topic, err error) {
 	for left := s.many; left > 0; left -= s.perTopic {
-		topic, err := c.createTopic(ctx, min(left, s.perTopic))
+		topic, err := load.RequestTopic(ctx, c.addrs[0], c.nextTopicName(), min(left, s.perTopic), len(c.nodes))
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
+		topics = append(topics, topic)
+	}
+	for _, topic := range topics {
+		if err := topic.AwaitInSync(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return topics, nil
+}
+
+// populate creates topics, and then writes a record to each partition.
+func populate(ctx context.Context, c *cluster, s scale) (topics []*load.Topic, writers [][]*load.Writer, err error) {
+	if topics, err = createMany(ctx, c, s); err != nil {
+		return nil, nil, err
+	}
+	for _, topic := range topics {
 		first, err := topic.Writers(ctx, 1, smallRecord)
 		if err != nil {
 			return nil, nil, err
 		}
-		topics, writers = append(topics, topic), append(writers, first)
+		writers = append(writers, first)
 	}
 	return topics, writers, nil
 }

@@ -109,13 +109,17 @@ func isRetriable(err error) bool {
 // retry repeats attempt while it fails in a way that passes. The pause grows with the wait, so
 // that asking costs a slow broker little and adds at most 2% to its time.
 func retry(ctx context.Context, attempt func() error) error {
+	return retryEvery(ctx, retryPause, attempt)
+}
+
+func retryEvery(ctx context.Context, leastPause time.Duration, attempt func() error) error {
 	for began := time.Now(); ; {
 		err := attempt()
 		if !isRetriable(err) {
 			return err
 		}
 		select {
-		case <-time.After(max(retryPause, time.Since(began)/50)):
+		case <-time.After(max(leastPause, time.Since(began)/50)):
 		case <-ctx.Done():
 			return fmt.Errorf("%w: %w", ctx.Err(), err)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -22,6 +23,15 @@ type Topic struct {
 // CreateTopic returns once each partition has a leader and all its replicas are in sync. A topic
 // with several replicas needs two in sync.
 func CreateTopic(ctx context.Context, bootstrap, name string, partitions, replicas int) (*Topic, error) {
+	t, err := RequestTopic(ctx, bootstrap, name, partitions, replicas)
+	if err != nil {
+		return nil, err
+	}
+	return t, t.AwaitInSync(ctx)
+}
+
+// RequestTopic is CreateTopic without the AwaitInSync, which must come before the topic is used.
+func RequestTopic(ctx context.Context, bootstrap, name string, partitions, replicas int) (*Topic, error) {
 	t := &Topic{Name: name, bootstrap: bootstrap, partitions: partitions, replicas: replicas}
 	return t, t.create(ctx, kmsg.CreateTopicsRequestTopic{NumPartitions: int32(partitions), ReplicationFactor: int16(replicas)})
 }
@@ -29,10 +39,14 @@ func CreateTopic(ctx context.Context, bootstrap, name string, partitions, replic
 // CreateTopicOn creates one partition on the given brokers, led by the first.
 func CreateTopicOn(ctx context.Context, bootstrap, name string, brokers []int32) (*Topic, error) {
 	t := &Topic{Name: name, bootstrap: bootstrap, partitions: 1, replicas: len(brokers)}
-	return t, t.create(ctx, kmsg.CreateTopicsRequestTopic{
+	err := t.create(ctx, kmsg.CreateTopicsRequestTopic{
 		NumPartitions: -1, ReplicationFactor: -1,
 		ReplicaAssignment: []kmsg.CreateTopicsRequestTopicReplicaAssignment{{Replicas: brokers}},
 	})
+	if err != nil {
+		return nil, err
+	}
+	return t, t.AwaitInSync(ctx)
 }
 
 func (t *Topic) create(ctx context.Context, topic kmsg.CreateTopicsRequestTopic) error {
@@ -48,12 +62,18 @@ func (t *Topic) create(ctx context.Context, topic kmsg.CreateTopicsRequestTopic)
 	if err != nil {
 		return fmt.Errorf("create %s: %w", t.Name, err)
 	}
-	return t.AwaitInSync(ctx)
+	return nil
+}
+
+// retry is for attempts that name all the partitions. It pauses longer the more there are, so that
+// asking does not slow the broker that is setting them up.
+func (t *Topic) retry(ctx context.Context, attempt func() error) error {
+	return retryEvery(ctx, max(retryPause, time.Duration(t.partitions)*100*time.Microsecond), attempt)
 }
 
 // AwaitInSync waits until every replica is in sync, and finds the leaders again.
 func (t *Topic) AwaitInSync(ctx context.Context) error {
-	return retry(ctx, func() error { return t.locate(ctx, t.replicas) })
+	return t.retry(ctx, func() error { return t.locate(ctx, t.replicas) })
 }
 
 // CheckInSync fails unless every replica is in sync now.

@@ -89,7 +89,7 @@ func (t *Topic) Writers(ctx context.Context, perLeader int, shape Shape) ([]*Wri
 			writers = append(writers, w)
 		}
 	}
-	return writers, together(writers, func(w *Writer) error { return retry(ctx, w.writeOnce) })
+	return writers, together(writers, func(w *Writer) error { return t.retry(ctx, w.writeOnce) })
 }
 
 func (t *Topic) newWriter(ctx context.Context, address string, partitions []int32, shape Shape, transactionalID *string) (*Writer, error) {
