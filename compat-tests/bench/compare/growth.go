@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -66,6 +67,9 @@ func backlog(ctx context.Context, c *cluster, s scale) (topic *load.Topic, write
 		writers, err = topic.Writers(ctx, 1, largeBatch)
 	}
 	if err == nil {
+		err = c.touchMemory(s.bytes)
+	}
+	if err == nil {
 		metrics, err = c.measure(func() (load.Tally, error) { return load.Flood(writers, s.fill()) })
 	}
 	return topic, writers, metrics, err
@@ -105,6 +109,7 @@ func besideIdle(ctx context.Context, c *cluster, s scale) (report.Metrics, error
 
 // catchUp measures live traffic alone, and then while a backlog is read from the disk flat out.
 func catchUp(ctx context.Context, c *cluster, s scale) (report.Metrics, error) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // so that the live client does not queue behind the reader in this process
 	old, _, _, err := backlog(ctx, c, s)
 	if err == nil {
 		err = c.evict(old)

@@ -107,6 +107,20 @@ func (c *cluster) time(work func() error) (report.Metrics, error) {
 	return c.measure(func() (load.Tally, error) { return load.Tally{}, work() })
 }
 
+// touchMemory uses and frees as much memory as writing so many bytes to each node will take. A virtual
+// machine's host may have taken idle pages back, and would charge the broker for the first use of each.
+func (c *cluster) touchMemory(bytes int64) error {
+	memory, err := unix.Mmap(-1, 0, int(bytes*5/4)*len(c.nodes), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return err
+	}
+	_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // without huge pages this only takes longer
+	for i := 0; i < len(memory); i += os.Getpagesize() {
+		memory[i] = 1
+	}
+	return unix.Munmap(memory)
+}
+
 // settle waits a while for the cluster to fall idle, so that it does not disturb the next run.
 func (c *cluster) settle() {
 	const window, patience = 50 * time.Millisecond, 3 * time.Second

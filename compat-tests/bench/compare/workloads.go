@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -135,8 +136,11 @@ func batched(codec record.Codec) runFunc {
 		if len(c.nodes) > 1 {
 			s.bytes /= 2
 		}
-		return written(ctx, c, 12,
-			func(t *load.Topic) ([]*load.Writer, error) { return t.Writers(ctx, 4, shape) },
+		connect := func(t *load.Topic) ([]*load.Writer, error) {
+			writers, err := t.Writers(ctx, 4, shape)
+			return writers, errors.Join(err, c.touchMemory(s.bytes))
+		}
+		return written(ctx, c, 12, connect,
 			func(writers []*load.Writer) (load.Tally, error) { return load.Flood(writers, s.limit()) })
 	}
 }
@@ -177,6 +181,9 @@ func openBulkLog(ctx context.Context, c *cluster, s scale) (bulkLog, error) {
 // bulk writes large batches on one connection, and reads them back from the page cache.
 func bulk(ctx context.Context, c *cluster, s scale) (report.Metrics, error) {
 	log, err := openBulkLog(ctx, c, s)
+	if err == nil {
+		err = c.touchMemory(s.bytes)
+	}
 	if err != nil {
 		return nil, err
 	}
