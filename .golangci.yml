@@ -2,6 +2,7 @@ version: "2"
 run:
   tests: true
   allow-parallel-runners: true
+  build-tags: [containers, release]
 linters:
   default: standard
   enable: [depguard, errorlint, misspell, nolintlint, revive, unconvert, unparam, copyloopvar, durationcheck]

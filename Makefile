@@ -1,30 +1,41 @@
-# Each suite under compat-tests keeps its targets in a targets.mk beside it.
+# Each suite keeps its targets in a targets.mk beside it.
 
 LINTER_VERSION = 2.12.2
 LINTER = bin/golangci-lint-$(LINTER_VERSION)
 # Programs with heavy dependencies have modules of their own.
 MODULES = $(dir $(shell find . -name go.mod -not -path '*/node_modules/*' -not -path './bin/*'))
+PRODUCT = ./cmd/... ./broker/... ./coordinator/... ./protocol/... ./replica/... ./storage/...
+# This tag changes franz-go, and so would have everything compiled twice if it were set for all.
+SIMULATION = synctests ./compat-tests/chaos/sim
 
-.PHONY: build test vet lint cross
+# Tests run the code as it is shipped.
+export CGO_ENABLED = 0
+
+.PHONY: build test vet lint install-linter cross
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/klamm ./cmd/klamm
+	go build -trimpath -o bin/klamm ./cmd/klamm
 
 test:
 	go test ./...
 
 vet:
-	@set -e; for module in $(MODULES); do echo "go vet $$module..."; (cd $$module && go vet ./...); done
+	@set -e; for module in $(MODULES); do echo "go vet $$module..."; go vet -C $$module -tags containers,release ./...; done
+	go vet -tags $(SIMULATION)
 
 lint: $(LINTER)
 	@set -e; for module in $(MODULES); do echo "golangci-lint $$module..."; (cd $$module && $(CURDIR)/$(LINTER) run ./...); done
+	$(LINTER) run --build-tags $(SIMULATION)
+
+install-linter: $(LINTER)
 
 $(LINTER):
 	.ci/install-linter $(LINTER_VERSION) $@
 
-# Checks that the code for the other platforms compiles.
+# Checks the types of the code for the other platforms. `make dist` compiles it.
 cross:
-	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/klamm
-	GOOS=windows GOARCH=amd64 go build -o /dev/null ./cmd/klamm
+	go build -o bin/ ./cmd/internal/typecheck
+	GOOS=darwin GOARCH=arm64 bin/typecheck $(PRODUCT)
+	GOOS=windows GOARCH=amd64 bin/typecheck $(PRODUCT)
 
 include $(wildcard */targets.mk */*/targets.mk)

@@ -92,9 +92,9 @@ func (p place) command(args ...string) []string {
 	return append([]string{"ip", "netns", "exec", p.namespace}, args...)
 }
 
-func (p place) shell(script string) string {
+func (p place) shell(script string) {
 	p.engine.Helper()
-	return p.engine.must("ip", "netns", "exec", p.namespace, "sh", "-c", script)
+	p.engine.must("ip", "netns", "exec", p.namespace, "sh", "-c", script)
 }
 
 // processes returns those that this test has started in the namespace.

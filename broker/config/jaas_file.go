@@ -134,9 +134,10 @@ func nextJAASToken(text string) string {
 		return ""
 	case text[0] == '"' || text[0] == '\'':
 		for i := 1; i < len(text); i++ {
-			if text[i] == '\\' {
+			switch text[i] {
+			case '\\':
 				i++
-			} else if text[i] == text[0] {
+			case text[0]:
 				return text[:i+1]
 			}
 		}

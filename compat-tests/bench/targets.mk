@@ -15,5 +15,5 @@ bench-publish: bench-programs
 	bin/bench/compare -publish docs/performance.md
 
 bench-programs:
-	CGO_ENABLED=0 go build -o bin/bench/ ./cmd/klamm ./compat-tests/bench/compare ./compat-tests/bench/floor
-	CGO_ENABLED=0 go build -C compat-tests/bench/kfake -o $(CURDIR)/bin/bench/ .
+	go build -o bin/bench/ ./cmd/klamm ./compat-tests/bench/compare ./compat-tests/bench/floor
+	go build -C compat-tests/bench/kfake -o $(CURDIR)/bin/bench/ .

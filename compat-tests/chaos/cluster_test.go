@@ -32,9 +32,8 @@ const (
 )
 
 // startLoaded returns three nodes, each leading two partitions that are being written to.
-func startLoaded(t *testing.T, options Options) (*Cluster, *Load) {
-	options.Nodes = 3
-	c := Start(t, options)
+func startLoaded(t *testing.T) (*Cluster, *Load) {
+	c := Start(t, Options{Nodes: 3})
 	c.CreateTopic(orders, partitions, 3, "min.insync.replicas", "2")
 	return c, c.StartLoad(orders, partitions)
 }
@@ -117,7 +116,7 @@ func electPreferred(c *Cluster) {
 func TestKillingALeader(t *testing.T) {
 	for _, victim := range []string{"follower of the controller", "controller"} {
 		t.Run(victim, func(t *testing.T) {
-			c, load := startLoaded(t, Options{})
+			c, load := startLoaded(t)
 			var pauses []time.Duration
 			for range *kills {
 				n, _ := c.Controller()
@@ -227,7 +226,7 @@ func TestIsolatedLeaderAcknowledgesNothingAndTruncates(t *testing.T) {
 
 func TestPausedControllerIsReplaced(t *testing.T) {
 	t.Parallel() // it mostly waits for timeouts
-	c, load := startLoaded(t, Options{})
+	c, load := startLoaded(t)
 	n, _ := c.Controller()
 	n.Pause()
 	c.AwaitISR(orders, 2, c.Except(n)...)
@@ -236,7 +235,7 @@ func TestPausedControllerIsReplaced(t *testing.T) {
 }
 
 func TestWipingEachNodeInTurn(t *testing.T) {
-	c, load := startLoaded(t, Options{})
+	c, load := startLoaded(t)
 	for _, n := range c.Nodes {
 		n.Kill()
 		n.Wipe()
@@ -250,7 +249,7 @@ func TestWipingEachNodeInTurn(t *testing.T) {
 }
 
 func TestRollingRestart(t *testing.T) {
-	c, load := startLoaded(t, Options{})
+	c, load := startLoaded(t)
 	for _, n := range c.Nodes {
 		n.Stop()
 		load.AwaitProgress()
@@ -264,7 +263,7 @@ func TestRollingRestart(t *testing.T) {
 }
 
 func TestKillingAllAtOnce(t *testing.T) {
-	c, load := startLoaded(t, Options{})
+	c, load := startLoaded(t)
 	for range 1 + *kills {
 		c.Kill(c.Nodes...)
 		c.Start(c.Nodes...)
@@ -275,7 +274,7 @@ func TestKillingAllAtOnce(t *testing.T) {
 }
 
 func TestStoppingAllAtOnce(t *testing.T) {
-	c, load := startLoaded(t, Options{})
+	c, load := startLoaded(t)
 	began := time.Now()
 	for _, n := range c.Nodes {
 		n.Terminate()

@@ -13,7 +13,7 @@ import (
 )
 
 func TestLosingAMajorityStopsTheRestAndDeletesNothing(t *testing.T) {
-	c, load := startLoaded(t, Options{})
+	c, load := startLoaded(t)
 	finish(c, load)
 	c.Kill(c.Nodes...)
 	for _, n := range c.Nodes[:2] {

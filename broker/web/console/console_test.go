@@ -199,7 +199,7 @@ func TestTailsAreBoundedAndEndWithTheirPage(t *testing.T) {
 	for range maxTails {
 		response, err := s.send(ctx, "/console/tail?topic=orders", "")
 		require.NoError(t, err)
-		defer response.Body.Close() //nolint:errcheck // the context ends it
+		defer response.Body.Close()
 		for lines := bufio.NewScanner(response.Body); !strings.Contains(lines.Text(), "first"); {
 			require.True(t, lines.Scan())
 		}

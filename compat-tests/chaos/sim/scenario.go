@@ -67,13 +67,13 @@ func newScenario(seed uint64) scenario {
 	s := scenario{
 		roles:           pick(rng, layouts...),
 		syncsEveryWrite: rng.IntN(2) == 0,
-		networkDelay:    pick[time.Duration](rng, 1, 3, 10, 25) * time.Millisecond,
-		syncDelay:       pick[time.Duration](rng, 0, 2, 10, 30) * time.Millisecond,
+		networkDelay:    time.Duration(pick(rng, 1, 3, 10, 25)) * time.Millisecond,
+		syncDelay:       time.Duration(pick(rng, 0, 2, 10, 30)) * time.Millisecond,
 	}
 	s.settings = randomSettings(rng, s.syncsEveryWrite)
 	s.strikes = randomStrikes(rng, s.syncsEveryWrite)
 	s.plan = workload.RandomPlan(rng)
-	s.plan.Interval = pick[time.Duration](rng, 250, 400, 600) * time.Millisecond
+	s.plan.Interval = time.Duration(pick(rng, 250, 400, 600)) * time.Millisecond
 	s.plan.Lifetime /= 2
 	return s
 }

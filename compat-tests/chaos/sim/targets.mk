@@ -12,7 +12,7 @@ sim-seeds:
 	$(SIM) -cpu 1 -timeout 0 -run TestSeeds -seed $(or $(SEED),1) -seeds $(or $(SEEDS),2000) $(if $(TRACES),-traces $(abspath $(TRACES)))
 
 sim-race:
-	$(SIM) -race -timeout 0 -run TestSeeds -seed $(or $(SEED),1) -seeds $(or $(SEEDS),20)
+	CGO_ENABLED=1 $(SIM) -race -timeout 0 -run TestSeeds -seed $(or $(SEED),1) -seeds $(or $(SEEDS),20)
 
 sim-planted:
 	$(SIM) -timeout 0 -run TestPlanted -plant
