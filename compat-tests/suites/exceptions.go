@@ -50,6 +50,10 @@ var exceptions = map[string][]exception{
 			tests: []string{"TestReaderConsumerGroup/consumer_group_rebalance"},
 		},
 		{
+			reason: "sends a timeout of 0, which Kafka has missed at once", klamm: pass, kafka: fail,
+			tests: []string{"TestClientElectLeaders"},
+		},
+		{
 			reason: "switched off by its authors for Kafka 3 and later", klamm: skip, kafka: skip,
 			tests: []string{"TestClientAddOffsetsToTxn", "TestClientAddPartitionsToTxn", "TestClientInitProducerId", "TestClientTxnOffsetCommit"},
 		},
