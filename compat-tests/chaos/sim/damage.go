@@ -37,7 +37,12 @@ func (b *blow) damageMetadata() func() {
 		}
 		how, err := flipBit(disk, metadataLog, data, b.rng.IntN(written), b.rng)
 		return []string{metadataLog, how}, err
-	}, func(disk vfs.FS) error { return disk.RemoveAll(metadataLog) })
+	}, func(disk vfs.FS) error {
+		if err := disk.Remove(metadataLog); err != nil {
+			return nil // it has been wiped since
+		}
+		return disk.SyncDir(path.Dir(metadataLog)) // or lost power could bring the file back
+	})
 }
 
 // damage stops or kills the victim, spoils its files and starts it on them. At

@@ -7,13 +7,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-var plant = flag.Bool("plant", false, "build the simulation with each planted bug, and require that it is caught")
+var plant = flag.Int("plant", 0, "build the simulation with each planted bug, and require that so many seeds catch it")
 
 const moduleRoot = "../../.."
 
@@ -114,8 +115,8 @@ func TestPlantedBugsStillFitTheSource(t *testing.T) {
 }
 
 func TestPlantedBugsAreCaught(t *testing.T) {
-	if !*plant {
-		t.Skip("each bug takes a build of its own; run it with -plant")
+	if *plant == 0 {
+		t.Skip("each bug takes a build of its own; run it with -plant 500")
 	}
 	for _, bug := range plantedBugs {
 		t.Run(bug.name, func(t *testing.T) {
@@ -127,7 +128,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			require.NoError(t, os.WriteFile(overlay, mapping, 0o600))
 
 			output, err := exec.CommandContext(t.Context(), "go", "test", "-tags", "synctests", "-overlay", overlay, "-vet", "off",
-				"-count", "1", "-cpu", "1", "-timeout", "30m", "-v", "-run", "^TestHunt$", ".", "-seeds", "400", "-hunt", bug.shows).CombinedOutput()
+				"-count", "1", "-cpu", "1", "-timeout", "30m", "-v", "-run", "^TestHunt$", ".", "-seeds", strconv.Itoa(*plant), "-hunt", bug.shows).CombinedOutput()
 			require.NoError(t, err, "%s", output)
 			verdict := regexp.MustCompile(`caught by .*`).Find(output)
 			require.NotEmpty(t, verdict, "%s", output)

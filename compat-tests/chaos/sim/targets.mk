@@ -15,4 +15,4 @@ sim-race:
 	CGO_ENABLED=1 $(SIM) -race -timeout 0 -run TestSeeds -seed $(or $(SEED),1) -seeds $(or $(SEEDS),20)
 
 sim-planted:
-	$(SIM) -timeout 0 -run TestPlanted -plant
+	$(SIM) -timeout 0 -run TestPlanted -plant 500
