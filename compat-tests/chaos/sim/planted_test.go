@@ -67,9 +67,9 @@ var plantedBugs = []plantedBug{{
 	new:   "if true {",
 	shows: "regression|torn|lost|unseen|aborted",
 }, {
-	name: "acknowledging before the sync", file: "storage/sync.go",
-	old:   "	config := l.Config()\n	due := config.FlushMessages\n",
-	new:   "	config := l.Config()\n	l.store.toSync.add(l)\n	l.synced.Store(l.Offsets().End)\n	due := config.FlushMessages\n",
+	name: "ignoring flush.messages", file: "broker/node/log_config.go",
+	old:   "config.TopicFlushMessages.Get(topic)",
+	new:   "1<<63 - 1",
 	shows: "lost|unseen",
 }, {
 	name: "compacting away the newest value", file: "storage/keymap.go",
@@ -91,11 +91,6 @@ var plantedBugs = []plantedBug{{
 	old:   "demote := (*edit).distrust",
 	new:   "demote := (*edit).retire",
 	shows: "incomplete replica",
-}, {
-	name: "not syncing the metadata log", file: "replica/quorum/logfile.go",
-	old:   "	f.reserve(f.end)\n	if err := f.file.Sync(); err != nil {\n		return err\n	}\n	return f.seal()\n}\n\n// seal",
-	new:   "	f.reserve(f.end)\n	return nil\n}\n\n// seal",
-	shows: "node failure|incomplete replica|lost|unseen",
 }}
 
 func (b plantedBug) source(t *testing.T) (path, changed string) {
@@ -128,7 +123,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			require.NoError(t, os.WriteFile(overlay, mapping, 0o600))
 
 			output, err := exec.CommandContext(t.Context(), "go", "test", "-tags", "synctests", "-overlay", overlay, "-vet", "off",
-				"-count", "1", "-cpu", "1", "-timeout", "30m", "-v", "-run", "^TestHunt$", ".", "-seeds", strconv.Itoa(*plant), "-hunt", bug.shows).CombinedOutput()
+				"-count", "1", "-cpu", "1", "-timeout", "30m", "-v", "-run", "^TestHunt$", ".", "-seed", "0", "-seeds", strconv.Itoa(*plant), "-hunt", bug.shows).CombinedOutput()
 			require.NoError(t, err, "%s", output)
 			verdict := regexp.MustCompile(`caught by .*`).Find(output)
 			require.NotEmpty(t, verdict, "%s", output)

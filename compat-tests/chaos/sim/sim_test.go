@@ -18,8 +18,8 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 0, "the first seed to run")
-	seedCount = flag.Uint64("seeds", 0, "how many seeds to run, in place of the fixed slice")
+	firstSeed = flag.Uint64("seed", 1, "the first seed to run")
+	seedCount = flag.Uint64("seeds", 20, "how many seeds to run")
 	traceDir  = flag.String("traces", "", "a directory in which to write the full trace of each seed that fails")
 	traceAll  = flag.Bool("trace-all", false, "also write the traces of seeds that pass")
 	hunted    = flag.String("hunt", "", "a pattern for the kinds of anomaly that TestHunt looks for")
@@ -33,9 +33,6 @@ func TestMain(m *testing.M) {
 func chosenSeeds() (seeds []uint64) {
 	for i := range *seedCount {
 		seeds = append(seeds, *firstSeed+i)
-	}
-	if seeds == nil {
-		return []uint64{1, 2, 3}
 	}
 	return seeds
 }
@@ -63,6 +60,9 @@ func TestSeeds(t *testing.T) {
 				}
 			}
 		})
+	}
+	if counted == 0 && !t.Failed() {
+		t.Error("no seed had both an acknowledged write and a fault")
 	}
 	t.Logf("%d seeds passed, with %d acknowledged writes and %d faults; %d more had no write or no fault", counted, acknowledged, total, idle)
 	for _, name := range slices.Sorted(maps.Keys(fired)) {
