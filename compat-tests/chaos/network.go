@@ -99,15 +99,13 @@ func (c *Cluster) script(ns *namespace, input, tool string, args ...string) stri
 
 // Dial connects as a client of the cluster.
 func (c *Cluster) Dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
-	dial := func() error {
-		conn, err = (&net.Dialer{Timeout: askTimeout}).DialContext(ctx, network, address)
-		return err
-	}
 	if c.hub == nil {
-		err = dial()
-	} else {
-		err = c.hub.do(dial)
+		return (&net.Dialer{Timeout: Patience}).DialContext(ctx, network, address)
 	}
+	err = c.hub.do(func() (err error) {
+		conn, err = (&net.Dialer{Timeout: askTimeout}).DialContext(ctx, network, address) // its packets may be dropped
+		return err
+	})
 	return conn, err
 }
 
