@@ -51,14 +51,14 @@ func workloads() []workload {
 		{"bulk", report.Systems, 1, shared, 5, 20 * s, bulk},
 		{"latency", three, 1, shared, 5, 30 * s, latency},
 		{"transactions", three, 1, shared, 5, 40 * s, transactions(64)},
-		{"transactions-serial", three, 1, shared, 3, 5 * s, transactions(1)},
+		{"transactions-serial", two, 1, shared, 3, 5 * s, transactions(1)},
 		{"tools", two, 1, shared, 3, 0, kafkaTools},
 		{"partitions", two, 1, fresh, 2, 0, warmedPartitions},
 
-		{"replicated-latency", two, 3, shared, 5, 75 * s, latency},
-		{"replicated-none", two, 3, shared, 5, 45 * s, batched(record.None)},
+		{"replicated-none", two, 3, shared, 5, 120 * s, batched(record.None)},
 		{"replicated-lz4", two, 3, shared, 5, 15 * s, batched(record.LZ4)},
 		{"replicated-zstd", two, 3, shared, 5, 15 * s, batched(record.Zstd)},
+		{"replicated-latency", two, 3, shared, 5, 40 * s, latency},
 		{"failover", two, 3, shared, 3, 0, failover},
 
 		{"grow-partitions-tenth", klamm, 1, fresh, 3, 0, tenth(manyPartitions)},

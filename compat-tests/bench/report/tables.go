@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -22,6 +23,7 @@ func (r *Results) sections() []section {
 		{"tools", r.comparison(tools, Klamm, Kafka)},
 		{"growth", r.growthTable()},
 		{"neighbours", r.neighboursTable()},
+		{"warmth", r.warmth()},
 	}
 }
 
@@ -161,4 +163,19 @@ func (r *Results) neighboursTable() string {
 		}
 	}
 	return markdown([]string{"Measure", "Alone", "Beside"}, lines)
+}
+
+// warmth says how far Kafka's JVMs were from having compiled everything.
+func (r *Results) warmth() string {
+	var shares []string
+	for _, w := range againstKafka {
+		share := r.figure(w.workload, Kafka, "compiler_share")
+		if text := fmt.Sprintf("`%s` %.0f%%", w.workload, 100*share.median); share.runs > 0 && !slices.Contains(shares, text) {
+			shares = append(shares, text)
+		}
+	}
+	if len(shares) == 0 {
+		return ""
+	}
+	return "The part of Kafka's CPU time that still went to compiling in the measured runs, set-up and checks included: " + strings.Join(shares, ", ") + ".\n"
 }
