@@ -227,7 +227,12 @@ func (c *Cluster) Kill(nodes ...*Node) {
 // Await polls until check returns nil, and fails with its last error after Patience.
 func (c *Cluster) Await(what string, check func() error) {
 	c.t.Helper()
-	deadline := time.Now().Add(Patience)
+	c.awaitWithin(Patience, what, check)
+}
+
+func (c *Cluster) awaitWithin(patience time.Duration, what string, check func() error) {
+	c.t.Helper()
+	deadline := time.Now().Add(patience)
 	for delay := time.Millisecond; ; delay = min(2*delay, 50*time.Millisecond) {
 		err := check()
 		if err == nil {

@@ -238,9 +238,10 @@ func (r *trial) wipe(n *Node) {
 	r.awaitAllInSync()
 }
 
+// awaitAllInSync allows for a wiped node's copying the whole run's tiny segments, one by one.
 func (r *trial) awaitAllInSync() {
 	for _, n := range r.Nodes {
-		r.Await("all replicas to be in sync", func() error {
+		r.awaitWithin(5*Patience, "all replicas to be in sync", func() error {
 			resp, err := n.Ask(kmsg.NewPtrMetadataRequest())
 			if err != nil {
 				return err

@@ -132,7 +132,7 @@ func TestSoak(t *testing.T) {
 	require.ErrorIs(t, ctx.Err(), context.DeadlineExceeded, "interrupted")
 
 	t.Logf("%d topics, groups and transactional ids each came and went, and %d connections", load.cycles.Load(), load.dials.Load())
-	require.Greater(t, load.cycles.Load(), int64(*soakFor/churnInterval)*3/4, "the machine could not keep up the churn")
+	assert.Greater(t, load.cycles.Load(), int64(*soakFor/churnInterval)*3/4, "the machine could not keep up the churn")
 	var series strings.Builder
 	for _, m := range measures {
 		line := fmt.Sprintf("%-30s", m.name)

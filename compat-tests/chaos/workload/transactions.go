@@ -10,6 +10,9 @@ import (
 	"github.com/klamm-io/klamm/compat-tests/chaos/history"
 )
 
+// maxCopiesPerTxn keeps a backlog from making every transaction outlast its timeout.
+const maxCopiesPerTxn = 100
+
 // errExposed ends a client of the older protocol. That protocol cannot tell one
 // transaction from the next, so a request that is still under way could act on
 // the wrong one. Only a new epoch rules it out.
@@ -125,7 +128,7 @@ func copyExactlyOnce(w *worker, g group, older bool, options []kgo.Opt) error {
 }
 
 func (w *worker) copyOnePoll(c *client, session *kgo.GroupTransactSession, g group) error {
-	fetches := session.PollFetches(c.life)
+	fetches := session.PollRecords(c.life, maxCopiesPerTxn)
 	if err := errors.Join(c.life.Err(), w.lostPosition(fetches)); err != nil || fetches.NumRecords() == 0 {
 		return err
 	}
