@@ -23,8 +23,18 @@ func seal(fields ...any) []byte {
 		data, _ = binary.Append(data, binary.BigEndian, field)
 	}
 	binary.BigEndian.PutUint16(data, sealedVersion)
-	binary.BigEndian.PutUint32(data[2:], crc32.Checksum(data[sealBytes:], castagnoli))
+	binary.BigEndian.PutUint32(data[2:], sealChecksum(data))
 	return data
+}
+
+// sealChecksum also covers the version, unless that is Kafka's 1. Otherwise a
+// flipped bit there would pass for a newer release, whose files nothing rebuilds.
+func sealChecksum(data []byte) uint32 {
+	var crc uint32
+	if binary.BigEndian.Uint16(data) != 1 {
+		crc = crc32.Checksum(data[:2], castagnoli)
+	}
+	return crc32.Update(crc, castagnoli, data[sealBytes:])
 }
 
 // unsealer reads the fields of a sealed file. The first failure sticks.
@@ -34,7 +44,7 @@ type unsealer struct {
 }
 
 func unseal(data []byte) *unsealer {
-	if len(data) <= sealBytes || binary.BigEndian.Uint32(data[2:]) != crc32.Checksum(data[sealBytes:], castagnoli) {
+	if len(data) <= sealBytes || binary.BigEndian.Uint32(data[2:]) != sealChecksum(data) {
 		return &unsealer{err: errBrokenSeal}
 	}
 	switch version := binary.BigEndian.Uint16(data); {

@@ -45,8 +45,20 @@ func TestOpenRefusesWhatIsNotItsOwn(t *testing.T) {
 
 func TestANewerManifestIsRefusedNotRebuilt(t *testing.T) {
 	f, _ := stopped(t)
-	f.edit(pathOf(manifestName), func(b []byte) []byte { binary.BigEndian.PutUint16(b, sealedVersion+1); return b })
+	f.edit(pathOf(manifestName), func(b []byte) []byte {
+		binary.BigEndian.PutUint16(b, sealedVersion+1)
+		binary.BigEndian.PutUint32(b[2:], sealChecksum(b))
+		return b
+	})
 	require.ErrorContains(t, f.start(), "newer release")
+}
+
+func TestAFlippedVersionBitIsDamageNotANewerRelease(t *testing.T) {
+	for bit := range 16 {
+		data := seal(int64(7))
+		data[bit/8] ^= 1 << (bit % 8)
+		require.ErrorIs(t, unseal(data).finish(), errBrokenSeal, "bit %d", bit)
+	}
 }
 
 func TestCleanShutdownEpoch(t *testing.T) {
