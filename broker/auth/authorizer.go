@@ -56,14 +56,14 @@ type Authorizer struct {
 	AllowIfNoACL bool
 }
 
-// IsSuperUser reports whether ACLs do not apply to a user.
-func (a *Authorizer) IsSuperUser(id Identity) bool {
+// isSuperUser reports whether ACLs do not apply to a user.
+func (a *Authorizer) isSuperUser(id Identity) bool {
 	return a == nil || slices.ContainsFunc(a.SuperUsers, id.isPrincipal)
 }
 
 // Allows reports whether id may do op to a resource. A denial beats any allowance.
 func (a *Authorizer) Allows(image *metadata.Image, id Identity, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
-	if a.IsSuperUser(id) {
+	if a.isSuperUser(id) {
 		return true
 	}
 	isCovered, isAllowed := false, false

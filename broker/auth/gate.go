@@ -101,7 +101,7 @@ func (g *Gate) admit(conn net.Conn) (err error) {
 	}
 	// Until the metadata has loaded, the absence of an ACL means nothing.
 	image := g.Image()
-	if g.Authorizer.IsSuperUser(id) || image.Index() > 0 &&
+	if g.Authorizer.isSuperUser(id) || image.Index() > 0 &&
 		g.Authorizer.Allows(image, id, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, metadata.ClusterResourceName) {
 		return nil
 	}

@@ -51,7 +51,7 @@ func (l *Listener) Dial(ctx context.Context, dial network.DialFunc, address stri
 	conn := socket
 	if l.TLS != nil {
 		host, _, _ := net.SplitHostPort(address)
-		encrypted := tls.Client(socket, l.TLS.ClientConfig(host))
+		encrypted := tls.Client(socket, l.TLS.clientConfig(host))
 		conn, err = encrypted, encrypted.HandshakeContext(ctx)
 	}
 	if err == nil && l.SASL != nil {

@@ -66,8 +66,8 @@ func (t *TLS) ServerConfig() *tls.Config {
 	}}
 }
 
-// ClientConfig is for one connection to another node.
-func (t *TLS) ClientConfig(host string) *tls.Config {
+// clientConfig is for one connection to another node.
+func (t *TLS) clientConfig(host string) *tls.Config {
 	config := t.current()
 	config.ServerName = host
 	if t.options.SkipHostCheck {

@@ -57,7 +57,7 @@ func shakeHands(t *testing.T, server, client *TLS, host string) (atServer, atCli
 		errs <- err
 	}
 	go run(accepted, tls.Server(accepted, server.ServerConfig()), &atServer)
-	go run(dialed, tls.Client(dialed, client.ClientConfig(host)), &atClient)
+	go run(dialed, tls.Client(dialed, client.clientConfig(host)), &atClient)
 	for range 2 {
 		if failure := <-errs; failure != nil {
 			err = failure

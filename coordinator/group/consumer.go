@@ -2,7 +2,6 @@ package group
 
 import (
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -42,19 +41,6 @@ type ConsumerTiming struct {
 	SessionTimeout     time.Duration
 	HeartbeatInterval  time.Duration
 	AssignmentInterval time.Duration // the least time between two target assignments
-}
-
-func defaultConsumerOptions() ConsumerOptions {
-	return ConsumerOptions{
-		MaxSize:              math.MaxInt32,
-		Assignors:            []string{"uniform", "range"},
-		Upgrade:              true,
-		Downgrade:            true,
-		RegexRefreshInterval: 10 * time.Minute,
-		Timing: func(*metadata.Image, string) ConsumerTiming {
-			return ConsumerTiming{SessionTimeout: 45 * time.Second, HeartbeatInterval: 5 * time.Second, AssignmentInterval: time.Second}
-		},
-	}
 }
 
 // consumerGroup is a group of KIP-848, in which the coordinator assigns. A change

@@ -297,7 +297,7 @@ func TestATargetMayBeLargerThanABatch(t *testing.T) {
 // BenchmarkJoinLargeGroup times the heartbeat that makes the thousandth reader
 // of 10,000 partitions, from the request through the assignor to its records.
 func BenchmarkJoinLargeGroup(b *testing.B) {
-	f := &fixture{Service: New(DefaultOptions()), t: b, cluster: coordinatortest.NewCluster(b), log: &coordinatortest.Log{}}
+	f := &fixture{Service: New(defaultOptions()), t: b, cluster: coordinatortest.NewCluster(b), log: &coordinatortest.Log{}}
 	defer f.Close()
 	f.options.Consumer.Timing = func(*metadata.Image, string) ConsumerTiming { return ConsumerTiming{SessionTimeout: time.Hour} }
 	f.cluster.OnChange = f.ImageChanged

@@ -2,6 +2,7 @@ package group
 
 import (
 	"context"
+	"math"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/klamm-io/klamm/coordinator/coordinatortest"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 const (
@@ -40,7 +42,7 @@ type fixture struct {
 }
 
 func newFixture(t tester, tweaks ...func(*Options)) *fixture {
-	options := DefaultOptions()
+	options := defaultOptions()
 	for _, tweak := range tweaks {
 		tweak(&options)
 	}
@@ -289,4 +291,30 @@ func (f *fixture) expectNothingStored() {
 	log, err := f.log.Compacted()
 	require.NoError(f.t, err)
 	require.Empty(f.t, log.Batches())
+}
+
+// defaultOptions returns the options of a broker without settings.
+func defaultOptions() Options {
+	return Options{
+		MinSessionTimeout:      6 * time.Second,
+		MaxSessionTimeout:      30 * time.Minute,
+		MaxSize:                math.MaxInt32,
+		OffsetsRetention:       7 * 24 * time.Hour,
+		RetentionCheckInterval: 10 * time.Minute,
+		MetadataMaxBytes:       4096,
+		Consumer:               defaultConsumerOptions(),
+	}
+}
+
+func defaultConsumerOptions() ConsumerOptions {
+	return ConsumerOptions{
+		MaxSize:              math.MaxInt32,
+		Assignors:            []string{"uniform", "range"},
+		Upgrade:              true,
+		Downgrade:            true,
+		RegexRefreshInterval: 10 * time.Minute,
+		Timing: func(*metadata.Image, string) ConsumerTiming {
+			return ConsumerTiming{SessionTimeout: 45 * time.Second, HeartbeatInterval: 5 * time.Second, AssignmentInterval: time.Second}
+		},
+	}
 }

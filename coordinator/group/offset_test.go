@@ -260,7 +260,7 @@ func TestTransactionalCommitsAreFenced(t *testing.T) {
 }
 
 func TestRecordsOfALaterReleaseAreRefused(t *testing.T) {
-	s := newShard(new(DefaultOptions()))
+	s := newShard(new(defaultOptions()))
 	for _, r := range []coordinator.Record{{Key: []byte{0, 99}}, {Key: classicKey("g"), Value: []byte{0, 5}}} {
 		assert.ErrorContains(t, s.Apply(coordinator.Entry{Record: r}), "run the release that wrote")
 	}
@@ -281,7 +281,7 @@ func FuzzApply(f *testing.F) {
 		f.Add(r.Key, r.Value)
 	}
 	f.Fuzz(func(t *testing.T, key, value []byte) {
-		s, entry := newShard(new(DefaultOptions())), coordinator.Entry{Record: coordinator.Record{Key: key, Value: value}, ProducerID: coordinator.NoProducer}
+		s, entry := newShard(new(defaultOptions())), coordinator.Entry{Record: coordinator.Record{Key: key, Value: value}, ProducerID: coordinator.NoProducer}
 		if s.Apply(entry) == nil {
 			entry.Value = nil
 			require.NoError(t, s.Apply(entry))

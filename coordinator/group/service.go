@@ -18,7 +18,7 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// Options configure a Service. Start from DefaultOptions.
+// Options configure a Service.
 type Options struct {
 	Logger        *zap.Logger
 	CommitTimeout time.Duration // offsets.commit.timeout.ms
@@ -36,19 +36,6 @@ type Options struct {
 	Share    ShareOptions
 
 	rebalances *rebalanceCounts // set by New
-}
-
-// DefaultOptions returns the options of a broker without settings.
-func DefaultOptions() Options {
-	return Options{
-		MinSessionTimeout:      6 * time.Second,
-		MaxSessionTimeout:      30 * time.Minute,
-		MaxSize:                math.MaxInt32,
-		OffsetsRetention:       7 * 24 * time.Hour,
-		RetentionCheckInterval: 10 * time.Minute,
-		MetadataMaxBytes:       4096,
-		Consumer:               defaultConsumerOptions(),
-	}
 }
 
 // Client is who sent a request.

@@ -28,8 +28,8 @@ type Enlistment struct {
 // Refusals has the error of each partition that is not in the transaction.
 type Refusals map[protocol.TopicPartition]error
 
-// RefuseAll gives every partition the same error, unless that is nil.
-func (e Enlistment) RefuseAll(err error) Refusals {
+// refuseAll gives every partition the same error, unless that is nil.
+func (e Enlistment) refuseAll(err error) Refusals {
 	if err == nil {
 		return nil
 	}
@@ -73,7 +73,7 @@ func (s *Service) EnlistHere(ctx context.Context, e Enlistment) Refusals {
 		return refusals
 	}
 	if !e.VerifyOnly {
-		return e.RefuseAll(s.AddPartitions(ctx, e.TransactionalID, e.Producer, e.Partitions, e.Protocol))
+		return e.refuseAll(s.AddPartitions(ctx, e.TransactionalID, e.Producer, e.Partitions, e.Protocol))
 	}
 	result, err := s.decide(ctx, e.TransactionalID, func(t transaction, _ moment) (*transaction, error) {
 		return nil, t.verify(e.Producer)
@@ -92,13 +92,13 @@ func (s *Service) Enlist(ctx context.Context, e Enlistment) Refusals {
 	home := s.runtime.Image().Topic(protocol.TransactionStateTopic).Partition(s.runtime.PartitionOf(e.TransactionalID))
 	switch {
 	case home == nil || home.Leader < 0:
-		return e.RefuseAll(protocol.Errorf(kerr.CoordinatorNotAvailable, "the transactional id has no coordinator"))
+		return e.refuseAll(protocol.Errorf(kerr.CoordinatorNotAvailable, "the transactional id has no coordinator"))
 	case home.Leader == s.options.NodeID:
 		return s.EnlistHere(ctx, e)
 	}
 	response, err := s.send(ctx, home.Leader, e.request(), enlistTimeout)
 	if err != nil {
-		return e.RefuseAll(protocol.Errorf(kerr.NetworkException, "cannot reach the coordinator on broker %d: %v", home.Leader, err))
+		return e.refuseAll(protocol.Errorf(kerr.NetworkException, "cannot reach the coordinator on broker %d: %v", home.Leader, err))
 	}
 	return e.refusalsIn(response.(*kmsg.AddPartitionsToTxnResponse))
 }
@@ -116,7 +116,7 @@ func (e Enlistment) request() *kmsg.AddPartitionsToTxnRequest {
 func (e Enlistment) refusalsIn(response *kmsg.AddPartitionsToTxnResponse) Refusals {
 	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
 		// The producer is not at fault, so it must not be given this code as its own.
-		return e.RefuseAll(protocol.Errorf(kerr.InvalidTxnState, "the coordinator refuses this broker's requests: %v", err))
+		return e.refuseAll(protocol.Errorf(kerr.InvalidTxnState, "the coordinator refuses this broker's requests: %v", err))
 	}
 	codes := map[protocol.TopicPartition]int16{}
 	for _, result := range response.Transactions {

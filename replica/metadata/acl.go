@@ -100,15 +100,15 @@ func (f *ACLFilter) matchesResource(acl ACL) bool {
 	}
 	switch f.ResourcePatternType {
 	case kmsg.ACLResourcePatternTypeMatch:
-		return f.ResourceName == nil || acl.Covers(*f.ResourceName)
+		return f.ResourceName == nil || acl.covers(*f.ResourceName)
 	case kmsg.ACLResourcePatternTypeAny, acl.Pattern:
 		return f.ResourceName == nil || *f.ResourceName == acl.ResourceName
 	}
 	return false
 }
 
-// Covers reports whether the ACL's pattern takes in a resource of its type.
-func (a ACL) Covers(name string) bool {
+// covers reports whether the ACL's pattern takes in a resource of its type.
+func (a ACL) covers(name string) bool {
 	if a.Pattern == kmsg.ACLResourcePatternTypePrefixed {
 		return strings.HasPrefix(name, a.ResourceName)
 	}

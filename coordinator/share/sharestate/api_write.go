@@ -40,7 +40,7 @@ func (c *Client) Write(ctx context.Context, group string, items []Item) {
 			for _, item := range items {
 				topic.Partitions = append(topic.Partitions, kmsg.WriteShareGroupStateRequestTopicPartition{
 					Partition: item.Partition, StateEpoch: item.StateEpoch, LeaderEpoch: item.LeaderEpoch,
-					StartOffset: item.Start, DeliveryCompleteCount: CountFinal(item.Ranges),
+					StartOffset: item.Start, DeliveryCompleteCount: countFinal(item.Ranges),
 					StateBatches: toBatches[kmsg.WriteShareGroupStateRequestTopicPartitionStateBatch](item.Ranges),
 				})
 			}

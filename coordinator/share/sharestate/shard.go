@@ -182,7 +182,7 @@ func (s *shard) write(op *coordinator.Op, k key, arg *State) error {
 	next := current.State
 	next.Start = max(next.Start, arg.Start)
 	next.Ranges = merge(next.Ranges, arg.Ranges, next.Start)
-	next.Complete = CountFinal(next.Ranges)
+	next.Complete = countFinal(next.Ranges)
 	if next.Start == current.Start && slices.Equal(next.Ranges, current.Ranges) {
 		return nil
 	}

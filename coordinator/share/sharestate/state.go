@@ -138,8 +138,8 @@ func AppendRange(ranges []Range, r Range) []Range {
 	return append(ranges, r)
 }
 
-// CountFinal returns how many records the ranges show as final.
-func CountFinal(ranges []Range) int32 {
+// countFinal returns how many records the ranges show as final.
+func countFinal(ranges []Range) int32 {
 	var count int64
 	for _, r := range ranges {
 		if r.Status.IsFinal() {
