@@ -24,7 +24,7 @@ import (
 
 // kafkaSettings are the only departures from Kafka's defaults, besides those that a small cluster needs.
 var kafkaSettings = map[string]string{
-	// The kernel sizes socket buffers, as it does Klamm's. Kafka's fixed 100 KiB are slower.
+	// The kernel sizes socket buffers, as it does Klamm's.
 	"socket.send.buffer.bytes":            "-1",
 	"socket.receive.buffer.bytes":         "-1",
 	"replica.socket.receive.buffer.bytes": "-1",
