@@ -56,9 +56,9 @@ func (c *cluster) produce(records ...*kgo.Record) {
 }
 
 // numbered returns records with the values "record 0" and so on.
-func numbered(topic string, count int) (records []*kgo.Record) {
+func numbered(count int) (records []*kgo.Record) {
 	for i := range count {
-		records = append(records, &kgo.Record{Topic: topic, Key: fmt.Appendf(nil, "key-%d", i), Value: fmt.Appendf(nil, "record %d", i)})
+		records = append(records, &kgo.Record{Topic: "orders", Key: fmt.Appendf(nil, "key-%d", i), Value: fmt.Appendf(nil, "record %d", i)})
 	}
 	return records
 }

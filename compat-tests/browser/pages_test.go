@@ -19,7 +19,7 @@ const (
 
 func TestResetOffsets(t *testing.T) {
 	c, b := start(t, 1, orders(1))
-	c.produce(numbered("orders", 30)...)
+	c.produce(numbered(30)...)
 	c.commit("billing", "orders", 25)
 	b.open("#/groups")
 	b.click("tbody a", "billing")
@@ -50,7 +50,7 @@ func TestResetOffsets(t *testing.T) {
 func TestOffsetsKeepEveryDigit(t *testing.T) {
 	const offset = 1<<62 + 1
 	c, b := start(t, 1, orders(1))
-	c.produce(numbered("orders", 2)...)
+	c.produce(numbered(2)...)
 	c.commit("billing", "orders", offset)
 	b.open("#/group?name=billing")
 	b.seeExactly(offsetCells, fmt.Sprint(offset), "2", "0")
@@ -64,7 +64,7 @@ func TestOverviewFollowsTheCluster(t *testing.T) {
 	b.open("")
 	b.see(".stats", "All up")
 	b.await("a rate above zero", func() bool {
-		c.produce(numbered("orders", 50)...)
+		c.produce(numbered(50)...)
 		rate := b.texts(".readout b")[0]
 		return rate != "–" && rate != "0/s"
 	})

@@ -25,7 +25,7 @@ func orders(partitions int32) node.Topic { return node.Topic{Name: "orders", Par
 
 func TestBrowseSeekAndFilter(t *testing.T) {
 	c, b := start(t, 1, orders(1))
-	records, first := numbered("orders", 250), time.Now().Add(-250*time.Minute).Truncate(time.Minute)
+	records, first := numbered(250), time.Now().Add(-250*time.Minute).Truncate(time.Minute)
 	for i, r := range records {
 		r.Timestamp = first.Add(time.Duration(i) * time.Minute)
 	}
@@ -127,7 +127,7 @@ func TestOpenTransactionIsExplained(t *testing.T) {
 	c, b := start(t, 1, orders(1))
 	writer := c.newClient(kgo.TransactionalID("writer"), kgo.TransactionTimeout(10*patience))
 	require.NoError(t, writer.BeginTransaction())
-	require.NoError(t, writer.ProduceSync(t.Context(), numbered("orders", 2)...).FirstErr())
+	require.NoError(t, writer.ProduceSync(t.Context(), numbered(2)...).FirstErr())
 	b.open("#/topic?name=orders&live=1")
 	b.see(".banner", "An open transaction holds back 2 records")
 	require.NoError(t, writer.EndTransaction(t.Context(), kgo.TryCommit))
@@ -140,11 +140,11 @@ func TestTail(t *testing.T) {
 	b.see(".empty", "This topic has no records")
 	b.click("#tail", "")
 	b.see(".empty", "Waiting for records")
-	c.produce(numbered("orders", 12)...)
+	c.produce(numbered(12)...)
 	b.see(status, "Live: 12 records")
 	require.Len(t, b.texts(values), 12)
 
-	c.produce(numbered("orders", 20_000)...)
+	c.produce(numbered(20_000)...)
 	b.see(status, "Live: 20,012 records, of which")
 	require.LessOrEqual(t, len(b.texts(values)), 200)
 
@@ -160,7 +160,7 @@ func TestTail(t *testing.T) {
 // A browser has six connections to a host, so tails that outlived their view would block the page.
 func TestTailEndsWithItsView(t *testing.T) {
 	c, b := start(t, 1, orders(1))
-	c.produce(numbered("orders", 1)...)
+	c.produce(numbered(1)...)
 	b.open("#/topics")
 	for range 7 {
 		b.click("tbody a", "orders")
@@ -206,7 +206,7 @@ func TestProduce(t *testing.T) {
 
 func TestKeyboardAlone(t *testing.T) {
 	c, b := start(t, 1, orders(1), node.Topic{Name: "audit", Partitions: 1})
-	c.produce(numbered("orders", 3)...)
+	c.produce(numbered(3)...)
 	b.open("")
 	b.see("h1", "Overview")
 	b.press("2")
@@ -214,7 +214,7 @@ func TestKeyboardAlone(t *testing.T) {
 	b.press("/ord" + kb.Escape)
 	b.seeExactly("tbody a", "orders")
 	b.press("j")
-	c.produce(numbered("orders", 1)...)
+	c.produce(numbered(1)...)
 	b.seeExactly("tbody td:nth-child(5)", "4") // new figures leave the focus where it is
 	b.press(kb.Enter)
 	b.see(status, "4 records")

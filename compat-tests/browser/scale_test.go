@@ -30,7 +30,7 @@ func TestTenThousandPartitions(t *testing.T) {
 	c, b := start(t, 1)
 	_, err := kadm.NewClient(c.client).CreateTopic(t.Context(), partitions, 1, nil, "orders")
 	require.NoError(t, err)
-	records := numbered("orders", 5000)
+	records := numbered(5000)
 	for i, r := range records {
 		r.Partition = int32(i%200) * 50
 	}
