@@ -54,17 +54,39 @@ func (p *placer) place(existing []*metadata.Partition, count, replicas int) ([][
 		leaders[at].topic.Preferred++
 		leaders[at].cluster.Preferred++
 	}
-	assignments := make([][]int32, count)
+	partitions := make([][]*site, count)
 	for at, leader := range leaders {
 		chosen := []*site{leader}
 		for len(chosen) < replicas {
 			chosen = append(chosen, p.best(chosen, func(a, b *site) int { return compareFollowers(chosen, a, b) }))
 		}
+		partitions[at] = chosen
+	}
+	assignments := make([][]int32, count)
+	for at, chosen := range partitions {
+		p.relieve(chosen)
 		for _, s := range chosen {
 			assignments[at] = append(assignments[at], s.ID)
 		}
 	}
 	return assignments, nil
+}
+
+// relieve hands followers to idler brokers of the same rack. Choosing one partition
+// at a time can leave the last ones no choice but a broker that is already busy.
+func (p *placer) relieve(chosen []*site) {
+	for at := 1; at < len(chosen); at++ {
+		for _, s := range p.sites {
+			busy := chosen[at]
+			if s.topic.Replicas+1 < busy.topic.Replicas && s.Rack == busy.Rack && s.IsActive() && !slices.Contains(chosen, s) {
+				busy.topic.Replicas--
+				busy.cluster.Replicas--
+				s.topic.Replicas++
+				s.cluster.Replicas++
+				chosen[at] = s
+			}
+		}
+	}
 }
 
 func loadOf(partitions []*metadata.Partition, brokerID int32) (load metadata.Load) {

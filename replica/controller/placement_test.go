@@ -39,6 +39,17 @@ func TestPlacementEvensOutATopic(t *testing.T) {
 	})
 }
 
+func TestPlacementEvensOutATopicWithFewChoices(t *testing.T) {
+	for seed := range uint64(500) {
+		k := newCluster(t, 6)
+		k.options.Seed = seed
+		k.failOver()
+		k.create(placed("t", 15, 5))
+		_, replicas := k.spread(k.image.Load)
+		require.LessOrEqual(t, replicas, 2, "seed %d", seed)
+	}
+}
+
 func TestPlacementEvensOutManySmallTopics(t *testing.T) {
 	k := newCluster(t, 5)
 	for n := range 500 {
