@@ -16,8 +16,9 @@ export CGO_ENABLED = 0
 build:
 	go build -trimpath -o bin/klamm ./cmd/klamm
 
+# Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 test:
-	go test ./...
+	RAPID_SEED=$(or $(RAPID_SEED),1) go test ./...
 
 vet:
 	@set -e; for module in $(MODULES); do echo "go vet $$module..."; go vet -C $$module -tags containers,release ./...; done
