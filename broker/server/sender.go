@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	// minSendfileBytes is the size below which copying a region costs less than
-	// the two system calls that splicing it takes.
-	minSendfileBytes = 16 << 10
+	// minSendfileBytes is the size below which copying a region costs less than the
+	// two system calls and packets that splicing it takes. TCP_CORK would save a
+	// packet, but was measured to cost more than that above this size.
+	minSendfileBytes = 48 << 10
 	gatherBytes      = 256 << 10
 )
 
@@ -26,9 +27,6 @@ type sender struct {
 	timeout  time.Duration
 	deadline deadline
 	gathered []byte // not yet written; on loan during send
-	// isCorked lasts from a reply's first sendfile to its end. Otherwise each header between
-	// two regions would be a packet of its own, and wake the client.
-	isCorked bool
 }
 
 func newSender(conn net.Conn, timeout time.Duration) sender {
@@ -48,10 +46,6 @@ func (s *sender) send(reply *protocol.Reply) error {
 	defer func() {
 		s.gathered = nil
 		loan.free()
-		if s.isCorked {
-			s.isCorked = false
-			setCork(s.socket, false)
-		}
 	}()
 	if err := reply.Walk(s.gather, s.sendRegion); err != nil {
 		return err
@@ -82,10 +76,6 @@ func (s *sender) sendRegion(region protocol.Region) error {
 }
 
 func (s *sender) splice(file syscall.RawConn, region protocol.Region) error {
-	if !s.isCorked {
-		s.isCorked = true
-		setCork(s.socket, true)
-	}
 	if err := s.flush(); err != nil {
 		return err
 	}
