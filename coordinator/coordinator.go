@@ -29,6 +29,8 @@ type Log interface {
 	// Append stores b by the rules of acks=all, without waiting for followers.
 	// It assigns b's offsets in place.
 	Append(b record.Batch) (endOffset int64, err error)
+	// IsCommitted reports whether AwaitCommit would succeed without waiting.
+	IsCommitted(endOffset int64) bool
 	// AwaitCommit returns once the high watermark has reached endOffset.
 	AwaitCommit(ctx context.Context, endOffset int64) error
 	// Replay calls fn with every batch from the log's start through its end.

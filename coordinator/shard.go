@@ -214,10 +214,7 @@ func (s *shard) settle(ctx context.Context, outcome result) error {
 	if s.committed.Load() >= outcome.end {
 		return outcome.err
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.commitTimeout)
-	defer cancel()
-	defer context.AfterFunc(s.ctx, cancel)()
-	if err := s.log.AwaitCommit(ctx, outcome.end); err != nil {
+	if err := s.awaitCommit(ctx, outcome.end); err != nil {
 		return s.clientError(err)
 	}
 	for {
@@ -226,6 +223,16 @@ func (s *shard) settle(ctx context.Context, outcome result) error {
 			return outcome.err
 		}
 	}
+}
+
+func (s *shard) awaitCommit(ctx context.Context, end int64) error {
+	if s.log.IsCommitted(end) { // as on a sole replica, which so needs no timer
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.commitTimeout)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, cancel)()
+	return s.log.AwaitCommit(ctx, end)
 }
 
 // clientError turns a failure of the log into an error on which clients of a

@@ -33,12 +33,10 @@ func (b *Backend) WriteMarkers(ctx context.Context, request *kmsg.WriteTxnMarker
 }
 
 func (b *Backend) writeMarkersUnless(ctx context.Context, request *kmsg.WriteTxnMarkersRequest, refusal error) *kmsg.WriteTxnMarkersResponse {
-	ctx, cancel := context.WithTimeout(ctx, txn.MarkerCommitTimeout)
-	defer cancel()
 	response := kmsg.NewPtrWriteTxnMarkersResponse()
 	// The markers of data partitions are all appended before any is waited for, so
 	// they replicate together with those that the group coordinator writes.
-	var offsetMarkers, dataMarkers []func()
+	var offsetMarkers, dataMarkers []unfinishedMarker
 	for _, m := range request.Markers {
 		marker := record.Marker{ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch}
 		results := kmsg.WriteTxnMarkersResponseMarker{ProducerID: m.ProducerID}
@@ -53,24 +51,38 @@ func (b *Backend) writeMarkersUnless(ctx context.Context, request *kmsg.WriteTxn
 				}
 				finish, err := b.startMarker(tp, marker, m.TransactionVersion >= int8(txn.V2))
 				result.Partition, result.ErrorCode = index, protocol.Code(err)
-				switch await := func() { result.ErrorCode = protocol.Code(finish(ctx)) }; {
-				case err != nil:
+				switch {
+				case finish == nil:
 				case tp.Topic == protocol.OffsetsTopic:
-					offsetMarkers = append(offsetMarkers, await)
+					offsetMarkers = append(offsetMarkers, unfinishedMarker{finish, result})
 				default:
-					dataMarkers = append(dataMarkers, await)
+					dataMarkers = append(dataMarkers, unfinishedMarker{finish, result})
 				}
 			}
 		}
 		response.Markers = append(response.Markers, results)
 	}
-	for _, await := range append(offsetMarkers, dataMarkers...) {
-		await()
-	}
+	finishMarkers(ctx, append(offsetMarkers, dataMarkers...))
 	return response
 }
 
-// startMarker does what can be done without waiting, and returns the rest.
+type unfinishedMarker struct {
+	finish func(context.Context) error
+	result *kmsg.WriteTxnMarkersResponseMarkerTopicPartition
+}
+
+func finishMarkers(ctx context.Context, markers []unfinishedMarker) {
+	if len(markers) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, txn.MarkerCommitTimeout)
+	defer cancel()
+	for _, m := range markers {
+		m.result.ErrorCode = protocol.Code(m.finish(ctx))
+	}
+}
+
+// startMarker does what can be done without waiting, and returns the rest, if there is any.
 func (b *Backend) startMarker(tp protocol.TopicPartition, marker record.Marker, v2 bool) (finish func(context.Context) error, err error) {
 	partition, err := b.partition(b.View().Image.Topic(tp.Topic), tp.Partition)
 	switch {
@@ -91,5 +103,11 @@ func (b *Backend) startMarker(tp protocol.TopicPartition, marker record.Marker, 
 		Batch: record.NewMarkerBatch(marker, time.Now().UnixMilli()), TransactionV2: v2,
 		RequireMinISR: true, LeaderEpoch: -1, Origin: storage.FromCoordinator,
 	})
-	return func(ctx context.Context) error { return partition.AwaitCommit(ctx, appended) }, err
+	if err != nil {
+		return nil, err
+	}
+	if committed, err := partition.Committed(appended); committed || err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context) error { return partition.AwaitCommit(ctx, appended) }, nil
 }

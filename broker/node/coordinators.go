@@ -83,8 +83,17 @@ func (l *shardLog) AppendTransactional(batch record.Batch, permit coordinator.Pe
 	return appended.EndOffset, err
 }
 
+func (l *shardLog) IsCommitted(endOffset int64) bool {
+	committed, _ := l.partition.Committed(l.endingAt(endOffset)) // AwaitCommit reports the error
+	return committed
+}
+
 func (l *shardLog) AwaitCommit(ctx context.Context, endOffset int64) error {
-	return l.partition.AwaitCommit(ctx, replica.Appended{Appended: storage.Appended{EndOffset: endOffset}, LeaderEpoch: l.leaderEpoch})
+	return l.partition.AwaitCommit(ctx, l.endingAt(endOffset))
+}
+
+func (l *shardLog) endingAt(endOffset int64) replica.Appended {
+	return replica.Appended{Appended: storage.Appended{EndOffset: endOffset}, LeaderEpoch: l.leaderEpoch}
 }
 
 // Replay reads to the log's end, not its high watermark: what lies between will

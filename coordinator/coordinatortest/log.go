@@ -45,6 +45,13 @@ func (l *Log) Append(b record.Batch) (int64, error) {
 	return l.end, nil
 }
 
+// IsCommitted is false until Release if endOffset was appended under a hold.
+func (l *Log) IsCommitted(endOffset int64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.highWatermark >= endOffset
+}
+
 // AwaitCommit waits for Release if endOffset was appended under a hold.
 func (l *Log) AwaitCommit(ctx context.Context, endOffset int64) error {
 	l.mu.Lock()
