@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -180,6 +181,40 @@ func TestLeaderCountsItselfOnlyOnceSynced(t *testing.T) {
 
 		close(release)
 		<-appended
+		assert.EqualValues(t, 1, leader.log.Offsets().HighWatermark)
+	})
+}
+
+func TestANewLeaderCommitsWhatItHadNotSyncedAsAFollower(t *testing.T) {
+	onStage(t, func(t *testing.T, s *stage) {
+		s.configureTopic("flush.messages", "1")
+		write(t, s.elect(1, 2), "a")
+		s.fetch(2)
+		require.Zero(t, s.replica(2).log.DurableEnd())
+
+		leader := s.elect(2, 1)
+		s.fetch(1)
+		synctest.Wait()
+		assert.EqualValues(t, 1, leader.log.Offsets().HighWatermark)
+	})
+}
+
+func TestALeaderCommitsWhatACheckpointSyncs(t *testing.T) {
+	onStage(t, func(t *testing.T, s *stage) {
+		s.configureTopic("flush.messages", "1")
+		leader := s.elect(1)
+		s.broker(1).setFault(func(op vfs.Op) error {
+			if op.Kind == vfs.OpSync && isSegment(op.Name) {
+				return syscall.EMFILE
+			}
+			return nil
+		})
+		_, err := leader.Append(AppendRequest{Batch: batchOf(record.NoProducer, "a"), LeaderEpoch: unknown})
+		require.ErrorIs(t, err, kerr.KafkaStorageError)
+		require.Equal(t, storage.Offsets{End: 1}, leader.log.Offsets())
+
+		s.broker(1).setFault(nil)
+		time.Sleep(2 * time.Minute)
 		assert.EqualValues(t, 1, leader.log.Offsets().HighWatermark)
 	})
 }

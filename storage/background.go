@@ -170,7 +170,7 @@ func (s *Store) eachInService(logs []*Log, work func(*Log)) {
 	}
 }
 
-// syncRequested serves the logs that have rolled, moved their start or run out of flush.ms.
+// syncRequested serves the logs that have rolled, moved their start, begun to lead or run out of flush.ms.
 func (s *Store) syncRequested() {
 	_ = inParallel(s.toSync.drain(), func(l *Log) error {
 		if !l.inService() || s.stopping() {
@@ -209,7 +209,13 @@ func (s *Store) checkpointHighWatermarks() {
 // checkpointAll bounds what a power loss can take and what a restart must scan.
 // It goes one log at a time, to leave the disk to the clients.
 func (s *Store) checkpointAll() {
-	s.eachInService(s.logsIn(nil), func(l *Log) { _ = l.flush(periodicCheckpointBytes) })
+	s.eachInService(s.logsIn(nil), func(l *Log) {
+		before := l.synced.Load()
+		_ = l.flush(periodicCheckpointBytes)
+		if l.Config().syncsEveryAppend() && l.synced.Load() > before {
+			s.changed.add(l)
+		}
+	})
 	for _, d := range s.dirs {
 		_ = d.writeCheckpoints()
 	}

@@ -64,12 +64,16 @@ func (e epochs) text() []byte {
 }
 
 // BeginEpoch records that this replica leads from the log end on, and returns
-// where the epoch starts. It touches no file.
+// where the epoch starts. It waits for no file.
 func (l *Log) BeginEpoch(leaderEpoch int32) (startOffset int64, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.checkLeaderEpoch(leaderEpoch); err != nil {
 		return 0, err
+	}
+	if l.Config().syncsEveryAppend() && l.synced.Load() < l.end {
+		// It copied these as a follower. No append may come to sync them, and until then they cannot commit.
+		l.store.toSync.add(l)
 	}
 	l.epochs.note(leaderEpoch, l.end)
 	if len(l.epochs) == 0 {
