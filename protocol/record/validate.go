@@ -163,12 +163,17 @@ func checkRecords(b Batch, rules *Rules) (maxTimestamp int64, consecutive bool, 
 	var refused refusals
 	var unused Record
 	for index := range b.Count() {
-		p := c.prefix()
+		p, hasKey, isSkimmed := c.skim()
+		if !isSkimmed {
+			p = c.prefix()
+		}
 		if rules.MaxRecordBytes > 0 && p.length > rules.MaxRecordBytes && c.codec != None {
 			return 0, false, invalid("record %d inflates to %d bytes; the topic's max.decompressed.message.bytes is %d",
 				index, p.length, rules.MaxRecordBytes)
 		}
-		hasKey := c.body(p, &unused)
+		if !isSkimmed {
+			hasKey = c.body(p, &unused)
+		}
 		if c.err != nil {
 			return 0, false, c.err
 		}
