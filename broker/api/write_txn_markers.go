@@ -33,6 +33,8 @@ func (b *Backend) WriteMarkers(ctx context.Context, request *kmsg.WriteTxnMarker
 }
 
 func (b *Backend) writeMarkersUnless(ctx context.Context, request *kmsg.WriteTxnMarkersRequest, refusal error) *kmsg.WriteTxnMarkersResponse {
+	// It runs from now, however long the appends take, so that it ends before the sender gives up.
+	deadline := time.Now().Add(txn.MarkerCommitTimeout)
 	response := kmsg.NewPtrWriteTxnMarkersResponse()
 	// The markers of data partitions are all appended before any is waited for, so
 	// they replicate together with those that the group coordinator writes.
@@ -62,7 +64,7 @@ func (b *Backend) writeMarkersUnless(ctx context.Context, request *kmsg.WriteTxn
 		}
 		response.Markers = append(response.Markers, results)
 	}
-	finishMarkers(ctx, append(offsetMarkers, dataMarkers...))
+	finishMarkers(ctx, deadline, append(offsetMarkers, dataMarkers...))
 	return response
 }
 
@@ -71,11 +73,11 @@ type unfinishedMarker struct {
 	result *kmsg.WriteTxnMarkersResponseMarkerTopicPartition
 }
 
-func finishMarkers(ctx context.Context, markers []unfinishedMarker) {
+func finishMarkers(ctx context.Context, deadline time.Time, markers []unfinishedMarker) {
 	if len(markers) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, txn.MarkerCommitTimeout)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	for _, m := range markers {
 		m.result.ErrorCode = protocol.Code(m.finish(ctx))
