@@ -46,7 +46,8 @@ func (p *Partition) Validate(data []byte, allowZstd bool) (record.Batch, error) 
 }
 
 // Append writes a batch, and syncs it if flush.messages says so. On a sole
-// replica the batch is committed on return.
+// replica the batch is committed on return. If only the sync fails, the error
+// comes with the batch's place: it is in the log, and may yet be committed.
 func (p *Partition) Append(request AppendRequest) (Appended, error) {
 	appended, durable, err := p.write(request)
 	if err != nil {
@@ -54,7 +55,7 @@ func (p *Partition) Append(request AppendRequest) (Appended, error) {
 	}
 	p.notify() // before the sync, so that followers copy and sync meanwhile
 	if err := p.log.SyncIfDue(); err != nil {
-		return Appended{}, p.checkLog(err)
+		return appended, p.checkLog(err)
 	}
 	if !durable {
 		p.settle()

@@ -199,7 +199,7 @@ func TestANewLeaderCommitsWhatItHadNotSyncedAsAFollower(t *testing.T) {
 	})
 }
 
-func TestALeaderCommitsWhatACheckpointSyncs(t *testing.T) {
+func TestALeaderCommitsWhatItCouldNotSyncAtFirst(t *testing.T) {
 	onStage(t, func(t *testing.T, s *stage) {
 		s.configureTopic("flush.messages", "1")
 		leader := s.elect(1)
@@ -209,12 +209,14 @@ func TestALeaderCommitsWhatACheckpointSyncs(t *testing.T) {
 			}
 			return nil
 		})
-		_, err := leader.Append(AppendRequest{Batch: batchOf(record.NoProducer, "a"), LeaderEpoch: unknown})
+		appended, err := leader.Append(AppendRequest{Batch: batchOf(record.NoProducer, "a"), LeaderEpoch: unknown})
 		require.ErrorIs(t, err, kerr.KafkaStorageError)
+		require.EqualValues(t, 1, appended.EndOffset)
+		time.Sleep(5 * time.Second)
 		require.Equal(t, storage.Offsets{End: 1}, leader.log.Offsets())
 
 		s.broker(1).setFault(nil)
-		time.Sleep(2 * time.Minute)
+		time.Sleep(2 * time.Second)
 		assert.EqualValues(t, 1, leader.log.Offsets().HighWatermark)
 	})
 }

@@ -8,7 +8,11 @@ import (
 	"time"
 )
 
-const highWatermarkCheckpointInterval = 5 * time.Second
+const (
+	highWatermarkCheckpointInterval = 5 * time.Second
+	// retryPause comes before another try at what a reader or a shortage has held up.
+	retryPause = time.Second
+)
 
 // background is the store's share of goroutines: a fixed number, however many
 // partitions there are. Failures are reported where they occur, and what has
@@ -23,6 +27,7 @@ type background struct {
 	failedDirs  *workSet[*logDir]
 	deadFiles   *workSet[*file]
 	deadFolders *workSet[deadFolder]
+	undeleted   *workSet[*Log]
 }
 
 type deadFolder struct {
@@ -39,6 +44,7 @@ func newBackground() background {
 		failedDirs:  &workSet[*logDir]{wake: notify},
 		deadFiles:   &workSet[*file]{wake: reap},
 		deadFolders: &workSet[deadFolder]{wake: reap},
+		undeleted:   &workSet[*Log]{wake: reap},
 	}
 }
 
@@ -170,7 +176,8 @@ func (s *Store) eachInService(logs []*Log, work func(*Log)) {
 	}
 }
 
-// syncRequested serves the logs that have rolled, moved their start, begun to lead or run out of flush.ms.
+// syncRequested serves the logs that have rolled, moved their start, begun to lead, run out of
+// flush.ms or failed to sync.
 func (s *Store) syncRequested() {
 	_ = inParallel(s.toSync.drain(), func(l *Log) error {
 		if !l.inService() || s.stopping() {
@@ -209,13 +216,7 @@ func (s *Store) checkpointHighWatermarks() {
 // checkpointAll bounds what a power loss can take and what a restart must scan.
 // It goes one log at a time, to leave the disk to the clients.
 func (s *Store) checkpointAll() {
-	s.eachInService(s.logsIn(nil), func(l *Log) {
-		before := l.synced.Load()
-		_ = l.flush(periodicCheckpointBytes)
-		if l.Config().syncsEveryAppend() && l.synced.Load() > before {
-			s.changed.add(l)
-		}
-	})
+	s.eachInService(s.logsIn(nil), func(l *Log) { _ = l.flush(periodicCheckpointBytes) })
 	for _, d := range s.dirs {
 		_ = d.writeCheckpoints()
 	}

@@ -248,6 +248,35 @@ func TestDeletingATopicFreesAFullDisk(t *testing.T) {
 	require.Equal(t, Offsets{}, f.Offsets())
 }
 
+func TestADeletionIsFinishedOnceItsDirectoryCanBeRenamed(t *testing.T) {
+	for _, refusal := range []error{syscall.ENOSPC, syscall.EBUSY} {
+		for _, isAssignedAgain := range []bool{false, true} {
+			f := newFixture(t)
+			f.put("k=v")
+			f.hook = func(op vfs.Op) error {
+				if op.Kind == vfs.OpRename {
+					return refusal
+				}
+				return nil
+			}
+			require.Error(t, f.store.Delete(orders, topicID))
+			require.False(t, f.store.retryDeletions())
+			require.NoError(t, f.store.Describe()[0].Err)
+
+			f.hook = nil
+			if isAssignedAgain {
+				again, err := f.store.Log(orders, topicID, f.cfg)
+				require.NoError(t, err)
+				require.Equal(t, Offsets{}, again.Offsets())
+				defer func() { require.NoError(t, again.Err()) }()
+			}
+			require.True(t, f.store.retryDeletions())
+			require.True(t, f.store.reap())
+			require.NotContains(t, strings.Join(f.entries("data"), " "), orders.String())
+		}
+	}
+}
+
 func TestAnIOErrorTakesOneDirectoryOffline(t *testing.T) {
 	for _, kind := range []vfs.OpKind{vfs.OpWrite, vfs.OpSync, vfs.OpSyncDir} {
 		inBubble(t, func(f *fixture) {

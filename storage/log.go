@@ -39,6 +39,10 @@ type Log struct {
 	// durable means that the partition's directory survives a power loss, and so
 	// is listed in the recovery checkpoint.
 	durable atomic.Bool
+	// awaitsSyncRetry is set from a failed sync until the next is asked for.
+	awaitsSyncRetry atomic.Bool
+	// isDeleted means that the log is only still known because its directory could not be renamed.
+	isDeleted atomic.Bool
 	// These change under mu.
 	hasFiles      atomic.Bool
 	highWatermark atomic.Int64

@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 // Log returns a partition's log, recovering it if it has files. A new log has
@@ -22,6 +23,12 @@ func (s *Store) Log(tp protocol.TopicPartition, topicID protocol.UUID, config *C
 		return nil, storageError("%v", errStopped)
 	}
 	l := s.find(tp)
+	if l != nil && l.isDeleted.Load() {
+		if err := s.trash(l); err != nil {
+			return nil, err
+		}
+		l = nil
+	}
 	if l != nil && l.belongsToOther(topicID) {
 		if err := s.setAside(l); err != nil {
 			return nil, err
@@ -111,7 +118,8 @@ func (s *Store) prepareFolder(in *logDir) error {
 }
 
 // Delete removes a partition's log, if it has that topic id. The Log fails its
-// calls from now on, and the files go in the background.
+// calls from now on, and the files go in the background: after an error too, once
+// its cause has passed.
 func (s *Store) Delete(tp protocol.TopicPartition, topicID protocol.UUID) error {
 	s.turn.take()
 	defer s.turn.give()
@@ -119,6 +127,16 @@ func (s *Store) Delete(tp protocol.TopicPartition, topicID protocol.UUID) error 
 	if s.closed || l == nil || l.topicID != topicID && !l.topicID.IsZero() {
 		return nil
 	}
+	err := s.trash(l)
+	if err != nil {
+		l.isDeleted.Store(true)
+		s.undeleted.add(l)
+	}
+	return err
+}
+
+// trash needs the store's turn. After an error it may be called again.
+func (s *Store) trash(l *Log) error {
 	l.turn.take()
 	defer l.turn.give()
 	l.withdraw("has been deleted")
@@ -128,6 +146,11 @@ func (s *Store) Delete(tp protocol.TopicPartition, topicID protocol.UUID) error 
 		}
 	}
 	s.forget(l)
+	l.mu.Lock()
+	for _, segment := range l.segments {
+		s.deadFiles.add(segment.log)
+	}
+	l.mu.Unlock()
 	if l.hasFiles.Load() {
 		s.deadFolders.add(deadFolder{l.dir, &l.folder})
 	}
@@ -146,7 +169,9 @@ func (l *Log) moveToTrash() error {
 		}
 		l.hasFiles.Store(true)
 	}
-	if err := l.folder.move(l.dir.join(asideName(l.tp, deleteDirSuffix))); err != nil {
+	if err := l.folder.move(l.dir.join(asideName(l.tp, deleteDirSuffix))); vfs.IsInUse(err) {
+		return storageError("the files of %v are still being read: %v", l.tp, err)
+	} else if err != nil {
 		return l.dir.writeFailed(err)
 	}
 	l.dir.lastDeletion.Store(l.dir.nameChanges.Add(1))
@@ -164,7 +189,6 @@ func (l *Log) withdraw(why string) {
 	for _, s := range l.segments {
 		s.invalidateIndexes()
 		l.store.cache.closeFile(s.log)
-		l.store.deadFiles.add(s.log)
 	}
 }
 

@@ -18,10 +18,33 @@ func (s *Store) runReaper() {
 		case <-s.deadFiles.wake:
 		case <-retry:
 		}
-		if retry = nil; !s.reap() {
-			retry = time.After(time.Second)
+		retry = nil
+		if deleted, reaped := s.retryDeletions(), s.reap(); !deleted || !reaped {
+			retry = time.After(retryPause)
 		}
 	}
+}
+
+// retryDeletions reports whether no directory is left to rename.
+func (s *Store) retryDeletions() (done bool) {
+	logs := s.undeleted.drain()
+	if len(logs) == 0 {
+		return true
+	}
+	select {
+	case s.turn <- struct{}{}:
+	case <-s.stop: // Close has the turn
+		return true
+	}
+	defer s.turn.give()
+	done = true
+	for _, l := range logs {
+		if s.find(l.tp) == l && s.trash(l) != nil && l.dir.err() == nil {
+			s.undeleted.keep(l)
+			done = false
+		}
+	}
+	return done
 }
 
 // reap deletes what has been discarded and is not being sent to a client, and

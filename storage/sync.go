@@ -89,8 +89,20 @@ func (l *Log) sync() error {
 		l.mu.Lock()
 		l.namesUnsynced = l.namesUnsynced || work.names
 		l.mu.Unlock()
+		l.retrySync()
 	}
 	return err
+}
+
+// retrySync follows a shortage that will pass. No later append may come to sync the records, and
+// with flush.messages=1 they cannot commit before that.
+func (l *Log) retrySync() {
+	if l.Err() == nil && l.awaitsSyncRetry.CompareAndSwap(false, true) {
+		time.AfterFunc(retryPause, func() {
+			l.awaitsSyncRetry.Store(false)
+			l.store.toSync.add(l)
+		})
+	}
 }
 
 func (l *Log) takeSyncWork() syncWork {

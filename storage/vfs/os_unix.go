@@ -15,6 +15,9 @@ func IsNoSpace(err error) bool {
 	return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
 }
 
+// IsInUse reports whether a rename was refused because something has the files open.
+func IsInUse(err error) bool { return errors.Is(err, unix.EBUSY) }
+
 // openFile is os.OpenFile without the four system calls with which that offers each file to the
 // network poller, in vain.
 func openFile(name string, flag int) (*os.File, error) {

@@ -20,6 +20,11 @@ func IsNoSpace(err error) bool {
 		errors.Is(err, windows.ERROR_DISK_QUOTA_EXCEEDED) || errors.Is(err, syscall.ENOSPC)
 }
 
+// IsInUse reports whether a rename was refused because something has the files open.
+func IsInUse(err error) bool {
+	return errors.Is(err, windows.ERROR_ACCESS_DENIED) || errors.Is(err, windows.ERROR_SHARING_VIOLATION) || errors.Is(err, syscall.EBUSY)
+}
+
 func inRoot(dir string, fn func(*os.Root) error) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
