@@ -27,7 +27,8 @@ import (
 // Log is one partition of an internal topic, at one leader epoch.
 type Log interface {
 	// Append stores b by the rules of acks=all, without waiting for followers.
-	// It assigns b's offsets in place.
+	// It assigns b's offsets in place. An error with an endOffset above zero means
+	// that b is in the log all the same.
 	Append(b record.Batch) (endOffset int64, err error)
 	// IsCommitted reports whether AwaitCommit would succeed without waiting.
 	IsCommitted(endOffset int64) bool

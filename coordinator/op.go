@@ -38,7 +38,8 @@ func (op *Op) LeaderEpoch() int32 { return op.shard.leaderEpoch }
 func (op *Op) MaxBatchBytes() int { return op.shard.log.MaxBatchBytes() }
 
 // Write appends records as one batch and then applies them to the machine. On
-// an error, which is fit for a client, none of them took effect.
+// an error, which is fit for a client, none of them took effect on this machine.
+// If they reached the log, the shard is replaced by one that has replayed them.
 func (op *Op) Write(records ...Record) error {
 	return op.writeBatch(record.NoProducer, Permit{}, records)
 }
@@ -92,7 +93,11 @@ func (op *Op) append(b record.Batch, permit Permit) error {
 	}
 	end, err := s.appendToLog(b, permit)
 	if err != nil {
-		return s.clientError(err)
+		err = s.clientError(err)
+		if end > 0 {
+			s.reload() // the batch may yet commit, and memory lacks it
+		}
+		return err
 	}
 	s.end = end
 	if err := applyBatch(s.machine, b); err != nil {

@@ -166,6 +166,22 @@ func TestAFailedAppendLeavesNoTrace(t *testing.T) {
 	})
 }
 
+// unsyncedLog stores each batch and then fails.
+type unsyncedLog struct{ coordinator.Log }
+
+func (l unsyncedLog) Append(b record.Batch) (int64, error) {
+	end, _ := l.Log.Append(b)
+	return end, kerr.KafkaStorageError
+}
+
+func TestAFailedAppendThatReachedTheLogIsReplayed(t *testing.T) {
+	inBubble(t, func(t *testing.T, f *fixture) {
+		f.Lead(0, 2, unsyncedLog{f.log})
+		assert.ErrorIs(t, f.put("a", "1"), kerr.NotCoordinator)
+		assert.Equal(t, "1", f.get("a"))
+	})
+}
+
 func TestResigningFailsWaiters(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture) {
 		require.NoError(t, f.put("a", "1"))
