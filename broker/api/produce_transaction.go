@@ -12,6 +12,12 @@ import (
 	"github.com/klamm-io/klamm/replica"
 )
 
+// WaitsInRun is true for a write that may have to ask its transaction's coordinator first.
+func (c *caller) WaitsInRun() bool {
+	request, ok := c.request.(*kmsg.ProduceRequest)
+	return ok && request.TransactionID != nil
+}
+
 // admitTransactional prepares the transactional batches of a Produce request. It
 // returns nil if there are none. An error applies to every partition.
 func (c *caller) admitTransactional(ctx context.Context, request *kmsg.ProduceRequest) (*admission, error) {

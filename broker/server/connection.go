@@ -144,7 +144,7 @@ func (c *connection) rest() error {
 }
 
 func (c *connection) runPipelined() error {
-	finish, err := c.handler.Run(c.ctx, &c.reply)
+	finish, err := c.run(c.handler.WaitsInRun())
 	c.lease.release()
 	switch {
 	case err != nil:
@@ -171,7 +171,7 @@ func (c *connection) runAlone(holdsMemory bool) error {
 		c.lease.release() // a request that waits must not hold memory that others wait for
 	}
 	c.queue.drain()
-	err := c.runWatched()
+	_, err := c.run(true)
 	c.lease.release()
 	if _, isFarewell := errors.AsType[farewellError](err); err != nil && !isFarewell {
 		return err
@@ -179,15 +179,19 @@ func (c *connection) runAlone(holdsMemory bool) error {
 	return cmp.Or(err, c.sender.send(&c.reply))
 }
 
-func (c *connection) runWatched() error {
+// run has a request that may wait watched, which also frees its memory for others.
+func (c *connection) run(mayWait bool) (Finish, error) {
+	if !mayWait {
+		return c.handler.Run(c.ctx, &c.reply)
+	}
 	c.hangup.arm()
 	defer c.hangup.disarm()
-	_, err := c.handler.Run(c.ctx, &c.reply)
+	finish, err := c.handler.Run(c.ctx, &c.reply)
 	if c.ctx.Err() != nil {
 		// The handler was cut short, so its answer is not the true outcome.
-		return streamError{c.ctx.Err()}
+		return nil, streamError{c.ctx.Err()}
 	}
-	return err
+	return finish, err
 }
 
 // report logs why the connection ends. Clients see only EOF, so this line is

@@ -72,3 +72,26 @@ func TestLargeRequestsRunInTurnUnlessOneWaits(t *testing.T) {
 		require.Equal(t, hangupWatchDelay, (<-started).Sub(first))
 	})
 }
+
+func TestAPipelinedRequestThatWaitsGivesUpItsMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		replicated := make(chan struct{})
+		f := start(t, func(ctx context.Context, id int32, _ []byte, reply *protocol.Reply) (Finish, error) {
+			if id == 2 {
+				close(replicated)
+			}
+			select {
+			case <-replicated:
+			case <-ctx.Done():
+			}
+			return nil, answer(id, reply)
+		})
+		overBudget := make([]byte, 2<<20)
+		producer, follower := f.dial(), f.dial()
+		write(t, producer, frameOf(pipelinedKey, 1, append([]byte("waits"), overBudget...)))
+		synctest.Wait()
+		write(t, follower, frameOf(aloneKey, 2, overBudget))
+		expectReplies(t, follower, 2)
+		expectReplies(t, producer, 1)
+	})
+}

@@ -37,6 +37,9 @@ type Handler interface {
 	Admit(head protocol.FrameHead) (Admission, error)
 	// Decode parses the frame, which stays valid until Run returns.
 	Decode(frame []byte) error
+	// WaitsInRun reports whether a decoded request must wait for other requests
+	// before it can have a Finish, though it is pipelined.
+	WaitsInRun() bool
 	// Run carries the request out and encodes its reply, if it has one. A
 	// pipelined request may instead return a Finish. ctx ends when the server
 	// closes or the client goes away.

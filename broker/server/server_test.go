@@ -44,6 +44,7 @@ func (h *scripted) Admit(head protocol.FrameHead) (Admission, error) {
 func (h *scripted) Decode(frame []byte) error { h.frame = frame; return nil }
 func (h *scripted) ClientID() string          { return "shop\n" }
 func (h *scripted) Pause() time.Duration      { return 0 }
+func (h *scripted) WaitsInRun() bool          { return bytes.HasPrefix(h.frame[8:], []byte("waits")) }
 func (h *scripted) IsLoggedIn() bool          { return true }
 func (h *scripted) Run(ctx context.Context, reply *protocol.Reply) (Finish, error) {
 	return h.run(ctx, int32(binary.BigEndian.Uint32(h.frame[4:])), h.frame[8:], reply)
