@@ -43,6 +43,22 @@ func TestABrokerStaysFencedUntilItSeesItsRegistration(t *testing.T) {
 	require.Same(t, before, k.image)
 }
 
+func TestADeadProcessesLateRegistrationLeavesItsSuccessorAlone(t *testing.T) {
+	k := newCluster(t, 1)
+	late := k.registration(1, crashed)
+	late.SeenIndex = k.image.Index()
+	k.start(1, crashed)
+	successor := k.image.Broker(1)
+
+	_, err := k.register(late)
+	require.ErrorIs(t, err, kerr.StaleBrokerEpoch)
+	require.Equal(t, successor, k.image.Broker(1))
+
+	late.SeenIndex = k.image.Index() // which only a live process can come to
+	_, err = k.register(late)
+	require.NoError(t, err)
+}
+
 func TestOnlyTheSameDirectoryReplacesALiveRegistration(t *testing.T) {
 	k := newCluster(t, 2)
 	old := k.image.Broker(2).Epoch

@@ -28,6 +28,16 @@ type Registration struct {
 	// AppliedIndex is the last metadata entry that the node has. If it has them
 	// all, it is unfenced and elected in the entry that registers it.
 	AppliedIndex uint64
+
+	// SeenIndex is the last metadata entry that the node had when it asked, or zero
+	// from a release that does not say.
+	SeenIndex uint64
+}
+
+// Predates reports whether b registered after all that r's sender had seen. Then r
+// may be the late request of a process that has died, and b its successor.
+func (r Registration) Predates(b *metadata.Broker) bool {
+	return b != nil && r.SeenIndex != 0 && b.Epoch > int64(r.SeenIndex)
 }
 
 // Register gives a process its broker epoch: the lowest index that the returned
@@ -41,6 +51,9 @@ func (c *Controller) Register(image *metadata.Image, now time.Time, r Registrati
 	if earlier != nil && earlier.Incarnation == r.Incarnation {
 		d.renewSession(earlier)
 		return nil, earlier.Epoch, nil
+	}
+	if r.Predates(earlier) {
+		return nil, -1, protocol.Errorf(kerr.StaleBrokerEpoch, "another process has registered as node %d since this request was made", r.NodeID)
 	}
 	if earlier != nil && sharedDirectories(earlier, r) == 0 && c.sessions[r.NodeID].isLive(now) {
 		return nil, -1, protocol.Errorf(kerr.DuplicateBrokerRegistration,

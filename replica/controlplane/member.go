@@ -74,11 +74,18 @@ func (p *Plane) register() error {
 	var giveUpAt time.Time
 	for {
 		leaderChanged := p.node.LeaderChanged()
+		g.SeenIndex = p.machine.state.get().image.Index()
 		a, err := p.ask(p.ctx, askRegister, encodeRegistration(g))
 		if err == nil {
 			r := kbin.Reader{Src: a.body}
 			p.epoch.Store(r.Int64())
 			return errors.Join(check(&r), p.awaitApplied(a.index))
+		}
+		if errors.Is(err, kerr.StaleBrokerEpoch) { // a predecessor's request came in just before
+			if err := p.catchUp(); err != nil {
+				return err
+			}
+			continue
 		}
 		if !errors.Is(err, kerr.DuplicateBrokerRegistration) {
 			return err

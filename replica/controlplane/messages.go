@@ -125,7 +125,7 @@ func encodeRegistration(g controller.Registration) []byte {
 		return kbin.AppendInt32(kbin.AppendCompactString(kbin.AppendCompactString(dst, e.Listener), e.Host), e.Port)
 	})
 	dst = kbin.AppendInt64(kbin.AppendInt64(dst, g.CleanShutdownEpoch), int64(g.AppliedIndex))
-	return kbin.AppendInt32(dst, g.MinISR)
+	return kbin.AppendInt64(kbin.AppendInt32(dst, g.MinISR), int64(g.SeenIndex))
 }
 
 func decodeRegistration(body []byte) (controller.Registration, error) {
@@ -141,6 +141,9 @@ func decodeRegistration(body []byte) (controller.Registration, error) {
 		CleanShutdownEpoch: r.Int64(),
 		AppliedIndex:       uint64(r.Int64()),
 		MinISR:             r.Int32(),
+	}
+	if len(r.Src) > 0 {
+		g.SeenIndex = uint64(r.Int64())
 	}
 	return g, check(r)
 }

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/controller"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
@@ -116,4 +117,12 @@ func requireStable[T any](t *testing.T, data []byte, encode func(T) []byte, deco
 		require.NoError(t, err)
 		require.Equal(t, first, second)
 	}
+}
+
+func TestARegistrationWithoutItsLastFieldIsFromAnEarlierRelease(t *testing.T) {
+	encoded := encodeRegistration(controller.Registration{NodeID: 3, MinISR: 2, SeenIndex: 9})
+	got, err := decodeRegistration(encoded[:len(encoded)-8])
+	require.NoError(t, err)
+	require.EqualValues(t, 2, got.MinISR)
+	require.False(t, got.Predates(&metadata.Broker{Epoch: 10}))
 }

@@ -101,7 +101,7 @@ func (l *leader) refusesConnections(ctx context.Context, b *metadata.Broker) boo
 // has evidently taken the earlier one's place: it has the same addresses, and
 // the only link. It may have come up too quickly for a probe to be refused.
 func (l *leader) hasSucceeded(from int32, g controller.Registration, earlier *metadata.Broker) bool {
-	if earlier == nil || earlier.Incarnation == g.Incarnation || slices.Equal(earlier.Directories, g.Directories) {
+	if earlier == nil || earlier.Incarnation == g.Incarnation || g.Predates(earlier) || slices.Equal(earlier.Directories, g.Directories) {
 		return false
 	}
 	if from == l.options.NodeID {
