@@ -14,15 +14,15 @@ const (
 	openingEpoch = 0  // asks for a new session
 	closingEpoch = -1 // asks for no session
 
-	// abandonedAfter is how long a session must be unused before any client may
-	// take its slot.
+	// abandonedAfter is how long a session must be unused before the next new one
+	// ends it. Until then it keeps its partitions in memory, even deleted ones.
 	abandonedAfter = 2 * time.Minute
 	// maxCachedPartitions bounds the entries of all sessions together.
 	maxCachedPartitions = 1 << 20
 )
 
 // sessionCache keeps sessions between requests. Sessions are not tied to a
-// connection, so they stay until their client closes them or their slot is needed.
+// connection, so they stay until their client closes or abandons them.
 type sessionCache struct {
 	maxSessions int
 
@@ -114,6 +114,12 @@ func (c *sessionCache) checkIn(s *session) {
 
 // admit caches a new session if there is room for it, or room can be made.
 func (c *sessionCache) admit(s *session) {
+	abandonedBefore := time.Now().Add(-abandonedAfter)
+	for _, other := range c.byID {
+		if !other.checkedOut && other.lastUsed.Before(abandonedBefore) {
+			c.evict(other)
+		}
+	}
 	for len(c.byID) >= c.maxSessions || c.partitions+len(s.entries) > maxCachedPartitions {
 		victim := c.victimFor(s)
 		if victim == nil {
@@ -129,8 +135,8 @@ func (c *sessionCache) admit(s *session) {
 	c.partitions += s.countedSize
 }
 
-// victimFor picks the longest unused session that may make way: an abandoned
-// one, or a consumer's for a follower, since replication matters most.
+// victimFor picks the longest unused session that may make way: one that has long
+// been waiting, or a consumer's for a follower, since replication matters most.
 func (c *sessionCache) victimFor(newcomer *session) *session {
 	var victim *session
 	abandonedBefore := time.Now().Add(-abandonedAfter)

@@ -105,3 +105,16 @@ func TestWhoGetsASlotInAFullCache(t *testing.T) {
 		assert.Equal(t, 1, c.partitions)
 	})
 }
+
+func TestAbandonedSessionsEndThoughTheCacheHasRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newSessionCache(10)
+		abandoned, waiting := open(t, &c, replica.Consumer), open(t, &c, replica.Consumer)
+		_, err := c.checkOut(requestFor(waiting, 1))
+		require.NoError(t, err)
+		time.Sleep(abandonedAfter + time.Second)
+		open(t, &c, replica.Consumer)
+		assert.NotContains(t, c.byID, abandoned)
+		assert.Contains(t, c.byID, waiting)
+	})
+}
