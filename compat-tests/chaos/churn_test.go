@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -68,7 +69,7 @@ func (c *churn) run(ctx context.Context) error {
 func (c *churn) cycle(ctx context.Context, number int64) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*Patience, errors.New("it took too long"))
 	defer cancel()
-	name := fmt.Sprint("churn", number)
+	name := fmt.Sprint("churn", number, "-", rand.Uint32()) // so that its coordinator does not follow from its kind
 	if _, err := c.admin.CreateTopic(ctx, 2, 3, nil, name); err != nil {
 		return fmt.Errorf("creating a topic: %w", err)
 	}

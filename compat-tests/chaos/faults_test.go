@@ -122,6 +122,9 @@ func TestRandomFaults(t *testing.T) {
 			r.strike()
 		}
 	}
+	if !t.Failed() {
+		r.awaitAllInSync() // or the final read would excuse a replica that stays offline
+	}
 	r.finish()
 }
 

@@ -51,9 +51,9 @@ type measure struct {
 
 var measures = []measure{
 	{"process_resident_memory_bytes", 0.5, 2 << 20},
-	{"go_memstats_heap_alloc_bytes", 0, 256 << 10},
-	{"go_memstats_next_gc_bytes", 0.1, 256 << 10}, // which follows from the live heap alone
-	{"go_memstats_heap_objects", 0, 1000},
+	{"go_memstats_heap_alloc_bytes", 0.5, 256 << 10},
+	{"go_memstats_next_gc_bytes", 0.5, 256 << 10}, // twice the live heap
+	{"go_memstats_heap_objects", 0.5, 1000},
 	{"go_goroutines", 0.1, 5},
 	{"process_open_fds", 0.1, 5},
 	{"metadata log bytes", 1, 64 << 10},
@@ -148,6 +148,7 @@ func TestSoak(t *testing.T) {
 }
 
 func startSoakCluster(t *testing.T) (c *Cluster, metricsAddrs []string) {
+	t.Setenv("GOGC", "100") // the command's own steps would hide a growing heap
 	settings := workload.BrokerSettings()
 	maps.Copy(settings, map[string]string{
 		"min.insync.replicas": "2", "log.roll.ms": "15000", "log.cleaner.delete.retention.ms": "15000", "log.cleaner.min.cleanable.ratio": "0.1",

@@ -121,6 +121,11 @@ func TestAnomalies(t *testing.T) {
 			s.AddPoll(Poll{Client: "a", Group: "g", Partition: p0, Committed: true, Shared: true, Records: []Record{s.write(p0, 1)}})
 			s.drainedAt(2, false)
 		}},
+		{"a share group never delivers a released record again", []Kind{PollSkip}, func(s script) {
+			s.AddPoll(Poll{Client: "a", Group: "g", Partition: p0, Committed: true, Shared: true, Records: []Record{s.write(p0, 0)}})
+			s.AddRelease("g", p0, 0)
+			s.drainedAt(1, false)
+		}},
 		{"only an aborted transaction processes a record", []Kind{PollSkip}, func(s script) {
 			s.process(1, s.write(p0, 0))
 			s.commit(s.process(2, s.write(p0, 1)))

@@ -73,6 +73,7 @@ func TestLegalHistories(t *testing.T) {
 		"a share group delivers again and out of order": func(s script) {
 			first, second := s.write(p0, 0), s.write(p0, 1)
 			s.AddPoll(Poll{Client: "a", Group: "g", Partition: p0, Shared: true, Records: []Record{second, first, second}})
+			s.AddRelease("g", p0, 1)
 			s.AddAcceptance(Acceptance{Group: "g", Partition: p0, Offset: 0})
 			s.AddAcceptance(Acceptance{Group: "g", Partition: p0, Offset: 1})
 			s.drainedAt(2, false)

@@ -22,6 +22,7 @@ type Log struct {
 	groupOffsets []GroupOffset
 	endOffsets   []EndOffset
 	acceptances  []Acceptance
+	releases     map[sharedRecord]int
 	drained      []Drained
 	copies       []Copy
 	fences       map[string]Moment   // by client
@@ -131,6 +132,21 @@ func (l *Log) AddEndOffset(o EndOffset) {
 // AddAcceptance records a confirmation that has just arrived.
 func (l *Log) AddAcceptance(a Acceptance) {
 	l.update(func(now Moment) { a.at = now; l.acceptances = append(l.acceptances, a) })
+}
+
+type sharedRecord struct {
+	groupPartition
+	offset int64
+}
+
+// AddRelease records that a member of a share group gave a record back unprocessed.
+func (l *Log) AddRelease(group string, p Partition, offset int64) {
+	l.update(func(Moment) {
+		if l.releases == nil {
+			l.releases = map[sharedRecord]int{}
+		}
+		l.releases[sharedRecord{groupPartition{group, p}, offset}]++
+	})
 }
 
 // AddDrained records where a group ended.

@@ -66,9 +66,9 @@ func (c *checker) checkGroupCoverage() {
 	}
 }
 
-// givenTo returns, by offset, a poll in which a group got each record.
+// givenTo returns, by offset, a poll in which a group got each record. A release undoes one delivery.
 func (c *checker) givenTo(d Drained, polls []*Poll) map[int64]*Poll {
-	given := map[int64]*Poll{}
+	given, deliveries := map[int64]*Poll{}, map[int64]int{}
 	for _, poll := range polls {
 		if d.ExactlyOnce && (poll.Txn == 0 || c.verdicts[poll.Txn-1] != Succeeded) {
 			continue
@@ -83,7 +83,9 @@ func (c *checker) givenTo(d Drained, polls []*Poll) map[int64]*Poll {
 				c.flag(TornTransaction, poll.at, "transaction %d processed %v offset %d, but group %s ended at %d",
 					poll.Txn, d.Partition, r.Offset, d.Group, d.Offset)
 			}
-			given[r.Offset] = poll
+			if deliveries[r.Offset]++; deliveries[r.Offset] > c.releases[sharedRecord{groupPartition{d.Group, d.Partition}, r.Offset}] {
+				given[r.Offset] = poll
+			}
 		}
 	}
 	return given

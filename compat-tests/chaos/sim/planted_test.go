@@ -77,6 +77,11 @@ var plantedBugs = []plantedBug{{
 	new:   "m.base+int64(newest) >= offset",
 	shows: "compaction",
 }, {
+	name: "confirming a share acknowledgement before it is stored", file: "coordinator/share/partition.go",
+	old:   "	p.setLockTimer()\n	return p.changed(), nil\n",
+	new:   "	p.setLockTimer()\n	p.changed()\n	return nil, nil\n",
+	shows: "redelivery",
+}, {
 	name: "keeping a diverged tail", file: "replica/read.go",
 	old:   "if epoch < request.LastFetchedEpoch || end < request.Offset {",
 	new:   "if false {",

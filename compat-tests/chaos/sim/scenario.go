@@ -14,6 +14,9 @@ import (
 // faultPeriod is how long, on the fake clock, faults begin.
 const faultPeriod = 14 * time.Second
 
+// healthyEvery is how often a seed has no faults, since they can hide a bug too.
+const healthyEvery = 20
+
 type role string
 
 const (
@@ -75,6 +78,10 @@ func newScenario(seed uint64) scenario {
 	s.plan = workload.RandomPlan(rng)
 	s.plan.Interval = time.Duration(pick(rng, 250, 400, 600)) * time.Millisecond
 	s.plan.Lifetime /= 2
+	s.plan.MaxDecodeTime = time.Millisecond // work takes no time on this clock
+	if seed%healthyEvery == healthyEvery-1 {
+		s.strikes = nil
+	}
 	return s
 }
 

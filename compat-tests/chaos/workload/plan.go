@@ -41,6 +41,9 @@ type Plan struct {
 	Lifetime time.Duration
 	// Patience is how long a healed cluster may take over any one step.
 	Patience time.Duration
+	// MaxDecodeTime is more than a client takes from reading a response to buffering
+	// its records. A redelivery within that time of another fetch can go unnoticed.
+	MaxDecodeTime time.Duration
 
 	ClassicGroup, ConsumerGroup, ShareGroup bool
 	// Transactors write to several partitions and read each other's writes.
@@ -61,7 +64,7 @@ func FullPlan(seed uint64) Plan {
 	return Plan{
 		Seed: seed, Partitions: 3, Replicas: 3, MinISR: 2,
 		TopicSettings: map[string]string{"internal.segment.bytes": "16384", "index.interval.bytes": "512"},
-		Interval:      200 * time.Millisecond, Lifetime: time.Minute, Patience: 3 * time.Minute,
+		Interval:      200 * time.Millisecond, Lifetime: time.Minute, Patience: 3 * time.Minute, MaxDecodeTime: 3 * time.Second,
 		ClassicGroup: true, ConsumerGroup: true, ShareGroup: true, OlderTransactions: true, Transactions: true,
 		OlderPipeline: true, Pipeline: true, Compaction: true, Admin: true, Recreation: true, Zombies: true,
 	}
@@ -78,7 +81,7 @@ func RandomPlan(random *rand.Rand) Plan {
 	}
 	p.Partitions = 1 + random.Int32N(3)
 	p.Interval = pick(random, 150*time.Millisecond, 300*time.Millisecond, 500*time.Millisecond)
-	p.Lifetime = pick(random, 0, 10*time.Second, 30*time.Second)
+	p.Lifetime = pick(random, 0, 0, 10*time.Second, 10*time.Second, 30*time.Second, 30*time.Second, 3*time.Second) // the last is a storm of rebalances
 	p.TopicSettings["internal.segment.bytes"] = strconv.Itoa(pick(random, 2<<10, 8<<10, 1<<20))
 	p.TopicSettings["index.interval.bytes"] = strconv.Itoa(pick(random, 0, 256, 4096))
 	return p

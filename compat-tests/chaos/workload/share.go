@@ -51,14 +51,12 @@ func (a *ackResults) take() (confirmed map[history.Partition]bool) {
 	return confirmed
 }
 
-// maxDecodeTime is far more than a client takes from reading a response to buffering its records.
-const maxDecodeTime = history.Moment(15 * time.Second)
-
 // fetchTimes finds, through the client's hooks, a time before which each record
 // was not asked for. No hook names a record's broker, so that is the earliest
 // of the fetches that have just been answered.
 type fetchTimes struct {
-	log *history.Log
+	log           *history.Log
+	maxDecodeTime history.Moment
 
 	mu       sync.Mutex
 	latest   map[int32]fetchSpan // by broker
@@ -89,7 +87,7 @@ func (f *fetchTimes) OnFetchRecordBuffered(r *kgo.Record) {
 	defer f.mu.Unlock()
 	now := f.log.Now()
 	for _, span := range f.latest {
-		if earliest, ok := f.byRecord[r]; span.answered != 0 && now-span.answered < maxDecodeTime && (!ok || span.sent < earliest) {
+		if earliest, ok := f.byRecord[r]; span.answered != 0 && now-span.answered < f.maxDecodeTime && (!ok || span.sent < earliest) {
 			f.byRecord[r] = span.sent
 		}
 	}
@@ -107,7 +105,10 @@ func (f *fetchTimes) take(r *kgo.Record) history.Moment {
 // their first delivery.
 func consumeShared(w *worker, g group) error {
 	results := &ackResults{confirmed: map[history.Partition]bool{}}
-	times := &fetchTimes{log: w.log, latest: map[int32]fetchSpan{}, byRecord: map[*kgo.Record]history.Moment{}}
+	times := &fetchTimes{
+		log: w.log, maxDecodeTime: history.Moment(w.plan.MaxDecodeTime),
+		latest: map[int32]fetchSpan{}, byRecord: map[*kgo.Record]history.Moment{},
+	}
 	c, err := w.connect(kgo.ShareGroup(g.name), kgo.ConsumeTopics(names(g.topics)...), kgo.ShareAckCallback(results.add), kgo.WithHooks(times))
 	if err != nil {
 		return err
@@ -128,7 +129,9 @@ func consumeShared(w *worker, g group) error {
 			if w.oneIn(10) && record.DeliveryCount() == 1 {
 				status = pick(w.random, kgo.AckRelease, kgo.AckReject)
 			}
-			if record.Ack(status); status != kgo.AckRelease {
+			if record.Ack(status); status == kgo.AckRelease {
+				w.log.AddRelease(g.name, partitionOf(record), record.Offset)
+			} else {
 				finished = append(finished, history.Acceptance{Group: g.name, Partition: partitionOf(record), Offset: record.Offset, Fetched: fetched})
 			}
 		}
