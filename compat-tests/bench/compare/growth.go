@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -107,56 +109,87 @@ func besideIdle(ctx context.Context, c *cluster, s scale) (report.Metrics, error
 	return report.Metrics{}.With("alone_", alone).With("beside_", beside), topic.Verify(ctx, writers)
 }
 
+// backlogReader reads all of a topic once, and returns how many bytes that was.
+type backlogReader func(context.Context, *cluster, *load.Topic) (int64, error)
+
+func fetchBacklog(ctx context.Context, _ *cluster, topic *load.Topic) (int64, error) {
+	read, err := topic.Read(ctx)
+	return read.Bytes, err
+}
+
+// catBacklog leaves the broker out, and so shows what the machine itself does to live traffic.
+func catBacklog(ctx context.Context, c *cluster, topic *load.Topic) (int64, error) {
+	return 0, exec.CommandContext(ctx, "cat", c.segments(topic)...).Run()
+}
+
 // catchUp measures live traffic alone, and then while a backlog is read from the disk flat out.
-func catchUp(ctx context.Context, c *cluster, s scale) (report.Metrics, error) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // so that the live client does not queue behind the reader in this process
-	old, _, _, err := backlog(ctx, c, s)
-	if err == nil {
-		err = c.evict(old)
-	}
-	if err != nil {
-		return nil, err
-	}
-	live := func() (report.Metrics, error) {
-		topic, err := c.createTopic(ctx, 1)
+func catchUp(read backlogReader) runFunc {
+	return func(ctx context.Context, c *cluster, s scale) (report.Metrics, error) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // so that the live client does not queue behind the reader in this process
+		old, _, _, err := backlog(ctx, c, s)
+		if err == nil {
+			err = c.evict(old)
+		}
 		if err != nil {
 			return nil, err
 		}
-		return paced(ctx, c, topic, s)
+		time.Sleep(3 * s.duration) // a virtual machine has stalls for some seconds after that
+		alone, err := liveTraffic(ctx, c, s)
+		if err != nil {
+			return nil, err
+		}
+		stopReading := keepReading(ctx, c, old, read)
+		beside, err := liveTraffic(ctx, c, s)
+		readBytes, readErr := stopReading()
+		if err := errors.Join(err, readErr); err != nil {
+			return nil, err
+		}
+		metrics := report.Metrics{"reader_mib_per_s": float64(readBytes) / mib / beside["seconds"]}
+		return metrics.With("alone_", alone).With("beside_", beside), nil
 	}
-	alone, err := live()
+}
+
+func liveTraffic(ctx context.Context, c *cluster, s scale) (report.Metrics, error) {
+	topic, err := c.createTopic(ctx, 1)
 	if err != nil {
 		return nil, err
 	}
-	reading, stopReading := context.WithCancel(ctx)
-	defer stopReading()
-	var readBytes int64
-	readErr := make(chan error, 1)
+	return paced(ctx, c, topic, s)
+}
+
+// keepReading reads a topic from the disk again and again, until it is stopped.
+func keepReading(ctx context.Context, c *cluster, topic *load.Topic, read backlogReader) (stop func() (bytes int64, err error)) {
+	ctx, cancel := context.WithCancel(ctx)
+	var total int64
+	ended := make(chan error, 1)
 	go func() {
 		var err error
 		for err == nil {
-			var read load.Tally
-			read, err = old.Read(reading)
-			readBytes += read.Bytes
-			err = errors.Join(err, c.evict(old))
+			var bytes int64
+			bytes, err = read(ctx, c, topic)
+			total += bytes
+			err = errors.Join(err, c.evict(topic))
 		}
-		if reading.Err() != nil {
+		if ctx.Err() != nil {
 			err = nil
 		}
-		readErr <- err
+		ended <- err
 	}()
-	beside, err := live()
-	stopReading()
-	if err := errors.Join(err, <-readErr); err != nil {
-		return nil, err
+	return func() (int64, error) {
+		cancel()
+		err := <-ended
+		return total, err
 	}
-	metrics := report.Metrics{"reader_mib_per_s": float64(readBytes) / mib / beside["seconds"]}
-	return metrics.With("alone_", alone).With("beside_", beside), nil
+}
+
+func (c *cluster) segments(topic *load.Topic) []string {
+	paths, _ := filepath.Glob(filepath.Join(c.dataDirs[0], topic.Name+"-*", "*.log")) // the pattern is well formed
+	return paths
 }
 
 // evict drops a topic's segments from the page cache.
 func (c *cluster) evict(topic *load.Topic) error {
-	segments, _ := filepath.Glob(filepath.Join(c.dataDirs[0], topic.Name+"-*", "*.log"))
+	segments := c.segments(topic)
 	if len(segments) == 0 {
 		return fmt.Errorf("%s has no segments", topic.Name)
 	}

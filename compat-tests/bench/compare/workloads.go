@@ -42,23 +42,23 @@ func workloads() []workload {
 	two := []string{report.Klamm, report.Kafka}
 	three := []string{report.Klamm, report.Kafka, report.Kfake}
 	return []workload{
-		{"start", three, 1, unstarted, 5, 0, startUp},
+		{"start", three, 1, unstarted, 15, 0, startUp},
 
-		{"small", three, 1, shared, 5, 45 * s, smallRequests},
-		{"batched-none", three, 1, shared, 5, 25 * s, batched(record.None)},
-		{"batched-lz4", two, 1, shared, 5, 15 * s, batched(record.LZ4)},
-		{"batched-zstd", two, 1, shared, 5, 15 * s, batched(record.Zstd)},
-		{"bulk", report.Systems, 1, shared, 5, 20 * s, bulk},
+		{"small", three, 1, shared, 11, 90 * s, smallRequests},
+		{"batched-none", three, 1, shared, 11, 45 * s, batched(record.None)},
+		{"batched-lz4", two, 1, shared, 11, 30 * s, batched(record.LZ4)},
+		{"batched-zstd", two, 1, shared, 11, 30 * s, batched(record.Zstd)},
+		{"bulk", report.Systems, 1, shared, 11, 30 * s, bulk},
 		{"latency", three, 1, shared, 5, 30 * s, latency},
-		{"transactions", three, 1, shared, 5, 40 * s, transactions(64)},
-		{"transactions-serial", two, 1, shared, 3, 5 * s, transactions(1)},
+		{"transactions", three, 1, shared, 11, 80 * s, transactions(64)},
+		{"transactions-serial", two, 1, shared, 3, 30 * s, transactions(1)},
 		{"tools", two, 1, shared, 3, 0, kafkaTools},
 		{"partitions", two, 1, fresh, 2, 0, warmedPartitions},
 
-		{"replicated-none", two, 3, shared, 5, 120 * s, batched(record.None)},
-		{"replicated-lz4", two, 3, shared, 5, 15 * s, batched(record.LZ4)},
-		{"replicated-zstd", two, 3, shared, 5, 15 * s, batched(record.Zstd)},
-		{"replicated-latency", two, 3, shared, 5, 40 * s, latency},
+		{"replicated-none", two, 3, shared, 5, 600 * s, batched(record.None)},
+		{"replicated-lz4", two, 3, shared, 5, 90 * s, batched(record.LZ4)},
+		{"replicated-zstd", two, 3, shared, 5, 90 * s, batched(record.Zstd)},
+		{"replicated-latency", two, 3, shared, 5, 90 * s, latency},
 		{"failover", two, 3, shared, 3, 0, failover},
 
 		{"grow-partitions-tenth", klamm, 1, fresh, 3, 0, tenth(manyPartitions)},
@@ -71,7 +71,8 @@ func workloads() []workload {
 		{"grow-bytes", klamm, 1, fresh, 3, 0, manyBytes},
 		{"beside-idle", klamm, 1, fresh, 3, 0, besideIdle},
 		{"beside-idle-replicated", klamm, 3, fresh, 3, 0, besideIdle},
-		{"catch-up", klamm, 1, fresh, 3, 0, catchUp},
+		{"catch-up", klamm, 1, fresh, 3, 0, catchUp(fetchBacklog)},
+		{"catch-up-control", klamm, 1, fresh, 3, 0, catchUp(catBacklog)},
 	}
 }
 

@@ -42,3 +42,11 @@ func TestTablesShowMediansLeadsAndMisses(t *testing.T) {
 	require.NotContains(t, r.Tables(), "225×")
 	require.Contains(t, r.Tables(), "20.0 (10.0–30.0)")
 }
+
+func TestALeadOnAColdKafkaMeetsNoTarget(t *testing.T) {
+	r := new(Results)
+	r.add("small", Klamm, "records_per_s", 50_000)
+	r.add("small", Kafka, "records_per_s", 10_000)
+	r.add("small", Kafka, "compiler_share", 0.3)
+	require.Contains(t, r.Tables(), "| 5.00× | 2×, **unproven**")
+}

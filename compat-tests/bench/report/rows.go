@@ -97,6 +97,7 @@ var neighbours = []row{
 	{"The same with 3 replicas", "beside-idle-replicated", "records_per_s", thousands, 0},
 	{"End-to-end p99 beside a reader that is catching up", "catch-up", "p99_ms", ms, 0},
 	{"The slowest record of those runs", "catch-up", "max_ms", ms, 0},
+	{"End-to-end p99 beside `cat` of the same files", "catch-up-control", "p99_ms", ms, 0},
 }
 
 func (w row) title() string { return w.label + ", " + w.unit.name }

@@ -87,6 +87,9 @@ func ratio(f figure) string {
 	return format(f.median) + "×"
 }
 
+// coldCompilerShare is the part of its CPU time above which a JVM that compiles is no fair opponent.
+const coldCompilerShare = 0.1
+
 func verdict(target float64, isMet bool) string {
 	if isMet {
 		return fmt.Sprintf("%g×, met", target)
@@ -113,6 +116,8 @@ func (r *Results) comparison(rows []row, systems ...string) string {
 		}
 		cells = append(cells, ratio(lead))
 		switch {
+		case w.target > 0 && lead.median >= w.target && r.figure(w.workload, Kafka, "compiler_share").median > coldCompilerShare:
+			cells = append(cells, fmt.Sprintf("%g×, **unproven**: Kafka was not warm", w.target))
 		case w.target > 0 && lead.runs > 0:
 			cells = append(cells, verdict(w.target, lead.median >= w.target))
 		case hasTargets:
