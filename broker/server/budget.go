@@ -15,17 +15,20 @@ const unbudgetedBytes = 64 << 10
 type budget struct {
 	mu        sync.Mutex
 	freeBytes int
-	overdrawn *lease
-	released  chan struct{} // closed on release; nil while nobody waits
+	// parkableBytes is a second allowance of the same size, for requests that wait on others.
+	parkableBytes int
+	overdrawn     *lease
+	released      chan struct{} // closed on release; nil while nobody waits
 }
 
-func newBudget(bytes int) *budget { return &budget{freeBytes: bytes} }
+func newBudget(bytes int) *budget { return &budget{freeBytes: bytes, parkableBytes: bytes} }
 
 // lease is the memory that one connection holds. Its goroutine owns it.
 type lease struct {
 	budget       *budget
 	heldBytes    int
 	chargedBytes int
+	parkedBytes  int
 }
 
 // take waits until the lease may hold so many more bytes.
@@ -68,17 +71,33 @@ func (l *lease) tryCharge(bytes int) <-chan struct{} {
 	return nil
 }
 
-// release returns all that the lease holds.
-func (l *lease) release() {
-	held, charged := l.heldBytes, l.chargedBytes
-	l.heldBytes, l.chargedBytes = 0, 0
-	if held <= unbudgetedBytes {
-		return
-	}
+// park moves what the lease holds out of the way of other requests, unless too much is parked already.
+func (l *lease) park() {
 	b := l.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.freeBytes += charged
+	if l.heldBytes > unbudgetedBytes && b.parkableBytes > 0 {
+		l.parkedBytes = l.heldBytes
+		b.parkableBytes -= l.parkedBytes
+		l.refundLocked()
+	}
+}
+
+// release returns all that the lease holds.
+func (l *lease) release() {
+	if l.heldBytes > unbudgetedBytes {
+		b := l.budget
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.parkableBytes += l.parkedBytes
+		l.refundLocked()
+	}
+	l.heldBytes, l.parkedBytes = 0, 0
+}
+
+func (l *lease) refundLocked() {
+	b := l.budget
+	b.freeBytes, l.chargedBytes = b.freeBytes+l.chargedBytes, 0
 	if b.overdrawn == l {
 		b.overdrawn = nil
 	}

@@ -144,7 +144,13 @@ func (c *connection) rest() error {
 }
 
 func (c *connection) runPipelined() error {
-	finish, err := c.run(c.handler.WaitsInRun())
+	var finish Finish
+	var err error
+	if c.handler.WaitsInRun() {
+		finish, err = c.runWatched(true)
+	} else {
+		finish, err = c.handler.Run(c.ctx, &c.reply)
+	}
 	c.lease.release()
 	switch {
 	case err != nil:
@@ -171,7 +177,7 @@ func (c *connection) runAlone(holdsMemory bool) error {
 		c.lease.release() // a request that waits must not hold memory that others wait for
 	}
 	c.queue.drain()
-	_, err := c.run(true)
+	_, err := c.runWatched(false)
 	c.lease.release()
 	if _, isFarewell := errors.AsType[farewellError](err); err != nil && !isFarewell {
 		return err
@@ -179,12 +185,8 @@ func (c *connection) runAlone(holdsMemory bool) error {
 	return cmp.Or(err, c.sender.send(&c.reply))
 }
 
-// run has a request that may wait watched, which also frees its memory for others.
-func (c *connection) run(mayWait bool) (Finish, error) {
-	if !mayWait {
-		return c.handler.Run(c.ctx, &c.reply)
-	}
-	c.hangup.arm()
+func (c *connection) runWatched(keepsFrame bool) (Finish, error) {
+	c.hangup.arm(keepsFrame)
 	defer c.hangup.disarm()
 	finish, err := c.handler.Run(c.ctx, &c.reply)
 	if c.ctx.Err() != nil {

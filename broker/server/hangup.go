@@ -18,10 +18,13 @@ type hangupWatch struct {
 	timer      *time.Timer
 	started    chan struct{}
 	ended      chan struct{}
+	// keepsFrame is set for a request whose memory stays in use while it waits.
+	keepsFrame bool
 }
 
 // arm lends the connection's reader, read deadline and lease to the watch until disarm.
-func (w *hangupWatch) arm() {
+func (w *hangupWatch) arm(keepsFrame bool) {
+	w.keepsFrame = keepsFrame
 	if w.timer == nil {
 		w.started, w.ended = make(chan struct{}, 1), make(chan struct{}, 1)
 		w.timer = time.AfterFunc(hangupWatchDelay, w.watch)
@@ -44,7 +47,12 @@ func (w *hangupWatch) disarm() {
 // watch reads ahead, consuming nothing, until the buffer is full or a read fails.
 func (w *hangupWatch) watch() {
 	c := w.connection
-	c.lease.release() // what the request waits for may need that memory
+	// What the request waits for may need that memory.
+	if w.keepsFrame {
+		c.lease.park()
+	} else {
+		c.lease.release()
+	}
 	err := c.readDeadline.moveTo(time.Time{})
 	w.started <- struct{}{}
 	if err == nil {

@@ -95,3 +95,19 @@ func TestAPipelinedRequestThatWaitsGivesUpItsMemory(t *testing.T) {
 		expectReplies(t, producer, 1)
 	})
 }
+
+func TestParkedMemoryIsBounded(t *testing.T) {
+	const size = 1 << 20
+	b := newBudget(size)
+	first, second := lease{budget: b}, lease{budget: b}
+	require.NoError(t, first.take(t.Context(), size))
+	first.park()
+	require.Equal(t, size, b.freeBytes)
+	require.NoError(t, second.take(t.Context(), size))
+	second.park()
+	require.Equal(t, unbudgetedBytes, b.freeBytes)
+
+	first.release()
+	second.release()
+	require.Equal(t, newBudget(size), b)
+}
