@@ -23,8 +23,8 @@ const (
 	loadPatience = time.Second
 	// retryBackoff is the pause before a failed timer or wait is tried again.
 	retryBackoff = 500 * time.Millisecond
-	// reloadBackoff is the pause before a log that could not be replayed is read again.
-	reloadBackoff = 30 * time.Second
+	// maxReloadBackoff is the longest pause before a log that could not be replayed is read again.
+	maxReloadBackoff = 30 * time.Second
 	// maxConcurrentLoads bounds the read buffers in use after a failover.
 	maxConcurrentLoads = 4
 )

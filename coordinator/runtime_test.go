@@ -238,6 +238,27 @@ func (l slowLog) Replay(ctx context.Context, fn func(record.Batch) error) error 
 	return l.Log.Replay(ctx, fn)
 }
 
+// flakyLog fails its first replay.
+type flakyLog struct {
+	coordinator.Log
+	hasFailed bool
+}
+
+func (l *flakyLog) Replay(ctx context.Context, fn func(record.Batch) error) error {
+	if l.hasFailed {
+		return l.Log.Replay(ctx, fn)
+	}
+	l.hasFailed = true
+	return kerr.KafkaStorageError
+}
+
+func TestAFailedLoadIsSoonTriedAgain(t *testing.T) {
+	inBubble(t, func(t *testing.T, f *fixture) {
+		f.Lead(0, 2, &flakyLog{Log: f.log})
+		assert.NoError(t, f.put("a", "1"))
+	})
+}
+
 func TestRequestsWaitBrieflyForALoad(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture) {
 		f.Lead(0, 2, slowLog{f.log, 1500 * time.Millisecond})

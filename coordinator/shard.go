@@ -48,7 +48,7 @@ func errResigned() error {
 
 // load replays the log, trying again for as long as the leadership lasts.
 func (s *shard) load(slots chan struct{}, newMachine func() Machine) {
-	for {
+	for backoff := retryBackoff; ; backoff = min(2*backoff, maxReloadBackoff) {
 		select {
 		case slots <- struct{}{}:
 		case <-s.ctx.Done():
@@ -64,7 +64,7 @@ func (s *shard) load(slots chan struct{}, newMachine func() Machine) {
 		if s.ctx.Err() == nil && !errors.Is(err, kerr.NotLeaderForPartition) {
 			s.logger.Error("cannot load a coordinator's partition; its clients must wait", zap.Error(err))
 		}
-		if !sleep(s.ctx, reloadBackoff) {
+		if !sleep(s.ctx, backoff) {
 			return
 		}
 	}
