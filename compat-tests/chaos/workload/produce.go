@@ -24,7 +24,9 @@ func (r *Run) startProducers() {
 // produce is an idempotent producer that retries for as long as it lives.
 func produce(w *worker, topics []*topic) error {
 	codec := pick(w.random, kgo.NoCompression(), kgo.NoCompression(), kgo.SnappyCompression(), kgo.Lz4Compression())
-	c, err := w.connect(kgo.ProducerBatchCompression(codec))
+	c, err := w.connect(kgo.ProducerBatchCompression(codec), kgo.ProducerOnDataLossDetected(func(topic string, partition int32) {
+		w.log.Notef("%s is told that its sequence in %s-%d has a gap, and starts a new epoch", w.name, topic, partition)
+	}))
 	if err != nil {
 		return err
 	}
