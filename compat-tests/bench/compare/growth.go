@@ -133,7 +133,7 @@ func catchUp(read backlogReader) runFunc {
 		if err != nil {
 			return nil, err
 		}
-		time.Sleep(3 * s.duration) // a virtual machine has stalls for some seconds after that
+		time.Sleep(6 * s.duration) // a virtual machine has stalls for some seconds after that
 		alone, err := liveTraffic(ctx, c, s)
 		if err != nil {
 			return nil, err

@@ -55,7 +55,7 @@ func workloads() []workload {
 		{"tools", two, 1, shared, 3, 0, kafkaTools},
 		{"partitions", two, 1, fresh, 2, 0, warmedPartitions},
 
-		{"replicated-none", two, 3, shared, 5, 600 * s, batched(record.None)},
+		{"replicated-none", two, 3, shared, 11, 600 * s, batched(record.None)},
 		{"replicated-lz4", two, 3, shared, 5, 90 * s, batched(record.LZ4)},
 		{"replicated-zstd", two, 3, shared, 5, 90 * s, batched(record.Zstd)},
 		{"replicated-latency", two, 3, shared, 5, 90 * s, latency},
