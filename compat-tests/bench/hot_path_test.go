@@ -45,10 +45,12 @@ func TestFetchAllocatesNothingPerBatch(t *testing.T) {
 		require.Greater(t, len(consumer.lastResponse(t).(*kmsg.FetchResponse).Topics[0].Partitions[0].RecordBatches), int(maxBytes/2))
 		return perRequest
 	}
-	few, many := allocations(32<<10), allocations(1<<20)
-	t.Logf("allocations: %v and %v", few, many)
-	require.LessOrEqual(t, few, 32.0)
-	require.LessOrEqual(t, many, few+4) // a full socket and a pool that was emptied cost a few
+	for path, sizes := range map[string][2]int32{"copied": {4 << 10, 32 << 10}, "spliced": {64 << 10, 1 << 20}} {
+		few, many := allocations(sizes[0]), allocations(sizes[1])
+		t.Logf("allocations when %s: %v and %v", path, few, many)
+		require.LessOrEqual(t, few, 32.0)
+		require.LessOrEqual(t, many, few+4) // a full socket and a pool that was emptied cost a few
+	}
 }
 
 func fetchRequest(maxBytes int32) *kmsg.FetchRequest {
