@@ -18,12 +18,16 @@ const maxRecordOverheadBytes = 24
 // Op is what an operation can see and do besides reading its machine. It is
 // valid only until the function that received it returns.
 type Op struct {
-	// Now is the time at which the operation began.
-	Now   time.Time
+	// NowMs is the time of day at which the operation began.
+	NowMs int64
+	began time.Time // for timers, which ignore jumps of the time of day
 	shard *shard
 }
 
-func (s *shard) newOp() *Op { return &Op{Now: time.Now(), shard: s} }
+func (s *shard) newOp() *Op {
+	now := time.Now()
+	return &Op{NowMs: s.clock.MsAt(now), began: now, shard: s}
+}
 
 // Image returns the cluster's metadata, which stays the same during the operation.
 func (op *Op) Image() *metadata.Image { return op.shard.image }
@@ -51,7 +55,7 @@ func (op *Op) WriteTransactional(producerID int64, producerEpoch int16, permit P
 
 // WriteMarker ends a producer's transaction in this partition.
 func (op *Op) WriteMarker(m record.Marker, permit Permit) error {
-	return op.append(record.NewMarkerBatch(m, op.Now.UnixMilli()), permit)
+	return op.append(record.NewMarkerBatch(m, op.NowMs), permit)
 }
 
 // WriteMany is Write in as many batches as the records need. An error or a
@@ -78,7 +82,7 @@ func (op *Op) writeBatch(header record.Header, permit Permit, records []Record) 
 	}
 	builder := record.NewBuilder(header)
 	for _, r := range records {
-		builder.Add(op.Now.UnixMilli(), r.Key, r.Value)
+		builder.Add(op.NowMs, r.Key, r.Value)
 	}
 	return op.append(builder.Finish(), permit)
 }

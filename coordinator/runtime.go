@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
@@ -38,6 +39,7 @@ type Options[M Machine] struct {
 	// CommitTimeout bounds a reply's wait for the high watermark. Zero means 5 s.
 	CommitTimeout time.Duration
 	Logger        *zap.Logger
+	Clock         *clock.Wall
 }
 
 // Runtime holds the shards of one coordinator. It is safe for concurrent use.
@@ -97,6 +99,7 @@ func (r *Runtime[M]) replace(partition, leaderEpoch int32, log Log) {
 		tasks:         &r.tasks,
 		commitTimeout: r.options.CommitTimeout,
 		logger:        r.options.Logger.WithLazy(zap.String("topic", r.options.Topic), zap.Int32("partition", partition)),
+		clock:         r.options.Clock,
 		turn:          make(chan struct{}, 1),
 		loaded:        make(chan struct{}),
 	}

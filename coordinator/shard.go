@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/protocol/record"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -25,6 +26,7 @@ type shard struct {
 	tasks         *sync.WaitGroup
 	commitTimeout time.Duration
 	logger        *zap.Logger
+	clock         *clock.Wall
 	reload        func() // replaces this shard by one that replays the log afresh
 
 	ctx    context.Context // ends with the leadership

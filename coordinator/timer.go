@@ -19,14 +19,14 @@ type timer struct {
 func (op *Op) Schedule(key any, delay time.Duration, fn func(*Op) error) {
 	s := op.shard
 	if t := s.timers[key]; t != nil {
-		t.due, t.fn = op.Now.Add(delay), fn
+		t.due, t.fn = op.began.Add(delay), fn
 		t.clock.Reset(delay)
 		return
 	}
 	if s.timers == nil {
 		s.timers = map[any]*timer{}
 	}
-	s.timers[key] = &timer{due: op.Now.Add(delay), fn: fn, clock: time.AfterFunc(delay, func() {
+	s.timers[key] = &timer{due: op.began.Add(delay), fn: fn, clock: time.AfterFunc(delay, func() {
 		// An error means that the shard is gone, and its timers with it.
 		_, _ = s.run(s.ctx, func(op *Op) error {
 			op.fire(key)
@@ -40,8 +40,8 @@ func (op *Op) fire(key any) {
 	if t == nil {
 		return // canceled while it waited for its turn
 	}
-	if op.Now.Before(t.due) {
-		t.clock.Reset(t.due.Sub(op.Now)) // put off while it waited for its turn
+	if op.began.Before(t.due) {
+		t.clock.Reset(t.due.Sub(op.began)) // put off while it waited for its turn
 		return
 	}
 	op.Cancel(key)

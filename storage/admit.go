@@ -54,7 +54,7 @@ func (l *Log) TransactionGuard(producerID int64, epoch int16, firstSequence int3
 		if s.verifications == nil {
 			s.verifications = map[int64]*verification{}
 		}
-		v = &verification{startedMs: nowMs(), epoch: epoch, lowestSequence: firstSequence, v2: v2}
+		v = &verification{startedMs: l.folder.clock.NowMs(), epoch: epoch, lowestSequence: firstSequence, v2: v2}
 		s.verifications[producerID] = v
 	case epoch > v.epoch:
 		v.epoch, v.lowestSequence, v.v2 = epoch, firstSequence, v2

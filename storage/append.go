@@ -141,7 +141,7 @@ func wholeBatches(data []byte) ([]byte, error) {
 // write appends, in one call, as many of the batches as fit in one segment, and
 // returns their size. Memory changes only after the file has.
 func (l *Log) write(batches []byte, config *Config) (int, error) {
-	now := nowMs()
+	now := l.folder.clock.NowMs()
 	first := record.Batch(batches)
 	s := l.active()
 	if s == nil || s.isFull(first, config, now) {
@@ -243,7 +243,7 @@ func (l *Log) roll(base int64, config *Config) (*segment, error) {
 		l.manifestStale = true
 		l.store.toSync.add(l)
 	}
-	s := newSegment(base, log)
+	s := newSegment(base, log, l.folder.clock.NowMs())
 	if config.SegmentJitterMs > 0 {
 		s.jitterMs = rand.Int64N(max(min(config.SegmentJitterMs, config.SegmentMs), 1))
 	}

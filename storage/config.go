@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/protocol/record"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
@@ -72,6 +73,7 @@ type Options struct {
 	Dirs   []string // log.dirs
 	NodeID int32
 	Logger *zap.Logger
+	Clock  *clock.Wall
 	// MaxOpenFiles bounds the idle files kept open; 0 derives it from the
 	// process's limit.
 	MaxOpenFiles int
@@ -102,4 +104,6 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
+// nowMs is the system's time, for messages and names. What a log stores or
+// decides goes by its folder's clock.
 func nowMs() int64 { return time.Now().UnixMilli() }

@@ -7,12 +7,14 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 // folder is one partition's directory. It is renamed when the partition is
 // deleted, and its files follow.
 type folder struct {
+	clock *clock.Wall
 	cache *fileCache
 	// holds counts the unreleased Regions in all of its files.
 	holds atomic.Int32

@@ -25,7 +25,7 @@ func resealed(data []byte) []byte {
 func FuzzCheckpoints(f *testing.F) {
 	var state producerState
 	state.apply(transactional(1, 2, 3, "k=v"))
-	described := newSegment(0, nil)
+	described := newSegment(0, nil, 0)
 	described.note(stamped(0, 0, "k=v"), 0)
 	f.Add(state.snapshot().encode())
 	f.Add((&manifest{manifestHeader{End: 1}, epochs{{1, 0}}, []manifestSegment{described.describe()}}).encode())

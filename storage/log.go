@@ -84,7 +84,7 @@ type Log struct {
 func newLog(dir *logDir, tp protocol.TopicPartition, topicID protocol.UUID) *Log {
 	return &Log{
 		store: dir.store, dir: dir, tp: tp, topicID: topicID,
-		folder: folder{cache: dir.store.cache, path: filepath.Join(dir.path, tp.String())},
+		folder: folder{clock: dir.store.options.Clock, cache: dir.store.cache, path: filepath.Join(dir.path, tp.String())},
 		turn:   newTurn(), manifestEnd: noOffset, cleaning: neverCleaned,
 	}
 }
@@ -159,7 +159,7 @@ func totalSize(segments []*segment) (bytes int64) {
 func (l *Log) Validate(data []byte, allowZstd bool) (record.Batch, error) {
 	config := l.Config()
 	rules := config.Rules
-	rules.Compacted, rules.NowMs, rules.AllowZstd = config.Compact, nowMs(), allowZstd
+	rules.Compacted, rules.NowMs, rules.AllowZstd = config.Compact, l.folder.clock.NowMs(), allowZstd
 	return record.Validate(data, rules)
 }
 

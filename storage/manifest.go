@@ -53,7 +53,7 @@ func (s *segment) describe() manifestSegment {
 }
 
 func (m *manifestSegment) open(dir *folder) *segment {
-	s := newSegment(m.Summary.Base, dir.file(offsetName(m.Summary.Base, logSuffix)))
+	s := newSegment(m.Summary.Base, dir.file(offsetName(m.Summary.Base, logSuffix)), dir.clock.NowMs())
 	s.segmentSummary, s.uncheckedEnd = m.Summary, m.Summary.Size
 	for i, x := range s.indexes() {
 		x.stored, x.checksum = m.Indexes[i].Bytes, m.Indexes[i].Checksum

@@ -235,7 +235,7 @@ func (r *recovery) continueWith(f segmentFile) (*segment, error) {
 	if previous != nil && previous.Base == f.base {
 		return previous, nil
 	}
-	s := newSegment(f.base, r.folder.file(offsetName(f.base, logSuffix)))
+	s := newSegment(f.base, r.folder.file(offsetName(f.base, logSuffix)), r.folder.clock.NowMs())
 	switch gap := f.base - r.end; {
 	case gap == 0 || gap < 0 && previous == nil:
 	case gap > 0 && r.repaired:

@@ -15,7 +15,7 @@ func (s *Store) applyRetention() {
 func (l *Log) applyRetention() error {
 	l.mu.Lock()
 	err := l.Err()
-	if start := l.retainedFrom(l.Config(), nowMs()); err == nil && start > l.start {
+	if start := l.retainedFrom(l.Config(), l.folder.clock.NowMs()); err == nil && start > l.start {
 		err = l.advanceStart(start)
 	}
 	l.mu.Unlock()

@@ -48,8 +48,8 @@ type segmentSummary struct {
 	HasGaps bool
 }
 
-func newSegment(base int64, log *file) *segment {
-	s := &segment{log: log, createdMs: nowMs()}
+func newSegment(base int64, log *file, nowMs int64) *segment {
+	s := &segment{log: log, createdMs: nowMs}
 	s.Base, s.ModifiedMs = base, s.createdMs
 	s.empty()
 	return s

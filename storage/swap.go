@@ -19,7 +19,8 @@ func newSegmentWriter(dir *folder, base int64, config *Config) (*segmentWriter, 
 	if err != nil {
 		return nil, err
 	}
-	return &segmentWriter{segment: newSegment(base, log), indexIntervalBytes: config.IndexIntervalBytes}, nil
+	s := newSegment(base, log, dir.clock.NowMs())
+	return &segmentWriter{segment: s, indexIntervalBytes: config.IndexIntervalBytes}, nil
 }
 
 func (w *segmentWriter) add(b record.Batch) error {

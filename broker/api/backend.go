@@ -21,6 +21,7 @@ import (
 	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/coordinator/share/sharestate"
 	"github.com/klamm-io/klamm/coordinator/txn"
+	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/replica"
 	"github.com/klamm-io/klamm/replica/controller"
 	"github.com/klamm-io/klamm/replica/metadata"
@@ -47,6 +48,7 @@ func (v *View) GroupSettings(group string) *config.ResourceValues {
 type Backend struct {
 	NodeID int32
 	Logger *zap.Logger
+	Clock  *clock.Wall
 	// View returns the latest view. Replicas and coordinators have already
 	// taken on the roles that it shows.
 	View func() *View

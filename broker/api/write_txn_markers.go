@@ -102,7 +102,7 @@ func (b *Backend) startMarker(tp protocol.TopicPartition, marker record.Marker, 
 		}, nil
 	}
 	appended, err := partition.Append(replica.AppendRequest{
-		Batch: record.NewMarkerBatch(marker, time.Now().UnixMilli()), TransactionV2: v2,
+		Batch: record.NewMarkerBatch(marker, b.Clock.NowMs()), TransactionV2: v2,
 		RequireMinISR: true, LeaderEpoch: -1, Origin: storage.FromCoordinator,
 	})
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/protocol/scram"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -30,6 +31,7 @@ type SASL struct {
 	// SaltSeed is a secret from which salts are derived for the users who have
 	// none stored. Unknown users get one too, so that they look like any other.
 	SaltSeed string
+	Clock    *clock.Wall
 
 	derivedKeys sync.Map // of Passwords: derivedKey to scram.Keys
 }
@@ -152,10 +154,11 @@ func (l *Login) verify(image *metadata.Image, message []byte) ([]byte, error) {
 		return proof, nil
 	}
 	token := image.Token(l.exchange.User) // it may have been revoked since the challenge
-	if token == nil || time.Now().UnixMilli() >= token.ExpiresMs {
+	nowMs := l.sasl.Clock.NowMs()
+	if token == nil || nowMs >= token.ExpiresMs {
 		return nil, errors.New("the delegation token has expired")
 	}
-	if left := max(time.Until(time.UnixMilli(token.ExpiresMs)), time.Millisecond); l.Lifetime == 0 || left < l.Lifetime {
+	if left := time.UnixMilli(token.ExpiresMs).Sub(time.UnixMilli(nowMs)); l.Lifetime == 0 || left < l.Lifetime {
 		l.Lifetime = left
 	}
 	l.User, l.ByToken = token.Owner, true

@@ -12,6 +12,7 @@ import (
 func (n *Node) startGroups() {
 	groups := group.New(group.Options{
 		Logger:                 n.Logger,
+		Clock:                  n.Clock,
 		MinSessionTimeout:      config.GroupMinSessionTimeout.Get(n.Settings),
 		MaxSessionTimeout:      config.GroupMaxSessionTimeout.Get(n.Settings),
 		InitialRebalanceDelay:  config.GroupInitialRebalanceDelay.Get(n.Settings),

@@ -22,6 +22,7 @@ import (
 	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/broker/server"
+	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/protocol/network"
 	"github.com/klamm-io/klamm/replica"
 	"github.com/klamm-io/klamm/replica/controlplane"
@@ -41,6 +42,7 @@ type Options struct {
 	// ControllerNetwork carries controller traffic. Nil means Network.
 	ControllerNetwork network.Network
 	Logger            *zap.Logger
+	Clock             *clock.Wall
 	// NodesInProcess is the size of a cluster that runs wholly in this process,
 	// and so shares its addresses and file descriptors. Zero means just this node.
 	NodesInProcess int

@@ -23,6 +23,7 @@ type security struct {
 
 func (n *Node) loadSecurity() error {
 	n.security = security{listeners: map[string]*auth.Listener{}, tokens: controller.TokenOptions{
+		Clock:         n.Clock,
 		SecretKey:     config.TokenSecretKey.Get(n.Settings),
 		RenewPeriod:   config.TokenRenewPeriod.Get(n.Settings),
 		MaxLifetime:   config.TokenMaxLifetime.Get(n.Settings),
@@ -71,6 +72,7 @@ func (n *Node) secureListener(l config.Listener, accepts bool) (secured *auth.Li
 func (n *Node) loadSASL(l config.Listener) (*auth.SASL, error) {
 	settings := n.Settings.ForListener(l.Name)
 	sasl := &auth.SASL{
+		Clock:          n.Clock,
 		Mechanisms:     config.SASLMechanisms.Get(settings),
 		Passwords:      map[string]string{},
 		PlainPasswords: map[string]string{},

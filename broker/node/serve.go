@@ -16,6 +16,7 @@ func (n *Node) buildBackend() {
 	n.backend = api.Backend{
 		NodeID:              n.id,
 		Logger:              n.Logger,
+		Clock:               n.Clock,
 		View:                n.view.Load,
 		Controller:          n.callController,
 		EnsureInternalTopic: n.ensureInternalTopic,

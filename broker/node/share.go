@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"strconv"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -20,7 +19,7 @@ func (n *Node) startShares() group.ShareOptions {
 	peers := newPeers(n.dialBroker)
 	n.onClose(peers.close)
 
-	states := sharestate.New(n.Logger, config.ShareWriteTimeout.Get(n.Settings))
+	states := sharestate.New(n.Logger, n.Clock, config.ShareWriteTimeout.Get(n.Settings))
 	n.onClose(states.Close)
 	n.addCoordinator(states, n.shareStateTopic)
 	client := &sharestate.Client{
@@ -82,10 +81,10 @@ func (n *Node) shareDeliverySettings(groupID string) share.Settings {
 		MaxLocks:      int64(config.GroupShareMaxRecordLocks.Get(values)),
 		CommittedOnly: config.GroupShareIsolationLevel.Get(values) == config.ReadCommitted,
 		MayRenew:      config.GroupShareRenewEnable.Get(values),
-		StartAt: func(now time.Time) int64 {
+		StartAt: func() int64 {
 			switch reset := config.GroupShareOffsetReset.Get(values); {
 			case reset.ByDuration:
-				return max(0, now.Add(-reset.Age).UnixMilli())
+				return max(0, n.Clock.NowMs()-reset.Age.Milliseconds())
 			case reset.Earliest:
 				return share.Earliest
 			default:

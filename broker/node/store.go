@@ -17,6 +17,7 @@ func (n *Node) openStore() (err error) {
 		Dirs:                        n.Settings.Dirs(),
 		NodeID:                      n.id,
 		Logger:                      n.Logger,
+		Clock:                       n.Clock,
 		RetentionCheckInterval:      config.LogRetentionCheckInterval.Get(n.Settings),
 		CheckpointInterval:          config.LogCheckpointInterval.Get(n.Settings),
 		ProducerExpiryCheckInterval: config.ProducerIDExpirationCheckInterval.Get(n.Settings),

@@ -17,6 +17,7 @@ func (n *Node) startTransactions() {
 	transactions := txn.New(txn.Options{
 		NodeID:                  n.id,
 		Logger:                  n.Logger,
+		Clock:                   n.Clock,
 		MaxTimeout:              config.TransactionMaxTimeout.Get(n.Settings),
 		IDExpiration:            config.TransactionalIDExpiration.Get(n.Settings),
 		ExpirationCheckInterval: config.TransactionalIDExpirationCheckInterval.Get(n.Settings),

@@ -22,7 +22,7 @@ func classicKey(groupID string) []byte {
 func (g *classicGroup) record(op *coordinator.Op, members []*classicMember) coordinator.Record {
 	value := kmsg.NewGroupMetadataValue()
 	value.Version, value.ProtocolType, value.Generation = classicValueVersion, g.protocolType, g.generation
-	value.CurrentStateTimestamp = op.Now.UnixMilli()
+	value.CurrentStateTimestamp = op.NowMs
 	if len(members) > 0 {
 		value.Protocol, value.Leader = &g.protocol, orNull(g.leader)
 	}

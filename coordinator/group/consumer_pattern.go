@@ -54,7 +54,7 @@ func (g *consumerGroup) refreshPattern(op *coordinator.Op, client Client, patter
 	if err != nil {
 		return nil, false, err
 	}
-	found := resolvedPattern{imageIndex: int64(op.Image().Index()), scannedMs: op.Now.UnixMilli()}
+	found := resolvedPattern{imageIndex: int64(op.Image().Index()), scannedMs: op.NowMs}
 	for topic := range op.Image().Topics() {
 		if at := compiled.FindStringIndex(topic.Name); at != nil && at[1]-at[0] == len(topic.Name) && client.mayDescribe(topic.Name) {
 			found.topics = append(found.topics, topic.Name)
@@ -68,6 +68,6 @@ func (g *consumerGroup) refreshPattern(op *coordinator.Op, client Client, patter
 }
 
 func (g *consumerGroup) isStale(op *coordinator.Op, resolved *resolvedPattern) bool {
-	age := op.Now.Sub(time.UnixMilli(resolved.scannedMs)).Abs()
+	age := time.UnixMilli(op.NowMs).Sub(time.UnixMilli(resolved.scannedMs)).Abs()
 	return age >= g.options().RegexRefreshInterval || age >= minPatternInterval && resolved.imageIndex < int64(g.shard.topicsChangedAt)
 }

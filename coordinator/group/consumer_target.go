@@ -34,11 +34,11 @@ func (g *consumerGroup) retarget(op *coordinator.Op) error {
 		return nil
 	}
 	// The age is negative if an earlier coordinator's clock was ahead of ours.
-	if ageMs := op.Now.UnixMilli() - g.targetMs; g.targetMs != 0 && ageMs >= 0 && ageMs < g.timing(op).AssignmentInterval.Milliseconds() {
+	if ageMs := op.NowMs - g.targetMs; g.targetMs != 0 && ageMs >= 0 && ageMs < g.timing(op).AssignmentInterval.Milliseconds() {
 		return nil
 	}
 	// The target's epoch comes last, so a target that is cut short is computed again.
-	if err := op.WriteMany(g.assign(image, op.Now.UnixMilli())...); err != nil {
+	if err := op.WriteMany(g.assign(image, op.NowMs)...); err != nil {
 		return err
 	}
 	g.shard.options.rebalances.consumer.Add(1)

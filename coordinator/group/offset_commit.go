@@ -125,7 +125,7 @@ func (s *shard) commit(op *coordinator.Op, c *commit) error {
 	if err != nil {
 		return err
 	}
-	nowMs, expiryMs := op.Now.UnixMilli(), int64(noExpiry)
+	nowMs, expiryMs := op.NowMs, int64(noExpiry)
 	if c.retentionMs != -1 {
 		expiryMs = nowMs + min(c.retentionMs, math.MaxInt64-nowMs)
 	}

@@ -15,12 +15,14 @@ import (
 
 	"github.com/klamm-io/klamm/coordinator"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 // Options configure a Service.
 type Options struct {
 	Logger        *zap.Logger
+	Clock         *clock.Wall
 	CommitTimeout time.Duration // offsets.commit.timeout.ms
 
 	MinSessionTimeout     time.Duration // group.min.session.timeout.ms
@@ -69,6 +71,7 @@ func New(options Options) *Service {
 		NewMachine:    func(int32) *shard { return newShard(&s.options) },
 		CommitTimeout: options.CommitTimeout,
 		Logger:        options.Logger,
+		Clock:         options.Clock,
 	})
 	return s
 }

@@ -168,7 +168,7 @@ func (g *shareGroup) retarget(op *coordinator.Op) error {
 	if g.targetEpoch >= g.epoch || g.withholds() {
 		return nil
 	}
-	if sinceLast := op.Now.Sub(time.UnixMilli(g.targetMs)); sinceLast >= 0 && sinceLast < g.settings().AssignmentInterval {
+	if ageMs := op.NowMs - g.targetMs; ageMs >= 0 && ageMs < g.settings().AssignmentInterval.Milliseconds() {
 		return nil
 	}
 	var records []coordinator.Record
@@ -177,7 +177,7 @@ func (g *shareGroup) retarget(op *coordinator.Op) error {
 			records = append(records, g.record(keyShareTarget, id, (&shareMember{target: target}).targetFields))
 		}
 	}
-	if err := op.WriteMany(append(records, g.targetEpochRecord(g.epoch, op.Now.UnixMilli()))...); err != nil {
+	if err := op.WriteMany(append(records, g.targetEpochRecord(g.epoch, op.NowMs))...); err != nil {
 		return err
 	}
 	g.shard.options.rebalances.share.Add(1)

@@ -34,7 +34,7 @@ func shareScenario(t *testing.T, script func(*testing.T, *shareFixture)) {
 	scenario(t, func(t *testing.T, base *fixture) {
 		f := &shareFixture{fixture: base, stateLog: &coordinatortest.Log{}, epochs: map[string]int32{}}
 		f.settings = ShareSettings{SessionTimeout: shareSessionTimeout, HeartbeatInterval: 5 * time.Second}
-		states := sharestate.New(nil, 0)
+		states := sharestate.New(nil, nil, 0)
 		defer states.Close()
 		f.options.Share = ShareOptions{
 			MaxSize: 3, Settings: func(string) ShareSettings { return f.settings },

@@ -132,11 +132,11 @@ type fixture struct {
 
 func scenario(t *testing.T, script func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		f := &fixture{t: t, cluster: coordinatortest.NewCluster(t), states: sharestate.New(nil, 0), stateLog: &coordinatortest.Log{}, startAt: Earliest}
+		f := &fixture{t: t, cluster: coordinatortest.NewCluster(t), states: sharestate.New(nil, nil, 0), stateLog: &coordinatortest.Log{}, startAt: Earliest}
 		defer f.states.Close()
 		f.logs = [2]*fakeLog{{watchers: map[*func()]bool{}}, {watchers: map[*func()]bool{}}}
 		f.log = f.logs[0]
-		f.settings = Settings{LockDuration: lockDuration, DeliveryLimit: 5, MaxLocks: 2000, MayRenew: true, StartAt: func(time.Time) int64 { return f.startAt }}
+		f.settings = Settings{LockDuration: lockDuration, DeliveryLimit: 5, MaxLocks: 2000, MayRenew: true, StartAt: func() int64 { return f.startAt }}
 		f.Service = New(Options{
 			NodeID: 1, Logger: zap.NewNop(), MaxSessions: 10, Image: f.states.Image,
 			Settings: func(string) Settings { return f.settings },

@@ -87,7 +87,7 @@ func (p *partition) readState() (sharestate.State, error) {
 	if options.State.Read(p.ctx, p.group, items); items[0].Err != nil || items[0].Start != sharestate.NoStart {
 		return items[0].State, items[0].Err
 	}
-	start, err := p.findStart(options.Settings(p.group).StartAt(time.Now()))
+	start, err := p.findStart(options.Settings(p.group).StartAt())
 	if err != nil {
 		return sharestate.State{}, err
 	}

@@ -29,7 +29,7 @@ type Settings struct {
 	MayRenew      bool
 	// StartAt says where to begin in a partition that is new to the group, as a
 	// timestamp of ListOffsets.
-	StartAt func(now time.Time) int64
+	StartAt func() int64
 }
 
 // Log is a partition that this broker leads, at one leader epoch.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -50,7 +49,7 @@ func (s *Service) List(ctx context.Context, request *kmsg.ListTransactionsReques
 		response.ErrorCode = kerr.InvalidRegularExpression.Code
 		return response
 	}
-	matches, unknownStates := newFilter(request, time.Now().UnixMilli())
+	matches, unknownStates := newFilter(request, s.options.Clock.NowMs())
 	var all []listed
 	for _, partition := range s.runtime.Partitions() {
 		found, err := s.listShard(ctx, partition, matches)

@@ -21,6 +21,7 @@ import (
 
 	"github.com/klamm-io/klamm/coordinator"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/clock"
 )
 
 // holdLimit is how long a request waits for the previous transaction's markers
@@ -32,6 +33,7 @@ const holdLimit = time.Second
 type Options struct {
 	NodeID int32
 	Logger *zap.Logger
+	Clock  *clock.Wall
 	// MaxTimeout is the longest transaction timeout that a producer may ask for.
 	MaxTimeout time.Duration
 	// An id is forgotten at the first check after it has been unused for IDExpiration.
@@ -58,6 +60,7 @@ func New(options Options) *Service {
 		Topic:      protocol.TransactionStateTopic,
 		NewMachine: func(int32) *shard { return &shard{service: s} },
 		Logger:     options.Logger,
+		Clock:      options.Clock,
 	})
 	return s
 }
@@ -144,7 +147,7 @@ func (s *Service) decide(ctx context.Context, id string, d decision) (outcome, e
 
 func (s *Service) decideOnce(ctx context.Context, id string, d decision, spareID int64) (result outcome, err error) {
 	err = s.runtime.Do(ctx, s.runtime.PartitionOf(id), func(shard *shard, op *coordinator.Op) error {
-		next, verdict := d(shard.get(id), moment{nowMs: op.Now.UnixMilli(), spareID: spareID})
+		next, verdict := d(shard.get(id), moment{nowMs: op.NowMs, spareID: spareID})
 		if next != nil {
 			if err := shard.store(op, id, *next); err != nil {
 				return err

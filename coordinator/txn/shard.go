@@ -98,7 +98,7 @@ func (s *shard) followUp(op *coordinator.Op, id string) {
 
 func (s *shard) startTimeout(op *coordinator.Op, id string, opened transaction) {
 	// The start may come from another broker's clock, which must not extend the timeout.
-	elapsedMs := min(max(0, op.Now.UnixMilli()-opened.startMs), int64(opened.timeoutMs))
+	elapsedMs := min(max(0, op.NowMs-opened.startMs), int64(opened.timeoutMs))
 	op.Schedule(timeoutOf(id), time.Duration(int64(opened.timeoutMs)-elapsedMs)*time.Millisecond, func(op *coordinator.Op) error {
 		// The abort leaves the shard's turn, since it may need a producer id.
 		op.AfterCommit(func(ctx context.Context) { s.service.abortLate(ctx, id, opened) })
@@ -135,7 +135,7 @@ func (s *shard) startCompletion(op *coordinator.Op, id string, decided transacti
 				if stored = current != s; stored {
 					return nil
 				}
-				err := s.store(op, id, *decided.complete(moment{nowMs: op.Now.UnixMilli()}))
+				err := s.store(op, id, *decided.complete(moment{nowMs: op.NowMs}))
 				if stored = err == nil; stored {
 					delete(s.completed, id)
 					release()
@@ -152,7 +152,7 @@ func (s *shard) expire(op *coordinator.Op) error {
 	options := &s.service.options
 	var tombstones []coordinator.Record
 	for id, t := range s.transactions {
-		if t.isAtRest() && op.Now.UnixMilli()-t.updatedMs >= options.IDExpiration.Milliseconds() {
+		if t.isAtRest() && op.NowMs-t.updatedMs >= options.IDExpiration.Milliseconds() {
 			tombstones = append(tombstones, coordinator.Record{Key: encodeKey(id)})
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
@@ -20,6 +21,7 @@ type TokenOptions struct {
 	RenewPeriod   time.Duration
 	MaxLifetime   time.Duration
 	PurgeInterval time.Duration // the least time for which an expired token is still known
+	Clock         *clock.Wall
 }
 
 // HMAC returns a token's secret.
@@ -81,7 +83,7 @@ func (d *decision) changeTokens(envelope *kmsg.EnvelopeRequest) *kmsg.EnvelopeRe
 }
 
 func (d *decision) createToken(user string, req *kmsg.CreateDelegationTokenRequest) *kmsg.CreateDelegationTokenResponse {
-	nowMs := d.now.UnixMilli()
+	nowMs := d.options.Tokens.Clock.MsAt(d.now)
 	token := metadata.Token{ID: protocol.NewUUID().String(), Owner: user, Requester: user, IssuedMs: nowMs}
 	if req.OwnerPrincipalName != nil && *req.OwnerPrincipalName != "" {
 		token.Owner = *req.OwnerPrincipalName
@@ -116,7 +118,7 @@ func shortened(configured time.Duration, requestedMs int64) (ms int64) {
 // of one requester. Only a creation adds a token, so purging there needs no timer.
 func (d *decision) purgeTokens(requester string) (all, own int) {
 	for token := range d.image.Tokens() {
-		if token.ExpiresMs < d.now.Add(-d.options.Tokens.PurgeInterval).UnixMilli() {
+		if token.ExpiresMs < d.options.Tokens.Clock.MsAt(d.now)-d.options.Tokens.PurgeInterval.Milliseconds() {
 			d.emit(&metadata.TokenRecord{Token: metadata.Token{ID: token.ID}, Remove: true})
 		} else if all++; token.Requester == requester {
 			own++
@@ -142,11 +144,11 @@ func (d *decision) expireToken(user string, req *kmsg.ExpireDelegationTokenReque
 		return d.extendToken(*token, req.ExpiryPeriodMillis)
 	}
 	d.emit(&metadata.TokenRecord{Token: metadata.Token{ID: token.ID}, Remove: true})
-	return d.now.UnixMilli(), nil
+	return d.options.Tokens.Clock.MsAt(d.now), nil
 }
 
 func (d *decision) extendToken(token metadata.Token, periodMs int64) (expiresMs int64, err error) {
-	nowMs := d.now.UnixMilli()
+	nowMs := d.options.Tokens.Clock.MsAt(d.now)
 	if token.ExpiresMs < nowMs {
 		return 0, kerr.DelegationTokenExpired
 	}

@@ -44,7 +44,7 @@ var plantedBugs = []plantedBug{{
 }, {
 	name: "forgetting producer state on becoming leader", file: "storage/epochs.go",
 	old:   "	l.epochs.note(leaderEpoch, l.end)\n",
-	new:   "	l.epochs.note(leaderEpoch, l.end)\n	l.producers.expire(nowMs())\n",
+	new:   "	l.epochs.note(leaderEpoch, l.end)\n	l.producers.expire(1 << 62)\n",
 	shows: "duplicate",
 }, {
 	name: "skipping the aborted index", file: "storage/read.go",

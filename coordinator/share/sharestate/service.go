@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-io/klamm/coordinator"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/clock"
 )
 
 // Service is the share coordinator of one broker. It implements coordinator.Shards.
@@ -24,12 +25,13 @@ func Refusing(err error) *Service { return &Service{refusal: err} }
 
 // New returns a service that leads nothing yet. commitTimeout bounds a reply's
 // wait for replication.
-func New(logger *zap.Logger, commitTimeout time.Duration) *Service {
+func New(logger *zap.Logger, wall *clock.Wall, commitTimeout time.Duration) *Service {
 	return &Service{Runtime: coordinator.New(coordinator.Options[*shard]{
 		Topic:         protocol.ShareStateTopic,
 		NewMachine:    func(int32) *shard { return &shard{snapshots: map[key]*snapshot{}} },
 		CommitTimeout: commitTimeout,
 		Logger:        logger,
+		Clock:         wall,
 	})}
 }
 

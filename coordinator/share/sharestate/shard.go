@@ -109,7 +109,7 @@ func (s *shard) scheduleSweep(op *coordinator.Op) {
 }
 
 func (s *shard) store(op *coordinator.Op, k key, state State) error {
-	next := snapshot{State: state, createdMs: op.Now.UnixMilli(), writtenMs: op.Now.UnixMilli()}
+	next := snapshot{State: state, createdMs: op.NowMs, writtenMs: op.NowMs}
 	if last := s.snapshots[k]; last != nil {
 		next.number = last.number + 1
 	}

@@ -72,7 +72,7 @@ type fixture struct {
 
 func scenario(t *testing.T, script func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		f := &fixture{Service: New(nil, 0), t: t, cluster: coordinatortest.NewCluster(t), log: &coordinatortest.Log{}}
+		f := &fixture{Service: New(nil, nil, 0), t: t, cluster: coordinatortest.NewCluster(t), log: &coordinatortest.Log{}}
 		defer f.Close()
 		f.cluster.OnChange = f.ImageChanged
 		f.cluster.SetTopic(protocol.ShareStateTopic, 1)
