@@ -99,7 +99,7 @@ func (l *leader) abandon(err error) error {
 	return err
 }
 
-func (l *leader) Answer(ctx context.Context, from int32, encoded []byte) ([]byte, error) {
+func (l *leader) Answer(ctx context.Context, from quorum.Peer, encoded []byte) ([]byte, error) {
 	a, didCommit, err := l.dispatch(ctx, from, encoded)
 	if errors.Is(err, quorum.ErrNotLeader) {
 		return nil, err
@@ -113,16 +113,21 @@ func (l *leader) Answer(ctx context.Context, from int32, encoded []byte) ([]byte
 	return encodeAnswer(a, err), nil
 }
 
-func (l *leader) dispatch(ctx context.Context, from int32, encoded []byte) (a answer, didCommit bool, err error) {
+func (l *leader) dispatch(ctx context.Context, from quorum.Peer, encoded []byte) (a answer, didCommit bool, err error) {
 	q, err := decodeRequest(encoded)
 	if err != nil {
 		return answer{}, false, err
 	}
+	if err := l.checkLevel(from); err != nil {
+		return answer{}, false, err
+	}
 	switch q.kind {
 	case askIndex:
-		return answer{index: l.machine.state.get().image.Index()}, false, nil
+		// A node asks this first, so the last to be upgraded registers at the new level.
+		_, err := l.raiseLevel(ctx)
+		return answer{index: l.machine.state.get().image.Index()}, false, err
 	case askRegister:
-		return l.register(ctx, from, q)
+		return l.register(ctx, from.NodeID, q)
 	case askHeartbeat:
 		return l.heartbeat(ctx, q)
 	case askKafka:
@@ -184,6 +189,7 @@ func (l *leader) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	if !l.options.isAlone() {
 		tasks.Go(func() { l.watchBrokers(ctx) })
+		tasks.Go(func() { l.watchLevel(ctx) })
 	}
 	for l.awaitTick(ctx) {
 		_, _, err := l.decide(ctx, protocol.UUID{}, func(image *metadata.Image, now time.Time) ([]metadata.Record, []byte, error) {

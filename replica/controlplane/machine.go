@@ -90,8 +90,12 @@ func encodeSnapshot(index uint64, receipts []receipt, records []metadata.Record)
 	return append(dst, metadata.Encode(records)...)
 }
 
-func (m *machine) Genesis(clusterID string) []byte {
-	return encodeSnapshot(1, nil, []metadata.Record{&metadata.ClusterRecord{ID: clusterID}})
+func (m *machine) Genesis(clusterID string, foundersLevel int16) []byte {
+	records := []metadata.Record{&metadata.ClusterRecord{ID: clusterID}}
+	if level := levelOf(foundersLevel); level > metadata.Level1 {
+		records = append(records, &metadata.LevelRecord{Level: level})
+	}
+	return encodeSnapshot(1, nil, records)
 }
 
 func (m *machine) Snapshot() func() []byte {

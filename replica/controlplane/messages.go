@@ -13,7 +13,8 @@ import (
 )
 
 // What nodes say to the active controller. Bytes behind a body are skipped, so
-// a later release can add fields.
+// a later release can add fields. A new kind of request, or a field that must not
+// be skipped, waits for the metadata.Level of its release.
 //
 //	request = kind:u8 requestID:16 body
 //	answer  = index:u64 errorCode:i16 (message | body)

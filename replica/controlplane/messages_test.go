@@ -41,7 +41,7 @@ func TestRefusalKeepsItsCodeAndMessage(t *testing.T) {
 
 func foundedMachine(t testing.TB) *machine {
 	m := newMachine()
-	require.NoError(t, m.Restore(m.Genesis("cluster")))
+	require.NoError(t, m.Restore(m.Genesis("cluster", 0)))
 	return m
 }
 

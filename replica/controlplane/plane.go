@@ -80,6 +80,8 @@ type Options struct {
 	OnClusterID func(string) error
 	LogEnds     func([]protocol.PartitionID) []controller.LogEnd
 	Offline     func() []protocol.PartitionID
+
+	level metadata.Level // the highest that this node supports; only tests lower it
 }
 
 func (o *Options) fillDefaults() {
@@ -87,6 +89,7 @@ func (o *Options) fillDefaults() {
 	o.Controller.Logger = cmp.Or(o.Controller.Logger, o.Logger)
 	o.ListenerName = cmp.Or(o.ListenerName, "CONTROLLER")
 	o.HeartbeatInterval = cmp.Or(o.HeartbeatInterval, defaultHeartbeatInterval)
+	o.level = cmp.Or(o.level, metadata.TopLevel)
 	if o.Probe == nil {
 		o.Probe = o.Dial
 	}
@@ -139,6 +142,7 @@ func Start(options Options) (*Plane, error) {
 		Voters:          options.Voters,
 		ClusterID:       options.ClusterID,
 		HoldsData:       options.HoldsData,
+		Level:           int16(options.level),
 		FS:              options.FS,
 		Dir:             options.Dir,
 		Listener:        options.Listener,

@@ -19,7 +19,11 @@ func (m *Image) Apply(index uint64, records []Record) (*Image, error) {
 	}
 	d := newDraft(&next)
 	for at, record := range records {
-		if err := record.apply(d); err != nil {
+		err := d.checkLevel(record)
+		if err == nil {
+			err = record.apply(d)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("record %d of metadata entry %d (%T): %w", at, index, record, err)
 		}
 	}
@@ -32,7 +36,10 @@ func (m *Image) Apply(index uint64, records []Record) (*Image, error) {
 
 // Records returns records that rebuild the image from Empty: a snapshot.
 func (m *Image) Records() []Record {
-	records := make([]Record, 0, 2+len(m.brokers)+m.TopicCount()+m.partitionCount)
+	records := make([]Record, 0, 3+len(m.brokers)+m.TopicCount()+m.partitionCount)
+	if m.level > Level1 {
+		records = append(records, &LevelRecord{Level: m.level})
+	}
 	records = append(records, &ClusterRecord{ID: m.clusterID}, &ProducerIDsRecord{Next: m.nextProducerID})
 	for _, broker := range m.brokers {
 		records = append(records, &BrokerRecord{Broker: *broker})

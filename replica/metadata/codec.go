@@ -13,6 +13,7 @@ var errMalformed = errors.New("the data is cut short or damaged")
 // lists its fields once for both directions. Writing never changes a field.
 type codec struct {
 	reading bool
+	version int16 // of the record whose fields are passing
 	data    []byte
 	err     error // the first failure; data is empty from then on
 }

@@ -20,6 +20,7 @@ import (
 // images share all that did not change between them.
 type Image struct {
 	index          uint64
+	level          Level
 	clusterID      string
 	nextProducerID int64
 	partitionCount int
@@ -64,7 +65,7 @@ type Load struct {
 }
 
 // Empty returns the image before the first record.
-func Empty() *Image { return &Image{steps: []*step{{}}} }
+func Empty() *Image { return &Image{level: Level1, steps: []*step{{}}} }
 
 // Index returns the Raft index of the last entry applied.
 func (m *Image) Index() uint64 { return m.index }

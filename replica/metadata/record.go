@@ -8,7 +8,10 @@ import (
 // Record is one change to an Image. Records are pointers to this package's
 // ...Record types.
 //
-// To add one, give it a kind, a case in newRecord, and a place in Image.Records.
+// To add one, give it a kind, a line in kinds with the new Level, and a place in
+// Image.Records. To add a field, append the new Level to the kind's line, pass the
+// field in fields if c.version has it, and implement versioned. Either way, the
+// controller makes use of the addition only if Image.Level allows.
 type Record interface {
 	kind() kind
 	// fields passes each field to c, which either writes or fills it.
@@ -32,46 +35,58 @@ const (
 	kindCredential   kind = 10
 	kindToken        kind = 11
 	kindQuota        kind = 12
+	kindLevel        kind = 13
 )
 
-func newRecord(k kind) Record {
-	switch k {
-	case kindCluster:
-		return new(ClusterRecord)
-	case kindBroker:
-		return new(BrokerRecord)
-	case kindRemoveBroker:
-		return new(RemoveBrokerRecord)
-	case kindTopic:
-		return new(TopicRecord)
-	case kindRemoveTopic:
-		return new(RemoveTopicRecord)
-	case kindPartition:
-		return new(PartitionRecord)
-	case kindConfig:
-		return new(ConfigRecord)
-	case kindProducerIDs:
-		return new(ProducerIDsRecord)
-	case kindACL:
-		return new(ACLRecord)
-	case kindCredential:
-		return new(CredentialRecord)
-	case kindToken:
-		return new(TokenRecord)
-	case kindQuota:
-		return new(QuotaRecord)
+// kindInfo is how to make a record of one kind, and the level that each version
+// of its fields needs, from version 0 on.
+type kindInfo struct {
+	blank  func() Record
+	levels []Level
+}
+
+func versions[T any, R interface {
+	*T
+	Record
+}](levels ...Level) kindInfo {
+	return kindInfo{func() Record { return R(new(T)) }, levels}
+}
+
+var kinds = [...]kindInfo{
+	kindCluster:      versions[ClusterRecord](Level1),
+	kindBroker:       versions[BrokerRecord](Level1),
+	kindRemoveBroker: versions[RemoveBrokerRecord](Level1),
+	kindTopic:        versions[TopicRecord](Level1),
+	kindRemoveTopic:  versions[RemoveTopicRecord](Level1),
+	kindPartition:    versions[PartitionRecord](Level1),
+	kindConfig:       versions[ConfigRecord](Level1),
+	kindProducerIDs:  versions[ProducerIDsRecord](Level1),
+	kindACL:          versions[ACLRecord](Level1),
+	kindCredential:   versions[CredentialRecord](Level1),
+	kindToken:        versions[TokenRecord](Level1),
+	kindQuota:        versions[QuotaRecord](Level1),
+	kindLevel:        versions[LevelRecord](Level2),
+}
+
+// versioned is a Record whose kind has more than one version.
+type versioned interface {
+	// version returns the lowest version that holds all of the record's values.
+	version() int16
+}
+
+func versionOf(record Record) int16 {
+	if r, ok := record.(versioned); ok {
+		return r.version()
 	}
-	return nil
+	return 0
 }
 
 // ErrNewerFormat is wrapped by Decode's error for data that only a later
 // release can read.
 var ErrNewerFormat = errors.New("the metadata was written by a newer release of Klamm; run that release")
 
-const (
-	formatVersion int16 = 1 // of the framing around records
-	recordVersion int16 = 0 // of every kind's fields
-)
+// formatVersion is that of the framing around records.
+const formatVersion int16 = 1
 
 // Encode returns the stored form of records:
 //
@@ -84,7 +99,8 @@ func Encode(records []Record) []byte {
 	integer(c, new(formatVersion))
 	list(c, &records, func(c *codec, record *Record) {
 		integer(c, new((*record).kind()))
-		integer(c, new(recordVersion))
+		c.version = versionOf(*record)
+		integer(c, &c.version)
 		(*record).fields(c)
 	})
 	return c.data
@@ -112,15 +128,15 @@ func Decode(data []byte) ([]Record, error) {
 
 func decodeRecord(c *codec, record *Record) {
 	var k kind
-	var version int16
 	integer(c, &k)
-	integer(c, &version)
-	switch *record = newRecord(k); {
-	case k <= 0 || version < 0:
+	integer(c, &c.version)
+	switch {
+	case k <= 0 || c.version < 0:
 		c.fail(errMalformed)
-	case *record == nil || version > recordVersion:
-		c.fail(fmt.Errorf("record kind %d, version %d: %w", k, version, ErrNewerFormat))
+	case int(k) >= len(kinds) || int(c.version) >= len(kinds[k].levels):
+		c.fail(fmt.Errorf("record kind %d, version %d: %w", k, c.version, ErrNewerFormat))
 	default:
+		*record = kinds[k].blank()
 		(*record).fields(c)
 	}
 }

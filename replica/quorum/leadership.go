@@ -19,7 +19,7 @@ type Leader interface {
 	// Run does the work that no request starts, until ctx ends with the term.
 	Run(ctx context.Context)
 	// Answer is called concurrently. After an error the asker tries again.
-	Answer(ctx context.Context, fromNodeID int32, request []byte) ([]byte, error)
+	Answer(ctx context.Context, from Peer, request []byte) ([]byte, error)
 }
 
 // Leadership is this node's hold on one term.

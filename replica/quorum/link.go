@@ -33,11 +33,12 @@ type link struct {
 	close      context.CancelCauseFunc
 	queue      chan frame
 
-	// These four are the same in every status on a link.
+	// These five are the same in every status on a link.
 	nodeID       int32
 	raftID       uint64
 	incarnation  protocol.UUID
 	isController bool
+	level        int16
 	// peer is guarded by the mesh's mutex.
 	peer status
 
@@ -60,6 +61,7 @@ func newLink(ctx context.Context, conn net.Conn, peer status, isOutbound bool) *
 		raftID:       peer.raftID,
 		incarnation:  peer.incarnation,
 		isController: peer.isController,
+		level:        peer.level,
 		peer:         peer,
 		calls:        map[uint64]chan frame{},
 	}

@@ -24,15 +24,16 @@ func (lp *loop) foundIfDue() bool {
 	}
 	members := new(raftpb.ConfState)
 	c := cluster{founding: protocol.NewUUID()}
+	level := self.level
 	for _, s := range founders {
 		if !s.isBlank() || s.nodeID() < self.nodeID() || c.conflict(s.cluster, "") != nil {
 			return false
 		}
-		c.id = cmp.Or(c.id, s.cluster.id)
+		c.id, level = cmp.Or(c.id, s.cluster.id), min(level, s.level)
 		members.Voters = append(members.Voters, s.raftID)
 	}
 	c.id = cmp.Or(c.id, protocol.NewUUID().String())
-	data := snapshotData{cluster: c, votersIndex: 1, machine: n.options.Machine.Genesis(c.id)}
+	data := snapshotData{cluster: c, votersIndex: 1, machine: n.options.Machine.Genesis(c.id, level)}
 	lp.raft = nil
 	lp.backlog = append(lp.backlog, diskJob{
 		write: func() error { return n.store.install(newSnapshot(1, 1, members, data.encode())) },

@@ -57,6 +57,7 @@ func newMesh(n *Node, id identity) *mesh {
 			isController: n.options.IsVoter,
 			holdsData:    n.options.HoldsData,
 			cluster:      id.cluster,
+			level:        n.options.Level,
 		},
 	}
 	if n.options.IsVoter {
@@ -295,7 +296,7 @@ func (m *mesh) unreachable() (reasons []string) {
 }
 
 // Changed returns a channel that is closed at the next change to what Links,
-// IsGone or IsMajorityGone return.
+// Peers, IsGone or IsMajorityGone return.
 func (n *Node) Changed() <-chan struct{} { return n.mesh.changed.next() }
 
 // LeaderChanged returns a channel that is closed when the leader is lost, found or replaced.

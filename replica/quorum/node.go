@@ -39,8 +39,9 @@ var ErrClosed = errors.New("the node is stopping")
 // Machine is the state that the log builds. Its methods are called one at a
 // time and must be quick. An error stops the node.
 type Machine interface {
-	// Genesis returns the snapshot with which a new cluster begins.
-	Genesis(clusterID string) []byte
+	// Genesis returns the snapshot with which a new cluster begins. level is the
+	// lowest Peer.Level of its founders.
+	Genesis(clusterID string, level int16) []byte
 	// Restore replaces the state with a snapshot.
 	Restore(snapshot []byte) error
 	// Apply takes in a committed entry. Indexes rise, with gaps.
@@ -60,6 +61,8 @@ type Options struct {
 	// HoldsData says that the node has data which only an existing cluster's
 	// log can account for, so it must not help to found a new one.
 	HoldsData bool
+	// Level tells the other nodes how much this one's Machine can read.
+	Level int16
 
 	FS  vfs.FS
 	Dir string

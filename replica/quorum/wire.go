@@ -140,6 +140,7 @@ type status struct {
 	leadingTerm  uint64   // 0 unless it answers requests
 	// addresses are a controller's configured voters, for Discover. They never change.
 	addresses map[int32]string
+	level     int16 // see Peer
 }
 
 func (s status) nodeID() int32 { return nodeOf(s.raftID) }
@@ -152,7 +153,8 @@ func (s status) encode() []byte {
 	dst = kbin.AppendBool(kbin.AppendBool(dst, s.isController), s.holdsData)
 	dst = appendCluster(dst, s.cluster)
 	dst = appendRaftIDs(appendUint64(dst, s.voters.index), s.voters.raftIDs)
-	return appendAddresses(appendUint64(dst, s.leadingTerm), s.addresses)
+	dst = appendAddresses(appendUint64(dst, s.leadingTerm), s.addresses)
+	return kbin.AppendInt16(dst, s.level)
 }
 
 func decodeStatus(data []byte) (status, error) {
@@ -166,6 +168,9 @@ func decodeStatus(data []byte) (status, error) {
 		voters:       voterSet{index: readUint64(r), raftIDs: readRaftIDs(r)},
 		leadingTerm:  readUint64(r),
 		addresses:    readAddresses(r),
+	}
+	if len(r.Src) > 0 {
+		s.level = r.Int16()
 	}
 	if !r.Ok() || !isRaftID(s.raftID) || len(data) > maxStatusBytes {
 		return status{}, fmt.Errorf("%w in a node's status", errMalformed)

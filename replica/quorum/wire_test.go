@@ -16,7 +16,7 @@ import (
 
 var testStatus = status{
 	raftID: 7 << 40, incarnation: protocol.UUID{9}, isController: true, holdsData: true,
-	cluster: testCluster, voters: voterSet{index: 5, raftIDs: []uint64{1, 2}}, leadingTerm: 3,
+	cluster: testCluster, voters: voterSet{index: 5, raftIDs: []uint64{1, 2}}, leadingTerm: 3, level: 2,
 }
 
 func greeting(t testing.TB) []byte {
@@ -45,6 +45,15 @@ func TestGreeting(t *testing.T) {
 		_, err := readGreeting(bytes.NewReader(input))
 		require.ErrorIs(t, err, want)
 	}
+}
+
+func TestStatusOfTheFirstReleaseHasNoLevel(t *testing.T) {
+	want := testStatus
+	want.level = 0
+	encoded := testStatus.encode()
+	got, err := decodeStatus(encoded[:len(encoded)-2])
+	require.NoError(t, err)
+	require.Equal(t, want, got)
 }
 
 func TestLargeFrameArrivesWhole(t *testing.T) {
