@@ -15,6 +15,7 @@ import (
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/broker/fetch"
+	"github.com/klamm-io/klamm/broker/health"
 	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/coordinator/group"
@@ -58,6 +59,8 @@ type Backend struct {
 	// EnsureInternalTopic creates a coordinator's topic unless it exists.
 	EnsureInternalTopic func(ctx context.Context, name string) error
 	NextProducerID      func(context.Context) (int64, error)
+	// Report examines this node's health. It returns nil if the context ends first.
+	Report func(context.Context) *health.Report
 	// SharesInterfaces reports whether a broker's listener is bound to every
 	// address of this machine with none advertised. A client is then told the
 	// address by which it reached us, since that one is known to work.

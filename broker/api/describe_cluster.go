@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/health"
 	"github.com/klamm-io/klamm/broker/meter"
 )
 
@@ -16,7 +17,7 @@ const (
 	controllerEndpoints = 2
 )
 
-func describeCluster(_ context.Context, c *caller, request *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
+func describeCluster(ctx context.Context, c *caller, request *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
 	response := kmsg.NewPtrDescribeClusterResponse()
 	switch request.EndpointType {
 	case brokerEndpoints:
@@ -35,6 +36,9 @@ func describeCluster(_ context.Context, c *caller, request *kmsg.DescribeCluster
 	if meter.AsksForTotals(request) && c.mayOnCluster(opClusterAction) {
 		c.Meter.Traffic.Totals().AddTo(response)
 	}
+	if health.AsksForReport(request) {
+		c.addReport(ctx, response)
+	}
 	for _, broker := range c.view.Image.Brokers() {
 		if a, ok := c.addressOf(broker); ok && (!broker.Fenced || request.IncludeFencedBrokers) {
 			response.Brokers = append(response.Brokers, kmsg.DescribeClusterResponseBroker{
@@ -43,4 +47,18 @@ func describeCluster(_ context.Context, c *caller, request *kmsg.DescribeCluster
 		}
 	}
 	return response
+}
+
+// addReport needs no right of its own, since whoever may write needs to know why that
+// fails. As in Metadata, the caller learns only of the topics that it may describe.
+func (c *caller) addReport(ctx context.Context, response *kmsg.DescribeClusterResponse) {
+	report := c.Report(ctx)
+	if report == nil {
+		return
+	}
+	report.KeepTopics(c.mayDescribeTopic)
+	if len(report.Refusals) > 0 && !c.mayOnCluster(opDescribe) {
+		report.Refusals = []string{"the reason is shown only to users who may describe the cluster"} // it holds paths
+	}
+	report.AddTo(response)
 }

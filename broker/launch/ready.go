@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/klamm-io/klamm/broker/health"
 	"github.com/klamm-io/klamm/broker/node"
 )
 
@@ -23,7 +24,7 @@ func (c *Cluster) Ready(ctx context.Context) error {
 		return err
 	}
 	if err := c.checkQuorum(nil); err != nil {
-		return err
+		return fmt.Errorf("%s: %w", health.NoQuorum, err)
 	}
 	for _, n := range c.working() {
 		if err = c.readyAt(ctx, n); err == nil {
@@ -36,7 +37,7 @@ func (c *Cluster) Ready(ctx context.Context) error {
 func (c *Cluster) readyAt(ctx context.Context, n *node.Node) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
-	if err := n.Serving(ctx); err != nil {
+	if err := n.Ready(ctx); err != nil {
 		return err
 	}
 	for _, topic := range c.options.Topics {

@@ -21,6 +21,7 @@ func (n *Node) buildBackend() {
 		Controller:          n.callController,
 		EnsureInternalTopic: n.ensureInternalTopic,
 		NextProducerID:      newProducerIDs(n).next,
+		Report:              n.clientReports(),
 		SharesInterfaces:    n.sharesInterfaces(),
 		Prepared:            n.Prepared,
 		AddressFor:          n.addressFor(),

@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"context"
 	"maps"
 	"net"
 	"slices"
@@ -68,4 +69,15 @@ func describeNodes(o *Options) (nodes []kmsg.DescribeQuorumResponseNode) {
 		nodes = append(nodes, node)
 	}
 	return nodes
+}
+
+// ConfirmController reports whether a majority of the voters stands behind a controller
+// that this node reaches, before ctx ends. The question waits behind no decision, so a
+// busy controller is not taken for a lost one.
+func (p *Plane) ConfirmController(ctx context.Context) (reach quorum.Reach, isConfirmed bool) {
+	if !p.node.IsMajorityGone() {
+		_, err := p.ask(ctx, askIndex, nil)
+		isConfirmed = err == nil
+	}
+	return p.node.Reach(), isConfirmed
 }

@@ -3,6 +3,7 @@ package quorum
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -97,4 +98,31 @@ func (m *mesh) observers() (observers []Replica) {
 		l.mu.Unlock()
 	}
 	return observers
+}
+
+// Reach is the quorum as any node sees it from its own links.
+type Reach struct {
+	// LeaderID is the voter that claims to lead, or -1.
+	LeaderID int32
+	// Voters are in order. InReach holds this node, if it is one, and those to which it has a link.
+	Voters, InReach []int32
+}
+
+// Reach asks nobody. A link outlives the node at its other end by an election timeout or two.
+func (n *Node) Reach() Reach {
+	m := n.mesh
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	reach := Reach{LeaderID: -1, Voters: slices.Sorted(maps.Keys(n.options.Voters))}
+	if m.route.link != nil {
+		reach.LeaderID = m.route.link.nodeID
+	} else if m.route.term != 0 {
+		reach.LeaderID = n.options.NodeID
+	}
+	for _, id := range reach.Voters {
+		if id == n.options.NodeID || m.voters[id].outbound != nil {
+			reach.InReach = append(reach.InReach, id)
+		}
+	}
+	return reach
 }
