@@ -3,13 +3,15 @@
 //
 // Each partition that this broker leads is a shard: one Machine, rebuilt by
 // replaying the partition. Operations on a shard run one at a time, on their
-// caller's goroutine. Three rules keep memory and log in step:
+// caller's goroutine. Four rules keep memory and log in step:
 //
 //   - Durable state changes only in Machine.Apply, which sees a record only
 //     after the log has taken it. A failed append therefore changes nothing,
 //     and replay runs the same code as live traffic.
 //   - A reply waits until everything written so far is below the high
 //     watermark. Later operations do not wait with it.
+//   - A commit also shows that this broker still led. A reply that wrote nothing
+//     has no such proof, so it waits for Log.Confirm. Heartbeats are exempt.
 //   - A shard that loses its leadership is thrown away, and its waiters fail.
 //
 // It is not offered to other programs.
@@ -34,6 +36,9 @@ type Log interface {
 	IsCommitted(endOffset int64) bool
 	// AwaitCommit returns once the high watermark has reached endOffset.
 	AwaitCommit(ctx context.Context, endOffset int64) error
+	// Confirm returns nil once it is known that no later leader had committed
+	// anything when ctx's request arrived.
+	Confirm(ctx context.Context) error
 	// Replay calls fn with every batch from the log's start through its end.
 	Replay(ctx context.Context, fn func(record.Batch) error) error
 	// MaxBatchBytes is the size of the largest batch that Append takes.

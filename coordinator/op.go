@@ -22,12 +22,18 @@ type Op struct {
 	NowMs int64
 	began time.Time // for timers, which ignore jumps of the time of day
 	shard *shard
+
+	toleratesStale bool
 }
 
 func (s *shard) newOp() *Op {
 	now := time.Now()
 	return &Op{NowMs: s.clock.MsAt(now), began: now, shard: s}
 }
+
+// TolerateStale lets the operation succeed without the wait for Log.Confirm. It is
+// for frequent ones, whose success does no harm if this coordinator has been replaced.
+func (op *Op) TolerateStale() { op.toleratesStale = true }
 
 // Image returns the cluster's metadata, which stays the same during the operation.
 func (op *Op) Image() *metadata.Image { return op.shard.image }

@@ -168,6 +168,8 @@ func (s *shard) release() { <-s.turn }
 type result struct {
 	end int64 // what must be committed before anyone hears of it
 	err error
+	// unproven means that it rests on this broker still leading, and wrote nothing to show that.
+	unproven bool
 }
 
 // run gives fn the turn, if the shard has loaded. Its own error means that fn did not run.
@@ -179,10 +181,11 @@ func (s *shard) run(ctx context.Context, fn func(*Op) error) (result, error) {
 	if s.machine == nil {
 		return result{}, protocol.Errorf(kerr.CoordinatorLoadInProgress, "the coordinator is still reading its log")
 	}
-	op := s.newOp()
+	op, endBefore := s.newOp(), s.end
 	s.catchUp(op)
 	err := fn(op)
-	return result{end: s.end, err: err}, nil
+	isHarmless := kerr.IsRetriable(err) || err == nil && op.toleratesStale
+	return result{end: s.end, err: err, unproven: s.end == endBefore && !isHarmless}, nil
 }
 
 // do is run followed by the wait for the high watermark.
@@ -213,6 +216,11 @@ func (s *shard) catchUp(op *Op) {
 
 // settle returns an operation's error once its outcome can survive a failover.
 func (s *shard) settle(ctx context.Context, outcome result) error {
+	if outcome.unproven {
+		if err := s.log.Confirm(ctx); err != nil {
+			return s.clientError(err)
+		}
+	}
 	if s.committed.Load() >= outcome.end {
 		return outcome.err
 	}

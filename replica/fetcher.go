@@ -21,6 +21,9 @@ const (
 	quietFailures = 16
 	// warningInterval keeps a fault that many partitions share from flooding the log.
 	warningInterval = time.Minute
+	// rotationWait bounds a fetch that opens a session with only some partitions. If
+	// the leader keeps no session, every fetch is one, and the partitions take turns.
+	rotationWait = 10 * time.Millisecond
 )
 
 var (
@@ -161,6 +164,12 @@ func (f *fetcher) fetch(ctx context.Context, conn *wire.Conn, watchdog *time.Tim
 	request := f.session.nextRequest(f.options.FetchMaxBytes, metadataIndex)
 	request.ReplicaState.ID, request.ReplicaState.Epoch = f.options.NodeID, f.options.BrokerEpoch()
 	request.MinBytes, request.MaxBytes = f.options.FetchMinBytes, f.options.FetchResponseMaxBytes
+	switch isPartial := f.session.hasUnsent(); {
+	case isPartial && request.SessionEpoch == 0:
+		wait = min(wait, rotationWait)
+	case isPartial:
+		wait, request.MaxBytes = 0, 0 // records are asked for once the leader has every position
+	}
 	request.MaxWaitMillis = int32((wait + time.Millisecond - 1) / time.Millisecond)
 
 	watchdog.Reset(wait + f.options.SocketTimeout)
@@ -190,7 +199,7 @@ func (f *fetcher) absorb(response *kmsg.FetchResponse) {
 		for i := range topic.Partitions {
 			answer := &topic.Partitions[i]
 			entry := f.session.partitions[protocol.PartitionID{Topic: topic.TopicID, Partition: answer.Partition}]
-			if entry == nil {
+			if entry == nil || entry.unsent { // then the leader answers for an older position
 				continue
 			}
 			if entry.throttled {
@@ -201,6 +210,7 @@ func (f *fetcher) absorb(response *kmsg.FetchResponse) {
 				continue
 			}
 			entry.failures = 0
+			entry.keptUp = entry.throttled && entry.partition.log.Offsets().End >= answer.HighWatermark
 			f.session.markStale(entry)
 		}
 	}
@@ -263,7 +273,7 @@ func (f *fetcher) place(entry *followed) (followerView, bool) {
 		f.session.remove(entry.partition.id)
 		return view, false
 	}
-	if entry.throttled = view.throttled; view.throttled && !view.inSync {
+	if entry.throttled = view.throttled; view.throttled && !view.inSync && !entry.keptUp {
 		if delay := f.manager.followerThrottle.delay(f.manager.now()); delay > 0 {
 			f.pause(entry, min(delay, f.options.FetchBackoff)) // the rate may be raised meanwhile
 			return view, false

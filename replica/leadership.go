@@ -22,6 +22,11 @@ const unknown = -1
 // controller refused a replica, so that differing views do not spin.
 const refusalPause = 250 * time.Millisecond
 
+// joinPatience is how long the high watermark waits for a follower outside the
+// ISR that has just had everything. It covers the two fetches that joining takes.
+// Writes wait meanwhile, so a follower that stops there must not get the lag limit.
+const joinPatience = time.Second
+
 // situation is what a leader's decisions depend on besides its own state.
 type situation struct {
 	now    instant
@@ -206,17 +211,27 @@ func (l *leadership) highWatermark(s situation) int64 {
 		// Waiting for a follower that is about to join keeps the high watermark
 		// from running away from it under steady writes.
 		f := &l.followers[i]
-		if f.end < lowest && (l.inMaximalISR(f.id) || f.isCaughtUp(s) && f.isEligible(s)) {
+		if f.end < lowest && (l.inMaximalISR(f.id) || f.isJoining(s)) {
 			lowest = f.end
 		}
 	}
 	return max(lowest, s.highWatermark)
 }
 
-// hasDeadline reports whether the passing of time alone can change a decision.
+// hasDeadline reports whether the passing of time alone can shrink the ISR.
 func (l *leadership) hasDeadline(s situation) bool {
 	for i := range l.followers {
-		if f := &l.followers[i]; f.end < s.end && (l.inMaximalISR(f.id) || f.isCaughtUp(s)) {
+		if f := &l.followers[i]; f.end < s.end && l.inMaximalISR(f.id) {
+			return true
+		}
+	}
+	return false
+}
+
+// awaitsJoiner reports whether the high watermark waits for a follower outside the ISR.
+func (l *leadership) awaitsJoiner(s situation) bool {
+	for i := range l.followers {
+		if f := &l.followers[i]; f.end < s.end && !l.inMaximalISR(f.id) && f.isJoining(s) {
 			return true
 		}
 	}
@@ -268,6 +283,11 @@ func (l *leadership) nearest(rack string, offset int64, image *metadata.Image) i
 
 func (f *progress) isCaughtUp(s situation) bool {
 	return f.end >= s.end || s.now-f.caughtUpAt <= s.lagMax
+}
+
+// isJoining reports whether a follower outside the ISR is a fetch away from it.
+func (f *progress) isJoining(s situation) bool {
+	return s.now-f.caughtUpAt <= min(joinPatience, s.lagMax) && f.isEligible(s)
 }
 
 // isEligible reports whether the process that fetched is the registered, active one.

@@ -194,6 +194,18 @@ func TestHighWatermarkWaitsForACaughtUpOutsider(t *testing.T) {
 	assert.EqualValues(t, 10, l.advance())
 }
 
+func TestOutsiderThatStopsIsWaitedForOnlyBriefly(t *testing.T) {
+	l := newLeaderScript(1, 0, 1)
+	l.refused(l.fetch(2, 0), l.s.now)
+	l.append(5)
+	assert.Zero(t, l.advance())
+	assert.True(t, l.awaitsJoiner(l.s))
+
+	l.s.now += joinPatience + 1
+	assert.EqualValues(t, 5, l.advance())
+	assert.False(t, l.awaitsJoiner(l.s))
+}
+
 func TestExpelledFollowerIsNotWaitedFor(t *testing.T) {
 	l := newLeaderScript(1, 0, 1, 2)
 	l.fetch(2, 0)

@@ -30,7 +30,9 @@ type Manager struct {
 	workers sync.WaitGroup
 
 	proposer         *proposer
-	monitor          *monitor
+	monitor          *monitor // of followers that lag
+	joinMonitor      *monitor // of followers that are waited for, though not in sync yet
+	catchUps         *catchUps
 	assignments      assignments
 	leaderThrottle   throttle
 	followerThrottle throttle
@@ -64,7 +66,11 @@ func NewManager(options Options) *Manager {
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.image.Store(metadata.Empty())
-	m.proposer, m.monitor = newProposer(&m.options), newMonitor(m.options.ReplicaLagMax)
+	m.proposer, m.catchUps = newProposer(&m.options), newCatchUps(options.CatchUp)
+	m.monitor = newMonitor(m.options.ReplicaLagMax, (*Partition).checkLag)
+	m.joinMonitor = newMonitor(joinPatience, (*Partition).checkJoiners)
+	m.workers.Go(func() { m.catchUps.run(m.ctx) })
+	m.workers.Go(func() { m.joinMonitor.run(m.ctx) })
 	m.workers.Go(func() { m.proposer.run(m.ctx) })
 	m.workers.Go(func() { m.monitor.run(m.ctx) })
 	return m

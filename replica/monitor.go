@@ -8,13 +8,14 @@ import (
 	"time"
 )
 
-// lagChecksPerLimit is how often, within replica.lag.time.max.ms, lag is checked.
-const lagChecksPerLimit = 4
+// checksPerLimit is how often a monitor looks within the time limit that it enforces.
+const checksPerLimit = 4
 
 // monitor revisits the leaders that have a follower behind, since only there can
 // time alone change anything. It sleeps while there are none.
 type monitor struct {
 	interval time.Duration
+	check    func(*Partition)
 	added    signal
 	hurry    signal
 
@@ -22,8 +23,8 @@ type monitor struct {
 	partitions map[*Partition]struct{}
 }
 
-func newMonitor(lagMax time.Duration) *monitor {
-	return &monitor{interval: lagMax / lagChecksPerLimit, added: newSignal(), hurry: newSignal()}
+func newMonitor(limit time.Duration, check func(*Partition)) *monitor {
+	return &monitor{interval: limit / checksPerLimit, check: check, added: newSignal(), hurry: newSignal()}
 }
 
 func (m *monitor) add(p *Partition) {
@@ -47,7 +48,7 @@ func (m *monitor) take() []*Partition {
 func (m *monitor) run(ctx context.Context) {
 	for m.added.wait(ctx, forever) && m.hurry.wait(ctx, m.interval) {
 		for _, p := range m.take() {
-			p.checkLag()
+			m.check(p)
 		}
 	}
 }
@@ -60,6 +61,14 @@ func (p *Partition) checkLag() {
 	if p.leading != nil {
 		p.manager.proposer.submit(p, p.leading.shrink(p.situationLocked()))
 	}
+	p.mu.Unlock()
+	p.settle()
+}
+
+// checkJoiners lets the high watermark pass the followers that did not join in time.
+func (p *Partition) checkJoiners() {
+	p.mu.Lock()
+	p.awaitsJoiner = false
 	p.mu.Unlock()
 	p.settle()
 }

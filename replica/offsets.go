@@ -28,6 +28,15 @@ type ListOffsetRequest struct {
 	ReplicaID          int32
 }
 
+// MayBeStale reports whether a leader that has been replaced could give this
+// answer wrongly. A record that it finds is committed, and its log start can only be too low.
+func (r ListOffsetRequest) MayBeStale(answer storage.TimedOffset) bool {
+	if r.ReplicaID == DebuggingConsumer {
+		return false
+	}
+	return r.Timestamp == latestOffset || r.Timestamp == maxTimestampOffset || r.Timestamp >= 0 && answer == noOffset
+}
+
 // Offsets returns the bounds of the replica's log, whatever its role.
 func (p *Partition) Offsets() storage.Offsets { return p.log.Offsets() }
 

@@ -38,6 +38,10 @@ type Options struct {
 	// Controller sends a request to the active controller.
 	Controller  func(context.Context, kmsg.Request) (kmsg.Response, error)
 	BrokerEpoch func() int64
+	// CatchUp returns once Apply has seen all that was committed before the call.
+	CatchUp func(context.Context) error
+	// AskBroker makes one request of a peer.
+	AskBroker func(ctx context.Context, brokerID int32, request kmsg.Request) (kmsg.Response, error)
 	// OnOffline is called when Manager.Offline has grown. It must not block.
 	OnOffline func()
 	// DialBroker connects to a peer's inter-broker listener.

@@ -32,7 +32,8 @@ type Partition struct {
 	waiters  []commitWaiter
 
 	removalLimit int64
-	monitored    bool
+	monitored    bool // it is with the Manager's monitor
+	awaitsJoiner bool // it is with the Manager's joinMonitor
 
 	watchMu  sync.Mutex
 	watchers []Watcher
@@ -215,6 +216,10 @@ func (p *Partition) advanceLocked(s situation) (moved bool) {
 	if !p.monitored && p.leading.hasDeadline(s) {
 		p.monitored = true
 		p.manager.monitor.add(p)
+	}
+	if !p.awaitsJoiner && p.leading.awaitsJoiner(s) {
+		p.awaitsJoiner = true
+		p.manager.joinMonitor.add(p)
 	}
 	return moved
 }

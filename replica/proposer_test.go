@@ -80,7 +80,7 @@ func TestSilentFollowerIsProposedForRemoval(t *testing.T) {
 		s.replicate(2)
 		_, called = s.broker(1).callWithin(testLagMax)
 		require.False(t, called)
-		call, called := s.broker(1).callWithin(testLagMax/lagChecksPerLimit + time.Millisecond)
+		call, called := s.broker(1).callWithin(testLagMax/checksPerLimit + time.Millisecond)
 		require.True(t, called)
 		assert.Equal(t, []isrMember{{BrokerID: 1, BrokerEpoch: -1}, {BrokerID: 2, BrokerEpoch: -1}}, call.isr())
 	})

@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"errors"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/protocol"
@@ -48,6 +50,9 @@ type ReadResult struct {
 	PreferredReplica int32
 	// Recheck asks for another Read in the next fetch, even if nothing changes.
 	Recheck bool
+	// Claim is set, with an error too, if the answer would make a consumer leave
+	// its position. It must be confirmed before it is sent.
+	Claim *Claim
 
 	// News says that a follower has something to learn besides records: a high
 	// watermark, a log start or a removal limit.
@@ -62,10 +67,26 @@ func (p *Partition) Read(request ReadRequest) (ReadResult, error) {
 	if plan.changed {
 		p.notify()
 	}
-	if err != nil || !plan.readRecords {
-		return plan.result, err
-	}
 	result := plan.result
+	if err == nil && plan.readRecords {
+		result, err = p.readRecords(&request, &plan)
+	}
+	isConsumer := request.ReplicaID < 0 && request.ReplicaID != DebuggingConsumer
+	if !isConsumer || result.Diverging == nil && !errors.Is(err, kerr.OffsetOutOfRange) {
+		return result, err
+	}
+	if plan.leads {
+		result.Claim = &Claim{Partition: p, LeaderEpoch: plan.leaderEpoch}
+	} else if request.Offset >= plan.result.Offsets.Start {
+		// A follower knows what has been deleted, but not what exists.
+		return ReadResult{PreferredReplica: unknown}, protocol.Errorf(kerr.NotLeaderForPartition,
+			"the follower of %s on broker %d does not have offset %d; ask the leader", p.name, p.manager.options.NodeID, request.Offset)
+	}
+	return result, err
+}
+
+func (p *Partition) readRecords(request *ReadRequest, plan *readPlan) (result ReadResult, err error) {
+	result = plan.result
 	result.Read, err = p.log.Read(request.Offset, storage.ReadOptions{
 		MaxBytes: request.MaxBytes, AtLeastOne: request.AtLeastOne, Isolation: request.Isolation,
 	})
@@ -94,6 +115,7 @@ type readPlan struct {
 	readRecords bool
 	throttled   bool // the bytes count against the leader's replication throttle
 	changed     bool
+	leads       bool
 	leaderEpoch int32
 }
 
@@ -106,7 +128,7 @@ func (p *Partition) planRead(request *ReadRequest) (readPlan, error) {
 	if err := p.checkLocked(max(request.CurrentLeaderEpoch, unknown), isFollower || request.LeaderOnly); err != nil {
 		return plan, err
 	}
-	plan.leaderEpoch, plan.result.Offsets = p.state.LeaderEpoch, p.log.Offsets()
+	plan.leads, plan.leaderEpoch, plan.result.Offsets = p.leading != nil, p.state.LeaderEpoch, p.log.Offsets()
 	var err error
 	if isFollower {
 		err = p.planFollowerReadLocked(request, &plan)
@@ -154,7 +176,9 @@ func (p *Partition) planFollowerReadLocked(request *ReadRequest, plan *readPlan)
 	inSync := p.leading.inISR(request.ReplicaID)
 	result.Offsets, result.RemovalLimit, result.Recheck = p.log.Offsets(), p.removalLimit, !inSync
 	plan.throttled = p.settings.leaderThrottled.has(p.id.Partition)
-	plan.readRecords = inSync || !plan.throttled || p.manager.leaderThrottle.delay(p.manager.now()) == 0
+	// Writes wait for these followers, so the throttle must not hold them back.
+	plan.readRecords = !plan.throttled || p.leading.inMaximalISR(follower.id) || follower.isJoining(p.situationLocked()) ||
+		p.manager.leaderThrottle.delay(p.manager.now()) == 0
 	request.Isolation = storage.ToEnd
 	return nil
 }

@@ -10,7 +10,12 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-const fetchVersion = 18
+const (
+	fetchVersion = 18
+	// maxPartitionsPerFetch bounds each of a request's two lists, so that together
+	// they fit in protocol.PeerListBytes. A session takes in the rest from later requests.
+	maxPartitionsPerFetch = 800
+)
 
 // followed is a fetcher's record of one partition.
 type followed struct {
@@ -20,6 +25,7 @@ type followed struct {
 	unsent    bool     // in fetchSession.unsent
 
 	throttled bool
+	keptUp    bool // its last answer left it with all that was committed, so the leader waits for it
 	syncErr   error
 	failures  int
 	resumeAt  instant
@@ -33,7 +39,7 @@ type fetchSession struct {
 
 	partitions map[protocol.PartitionID]*followed
 	stale      []*followed // whose position may have changed
-	unsent     []*followed // whose position has changed
+	unsent     []*followed // whose position has changed, longest waiting first
 	forgotten  map[protocol.PartitionID]struct{}
 
 	request     kmsg.FetchRequest // reused, with the arrays behind it
@@ -53,6 +59,9 @@ func newFetchSession() fetchSession {
 func (s *fetchSession) hasWork() bool {
 	return len(s.partitions) > 0 || s.epoch > 0 && len(s.forgotten) > 0
 }
+
+// hasUnsent reports whether the last request left something for the next.
+func (s *fetchSession) hasUnsent() bool { return len(s.unsent) > 0 || len(s.forgotten) > 0 }
 
 func (s *fetchSession) markStale(entry *followed) {
 	if !entry.stale {
@@ -112,8 +121,8 @@ func (s *fetchSession) answered(id int32) {
 	}
 }
 
-// nextRequest returns a request with what the leader does not know yet. It is
-// valid until the next call.
+// nextRequest returns a request with what the leader does not know yet, or as
+// much of it as fits. It is valid until the next call.
 func (s *fetchSession) nextRequest(partitionMaxBytes int32, metadataIndex uint64) *kmsg.FetchRequest {
 	if s.epoch == 0 {
 		clear(s.forgotten)
@@ -132,12 +141,10 @@ func (s *fetchSession) nextRequest(partitionMaxBytes int32, metadataIndex uint64
 }
 
 func (s *fetchSession) appendUnsent(topics []kmsg.FetchRequestTopic, partitionMaxBytes int32) []kmsg.FetchRequestTopic {
-	slices.SortFunc(s.unsent, func(a, b *followed) int { return bytes.Compare(a.partition.id.Topic[:], b.partition.id.Topic[:]) })
-	if cap(s.entries) > reusedEntries {
-		topics, s.entries = nil, nil
-	}
-	s.entries = slices.Grow(s.entries[:0], len(s.unsent))
-	for _, entry := range s.unsent {
+	taken := s.unsent[:min(len(s.unsent), maxPartitionsPerFetch)]
+	slices.SortFunc(taken, func(a, b *followed) int { return bytes.Compare(a.partition.id.Topic[:], b.partition.id.Topic[:]) })
+	s.entries = slices.Grow(s.entries[:0], len(taken))
+	for _, entry := range taken {
 		entry.unsent = false
 		id := entry.partition.id
 		if s.partitions[id] != entry {
@@ -150,26 +157,29 @@ func (s *fetchSession) appendUnsent(topics []kmsg.FetchRequestTopic, partitionMa
 		topic := &topics[len(topics)-1]
 		topic.Partitions = s.entries[len(s.entries)-len(topic.Partitions)-1:]
 	}
-	clear(s.unsent)
-	s.unsent = s.unsent[:0]
+	s.unsent = slices.Delete(s.unsent, 0, len(taken))
 	return topics
 }
-
-// reusedEntries keeps one full request from pinning its size in memory.
-const reusedEntries = 1024
 
 func (s *fetchSession) takeForgotten() (topics []kmsg.FetchRequestForgottenTopic) {
 	if len(s.forgotten) == 0 {
 		return nil
 	}
 	byTopic := map[protocol.UUID][]int32{}
+	room := maxPartitionsPerFetch
 	for id := range s.forgotten {
 		byTopic[id.Topic] = append(byTopic[id.Topic], id.Partition)
+		delete(s.forgotten, id)
+		if room--; room == 0 {
+			break
+		}
 	}
 	for topic, partitions := range byTopic {
 		topics = append(topics, kmsg.FetchRequestForgottenTopic{TopicID: topic, Partitions: partitions})
 	}
-	s.forgotten = map[protocol.PartitionID]struct{}{}
+	if len(s.forgotten) == 0 {
+		s.forgotten = map[protocol.PartitionID]struct{}{} // a map keeps its largest size
+	}
 	return topics
 }
 

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -35,9 +36,13 @@ func deleteRecords(ctx context.Context, c *caller, request *kmsg.DeleteRecordsRe
 			deletions[tp] = &deletion{offset: partition.Offset}
 		}
 	}
+	var claims claims
 	for tp, d := range deletions {
-		d.err = c.beginDeletion(tp, d)
+		if d.err = c.beginDeletion(tp, d); errors.Is(d.err, kerr.OffsetOutOfRange) {
+			claims.add(d.partition, c.view.Image.Topic(tp.Topic).Partition(tp.Partition), func(err error) { d.err = err })
+		}
 	}
+	claims.confirm(ctx, c.Replicas)
 
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(request.TimeoutMillis)*time.Millisecond)
 	defer cancel()

@@ -34,9 +34,10 @@ func listOffsets(ctx context.Context, c *caller, request *kmsg.ListOffsetsReques
 		}
 	}
 	response := kmsg.NewPtrListOffsetsResponse()
+	var claims claims
 	for _, topic := range request.Topics {
 		denied := c.checkTopic(opDescribe, topic.Topic)
-		results := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
+		results := make([]kmsg.ListOffsetsResponseTopicPartition, 0, len(topic.Partitions)) // claims point into it
 		for _, query := range topic.Partitions {
 			tp := protocol.TopicPartition{Topic: topic.Topic, Partition: query.Partition}
 			count := mentions[tp]
@@ -44,31 +45,40 @@ func listOffsets(ctx context.Context, c *caller, request *kmsg.ListOffsetsReques
 				continue // a repeated partition is answered once
 			}
 			delete(mentions, tp)
-			result := kmsg.NewListOffsetsResponseTopicPartition()
-			result.Partition = query.Partition
-			if denied != nil {
-				result.ErrorCode = protocol.Code(denied)
-			} else if count > 1 {
-				result.ErrorCode = kerr.InvalidRequest.Code
-			} else if found, err := c.listOffset(ctx, request, topic.Topic, query); err != nil {
-				result.ErrorCode = listOffsetsErrorCode(err, request.Version)
-			} else {
-				result.Offset, result.Timestamp, result.LeaderEpoch = found.Offset, found.Timestamp, found.LeaderEpoch
+			results = append(results, offsetResult(query.Partition, nil, request.Version))
+			result, err := &results[len(results)-1], denied
+			if err == nil && count > 1 {
+				err = kerr.InvalidRequest
+			} else if err == nil {
+				err = c.listOffset(ctx, request, topic.Topic, query, result, &claims)
 			}
-			results.Partitions = append(results.Partitions, result)
+			if err != nil {
+				*result = offsetResult(query.Partition, err, request.Version)
+			}
 		}
-		response.Topics = append(response.Topics, results)
+		response.Topics = append(response.Topics, kmsg.ListOffsetsResponseTopic{Topic: topic.Topic, Partitions: results})
 	}
+	claims.confirm(ctx, c.Replicas)
 	return response
 }
 
-func (c *caller) listOffset(ctx context.Context, request *kmsg.ListOffsetsRequest, topic string, query kmsg.ListOffsetsRequestTopicPartition) (storage.TimedOffset, error) {
+// offsetResult returns a result that holds no offset.
+func offsetResult(partition int32, err error, version int16) kmsg.ListOffsetsResponseTopicPartition {
+	result := kmsg.NewListOffsetsResponseTopicPartition()
+	result.Partition, result.ErrorCode = partition, listOffsetsErrorCode(err, version)
+	return result
+}
+
+func (c *caller) listOffset(ctx context.Context, request *kmsg.ListOffsetsRequest, name string,
+	query kmsg.ListOffsetsRequestTopicPartition, result *kmsg.ListOffsetsResponseTopicPartition, claims *claims,
+) error {
 	if first, known := firstVersionOfQuery[query.Timestamp]; query.Timestamp < 0 && (!known || request.Version < first) {
-		return storage.TimedOffset{}, kerr.UnsupportedVersion
+		return kerr.UnsupportedVersion
 	}
-	partition, err := c.partition(c.view.Image.Topic(topic), query.Partition)
+	topic := c.view.Image.Topic(name)
+	partition, err := c.partition(topic, query.Partition)
 	if err != nil {
-		return storage.TimedOffset{}, err
+		return err
 	}
 	isolation := storage.ToHighWatermark
 	if request.ReplicaID != -1 {
@@ -82,10 +92,23 @@ func (c *caller) listOffset(ctx context.Context, request *kmsg.ListOffsetsReques
 		CurrentLeaderEpoch: query.CurrentLeaderEpoch,
 		ReplicaID:          request.ReplicaID,
 	}
-	if query.Timestamp < 0 && query.Timestamp != greatestTimestamp {
+	found, err := c.findOffset(ctx, partition, search)
+	if err != nil {
+		return err
+	}
+	result.Offset, result.Timestamp, result.LeaderEpoch = found.Offset, found.Timestamp, found.LeaderEpoch
+	if search.MayBeStale(found) {
+		claims.add(partition, topic.Partition(query.Partition), func(err error) {
+			*result = offsetResult(result.Partition, err, request.Version)
+		})
+	}
+	return nil
+}
+
+func (c *caller) findOffset(ctx context.Context, partition *replica.Partition, search replica.ListOffsetRequest) (found storage.TimedOffset, err error) {
+	if search.Timestamp < 0 && search.Timestamp != greatestTimestamp {
 		return partition.ListOffset(search)
 	}
-	var found storage.TimedOffset
 	gaveUp := c.Limits.inflate(ctx, func() { found, err = partition.ListOffset(search) })
 	return found, cmp.Or(gaveUp, err)
 }

@@ -6,38 +6,50 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
-	"github.com/klamm-io/klamm/replica"
 )
 
 func init() { register(spec{2, 4, bulkRequestBytes}, offsetForLeaderEpoch) }
 
-func offsetForLeaderEpoch(_ context.Context, c *caller, request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
+func offsetForLeaderEpoch(ctx context.Context, c *caller, request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
 	response := kmsg.NewPtrOffsetForLeaderEpochResponse()
+	var claims claims
 	for _, topic := range request.Topics {
-		results := kmsg.OffsetForLeaderEpochResponseTopic{Topic: topic.Topic}
-		for _, query := range topic.Partitions {
-			end, err := c.epochEnd(topic.Topic, query)
-			if err != nil {
-				end = replica.EpochEnd{Epoch: -1, End: -1}
+		results := make([]kmsg.OffsetForLeaderEpochResponseTopicPartition, len(topic.Partitions))
+		for at, query := range topic.Partitions {
+			results[at].Partition = query.Partition
+			if err := c.epochEnd(topic.Topic, query, &results[at], &claims); err != nil {
+				refuseEpochEnd(&results[at], err)
 			}
-			results.Partitions = append(results.Partitions, kmsg.OffsetForLeaderEpochResponseTopicPartition{
-				Partition: query.Partition, ErrorCode: protocol.Code(err), LeaderEpoch: end.Epoch, EndOffset: end.End,
-			})
 		}
-		response.Topics = append(response.Topics, results)
+		response.Topics = append(response.Topics, kmsg.OffsetForLeaderEpochResponseTopic{Topic: topic.Topic, Partitions: results})
 	}
+	claims.confirm(ctx, c.Replicas)
 	return response
 }
 
-func (c *caller) epochEnd(topic string, query kmsg.OffsetForLeaderEpochRequestTopicPartition) (replica.EpochEnd, error) {
+func refuseEpochEnd(result *kmsg.OffsetForLeaderEpochResponseTopicPartition, err error) {
+	result.ErrorCode, result.LeaderEpoch, result.EndOffset = protocol.Code(err), -1, -1
+}
+
+// epochEnd makes a claim of every answer: the client compares it with a position that it does not tell.
+func (c *caller) epochEnd(name string, query kmsg.OffsetForLeaderEpochRequestTopicPartition,
+	result *kmsg.OffsetForLeaderEpochResponseTopicPartition, claims *claims,
+) error {
 	if !c.mayOnCluster(opClusterAction) {
-		if err := c.checkTopic(opDescribe, topic); err != nil {
-			return replica.EpochEnd{}, err
+		if err := c.checkTopic(opDescribe, name); err != nil {
+			return err
 		}
 	}
-	partition, err := c.partition(c.view.Image.Topic(topic), query.Partition)
+	topic := c.view.Image.Topic(name)
+	partition, err := c.partition(topic, query.Partition)
 	if err != nil {
-		return replica.EpochEnd{}, err
+		return err
 	}
-	return partition.EpochEnd(query.CurrentLeaderEpoch, query.LeaderEpoch)
+	end, err := partition.EpochEnd(query.CurrentLeaderEpoch, query.LeaderEpoch)
+	if err != nil {
+		return err
+	}
+	result.LeaderEpoch, result.EndOffset = end.Epoch, end.End
+	claims.add(partition, topic.Partition(query.Partition), func(err error) { refuseEpochEnd(result, err) })
+	return nil
 }

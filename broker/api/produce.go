@@ -49,6 +49,7 @@ type production struct {
 	correlationID int32
 	response      kmsg.ProduceResponse
 	uncommitted   []uncommittedAppend
+	claims        claims
 	hints         leaderHints
 	firstErr      error
 	admission     *admission // nil unless there are transactional batches
@@ -79,7 +80,7 @@ func produce(ctx context.Context, c *caller, request *kmsg.ProduceRequest, reply
 		}
 		return nil, nil
 	}
-	if len(p.uncommitted) == 0 {
+	if len(p.uncommitted) == 0 && len(p.claims.made) == 0 {
 		return nil, p.encode(reply)
 	}
 	return p.finishAfter(request.TimeoutMillis), nil
@@ -109,7 +110,22 @@ func (p *production) appendTopic(ctx context.Context, request *kmsg.ProduceReque
 		}
 		if err != nil {
 			p.fail(id, result, err)
+			p.claimRefusal(topic, id, result, err)
 		}
+	}
+}
+
+// claimRefusal holds back a refusal that rests on what this log knows of the
+// producer, who would answer it by starting anew and sending its batches again.
+func (p *production) claimRefusal(topic *metadata.Topic, id protocol.PartitionID, result *kmsg.ProduceResponseTopicPartition, refusal error) {
+	if !isAnyOf(refusal, kerr.OutOfOrderSequenceNumber, kerr.UnknownProducerID, kerr.InvalidProducerEpoch, kerr.InvalidTxnState) {
+		return
+	}
+	if partition, err := p.caller.Replicas.Partition(id); err == nil {
+		p.claims.add(partition, topic.Partition(id.Partition), func(err error) {
+			result.LogStartOffset = -1
+			p.fail(id, result, err)
+		})
 	}
 }
 
@@ -205,6 +221,7 @@ func (p *production) finishAfter(timeoutMillis int32) server.Finish {
 	deadline, watch := time.Now().Add(millis(timeoutMillis)), p.caller.stopwatch
 	return func(ctx context.Context, reply *protocol.Reply) error {
 		defer p.caller.countRequest(watch, reply)
+		p.claims.confirm(ctx, p.caller.Replicas)
 		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
 		for _, u := range p.uncommitted {

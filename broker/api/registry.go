@@ -9,6 +9,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica"
 )
 
 // Caps on a request's size. Decoding can take decodeExpansion times as much
@@ -45,7 +46,7 @@ var (
 // register serves an API whose handler returns its whole response.
 func register[Request kmsg.Request, Response kmsg.Response](s spec, handle func(context.Context, *caller, Request) Response) {
 	registerEncoding(s, func(ctx context.Context, c *caller, request Request, reply *protocol.Reply) (server.Finish, error) {
-		response := handle(ctx, c, request)
+		response := handle(replica.WithRequestScope(ctx), c, request)
 		response.SetVersion(c.header.Version)
 		return nil, reply.Encode(c.header.CorrelationID, response)
 	})

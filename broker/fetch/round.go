@@ -139,7 +139,26 @@ func (r *round) readEntry(e *entry, image *metadata.Image, bytesLeft int, isFirs
 		e.isCrowdedOut = request.MaxBytes > 0 && e.result.More && e.result.Region.Size == 0
 	}
 	if e.err = err; err != nil {
-		e.result = replica.ReadResult{PreferredReplica: -1}
+		e.result = replica.ReadResult{PreferredReplica: -1, Claim: e.result.Claim}
+	}
+}
+
+// confirm withdraws the answers that would move a consumer, unless this broker is sure to lead.
+func (r *round) confirm(ctx context.Context) {
+	var claims []replica.Claim
+	var claimants []*entry
+	for _, e := range r.session.active {
+		if claim := e.result.Claim; claim != nil {
+			claims, claimants = append(claims, *claim), append(claimants, e)
+		}
+	}
+	if len(claims) == 0 {
+		return
+	}
+	for at, err := range r.service.options.Replicas.Confirm(ctx, claims...) {
+		if err != nil {
+			claimants[at].result, claimants[at].err = replica.ReadResult{PreferredReplica: -1}, err
+		}
 	}
 }
 

@@ -60,6 +60,7 @@ func (s *Service) Fetch(ctx context.Context, request *kmsg.FetchRequest, limits 
 	}
 	round := newRound(s, session, request, limits)
 	round.poll(ctx)
+	round.confirm(ctx)
 	return response, round.respond(response)
 }
 

@@ -183,3 +183,29 @@ func TestBrokerJoinsAndLeavesForGood(t *testing.T) {
 		load.finish()
 	})
 }
+
+func TestThrottledReassignmentHoldsUpNoWrite(t *testing.T) {
+	for _, sides := range [][]string{{"leader"}, {"follower"}, {"leader", "follower"}} {
+		t.Run(fmt.Sprint(sides), func(t *testing.T) {
+			withCluster(t, nil, func(t *testing.T, c *cluster) {
+				c.createTopic(orders, []int32{1, 2})
+				for _, side := range sides {
+					c.throttle(side, 200_000)
+				}
+				var longest time.Duration
+				for batch := range 2000 { // 500 kB a second, for 40 seconds
+					if batch == 50 {
+						require.NoError(t, c.reassign(1, 2, 3))
+					}
+					began := time.Now()
+					c.fill(1)
+					longest = max(longest, time.Since(began))
+					time.Sleep(20 * time.Millisecond)
+				}
+				assert.Zero(t, longest)
+				c.awaitReplicas(1, 2, 3)
+				c.awaitIdenticalReplicas()
+			})
+		})
+	}
+}

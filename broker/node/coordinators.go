@@ -2,8 +2,10 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/broker/config"
@@ -52,7 +54,7 @@ func (n *Node) updateShard(shards coordinator.Shards, topic *metadata.Topic, bef
 			return
 		}
 		maxBatchBytes := func() int { return config.TopicMaxMessageBytes.Get(n.view.Load().TopicSettings(topic.Name)) }
-		shards.Lead(index, after.LeaderEpoch, &shardLog{partition, after.LeaderEpoch, maxBatchBytes})
+		shards.Lead(index, after.LeaderEpoch, &shardLog{n.replicas, partition, after.LeaderEpoch, maxBatchBytes})
 	}
 }
 
@@ -61,6 +63,7 @@ const replayChunkBytes = 1 << 20
 
 // shardLog is a partition at one leader epoch. It implements coordinator.Log.
 type shardLog struct {
+	replicas      *replica.Manager
 	partition     *replica.Partition
 	leaderEpoch   int32
 	maxBatchBytes func() int
@@ -90,6 +93,14 @@ func (l *shardLog) IsCommitted(endOffset int64) bool {
 
 func (l *shardLog) AwaitCommit(ctx context.Context, endOffset int64) error {
 	return l.partition.AwaitCommit(ctx, l.endingAt(endOffset))
+}
+
+func (l *shardLog) Confirm(ctx context.Context) error {
+	err := l.replicas.Confirm(ctx, replica.Claim{Partition: l.partition, LeaderEpoch: l.leaderEpoch})[0]
+	if _, mayLead := errors.AsType[*replica.UnconfirmedError](err); mayLead {
+		return protocol.Errorf(kerr.CoordinatorNotAvailable, "%s", *protocol.Message(err))
+	}
+	return err
 }
 
 func (l *shardLog) endingAt(endOffset int64) replica.Appended {

@@ -13,6 +13,8 @@ import (
 )
 
 func (n *Node) startReplicas() {
+	peers := newPeers(n.dialBroker)
+	n.onClose(peers.close)
 	n.replicas = replica.NewManager(replica.Options{
 		NodeID:                n.id,
 		Store:                 n.store,
@@ -29,6 +31,8 @@ func (n *Node) startReplicas() {
 		ThrottleRates:         n.throttleRates,
 		Controller:            n.callController,
 		BrokerEpoch:           n.brokerEpoch,
+		CatchUp:               func(ctx context.Context) error { return n.controlPlane().CatchUp(ctx) },
+		AskBroker:             peers.do,
 		OnOffline:             n.reportOffline,
 		DialBroker:            n.dialPeer,
 	})

@@ -2,6 +2,8 @@ package node
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -89,14 +91,20 @@ func (n *Node) findEnds(ctx context.Context, peers *peers, items []sharestate.It
 	}
 	var tasks sync.WaitGroup
 	for leader, wanted := range remote {
-		tasks.Go(func() { findRemoteEnds(ctx, peers, leader, wanted) })
+		tasks.Go(func() {
+			for portion := range protocol.Portions(slices.Collect(maps.Keys(wanted))) {
+				findRemoteEnds(ctx, peers, leader, portion, wanted)
+			}
+		})
 	}
 	tasks.Wait()
 }
 
-func findRemoteEnds(ctx context.Context, peers *peers, leader int32, wanted map[protocol.TopicPartition][]*sharestate.Item) {
+func findRemoteEnds(ctx context.Context, peers *peers, leader int32, asked []protocol.TopicPartition,
+	wanted map[protocol.TopicPartition][]*sharestate.Item,
+) {
 	byTopic := map[string][]kmsg.ListOffsetsRequestTopicPartition{}
-	for tp := range wanted {
+	for _, tp := range asked {
 		byTopic[tp.Topic] = append(byTopic[tp.Topic],
 			kmsg.ListOffsetsRequestTopicPartition{Partition: tp.Partition, CurrentLeaderEpoch: -1, Timestamp: share.Latest})
 	}

@@ -68,6 +68,9 @@ func (l *Log) AwaitCommit(ctx context.Context, endOffset int64) error {
 	}
 }
 
+// Confirm succeeds, as on a sole replica.
+func (l *Log) Confirm(context.Context) error { return nil }
+
 // Replay calls fn with every batch, committed or not.
 func (l *Log) Replay(_ context.Context, fn func(record.Batch) error) error {
 	for _, b := range l.Batches() {

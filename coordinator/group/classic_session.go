@@ -121,6 +121,7 @@ func (s *Service) Heartbeat(ctx context.Context, _ Client, request *kmsg.Heartbe
 	err := checkGroupID(request.Group)
 	if err == nil {
 		err = s.do(ctx, request.Group, func(sh *shard, op *coordinator.Op) error {
+			op.TolerateStale()
 			if host, ok := sh.groups[request.Group].(classicHost); ok {
 				return host.heartbeat(op, request)
 			}

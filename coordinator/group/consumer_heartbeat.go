@@ -26,6 +26,7 @@ func (s *Service) ConsumerGroupHeartbeat(ctx context.Context, client Client, req
 	err := s.checkConsumerHeartbeat(client, request)
 	if err == nil {
 		err = s.do(ctx, request.Group, func(sh *shard, op *coordinator.Op) (err error) {
+			op.TolerateStale()
 			if err = sh.checkRoomForGroup(request.Group); err == nil {
 				response, err = sh.consumerHeartbeat(op, client, request)
 			}

@@ -83,6 +83,7 @@ func (b *shareBeat) check() error {
 }
 
 func (b *shareBeat) run(sh *shard, op *coordinator.Op) error {
+	op.TolerateStale()
 	g, err := b.admit(sh)
 	if err != nil {
 		return err

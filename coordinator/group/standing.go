@@ -43,6 +43,7 @@ func (s *Service) Standings(ctx context.Context) (standings []Standing) {
 	for _, partition := range s.runtime.Partitions() {
 		var found []Standing
 		err := s.runtime.Do(ctx, partition, func(sh *shard, op *coordinator.Op) error {
+			op.TolerateStale()
 			found = sh.standings(op)
 			return nil
 		})

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -96,9 +97,21 @@ func (s *Service) Enlist(ctx context.Context, e Enlistment) Refusals {
 	case home.Leader == s.options.NodeID:
 		return s.EnlistHere(ctx, e)
 	}
-	response, err := s.send(ctx, home.Leader, e.request(), enlistTimeout)
+	var refusals Refusals
+	for e.Partitions = range protocol.Portions(slices.Clone(e.Partitions)) {
+		if refused := s.enlistAt(ctx, home.Leader, e); refusals == nil {
+			refusals = refused
+		} else {
+			maps.Copy(refusals, refused)
+		}
+	}
+	return refusals
+}
+
+func (s *Service) enlistAt(ctx context.Context, brokerID int32, e Enlistment) Refusals {
+	response, err := s.send(ctx, brokerID, e.request(), enlistTimeout)
 	if err != nil {
-		return e.refuseAll(protocol.Errorf(kerr.NetworkException, "cannot reach the coordinator on broker %d: %v", home.Leader, err))
+		return e.refuseAll(protocol.Errorf(kerr.NetworkException, "cannot reach the coordinator on broker %d: %v", brokerID, err))
 	}
 	return e.refusalsIn(response.(*kmsg.AddPartitionsToTxnResponse))
 }

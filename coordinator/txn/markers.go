@@ -56,7 +56,7 @@ func (s *Service) deliverMarkers(ctx context.Context, id string, decided transac
 	})
 }
 
-// attempt sends one request to each leader, all at once.
+// attempt sends to all leaders at once.
 func (d *delivery) attempt(ctx context.Context) {
 	// The image is at least as new as the one that the partitions were checked
 	// against, even after a failover, so a partition that it lacks was deleted.
@@ -102,6 +102,12 @@ func (d *delivery) request(partitions []protocol.TopicPartition) *kmsg.WriteTxnM
 }
 
 func (d *delivery) sendTo(ctx context.Context, leader int32, partitions []protocol.TopicPartition) {
+	for portion := range protocol.Portions(partitions) {
+		d.sendPortion(ctx, leader, portion)
+	}
+}
+
+func (d *delivery) sendPortion(ctx context.Context, leader int32, partitions []protocol.TopicPartition) {
 	response, err := d.service.send(ctx, leader, d.request(partitions), markerTimeout)
 	if err != nil {
 		d.retry(err, partitions...)

@@ -173,6 +173,10 @@ func TestAnomalies(t *testing.T) {
 			s.endAt(1, 9)
 			s.endAt(2, 8)
 		}},
+		{"a deposed leader reports an old end", []Kind{Regression}, func(s script) {
+			s.endAt(2, 9)
+			s.endAt(1, 8)
+		}},
 		{"the final read ends below a reported end", []Kind{Regression}, func(s script) {
 			s.endAt(1, 101)
 			s.final(p0)

@@ -104,10 +104,6 @@ func TestLegalHistories(t *testing.T) {
 			s.beginCommit(5)(Succeeded, false)
 			s.AddGroupOffset(GroupOffset{Group: "g", Partition: p0, Offset: NoOffset, Began: began})
 		},
-		"a deposed leader reports an old end": func(s script) {
-			s.endAt(2, 9)
-			s.endAt(1, 8)
-		},
 		"a commit was under way when its client was fenced": func(s script) {
 			txn, end := s.BeginTxn("member"), s.beginCommit(5)
 			s.RequestCommit(txn)

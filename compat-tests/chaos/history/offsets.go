@@ -105,25 +105,25 @@ func (c *checker) checkReading(r *register, reading GroupOffset) {
 	}
 }
 
-// checkEndOffsets requires that no leader reports less than it, or a
-// predecessor, did before, and that the final read ends no lower.
+// checkEndOffsets requires that no leader reports less than any
+// did before, and that the final read ends no lower.
 func (c *checker) checkEndOffsets() {
 	type series struct {
 		partition Partition
 		stable    bool
 	}
-	records := map[series][]EndOffset{} // those that were the highest of their epoch when they came
+	records := map[series][]EndOffset{} // those that were the highest when they came
 	for _, reading := range c.endOffsets {
 		key := series{reading.Partition, reading.Stable}
 		earlier := records[key]
 		for i := len(earlier) - 1; i >= 0; i-- {
-			if e := earlier[i]; e.ended < reading.Began && e.LeaderEpoch <= reading.LeaderEpoch && e.Offset > reading.Offset {
+			if e := earlier[i]; e.ended < reading.Began && e.Offset > reading.Offset {
 				c.flag(Regression, reading.ended, "%v ended at %d in leader epoch %d, and then at %d in epoch %d (stable: %t)",
 					reading.Partition, e.Offset, e.LeaderEpoch, reading.Offset, reading.LeaderEpoch, reading.Stable)
 				break
 			}
 		}
-		if n := len(earlier); n == 0 || earlier[n-1].Offset < reading.Offset || earlier[n-1].LeaderEpoch != reading.LeaderEpoch {
+		if n := len(earlier); n == 0 || earlier[n-1].Offset < reading.Offset {
 			records[key] = append(earlier, reading)
 		}
 		if final := c.partition(reading.Partition).final; final != nil && final.End < reading.Offset {

@@ -121,8 +121,7 @@ type Commit struct {
 	repeated     bool
 }
 
-// GroupOffset is a group's stable offset, as told by a coordinator that is known
-// to have been in office at some time after Began.
+// GroupOffset is a group's stable offset, as told by a coordinator that was asked after Began.
 type GroupOffset struct {
 	Group     string
 	Partition Partition
@@ -136,7 +135,7 @@ type GroupOffset struct {
 type EndOffset struct {
 	Partition Partition
 	Stable    bool
-	// LeaderEpoch is the epoch in which it answered. A deposed leader may lag.
+	// LeaderEpoch is the epoch in which it answered.
 	LeaderEpoch int32
 	Offset      int64
 	Began       Moment

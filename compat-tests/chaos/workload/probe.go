@@ -11,9 +11,8 @@ import (
 	"github.com/klamm-io/klamm/compat-tests/chaos/history"
 )
 
-// These have the same hash, so groups whose names differ only by them share a
-// partition of the offsets topic.
-const groupSuffix, twinSuffix = "-Aa", "-BB"
+// groupSuffix makes a group's name of a role's.
+const groupSuffix = "-group"
 
 // probeOffsets keeps asking for end offsets and group offsets. Errors are what
 // faults are expected to bring, and only answers are judged.
@@ -66,19 +65,13 @@ func (r *Run) readEnd(ctx context.Context, c *kgo.Client, topic string, p kmsg.M
 	return answer.Offset, kerr.ErrorForCode(answer.ErrorCode)
 }
 
-// readGroupOffsets records and returns a group's stable offsets. A deposed
-// coordinator may answer from old state, so it first has to store an offset of
-// the group's twin, which only one in office can do.
+// readGroupOffsets records and returns a group's stable offsets.
 func (r *Run) readGroupOffsets(ctx context.Context, c *kgo.Client, g group) (map[history.Partition]int64, error) {
 	found := adminOf(c).FindGroupCoordinators(ctx, g.name)[g.name]
 	if found.Err != nil {
 		return nil, found.Err
 	}
 	coordinator, began := c.Broker(int(found.NodeID)), r.log.Now()
-	twin := identity{group: g.name[:len(g.name)-len(groupSuffix)] + twinSuffix, generation: -1}
-	if err := commitThrough(ctx, coordinator, twin, r.plain, 0); err != nil {
-		return nil, err
-	}
 	offsets := map[history.Partition]int64{}
 	for _, t := range g.topics {
 		answers, err := fetchOffsets(ctx, coordinator, g.name, t)

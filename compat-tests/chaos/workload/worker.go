@@ -98,14 +98,7 @@ func (w *worker) connectWith(open func(...kgo.Opt) (*kgo.Client, error), options
 	w.lives++
 	c = &client{name: fmt.Sprint(w.name, ".", w.lives)}
 	c.life, c.crash = context.WithCancel(w.crew.lifeline)
-	life, crash, name := c.life, c.crash, c.name
-	relapse := onRelapse(func() {
-		if life.Err() == nil {
-			w.log.Notef("%s is ended as it goes back to a deposed leader", name)
-			crash()
-		}
-	})
-	if c.Client, err = open(slices.Concat(w.clientOptions(c.life, c.name), options, []kgo.Opt{kgo.WithHooks(c), kgo.WithLogger(relapse)})...); err != nil {
+	if c.Client, err = open(slices.Concat(w.clientOptions(c.life, c.name), options, []kgo.Opt{kgo.WithHooks(c)})...); err != nil {
 		c.crash()
 		return nil, err
 	}

@@ -130,16 +130,12 @@ func (w *worker) commitAs(c *client, as identity, t *topic, onError history.Outc
 }
 
 func commitOffset(c *client, as identity, t *topic, offset int64) error {
-	return commitThrough(c.life, c, as, t, offset)
-}
-
-func commitThrough(ctx context.Context, to kmsg.Requestor, as identity, t *topic, offset int64) error {
 	req := kmsg.NewPtrOffsetCommitRequest()
 	req.Group, req.MemberID, req.Generation = as.group, as.member, as.generation
 	req.Topics = []kmsg.OffsetCommitRequestTopic{{
 		Topic: t.name, TopicID: t.id, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: offset, LeaderEpoch: -1}},
 	}}
-	resp, err := req.RequestWith(ctx, to)
+	resp, err := req.RequestWith(c.life, c)
 	if err != nil {
 		return err
 	}

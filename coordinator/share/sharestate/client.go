@@ -19,8 +19,8 @@ const (
 	callTimeout  = 15 * time.Second
 	firstBackoff = 5 * time.Millisecond
 	maxBackoff   = 250 * time.Millisecond
-	// maxItemsPerRequest keeps a request about many partitions within the API's size cap.
-	maxItemsPerRequest = 10_000
+	// maxItemsPerRequest keeps a request about many partitions within protocol.PeerListBytes.
+	maxItemsPerRequest = 2_000
 )
 
 // Client reaches the share coordinators. Its calls follow coordinators that move,

@@ -1,0 +1,154 @@
+package replica
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// A leader that has been replaced may not know it, for as long as it is cut off
+// or frozen. What it serves is still true, but what it lacks may exist: "no such
+// offset" makes a consumer read again, and "wrong sequence" makes a producer
+// write twice. So such an answer is a Claim, and leaves only once one of two
+// things has been seen after the request arrived:
+//
+//   - This broker has caught up with the controller, and still leads.
+//   - Every replica that could have been elected says that it knows of no later
+//     leader epoch. This keeps a partition working while there is no controller.
+//
+// Either shows that no other leader had committed anything when the request
+// arrived. Neither reads a clock: time decides only when to give up.
+
+const (
+	// controllerPatience is how long the controller may take before the replicas are asked too.
+	controllerPatience = 200 * time.Millisecond
+	// confirmPatience is how long one request waits for all its claims. It is
+	// within clients' timeouts, so that they hear where to go instead.
+	confirmPatience = 1500 * time.Millisecond
+)
+
+// Claim is an answer that holds only if this broker still leads the partition.
+type Claim struct {
+	Partition *Partition
+	// LeaderEpoch was read no later than the answer.
+	LeaderEpoch int32
+}
+
+// Confirm returns, for each claim, nil if its answer may be sent, or else a
+// retriable error to send in its place. A sole replica is confirmed at once.
+func (m *Manager) Confirm(ctx context.Context, claims ...Claim) []error {
+	verdicts := make([]error, len(claims))
+	var open []openClaim
+	for at, claim := range claims {
+		if contested, err := claim.check(); err != nil {
+			verdicts[at] = err
+		} else if contested {
+			open = append(open, openClaim{Claim: claim, verdict: &verdicts[at]})
+		}
+	}
+	if len(open) == 0 {
+		return verdicts
+	}
+	caughtUp := m.seekProof(ctx, open)
+	for _, claim := range open {
+		if _, *claim.verdict = claim.check(); *claim.verdict == nil && !caughtUp && !claim.witnessed {
+			*claim.verdict = &UnconfirmedError{protocol.Errorf(kerr.NotLeaderForPartition,
+				"broker %d cannot tell whether it still leads %s: neither the controller nor its replicas answer",
+				m.options.NodeID, claim.Partition.name)}
+		}
+	}
+	return verdicts
+}
+
+// UnconfirmedError is the verdict of a broker that may still lead, but cannot show it.
+type UnconfirmedError struct{ error }
+
+func (e *UnconfirmedError) Unwrap() error { return e.error }
+
+type openClaim struct {
+	Claim
+	verdict   *error
+	witnessed bool // by all its rivals
+}
+
+// check returns an error if the leadership has ended or been interrupted, and
+// otherwise whether another replica exists.
+func (c Claim) check() (contested bool, err error) {
+	p := c.Partition
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.checkLocked(unknown, true); err != nil {
+		return false, err
+	}
+	if c.LeaderEpoch < p.leading.sinceEpoch {
+		return false, protocol.Errorf(kerr.NotLeaderForPartition, "%s has changed leaders during the request", p.name)
+	}
+	return len(p.state.Replicas) > 1, nil
+}
+
+// seekProof reports whether this broker caught up with the controller. If it
+// did not, it has marked the claims that their rivals bear out.
+func (m *Manager) seekProof(ctx context.Context, claims []openClaim) (caughtUp bool) {
+	round, deadline := scopeOf(ctx).begin(m.catchUps)
+	if round.isDone() {
+		return true
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+
+	var witnesses sync.WaitGroup
+	witnesses.Go(func() {
+		if sleep(ctx, max(controllerPatience-m.catchUps.waited(), 0)); ctx.Err() == nil && m.askRivals(ctx, claims) {
+			cancel()
+		}
+	})
+	select {
+	case <-round.done:
+	case <-ctx.Done():
+	}
+	cancel()
+	witnesses.Wait()
+	return round.isDone()
+}
+
+// rivals returns the other replicas that a clean election could choose.
+func (l *leadership) rivals() (ids []int32) {
+	for _, f := range l.followers {
+		if l.inMaximalISR(f.id) || slices.Contains(l.state.ELR, f.id) || slices.Contains(l.state.LastKnownELR, f.id) {
+			ids = append(ids, f.id)
+		}
+	}
+	return ids
+}
+
+// requestScope is what the claims of one request share.
+type requestScope struct {
+	once     sync.Once
+	round    *catchUp
+	deadline time.Time
+}
+
+type scopeKey struct{}
+
+// WithRequestScope makes every Confirm under ctx share one trip to the
+// controller and one time limit. ctx must serve a single request.
+func WithRequestScope(ctx context.Context) context.Context {
+	return context.WithValue(ctx, scopeKey{}, new(requestScope))
+}
+
+func scopeOf(ctx context.Context) *requestScope {
+	if scope, ok := ctx.Value(scopeKey{}).(*requestScope); ok {
+		return scope
+	}
+	return new(requestScope)
+}
+
+func (s *requestScope) begin(c *catchUps) (*catchUp, time.Time) {
+	s.once.Do(func() { s.round, s.deadline = c.join(), time.Now().Add(confirmPatience) })
+	return s.round, s.deadline
+}
