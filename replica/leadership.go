@@ -120,7 +120,7 @@ func (l *leadership) update(state *metadata.Partition, minISR int, epochStart in
 		l.pending = nil
 	}
 	l.state, l.followers, l.epochStart = state, followers, epochStart
-	l.minISR = min(minISR, len(state.Replicas))
+	l.minISR = state.MinISR(minISR)
 }
 
 func (l *leadership) follower(id int32) *progress {

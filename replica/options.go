@@ -51,7 +51,7 @@ type Options struct {
 // TopicSettings is what replication needs of a topic's settings.
 type TopicSettings struct {
 	Log    *storage.Config
-	MinISR int
+	MinISR int // or metadata.DefaultMinISR
 
 	// The entries of leader.replication.throttled.replicas and
 	// follower.replication.throttled.replicas: "partition:broker", or "*".

@@ -60,7 +60,7 @@ func (c *caller) checkAlterable(kind kmsg.ConfigResourceType, name string) error
 	if err := c.checkConfigs(opAlterConfigs, kind, name); err != nil {
 		return err
 	}
-	if kind == metadata.SeedMark {
+	if metadata.IsMark(kind) {
 		return protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings that can be changed", kind)
 	}
 	if kind == kmsg.ConfigResourceTypeBroker && name != "" {

@@ -26,8 +26,8 @@ func (c *caller) autoCreate(ctx context.Context, names []string) {
 	for _, name := range names {
 		if !protocol.IsInternalTopic(name) {
 			request.Topics = append(request.Topics, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1})
-		} else if err := c.EnsureInternalTopic(ctx, name); err != nil {
-			c.Logger.Debug("cannot create an internal topic yet", zap.String("topic", name), zap.Error(err))
+		} else {
+			_ = c.EnsureInternalTopic(ctx, name) // it logs its own failure
 		}
 	}
 	if len(request.Topics) == 0 {

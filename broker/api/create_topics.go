@@ -6,7 +6,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 func init() { register(spec{0, 7, bulkRequestBytes}, createTopics) }
@@ -54,7 +56,8 @@ func (c *caller) addEffectiveSettings(request *kmsg.CreateTopicsRequest, respons
 		for _, setting := range requested[result.Topic] {
 			overrides[setting.Name] = orEmpty(setting.Value)
 		}
-		for _, d := range c.view.Settings.Topic(overrides).Describe() {
+		replicas := int(result.ReplicationFactor)
+		for _, d := range config.FitDefaults(c.view.Settings.Topic(overrides).Describe(), replicas, metadata.MinISRFor(replicas)) {
 			result.Configs = append(result.Configs, kmsg.CreateTopicsResponseTopicConfig{
 				Name: d.Name, Value: d.Value, ReadOnly: d.ReadOnly, Source: int8(d.Source), IsSensitive: d.Sensitive,
 			})

@@ -49,10 +49,11 @@ func (c *caller) describeResource(kind kmsg.ConfigResourceType, name string) ([]
 		if err := protocol.ValidateTopicName(name); err != nil {
 			return nil, err
 		}
-		if c.view.Image.Topic(name) == nil {
+		topic := c.view.Image.Topic(name)
+		if topic == nil {
 			return nil, protocol.Errorf(kerr.UnknownTopicOrPartition, "there is no topic %q", name)
 		}
-		return c.view.TopicSettings(name).Describe(), nil
+		return c.view.describeTopicSettings(topic), nil
 	case kmsg.ConfigResourceTypeBroker:
 		if name == "" {
 			return c.view.Settings.DescribeClusterDefaults(), nil
@@ -60,7 +61,7 @@ func (c *caller) describeResource(kind kmsg.ConfigResourceType, name string) ([]
 		if err := c.checkIsThisBroker(name); err != nil {
 			return nil, err
 		}
-		return c.view.Settings.Describe(), nil
+		return c.view.fitBrokerDefaults(c.view.Settings.Describe()), nil
 	case kmsg.ConfigResourceTypeGroupConfig:
 		if name == "" {
 			return nil, protocol.Errorf(kerr.InvalidRequest, "name a group; defaults for all groups are broker settings")

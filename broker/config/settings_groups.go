@@ -23,7 +23,7 @@ var (
 	OffsetsTopicPartitions = define(areaGroups, intType, "offsets.topic.num.partitions", "50",
 		"The partitions that __consumer_offsets is created with.", atLeast(1))
 	OffsetsTopicReplicationFactor = define(areaGroups, shortType, "offsets.topic.replication.factor", "3",
-		"The replicas that __consumer_offsets is created with. If unset, no more than the cluster then has voters or registered brokers.", atLeast(1))
+		"The replicas that __consumer_offsets is created with. If unset, as many as there are registered brokers, up to 3, and it gains replicas as brokers join.", atLeast(1))
 	OffsetsTopicSegmentBytes = define(areaGroups, intType, "offsets.topic.segment.bytes", "104857600",
 		"The segment size that __consumer_offsets is created with.", atLeast(minSegmentBytes))
 )

@@ -18,7 +18,8 @@ var (
 	NumPartitions = define(areaTopics, intType, "num.partitions", "1",
 		"The partitions of a topic whose creator names no number.", atLeast(1))
 	DefaultReplicationFactor = define(areaTopics, intType, "default.replication.factor", "1",
-		"The replicas of each partition of a topic whose creator names no number.", between(1, math.MaxInt16))
+		"The replicas of each partition of a topic whose creator names no number. If unset, as many as there are registered brokers, up to 3.",
+		between(1, math.MaxInt16))
 )
 
 // RackAwareReplicaSelector is the value of replica.selector.class that lets
@@ -28,7 +29,8 @@ const RackAwareReplicaSelector = "org.apache.kafka.common.replica.RackAwareRepli
 // Replication and leadership.
 var (
 	minInsyncReplicas = define(areaReplication, intType, "min.insync.replicas", "1",
-		"How many replicas must be in sync for a write with acks=all to be accepted, and for new records to become readable.",
+		"How many replicas must be in sync for a write with acks=all to be accepted, and for new records to become readable. "+
+			"If unset, 2 for a partition with three replicas or more.",
 		dynamic, atLeast(1))
 	uncleanLeaderElection = define(areaReplication, boolType, "unclean.leader.election.enable", "false",
 		"Whether a replica that may lack acknowledged records can become leader when no other is left.", dynamic)

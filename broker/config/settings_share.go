@@ -65,7 +65,7 @@ var (
 	ShareTopicPartitions = define(areaShare, intType, "share.coordinator.state.topic.num.partitions", "50",
 		"The partitions that __share_group_state is created with.", atLeast(1))
 	ShareTopicReplicationFactor = define(areaShare, shortType, "share.coordinator.state.topic.replication.factor", "3",
-		"The replicas that __share_group_state is created with. If unset, no more than the cluster then has voters or registered brokers.", atLeast(1))
+		"The replicas that __share_group_state is created with. If unset, as many as there are registered brokers, up to 3, and it gains replicas as brokers join.", atLeast(1))
 	ShareTopicMinISR = define(areaShare, shortType, "share.coordinator.state.topic.min.isr", "2",
 		"The min.insync.replicas that __share_group_state is created with, at most its replica count.", atLeast(1))
 	ShareTopicSegmentBytes = define(areaShare, intType, "share.coordinator.state.topic.segment.bytes", "104857600",

@@ -49,7 +49,7 @@ func (n *Node) startControlPlane() (err error) {
 			Directories:        n.store.DirectoryIDs(),
 			Rack:               config.BrokerRack.Get(n.Settings),
 			Endpoints:          n.endpoints(),
-			MinISR:             int32(config.TopicMinInsyncReplicas.Get(n.Settings.Topic(nil))),
+			MinISR:             int32(api.MinISRSetting(n.Settings.Topic(nil))),
 			CleanShutdownEpoch: n.store.CleanShutdownEpoch(),
 		}
 	}
@@ -87,6 +87,9 @@ func (n *Node) applyChange(change metadata.Change) {
 	settings := n.settings.at(change.New)
 	n.tuneStore(settings)
 	n.view.Store(&api.View{Image: change.New, Settings: settings})
+	if n.isBroker {
+		n.widener.imageChanged()
+	}
 }
 
 // controlPlane is for goroutines that the plane itself sets off, perhaps before

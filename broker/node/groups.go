@@ -26,7 +26,7 @@ func (n *Node) startGroups() {
 	})
 	n.onClose(groups.Close)
 	n.backend.Groups = groups
-	n.addCoordinator(groups, n.offsetsTopic)
+	n.addCoordinator(groups, n.offsetsTopic, config.OffsetsTopicReplicationFactor)
 }
 
 func (n *Node) offsetsTopic() Topic {

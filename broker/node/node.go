@@ -73,7 +73,8 @@ type Node struct {
 
 	store        *storage.Store
 	replicas     *replica.Manager
-	coordinators map[string]internalTopic // by topic name
+	coordinators map[string]*internalTopic // by topic name
+	widener      *widener
 	backend      api.Backend
 	server       *server.Server
 	inside       inside
@@ -100,7 +101,7 @@ func Start(ctx context.Context, options Options) (*Node, error) {
 		id:           options.Settings.NodeID(),
 		isBroker:     options.Settings.HasRole("broker"),
 		settings:     dynamicSettings{static: options.Settings},
-		coordinators: map[string]internalTopic{},
+		coordinators: map[string]*internalTopic{},
 		planeStarted: make(chan struct{}),
 	}
 	n.view.Store(&api.View{Image: metadata.Empty(), Settings: options.Settings})
@@ -129,6 +130,7 @@ func (n *Node) start(ctx context.Context) error {
 		n.buildBackend()
 		n.startGroups()
 		n.startTransactions()
+		n.startWidener()
 	}
 	if err := n.startControlPlane(); err != nil {
 		return err

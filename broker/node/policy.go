@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/api"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
@@ -17,6 +18,9 @@ func (p policy) DefaultPartitions() int32 {
 }
 
 func (p policy) DefaultReplicas() int16 {
+	if !p.settings.static.IsSet(config.DefaultReplicationFactor.Name()) {
+		return 0
+	}
 	return int16(config.DefaultReplicationFactor.Get(p.settings.static))
 }
 
@@ -28,7 +32,7 @@ func (p policy) ValidateConfigs(r metadata.Resource, configs map[string]string) 
 		return config.ValidateDynamicBroker(r.Name != "", configs)
 	case kmsg.ConfigResourceTypeGroupConfig:
 		return p.settings.static.ValidateGroup(configs)
-	case metadata.SeedMark:
+	case metadata.SeedMark, metadata.ReplicasMark:
 		return nil
 	default:
 		return protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings here", r.Type)
@@ -44,7 +48,7 @@ func (p policy) ListConfigDefault(_ *metadata.Image, r metadata.Resource, name s
 }
 
 func (p policy) MinISR(image *metadata.Image, topic string) int {
-	return config.TopicMinInsyncReplicas.Get(p.settings.topic(image, topic))
+	return api.MinISRSetting(p.settings.topic(image, topic))
 }
 
 func (p policy) UncleanElection(image *metadata.Image, topic string) bool {

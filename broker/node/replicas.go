@@ -6,6 +6,7 @@ import (
 	"net"
 	"strconv"
 
+	"github.com/klamm-io/klamm/broker/api"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/protocol/wire"
 	"github.com/klamm-io/klamm/replica"
@@ -43,7 +44,7 @@ func (n *Node) topicSettings(image *metadata.Image, topic string) replica.TopicS
 	values := n.settings.topic(image, topic)
 	return replica.TopicSettings{
 		Log:               logConfig(values),
-		MinISR:            config.TopicMinInsyncReplicas.Get(values),
+		MinISR:            api.MinISRSetting(values),
 		LeaderThrottled:   config.TopicLeaderThrottledReplicas.Get(values),
 		FollowerThrottled: config.TopicFollowerThrottledReplicas.Get(values),
 	}

@@ -21,7 +21,7 @@ func (n *Node) startShares() group.ShareOptions {
 
 	states := sharestate.New(n.Logger, n.Clock, config.ShareWriteTimeout.Get(n.Settings))
 	n.onClose(states.Close)
-	n.addCoordinator(states, n.shareStateTopic)
+	n.addCoordinator(states, n.shareStateTopic, config.ShareTopicReplicationFactor)
 	client := &sharestate.Client{
 		Image:       n.image,
 		EnsureTopic: func(ctx context.Context) error { return n.ensureInternalTopic(ctx, protocol.ShareStateTopic) },

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -12,7 +11,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/broker/config"
-	"github.com/klamm-io/klamm/coordinator"
 	"github.com/klamm-io/klamm/protocol"
 )
 
@@ -110,58 +108,5 @@ func refusalOf(code int16, message *string) error {
 		return kind
 	default:
 		return protocol.Errorf(kind, "%s", *message)
-	}
-}
-
-// internalTopic is a coordinator and the topic in which it lives.
-type internalTopic struct {
-	// describe is called when the topic is first needed, since its replicas
-	// depend on the brokers that have joined by then.
-	describe func() Topic
-	shards   coordinator.Shards
-}
-
-// addCoordinator must be called before the control plane starts.
-func (n *Node) addCoordinator(shards coordinator.Shards, describe func() Topic) {
-	n.coordinators[describe().Name] = internalTopic{describe, shards}
-}
-
-func (n *Node) ensureInternalTopic(ctx context.Context, name string) error {
-	internal, ok := n.coordinators[name]
-	if !ok {
-		return fmt.Errorf("no coordinator uses %s", name)
-	}
-	if n.image().Topic(name) != nil {
-		return nil
-	}
-	// With fenced brokers among its replicas it would start out short of copies.
-	topic, active := internal.describe(), 0
-	for _, broker := range n.image().Brokers() {
-		if broker.IsActive() {
-			active++
-		}
-	}
-	if active < int(topic.Replicas) {
-		return fmt.Errorf("it needs %d brokers, and %d are running", topic.Replicas, active)
-	}
-	return n.createTopic(ctx, topic)
-}
-
-// internalReplicas caps a default replication factor at the size of the cluster,
-// so that a lone node needs no settings. The voters alone do not tell that size:
-// one controller may serve many brokers.
-func (n *Node) internalReplicas(setting *config.Setting[int]) int16 {
-	replicas := setting.Get(n.Settings)
-	if !n.Settings.IsSet(setting.Name()) {
-		replicas = min(replicas, max(n.NodesInProcess, len(n.Settings.Voters()), len(n.image().Brokers())))
-	}
-	return int16(replicas)
-}
-
-func compactedSettings(segmentBytes int) map[string]string {
-	return map[string]string{
-		config.TopicCleanupPolicy.Name():   "compact",
-		config.TopicCompressionType.Name(): "producer",
-		config.TopicSegmentBytes.Name():    strconv.Itoa(segmentBytes),
 	}
 }

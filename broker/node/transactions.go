@@ -31,7 +31,7 @@ func (n *Node) startTransactions() {
 	})
 	n.onClose(transactions.Close)
 	n.backend.Transactions = transactions
-	n.addCoordinator(transactions, n.transactionTopic)
+	n.addCoordinator(transactions, n.transactionTopic, config.TransactionTopicReplicationFactor)
 }
 
 func (n *Node) transactionTopic() Topic {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -76,6 +77,11 @@ func (d *decision) changeConfigs(changes []configChange, validateOnly bool) []km
 	for _, topic := range d.topicsWithNewElectionRules(records) {
 		d.followElectionRules(topic, before)
 	}
+	for _, record := range records {
+		if config := record.(*metadata.ConfigRecord); config.Resource.Type == metadata.ReplicasMark {
+			d.followReplicasMark(config)
+		}
+	}
 	return results
 }
 
@@ -103,7 +109,7 @@ func (d *decision) changedConfigs(change configChange) (map[string]string, error
 	if err := d.checkMinISRScope(change, configs); err != nil {
 		return nil, err
 	}
-	return configs, d.checkExists(r)
+	return configs, cmp.Or(d.checkExists(r), checkStaysCompacted(r, d.image.Configs(r), configs), d.checkReplicasMark(r, configs))
 }
 
 func checkOps(ops []configOp) error {
@@ -121,7 +127,7 @@ func checkOps(ops []configOp) error {
 
 func checkResourceName(r metadata.Resource) error {
 	switch r.Type {
-	case kmsg.ConfigResourceTypeTopic, metadata.SeedMark:
+	case kmsg.ConfigResourceTypeTopic, metadata.SeedMark, metadata.ReplicasMark:
 		if r.Name == "" {
 			return protocol.Errorf(kerr.InvalidRequest, "name a topic; defaults for all topics are broker settings")
 		}

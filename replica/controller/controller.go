@@ -22,6 +22,7 @@ import (
 // Policy answers the questions that depend on the meaning of settings.
 type Policy interface {
 	DefaultPartitions() int32
+	// DefaultReplicas returns zero to leave it to the cluster's size.
 	DefaultReplicas() int16
 
 	// ValidateConfigs checks the whole set that a resource would have.
@@ -30,8 +31,8 @@ type Policy interface {
 	// ListConfigDefault returns the list that appending to an unset setting starts from.
 	ListConfigDefault(image *metadata.Image, r metadata.Resource, name string) string
 
-	// MinISR returns a topic's min.insync.replicas. Where the image has none,
-	// the one that a partition's leader registered with comes first.
+	// MinISR returns a topic's min.insync.replicas, or metadata.DefaultMinISR. Where
+	// the image has none, the one that a partition's leader registered with comes first.
 	MinISR(image *metadata.Image, topic string) int
 	UncleanElection(image *metadata.Image, topic string) bool
 }

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -128,7 +129,8 @@ func (g *growth) checkNewName(name string) error {
 	if err := protocol.ValidateTopicName(name); err != nil {
 		return err
 	}
-	if other := g.image.Lookalike(name); other != "" {
+	// Whoever may create topics must not be able to keep groups from ever starting.
+	if other := g.image.Lookalike(name); other != "" && !protocol.IsInternalTopic(name) {
 		return protocol.Errorf(kerr.InvalidTopicException,
 			"%q collides with topic %q, because metric names do not tell '.' from '_'", name, other)
 	}
@@ -136,17 +138,20 @@ func (g *growth) checkNewName(name string) error {
 }
 
 func (g *growth) initialConfigs(topic kmsg.CreateTopicsRequestTopic) (map[string]string, error) {
-	if len(topic.Configs) == 0 {
+	r, configs := metadata.TopicResource(topic.Topic), map[string]string{}
+	if protocol.IsInternalTopic(topic.Topic) {
+		configs[cleanupPolicySetting] = compactPolicy
+	} else if len(topic.Configs) == 0 {
 		return nil, nil
 	}
-	configs := make(map[string]string, len(topic.Configs))
 	for _, config := range topic.Configs {
 		if config.Value == nil {
 			return nil, protocol.Errorf(kerr.InvalidConfig, "the setting %q has a null value", config.Name)
 		}
 		configs[config.Name] = *config.Value
 	}
-	return configs, g.checkConfigs(metadata.TopicResource(topic.Topic), configs)
+	compacted := map[string]string{cleanupPolicySetting: compactPolicy}
+	return configs, cmp.Or(g.checkConfigs(r, configs), checkStaysCompacted(r, compacted, configs))
 }
 
 func (g *growth) initialAssignments(topic kmsg.CreateTopicsRequestTopic) ([][]int32, error) {
@@ -159,7 +164,7 @@ func (g *growth) initialAssignments(topic kmsg.CreateTopicsRequestTopic) ([][]in
 		return g.chosenAssignments(topic.ReplicaAssignment)
 	}
 	if replicas == useDefault {
-		replicas = g.options.Policy.DefaultReplicas()
+		replicas = cmp.Or(g.options.Policy.DefaultReplicas(), int16(g.image.DefaultReplicas()))
 	}
 	if count == useDefault {
 		count = g.options.Policy.DefaultPartitions()

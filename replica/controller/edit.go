@@ -60,10 +60,6 @@ func (e *edit) isUsable(brokerID int32) bool {
 	return broker.IsActive() && !broker.IsOffline(e.id)
 }
 
-func (e *edit) minISR(replicas []int32) int {
-	return min(e.d.minISR(topicLeader{e.topic.Name, e.Leader}), len(replicas))
-}
-
 // setISR moves the replicas that leave the ISR to the ELR, where they stay only
 // if save finds the ISR below its minimum.
 func (e *edit) setISR(isr []int32) {
@@ -113,7 +109,7 @@ func (e *edit) save() {
 	if e.completeReassignment() {
 		e.elect()
 	}
-	if len(e.ISR) >= e.minISR(e.Replicas) {
+	if len(e.ISR) >= e.minISR() {
 		e.ELR, e.LastKnownELR = nil, nil
 	}
 	if e.bumpLeaderEpoch || e.Leader != e.before.Leader {

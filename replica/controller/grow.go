@@ -34,6 +34,9 @@ func (g *growth) growTopic(req kmsg.CreatePartitionsRequestTopic) error {
 	if topic == nil {
 		return unknownTopic(req.Topic)
 	}
+	if err := checkMayGrow(topic.Name); err != nil {
+		return err
+	}
 	have := len(topic.Partitions)
 	if int(req.Count) <= have {
 		return protocol.Errorf(kerr.InvalidPartitions,

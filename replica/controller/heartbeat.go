@@ -16,6 +16,7 @@ type Heartbeat struct {
 	WantShutdown bool
 	LogEnds      []LogEnd               // answers to the last reply's WantLogEnds
 	Offline      []protocol.PartitionID // every replica that is damaged or lost now
+	MinISR       int32                  // see metadata.Broker; zero from the first release
 }
 
 // HeartbeatReply holds once the records that come with it are committed.
@@ -36,6 +37,7 @@ func (c *Controller) Heartbeat(image *metadata.Image, now time.Time, h Heartbeat
 	if err := d.checkEpoch(h.NodeID, h.Epoch); err != nil {
 		return nil, HeartbeatReply{Fenced: true}, err
 	}
+	d.adoptDefaultMinISR(h)
 	s := d.renewSession(image.Broker(h.NodeID))
 	broker := d.setOffline(image.Broker(h.NodeID), h.Offline)
 

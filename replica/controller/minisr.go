@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -16,16 +17,16 @@ type topicLeader struct {
 	leader int32
 }
 
-// enforcedMinISR is the ISR size below which the leader holds its high watermark
-// still. The ELR is sound only under that very number, and each node's own
+// enforcedMinISR is the min.insync.replicas under which the leader holds its high
+// watermark still. The ELR is unsound under any higher one, and each node's own
 // settings may give another.
 func (c *Controller) enforcedMinISR(image *metadata.Image, of topicLeader) int {
 	_, topicHasOne := image.Configs(metadata.TopicResource(of.topic))[minISRSetting]
 	_, clusterHasOne := image.Configs(metadata.Resource{Type: kmsg.ConfigResourceTypeBroker})[minISRSetting]
-	if leader := image.Broker(of.leader); leader != nil && leader.MinISR > 0 && !topicHasOne && !clusterHasOne {
+	if leader := image.Broker(of.leader); leader != nil && leader.MinISR != 0 && !topicHasOne && !clusterHasOne {
 		return int(leader.MinISR)
 	}
-	return max(1, c.options.Policy.MinISR(image, of.topic))
+	return cmp.Or(c.options.Policy.MinISR(image, of.topic), 1)
 }
 
 func (d *decision) minISR(of topicLeader) int {
@@ -35,6 +36,19 @@ func (d *decision) minISR(of topicLeader) int {
 		d.minISRs[of] = size
 	}
 	return size
+}
+
+func (e *edit) minISRSetting() int { return e.d.minISR(topicLeader{e.topic.Name, e.Leader}) }
+
+func (e *edit) minISR() int { return e.MinISR(e.minISRSetting()) }
+
+// adoptDefaultMinISR completes the registration of a broker that joined before
+// Level2, when it could only give 1 for an unset minimum. It has enforced the
+// default all along, so whatever ELR its partitions have stays sound.
+func (d *decision) adoptDefaultMinISR(h Heartbeat) {
+	if h.MinISR == metadata.DefaultMinISR && d.image.Level() >= metadata.Level2 && d.image.Broker(h.NodeID).MinISR != h.MinISR {
+		d.changeBroker(h.NodeID, func(b *metadata.Broker) { b.MinISR = h.MinISR })
+	}
 }
 
 // checkMinISRScope refuses changes that would let brokers and the controller
@@ -76,7 +90,7 @@ func (d *decision) topicsWithNewElectionRules(records []metadata.Record) []*meta
 func (d *decision) followElectionRules(topic *metadata.Topic, before *metadata.Image) {
 	d.editEach(topic, func(*metadata.Partition) bool { return true }, func(e *edit) {
 		oldMinISR := d.enforcedMinISR(before, topicLeader{topic.Name, e.Leader})
-		if e.minISR(e.Replicas) == min(oldMinISR, len(e.Replicas)) {
+		if e.minISR() == e.MinISR(oldMinISR) {
 			return
 		}
 		// The ELR was earned under the old minimum. The new partition epoch keeps

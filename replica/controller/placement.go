@@ -72,6 +72,31 @@ func (p *placer) place(existing []*metadata.Partition, count, replicas int) ([][
 	return assignments, nil
 }
 
+// widen returns new replicas for each partition that has too few, and nil for the
+// others. It keeps those that a partition has, adds only running brokers, and
+// spreads the preferred leaders over them all.
+func (p *placer) widen(partitions []*metadata.Partition, replicas int) [][]int32 {
+	for _, s := range p.sites {
+		s.topic = metadata.Load{Replicas: loadOf(partitions, s.ID).Replicas}
+	}
+	targets := make([][]int32, len(partitions))
+	for at, partition := range partitions {
+		if len(partition.Replicas) >= replicas {
+			continue
+		}
+		target := slices.Clone(partition.Replicas)
+		chosen := slices.DeleteFunc(slices.Clone(p.sites), func(s *site) bool { return !slices.Contains(target, s.ID) })
+		for len(target) < replicas {
+			added := p.best(chosen, func(a, b *site) int { return cmp.Or(compareAvailability(a, b), compareFollowers(chosen, a, b)) })
+			chosen, target = append(chosen, added), append(target, added.ID)
+		}
+		leader := slices.MinFunc(chosen, compareLeaders)
+		leader.topic.Preferred++
+		targets[at] = union([]int32{leader.ID}, target)
+	}
+	return targets
+}
+
 // relieve hands followers to idler brokers of the same rack. Choosing one partition
 // at a time can leave the last ones no choice but a broker that is already busy.
 func (p *placer) relieve(chosen []*site) {

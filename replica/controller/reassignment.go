@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 func (d *decision) alterAssignments(req *kmsg.AlterPartitionAssignmentsRequest) *kmsg.AlterPartitionAssignmentsResponse {
@@ -43,8 +44,6 @@ func (d *decision) alterAssignment(name string, target kmsg.AlterPartitionAssign
 	return err
 }
 
-// reassign starts a move to target, or redirects the one under way. Adding keeps
-// every replica added since the first, so cancelling restores the original set.
 func (e *edit) reassign(target []int32, mayResize bool) error {
 	if err := e.d.checkReplicas(target); err != nil {
 		return err
@@ -53,12 +52,18 @@ func (e *edit) reassign(target []int32, mayResize bool) error {
 		return protocol.Errorf(kerr.InvalidReplicationFactor,
 			"the request forbids changing the replication factor, here from %d to %d", size, len(target))
 	}
+	e.startReassignment(target)
+	return nil
+}
+
+// startReassignment starts a move to target, or redirects the one under way. Adding
+// keeps every replica added since the first, so cancelling restores the original set.
+func (e *edit) startReassignment(target []int32) {
 	e.Adding = union(e.Adding, without(target, e.Replicas...))
 	e.Removing = without(e.Replicas, target...)
 	slices.Sort(e.Adding)
 	slices.Sort(e.Removing)
 	e.setReplicas(slices.Concat(target, e.Removing))
-	return nil
 }
 
 func (e *edit) cancelReassignment() error {
@@ -90,7 +95,8 @@ func (e *edit) completeReassignment() bool {
 	if len(e.Adding) < len(e.Removing) {
 		required = target
 	}
-	if isr := within(e.ISR, target); !containsAll(isr, required) || len(isr) < e.minISR(target) {
+	minISR := (&metadata.Partition{Replicas: target}).MinISR(e.minISRSetting())
+	if isr := within(e.ISR, target); !containsAll(isr, required) || len(isr) < minISR {
 		return false
 	}
 	e.setReplicas(target)

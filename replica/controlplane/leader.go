@@ -25,6 +25,7 @@ type leader struct {
 	options    *Options
 	machine    *machine
 	leadership *quorum.Leadership
+	since      time.Time
 
 	// Whoever has put a token in turn may use controller and commit. Waiters
 	// are served in order, so a tick never overtakes a waiting heartbeat.
@@ -41,6 +42,7 @@ func newLeader(options *Options, m *machine, l *quorum.Leadership) *leader {
 		options:    options,
 		machine:    m,
 		leadership: l,
+		since:      time.Now(),
 		turn:       make(chan struct{}, 1),
 		controller: controller.New(options.Controller),
 		decided:    make(chan struct{}, 1),
@@ -175,6 +177,9 @@ func (l *leader) handle(ctx context.Context, q request) (answer, bool, error) {
 	if describe, ok := req.(*kmsg.DescribeQuorumRequest); ok {
 		description, err := l.leadership.Describe(ctx)
 		return answer{l.machine.state.get().image.Index(), encode(describeQuorum(l.options, description, describe))}, false, err
+	}
+	if _, ok := req.(*kmsg.CreateTopicsRequest); ok {
+		l.awaitJoiners(ctx)
 	}
 	return l.decide(ctx, q.id, func(image *metadata.Image, now time.Time) ([]metadata.Record, []byte, error) {
 		records, resp, err := l.controller.Handle(image, now, req)

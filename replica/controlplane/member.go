@@ -71,6 +71,11 @@ func (p *Plane) register() error {
 		// broker stays fenced until OnChange has opened its logs.
 		g.AppliedIndex = p.machine.state.get().image.Index()
 	}
+	if g.MinISR == metadata.DefaultMinISR && p.machine.state.get().image.Level() < metadata.Level2 {
+		// A controller may safely take a leader for laxer than it is. Heartbeats
+		// put this right once the level has risen.
+		g.MinISR = 1
+	}
 	var giveUpAt time.Time
 	for {
 		leaderChanged := p.node.LeaderChanged()
@@ -162,6 +167,7 @@ func (p *Plane) nextHeartbeat(asked []protocol.PartitionID) controller.Heartbeat
 		Epoch:        p.BrokerEpoch(),
 		AppliedIndex: p.published.get().Index(),
 		WantShutdown: p.wantShutdown.Load(),
+		MinISR:       p.options.Registration.MinISR,
 	}
 	if h.AppliedIndex == 0 {
 		return h // no log is open yet

@@ -155,7 +155,7 @@ func encodeHeartbeat(h controller.Heartbeat) []byte {
 	dst = appendList(dst, h.LogEnds, func(dst []byte, e controller.LogEnd) []byte {
 		return kbin.AppendInt64(kbin.AppendInt32(appendPartitionID(dst, e.PartitionID), e.LeaderEpoch), e.End)
 	})
-	return appendList(dst, h.Offline, appendPartitionID)
+	return kbin.AppendInt32(appendList(dst, h.Offline, appendPartitionID), h.MinISR)
 }
 
 func decodeHeartbeat(body []byte) (controller.Heartbeat, error) {
@@ -169,6 +169,9 @@ func decodeHeartbeat(body []byte) (controller.Heartbeat, error) {
 			return controller.LogEnd{PartitionID: readPartitionID(r), LeaderEpoch: r.Int32(), End: r.Int64()}
 		}),
 		Offline: readList(r, readPartitionID),
+	}
+	if len(r.Src) > 0 {
+		h.MinISR = r.Int32()
 	}
 	return h, check(r)
 }

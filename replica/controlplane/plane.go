@@ -138,6 +138,7 @@ func Start(options Options) (*Plane, error) {
 	p.epoch.Store(-1)
 	node, err := quorum.Start(quorum.Options{
 		NodeID:          options.NodeID,
+		IsBroker:        options.IsBroker,
 		IsVoter:         options.IsController,
 		Voters:          options.Voters,
 		ClusterID:       options.ClusterID,

@@ -18,8 +18,9 @@ type Broker struct {
 	Rack        string // "" for none
 	Endpoints   []Endpoint
 
-	// MinISR is the min.insync.replicas of the broker's own settings. It holds for
-	// the partitions that the broker leads, unless the topic or the cluster has one.
+	// MinISR is the min.insync.replicas of the broker's own settings, or from Level2
+	// on DefaultMinISR. It holds for the partitions that the broker leads, unless the
+	// topic or the cluster has one.
 	MinISR int32
 
 	Fenced       bool // not serving: hidden from clients, and leader of nothing

@@ -43,10 +43,6 @@ type Resource struct {
 	Name string
 }
 
-// SeedMark is the type of a resource, named for a topic, that notes that the topic
-// has its first records. It is none of Kafka's types, and clients cannot reach it.
-const SeedMark kmsg.ConfigResourceType = 100
-
 // TopicResource returns the resource that holds a topic's settings.
 func TopicResource(name string) Resource {
 	return Resource{Type: kmsg.ConfigResourceTypeTopic, Name: name}

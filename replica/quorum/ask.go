@@ -89,5 +89,5 @@ func (n *Node) answer(ctx context.Context, from *link, request frame) ([]byte, e
 	case from.nodeID == n.options.NodeID:
 		return nil, ErrIDInUse
 	}
-	return leadership.leader.Answer(ctx, Peer{from.nodeID, from.level}, request.payload)
+	return leadership.leader.Answer(ctx, from.process(), request.payload)
 }

@@ -33,12 +33,13 @@ type link struct {
 	close      context.CancelCauseFunc
 	queue      chan frame
 
-	// These five are the same in every status on a link.
+	// These are the same in every status on a link.
 	nodeID       int32
 	raftID       uint64
 	incarnation  protocol.UUID
 	isController bool
 	level        int16
+	isBroker     bool
 	// peer is guarded by the mesh's mutex.
 	peer status
 
@@ -62,6 +63,7 @@ func newLink(ctx context.Context, conn net.Conn, peer status, isOutbound bool) *
 		incarnation:  peer.incarnation,
 		isController: peer.isController,
 		level:        peer.level,
+		isBroker:     peer.isBroker,
 		peer:         peer,
 		calls:        map[uint64]chan frame{},
 	}

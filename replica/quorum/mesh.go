@@ -58,6 +58,7 @@ func newMesh(n *Node, id identity) *mesh {
 			holdsData:    n.options.HoldsData,
 			cluster:      id.cluster,
 			level:        n.options.Level,
+			isBroker:     n.options.IsBroker,
 		},
 	}
 	if n.options.IsVoter {

@@ -63,6 +63,8 @@ type Options struct {
 	HoldsData bool
 	// Level tells the other nodes how much this one's Machine can read.
 	Level int16
+	// IsBroker is only passed on, as Peer.IsBroker.
+	IsBroker bool
 
 	FS  vfs.FS
 	Dir string

@@ -141,6 +141,7 @@ type status struct {
 	// addresses are a controller's configured voters, for Discover. They never change.
 	addresses map[int32]string
 	level     int16 // see Peer
+	isBroker  bool
 }
 
 func (s status) nodeID() int32 { return nodeOf(s.raftID) }
@@ -154,7 +155,7 @@ func (s status) encode() []byte {
 	dst = appendCluster(dst, s.cluster)
 	dst = appendRaftIDs(appendUint64(dst, s.voters.index), s.voters.raftIDs)
 	dst = appendAddresses(appendUint64(dst, s.leadingTerm), s.addresses)
-	return kbin.AppendInt16(dst, s.level)
+	return kbin.AppendBool(kbin.AppendInt16(dst, s.level), s.isBroker)
 }
 
 func decodeStatus(data []byte) (status, error) {
@@ -170,7 +171,7 @@ func decodeStatus(data []byte) (status, error) {
 		addresses:    readAddresses(r),
 	}
 	if len(r.Src) > 0 {
-		s.level = r.Int16()
+		s.level, s.isBroker = r.Int16(), r.Bool()
 	}
 	if !r.Ok() || !isRaftID(s.raftID) || len(data) > maxStatusBytes {
 		return status{}, fmt.Errorf("%w in a node's status", errMalformed)

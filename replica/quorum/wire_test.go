@@ -16,7 +16,7 @@ import (
 
 var testStatus = status{
 	raftID: 7 << 40, incarnation: protocol.UUID{9}, isController: true, holdsData: true,
-	cluster: testCluster, voters: voterSet{index: 5, raftIDs: []uint64{1, 2}}, leadingTerm: 3, level: 2,
+	cluster: testCluster, voters: voterSet{index: 5, raftIDs: []uint64{1, 2}}, leadingTerm: 3, level: 2, isBroker: true,
 }
 
 func greeting(t testing.TB) []byte {
@@ -49,9 +49,9 @@ func TestGreeting(t *testing.T) {
 
 func TestStatusOfTheFirstReleaseHasNoLevel(t *testing.T) {
 	want := testStatus
-	want.level = 0
+	want.level, want.isBroker = 0, false
 	encoded := testStatus.encode()
-	got, err := decodeStatus(encoded[:len(encoded)-2])
+	got, err := decodeStatus(encoded[:len(encoded)-3])
 	require.NoError(t, err)
 	require.Equal(t, want, got)
 }

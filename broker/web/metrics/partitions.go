@@ -3,7 +3,6 @@ package metrics
 import (
 	"strings"
 
-	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
@@ -48,7 +47,7 @@ func (s *scrape) replication() {
 			// A replica that a reassignment is still filling is not one that is missing.
 			if wanted := len(p.Replicas) - len(p.Adding); len(p.ISR) < wanted {
 				short++
-				if len(p.ISR) < config.TopicMinInsyncReplicas.Get(s.View.TopicSettings(topic.Name)) {
+				if len(p.ISR) < s.View.MinISR(topic.Name, p) {
 					belowMinimum++
 				}
 			}

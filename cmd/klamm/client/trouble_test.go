@@ -4,12 +4,17 @@ import (
 	"context"
 	"io"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/klamm-io/klamm/broker/brokertest"
 	"github.com/klamm-io/klamm/broker/inspect/doctor"
+	"github.com/klamm-io/klamm/protocol/record"
 )
 
 func newShell(t *testing.T, options ...brokertest.Option) (shell, *brokertest.Cluster) {
@@ -59,10 +64,20 @@ func TestProduceStopsWhenTheBrokerHasLostRecords(t *testing.T) {
 }
 
 func TestDoctorFindsAHangingTransaction(t *testing.T) {
-	s, _ := newShell(t, brokertest.Topic("orders", 1), brokertest.Setting("transaction.state.log.num.partitions", "1"))
-	s.begin("forgotten", "orders", "a")
-	s.ok("topic", "delete", "__transaction_state")
-	s.eventually(func(t *assert.CollectT) { // The coordinator lets go a moment after its topic has gone.
+	s, _ := newShell(t, brokertest.Topic("orders", 1), brokertest.Setting("transaction.partition.verification.enable", "false"))
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(int16(kmsg.Produce), 11) // later ones tell the coordinator
+	client := s.client(kgo.TransactionalID("forgotten"), kgo.MaxVersions(versions))
+	producerID, epoch, err := client.ProducerID(t.Context())
+	require.NoError(t, err)
+	batch := record.NewBuilder(record.Header{ProducerID: producerID, ProducerEpoch: epoch, Transactional: true})
+	batch.Add(time.Now().UnixMilli(), nil, []byte("a"))
+	response, err := (&kmsg.ProduceRequest{TransactionID: new("forgotten"), Acks: -1, TimeoutMillis: 30_000, Topics: []kmsg.ProduceRequestTopic{
+		{Topic: "orders", Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch.Finish()}}},
+	}}).RequestWith(t.Context(), client)
+	require.NoError(t, err)
+	require.Zero(t, response.Topics[0].Partitions[0].ErrorCode)
+	s.eventually(func(t *assert.CollectT) {
 		assert.Regexp(t, `(?s)"kind": "`+string(doctor.BlockingTransaction)+`.*no coordinator shows it.*it is hanging`, s.run("doctor", "--json", "--watch=100ms").out)
 	})
 }
