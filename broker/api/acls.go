@@ -38,10 +38,7 @@ func describeACLs(_ context.Context, c *caller, request *kmsg.DescribeACLsReques
 		return response
 	}
 	var current *kmsg.DescribeACLsResponseResource
-	for acl := range c.view.Image.ACLs() {
-		if !filter.Matches(acl) {
-			continue
-		}
+	for acl := range c.view.Image.ACLsMatching(&filter) {
 		if current == nil || current.ResourceType != acl.ResourceType || current.ResourceName != acl.ResourceName || current.ResourcePatternType != acl.Pattern {
 			response.Resources = append(response.Resources,
 				kmsg.DescribeACLsResponseResource{ResourceType: acl.ResourceType, ResourceName: acl.ResourceName, ResourcePatternType: acl.Pattern})

@@ -35,9 +35,8 @@ func (id Identity) isPrincipal(principal string) bool {
 	return isUser && user == id.User
 }
 
-func (id Identity) isSubjectOf(acl metadata.ACL) bool {
-	return (acl.Principal == principalPrefix+"*" || id.isPrincipal(acl.Principal)) && id.isAt(acl.Host)
-}
+// principals returns the names by which an ACL can mean this user.
+func (id Identity) principals() [2]string { return [2]string{id.Principal(), principalPrefix + "*"} }
 
 // isAt compares addresses, not text, since Java spells IPv6 differently from Go.
 func (id Identity) isAt(host string) bool {
@@ -67,15 +66,24 @@ func (a *Authorizer) Allows(image *metadata.Image, id Identity, op kmsg.ACLOpera
 		return true
 	}
 	isCovered, isAllowed := false, false
-	for acl := range image.ACLsFor(kind, name) {
+	isNoDenial := func(acl metadata.ACL) bool {
+		switch {
+		case !id.isAt(acl.Host):
+		case acl.Permission == kmsg.ACLPermissionTypeDeny:
+			return !names(acl, op)
+		case acl.Permission == kmsg.ACLPermissionTypeAllow:
+			isAllowed = isAllowed || names(acl, op) || implies(acl.Operation, op)
+		}
+		return true
+	}
+	principals := id.principals()
+	for pattern := range image.PatternsCovering(kind, name) {
 		isCovered = true
-		if !id.isSubjectOf(acl) {
-			continue
+		for _, principal := range principals {
+			if !image.VisitACLs(pattern, principal, isNoDenial) {
+				return false
+			}
 		}
-		if acl.Permission == kmsg.ACLPermissionTypeDeny && names(acl, op) {
-			return false
-		}
-		isAllowed = isAllowed || acl.Permission == kmsg.ACLPermissionTypeAllow && (names(acl, op) || implies(acl.Operation, op))
 	}
 	return isAllowed || !isCovered && a.AllowIfNoACL
 }
@@ -103,16 +111,18 @@ func (a *Authorizer) AllowsSome(image *metadata.Image, id Identity, op kmsg.ACLO
 	if a.Allows(image, id, op, kind, unnamed) {
 		return true
 	}
-	for acl := range image.ACLs() {
-		if acl.ResourceType != kind || acl.Permission != kmsg.ACLPermissionTypeAllow || !id.isSubjectOf(acl) {
-			continue
-		}
-		example := acl.ResourceName
-		if acl.Pattern == kmsg.ACLResourcePatternTypePrefixed {
-			example += unnamed
-		}
-		if a.Allows(image, id, op, kind, example) {
-			return true
+	for _, principal := range id.principals() {
+		for acl := range image.ACLsOf(principal) {
+			if acl.ResourceType != kind || acl.Permission != kmsg.ACLPermissionTypeAllow || !id.isAt(acl.Host) {
+				continue
+			}
+			example := acl.ResourceName
+			if acl.Pattern == kmsg.ACLResourcePatternTypePrefixed {
+				example += unnamed
+			}
+			if a.Allows(image, id, op, kind, example) {
+				return true
+			}
 		}
 	}
 	return false

@@ -108,10 +108,7 @@ func (d *decision) matchACLs(filter *metadata.ACLFilter, filters, budget int) (m
 	if !filter.IsValid() {
 		return nil, protocol.Errorf(kerr.InvalidRequest, "the filter has an unknown type, pattern, operation or permission")
 	}
-	for acl := range d.image.ACLs() {
-		if !filter.Matches(acl) {
-			continue
-		}
+	for acl := range d.image.ACLsMatching(filter) {
 		if matches = append(matches, acl); len(matches) > budget {
 			return nil, protocol.Errorf(kerr.InvalidRequest, "the request's filters match more than %d ACLs together", maxAccessEntries)
 		}

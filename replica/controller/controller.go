@@ -68,6 +68,7 @@ type Controller struct {
 	sessions      map[int32]*session
 	nextRebalance time.Time
 	watchlist     watchlist
+	tokenSecrets  tokenSecrets
 }
 
 // New returns a controller that has heard from nobody yet.

@@ -101,6 +101,7 @@ func (d *decision) createToken(user string, req *kmsg.CreateDelegationTokenReque
 	token.MaxExpiresMs = nowMs + shortened(d.options.Tokens.MaxLifetime, req.MaxLifetimeMillis)
 	token.ExpiresMs = min(token.MaxExpiresMs, nowMs+d.options.Tokens.RenewPeriod.Milliseconds())
 	d.emit(&metadata.TokenRecord{Token: token})
+	d.tokenSecrets.add(d.options.Tokens, d.image, token.ID)
 	resp.IssueTimestamp, resp.ExpiryTimestamp, resp.MaxTimestamp = token.IssuedMs, token.ExpiresMs, token.MaxExpiresMs
 	resp.TokenID, resp.HMAC = token.ID, d.options.Tokens.HMAC(token.ID)
 	return resp
@@ -117,11 +118,15 @@ func shortened(configured time.Duration, requestedMs int64) (ms int64) {
 // purgeTokens forgets long-expired tokens, and returns how many remain, in all and
 // of one requester. Only a creation adds a token, so purging there needs no timer.
 func (d *decision) purgeTokens(requester string) (all, own int) {
-	for token := range d.image.Tokens() {
-		if token.ExpiresMs < d.options.Tokens.Clock.MsAt(d.now)-d.options.Tokens.PurgeInterval.Milliseconds() {
-			d.emit(&metadata.TokenRecord{Token: metadata.Token{ID: token.ID}, Remove: true})
-		} else if all++; token.Requester == requester {
-			own++
+	all, own = d.image.TokenCount(), d.image.TokenCountOf(requester)
+	oldestKeptMs := d.options.Tokens.Clock.MsAt(d.now) - d.options.Tokens.PurgeInterval.Milliseconds()
+	for token := range d.image.TokensByExpiry() {
+		if token.ExpiresMs >= oldestKeptMs {
+			break
+		}
+		d.emit(&metadata.TokenRecord{Token: metadata.Token{ID: token.ID}, Remove: true})
+		if all--; token.Requester == requester {
+			own--
 		}
 	}
 	return all, own
@@ -159,14 +164,12 @@ func (d *decision) extendToken(token metadata.Token, periodMs int64) (expiresMs 
 
 // tokenFor finds a token by its secret, for a user who may change it.
 func (d *decision) tokenFor(user string, secret []byte) (*metadata.Token, error) {
-	for token := range d.image.Tokens() {
-		if !hmac.Equal(d.options.Tokens.HMAC(token.ID), secret) {
-			continue
-		}
-		if user != token.Owner && !slices.Contains(token.Renewers, user) {
-			return nil, kerr.DelegationTokenOwnerMismatch
-		}
-		return token, nil
+	token := d.tokenSecrets.find(d.options.Tokens, d.image, secret)
+	switch {
+	case token == nil:
+		return nil, kerr.DelegationTokenNotFound
+	case user != token.Owner && !slices.Contains(token.Renewers, user):
+		return nil, kerr.DelegationTokenOwnerMismatch
 	}
-	return nil, kerr.DelegationTokenNotFound
+	return token, nil
 }

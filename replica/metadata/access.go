@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"encoding/binary"
 	"iter"
 	"math"
 	"strconv"
@@ -8,15 +9,20 @@ import (
 
 // access is the part of an image that says who may connect, and do how much.
 type access struct {
-	acls        table[[]ACL] // by aclKey
-	aclCount    int
-	credentials table[*Credential] // by credentialKey
-	tokens      table[*Token]      // by id
-	quotas      table[Quota]       // by QuotaEntity.key
+	acls            aclIndex // by resource pattern
+	aclsByPrincipal aclIndex
+	credentials     table[*Credential] // by credentialKey
+	tokens          table[*Token]      // by id
+	tokensByExpiry  table[*Token]      // by Token.expiryKey
+	tokenCounts     table[int]         // by requester
+	quotas          table[Quota]       // by QuotaEntity.key
 }
 
 func (a access) forkAccess() access {
-	return access{a.acls.fork(), a.aclCount, a.credentials.fork(), a.tokens.fork(), a.quotas.fork()}
+	return access{
+		a.acls.fork(lessByResource), a.aclsByPrincipal.fork(lessByPrincipal), a.credentials.fork(),
+		a.tokens.fork(), a.tokensByExpiry.fork(), a.tokenCounts.fork(), a.quotas.fork(),
+	}
 }
 
 func (m *Image) appendAccessRecords(records []Record) []Record {
@@ -99,6 +105,19 @@ func (m *Image) Token(id string) *Token { return m.tokens.get(id) }
 // Tokens yields every token.
 func (m *Image) Tokens() iter.Seq[*Token] { return m.tokens.values() }
 
+// TokensByExpiry yields every token, from the one that expires first.
+func (m *Image) TokensByExpiry() iter.Seq[*Token] { return m.tokensByExpiry.values() }
+
+func (t *Token) expiryKey() string {
+	return string(binary.BigEndian.AppendUint64(nil, uint64(max(t.ExpiresMs, 0)))) + t.ID
+}
+
+// TokenCount returns the number of tokens.
+func (m *Image) TokenCount() int { return m.tokens.size() }
+
+// TokenCountOf returns the number of tokens that a user has requested.
+func (m *Image) TokenCountOf(requester string) int { return m.tokenCounts.get(requester) }
+
 // TokenRecord sets or removes a token.
 type TokenRecord struct {
 	Token  Token
@@ -119,8 +138,21 @@ func (r *TokenRecord) fields(c *codec) {
 }
 
 func (r *TokenRecord) apply(d *draft) error {
-	d.tokens.put(r.Token.ID, new(r.Token), !r.Remove)
+	if old := d.tokens.get(r.Token.ID); old != nil {
+		d.listToken(old, -1)
+	}
+	if !r.Remove {
+		d.listToken(new(r.Token), 1)
+	}
 	return nil
+}
+
+// listToken adds a token to its three tables, or with -1 takes it out.
+func (a *access) listToken(token *Token, delta int) {
+	a.tokens.put(token.ID, token, delta > 0)
+	a.tokensByExpiry.put(token.expiryKey(), token, delta > 0)
+	count := a.tokenCounts.get(token.Requester) + delta
+	a.tokenCounts.put(token.Requester, count, count > 0)
 }
 
 // QuotaName is one half of a QuotaEntity: absent, the default, or a name.

@@ -1,8 +1,6 @@
 package metadata
 
 import (
-	"iter"
-	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -21,55 +19,6 @@ type ACL struct {
 
 // ClusterResourceName is the one name that a cluster has in ACLs.
 const ClusterResourceName = "kafka-cluster"
-
-func aclKey(kind kmsg.ACLResourceType, pattern kmsg.ACLResourcePatternType, name string) string {
-	return string([]byte{byte(kind), byte(pattern)}) + name
-}
-
-// ACLs yields every ACL. Those of one resource pattern come together.
-func (m *Image) ACLs() iter.Seq[ACL] {
-	return func(yield func(ACL) bool) {
-		for _, acls := range m.acls.from("") {
-			if !yieldEach(acls, yield) {
-				return
-			}
-		}
-	}
-}
-
-// ACLCount returns the number of ACLs.
-func (m *Image) ACLCount() int { return m.aclCount }
-
-// HasACL reports whether exactly this ACL exists.
-func (m *Image) HasACL(acl ACL) bool {
-	return slices.Contains(m.acls.get(aclKey(acl.ResourceType, acl.Pattern, acl.ResourceName)), acl)
-}
-
-// ACLsFor yields the ACLs that cover a resource. Its cost depends on the length
-// of the name, not on the number of ACLs.
-func (m *Image) ACLsFor(kind kmsg.ACLResourceType, name string) iter.Seq[ACL] {
-	return func(yield func(ACL) bool) {
-		if !yieldEach(m.acls.get(aclKey(kind, kmsg.ACLResourcePatternTypeLiteral, name)), yield) ||
-			!yieldEach(m.acls.get(aclKey(kind, kmsg.ACLResourcePatternTypeLiteral, "*")), yield) {
-			return
-		}
-		key := aclKey(kind, kmsg.ACLResourcePatternTypePrefixed, name)
-		for end := len(key) - len(name) + 1; end <= len(key); end++ {
-			if !yieldEach(m.acls.get(key[:end]), yield) {
-				return
-			}
-		}
-	}
-}
-
-func yieldEach(acls []ACL, yield func(ACL) bool) bool {
-	for _, acl := range acls {
-		if !yield(acl) {
-			return false
-		}
-	}
-	return true
-}
 
 // ACLFilter selects ACLs. A nil text, or the Any of an enumeration, matches all.
 type ACLFilter kmsg.DeleteACLsRequestFilter
@@ -135,13 +84,7 @@ func (r *ACLRecord) fields(c *codec) {
 }
 
 func (r *ACLRecord) apply(d *draft) error {
-	key := aclKey(r.ACL.ResourceType, r.ACL.Pattern, r.ACL.ResourceName)
-	before := d.acls.get(key)
-	after := slices.DeleteFunc(slices.Clone(before), func(acl ACL) bool { return acl == r.ACL })
-	if !r.Remove {
-		after = append(after, r.ACL)
-	}
-	d.aclCount += len(after) - len(before)
-	d.acls.put(key, after, len(after) > 0)
+	d.acls.put(r.ACL, !r.Remove)
+	d.aclsByPrincipal.put(r.ACL, !r.Remove)
 	return nil
 }
