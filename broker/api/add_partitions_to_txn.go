@@ -48,7 +48,7 @@ func (c *caller) addForProducer(ctx context.Context, request *kmsg.AddPartitions
 		return nil
 	})
 	if refusals == nil {
-		refusals = c.Transactions.EnlistHere(ctx, e)
+		refusals = c.Transactions.EnlistHere(txn.WithLine(ctx, &c.line), e)
 	}
 	for _, topic := range request.Topics {
 		result := kmsg.AddPartitionsToTxnResponseTopic{Topic: topic.Topic}

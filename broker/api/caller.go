@@ -12,6 +12,7 @@ import (
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/broker/server"
+	"github.com/klamm-io/klamm/coordinator/txn"
 	"github.com/klamm-io/klamm/protocol"
 )
 
@@ -27,6 +28,7 @@ type caller struct {
 	login       loginState
 	sawPrepared bool
 	justCreated justCreated
+	line        txn.Line
 
 	view       *View
 	header     protocol.RequestHeader
@@ -44,7 +46,10 @@ type caller struct {
 func (b *Backend) NewHandler(peer server.Peer) (server.Handler, error) {
 	security := b.Security[peer.Listener]
 	user, err := security.CertificateUser(peer.TLS)
-	return &caller{Backend: b, peer: peer, opened: time.Now(), security: security, identity: auth.Identity{User: user, Host: hostOf(peer.Remote)}}, err
+	return &caller{
+		Backend: b, peer: peer, opened: time.Now(), line: b.Transactions.NewLine(),
+		security: security, identity: auth.Identity{User: user, Host: hostOf(peer.Remote)},
+	}, err
 }
 
 func (c *caller) ClientID() string { return c.clientID }

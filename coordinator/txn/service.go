@@ -48,6 +48,7 @@ type Options struct {
 type Service struct {
 	options Options
 	runtime *coordinator.Runtime[*shard]
+	lines   lines
 
 	mu        sync.Mutex
 	nextImage chan struct{} // closed by the next change of metadata; nil if no one waits
@@ -58,7 +59,7 @@ func New(options Options) *Service {
 	s := &Service{options: options}
 	s.runtime = coordinator.New(coordinator.Options[*shard]{
 		Topic:      protocol.TransactionStateTopic,
-		NewMachine: func(int32) *shard { return &shard{service: s} },
+		NewMachine: func(int32) *shard { return &shard{service: s, loadedAt: s.lines.next()} },
 		Logger:     options.Logger,
 		Clock:      options.Clock,
 	})
@@ -146,12 +147,19 @@ func (s *Service) decide(ctx context.Context, id string, d decision) (outcome, e
 }
 
 func (s *Service) decideOnce(ctx context.Context, id string, d decision, spareID int64) (result outcome, err error) {
+	line, _ := ctx.Value(lineKey{}).(*Line)
 	err = s.runtime.Do(ctx, s.runtime.PartitionOf(id), func(shard *shard, op *coordinator.Op) error {
 		next, verdict := d(shard.get(id), moment{nowMs: op.NowMs, spareID: spareID})
+		if err := shard.checkLine(line, id, next); err != nil {
+			return err
+		}
 		if next != nil {
 			if err := shard.store(op, id, *next); err != nil {
 				return err
 			}
+		}
+		if verdict == nil {
+			shard.hear(line, id)
 		}
 		result = outcome{transaction: shard.get(id), changed: next != nil, completed: shard.completed[id]}
 		return verdict

@@ -26,6 +26,9 @@ type shard struct {
 	// completed has a channel for each id whose markers are under way. It closes
 	// when they are in, or this broker stops being the coordinator.
 	completed map[string]<-chan struct{}
+	// lastHeard has the serial of the newest Line that each id has used since loadedAt.
+	lastHeard map[string]int64
+	loadedAt  int64
 }
 
 // Keys of a shard's timers.
@@ -49,9 +52,11 @@ func (s *shard) Apply(entry coordinator.Entry) error {
 		return err
 	case !t.exists():
 		delete(s.transactions, id)
+		delete(s.lastHeard, id)
 	default:
 		if s.transactions == nil {
 			s.transactions, s.completed = map[string]transaction{}, map[string]<-chan struct{}{}
+			s.lastHeard = map[string]int64{}
 		}
 		s.transactions[id] = t
 	}
@@ -72,7 +77,7 @@ func (s *shard) store(op *coordinator.Op, id string, t transaction) error {
 	}
 	r := encode(id, t)
 	if t.state == ongoing && len(r.Key)+len(r.Value)+endingHeadroomBytes > op.MaxBatchBytes() {
-		return protocol.Errorf(kerr.UnknownServerError, "a list of %d partitions does not fit in max.message.bytes of %s",
+		return protocol.Errorf(kerr.UnknownServerError, "a list of %d partitions does not fit in a batch of %s",
 			len(t.partitions), protocol.TransactionStateTopic)
 	}
 	if err := op.Write(r); err != nil {
