@@ -61,3 +61,7 @@ func (op *Op) Cancel(key any) {
 
 // IsScheduled reports whether something is still to run under key.
 func (op *Op) IsScheduled(key any) bool { return op.shard.timers[key] != nil }
+
+// SweepDelay is how long to gather reasons for a look at all of so many entries,
+// which keeps such sweeps to a small share of the time however often they are due.
+func SweepDelay(entries int) time.Duration { return time.Duration(entries/200) * 10 * time.Millisecond }

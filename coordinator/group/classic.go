@@ -58,6 +58,8 @@ type classicGroup struct {
 	// delaying is set during the initial rebalance delay, and grew when a member
 	// arrived in its current round.
 	delaying, grew bool
+
+	plan planWatch
 }
 
 type (

@@ -277,6 +277,8 @@ func (g *classicGroup) succeedInPlace(op *coordinator.Op, j *join, old, heir *cl
 	g.dismiss(op, old, kerr.FencedInstanceID)
 	m := g.members[heir.id]
 	m.arrival = heir.arrival
+	// A member may also come back with other topics than the plan was made for.
+	g.plan = planWatch{isInherited: g.plan.isInherited || g.leader == m.id, tried: g.plan.tried}
 	g.setProtocols(m, j.protocols) // the record holds only the one in use
 	g.renewSession(op, m)
 

@@ -87,6 +87,7 @@ func (g *classicGroup) formGeneration(op *coordinator.Op) error {
 	}
 	op.Cancel(timerKey{g, joinTimer, ""})
 	g.generation++
+	g.plan.isInherited = false
 	g.shard.options.rebalances.classic.Add(1)
 	g.state, g.protocol, g.unsynced = stateCompleting, electAmong(members), make(map[string]bool, len(members))
 	g.readTopics()
@@ -160,6 +161,7 @@ func (g *classicGroup) resume(op *coordinator.Op) {
 	for _, m := range g.members {
 		g.renewSession(op, m)
 	}
+	g.plan.isInherited = g.members[g.leader] != nil && g.members[g.leader].instanceID != nil
 	if len(g.members) > g.shard.options.MaxSize || len(g.members) > 0 && g.leader == "" {
 		g.gatherJoins(op)
 	}

@@ -145,6 +145,7 @@ func (g *classicGroup) heartbeat(op *coordinator.Op, request *kmsg.HeartbeatRequ
 	if g.state == statePreparing {
 		return kerr.RebalanceInProgress
 	}
+	g.watchPlan(op)
 	return nil
 }
 

@@ -88,6 +88,20 @@ func (s *shard) dropOffsetsOfDeletedTopics(op *coordinator.Op) {
 	_ = op.WriteMany(records...)
 }
 
+// sweepSoon spares a large shard a look at every offset for each deleted topic.
+func (s *shard) sweepSoon(op *coordinator.Op) {
+	type sweepTimer struct{}
+	switch delay := coordinator.SweepDelay(s.offsets.committedCount); {
+	case delay == 0:
+		s.dropOffsetsOfDeletedTopics(op)
+	case !op.IsScheduled(sweepTimer{}):
+		op.Schedule(sweepTimer{}, delay, func(op *coordinator.Op) error {
+			s.dropOffsetsOfDeletedTopics(op)
+			return nil
+		})
+	}
+}
+
 type expiryTimer struct{}
 
 // scheduleExpiry keeps the rounds of expiry going while the shard has groups.

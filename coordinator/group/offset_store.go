@@ -44,17 +44,12 @@ type offsetTable map[protocol.TopicPartition]storedOffset
 type groupOffsets struct {
 	committed offsetTable
 	pending   map[int64]offsetTable // of open transactions, by producer id
+	// pendingCounts says how many of those have each partition.
+	pendingCounts map[protocol.TopicPartition]int
 }
 
 // isPending reports whether an open transaction has an offset for tp.
-func (o *groupOffsets) isPending(tp protocol.TopicPartition) bool {
-	for _, table := range o.pending {
-		if _, ok := table[tp]; ok {
-			return true
-		}
-	}
-	return false
-}
+func (o *groupOffsets) isPending(tp protocol.TopicPartition) bool { return o.pendingCounts[tp] > 0 }
 
 // all yields the committed offsets and then the pending ones.
 func (o *groupOffsets) all() iter.Seq2[protocol.TopicPartition, storedOffset] {
@@ -102,6 +97,9 @@ func (s *offsetStore) put(groupID string, tp protocol.TopicPartition, stored sto
 	if offsets.pending[producerID] == nil {
 		setIn(&offsets.pending, producerID, offsetTable{})
 	}
+	if _, replaces := offsets.pending[producerID][tp]; !replaces {
+		setIn(&offsets.pendingCounts, tp, offsets.pendingCounts[tp]+1)
+	}
 	offsets.pending[producerID][tp] = stored
 	if s.transactions[producerID] == nil {
 		setIn(&s.transactions, producerID, map[string]bool{})
@@ -122,9 +120,12 @@ func (s *offsetStore) remove(groupID string, tp protocol.TopicPartition) {
 	before := len(offsets.committed)
 	delete(offsets.committed, tp)
 	s.committedCount += len(offsets.committed) - before
-	for producerID, table := range offsets.pending {
-		if delete(table, tp); len(table) == 0 {
-			delete(offsets.pending, producerID)
+	if offsets.isPending(tp) {
+		delete(offsets.pendingCounts, tp)
+		for producerID, table := range offsets.pending {
+			if delete(table, tp); len(table) == 0 {
+				delete(offsets.pending, producerID)
+			}
 		}
 	}
 	s.prune(groupID)
@@ -134,6 +135,7 @@ func (s *offsetStore) complete(producerID int64, commit bool) {
 	for groupID := range s.transactions[producerID] {
 		offsets := s.of(groupID)
 		for tp, stored := range offsets.pending[producerID] {
+			count(offsets.pendingCounts, tp, -1)
 			if current, ok := offsets.committed[tp]; commit && (!ok || current.logOffset < stored.logOffset) {
 				s.commit(offsets, tp, stored)
 			}

@@ -118,7 +118,7 @@ func TestARecreatedTopicInheritsNoOffsets(t *testing.T) {
 func TestOffsetsOfAGroupExpireOnlyOnceNobodyReadsThem(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
 		a := f.classic()
-		f.form(a)
+		a.lead(0, 1, 2, 3, 4, 5)
 		a.commit("orders", 1)
 		a.commit("refunds", 2)
 		f.keepAlive(61*time.Minute, a)

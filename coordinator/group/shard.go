@@ -123,7 +123,7 @@ func (s *shard) Loaded(op *coordinator.Op) {
 func (s *shard) ImageChanged(op *coordinator.Op, change metadata.Change) {
 	anyDeleted := slices.ContainsFunc(change.Topics, func(id protocol.UUID) bool { return change.New.TopicByID(id) == nil })
 	if anyDeleted {
-		s.dropOffsetsOfDeletedTopics(op)
+		s.sweepSoon(op)
 	}
 	if anyDeleted || change.New.TopicCount() != change.Old.TopicCount() {
 		s.topicsChangedAt = change.New.Index()
@@ -143,6 +143,7 @@ const (
 	sessionTimer timerKind = iota
 	joinTimer              // the time for joining again, or for giving partitions up
 	syncTimer
+	planTimer
 )
 
 // schedule sets a timer that does nothing if its group has been deleted or

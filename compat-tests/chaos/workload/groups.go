@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -30,8 +29,6 @@ type group struct {
 	name   string
 	kind   groupKind
 	topics []*topic
-	// leaderAssigns is set under the classic protocol.
-	leaderAssigns bool
 }
 
 func (r *Run) addGroup(role string, kind groupKind, topics ...*topic) group {
@@ -49,7 +46,6 @@ func (r *Run) spawnMembers(role string, live func(*worker) error) {
 func (r *Run) startGroups() {
 	if r.plan.ClassicGroup {
 		g := r.addGroup("classic", atLeastOnce, r.plain, r.ledger)
-		g.leaderAssigns = true
 		balancer := kgo.Balancers(pick(r.random, kgo.RangeBalancer(), kgo.CooperativeStickyBalancer()))
 		r.spawnMembers("classic", func(w *worker) error { return consume(w, g, balancer) })
 	}
@@ -91,9 +87,7 @@ func (w *worker) lostPosition(fetches kgo.Fetches) (lost error) {
 func consume(w *worker, g group, options ...kgo.Opt) error {
 	var mu sync.Mutex
 	steady := map[history.Partition]bool{}
-	var assignments atomic.Int32
 	assigned := func(_ context.Context, _ *kgo.Client, partitions map[string][]int32) {
-		assignments.Add(1)
 		mu.Lock()
 		defer mu.Unlock()
 		for topic, numbers := range partitions {
@@ -102,8 +96,7 @@ func consume(w *worker, g group, options ...kgo.Opt) error {
 			}
 		}
 	}
-	isStatic := w.oneIn(3)
-	if isStatic {
+	if w.oneIn(3) {
 		options = append(options, kgo.InstanceID(w.name))
 	}
 	c, err := w.connect(memberOptions(g, append(options, kgo.BlockRebalanceOnPoll(), kgo.OnPartitionsAssigned(assigned))...)...)
@@ -116,7 +109,6 @@ func consume(w *worker, g group, options ...kgo.Opt) error {
 	if !leaves {
 		w.doom(c)
 	}
-	mayInheritPlan := isStatic && g.leaderAssigns
 	for c.life.Err() == nil && w.pause(1) && (!leaves || w.calm.Load() > 0 || time.Now().Before(leaveAt)) {
 		ctx, cancel := context.WithTimeout(c.life, 2*time.Second) // then a failed commit is tried again
 		fetches := c.PollFetches(ctx)
@@ -129,18 +121,8 @@ func consume(w *worker, g group, options ...kgo.Opt) error {
 		}
 		w.commitPolled(c, g)
 		c.AllowRebalance()
-		if mayInheritPlan && assignments.Load() == 1 && w.endedWithMorePartitions() {
-			// A static leader takes over the plan of its last life, which may have crashed before it heard
-			// of a new partition. Under this protocol no coordinator looks, Kafka's included.
-			mayInheritPlan = false
-			c.ForceRebalance()
-		}
 	}
 	return nil
-}
-
-func (r *Run) endedWithMorePartitions() bool {
-	return r.writers.working.Err() != nil && r.plain.partitions.Load() > r.plan.Partitions
 }
 
 func (w *worker) commitPolled(c *client, g group) {
