@@ -67,7 +67,8 @@ func (op *Op) WriteMarker(m record.Marker, permit Permit) error {
 // WriteMany is Write in as many batches as the records need. An error or a
 // failover may leave only the first of them in effect.
 func (op *Op) WriteMany(records ...Record) error {
-	limit := op.shard.log.MaxBatchBytes()
+	const usualBatchBytes = 1 << 20
+	limit := min(op.shard.log.MaxBatchBytes(), usualBatchBytes)
 	first, size := 0, record.HeaderSize
 	for i, r := range records {
 		recordBytes := len(r.Key) + len(r.Value) + maxRecordOverheadBytes
@@ -99,7 +100,7 @@ func (op *Op) append(b record.Batch, permit Permit) error {
 		return errResigned()
 	}
 	if limit := s.log.MaxBatchBytes(); len(b) > limit {
-		return s.clientError(protocol.Errorf(kerr.MessageTooLarge, "it takes %d bytes, and max.message.bytes is %d", len(b), limit))
+		return s.clientError(protocol.Errorf(kerr.MessageTooLarge, "it takes %d bytes, and the limit for a batch is %d", len(b), limit))
 	}
 	end, err := s.appendToLog(b, permit)
 	if err != nil {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -69,7 +70,7 @@ func describeQuotas(_ context.Context, c *caller, request *kmsg.DescribeClientQu
 		return response
 	}
 	response.Entries = []kmsg.DescribeClientQuotasResponseEntry{}
-	for quota := range c.view.Image.Quotas() {
+	for quota := range filter.candidates(c.view.Image, request.Strict) {
 		if filter.matches(metadata.UserEntityName, quota.Entity.User, request.Strict) &&
 			filter.matches(metadata.ClientIDName, quota.Entity.ClientID, request.Strict) &&
 			filter.matches(ipEntityName, metadata.QuotaAbsent, request.Strict) {
@@ -102,6 +103,24 @@ func newQuotaFilter(components []kmsg.DescribeClientQuotasRequestComponent) (quo
 		return nil, protocol.Errorf(kerr.InvalidRequest, "ip cannot be combined with user or client-id")
 	}
 	return filter, nil
+}
+
+// candidates looks a quota up if the filter can mean only one.
+func (f quotaFilter) candidates(image *metadata.Image, strict bool) iter.Seq[metadata.Quota] {
+	var entity metadata.QuotaEntity
+	for kind, name := range map[string]*metadata.QuotaName{metadata.UserEntityName: &entity.User, metadata.ClientIDName: &entity.ClientID} {
+		switch component, isFiltered := f[kind]; {
+		case isFiltered && component.MatchType != kmsg.QuotasMatchTypeAny:
+			*name = metadata.QuotaNamed(component.Match)
+		case isFiltered || !strict:
+			return image.Quotas()
+		}
+	}
+	return func(yield func(metadata.Quota) bool) {
+		if quota := image.Quota(entity); quota.ProduceRate > 0 || quota.FetchRate > 0 {
+			yield(quota)
+		}
+	}
 }
 
 func (f quotaFilter) matches(kind string, name metadata.QuotaName, strict bool) bool {

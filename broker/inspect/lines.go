@@ -43,6 +43,8 @@ type LineReader struct {
 	format  LineFormat
 	input   *bufio.Reader
 	scanner *bufio.Scanner
+	// searchedBytes of the unfinished line are known to hold no line feed.
+	searchedBytes int
 }
 
 // NewLineReader returns a reader of input.
@@ -58,6 +60,17 @@ func (r *LineReader) start() {
 	}
 	r.scanner = bufio.NewScanner(text)
 	r.scanner.Buffer(make([]byte, 64<<10), MaxRecordBytes)
+	r.scanner.Split(r.splitLine)
+}
+
+// splitLine is bufio.ScanLines, but searches no byte twice: a pipe brings a long line in many small reads.
+func (r *LineReader) splitLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if !atEOF && bytes.IndexByte(data[r.searchedBytes:], '\n') < 0 {
+		r.searchedBytes = len(data)
+		return 0, nil, nil
+	}
+	r.searchedBytes = 0
+	return bufio.ScanLines(data, atEOF)
 }
 
 // Next returns the next record, a *LineError, io.EOF, or the input's error.

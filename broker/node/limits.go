@@ -6,6 +6,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/server"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 const (
@@ -44,4 +45,16 @@ func (n *Node) connectionLimits() server.ConnectionLimits {
 		limits.Total = memory / connectionBytes
 	}
 	return limits
+}
+
+// maxCoordinatorBatchBytes leaves out the broker's message.max.bytes, which is meant
+// for producers: a classic group, a commit and a transaction's list of partitions
+// must each fit in one batch. A limit on the internal topic itself holds.
+func (n *Node) maxCoordinatorBatchBytes(topic string) int {
+	view := n.view.Load()
+	settings, limit := view.TopicSettings(topic), 100<<20
+	if _, isSet := view.Image.Configs(metadata.TopicResource(topic))[config.TopicMaxMessageBytes.Name()]; isSet {
+		limit = config.TopicMaxMessageBytes.Get(settings)
+	}
+	return min(limit, config.TopicSegmentBytes.Get(settings))
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // maxACLs is what the controller takes in one request, which adds all of them or none.
-const maxACLs = 10_000
+const maxACLs = 100_000
 
 // acls reads one rule, which stands for an ACL for each of its users, hosts,
 // resources and operations.

@@ -2,7 +2,6 @@ package seed
 
 import (
 	"math"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -41,12 +40,13 @@ func parse(path string, data []byte, env config.Environment) (*File, error) {
 		}
 		f.topics, origins[t.Name] = append(f.topics, t), t.Origin
 	}
+	declared := map[string]bool{}
 	for item := range r.items(fields["users"], "users") {
 		user := r.user(item, env)
-		if slices.ContainsFunc(f.Users, func(other auth.User) bool { return other.Name == user.Name }) {
+		if declared[user.Name] {
 			r.fail(item, "the user %.100q is declared twice", user.Name)
 		}
-		f.Users = append(f.Users, user)
+		f.Users, declared[user.Name] = append(f.Users, user), true
 	}
 	if r.err != nil {
 		return nil, r.err

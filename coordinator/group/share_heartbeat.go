@@ -194,7 +194,7 @@ func (b *shareBeat) answer(op *coordinator.Op, g *shareGroup) error {
 	}
 	next.current = m.target.withoutTopics(func(id protocol.UUID) bool {
 		topic := op.Image().TopicByID(id)
-		return topic == nil || !slices.Contains(m.subscription, topic.Name)
+		return topic == nil || !hasName(m.subscription, topic.Name)
 	})
 	reassigned, missedAnAnswer := !next.current.equal(m.current), b.MemberEpoch != m.epoch
 	if reassigned || next.epoch != m.epoch {

@@ -14,7 +14,7 @@ const (
 	// maxAccessEntries bounds each of ACLs, credentials, tokens and quotas.
 	maxAccessEntries = 100_000
 	// maxACLChanges bounds the creations, and the filters, of one request.
-	maxACLChanges = 10_000
+	maxACLChanges = maxAccessEntries
 )
 
 func tooMany(what string) error {

@@ -94,10 +94,10 @@ func (s *shard) ImageChanged(op *coordinator.Op, change metadata.Change) {
 // scheduleSweep deletes the state of deleted topics, by a timer so that a failed
 // write is tried again.
 func (s *shard) scheduleSweep(op *coordinator.Op) {
-	if len(s.snapshots) == 0 {
+	if len(s.snapshots) == 0 || op.IsScheduled(s) {
 		return
 	}
-	op.Schedule(s, 0, func(op *coordinator.Op) error {
+	op.Schedule(s, coordinator.SweepDelay(len(s.snapshots)), func(op *coordinator.Op) error {
 		var tombstones []coordinator.Record
 		for k := range s.snapshots {
 			if op.Image().TopicByID(k.Topic) == nil {
