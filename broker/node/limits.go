@@ -7,6 +7,7 @@ import (
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/replica/metadata"
+	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 const (
@@ -41,8 +42,12 @@ func (n *Node) budgetBytes() int {
 func (n *Node) connectionLimits() server.ConnectionLimits {
 	limits := server.ConnectionLimits{Total: config.MaxConnections.Get(n.Settings), PerAddress: config.MaxConnectionsPerIP.Get(n.Settings)}
 	limits.Overrides, _ = config.ParseAddressLimits(config.MaxConnectionsOverrides.Get(n.Settings)) // Load has checked it
+	affordable := n.shareOf(vfs.Descriptors().Connections)
 	if memory := n.memoryBytes(); memory > 0 && !n.Settings.IsSet(config.MaxConnections.Name()) {
-		limits.Total = memory / connectionBytes
+		affordable = min(affordable, memory/connectionBytes)
+	}
+	if affordable < limits.Total {
+		limits.Total, limits.SilentGiveWay = affordable, true
 	}
 	return limits
 }
@@ -58,3 +63,6 @@ func (n *Node) maxCoordinatorBatchBytes(topic string) int {
 	}
 	return min(limit, config.TopicSegmentBytes.Get(settings))
 }
+
+// shareOf returns this node's part of something that the whole process has.
+func (n *Node) shareOf(whole int) int { return whole / max(n.NodesInProcess, 1) }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"container/list"
 	"fmt"
 	"net"
 	"net/netip"
@@ -10,6 +11,9 @@ import (
 // ConnectionLimits bound the open connections. Further ones are closed at once.
 type ConnectionLimits struct {
 	Total int
+	// SilentGiveWay lets a new connection beyond Total take the place of the oldest
+	// that has yet to send a request.
+	SilentGiveWay bool
 	// PerAddress applies to each client address that has no override.
 	PerAddress int
 	Overrides  map[netip.Addr]int
@@ -19,9 +23,19 @@ type ConnectionLimits struct {
 type census struct {
 	limits ConnectionLimits
 
-	mu        sync.Mutex
+	mu        sync.Mutex // guards the rest, and every seat
 	total     int
 	byAddress map[netip.Addr]int
+	silent    list.List // of *seat, the oldest first
+	refused   uint64
+}
+
+// seat is one connection's place in the census.
+type seat struct {
+	conn     net.Conn
+	address  netip.Addr
+	inSilent *list.Element // nil once it has sent a request
+	isVacant bool
 }
 
 // addressOf returns the zero address for a client that is not on an IP network.
@@ -30,7 +44,8 @@ func addressOf(conn net.Conn) netip.Addr {
 	return address.Addr().Unmap().WithZone("")
 }
 
-func (c *census) enter(address netip.Addr) error {
+// enter seats a connection. The caller closes the one that it displaced, if any.
+func (c *census) enter(conn net.Conn, address netip.Addr) (_ *seat, displaced net.Conn, err error) {
 	limit, isOverridden := c.limits.Overrides[address]
 	if !isOverridden {
 		limit = c.limits.PerAddress
@@ -38,22 +53,56 @@ func (c *census) enter(address netip.Addr) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case c.total >= c.limits.Total:
-		return fmt.Errorf("the broker has %d connections, which is all that max.connections and its memory allow", c.total)
 	case c.byAddress[address] >= limit:
-		return fmt.Errorf("the address has %d connections, which is all that max.connections.per.ip allows", limit)
+		err = fmt.Errorf("the address has %d connections, which is all that max.connections.per.ip allows", limit)
+	case c.total < c.limits.Total:
+	case c.limits.SilentGiveWay && c.silent.Len() > 0:
+		oldest := c.silent.Front().Value.(*seat)
+		c.vacateLocked(oldest)
+		displaced = oldest.conn
+	default:
+		err = fmt.Errorf("the broker has %d connections, which is all that max.connections, its memory and ulimit -n allow", c.total)
 	}
+	if err != nil {
+		c.refused++
+		return nil, nil, err
+	}
+	s := &seat{conn: conn, address: address}
+	s.inSilent = c.silent.PushBack(s)
 	c.total++
 	c.byAddress[address]++
-	return nil
+	return s, displaced, nil
 }
 
-func (c *census) leave(address netip.Addr) {
+// heard makes a seat safe from newcomers.
+func (c *census) heard(s *seat) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.heardLocked(s)
+}
+
+func (c *census) heardLocked(s *seat) {
+	if s.inSilent != nil {
+		c.silent.Remove(s.inSilent)
+		s.inSilent = nil
+	}
+}
+
+func (c *census) leave(s *seat) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.vacateLocked(s)
+}
+
+func (c *census) vacateLocked(s *seat) {
+	if s.isVacant {
+		return
+	}
+	s.isVacant = true
+	c.heardLocked(s)
 	c.total--
-	if c.byAddress[address]--; c.byAddress[address] == 0 {
-		delete(c.byAddress, address)
+	if c.byAddress[s.address]--; c.byAddress[s.address] == 0 {
+		delete(c.byAddress, s.address)
 	}
 }
 
@@ -62,4 +111,11 @@ func (s *Server) Connections() int {
 	s.census.mu.Lock()
 	defer s.census.mu.Unlock()
 	return s.census.total
+}
+
+// RefusedConnections returns how many connections were closed for being over a limit.
+func (s *Server) RefusedConnections() uint64 {
+	s.census.mu.Lock()
+	defer s.census.mu.Unlock()
+	return s.census.refused
 }

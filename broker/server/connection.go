@@ -33,6 +33,8 @@ type connection struct {
 	handler Handler
 	ctx     context.Context
 	cancel  context.CancelFunc
+	// silentSeat is nil from the first request on.
+	silentSeat *seat
 
 	// provenBytes is the frame size that this client has earned by sending
 	// frames like it, so that a steady producer's bytes are read in place.
@@ -54,7 +56,7 @@ type streamError struct{ error }
 
 func (e streamError) Unwrap() error { return e.error }
 
-func newConnection(server *Server, conn net.Conn, handler Handler) *connection {
+func newConnection(server *Server, conn net.Conn, handler Handler, seat *seat) *connection {
 	c := &connection{
 		server:  server,
 		conn:    conn,
@@ -63,6 +65,7 @@ func newConnection(server *Server, conn net.Conn, handler Handler) *connection {
 		lease:   lease{budget: server.budget},
 		sender:  newSender(conn, server.options.IdleTimeout),
 	}
+	c.silentSeat = seat
 	c.ctx, c.cancel = context.WithCancel(server.ctx)
 	c.readDeadline.set = conn.SetReadDeadline
 	c.queue.connection = c
@@ -107,6 +110,10 @@ func (c *connection) serveRequest() (err error) {
 	defer recoverInto(&err)
 	if c.head, err = c.readHead(); err != nil {
 		return err
+	}
+	if c.silentSeat != nil {
+		c.server.census.heard(c.silentSeat)
+		c.silentSeat = nil
 	}
 	admission, err := c.handler.Admit(c.head)
 	if err != nil {

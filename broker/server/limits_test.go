@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"io"
+	"net"
 	"net/netip"
 	"testing"
 	"testing/synctest"
@@ -11,20 +12,46 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/network"
 )
 
 func TestConnectionsAreCountedByAddress(t *testing.T) {
 	usual, favoured, barred := netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2"), netip.MustParseAddr("2001:db8::1")
 	c := census{limits: ConnectionLimits{Total: 3, PerAddress: 1, Overrides: map[netip.Addr]int{favoured: 5, barred: 0}}, byAddress: map[netip.Addr]int{}}
-	require.NoError(t, c.enter(usual))
-	require.ErrorContains(t, c.enter(usual), "max.connections.per.ip")
-	require.ErrorContains(t, c.enter(barred), "max.connections.per.ip")
-	require.NoError(t, c.enter(favoured))
-	require.NoError(t, c.enter(favoured))
-	require.ErrorContains(t, c.enter(favoured), "the broker has 3 connections")
-	c.leave(usual)
+	enter := func(address netip.Addr) error {
+		_, _, err := c.enter(nil, address)
+		return err
+	}
+	first, _, err := c.enter(nil, usual)
+	require.NoError(t, err)
+	require.ErrorContains(t, enter(usual), "max.connections.per.ip")
+	require.ErrorContains(t, enter(barred), "max.connections.per.ip")
+	require.NoError(t, enter(favoured))
+	require.NoError(t, enter(favoured))
+	require.ErrorContains(t, enter(favoured), "the broker has 3 connections")
+	c.leave(first)
 	require.NotContains(t, c.byAddress, usual)
-	require.NoError(t, c.enter(usual))
+	require.NoError(t, enter(usual))
+}
+
+func TestOnlySilentConnectionsGiveWay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := startWith(t, network.NewMemory().Host("a"), ConnectionLimits{Total: 3, PerAddress: 8, SilentGiveWay: true}, echo)
+		talk := func(conn net.Conn) net.Conn {
+			write(t, conn, frameOf(aloneKey, 1, nil))
+			expectReplies(t, conn, 1)
+			return conn
+		}
+		first := talk(f.dial())
+		older, newer := f.dial(), f.dial()
+		talk(f.dial())
+		expectClosed(t, older)
+		talk(newer)
+		expectClosed(t, f.dial())
+		talk(first)
+		require.Equal(t, 3, f.server.Connections())
+		require.EqualValues(t, 1, f.server.RefusedConnections())
+	})
 }
 
 func TestASlowRequestIsServedButATrickleIsNot(t *testing.T) {

@@ -66,23 +66,34 @@ func (s *sender) gather(data []byte) error {
 
 func (s *sender) sendRegion(region protocol.Region) error {
 	return region.Source.Use(func(file io.ReaderAt) error {
-		if osFile, ok := file.(syscall.Conn); ok && s.socket != nil && region.Size >= minSendfileBytes {
-			if raw, err := osFile.SyscallConn(); err == nil {
-				return s.splice(raw, region)
-			}
+		sent, err := s.splice(file, region)
+		if err != nil {
+			return err
 		}
-		return s.gatherFile(file, region.Position, region.Size)
+		return s.gatherFile(file, region.Position+int64(sent), region.Size-sent)
 	})
 }
 
-func (s *sender) splice(file syscall.RawConn, region protocol.Region) error {
+// splice sends as much of a region as sendfile will, which may be nothing.
+func (s *sender) splice(file io.ReaderAt, region protocol.Region) (sent int, err error) {
+	osFile, ok := file.(syscall.Conn)
+	if !ok || s.socket == nil || region.Size < minSendfileBytes {
+		return 0, nil
+	}
+	raw, err := osFile.SyscallConn()
+	if err != nil {
+		return 0, fmt.Errorf("send records from their file: %w", err)
+	}
 	if err := s.flush(); err != nil {
-		return err
+		return 0, err
 	}
-	if err := s.deadline.extend(s.timeout); err != nil {
-		return streamError{err}
+	if err = s.deadline.extend(s.timeout); err == nil {
+		sent, err = sendfile(s.socket, raw, region.Position, region.Size)
 	}
-	return sendfile(s.socket, file, region.Position, region.Size)
+	if err != nil {
+		return sent, streamError{err}
+	}
+	return sent, nil
 }
 
 func (s *sender) gatherFile(file io.ReaderAt, position int64, size int) error {

@@ -2,11 +2,8 @@
 
 package server
 
-import (
-	"errors"
-	"syscall"
-)
+import "syscall"
 
 const hasSendfile = false
 
-func sendfile(_, _ syscall.RawConn, _ int64, _ int) error { return errors.ErrUnsupported }
+func sendfile(_, _ syscall.RawConn, _ int64, _ int) (sent int, err error) { return 0, nil }

@@ -4,48 +4,32 @@ package server
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"syscall"
 )
 
 const hasSendfile = true
 
-// sendfile copies size bytes at an explicit position, so that any number of
-// connections can share one descriptor.
-func sendfile(socket, file syscall.RawConn, position int64, size int) error {
-	var sendErr, socketErr error
-	fileErr := file.Control(func(fileFD uintptr) {
-		socketErr = socket.Write(func(socketFD uintptr) (done bool) {
-			for size > 0 {
-				offset := position // Linux advances its argument; macOS does not
-				n, err := syscall.Sendfile(int(socketFD), int(fileFD), &offset, size)
-				if n > 0 {
-					position, size = position+int64(n), size-n
-				}
+// sendfile sends up to size bytes from an explicit position, so that any number of
+// connections can share one descriptor. It stops short, without an error, where the
+// system call fails: some file systems and sandboxes refuse it, and a real fault of
+// the file or the socket shows again when the caller copies the rest.
+func sendfile(socket, file syscall.RawConn, position int64, size int) (sent int, err error) {
+	_ = file.Control(func(fileFD uintptr) { // nothing is sent from a closed file
+		err = socket.Write(func(socketFD uintptr) (done bool) {
+			for sent < size {
+				offset := position + int64(sent) // Linux advances its argument; macOS does not
+				n, err := syscall.Sendfile(int(socketFD), int(fileFD), &offset, size-sent)
+				sent += max(n, 0)
 				switch {
 				case errors.Is(err, syscall.EAGAIN):
-					return size == 0
+					return sent == size
 				case errors.Is(err, syscall.EINTR):
-				case err != nil:
-					sendErr = err
-					return true
-				case n == 0: // the log was truncated under this reply
-					sendErr = io.ErrUnexpectedEOF
+				case err != nil || n == 0:
 					return true
 				}
 			}
 			return true
 		})
 	})
-	if errors.Is(sendErr, syscall.EPIPE) || errors.Is(sendErr, syscall.ECONNRESET) || errors.Is(sendErr, syscall.ENOTCONN) {
-		socketErr = sendErr
-	}
-	if socketErr != nil {
-		return streamError{socketErr}
-	}
-	if err := errors.Join(fileErr, sendErr); err != nil {
-		return fmt.Errorf("send records from their file: %w", err)
-	}
-	return nil
+	return sent, err
 }

@@ -144,21 +144,28 @@ func (s *Server) accept(name string, listener net.Listener) {
 }
 
 func (s *Server) start(listener string, conn net.Conn) {
-	address := addressOf(conn)
-	if err := s.census.enter(address); err != nil {
+	socket := conn
+	if encrypted, ok := conn.(*tls.Conn); ok {
+		socket = encrypted.NetConn() // closing it sends nothing, and so never waits
+	}
+	seat, displaced, err := s.census.enter(socket, addressOf(conn))
+	if displaced != nil {
+		displaced.Close()
+	}
+	if err != nil {
 		s.options.Logger.Warn("refused a connection over a limit", zap.Stringer("client", conn.RemoteAddr()), zap.Error(err))
 		conn.Close()
 		return
 	}
 	s.running.Go(func() {
-		defer s.census.leave(address)
+		defer s.census.leave(seat)
 		handler, err := s.greet(listener, conn)
 		if err == nil {
-			newConnection(s, conn, handler).serve()
+			newConnection(s, conn, handler, seat).serve()
 			return
 		}
 		conn.Close()
-		if s.ctx.Err() == nil && !errors.Is(err, io.EOF) { // a port check is no news
+		if s.ctx.Err() == nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) { // a port check is no news
 			s.options.Logger.Warn("refused a connection", zap.String("listener", listener), zap.Stringer("client", conn.RemoteAddr()), zap.Error(err))
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -67,12 +68,16 @@ type fixture struct {
 }
 
 func startOn(t *testing.T, on network.Network, run runFunc) *fixture {
+	return startWith(t, on, ConnectionLimits{Total: 8, PerAddress: 8}, run)
+}
+
+func startWith(t *testing.T, on network.Network, limits ConnectionLimits, run runFunc) *fixture {
 	core, logs := observer.New(zap.WarnLevel)
 	listener, err := on.Listen("127.0.0.1:0")
 	require.NoError(t, err)
 	server := New(Options{
 		NewHandler: func(Peer) (Handler, error) { return &scripted{run: run}, nil },
-		Logger:     zap.New(core), BudgetBytes: 1 << 20, IdleTimeout: 10 * time.Minute, Connections: ConnectionLimits{Total: 8, PerAddress: 8},
+		Logger:     zap.New(core), BudgetBytes: 1 << 20, IdleTimeout: 10 * time.Minute, Connections: limits,
 	})
 	server.Serve("PLAINTEXT", listener)
 	t.Cleanup(server.Close)
@@ -283,7 +288,10 @@ func TestConnectionsBeyondTheLimitAreRefused(t *testing.T) {
 type meteredFile struct {
 	*os.File
 	copiedBytes atomic.Int64
+	offered     *os.File // to sendfile
 }
+
+func (m *meteredFile) SyscallConn() (syscall.RawConn, error) { return m.offered.SyscallConn() }
 
 func (m *meteredFile) ReadAt(p []byte, position int64) (int, error) {
 	m.copiedBytes.Add(int64(len(p)))
@@ -299,11 +307,16 @@ func TestLargeRegionsAreSplicedAndSmallOnesGathered(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, content, 0o600))
 	sizes := []int{100, 8 << 20, 0, minSendfileBytes - 1, minSendfileBytes}
 
-	for name, on := range map[string]network.Network{"tcp": network.TCP{}, "memory": network.NewMemory().Host("a")} {
+	for name, on := range map[string]network.Network{"tcp": network.TCP{}, "refused": network.TCP{}, "memory": network.NewMemory().Host("a")} {
 		file, err := os.Open(path)
 		require.NoError(t, err)
 		t.Cleanup(func() { require.NoError(t, file.Close()) })
-		source := &meteredFile{File: file}
+		source := &meteredFile{File: file, offered: file}
+		if name == "refused" { // for a directory, sendfile gives EINVAL
+			source.offered, err = os.Open(filepath.Dir(path))
+			require.NoError(t, err)
+			t.Cleanup(func() { require.NoError(t, source.offered.Close()) })
+		}
 		f := startOn(t, on, func(_ context.Context, id int32, _ []byte, reply *protocol.Reply) (Finish, error) {
 			response := &kmsg.FetchResponse{Version: 11, Topics: make([]kmsg.FetchResponseTopic, 1)}
 			var regions []protocol.Region
@@ -321,7 +334,7 @@ func TestLargeRegionsAreSplicedAndSmallOnesGathered(t *testing.T) {
 		wantCopied := 0
 		for i, size := range sizes {
 			require.True(t, bytes.Equal(content[i*1001:][:size], response.Topics[0].Partitions[i].RecordBatches), "%s region %d", name, i)
-			if size < minSendfileBytes || name == "memory" || !hasSendfile {
+			if size < minSendfileBytes || name != "tcp" || !hasSendfile {
 				wantCopied += size
 			}
 		}

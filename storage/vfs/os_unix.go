@@ -5,6 +5,7 @@ package vfs
 import (
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -61,6 +62,19 @@ func (osFS) Space(dir string) (totalBytes, usableBytes int64, err error) {
 	if err := unix.Statfs(dir, &stat); err != nil {
 		return 0, 0, &fs.PathError{Op: "statfs", Path: dir, Err: err}
 	}
-	blockBytes := int64(stat.Bsize) //nolint:unconvert // the field's type differs by platform
-	return int64(stat.Blocks) * blockBytes, int64(stat.Bavail) * blockBytes, nil
+	totalBytes, usableBytes = space(&stat)
+	return totalBytes, usableBytes, nil
+}
+
+func space(stat *unix.Statfs_t) (totalBytes, usableBytes int64) {
+	return int64(stat.Blocks) * blockBytes(stat), int64(stat.Bavail) * blockBytes(stat)
+}
+
+// descriptorLimit returns how many files and sockets the process may hold open.
+func descriptorLimit() int {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		return 256
+	}
+	return int(min(limit.Cur, math.MaxInt32))
 }

@@ -83,3 +83,6 @@ func (osFS) Space(dir string) (totalBytes, usableBytes int64, err error) {
 	}
 	return int64(total), int64(usable), nil
 }
+
+// descriptorLimit stands in for a limit that the system does not set.
+func descriptorLimit() int { return 1 << 24 }
