@@ -38,7 +38,7 @@ const (
 // WriteFirstRecords gives a topic, once in its life, the batches that build makes
 // with the given header. local holds the nodes of this process.
 func (n *Node) WriteFirstRecords(ctx context.Context, name string, local []*Node,
-	build func(header record.Header, partitions int32) (map[int32]record.Batch, error),
+	build func(header record.Header, partitions int32, settings *config.ResourceValues) (map[int32]record.Batch, error),
 ) error {
 	topic, mark := n.image().Topic(name), metadata.Resource{Type: metadata.SeedMark, Name: name}
 	if topic == nil {
@@ -47,7 +47,7 @@ func (n *Node) WriteFirstRecords(ctx context.Context, name string, local []*Node
 	if n.image().Configs(mark)[seedMarkName] == topic.ID.String() {
 		return nil
 	}
-	batches, err := build(record.Header{ProducerID: seedProducerID}, int32(len(topic.Partitions)))
+	batches, err := build(record.Header{ProducerID: seedProducerID}, int32(len(topic.Partitions)), n.settings.topic(n.image(), name))
 	if err != nil {
 		return err
 	}

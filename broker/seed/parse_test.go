@@ -138,7 +138,7 @@ func FuzzSeedFile(f *testing.F) {
 			return
 		}
 		for _, declared := range file.topics {
-			batches, _ := declared.batches(record.NoProducer, 3)
+			batches, _ := declared.batches(record.NoProducer, 3, 0)
 			for _, batch := range batches {
 				require.NoError(t, batch.CheckCRC())
 				require.NoError(t, batch.Each(func(*record.Record) error { return nil }))

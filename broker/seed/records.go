@@ -140,8 +140,7 @@ func (r *reader) timestampMs(n *yaml.Node) int64 {
 }
 
 // batches sorts the records into partitions. Those without a key keep their order, in the first.
-func (t *topic) batches(header record.Header, partitions int32) (map[int32]record.Batch, error) {
-	nowMs := time.Now().UnixMilli()
+func (t *topic) batches(header record.Header, partitions int32, nowMs int64) (map[int32]record.Batch, error) {
 	builders := map[int32]*record.Builder{}
 	for _, first := range t.records {
 		partition, timestampMs := first.partition, first.timestampMs

@@ -16,6 +16,7 @@ import (
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/inspect/partitioner"
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/protocol/record"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
@@ -26,6 +27,8 @@ type File struct {
 	// Settings and Users are a node's own, and are given to it as it starts.
 	Settings []config.Entry
 	Users    []auth.User
+	// AllowExpired writes records even if their topic's retention would drop them at once.
+	AllowExpired bool
 
 	topics []topic
 	acls   []metadata.ACL
@@ -57,7 +60,7 @@ func Read(path string, env config.Environment) (*File, error) {
 // Topics returns those that must exist before Apply.
 func (f *File) Topics() (topics []node.Topic) {
 	for _, t := range f.topics {
-		topics = append(topics, t.Topic)
+		topics = append(topics, t.toCreate())
 	}
 	return topics
 }
@@ -83,7 +86,14 @@ func (f *File) Apply(ctx context.Context, nodes []*node.Node) error {
 		if len(t.records) == 0 {
 			continue
 		}
-		if err := broker.WriteFirstRecords(ctx, t.Name, nodes, t.batches); err != nil {
+		build := func(header record.Header, partitions int32, settings *config.ResourceValues) (map[int32]record.Batch, error) {
+			nowMs := broker.Clock.NowMs()
+			if err := t.checkRetention(settings, nowMs); err != nil && !f.AllowExpired {
+				return nil, err
+			}
+			return t.batches(header, partitions, nowMs)
+		}
+		if err := broker.WriteFirstRecords(ctx, t.Name, nodes, build); err != nil {
 			return fmt.Errorf("%s: cannot write the first records of %q: %w", t.Origin, t.Name, err)
 		}
 	}

@@ -58,7 +58,7 @@ func TestOnAnyKafka(t *testing.T) {
 		"topics": testTopics, "grow": testGrow, "trim": testTrim, "copy": testCopy, "copy of a grown topic": testCopyOfGrownTopic,
 		"copy keeps append times": testCopyKeepsAppendTimes, "cluster and key": testClusterAndKey, "completion": testCompletion,
 		"lines": testLines, "malformed input": testMalformedInput, "large records": testLargeRecords, "JSON round trip": testRoundTrip,
-		"ranges": testRanges, "transactions": testTransactions, "compaction": testCompaction, "follow": testFollow,
+		"old records": testOldRecords, "ranges": testRanges, "transactions": testTransactions, "compaction": testCompaction, "follow": testFollow,
 		"seek": testSeek, "classic group": testMembers("classic"), "consumer group": testMembers("consumer"), "share group": testShareGroup,
 		"doctor on health": testHealthy, "doctor on keys": testKeyFindings, "doctor on retention": testRetentionFindings,
 		"doctor on lag": testGrowingLag, "doctor on transactions": testBlockingTransaction,

@@ -18,10 +18,12 @@ import (
 type produceFlags struct {
 	keys              keyedFlags
 	json, repartition bool
+	allowExpired      bool
 	key               []byte
 	headers           []kgo.RecordHeader
 	partition         int32
 	writer            inspect.WriterOptions
+	retention         retentionGuard
 }
 
 func produce() *cobra.Command {
@@ -53,6 +55,7 @@ func produce() *cobra.Command {
 		return err
 	})
 	flags.BoolVar(&f.repartition, "repartition", false, "place JSON records by their keys, whatever partition they name")
+	flags.BoolVar(&f.allowExpired, "allow-expired", false, "write JSON records even if the topic's retention would drop them at once")
 	partitionerFlag(command, &f.writer.Partitioner, "murmur2")
 	codecFlag(command, &f.writer.Codec)
 	return define(command, f.run)
@@ -75,11 +78,15 @@ func (f *produceFlags) run(s *session) error {
 	if err := s.connect(); err != nil {
 		return err
 	}
+	f.retention = retentionGuard{session: s, topic: s.args[0], retentionMs: inspect.Forever}
 	writer, err := f.openWriter(s)
 	if err != nil {
 		return err
 	}
 	defer writer.Close()
+	if err := f.guardRetention(input); err != nil {
+		return err
+	}
 	if isTerminal(input) {
 		s.note("Type one record on each line, and end with Ctrl-D.")
 	}
@@ -88,6 +95,7 @@ func (f *produceFlags) run(s *session) error {
 	if err = cmp.Or(writer.Flush(), err); err != nil {
 		return fmt.Errorf("%w (%s written)", err, inspect.Plural(writer.Written(), "record"))
 	}
+	f.retention.report()
 	for _, doubt := range lines.Doubts {
 		s.note("Warning: %s.", doubt)
 	}
@@ -109,7 +117,19 @@ func (f *produceFlags) openWriter(s *session) (*inspect.Writer, error) {
 		return nil, err
 	}
 	s.note("Created topic %s.", topic)
+	f.retention.isOurs = true
 	return inspect.NewWriter(s.ctx, s.kafka, topic, f.writer)
+}
+
+// guardRetention is for JSON records, since no others bring a timestamp.
+func (f *produceFlags) guardRetention(input io.Reader) error {
+	if !f.json || f.allowExpired {
+		return nil
+	}
+	if err := f.retention.learn(); err != nil {
+		return err
+	}
+	return f.retention.checkAhead(input)
 }
 
 // pump reads on a goroutine of its own, so that a signal or a failed write is
@@ -151,6 +171,9 @@ func (f *produceFlags) copyLines(lines *inspect.LineReader, writer *inspect.Writ
 			return nil
 		}
 		if err != nil {
+			return err
+		}
+		if err := f.retention.admit(record, lines.Line); err != nil {
 			return err
 		}
 		if f.key != nil {
