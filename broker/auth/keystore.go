@@ -77,7 +77,7 @@ func parseKeyStore(data []byte, password string) (*tls.Certificate, error) {
 
 // parseTrustStore reads the certificates of trusted authorities.
 func parseTrustStore(data []byte, password string) (*x509.CertPool, error) {
-	certificates, err := trustedCertificates(data, password)
+	certificates, err := Certificates(data, password)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,8 @@ func parseTrustStore(data []byte, password string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-func trustedCertificates(data []byte, password string) (certificates []*x509.Certificate, err error) {
+// Certificates returns those in a PEM file or a trust store.
+func Certificates(data []byte, password string) (certificates []*x509.Certificate, err error) {
 	if !isPEM(data) {
 		if certificates, err = pkcs12.DecodeTrustStore(data, password); err != nil {
 			return nil, explainBinaryStore(data, err)

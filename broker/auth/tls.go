@@ -15,6 +15,7 @@ import (
 type Store struct {
 	Setting  string // names it in errors
 	Path     string
+	KeyPath  string // of the private key, where that has a PEM file of its own
 	Text     string
 	Password string
 }
@@ -124,9 +125,15 @@ func (r *reloading[T]) refresh() (parsed T, err error) {
 	defer r.mu.Unlock()
 	data := []byte(r.store.Text)
 	if r.store.Path != "" {
-		if data, err = os.ReadFile(r.store.Path); err != nil {
-			return r.parsed, fmt.Errorf("%s cannot be read: %w", r.store.Setting, err)
-		}
+		data, err = os.ReadFile(r.store.Path)
+	}
+	if r.store.KeyPath != "" && err == nil {
+		var key []byte
+		key, err = os.ReadFile(r.store.KeyPath)
+		data = append(data, key...)
+	}
+	if err != nil {
+		return r.parsed, fmt.Errorf("%s cannot be read: %w", r.store.Setting, err)
 	}
 	if !r.store.IsSet() || r.tried != nil && bytes.Equal(data, r.tried) {
 		return r.parsed, nil

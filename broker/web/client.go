@@ -3,13 +3,12 @@ package web
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 )
@@ -17,7 +16,7 @@ import (
 // Client calls a broker's HTTP port.
 type Client struct {
 	address, token string
-	http           http.Client
+	trusted        []*x509.Certificate
 }
 
 // StatusError is a reply that is no success.
@@ -29,12 +28,18 @@ type StatusError struct {
 func (e *StatusError) Error() string { return e.Message }
 
 // NewClient takes HOST:PORT, as given to Listen, or a URL. The token may be empty.
-func NewClient(address, token string) *Client {
-	return &Client{address: address, token: token, http: http.Client{
-		// Going through no proxy and following no redirect keeps the token from third parties.
-		Transport:     &http.Transport{DisableKeepAlives: true},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+// Trusted certificates replace the system's, and make HOST:PORT mean TLS.
+func NewClient(address, token string, trusted ...*x509.Certificate) *Client {
+	return &Client{address: address, token: token, trusted: trusted}
+}
+
+// send goes through no proxy and follows no redirect, which keeps the token from third parties.
+func (c *Client) send(request *http.Request) (*http.Response, error) {
+	transport := &http.Transport{DisableKeepAlives: true}
+	if len(c.trusted) > 0 {
+		transport.TLSClientConfig = trusting(c.trusted, request.URL.Hostname())
+	}
+	return transport.RoundTrip(request)
 }
 
 // Do sends in as JSON and decodes the reply into out. Either may be nil.
@@ -43,11 +48,9 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any) error
 	if err != nil {
 		return err
 	}
-	reply, err := c.http.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("no answer from the HTTP port at %s: %w", request.URL.Host, failed.Err)
-	} else if err != nil {
-		return err
+	reply, err := c.send(request)
+	if err != nil {
+		return fmt.Errorf("no answer from the HTTP port at %s: %w", request.URL.Host, err)
 	}
 	defer reply.Body.Close()
 	body := json.NewDecoder(io.LimitReader(reply.Body, maxBodyBytes))
@@ -55,6 +58,9 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any) error
 		var failure errorBody
 		if body.Decode(&failure) != nil || failure.Error == "" {
 			failure.Error = fmt.Sprintf("%s %s at %s gave status %d", method, path, request.URL.Host, reply.StatusCode)
+			if reply.StatusCode == http.StatusBadRequest && reply.TLS == nil {
+				failure.Error += "; if the port has TLS, give --http-cert or an https:// address"
+			}
 		}
 		return &StatusError{reply.StatusCode, failure.Error}
 	}
@@ -74,7 +80,11 @@ func (c *Client) newRequest(ctx context.Context, method, path string, in any) (*
 		if err != nil {
 			return nil, fmt.Errorf("cannot call %q: %w", c.address, err)
 		}
-		base = "http://" + net.JoinHostPort(dialable(host), strconv.Itoa(port))
+		scheme := "http://"
+		if len(c.trusted) > 0 {
+			scheme = "https://"
+		}
+		base = scheme + net.JoinHostPort(dialable(host), strconv.Itoa(port))
 	}
 	var body bytes.Buffer
 	if in != nil {

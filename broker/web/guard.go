@@ -14,8 +14,9 @@ import (
 
 // guard keeps out web pages of other sites, and callers without the token.
 type guard struct {
-	host  string // as given to Listen
-	token string // empty if none is needed
+	host         string // as given to Listen
+	token        string // empty if none is needed
+	metricsToken string // empty if there is none
 }
 
 // checkSource refuses what a page of another site can make a browser send.
@@ -57,7 +58,7 @@ func (g guard) admit(w http.ResponseWriter, r *http.Request) bool {
 		http.Redirect(w, r, "/", http.StatusSeeOther) // takes the token out of the address bar
 		return false
 	}
-	if g.isTrusted(r) {
+	if g.isTrusted(r) || g.isScrape(r) {
 		return true
 	}
 	w.Header().Set("WWW-Authenticate", `Bearer realm="klamm"`)
@@ -70,12 +71,22 @@ func (g guard) isTrusted(r *http.Request) bool {
 	if g.token == "" {
 		return true
 	}
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return equal(strings.TrimSpace(token), g.token)
+	if token, ok := bearerToken(r); ok {
+		return equal(token, g.token)
 	}
 	want := g.cookie(r)
 	got, err := r.Cookie(want.Name)
 	return err == nil && equal(got.Value, want.Value)
+}
+
+func (g guard) isScrape(r *http.Request) bool {
+	token, ok := bearerToken(r)
+	return ok && g.metricsToken != "" && r.URL.Path == "/metrics" && equal(token, g.metricsToken)
+}
+
+func bearerToken(r *http.Request) (token string, ok bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return strings.TrimSpace(token), strings.EqualFold(scheme, "Bearer")
 }
 
 // cookie is named for the port as the browser sees it, since browsers share
@@ -84,7 +95,7 @@ func (g guard) cookie(r *http.Request) *http.Cookie {
 	digest := sha256.Sum256([]byte("cookie:" + g.token))
 	return &http.Cookie{
 		Name: "klamm" + (&url.URL{Host: r.Host}).Port(), Value: hex.EncodeToString(digest[:]),
-		Path: "/", HttpOnly: true, SameSite: http.SameSiteStrictMode,
+		Path: "/", HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteStrictMode,
 	}
 }
 

@@ -5,6 +5,7 @@ package web
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -16,13 +17,14 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/net/netutil"
+
+	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 // DefaultAddress is where the broker listens, and commands look, unless told otherwise.
 const DefaultAddress = "localhost:9080"
 
 const (
-	maxConnections = 512
 	maxHeaderBytes = 64 << 10
 	headerTimeout  = 10 * time.Second
 	idleTimeout    = time.Minute
@@ -38,7 +40,10 @@ type Options struct {
 	// One is generated if the address is beyond loopback or NeedsToken is set.
 	Token      string
 	NeedsToken bool
-	Logger     *zap.Logger // nil means none
+	// MetricsToken opens /metrics and nothing else. With one, all else needs Token.
+	MetricsToken string
+	TLS          *tls.Config // nil means plain HTTP
+	Logger       *zap.Logger // nil means none
 }
 
 // Server is the HTTP port. It listens before the broker is ready, so that a
@@ -64,7 +69,7 @@ func Listen(options Options) (*Server, error) {
 		return nil, err
 	}
 	bound := sockets[0].Addr().(*net.TCPAddr)
-	if options.Token == "" && (options.NeedsToken || !bound.IP.IsLoopback()) {
+	if options.Token == "" && (options.NeedsToken || options.MetricsToken != "" || !bound.IP.IsLoopback()) {
 		options.Token = rand.Text()
 	}
 	if options.Logger == nil {
@@ -72,7 +77,7 @@ func Listen(options Options) (*Server, error) {
 	}
 	errorLog, _ := zap.NewStdLogAt(options.Logger, zap.WarnLevel) // fails only for an unknown level
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Server{guard: guard{host: host, token: options.Token}, port: bound.Port, routes: http.NewServeMux(), cancel: cancel}
+	s := &Server{guard: guard{host: host, token: options.Token, metricsToken: options.MetricsToken}, port: bound.Port, routes: http.NewServeMux(), cancel: cancel}
 	s.server = &http.Server{
 		Handler:           http.HandlerFunc(s.serveHTTP),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
@@ -82,8 +87,12 @@ func Listen(options Options) (*Server, error) {
 		ErrorLog:          errorLog,
 	}
 	for _, socket := range sockets {
+		socket = netutil.LimitListener(socket, vfs.Descriptors().HTTPConnections/len(sockets))
+		if options.TLS != nil {
+			socket = tls.NewListener(socket, options.TLS)
+		}
 		s.serving.Go(func() {
-			if err := s.server.Serve(netutil.LimitListener(socket, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
+			if err := s.server.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
 				options.Logger.Warn("the HTTP port stopped serving", zap.Error(err))
 			}
 		})

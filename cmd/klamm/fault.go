@@ -70,7 +70,11 @@ func callControl[Reply any](cmd *cobra.Command, f *faultFlags, method, path stri
 	ctx, cancel := context.WithTimeout(cmd.Context(), controlTimeout)
 	defer cancel()
 	var reply Reply
-	if err := f.http.client().Do(ctx, method, control.Prefix+path, body, &reply); err != nil {
+	port, err := f.http.client()
+	if err != nil {
+		return err
+	}
+	if err := port.Do(ctx, method, control.Prefix+path, body, &reply); err != nil {
 		return withExitStatus(cmd, err)
 	}
 	if f.asJSON {

@@ -30,7 +30,11 @@ func newHealthCommand() *cobra.Command {
 			if flags.givenAddress() == httpOff {
 				return errors.New("the health check needs the HTTP port, which is off")
 			}
-			if err := awaitReady(cmd.Context(), flags.client(), wait); err != nil {
+			client, err := flags.client()
+			if err != nil {
+				return err
+			}
+			if err := awaitReady(cmd.Context(), client, wait); err != nil {
 				return fmt.Errorf("not ready: %w", err)
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), "ready")

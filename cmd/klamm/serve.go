@@ -13,6 +13,7 @@ import (
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/logging"
+	"github.com/klamm-io/klamm/cmd/klamm/client"
 )
 
 func newServeCommand() *cobra.Command {
@@ -20,7 +21,7 @@ func newServeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "serve [server.properties]",
 		Short: "Run the broker",
-		Long: "Run the broker until SIGINT or SIGTERM.\n\n" +
+		Long: "Run the broker until SIGINT, SIGTERM or SIGHUP.\n\n" +
 			"Settings have Kafka's names. Flags beat KAFKA_* variables, which beat the file,\nwhich beats the defaults.",
 		Example: "  klamm serve --ephemeral --topic orders:6\n  klamm serve --seed seed.yaml\n  klamm serve server.properties --override num.partitions=3",
 		Args:    cobra.MaximumNArgs(1),
@@ -38,7 +39,8 @@ func newServeCommand() *cobra.Command {
 }
 
 func serve(ctx context.Context, options launch.Options, flags *serveFlags, env config.Environment, output io.Writer) error {
-	signalled, restoreSignals := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	signal.Ignore(syscall.SIGPIPE) // a log that nobody reads any more must not end the broker
+	signalled, restoreSignals := client.UntilSignal(ctx)
 	defer restoreSignals()
 	server, err := listenHTTP(flags.http, options, env)
 	if err != nil {
@@ -59,7 +61,7 @@ func serve(ctx context.Context, options launch.Options, flags *serveFlags, env c
 	if server != nil {
 		mountRoutes(server, cluster)
 		server.Open(cluster.Ready)
-		ready.addHTTP(server, flags.http.givenToken() == "")
+		ready.addHTTP(server, flags.http)
 	}
 	if logging.Format(flags.logFormat) == logging.JSON {
 		ready.writeJSON(output)
@@ -72,7 +74,6 @@ func serve(ctx context.Context, options launch.Options, flags *serveFlags, env c
 	case failure := <-cluster.Failed():
 		return errors.Join(failure, closeHTTP(), cluster.Close())
 	case <-signalled.Done():
-		restoreSignals() // a second signal ends the process at once
 		if server != nil {
 			server.Open(func(context.Context) error { return errors.New("the broker is stopping") })
 		}

@@ -18,6 +18,7 @@ import (
 type announcement struct {
 	addresses, dataDirs []string
 	http                string
+	httpScheme          string
 	httpToken           string // only a generated one, which the user cannot learn otherwise
 }
 
@@ -32,8 +33,11 @@ func newAnnouncement(cluster *launch.Cluster) *announcement {
 	return a
 }
 
-func (a *announcement) addHTTP(server *web.Server, showToken bool) {
-	if a.http = server.Address(); showToken {
+func (a *announcement) addHTTP(server *web.Server, flags httpFlags) {
+	if a.http, a.httpScheme = server.Address(), "http"; flags.givenCertificate() != "" {
+		a.httpScheme = "https"
+	}
+	if flags.givenToken() == "" {
 		a.httpToken = server.Token()
 	}
 }
@@ -41,7 +45,7 @@ func (a *announcement) addHTTP(server *web.Server, showToken bool) {
 func (a *announcement) writeJSON(output io.Writer) {
 	fields := []zap.Field{zap.Strings("addresses", a.addresses), zap.Strings("data_dirs", a.dataDirs)}
 	if a.http != "" {
-		fields = append(fields, zap.String("http", a.http))
+		fields = append(fields, zap.String("http", a.http), zap.String("http_scheme", a.httpScheme))
 	}
 	if a.httpToken != "" {
 		fields = append(fields, zap.String("http_token", a.httpToken))
@@ -59,9 +63,9 @@ func (a *announcement) writeText(output io.Writer) {
 	}
 	switch {
 	case a.httpToken != "":
-		http = "HTTP is at http://" + a.http + "/?token=" + a.httpToken + "\n"
+		http = "HTTP is at " + a.httpScheme + "://" + a.http + "/?token=" + a.httpToken + "\n"
 	case a.http != "":
-		http = "HTTP is at http://" + a.http + "/\n"
+		http = "HTTP is at " + a.httpScheme + "://" + a.http + "/\n"
 	}
 	fmt.Fprintf(output, "Klamm is ready %s\n%s\n%s", where, data, http)
 }

@@ -42,9 +42,17 @@ func listenHTTP(flags httpFlags, options launch.Options, env config.Environment)
 	if given == "" && env.InContainer() { // nothing outside a container reaches its loopback
 		address = strings.TrimPrefix(address, "localhost")
 	}
+	encryption, err := flags.serverTLS(options.Logger)
+	if err != nil {
+		return nil, err
+	}
+	metricsToken := secret(flags.metricsToken, metricsTokenVariable)
+	if metricsToken != "" && metricsToken == flags.givenToken() {
+		return nil, errors.New("--metrics-token and --http-token must differ, or the first opens everything")
+	}
 	server, err := web.Listen(web.Options{
 		Address: address, Token: flags.givenToken(), Logger: options.Logger,
-		NeedsToken: restrictsClients(options, settings),
+		NeedsToken: restrictsClients(options, settings), MetricsToken: metricsToken, TLS: encryption,
 	})
 	switch {
 	case errors.Is(err, web.ErrPortTaken) && given == "":

@@ -8,11 +8,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -76,9 +73,8 @@ func define(command *cobra.Command, run func(*session) error) *cobra.Command {
 	command.Args = checkArgs
 	command.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return Usage(cmd, "%v", err) })
 	command.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		ctx, stop := UntilSignal(cmd.Context())
 		defer stop()
-		context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 		s.ctx, s.cmd, s.args, s.output = ctx, cmd, args, newOutput(cmd, asJSON)
 		return s.finish(run(&s))
 	}
