@@ -14,7 +14,8 @@ import (
 // AppendRequest is one validated batch for the leader's log.
 type AppendRequest struct {
 	Batch record.Batch
-	// RequireMinISR refuses the batch while the ISR is too small, as acks=all does.
+	// RequireMinISR means acks=all: the batch is refused while the ISR is too small, and
+	// with sync.before.ack it is committed only once it is synced.
 	RequireMinISR bool
 	// LeaderEpoch refuses the batch under any other leader epoch; -1 accepts any.
 	LeaderEpoch int32
@@ -45,19 +46,26 @@ func (p *Partition) Validate(data []byte, allowZstd bool) (record.Batch, error) 
 	return p.log.Validate(data, allowZstd)
 }
 
-// Append writes a batch, and syncs it if flush.messages says so. On a sole
-// replica the batch is committed on return. If only the sync fails, the error
-// comes with the batch's place: it is in the log, and may yet be committed.
+// Append writes a batch, and syncs it if flush.messages says so. The sync that
+// acks=all needs is begun, and AwaitCommit waits for it. If only a sync fails, the
+// error comes with the batch's place: it is in the log, and may yet be committed.
 func (p *Partition) Append(request AppendRequest) (Appended, error) {
 	appended, durable, err := p.write(request)
 	if err != nil {
 		return Appended{}, p.checkLog(err)
 	}
 	p.notify() // before the sync, so that followers copy and sync meanwhile
-	if err := p.log.SyncIfDue(); err != nil {
+	if appended.Duplicate && request.RequireMinISR {
+		// The high watermark may have passed the original unsynced, if that had acks=1.
+		err = p.log.SyncIfDue()
+	} else {
+		err = p.log.FlushIfDue()
+	}
+	if err != nil {
 		return appended, p.checkLog(err)
 	}
 	if !durable {
+		p.log.SyncSoon()
 		p.settle()
 	}
 	return appended, nil
@@ -73,6 +81,7 @@ func (p *Partition) write(request AppendRequest) (appended Appended, durable boo
 	appended = Appended{LeaderEpoch: p.state.LeaderEpoch, LogStart: before.Start}
 	appended.Appended, err = p.log.Append(request.Batch, storage.AppendOptions{
 		LeaderEpoch: p.state.LeaderEpoch, Origin: request.Origin, Guard: request.Guard, TransactionV2: request.TransactionV2,
+		AcksAll: request.RequireMinISR,
 	})
 	if err != nil {
 		return Appended{}, false, err

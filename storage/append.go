@@ -28,6 +28,8 @@ type AppendOptions struct {
 	Guard       Guard
 	// TransactionV2 says that a marker carries the producer's raised epoch.
 	TransactionV2 bool
+	// AcksAll promises the batch a sync, if sync.before.ack is on: see DurableEnd.
+	AcksAll bool
 }
 
 // Appended tells where a batch is.
@@ -57,12 +59,18 @@ func (l *Log) Append(b record.Batch, options AppendOptions) (Appended, error) {
 			return Appended{}, err
 		}
 		if original != nil {
+			if options.AcksAll {
+				l.promiseSync(original.LastOffset + 1)
+			}
 			return Appended{original.BaseOffset, original.LastOffset + 1, original.Timestamp, true}, nil
 		}
 	}
 	b.Stamp(l.end, options.LeaderEpoch)
 	if _, err := l.write(b, config); err != nil {
 		return Appended{}, err
+	}
+	if options.AcksAll {
+		l.promiseSync(l.end)
 	}
 	appended := Appended{BaseOffset: b.BaseOffset(), EndOffset: l.end, LogAppendTimeMs: noTimestamp}
 	if b.IsLogAppendTime() {
@@ -85,7 +93,8 @@ func checkSize(b record.Batch, config *Config, origin Origin) error {
 
 // AppendReplicated writes a leader's batches as they are. Offsets may have gaps,
 // and an incomplete last batch is ignored. If the disk fills up, some of the
-// batches may have been appended.
+// batches may have been appended. Nothing says which were sent with acks=all, so
+// all are promised a sync.
 func (l *Log) AppendReplicated(batches []byte) error {
 	batches, err := wholeBatches(batches)
 	if err != nil || len(batches) == 0 {
@@ -111,6 +120,7 @@ func (l *Log) AppendReplicated(batches []byte) error {
 		if err != nil {
 			return err
 		}
+		l.promiseSync(l.end)
 		batches = batches[written:]
 	}
 	return nil

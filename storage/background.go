@@ -184,7 +184,7 @@ func (s *Store) syncRequested() {
 			return nil
 		}
 		err := errors.Join(l.flush(math.MaxInt64), l.dropBelowStart())
-		if l.Config().syncsEveryAppend() {
+		if l.Config().waitsForSyncs() {
 			s.changed.add(l)
 		}
 		return err

@@ -33,6 +33,7 @@ type Config struct {
 
 	FlushMessages int64 // flush.messages
 	FlushMs       int64 // flush.ms
+	SyncBeforeAck bool  // the broker's sync.before.ack
 
 	// Rules holds max.message.bytes, message.timestamp.* and compression.*.
 	// The log fills in Compacted, NowMs and AllowZstd.
@@ -66,6 +67,9 @@ func DefaultConfig() *Config {
 
 // syncsEveryAppend reports whether a record counts only once it is synced.
 func (c *Config) syncsEveryAppend() bool { return c.FlushMessages <= 1 || c.FlushMs <= 0 }
+
+// waitsForSyncs reports whether any record can be kept from counting until it is synced.
+func (c *Config) waitsForSyncs() bool { return c.SyncBeforeAck || c.syncsEveryAppend() }
 
 // Options configure a Store. A zero duration or size means Kafka's default.
 type Options struct {

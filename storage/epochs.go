@@ -71,7 +71,8 @@ func (l *Log) BeginEpoch(leaderEpoch int32) (startOffset int64, err error) {
 	if err := l.checkLeaderEpoch(leaderEpoch); err != nil {
 		return 0, err
 	}
-	if l.Config().syncsEveryAppend() && l.synced.Load() < l.end {
+	l.promiseSync(l.end)
+	if l.Config().waitsForSyncs() && l.synced.Load() < l.end {
 		// It copied these as a follower. No append may come to sync them, and until then they cannot commit.
 		l.store.toSync.add(l)
 	}

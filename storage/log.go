@@ -47,6 +47,8 @@ type Log struct {
 	hasFiles      atomic.Bool
 	highWatermark atomic.Int64
 	synced        atomic.Int64 // the recovery point
+	// promised is the end of the records that count only once they are synced.
+	promised atomic.Int64
 	// generation grows whenever stored batches or index entries move or go.
 	generation atomic.Uint64
 

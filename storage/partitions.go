@@ -71,7 +71,7 @@ func (l *Log) open(config *Config) error {
 		return l.fail(err)
 	}
 	l.lowerHighWatermark()
-	if config.syncsEveryAppend() {
+	if config.waitsForSyncs() {
 		// Records that were acknowledged before a crash must count again at once.
 		if err := l.sync(); err != nil {
 			return l.fail(err)

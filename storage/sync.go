@@ -13,20 +13,45 @@ const (
 	closingCheckpointBytes  = 64 << 10
 )
 
-// DurableEnd returns the offset up to which records may count as stored: the
-// log end, or the synced offset if the topic syncs every append.
+// DurableEnd returns the offset up to which records may count as stored. That is the synced
+// offset while a record that was promised a sync lacks it, and otherwise the log end.
 func (l *Log) DurableEnd() int64 {
 	if l.Config().syncsEveryAppend() {
 		return l.synced.Load()
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if synced := l.synced.Load(); synced < l.promised.Load() {
+		return synced
+	}
 	return l.end
 }
 
-// SyncIfDue blocks until the log is synced, if flush.messages asks for that.
-// Callers that arrive during one fsync share the next.
+// promiseSync keeps the records below end from counting until they are synced, if
+// sync.before.ack is on. It needs mu.
+func (l *Log) promiseSync(end int64) {
+	if l.Config().SyncBeforeAck && end > l.promised.Load() {
+		l.promised.Store(end)
+	}
+}
+
+// SyncSoon has the store sync the records that were promised it. OnChange tells when it has.
+func (l *Log) SyncSoon() {
+	if l.synced.Load() < l.promised.Load() {
+		l.store.toSync.add(l)
+	}
+}
+
+// SyncIfDue blocks until every record appended so far counts as stored.
 func (l *Log) SyncIfDue() error {
+	if promised := l.promised.Load(); l.synced.Load() < promised {
+		return l.syncTo(promised)
+	}
+	return l.FlushIfDue()
+}
+
+// FlushIfDue blocks until the log is synced, if flush.messages asks for that.
+func (l *Log) FlushIfDue() error {
 	config := l.Config()
 	due := config.FlushMessages
 	if config.syncsEveryAppend() {
@@ -39,6 +64,11 @@ func (l *Log) SyncIfDue() error {
 	if end-l.synced.Load() < due {
 		return nil
 	}
+	return l.syncTo(end)
+}
+
+// syncTo lets the callers that arrive during one fsync share the next.
+func (l *Log) syncTo(end int64) error {
 	l.turn.take()
 	defer l.turn.give()
 	if l.synced.Load() >= end {
@@ -95,7 +125,7 @@ func (l *Log) sync() error {
 }
 
 // retrySync follows a shortage that will pass. No later append may come to sync the records, and
-// with flush.messages=1 they cannot commit before that.
+// they may be unable to commit before that.
 func (l *Log) retrySync() {
 	if l.Err() == nil && l.awaitsSyncRetry.CompareAndSwap(false, true) {
 		time.AfterFunc(retryPause, func() {

@@ -107,6 +107,7 @@ func (l *Log) cutBelow(offset int64) error {
 // moveEnd brings the state in memory in line with an end that has been forced.
 func (l *Log) moveEnd(end int64) {
 	l.end, l.recent = end, nil
+	l.promised.Store(min(l.promised.Load(), end))
 	l.epochs = l.epochs.below(end)
 	if s := l.active(); s != nil {
 		l.cleaning.CleanedOffset = min(l.cleaning.CleanedOffset, s.Base)

@@ -108,6 +108,7 @@ func launchOptions(with []Option) (launch.Options, error) {
 	if o.isInMemory {
 		l.Listen, l.Network = memoryHost+":9092", network.NewMemory().Host(memoryHost)
 		l.Ephemeral, l.DataDir, l.FS = false, "data", vfs.NewMem()
+		l.Settings = launch.WithoutSync(l.Settings, "brokertest")
 	}
 	if o.brokers < 1 {
 		return l, fmt.Errorf("a cluster cannot have %d brokers", o.brokers)

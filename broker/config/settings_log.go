@@ -9,6 +9,10 @@ const (
 
 // The broker's own work on its logs.
 var (
+	SyncBeforeAck = define(areaLog, boolType, "sync.before.ack", "true",
+		"Whether this broker syncs a write with acks=all, an offset commit, a transaction's outcome and a share acknowledgement "+
+			"to disk before it counts as stored. With false, as in Kafka, a power loss on all replicas can take them. "+
+			"Kafka has no such setting.")
 	LogRetentionCheckInterval = define(areaLog, longMillis, "log.retention.check.interval.ms", "300000",
 		"How often segments are checked against their topic's retention.", atLeast(1))
 	LogCleanerEnable = define(areaLog, boolType, "log.cleaner.enable", "true",
@@ -61,7 +65,7 @@ var (
 		"No effect: segment files grow as they are written.", dynamic)
 
 	logFlushMessages = define(areaDefaults, longType, "log.flush.interval.messages", noLimit,
-		"How many records may be written before the log is synced to disk. At 1, a write is acknowledged only once it is synced.",
+		"How many records may be written before the log is synced to disk. At 1, even a write with acks=1 is acknowledged only once it is synced.",
 		dynamic, atLeast(1))
 	logFlushMs = define(areaDefaults, longType, "log.flush.interval.ms", "",
 		"How long a record may stay unsynced. If unset, log.flush.scheduler.interval.ms applies.", dynamic, atLeast(0))

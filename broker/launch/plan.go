@@ -30,6 +30,9 @@ func newPlan(options Options) (*plan, error) {
 	if options.Ephemeral && options.DataDir != "" {
 		return nil, errors.New("an ephemeral broker has no data directory; ask for one or the other")
 	}
+	if options.Ephemeral {
+		options.Settings = WithoutSync(options.Settings, "--ephemeral")
+	}
 	given, notices, err := config.Load(options.Settings)
 	if err != nil {
 		return nil, err
@@ -60,6 +63,11 @@ func newPlan(options Options) (*plan, error) {
 	return p, err
 }
 
+// WithoutSync turns sync.before.ack off, unless the settings name it.
+func WithoutSync(settings []config.Entry, origin string) []config.Entry {
+	return slices.Concat([]config.Entry{{Name: config.SyncBeforeAck.Name(), Value: "false", Origin: origin}}, settings)
+}
+
 func (p *plan) moveClientListener(address string) error {
 	host, portText, err := net.SplitHostPort(address)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
@@ -88,9 +96,12 @@ func (p *plan) namesControllers() bool {
 	return p.given.IsSet(config.QuorumVoters.Name()) || p.given.IsSet("controller.quorum.bootstrap.servers")
 }
 
-// useScratchDir keeps nothing, so it has no reason to wait for the disk.
+// useScratchDir keeps nothing, so it waits for the disk only if sync.before.ack asks.
 func (p *plan) useScratchDir(path string) {
-	p.dataDirs, p.metadataDir, p.FS = []string{path}, "", vfs.NoSync(vfs.OS())
+	p.dataDirs, p.metadataDir, p.FS = []string{path}, "", vfs.OS()
+	if !config.SyncBeforeAck.Get(p.given) {
+		p.FS = vfs.NoSync(p.FS)
+	}
 }
 
 func (p *plan) nodes() ([]node.Options, error) {

@@ -9,7 +9,7 @@ import (
 )
 
 // logConfig translates a topic's settings for storage, which knows no names.
-func logConfig(topic *config.ResourceValues) *storage.Config {
+func logConfig(topic *config.ResourceValues, broker *config.Values) *storage.Config {
 	segmentBytes := config.TopicSegmentBytes.Get(topic)
 	if forTests := config.TopicInternalSegmentBytes.Get(topic); forTests > 0 {
 		segmentBytes = forTests
@@ -34,6 +34,7 @@ func logConfig(topic *config.ResourceValues) *storage.Config {
 
 		FlushMessages: config.TopicFlushMessages.Get(topic),
 		FlushMs:       config.TopicFlushMs.Get(topic),
+		SyncBeforeAck: config.SyncBeforeAck.Get(broker),
 
 		Rules: batchRules(topic),
 	}

@@ -43,7 +43,7 @@ func (n *Node) startReplicas() {
 func (n *Node) topicSettings(image *metadata.Image, topic string) replica.TopicSettings {
 	values := n.settings.topic(image, topic)
 	return replica.TopicSettings{
-		Log:               logConfig(values),
+		Log:               logConfig(values, n.Settings),
 		MinISR:            api.MinISRSetting(values),
 		LeaderThrottled:   config.TopicLeaderThrottledReplicas.Get(values),
 		FollowerThrottled: config.TopicFollowerThrottledReplicas.Get(values),

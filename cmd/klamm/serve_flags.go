@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,7 @@ type serveFlags struct {
 	listen    string
 	dataDir   string
 	ephemeral bool
+	sync      string
 	brokers   int
 	topics    []string
 	seed      string
@@ -43,6 +45,7 @@ func (f *serveFlags) define(command *cobra.Command) {
 	flags.StringVar(&f.listen, "listen", "", "`HOST:PORT` for clients (default localhost:9092)")
 	flags.StringVar(&f.dataDir, "data-dir", "", "keep the data in `DIR` (default ./klamm-data)")
 	flags.BoolVar(&f.ephemeral, "ephemeral", false, "keep nothing after exit")
+	flags.StringVar(&f.sync, "sync", "", "sync acks=all writes to disk before the reply: `MODE` is on or off (default on, and off with --ephemeral)")
 	flags.IntVar(&f.brokers, "brokers", 1, "run a cluster of `N` brokers, on consecutive ports")
 	flags.StringArrayVar(&f.topics, "topic", nil, "create `NAME[:PARTITIONS[:REPLICAS]]` unless it exists; repeatable")
 	flags.StringVar(&f.seed, "seed", "", "declare topics, settings, users, ACLs and first records in a YAML or JSON `FILE` (default $"+seedVariable+")")
@@ -104,6 +107,14 @@ func (f *serveFlags) settings(files []string, file *seed.File, env config.Enviro
 			return nil, fmt.Errorf("--override %q: write it as KEY=VALUE", override)
 		}
 		sources.Overrides = append(sources.Overrides, config.Entry{Name: name, Value: value, Origin: "--override"})
+	}
+	switch f.sync {
+	case "":
+	case "on", "off":
+		sources.Overrides = append(sources.Overrides,
+			config.Entry{Name: config.SyncBeforeAck.Name(), Value: strconv.FormatBool(f.sync == "on"), Origin: "--sync"})
+	default:
+		return nil, fmt.Errorf("--sync %q: choose on or off", f.sync)
 	}
 	return sources.Gather()
 }
