@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"runtime/debug"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -23,6 +24,30 @@ const (
 	windowBytes = 64 << 10
 )
 
+// origin says whose limits a batch is read under. What this process can afford
+// may refuse a client's batch. It never applies to a stored one, which a process
+// with more memory, or another broker, may have accepted.
+type origin uint8
+
+const (
+	fromClient origin = iota
+	fromLog
+)
+
+func (o origin) inflatedBytes() int {
+	if o == fromLog {
+		return maxStoredInflatedBytes
+	}
+	return MaxInflatedBytes
+}
+
+func (o origin) zstdMemoryBytes() int {
+	if o == fromLog {
+		return maxZstdWindowBytes
+	}
+	return int(min(maxZstdWindowBytes, max(debug.SetMemoryLimit(-1)/8, commonZstdWindowBytes))) // -1 only reads the limit
+}
+
 var errInflatesTooFar = protocol.Errorf(kerr.MessageTooLarge,
 	"the batch inflates to more than the limit of %d bytes", MaxInflatedBytes)
 
@@ -38,8 +63,8 @@ type cursor struct {
 	err      error
 }
 
-func (c *cursor) open(b Batch, limitBytes int) {
-	c.codec, c.limit = b.Codec(), limitBytes
+func (c *cursor) open(b Batch, from origin) {
+	c.codec, c.limit = b.Codec(), from.inflatedBytes()
 	switch {
 	case b.Count() < 0:
 		c.fail(invalid("the batch has %d records", b.Count()))
@@ -48,7 +73,7 @@ func (c *cursor) open(b Batch, limitBytes int) {
 	default:
 		var err error
 		c.inflater = getInflater()
-		if c.unread, c.source, err = c.inflater.open(c.codec, b[HeaderSize:]); err != nil {
+		if c.unread, c.source, err = c.inflater.open(c.codec, b[HeaderSize:], from); err != nil {
 			c.failToInflate(err)
 		}
 	}

@@ -121,7 +121,7 @@ func encode(header Batch, codec Codec, levels Levels, maxBytes int, write func(i
 // change the deltas, or return false to leave the record out.
 func copyRecords(w io.Writer, b Batch, edit func(index int32, p *prefix) bool) error {
 	var c cursor
-	c.open(b, maxStoredInflatedBytes)
+	c.open(b, fromLog)
 	defer c.close()
 	var encoded []byte
 	for index := range b.Count() {

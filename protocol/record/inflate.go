@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"runtime/debug"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
@@ -18,7 +17,7 @@ const (
 	maxPooledBytes = 4 << 20
 	// maxZstdWindowBytes is what the zstd library in clients accepts by default.
 	maxZstdWindowBytes = 128 << 20
-	// commonZstdWindowBytes is enough up to level 19. More is allowed if memory is.
+	// commonZstdWindowBytes is enough up to level 19.
 	commonZstdWindowBytes = 8 << 20
 )
 
@@ -62,7 +61,7 @@ func (f *inflater) release() {
 }
 
 // open returns the inflated data either whole or as a stream.
-func (f *inflater) open(codec Codec, compressed []byte) (whole []byte, stream io.Reader, err error) {
+func (f *inflater) open(codec Codec, compressed []byte, from origin) (whole []byte, stream io.Reader, err error) {
 	switch codec {
 	case Gzip:
 		if f.gzip == nil {
@@ -86,38 +85,55 @@ func (f *inflater) open(codec Codec, compressed []byte) (whole []byte, stream io
 		f.lz4.Reset(&f.input)
 		return nil, f.lz4, err
 	case Zstd:
-		return f.openZstd(compressed)
+		return f.openZstd(compressed, from.zstdMemoryBytes())
 	}
 	return nil, nil, errors.New("no such codec exists")
 }
 
-// openZstd inflates a batch of ordinary size in one step. Streaming needs a
-// history buffer as large as the frame's declared window, which clients set to
-// megabytes however small the batch, so it is kept for batches that need it.
-func (f *inflater) openZstd(compressed []byte) (whole []byte, stream io.Reader, err error) {
+// openZstd inflates a batch in one step if that takes less memory than streaming.
+// A stream needs a history buffer as large as the frame's declared window, which
+// clients set by the level, up to 128 MiB however small the batch.
+func (f *inflater) openZstd(compressed []byte, memoryBytes int) (whole []byte, stream io.Reader, err error) {
 	if f.zstd == nil {
-		if f.zstd, err = newZstdDecoder(); err != nil {
+		if f.zstd, err = newZstdDecoder(maxZstdWindowBytes); err != nil {
 			return nil, nil, err
 		}
 	}
 	if guess := min(maxPooledBytes, max(4*windowBytes, 16*len(compressed))); cap(f.scratch) < guess {
 		f.scratch = make([]byte, min(maxPooledBytes, 2*guess))
 	}
-	if whole, err = f.zstd.DecodeAll(compressed, f.scratch[:0]); err == nil {
-		return whole, nil, nil
+	for {
+		if whole, err = f.zstd.DecodeAll(compressed, f.scratch[:0]); err == nil {
+			return whole, nil, nil
+		}
+		larger := min(2*cap(f.scratch), memoryBytes)
+		if larger <= cap(f.scratch) || !declaresLargeWindow(compressed) {
+			break
+		}
+		f.scratch = make([]byte, larger)
 	}
-	// The decoder leaves the pool, and its history buffer with it.
-	decoder := f.zstd
-	f.zstd = nil
+	if cap(f.scratch) > maxPooledBytes {
+		f.scratch = nil
+	}
+	// This decoder is not pooled, and so neither is its history buffer.
+	decoder, err := newZstdDecoder(memoryBytes)
+	if err != nil {
+		return nil, nil, err
+	}
 	f.input.Reset(compressed)
 	return nil, decoder, decoder.Reset(&f.input)
 }
 
+func declaresLargeWindow(frame []byte) bool {
+	var header zstd.Header
+	return header.Decode(frame) == nil && header.WindowSize > commonZstdWindowBytes &&
+		header.WindowSize <= maxZstdWindowBytes
+}
+
 // newZstdDecoder returns a decoder that starts no goroutine and needs no Close.
-func newZstdDecoder() (*zstd.Decoder, error) {
-	window := min(maxZstdWindowBytes, max(debug.SetMemoryLimit(-1)/8, commonZstdWindowBytes)) // -1 only reads the limit
+func newZstdDecoder(maxWindowBytes int) (*zstd.Decoder, error) {
 	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true),
-		zstd.WithDecoderMaxWindow(uint64(window)), zstd.WithDecodeAllCapLimit(true))
+		zstd.WithDecoderMaxWindow(uint64(maxWindowBytes)), zstd.WithDecodeAllCapLimit(true))
 }
 
 // firstLZ4Frame returns the part of data that a Java consumer would read, and

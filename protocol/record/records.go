@@ -34,7 +34,7 @@ func (r *Record) Headers() iter.Seq2[[]byte, []byte] {
 // does not check the CRC.
 func (b Batch) Each(fn func(*Record) error) error {
 	var c cursor
-	c.open(b, maxStoredInflatedBytes)
+	c.open(b, fromLog)
 	defer c.close()
 	var r Record
 	for range b.Count() {

@@ -156,7 +156,7 @@ func checkHeader(b Batch, maxBytes int) error {
 // checkRecords walks the records without holding any of them in memory.
 func checkRecords(b Batch, rules *Rules) (maxTimestamp int64, consecutive bool, err error) {
 	var c cursor
-	c.open(b, MaxInflatedBytes)
+	c.open(b, fromClient)
 	defer c.close()
 	maxTimestamp, consecutive = NoTimestamp, true
 	claimsLogAppendTime := b.IsLogAppendTime()
