@@ -36,7 +36,7 @@ func (p *Partition) viewFor(f *fetcher) (followerView, bool) {
 	if p.fetcher != f {
 		return followerView{}, false
 	}
-	offsets := p.log.Offsets()
+	offsets := p.log.UnbrokenOffsets()
 	return followerView{
 		position: position{
 			leaderEpoch: p.state.LeaderEpoch, lastRecordEpoch: lastRecordEpoch(p.log, offsets), start: offsets.Start, end: offsets.End,
@@ -62,13 +62,15 @@ func (p *Partition) absorb(f *fetcher, asked position, answer *kmsg.FetchRespons
 	defer p.notify()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.fetcher != f || p.state.LeaderEpoch != asked.leaderEpoch || p.log.Offsets().End != asked.end {
+	if p.fetcher != f || p.state.LeaderEpoch != asked.leaderEpoch || p.log.UnbrokenOffsets().End != asked.end {
 		return nil
 	}
-	var err error
-	switch {
-	case answer.ErrorCode != 0:
+	if answer.ErrorCode != 0 {
 		return kerr.ErrorForCode(answer.ErrorCode)
+	}
+	err := p.log.YieldRepaired()
+	switch {
+	case err != nil || p.log.Offsets().End != asked.end:
 	case answer.DivergingEpoch.EndOffset >= 0:
 		err = p.truncateLocked(EpochEnd{Epoch: answer.DivergingEpoch.Epoch, End: answer.DivergingEpoch.EndOffset})
 	case answer.LogStartOffset > asked.end:

@@ -128,6 +128,7 @@ func (m *Manager) LogEnds(ids []protocol.PartitionID) []controller.LogEnd {
 		// An epoch in which the replica led but kept no record says nothing of
 		// what it holds, so the last record's epoch is the one that counts.
 		offsets := p.log.Offsets()
+		offsets.End = p.log.EndForElection()
 		ends = append(ends, controller.LogEnd{PartitionID: id, LeaderEpoch: lastRecordEpoch(p.log, offsets), End: offsets.End})
 	}
 	return ends

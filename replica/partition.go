@@ -107,6 +107,9 @@ func (p *Partition) leadLocked() {
 		return
 	}
 	epochStart, err := p.log.BeginEpoch(p.state.LeaderEpoch)
+	if err == nil {
+		err = p.log.AcceptRepair(p.state.LeaderEpoch)
+	}
 	if err != nil {
 		p.failLocked(err)
 		return

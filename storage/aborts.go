@@ -33,34 +33,45 @@ func (s *segment) abortsBefore(offset int64) (int, error) {
 	return s.aborts.search(func(entry []byte) bool { return parseAbort(entry).markerOffset >= offset }, nil)
 }
 
-// abortViews returns views of those segments, from the given one, that hold aborts.
-func (l *Log) abortViews(first int) (views []segment) {
-	for _, s := range l.segments[first:] {
-		if s.aborts.count() > 0 {
-			views = append(views, *s)
+// abortedBetween returns the aborted transactions that overlap [from, to), which
+// lies in segment i. It needs l.mu, and releases it to read.
+func (l *Log) abortedBetween(i int, from, to int64) (aborted []AbortedTransaction, err error) {
+	collect := func(a abort) { aborted = append(aborted, a.AbortedTransaction) }
+	for done := false; !done && err == nil; i++ {
+		if i = l.nextWithAborts(i); i == len(l.segments) {
+			break
 		}
+		view := *l.segments[i]
+		err = l.unlocked(func() (err error) {
+			done, err = view.eachAbort(from, to, collect)
+			return err
+		})
+	}
+	return aborted, err
+}
+
+// abortViews returns views of the segments that hold aborts.
+func (l *Log) abortViews() (views []segment) {
+	for i := l.nextWithAborts(0); i < len(l.segments); i = l.nextWithAborts(i + 1) {
+		views = append(views, *l.segments[i])
 	}
 	return views
 }
 
-// eachAbort visits, in marker order, the aborted transactions that overlap [from, to).
-func eachAbort(views []segment, from, to int64, visit func(abort)) error {
-	for i, done := 0, false; i < len(views) && !done; i++ {
-		first, err := views[i].abortsBefore(from)
-		if err != nil {
-			return err
-		}
-		err = views[i].aborts.each(first, func(entry []byte) bool {
-			a := parseAbort(entry)
-			if a.FirstOffset < to {
-				visit(a)
-			}
-			done = a.lastStable >= to
-			return !done
-		})
-		if err != nil {
-			return err
-		}
+// eachAbort visits, in marker order, the transactions that overlap [from, to) and
+// were aborted in this segment. It is done if later segments can have no more.
+func (s *segment) eachAbort(from, to int64, visit func(abort)) (done bool, err error) {
+	first, err := s.abortsBefore(from)
+	if err != nil {
+		return false, err
 	}
-	return nil
+	err = s.aborts.each(first, func(entry []byte) bool {
+		a := parseAbort(entry)
+		if a.FirstOffset < to {
+			visit(a)
+		}
+		done = a.lastStable >= to
+		return !done
+	})
+	return done, err
 }

@@ -130,6 +130,8 @@ func (l *Log) compact(bufferBytes int64) (more bool, err error) {
 		if err = l.rebuildBadIndexes(); err == nil {
 			return false, nil
 		}
+	case isClientError(err) && l.Err() == nil:
+		l.logger().Warn("compaction stopped, and will be tried again", zap.Error(err))
 	case err == nil:
 		p.next.Swaps = l.cleaning.Swaps
 		l.cleaning, l.manifestStale = p.next, true

@@ -27,7 +27,8 @@ const crashesPerHistory = 10
 // A crash comes at any call that changes the file system, recovery's included.
 func TestCrashes(t *testing.T) {
 	tally := map[string]int{}
-	for seed := *crashSeed; tally["crashes"] < *crashCount && !t.Failed(); seed++ {
+	lacksRarest := func() bool { return *crashCount >= 600 && tally["crashes in delete"] == 0 && tally["crashes"] < 3000 }
+	for seed := *crashSeed; (tally["crashes"] < *crashCount || lacksRarest()) && !t.Failed(); seed++ {
 		synctest.Test(t, func(t *testing.T) { newSimulation(t, seed, tally).run() })
 	}
 	t.Log(tally)

@@ -94,7 +94,7 @@ func (l *Log) readFailed(cause error) error {
 	if err := l.Err(); err != nil {
 		return err
 	}
-	if isTransient(cause) || errors.Is(cause, errStale) {
+	if isTransient(cause) || errors.Is(cause, syscall.ENOMEM) || errors.Is(cause, errStale) {
 		return storageError("cannot read %v: %v", l.tp, cause)
 	}
 	err := l.fail(cause)

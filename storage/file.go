@@ -98,13 +98,21 @@ func (f *file) readAt(buffer []byte, position int64) error {
 }
 
 func (f *file) writeAt(data []byte, position int64) error {
+	if failure := f.folder.closeErr.Load(); failure != nil {
+		return *failure
+	}
 	return f.with(func(handle vfs.File) error {
 		_, err := handle.WriteAt(data, position)
 		return err
 	})
 }
 
-func (f *file) sync() error { return f.with(vfs.File.Sync) }
+func (f *file) sync() error {
+	if err := f.with(vfs.File.Sync); err != nil {
+		return err
+	}
+	return f.folder.closeFailure()
+}
 
 // cut durably shortens the file, so that the old bytes cannot reappear among
 // new ones after a power loss.

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"sync"
 
 	"github.com/klamm-io/klamm/storage/vfs"
@@ -17,10 +18,19 @@ type fileCache struct {
 	count          int
 	oldest, newest *file // the open files that nobody uses
 	closed         bool
+	closeEnded     sync.Cond
 }
 
 func newFileCache(fsys vfs.FS, limit int) *fileCache {
-	return &fileCache{fs: fsys, open: fsys.Open, limit: limit}
+	c := &fileCache{fs: fsys, open: fsys.Open, limit: limit}
+	c.closeEnded.L = &c.mu
+	return c
+}
+
+// surplusHandle has left the cache, and is closed outside its lock. The zero value is none.
+type surplusHandle struct {
+	vfs.File
+	folder *folder
 }
 
 // reuse returns the file's handle, or nil if the file must be opened.
@@ -35,16 +45,16 @@ func (c *fileCache) reuse(f *file) vfs.File {
 
 // adopt takes over a handle just opened and returns the one to use.
 func (c *fileCache) adopt(f *file, handle vfs.File) (vfs.File, error) {
-	var surplus vfs.File
-	defer func() { closeHandle(surplus) }()
+	var surplus surplusHandle
+	defer func() { c.closeHandle(surplus) }()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
 	case c.closed:
-		surplus = handle
+		surplus = c.giveUp(f, handle)
 		return nil, errStale
 	case f.handle != nil:
-		surplus = handle
+		surplus = c.giveUp(f, handle)
 		return c.addUser(f), nil
 	}
 	f.handle, f.users = handle, 1
@@ -54,7 +64,7 @@ func (c *fileCache) adopt(f *file, handle vfs.File) (vfs.File, error) {
 }
 
 func (c *fileCache) release(f *file) {
-	var surplus vfs.File
+	var surplus surplusHandle
 	c.mu.Lock()
 	switch f.users--; {
 	case f.users > 0:
@@ -65,12 +75,12 @@ func (c *fileCache) release(f *file) {
 		surplus = c.evict()
 	}
 	c.mu.Unlock()
-	closeHandle(surplus)
+	c.closeHandle(surplus)
 }
 
 // closeFile closes the file now, or when its last user is done.
 func (c *fileCache) closeFile(f *file) {
-	var surplus vfs.File
+	var surplus surplusHandle
 	c.mu.Lock()
 	if f.users > 0 {
 		f.closeWhenIdle = true
@@ -79,15 +89,19 @@ func (c *fileCache) closeFile(f *file) {
 		surplus = c.detach(f)
 	}
 	c.mu.Unlock()
-	closeHandle(surplus)
+	c.closeHandle(surplus)
 }
 
 func (c *fileCache) close() {
+	var idle []surplusHandle
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.closed, c.limit = true, 0
 	for c.oldest != nil {
-		closeHandle(c.evict())
+		idle = append(idle, c.evict())
+	}
+	c.mu.Unlock()
+	for _, surplus := range idle {
+		c.closeHandle(surplus)
 	}
 }
 
@@ -117,20 +131,25 @@ func (c *fileCache) addUser(f *file) vfs.File {
 	return f.handle
 }
 
-func (c *fileCache) evict() vfs.File {
+func (c *fileCache) evict() surplusHandle {
 	victim := c.oldest
 	if c.count <= c.limit || victim == nil {
-		return nil
+		return surplusHandle{}
 	}
 	c.unlink(victim)
 	return c.detach(victim)
 }
 
-func (c *fileCache) detach(f *file) vfs.File {
+func (c *fileCache) detach(f *file) surplusHandle {
 	handle := f.handle
 	f.handle, f.closeWhenIdle = nil, false
 	c.count--
-	return handle
+	return c.giveUp(f, handle)
+}
+
+func (c *fileCache) giveUp(f *file, handle vfs.File) surplusHandle {
+	f.folder.closing++
+	return surplusHandle{handle, f.folder}
 }
 
 func (c *fileCache) link(f *file) {
@@ -157,10 +176,33 @@ func (c *fileCache) unlink(f *file) {
 	f.older, f.newer = nil, nil
 }
 
-// closeHandle ignores the result: nothing counts as durable before an fsync,
-// which reports the same failures.
-func closeHandle(handle vfs.File) {
-	if handle != nil {
-		_ = handle.Close()
+// closeHandle keeps a failure for the folder's next write or sync. A network file
+// system reports lost writes at the close, and an fsync of a later handle succeeds.
+func (c *fileCache) closeHandle(surplus surplusHandle) {
+	if surplus.File == nil {
+		return
 	}
+	if err := surplus.Close(); err != nil {
+		// The cause is not wrapped: even if it is a lack of space, this will not pass.
+		failure := errors.New("written data may be lost, since a file failed to close: " + err.Error())
+		surplus.folder.closeErr.CompareAndSwap(nil, &failure)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	surplus.folder.closing--
+	c.closeEnded.Broadcast()
+}
+
+// closeFailure waits for the closes under way, and reports whether any of the
+// folder's has ever failed. No sync proves anything without it.
+func (d *folder) closeFailure() error {
+	d.cache.mu.Lock()
+	for d.closing > 0 {
+		d.cache.closeEnded.Wait()
+	}
+	d.cache.mu.Unlock()
+	if failure := d.closeErr.Load(); failure != nil {
+		return *failure
+	}
+	return nil
 }

@@ -18,6 +18,9 @@ type folder struct {
 	cache *fileCache
 	// holds counts the unreleased Regions in all of its files.
 	holds atomic.Int32
+	// closing counts its handles that are being closed. fileCache.mu guards it.
+	closing  int32
+	closeErr atomic.Pointer[error]
 
 	// mu guards path, and the name and staleness of each file.
 	mu   sync.RWMutex

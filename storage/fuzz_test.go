@@ -5,12 +5,14 @@ import (
 	"hash/crc32"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 // resealed gives mutated bytes a valid checksum, so that the parser behind it is reached.
@@ -27,7 +29,7 @@ func FuzzCheckpoints(f *testing.F) {
 	state.apply(transactional(1, 2, 3, "k=v"))
 	described := newSegment(0, nil, 0)
 	described.note(stamped(0, 0, "k=v"), 0)
-	f.Add(state.snapshot().encode())
+	f.Add(encodeSnapshot(f, state.snapshot()))
 	f.Add((&manifest{manifestHeader{End: 1}, epochs{{1, 0}}, []manifestSegment{described.describe()}}).encode())
 	f.Add(offsetTable{orders: 5, payments: 0}.encode())
 	f.Add(identity{1, topicID, "cluster"}.encode())
@@ -37,7 +39,8 @@ func FuzzCheckpoints(f *testing.F) {
 		roundTrip(t, data, parseOffsetTable, offsetTable.encode)
 		roundTrip(t, data, parseIdentity, identity.encode)
 		roundTrip(t, resealed(data), parseManifest, (*manifest).encode)
-		roundTrip(t, resealed(data), parseProducers, func(s producerState) []byte { s.snapshot().encodeForKafka(); return s.snapshot().encode() })
+		roundTrip(t, resealed(data), parseSnapshot, func(s snapshot) []byte { return encodeSnapshot(t, s) })
+		roundTrip(t, resealed(data), parseRepairNote, (*repairNote).encode)
 		require.Equal(t, parseCleanShutdown(data), parseCleanShutdown(encodeCleanShutdown(parseCleanShutdown(data))))
 		if id, ok := parseTopicID(data); ok {
 			again, _ := parseTopicID(encodeTopicID(id))
@@ -48,6 +51,22 @@ func FuzzCheckpoints(f *testing.F) {
 			require.Equal(t, asideStem(tp), stem)
 		}
 	})
+}
+
+func parseSnapshot(data []byte) (snapshot, error) {
+	state, err := parseProducers(unseal(data))
+	parsed := state.snapshot()
+	parsed.sort()
+	return parsed, err
+}
+
+func encodeSnapshot(t testing.TB, s snapshot) []byte {
+	dir := &folder{cache: newFileCache(vfs.NewMem(), 1), path: "."}
+	require.NoError(t, dir.writeSealed(snapshotSuffix, s.encodeForKafka, false))
+	require.NoError(t, dir.writeSealed(producersSuffix, s.encode, false))
+	data, err := dir.readFile(producersSuffix)
+	require.NoError(t, err)
+	return data
 }
 
 func roundTrip[T any](t *testing.T, data []byte, parse func([]byte) (T, error), encode func(T) []byte) {
@@ -126,6 +145,8 @@ func FuzzSegments(f *testing.F) {
 		log.stop()
 		log.inspect(log.mem, func(offline *Offline, report *Report) { require.NoError(t, offline.Repair(report, KeepIntact)) })
 		require.NoError(t, log.start())
-		require.Subset(t, contents, log.contents(ToEnd))
+		isMarker := func(text string) bool { return strings.HasSuffix(text, ":marker") } // a repair may move one
+		require.Subset(t, contents, slices.DeleteFunc(log.contents(ToEnd), isMarker))
+		require.NotContains(t, log.contents(ToLastStable), "0:k=aborted")
 	})
 }

@@ -21,6 +21,7 @@ type listing struct {
 	leftovers   []string
 	hasManifest bool
 	hasDamage   bool
+	hasRepair   bool
 }
 
 type segmentFile struct {
@@ -56,6 +57,8 @@ func (found *listing) add(entry fs.DirEntry) error {
 		found.hasManifest = true
 	case name == damageName:
 		found.hasDamage = true
+	case name == repairName:
+		found.hasRepair = true
 	case !named || offset > maxOffset:
 	case suffix == logSuffix || numbered && rest == swapSuffix:
 		info, err := entry.Info()

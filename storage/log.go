@@ -63,6 +63,9 @@ type Log struct {
 	epochs     epochs
 	producers  producerState
 	recent     recentBatches
+	catalog    catalog
+	// repair is nil unless a repair has dropped records that another replica may have.
+	repair *repairNote
 	// startMarker is the offset in the name of the .start file, 0 without one.
 	startMarker int64
 	// truncations counts the times that records were cut from the end.
@@ -147,7 +150,7 @@ func (l *Log) setHighWatermark(offset int64) {
 func (l *Log) Size() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return totalSize(l.segments)
+	return l.storedBytes()
 }
 
 func totalSize(segments []*segment) (bytes int64) {

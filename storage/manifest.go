@@ -54,7 +54,7 @@ func (s *segment) describe() manifestSegment {
 
 func (m *manifestSegment) open(dir *folder) *segment {
 	s := newSegment(m.Summary.Base, dir.file(offsetName(m.Summary.Base, logSuffix)), dir.clock.NowMs())
-	s.segmentSummary, s.uncheckedEnd = m.Summary, m.Summary.Size
+	s.segmentSummary = m.Summary
 	for i, x := range s.indexes() {
 		x.stored, x.checksum = m.Indexes[i].Bytes, m.Indexes[i].Checksum
 		if x.stored > 0 || x != &s.aborts {

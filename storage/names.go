@@ -29,6 +29,7 @@ const (
 	epochsName   = "leader-epoch-checkpoint"
 	manifestName = "klamm.manifest"
 	damageName   = "klamm.damaged"
+	repairName   = "klamm.repaired"
 
 	logSuffix         = ".log"
 	offsetIndexSuffix = ".index"

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/klamm-io/klamm/protocol/record"
 )
@@ -34,6 +35,9 @@ type pass struct {
 	// withRecords holds the producers whose current transaction has a batch in the output.
 	withRecords map[int64]bool
 	next        cleaningState
+	// pending are rewritten but not yet swapped in. segmentCount is the log's when the pass began.
+	pending      replacements
+	segmentCount int
 }
 
 type lastSent struct {
@@ -57,9 +61,10 @@ func (l *Log) beginPass() *pass {
 	l.compacting = true
 	p := &pass{
 		log: l, config: config, nowMs: now,
-		originals: slices.Clone(l.segments[:count]), abortViews: l.abortViews(0), truncations: l.truncations,
+		originals: slices.Clone(l.segments[:count]), abortViews: l.abortViews(), truncations: l.truncations,
 		firstDirty: l.firstDirtyOffset(), end: l.segmentLimit(count - 1), removalLimit: l.removalLimit,
 		lastSent: map[int64]lastSent{}, withRecords: map[int64]bool{}, next: neverCleaned,
+		segmentCount: len(l.segments),
 	}
 	for _, s := range p.originals {
 		p.sources = append(p.sources, *s)
@@ -82,6 +87,7 @@ func (l *Log) beginPass() *pass {
 func (p *pass) run(bufferBytes int64) error {
 	p.keys = newKeyMap(max(p.end-p.firstDirty, 0), bufferBytes)
 	defer p.keys.free()
+	defer func() { p.pending.abandon() }()
 	if err := p.mapKeys(); err != nil {
 		return err
 	}
@@ -91,9 +97,13 @@ func (p *pass) run(bufferBytes int64) error {
 		if err := p.rewrite(first, last); err != nil {
 			return err
 		}
-		first = last
+		if first = last; p.pending.outweighs(p.segmentCount) {
+			if err := p.commit(); err != nil {
+				return err
+			}
+		}
 	}
-	return nil
+	return p.commit()
 }
 
 var errMapFull = errors.New("the key map is full")
@@ -131,14 +141,17 @@ func (p *pass) mapKeys() error {
 // transaction that it belongs to or ends.
 func (p *pass) eachBatch(s *segment, visit func(b record.Batch, aborted *abort) error) error {
 	// Views of segments that have been swapped already are stale.
-	views := p.abortViews
-	for len(views) > 0 && views[0].Base < s.Base {
-		views = views[1:]
-	}
+	first := sort.Search(len(p.abortViews), func(i int) bool { return p.abortViews[i].Base >= s.Base })
 	aborts := map[int64][]abort{}
-	err := eachAbort(views, s.Base, s.End, func(a abort) { aborts[a.ProducerID] = append(aborts[a.ProducerID], a) })
-	if err != nil {
-		return err
+	collect := func(a abort) { aborts[a.ProducerID] = append(aborts[a.ProducerID], a) }
+	for i := first; i < len(p.abortViews); i++ {
+		done, err := p.abortViews[i].eachAbort(s.Base, s.End, collect)
+		if err != nil {
+			return err
+		}
+		if done {
+			break
+		}
 	}
 	scan := s.scan(0, true)
 	defer scan.close()
@@ -151,7 +164,7 @@ func (p *pass) eachBatch(s *segment, visit func(b record.Batch, aborted *abort) 
 			return err
 		}
 		if err = visit(b, nextAbort(aborts, b)); isClientError(err) {
-			return scan.damage("the records of a batch cannot be read: %v", err)
+			return scan.undecodable(err)
 		} else if err != nil {
 			return err
 		}

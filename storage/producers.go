@@ -17,12 +17,12 @@ const (
 	noSequence = -1
 )
 
-// producer is what a partition remembers of one producer id. A .producers file
-// stores it as it is laid out here.
+// producer is what a partition remembers of one producer id.
 type producer struct {
 	ID               int64
 	Epoch            int16
 	Batches          uint8 // how much of Window is in use, oldest first
+	isShared         bool  // with a snapshot, so it is copied before any change
 	CoordinatorEpoch int32
 	LastTimestamp    int64
 	TransactionStart int64 // noOffset unless a transaction is open
@@ -63,10 +63,13 @@ type transaction struct {
 // producerState is a pure function of the batches applied to it, apart from
 // expiry and the verifications in progress.
 type producerState struct {
-	byID     map[int64]*producer
-	unstable []transaction // by first offset
-	// ended counts the entries of unstable that have a marker.
-	ended         int
+	byID map[int64]*producer
+	// unstable is by first offset. Only its first entry sets the last stable
+	// offset, so settled ones behind that may linger until it has sweepAt entries.
+	unstable []transaction
+	sweepAt  int
+	// The entries of unstable before firstOpen all have a marker.
+	firstOpen     int
 	verifications map[int64]*verification
 }
 
@@ -81,6 +84,7 @@ func (s *producerState) apply(b record.Batch) (a abort, aborted bool) {
 		p = &producer{ID: b.ProducerID(), Epoch: b.ProducerEpoch(), CoordinatorEpoch: noEpoch, TransactionStart: noOffset}
 		s.add(p)
 	}
+	p = s.own(p)
 	if p.Epoch != b.ProducerEpoch() {
 		p.Epoch, p.Batches, p.Window = b.ProducerEpoch(), 0, [windowBatches]sentBatch{}
 	}
@@ -106,6 +110,16 @@ func (s *producerState) add(p *producer) {
 	s.byID[p.ID] = p
 }
 
+// own returns the producer in a form that may be changed.
+func (s *producerState) own(p *producer) *producer {
+	if p.isShared {
+		p = new(*p)
+		p.isShared = false
+		s.add(p)
+	}
+	return p
+}
+
 func (s *producerState) applyMarker(p *producer, b record.Batch) (a abort, aborted bool) {
 	marker, err := b.Marker()
 	if err != nil {
@@ -118,37 +132,46 @@ func (s *producerState) applyMarker(p *producer, b record.Batch) (a abort, abort
 	}
 	a = abort{AbortedTransaction{p.ID, p.TransactionStart}, b.BaseOffset(), b.BaseOffset() + 1}
 	p.TransactionStart = noOffset
-	for i := range s.unstable {
-		switch t := &s.unstable[i]; {
-		case t.MarkerOffset != noOffset:
-		case t.ProducerID == p.ID:
-			t.MarkerOffset = a.markerOffset
-			s.ended++
-		default:
-			a.lastStable = min(a.lastStable, t.FirstOffset)
-		}
+	i, found := slices.BinarySearchFunc(s.unstable, a.FirstOffset, func(t transaction, first int64) int {
+		return cmp.Compare(t.FirstOffset, first)
+	})
+	if found {
+		s.unstable[i].MarkerOffset = a.markerOffset
+	}
+	for s.firstOpen < len(s.unstable) && s.unstable[s.firstOpen].MarkerOffset != noOffset {
+		s.firstOpen++
+	}
+	if s.firstOpen < len(s.unstable) {
+		a.lastStable = min(a.lastStable, s.unstable[s.firstOpen].FirstOffset)
 	}
 	return a, !marker.Commit
 }
 
 // settle forgets the transactions whose markers are below offset.
 func (s *producerState) settle(offset int64) {
-	if s.ended == 0 {
-		return
+	isSettled := func(t transaction) bool { return t.MarkerOffset != noOffset && t.MarkerOffset < offset }
+	for len(s.unstable) > 0 && isSettled(s.unstable[0]) {
+		s.unstable, s.firstOpen = s.unstable[1:], max(s.firstOpen-1, 0)
 	}
-	before := len(s.unstable)
-	s.unstable = slices.DeleteFunc(s.unstable, func(t transaction) bool {
-		return t.MarkerOffset != noOffset && t.MarkerOffset < offset
-	})
-	s.ended -= before - len(s.unstable)
+	if len(s.unstable) > s.sweepAt {
+		s.unstable = slices.DeleteFunc(s.unstable, isSettled)
+		s.firstOpen, s.sweepAt = 0, 2*len(s.unstable)
+	}
 }
 
-// forgetTransactions drops every transaction, open or not.
-func (s *producerState) forgetTransactions() {
+// setTransactions replaces the transactions, open or not.
+func (s *producerState) setTransactions(unstable []transaction) {
 	for _, p := range s.byID {
-		p.TransactionStart = noOffset
+		if p.TransactionStart != noOffset {
+			s.own(p).TransactionStart = noOffset
+		}
 	}
-	s.unstable, s.ended = nil, 0
+	for _, t := range unstable {
+		if p := s.byID[t.ProducerID]; p != nil && t.MarkerOffset == noOffset {
+			s.own(p).TransactionStart = t.FirstOffset
+		}
+	}
+	s.unstable, s.firstOpen = unstable, 0
 }
 
 // expire forgets the producers not heard from since beforeMs, except in mid-transaction.
@@ -157,15 +180,6 @@ func (s *producerState) expire(beforeMs int64) {
 		return p.TransactionStart == noOffset && p.LastTimestamp <= beforeMs
 	})
 	maps.DeleteFunc(s.verifications, func(_ int64, v *verification) bool { return v.startedMs <= beforeMs })
-}
-
-func (s *producerState) sorted() []producer {
-	all := make([]producer, 0, len(s.byID))
-	for _, p := range s.byID {
-		all = append(all, *p)
-	}
-	slices.SortFunc(all, func(a, b producer) int { return cmp.Compare(a.ID, b.ID) })
-	return all
 }
 
 // ProducerInfo describes an active producer. Absent values are -1.
@@ -182,10 +196,11 @@ type ProducerInfo struct {
 // Producers lists the active producers by id.
 func (l *Log) Producers() []ProducerInfo {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	var infos []ProducerInfo
-	for _, p := range l.producers.sorted() {
+	infos := slices.Grow([]ProducerInfo(nil), len(l.producers.byID))
+	for _, p := range l.producers.byID {
 		infos = append(infos, ProducerInfo{p.ID, p.Epoch, p.lastBatch().LastSequence, p.LastTimestamp, p.CoordinatorEpoch, p.TransactionStart})
 	}
+	l.mu.Unlock()
+	slices.SortFunc(infos, func(a, b ProducerInfo) int { return cmp.Compare(a.ProducerID, b.ProducerID) })
 	return infos
 }

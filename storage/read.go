@@ -119,18 +119,9 @@ func (l *Log) read(offset int64, options ReadOptions) (Read, error) {
 		return read, nil
 	}
 	s := l.segments[i]
-	var aborts []segment
-	if options.Isolation == ToLastStable {
-		aborts = l.abortViews(i)
-	}
-	var err error
-	if s == l.active() && len(l.recent) > 0 && offset >= l.recent[0].base {
-		err = plan.locate(func(offset, maxPosition int64) (span, error) { return l.recent.find(s, offset, maxPosition), nil })
-	} else {
-		err = l.locateInFile(s, &plan)
-	}
-	if err == nil && len(aborts) > 0 && plan.size() > 0 {
-		read.Aborted, err = l.abortedBetween(aborts, offset, min(plan.to.base, plan.limit))
+	err := l.locate(s, &plan)
+	if err == nil && options.Isolation == ToLastStable && plan.size() > 0 {
+		read.Aborted, err = l.abortedBetween(i, offset, min(plan.to.base, plan.limit))
 	}
 	if err != nil {
 		return read, err
@@ -143,47 +134,18 @@ func (l *Log) read(offset int64, options ReadOptions) (Read, error) {
 	return read, nil
 }
 
-func (l *Log) abortedBetween(views []segment, from, to int64) (aborted []AbortedTransaction, err error) {
-	err = l.unlocked(func() error {
-		return eachAbort(views, from, to, func(a abort) { aborted = append(aborted, a.AbortedTransaction) })
-	})
-	return aborted, err
-}
-
-// locateInFile also verifies the checksums of bytes that predate this process,
-// so that damage takes the partition offline and is never served.
-func (l *Log) locateInFile(s *segment, plan *readPlan) error {
-	view := *s
-	var from, to int64
-	err := l.unlocked(func() error {
-		if err := plan.locate(view.find); err != nil {
-			return err
-		}
-		from, to = plan.from.start(), min(plan.to.start(), view.uncheckedEnd)
-		if view.checkedFrom <= from && from <= view.checkedTo {
-			return view.verify(view.checkedTo, to)
-		}
-		return view.verify(from, to)
-	})
-	switch {
-	case err != nil || from >= to:
-	case from <= s.checkedTo && to >= s.checkedFrom:
-		s.checkedFrom, s.checkedTo = min(from, s.checkedFrom), max(to, s.checkedTo)
-	default:
-		s.checkedFrom, s.checkedTo = from, to
+// locate completes the plan, and verifies the batches that it has chosen.
+func (l *Log) locate(s *segment, plan *readPlan) (err error) {
+	if s == l.active() && len(l.recent) > 0 && plan.offset >= l.recent[0].base {
+		err = plan.locate(func(offset, maxPosition int64) (span, error) { return l.recent.find(s, offset, maxPosition), nil })
+	} else {
+		view := *s
+		err = l.unlocked(func() error { return plan.locate(view.find) })
 	}
-	return err
-}
-
-// verify checks the batches between two positions.
-func (s *segment) verify(from, to int64) error {
-	if from >= to {
-		return nil
+	if err != nil || plan.size() <= 0 {
+		return err
 	}
-	scan := s.scan(from, true)
-	defer scan.close()
-	scan.limit = to
-	return scan.skipToLimit()
+	return l.verify(s, plan.from, plan.to)
 }
 
 // errMoved means that views taken under the lock no longer describe the files.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math"
 	"strings"
-
-	"go.uber.org/zap"
 )
 
 // longJump is more offsets than a lost tail can explain. Only a jump too long
@@ -14,8 +12,8 @@ import (
 const longJump = math.MaxInt32 / 2
 
 // recovery opens a log's files. It trusts the manifest for what that describes,
-// and checks every batch after it. A bad batch below the recovery point is
-// damage, and nothing is touched. One above it is a torn tail, and is cut.
+// and checks every batch after it. A bad batch is damage, and nothing is touched,
+// unless it lies above the recovery point and is what a crash leaves (torn.go).
 type recovery struct {
 	*Log
 	found    *listing
@@ -25,7 +23,8 @@ type recovery struct {
 	// obsolete are the base offsets of segment files to delete.
 	obsolete []int64
 	// repaired says that gaps between segments are known and accepted.
-	repaired bool
+	repaired  bool
+	reindexer reindexer
 }
 
 // load runs before the log is shared, so it takes no locks.
@@ -34,8 +33,9 @@ func (l *Log) load() error {
 	if err != nil {
 		return err
 	}
-	r := &recovery{Log: l, found: found, recoveryPoint: l.synced.Load()}
-	if err := inOrder(r.readManifest, r.finishSwaps, r.removeLeftovers, r.openDescribed, r.scanTail, r.removeObsolete); err != nil {
+	r := &recovery{Log: l, found: found, recoveryPoint: l.synced.Load(), reindexer: reindexer{log: l}}
+	if err := inOrder(r.checkDamageNote, r.readManifest, r.finishSwaps, r.removeLeftovers, r.openDescribed, r.scanTail,
+		r.removeObsolete, func() error { return l.readRepairNote(found) }); err != nil {
 		return err
 	}
 	l.epochs.dropBelow(l.start)
@@ -47,11 +47,22 @@ func (l *Log) load() error {
 	return nil
 }
 
-func (r *recovery) readManifest() error {
-	if r.found.hasDamage {
-		note, _ := r.folder.readFile(damageName)
-		return fmt.Errorf("damage was found earlier: %q", strings.TrimSpace(string(note)))
+func (r *recovery) checkDamageNote() error {
+	if !r.found.hasDamage {
+		return nil
 	}
+	note, err := r.folder.readFile(damageName)
+	switch {
+	case err != nil:
+		return err
+	case strings.Contains(string(note), "the records of a batch cannot be read"):
+		// The first release wrote this about intact batches that it lacked the memory to decode.
+		return r.folder.remove(damageName)
+	}
+	return fmt.Errorf("damage was found earlier: %q", strings.TrimSpace(string(note)))
+}
+
+func (r *recovery) readManifest() error {
 	m, err := r.folder.readManifest(r.found)
 	if errors.Is(err, errBrokenSeal) {
 		r.logger().Warn("reading the whole log, because its manifest is damaged")
@@ -161,7 +172,7 @@ func (r *recovery) rebuildIfIndexMissing(s *segment) error {
 		case x.stored == 0:
 			x.file, r.manifestStale = nil, true
 		default:
-			return r.rebuildIndexes(len(r.segments) - 1)
+			return r.reindexer.rebuild(len(r.segments) - 1)
 		}
 	}
 	return nil
@@ -171,6 +182,7 @@ func (r *recovery) rebuildIfIndexMissing(s *segment) error {
 func (r *recovery) scanTail() error {
 	files := r.found.segments
 	var flaw error
+	var activeBytes int64
 	// Below the log start, retention may have deleted any of the files.
 	for len(files) > 0 && (flaw == nil || files[0].base <= r.start) {
 		f := files[0]
@@ -184,24 +196,21 @@ func (r *recovery) scanTail() error {
 		if s, flaw = r.continueWith(f); flaw != nil {
 			break
 		}
-		flaw, files = r.scanSegment(s, f), files[1:]
+		files, activeBytes = files[1:], f.size
+		flaw = r.scanSegment(s, f, files)
 	}
-	if flaw != nil && (!isDamage(flaw) || max(r.end, r.start) < r.recoveryPoint) {
+	switch isShort := max(r.end, r.start) < r.recoveryPoint; {
+	case flaw != nil && (isShort || !isDamage(flaw)):
 		return flaw
+	case isShort:
+		return r.shortOfRecoveryPoint()
+	case flaw != nil:
+		if err := r.cutTornTail(flaw, activeBytes, files); err != nil {
+			return err
+		}
 	}
 	if r.end < r.start {
 		r.skipTo(r.start)
-	}
-	if r.end < r.recoveryPoint {
-		return r.shortOfRecoveryPoint()
-	}
-	for _, f := range files {
-		r.obsolete = append(r.obsolete, f.base)
-	}
-	if flaw != nil {
-		if err := r.cutTornTail(flaw); err != nil {
-			return err
-		}
 	}
 	if r.manifest == nil && len(r.snapshots) > 0 {
 		// A snapshot knows producers whose records retention has deleted.
@@ -252,7 +261,7 @@ func (r *recovery) continueWith(f segmentFile) (*segment, error) {
 	return s, nil
 }
 
-func (r *recovery) scanSegment(s *segment, f segmentFile) error {
+func (r *recovery) scanSegment(s *segment, f segmentFile, later []segmentFile) error {
 	if f.size == s.Size {
 		return nil
 	}
@@ -260,13 +269,17 @@ func (r *recovery) scanSegment(s *segment, f segmentFile) error {
 	config := r.Config()
 	scan := newScanner(s.log, s.Size, min(f.size, math.MaxInt32), s.End, true)
 	defer scan.close()
+	if len(later) > 0 {
+		scan.endOffset = later[0].base
+	}
 	for scan.next() {
 		b, err := scan.entry()
 		if err != nil {
 			return err
 		}
 		// The checksum covers neither of these fields.
-		if b.LeaderEpoch() < r.epochs.latest() || b.LastOffset()-s.Base > math.MaxInt32 {
+		if b.LeaderEpoch() < r.epochs.latest() || b.LastOffset()-s.Base > math.MaxInt32 ||
+			passesOver(r.recoveryPoint, r.start, r.end, b.LastOffset()) {
 			return scan.damage("a batch claims offset %d and leader epoch %d, which cannot come next", b.BaseOffset(), b.LeaderEpoch())
 		}
 		r.apply(s, b, config)
@@ -275,12 +288,10 @@ func (r *recovery) scanSegment(s *segment, f segmentFile) error {
 	return scan.err
 }
 
-func (r *recovery) cutTornTail(flaw error) error {
-	r.logger().Warn("cutting off records that were not completely written", zap.Int64("offset", r.end), zap.Error(flaw))
-	if s := r.active(); s != nil {
-		return s.log.cut(s.Size)
-	}
-	return nil
+// passesOver reports whether the batch after end runs past the recovery point
+// without ending there. Some batch did end there, so its offset has changed.
+func passesOver(recoveryPoint, start, end, lastOffset int64) bool {
+	return max(start, end) < recoveryPoint && recoveryPoint <= lastOffset
 }
 
 func (r *recovery) removeObsolete() error {

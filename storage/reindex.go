@@ -22,10 +22,11 @@ func (l *Log) withIndexes(use func() error) error {
 // rebuildBadIndexes checks every index afresh, since whatever harmed one has
 // often harmed others.
 func (l *Log) rebuildBadIndexes() error {
+	r := reindexer{log: l}
 	for i, s := range l.segments {
 		err := s.recheckIndexes()
 		if errors.Is(err, errBadIndex) {
-			err = l.rebuildIndexes(i)
+			err = r.rebuild(i)
 		}
 		if err != nil {
 			return err
@@ -53,21 +54,30 @@ func (s *segment) recheckIndexes() error {
 	return nil
 }
 
-// rebuildIndexes derives the indexes of segment i from its batches. They stay
-// in memory until the next checkpoint, so this works on a full disk.
-func (l *Log) rebuildIndexes(i int) error {
-	s := l.segments[i]
+// reindexer derives the indexes of a log's segments from their batches, in
+// ascending order. They stay in memory until the next checkpoint, so this works
+// on a full disk.
+type reindexer struct {
+	log *Log
+	// state has the batches of the segments before next applied.
+	state producerState
+	next  int
+}
+
+func (r *reindexer) rebuild(i int) error {
+	l, s := r.log, r.log.segments[i]
 	l.logger().Warn("rebuilding a segment's missing or damaged indexes", zap.String("file", s.log.path()))
-	var state producerState
+	state := new(producerState)
 	if s.aborts.count() > 0 {
 		// An aborted transaction can start in any earlier segment.
-		for _, earlier := range l.segments[:i] {
-			if _, err := earlier.reindexed(&state, l.Config()); err != nil {
+		for _, earlier := range l.segments[r.next:i] {
+			if _, err := earlier.reindexed(&r.state, l.Config()); err != nil {
 				return err
 			}
 		}
+		state, r.next = &r.state, i+1
 	}
-	rebuilt, err := s.reindexed(&state, l.Config())
+	rebuilt, err := s.reindexed(state, l.Config())
 	if err != nil {
 		return err
 	}
@@ -91,6 +101,7 @@ func (s *segment) reindexed(state *producerState, config *Config) (segment, erro
 	rebuilt.empty()
 	scan := s.scan(0, true)
 	defer scan.close()
+	scan.gaps = nil // the index is what cannot be trusted
 	for scan.next() {
 		b, err := scan.entry()
 		if err != nil {
@@ -102,6 +113,6 @@ func (s *segment) reindexed(state *producerState, config *Config) (segment, erro
 		}
 		state.settle(rebuilt.End)
 	}
-	rebuilt.uncheckedEnd = 0
+	rebuilt.written = s.written
 	return rebuilt, scan.err
 }

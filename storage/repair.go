@@ -3,12 +3,27 @@ package storage
 import (
 	"errors"
 	"fmt"
-	"strconv"
 )
 
-// droppedSuffix marks bytes that a repair took out of the log. They are kept
-// until an operator deletes them.
-const droppedSuffix = ".dropped"
+// repairStage is what klamm.damaged says while a repair is under way.
+type repairStage string
+
+const (
+	rewriting repairStage = "a repair was interrupted\n"
+	// rebuilding: the segments are final, and what told of lost markers may be gone.
+	rebuilding repairStage = "a repair was interrupted after it had rewritten the segments\n"
+)
+
+func (d *folder) repairStage(found *listing) (repairStage, error) {
+	if !found.hasDamage {
+		return "", nil
+	}
+	note, err := d.readFile(damageName)
+	if stage := repairStage(note); stage == rewriting || stage == rebuilding {
+		return stage, nil
+	}
+	return "", err
+}
 
 // RepairMode says what becomes of the intact records that follow damage.
 type RepairMode uint8
@@ -62,35 +77,50 @@ func (v *survey) repair(mode RepairMode) error {
 	dir := &l.folder
 	l.topicID = v.topicID
 	l.config.Store(DefaultConfig())
+	markers, note, err := v.planRepair(mode)
+	if err != nil {
+		return err
+	}
+	enter := func(stage repairStage) func() error {
+		return func() error {
+			if v.earlierRepair == rebuilding {
+				return nil
+			}
+			return l.dir.replace(dir.join(damageName), []byte(stage))
+		}
+	}
 	return inOrder(
-		func() error { return dir.writeFile(damageName, []byte("a repair was interrupted\n"), true) }, dir.sync,
+		enter(rewriting),
 		func() error { return l.dir.replace(dir.join(topicIDName), encodeTopicID(v.topicID)) },
-		func() error { return v.rewriteFiles(mode) }, dir.sync,
+		func() error { return l.readRepairNote(v.found) },
+		func() error { return l.writeRepairNote(note) },
+		func() error { return v.rewriteFiles(mode, markers) }, dir.sync,
+		enter(rebuilding),
 		func() error { return v.rebuild(mode) },
 		l.dir.writeCheckpoints,
 		func() error { return dir.remove(damageName) }, dir.sync,
 	)
 }
 
-func (v *survey) rewriteFiles(mode RepairMode) error {
+// rewriteFiles leaves the abort indexes, which a repeated repair needs.
+func (v *survey) rewriteFiles(mode RepairMode, markers map[int][]placedMarker) error {
 	dir := &v.log.folder
 	for _, base := range v.obsolete {
 		if err := dir.removeSegment(base); err != nil {
 			return err
 		}
 	}
-	tag := strconv.FormatInt(nowMs(), 10)
-	for _, f := range v.files {
+	for i, f := range v.files {
 		var kept []byteRange
 		for _, r := range f.intact {
 			if mode == KeepIntact || !r.afterLoss {
 				kept = append(kept, r)
 			}
 		}
-		if err := dir.remove(indexNames(f.base)...); err != nil {
+		if err := dir.remove(offsetName(f.base, offsetIndexSuffix)); err != nil {
 			return err
 		}
-		if err := dir.keepRanges(f, kept, tag); err != nil {
+		if err := dir.keepRanges(f, withMarkers(kept, markers[i])); err != nil {
 			return err
 		}
 	}
@@ -98,24 +128,28 @@ func (v *survey) rewriteFiles(mode RepairMode) error {
 }
 
 // keepRanges reduces a segment file to some of its bytes, and saves the others beside it.
-func (d *folder) keepRanges(f surveyedFile, kept []byteRange, tag string) error {
-	source, name := d.file(f.name), offsetName(f.base, logSuffix)
+func (d *folder) keepRanges(f surveyedFile, kept []byteRange) error {
+	name := offsetName(f.base, logSuffix)
+	if f.missing {
+		f.name = name
+	}
+	source := d.file(f.name)
 	defer source.invalidate()
-	droppedName := func(position int64) string { return fmt.Sprintf("%s.%s.%d%s", name, tag, position, droppedSuffix) }
 	switch {
-	case f.missing:
-		return nil
 	case len(kept) == 0 && f.size == 0:
 		return d.remove(f.name)
 	case len(kept) == 0:
-		return source.rename(droppedName(0))
-	case kept[0].from == 0 && kept[0].to == f.size:
+		return d.dropFile(source, f.base)
+	case len(kept) == 1 && kept[0].marker == nil && kept[0].from == 0 && kept[0].to == f.size:
 		return source.rename(name)
 	}
 	position := int64(0)
 	for _, r := range append(kept, byteRange{from: f.size}) {
+		if r.marker != nil {
+			continue
+		}
 		if r.from > position {
-			if err := d.copyRanges(source, droppedName(position), byteRange{from: position, to: r.from}); err != nil {
+			if err := d.saveDropped(source, f.base, byteRange{from: position, to: r.from}); err != nil {
 				return err
 			}
 		}
@@ -128,31 +162,14 @@ func (d *folder) keepRanges(f surveyedFile, kept []byteRange, tag string) error 
 	)
 }
 
-func (d *folder) copyRanges(source *file, name string, ranges ...byteRange) error {
-	target, err := d.create(name)
-	if err != nil {
-		return err
-	}
-	defer target.invalidate()
-	buffer, written := make([]byte, scanChunkBytes), int64(0)
-	for _, r := range ranges {
-		for at := r.from; at < r.to; at += scanChunkBytes {
-			chunk := buffer[:min(r.to-at, scanChunkBytes)]
-			if err := source.readAt(chunk, at); err != nil {
-				return err
-			}
-			if err := target.writeAt(chunk, written); err != nil {
-				return err
-			}
-			written += int64(len(chunk))
-		}
-	}
-	return target.sync()
-}
-
 // rebuild recovers the log from its segments alone and checkpoints it.
 func (v *survey) rebuild(mode RepairMode) (err error) {
 	l := v.log
+	for _, f := range v.files {
+		if err := l.folder.remove(indexNames(f.base)...); err != nil {
+			return err
+		}
+	}
 	r := &recovery{Log: l, repaired: true}
 	if r.found, err = l.folder.list(); err != nil {
 		return err
@@ -173,8 +190,25 @@ func (v *survey) rebuild(mode RepairMode) (err error) {
 	l.synced.Store(0)
 	l.setHighWatermark(l.highWatermark.Load())
 	l.namesUnsynced = true
-	if err := inOrder(func() error { return l.markStart(l.start) }, l.restoreProducers, l.folder.sync); err != nil {
+	if err := inOrder(func() error { return l.markStart(l.start) }, l.restoreRepairedProducers, l.folder.sync); err != nil {
 		return err
 	}
 	return errors.Join(l.checkpoint(nil), l.Err())
+}
+
+// restoreRepairedProducers takes sequences from the snapshots, which outlive
+// records, but transactions from the scan: a snapshot may know one as open whose
+// marker is gone.
+func (l *Log) restoreRepairedProducers() error {
+	scanned := l.producers
+	if err := l.restoreProducers(); err != nil || l.repair == nil {
+		return err
+	}
+	for _, t := range scanned.unstable {
+		if l.producers.byID[t.ProducerID] == nil {
+			l.producers.add(scanned.byID[t.ProducerID])
+		}
+	}
+	l.producers.setTransactions(scanned.unstable)
+	return l.removeSnapshotsAbove(l.repair.firstLost)
 }

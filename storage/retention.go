@@ -31,7 +31,7 @@ func (l *Log) retainedFrom(config *Config, now int64) (start int64) {
 	if !config.Delete {
 		return 0
 	}
-	remainingBytes := totalSize(l.segments)
+	remainingBytes := l.storedBytes()
 	for i, s := range l.segments {
 		limit := l.segmentLimit(i)
 		remainingBytes -= s.Size

@@ -37,7 +37,10 @@ type scanner struct {
 	endOffset int64
 	// gapless requires each batch to start exactly at minOffset, once that is known.
 	gapless, started bool
-	err              error
+	// gaps and epochs, if set, vouch for the two fields that a batch's checksum leaves out.
+	gaps   *gapCursor
+	epochs epochs
+	err    error
 
 	headerBytes [record.HeaderSize]byte
 	pooled      *[scanChunkBytes]byte
@@ -104,9 +107,51 @@ func (s *scanner) readHeader() error {
 		s.gapless && s.started && header.BaseOffset() != s.minOffset:
 		return s.damage("a batch claims offsets %d to %d, which cannot be here", header.BaseOffset(), header.LastOffset())
 	}
+	if err := s.checkPlace(header); err != nil {
+		return err
+	}
 	s.started = true
 	s.header, s.size, s.minOffset = header, size, header.LastOffset()+1
 	return nil
+}
+
+func (s *scanner) checkPlace(header record.Batch) error {
+	if !s.epochs.allows(header.LastOffset(), header.LeaderEpoch()) {
+		return s.damage("the batch at offset %d claims leader epoch %d, but was written in %d",
+			header.BaseOffset(), header.LeaderEpoch(), s.epochs.at(header.LastOffset()))
+	}
+	if s.gaps == nil {
+		return nil
+	}
+	allowed, err := s.gaps.allows(s.position, header.LastOffset(), s.started && header.BaseOffset() != s.minOffset)
+	if err == nil && !allowed {
+		return s.damage("a batch claims offsets %d to %d, which cannot be here", header.BaseOffset(), header.LastOffset())
+	}
+	return err
+}
+
+// isOneBatch reports whether the bytes between two positions match the checksum
+// in them, whatever their other fields say. It moves the scanner.
+func (s *scanner) isOneBatch(from, to int64) (bool, error) {
+	if to-from < record.HeaderSize {
+		return false, nil
+	}
+	data, err := s.read(from, record.HeaderSize)
+	if err != nil {
+		return false, err
+	}
+	s.headerBytes = [record.HeaderSize]byte(data)
+	s.position, s.size, s.header = from, to-from, s.headerBytes[:]
+	if err = s.checkBatch(); isDamage(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// undecodable is for a batch whose checksum holds. Its bytes are those that were
+// accepted, so a failure to decode them is this process's, and is no damage.
+func (s *scanner) undecodable(cause error) error {
+	return storageError("cannot decode the batch at offset %d in %s: %v", s.header.BaseOffset(), s.file.path(), cause)
 }
 
 func (s *scanner) checkBatch() error {

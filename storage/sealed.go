@@ -1,9 +1,13 @@
 package storage
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"io"
+	"slices"
 )
 
 // A sealed file starts with an int16 version and the CRC-32C of the rest, as
@@ -37,32 +41,87 @@ func sealChecksum(data []byte) uint32 {
 	return crc32.Update(crc, castagnoli, data[sealBytes:])
 }
 
+// sealedChunkBytes is how much of a large sealed file is in memory at a time.
+const sealedChunkBytes = 32 << 10
+
+// writeSealed is seal and writeFile for content that is too large to hold twice.
+// The writer keeps its first error, so encode need not look at any.
+func (d *folder) writeSealed(name string, encode func(*bufio.Writer), sync bool) error {
+	file, err := d.cache.fs.Create(d.join(name))
+	if err != nil {
+		return err
+	}
+	checksum := crc32.New(castagnoli)
+	body := bufio.NewWriterSize(io.MultiWriter(checksum, io.NewOffsetWriter(file, sealBytes)), sealedChunkBytes)
+	encode(body)
+	if err = body.Flush(); err == nil {
+		_, err = file.WriteAt(checksum.Sum(binary.BigEndian.AppendUint16(nil, sealedVersion)), 0)
+	}
+	if err == nil && sync {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
+}
+
 // unsealer reads the fields of a sealed file. The first failure sticks.
 type unsealer struct {
-	rest []byte
-	err  error
+	body      *bufio.Reader
+	leftBytes int64
+	err       error
 }
 
-func unseal(data []byte) *unsealer {
-	if len(data) <= sealBytes || binary.BigEndian.Uint32(data[2:]) != sealChecksum(data) {
+func unseal(data []byte) *unsealer { return unsealFile(bytes.NewReader(data), int64(len(data))) }
+
+// unsealFile reads the file once to check it, so that no damaged count is believed.
+func unsealFile(file io.ReaderAt, size int64) *unsealer {
+	if size <= sealBytes {
 		return &unsealer{err: errBrokenSeal}
 	}
-	switch version := binary.BigEndian.Uint16(data); {
-	case version > sealedVersion:
-		return &unsealer{err: errNewerFormat}
-	case version < sealedVersion:
-		return &unsealer{err: errBrokenSeal}
+	u := &unsealer{body: bufio.NewReaderSize(io.NewSectionReader(file, 0, size), int(min(size, sealedChunkBytes))), leftBytes: size}
+	header := slices.Clone(u.take(sealBytes))
+	checksum := sealChecksum(header)
+	for u.leftBytes > 0 && u.err == nil {
+		checksum = crc32.Update(checksum, castagnoli, u.take(int(min(u.leftBytes, sealedChunkBytes))))
 	}
-	return &unsealer{rest: data[sealBytes:]}
+	version := binary.BigEndian.Uint16(header)
+	if u.require(checksum == binary.BigEndian.Uint32(header[2:]) && version >= sealedVersion); u.err == nil && version > sealedVersion {
+		u.err = errNewerFormat
+	}
+	u.leftBytes = size - sealBytes
+	u.body.Reset(io.NewSectionReader(file, sealBytes, u.leftBytes))
+	return u
 }
 
-func (u *unsealer) read(field any) {
+// take returns the next bytes, valid until the next call. After a failure they are zeros.
+func (u *unsealer) take(size int) []byte {
+	var data []byte
+	if u.require(int64(size) <= u.leftBytes); u.err == nil {
+		data, u.err = u.body.Peek(size)
+	}
 	if u.err != nil {
-		return
+		return make([]byte, size)
 	}
-	n, err := binary.Decode(u.rest, binary.BigEndian, field)
-	u.rest = u.rest[n:]
-	u.require(err == nil)
+	_, u.err = u.body.Discard(size)
+	u.leftBytes -= int64(size)
+	return data
+}
+
+// read fills a fixed-size value, or a slice of such.
+func (u *unsealer) read(field any) {
+	u.leftBytes -= int64(binary.Size(field))
+	if u.require(u.leftBytes >= 0); u.err == nil {
+		u.err = binary.Read(u.body, binary.BigEndian, field)
+	}
+}
+
+// count reads the length of a list whose entries have so many bytes.
+func (u *unsealer) count(entryBytes int) int {
+	var count int32
+	u.read(&count)
+	if u.require(count >= 0 && int64(count) <= u.leftBytes/int64(entryBytes)); u.err != nil {
+		return 0
+	}
+	return int(count)
 }
 
 func (u *unsealer) require(ok bool) {
@@ -72,16 +131,14 @@ func (u *unsealer) require(ok bool) {
 }
 
 func (u *unsealer) finish() error {
-	u.require(len(u.rest) == 0)
+	u.require(u.leftBytes == 0)
 	return u.err
 }
 
 // readList reads an int32 count and that many values.
 func readList[T any](u *unsealer) []T {
-	var count int32
-	u.read(&count)
-	u.require(count >= 0 && int(count) <= len(u.rest)/binary.Size(new(T)))
-	if u.err != nil || count == 0 {
+	count := u.count(binary.Size(new(T)))
+	if count == 0 {
 		return nil
 	}
 	list := make([]T, count)

@@ -22,10 +22,8 @@ type segment struct {
 
 	createdMs int64
 	jitterMs  int64
-	// Bytes from uncheckedEnd on were written or recovered by this process.
-	// Earlier ones have their checksums verified when first read, which
-	// [checkedFrom, checkedTo) remembers.
-	uncheckedEnd, checkedFrom, checkedTo int64
+	// written and checked are the bytes that a read need not verify.
+	written, checked trustedBytes
 }
 
 // segmentSummary is what a scan of the segment would tell. The manifest stores
@@ -43,9 +41,7 @@ type segmentSummary struct {
 
 	UnindexedBytes   int64
 	IndexedTimestamp int64
-	// HasGaps is false while every offset from Base to End is present. A batch's
-	// checksum does not cover its offset, so that is what shows damage to it.
-	HasGaps bool
+	Gaps             gapKind
 }
 
 func newSegment(base int64, log *file, nowMs int64) *segment {
@@ -75,21 +71,33 @@ func indexNames(base int64) []string {
 
 // note accounts for a batch that now follows the others in the file.
 func (s *segment) note(header record.Batch, indexIntervalBytes int64) {
+	position, followsGap := s.Size, header.BaseOffset() != s.End
+	isIndexed := followsGap || s.UnindexedBytes > indexIntervalBytes
+	if isIndexed {
+		s.UnindexedBytes = 0
+	}
+	s.extend(header)
+	if isIndexed {
+		s.offsets.tail = binary.BigEndian.AppendUint32(s.offsets.tail, uint32(header.LastOffset()-s.Base))
+		s.offsets.tail = binary.BigEndian.AppendUint32(s.offsets.tail, uint32(position))
+		s.indexMaxTimestamp()
+	}
+	if followsGap && s.Gaps == noGaps {
+		s.Gaps = indexedGaps
+	}
+	s.written.add(position, s.Size, nowMs())
+}
+
+// extend is the part of note that leaves the indexes alone.
+func (s *segment) extend(header record.Batch) {
 	if s.Size == 0 {
 		s.FirstTimestamp = header.MaxTimestamp()
 	}
 	if header.MaxTimestamp() > s.MaxTimestamp {
 		s.MaxTimestamp, s.MaxTimestampOffset = header.MaxTimestamp(), header.LastOffset()
 	}
-	if s.UnindexedBytes > indexIntervalBytes {
-		s.offsets.tail = binary.BigEndian.AppendUint32(s.offsets.tail, uint32(header.LastOffset()-s.Base))
-		s.offsets.tail = binary.BigEndian.AppendUint32(s.offsets.tail, uint32(s.Size))
-		s.indexMaxTimestamp()
-		s.UnindexedBytes = 0
-	}
 	s.UnindexedBytes += int64(header.Size())
 	s.Size += int64(header.Size())
-	s.HasGaps = s.HasGaps || header.BaseOffset() != s.End
 	s.End = header.LastOffset() + 1
 }
 
@@ -143,7 +151,10 @@ func (s *segment) lastTimestamp() int64 {
 // scan walks the batches from a position, holding them to what is known of the segment.
 func (s *segment) scan(position int64, verify bool) *scanner {
 	scan := newScanner(s.log, position, s.Size, s.Base, verify)
-	scan.endOffset, scan.gapless = s.End, !s.HasGaps
+	scan.endOffset, scan.gapless = s.End, s.Gaps == noGaps
+	if s.Gaps == indexedGaps {
+		scan.gaps = &gapCursor{segment: s}
+	}
 	return scan
 }
 
@@ -218,9 +229,8 @@ func (s *segment) prefix(size int64) (segment, error) {
 	scan := s.scan(position, false)
 	defer scan.close()
 	for scan.limit = size; scan.next(); {
-		kept.note(scan.header, math.MaxInt64)
+		kept.extend(scan.header)
 	}
-	kept.HasGaps = s.HasGaps
 	if scan.err != nil {
 		return kept, scan.err
 	}
@@ -233,6 +243,6 @@ func (s *segment) prefix(size int64) (segment, error) {
 			return kept, err
 		}
 	}
-	kept.uncheckedEnd, kept.checkedFrom, kept.checkedTo = min(s.uncheckedEnd, size), 0, 0
+	kept.written, kept.checked = trustedBytes{}, trustedBytes{}
 	return kept, nil
 }

@@ -8,73 +8,15 @@ import (
 	"go.uber.org/zap"
 )
 
-// snapshot is the producer state for everything below an offset. It is written
-// only after those records are synced, so it never describes records that a
-// crash can take away.
-type snapshot struct {
-	producers []producer
-	unstable  []transaction
-}
-
-func (s *producerState) snapshot() snapshot {
-	return snapshot{s.sorted(), slices.Clone(s.unstable)}
-}
-
-// encode returns the content of a .producers file.
-func (s snapshot) encode() []byte {
-	return seal(int32(len(s.producers)), s.producers, int32(len(s.unstable)), s.unstable)
-}
-
-func parseProducers(data []byte) (producerState, error) {
-	u := unseal(data)
-	var state producerState
-	for _, p := range readList[producer](u) {
-		u.require(p.Batches <= windowBatches)
-		state.add(&p)
-	}
-	state.unstable = readList[transaction](u)
-	for _, t := range state.unstable {
-		if t.MarkerOffset != noOffset {
-			state.ended++
-		}
-	}
-	return state, u.finish()
-}
-
-// kafkaProducer is an entry of a .snapshot file, which has room for one batch.
-type kafkaProducer struct {
-	ID               int64
-	Epoch            int16
-	LastSequence     int32
-	LastOffset       int64
-	OffsetDelta      int32
-	Timestamp        int64
-	CoordinatorEpoch int32
-	TransactionStart int64
-}
-
-// encodeForKafka returns the content of a .snapshot file, which Kafka's tools read.
-func (s snapshot) encodeForKafka() []byte {
-	entries := make([]kafkaProducer, len(s.producers))
-	for i, p := range s.producers {
-		last := p.lastBatch()
-		entries[i] = kafkaProducer{
-			p.ID, p.Epoch, last.LastSequence, last.LastOffset, int32(last.LastOffset - last.BaseOffset),
-			p.LastTimestamp, p.CoordinatorEpoch, p.TransactionStart,
-		}
-	}
-	return seal(int32(len(entries)), entries)
-}
-
 // The methods below need the log's turn, which guards l.snapshots.
 
 func (l *Log) writeSnapshot(offset int64, s snapshot) error {
 	if slices.Contains(l.snapshots, offset) {
 		return nil
 	}
-	err := l.folder.writeFile(offsetName(offset, producersSuffix), s.encode(), true)
+	err := l.folder.writeSealed(offsetName(offset, producersSuffix), s.encode, true)
 	if err == nil {
-		err = l.folder.writeFile(offsetName(offset, snapshotSuffix), s.encodeForKafka(), false)
+		err = l.folder.writeSealed(offsetName(offset, snapshotSuffix), s.encodeForKafka, false)
 	}
 	if err != nil {
 		return errors.Join(err, l.removeSnapshot(offset))
@@ -114,6 +56,7 @@ func (l *Log) restoreProducers() error {
 	if err := l.removeSnapshotsAbove(l.end); err != nil {
 		return err
 	}
+	l.producers = producerState{} // two states may not fit in memory
 	state, from, err := l.newestSnapshot()
 	if err != nil {
 		return err
@@ -125,7 +68,7 @@ func (l *Log) restoreProducers() error {
 		state = producerState{}
 	case from < l.cleaning.CleanedOffset:
 		// Its transactions have been decided, and their markers may be gone.
-		state.forgetTransactions()
+		state.setTransactions(nil)
 	}
 	for _, s := range l.segments[l.segmentReaching(from):] {
 		if err := l.replay(s, from, &state); err != nil {
@@ -141,10 +84,7 @@ func (l *Log) newestSnapshot() (state producerState, offset int64, err error) {
 	for len(l.snapshots) > 0 {
 		offset = l.snapshots[len(l.snapshots)-1]
 		name := offsetName(offset, producersSuffix)
-		data, err := l.folder.readFile(name)
-		if err == nil {
-			state, err = parseProducers(data)
-		}
+		state, err = l.folder.readProducers(name)
 		if !errors.Is(err, errBrokenSeal) && !errors.Is(err, fs.ErrNotExist) {
 			return state, offset, err
 		}
@@ -168,6 +108,7 @@ func (l *Log) replay(s *segment, from int64, state *producerState) error {
 	}
 	scan := s.scan(first.start(), false)
 	defer scan.close()
+	scan.gaps = nil // a bad index could not be rebuilt halfway through
 	for scan.next() {
 		b, err := scan.entry()
 		if err != nil {

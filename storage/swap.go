@@ -2,7 +2,7 @@ package storage
 
 import (
 	"math"
-	"slices"
+	"sort"
 
 	"github.com/klamm-io/klamm/protocol/record"
 )
@@ -49,6 +49,7 @@ func (w *segmentWriter) finish() error {
 	if err := w.write(0); err != nil {
 		return err
 	}
+	w.pending = nil
 	for _, x := range w.indexes() {
 		if x.dirty {
 			if err := x.file.sync(); err != nil {
@@ -70,7 +71,7 @@ func (w *segmentWriter) abandon() {
 	}
 }
 
-// rewrite replaces the sources in [first, last) by one compacted segment.
+// rewrite makes one compacted segment of the sources in [first, last).
 func (p *pass) rewrite(first, last int) error {
 	w, err := newSegmentWriter(&p.log.folder, p.sources[first].Base, p.config)
 	if err != nil {
@@ -100,47 +101,113 @@ func (p *pass) rewrite(first, last int) error {
 	}
 	if err == nil && changed {
 		if err = w.finish(); err == nil {
-			return p.log.swap(p.originals[first:last], w, p.truncations)
+			p.pending.add(replacement{old: p.originals[first:last], written: w})
+			return nil
 		}
 	}
 	w.abandon()
 	return err
 }
 
-// swap puts a compacted segment in the place of those it was made from. Writing
-// the manifest commits it, and recovery finishes the renames after a crash.
-func (l *Log) swap(old []*segment, w *segmentWriter, truncations uint64) error {
+// replacement is a compacted segment and those that it was made from.
+type replacement struct {
+	old     []*segment
+	written *segmentWriter
+	at      int // the place of old in the log, once the swap has the turn
+}
+
+// replacements are swapped in together. A swap rewrites the manifest, so one for
+// each of many small segments would cost the square of their number.
+type replacements struct {
+	list  []replacement
+	bytes int64
+}
+
+func (r *replacements) add(next replacement) {
+	const overheadBytes = 512
+	r.list, r.bytes = append(r.list, next), r.bytes+next.written.Size+overheadBytes
+}
+
+// outweighs reports whether writing them has cost as much as a manifest will.
+func (r *replacements) outweighs(segments int) bool {
+	const manifestEntryBytes = 128
+	return r.bytes >= int64(segments)*manifestEntryBytes
+}
+
+func (r *replacements) abandon() {
+	for _, each := range r.list {
+		each.written.abandon()
+	}
+}
+
+// replaced returns a copy of all, which has an entry for each segment, with the replacements made.
+func replaced[T any](all []T, list []replacement, entry func(*segment) T) []T {
+	result, next := make([]T, 0, len(all)), 0
+	for _, r := range list {
+		result = append(append(result, all[next:r.at]...), entry(r.written.segment))
+		next = r.at + len(r.old)
+	}
+	return append(result, all[next:]...)
+}
+
+func (p *pass) commit() error {
+	pending := p.pending
+	if p.pending = (replacements{}); len(pending.list) == 0 {
+		return nil
+	}
+	return p.log.swap(pending, p.truncations)
+}
+
+// swap puts compacted segments in the place of those they were made from. Writing
+// the manifest commits them, and recovery finishes the renames after a crash.
+func (l *Log) swap(pending replacements, truncations uint64) error {
 	l.turn.take()
 	defer l.turn.give()
 	l.mu.Lock()
-	at, number := slices.Index(l.segments, old[0]), l.cleaning.Swaps+1
-	cancelled := l.truncations != truncations || l.Err() != nil
+	number, cancelled := l.cleaning.Swaps+1, l.truncations != truncations || l.Err() != nil
+	for i, r := range pending.list {
+		pending.list[i].at = sort.Search(len(l.segments), func(at int) bool { return l.segments[at].Base >= r.written.Base })
+	}
 	l.mu.Unlock()
 	if cancelled {
-		w.abandon()
+		pending.abandon()
 		return errStale
 	}
-	commit := func() error {
-		return l.checkpoint(func(m *manifest) {
-			m.Cleaning.Swaps = number
-			m.segments = slices.Replace(m.segments, at, at+len(old), w.describe())
-		})
-	}
-	err := inOrder(l.ensureManifest, func() error { return w.log.rename(swapName(w.Base, number)) }, l.folder.sync, commit)
-	if err != nil {
+	if err := l.commitSwap(pending.list, number); err != nil {
 		if l.Err() == nil {
-			w.abandon()
+			pending.abandon()
 		}
 		return err
 	}
 
-	written := *w.segment
+	var steps []func() error
+	for _, r := range pending.list {
+		view := *r.written.segment
+		steps = append(steps, func() error { return l.discard(r.old) }, view.takeFinalNames)
+	}
 	l.mu.Lock()
-	l.segments = slices.Replace(slices.Clone(l.segments), at, at+len(old), w.segment)
+	l.segments = replaced(l.segments, pending.list, func(s *segment) *segment { return s })
 	l.cleaning.Swaps = number
 	l.generation.Add(1)
 	l.mu.Unlock()
-	return l.changeFailed(inOrder(func() error { return l.discard(old) }, written.takeFinalNames, l.folder.sync))
+	return l.changeFailed(inOrder(append(steps, l.folder.sync)...))
+}
+
+func (l *Log) commitSwap(list []replacement, number int64) error {
+	if err := l.ensureManifest(); err != nil {
+		return err
+	}
+	for _, r := range list {
+		if err := r.written.log.rename(swapName(r.written.Base, number)); err != nil {
+			return err
+		}
+	}
+	if err := l.folder.sync(); err != nil {
+		return err
+	}
+	return l.checkpoint(func(m *manifest) {
+		m.Cleaning.Swaps, m.segments = number, replaced(m.segments, list, (*segment).describe)
+	})
 }
 
 // ensureManifest lets recovery tell that a swap file is not yet committed.

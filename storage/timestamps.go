@@ -54,9 +54,11 @@ func (l *Log) OffsetOfMaxTimestamp(below int64) (found TimedOffset, ok bool, err
 // maxIndexedTimestamp returns the greatest time that the indexes show for a
 // batch that ends in range, or 0.
 func (l *Log) maxIndexedTimestamp(below int64) (greatest int64, err error) {
-	for _, s := range l.segments {
+	for _, s := range l.segments[l.firstWithNewest(below):] {
 		switch {
-		case s.MaxTimestampOffset < l.start || s.Base >= below:
+		case s.Base >= below || err != nil:
+			return greatest, err
+		case s.MaxTimestampOffset < l.start:
 		case s.MaxTimestampOffset < below:
 			greatest = max(greatest, s.MaxTimestamp)
 		default:
@@ -86,10 +88,12 @@ func (l *Log) greatestSince(timestamp, below int64) (found TimedOffset, ok bool,
 // timestamp is at least *timestamp, which visit may raise, until visit returns false.
 func (l *Log) eachRecordSince(timestamp *int64, below int64, visit func(TimedOffset) bool) (err error) {
 	start := l.start
-	for i := l.segmentReaching(start); i < len(l.segments) && l.segments[i].Base < below && err == nil; i++ {
+	first := max(l.segmentReaching(start), l.firstReachingTime(*timestamp))
+	for i := first; i < len(l.segments) && l.segments[i].Base < below && err == nil; i++ {
 		if l.segments[i].MaxTimestamp >= *timestamp {
 			view := *l.segments[i]
-			err = l.unlocked(func() error { return view.eachRecordSince(timestamp, start, below, visit) })
+			history := l.epochs.between(view.Base, view.End)
+			err = l.unlocked(func() error { return view.eachRecordSince(timestamp, start, below, history, visit) })
 		}
 	}
 	if errors.Is(err, errStopScan) {
@@ -100,7 +104,7 @@ func (l *Log) eachRecordSince(timestamp *int64, below int64, visit func(TimedOff
 
 var errStopScan = errors.New("the scan has found what it sought")
 
-func (s *segment) eachRecordSince(timestamp *int64, from, below int64, visit func(TimedOffset) bool) error {
+func (s *segment) eachRecordSince(timestamp *int64, from, below int64, history epochs, visit func(TimedOffset) bool) error {
 	var entry [timeEntryBytes]byte
 	_, err := s.times.search(func(entry []byte) bool {
 		indexed, _ := s.timeEntry(entry)
@@ -116,6 +120,7 @@ func (s *segment) eachRecordSince(timestamp *int64, from, below int64, visit fun
 	}
 	scan := s.scan(first.start(), false)
 	defer scan.close()
+	scan.epochs = history
 	for *timestamp <= s.MaxTimestamp && scan.next() && scan.header.BaseOffset() < below {
 		if scan.header.MaxTimestamp() < *timestamp {
 			continue
@@ -135,7 +140,7 @@ func (s *segment) eachRecordSince(timestamp *int64, from, below int64, visit fun
 			return err
 		}
 		if err != nil {
-			return scan.damage("the records of a batch cannot be read: %v", err)
+			return scan.undecodable(err)
 		}
 	}
 	return scan.err

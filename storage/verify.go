@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/record"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -27,6 +28,8 @@ type Report struct {
 	Damage []*Damage
 	// Losses are the synced records that are gone, in order.
 	Losses []Loss
+	// Undecided are records whose transaction marker may be among the losses.
+	Undecided []*Undecided
 
 	survey *survey
 }
@@ -91,6 +94,34 @@ func (o *Offline) Verify(tp protocol.TopicPartition) (*Report, error) {
 	return report, nil
 }
 
+// EachBatch visits a partition's intact batches in order. Each is valid during its call.
+func (o *Offline) EachBatch(report *Report, visit func(record.Batch) error) error {
+	for _, f := range report.survey.files {
+		for _, r := range f.intact {
+			if err := eachBatchIn(report.survey.log.folder.file(f.name), r, visit); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func eachBatchIn(f *file, r byteRange, visit func(record.Batch) error) error {
+	defer f.invalidate()
+	scan := newScanner(f, r.from, r.to, 0, true)
+	defer scan.close()
+	for scan.next() {
+		b, err := scan.batch()
+		if err == nil {
+			err = visit(b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return scan.err
+}
+
 // survey goes through a partition as recovery does, but reads everything,
 // changes nothing and goes on past damage.
 type survey struct {
@@ -101,28 +132,38 @@ type survey struct {
 	manifest      *manifest
 	recoveryPoint int64
 
+	// earlierRepair is how far one came that was interrupted, or "".
+	earlierRepair repairStage
+
 	files    []surveyedFile
 	obsolete []int64
 	epoch    int32
+	// reached follows the last intact batch.
+	reached place
 	// lossFrom is where the loss being passed over began, or noOffset.
 	lossFrom int64
+	// lossCount is how many offsets its first batch claims, if that is above the recovery point.
+	lossCount int64
+	sites     []lossSite // one for each of Losses
+	ledger    ledger
 	// torn means that the rest was never synced, and recovery cuts it.
 	torn bool
+}
+
+// place is a position in one of a survey's files.
+type place struct {
+	file     int
+	position int64
 }
 
 // surveyedFile is a segment with the ranges of it that are intact.
 type surveyedFile struct {
 	segmentFile
 	name      string
+	number    int
 	described *manifestSegment // nil if the manifest does not have it
 	missing   bool
 	intact    []byteRange
-}
-
-type byteRange struct {
-	from, to int64
-	// afterLoss says that records are missing somewhere before it.
-	afterLoss bool
 }
 
 func (v *survey) run() (err error) {
@@ -145,8 +186,12 @@ func (v *survey) run() (err error) {
 	if v.log.topicID.IsZero() {
 		v.damage(topicIDName, 0, "it does not hold a topic id")
 	}
+	if v.earlierRepair, err = v.log.folder.repairStage(v.found); err != nil {
+		return err
+	}
 	v.chooseFiles()
 	for i := range v.files {
+		v.files[i].number = i
 		if err := v.checkFile(i); err != nil {
 			return err
 		}
@@ -155,11 +200,13 @@ func (v *survey) run() (err error) {
 	if v.End < v.recoveryPoint && v.lossFrom == noOffset {
 		v.flaw(offsetName(v.End, logSuffix), 0, fmt.Sprintf("the log ends at offset %d, but was synced up to %d", v.End, v.recoveryPoint))
 	}
-	v.endLoss(max(v.End, v.recoveryPoint))
+	// Offsets that may have been acknowledged are not given out again.
+	v.recoveryPoint = max(v.recoveryPoint, v.lossFrom+v.lossCount)
+	v.endLoss(max(v.End, v.recoveryPoint), place{file: len(v.files)})
 	if v.found.hasDamage && len(v.Damage) == 0 {
 		v.damage(damageName, 0, "it notes damage that is no longer there")
 	}
-	return nil
+	return v.judgeTransactions()
 }
 
 func (v *survey) notice(format string, args ...any) {
@@ -170,23 +217,29 @@ func (v *survey) damage(name string, position int64, reason string) {
 	v.Damage = append(v.Damage, &Damage{v.log.folder.join(name), position, reason})
 }
 
-// flaw reports bytes that are not the next batch: damage, or else a torn tail.
+// flaw reports missing bytes: damage, or else a torn tail.
 func (v *survey) flaw(name string, position int64, reason string) {
 	if max(v.End, v.Start) >= v.recoveryPoint {
 		v.notice("%s has an unfinished write at byte %d, which will be cut off", name, position)
 		v.torn = true
 		return
 	}
+	v.beginLoss(name, position, reason)
+}
+
+func (v *survey) beginLoss(name string, position int64, reason string) {
 	v.damage(name, position, reason)
 	if v.lossFrom == noOffset {
 		v.lossFrom = max(v.End, v.Start)
 	}
 }
 
-func (v *survey) endLoss(offset int64) {
+func (v *survey) endLoss(offset int64, at place) {
 	if v.lossFrom != noOffset {
-		v.Losses = append(v.Losses, Loss{v.lossFrom, max(offset, v.lossFrom)})
-		v.lossFrom = noOffset
+		loss := Loss{v.lossFrom, max(offset, v.lossFrom)}
+		v.Losses = append(v.Losses, loss)
+		v.sites = append(v.sites, lossSite{Loss: loss, from: v.reached, to: at, leaderEpoch: v.epoch})
+		v.lossFrom, v.lossCount = noOffset, 0
 	}
 }
 
@@ -203,12 +256,10 @@ func (v *survey) readManifest() (err error) {
 	}
 	for _, offset := range v.found.snapshots {
 		name := offsetName(offset, producersSuffix)
-		data, err := v.log.folder.readFile(name)
-		if err != nil {
-			return err
-		}
-		if _, err := parseProducers(data); err != nil {
+		if _, err := v.log.folder.readProducers(name); errors.Is(err, errBrokenSeal) {
 			v.notice("%s is damaged; the log takes its place", name)
+		} else if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/klamm-io/klamm/protocol/record"
 )
 
 func (v *survey) checkFile(i int) error {
@@ -35,7 +37,9 @@ func (v *survey) checkFile(i int) error {
 		v.flaw(f.name, f.size, fmt.Sprintf("the file ends too soon; %d bytes were synced", synced.Size))
 		return nil
 	}
-	err := f.described.open(&v.log.folder).recheckIndexes()
+	described := f.described.open(&v.log.folder)
+	defer described.invalidateIndexes()
+	err := described.recheckIndexes()
 	if errors.Is(err, errBadIndex) {
 		v.notice("an index of %s is missing or damaged, and will be rebuilt", f.name)
 		return nil
@@ -65,54 +69,136 @@ func (v *survey) offsetLimit(i int) int64 {
 type candidate struct {
 	base, last, position, size int64
 	epoch, count               int32
+	transactional              *transactionalBatch // nil for any other
 }
 
 func (c *candidate) follows(end int64, epoch int32) bool { return c.base >= end && c.epoch >= epoch }
 
+// fileSurvey is the part of a survey that goes through one file's batches.
+type fileSurvey struct {
+	*survey
+	*surveyedFile
+	file *file
+	gaps *gapCursor // nil unless the file's index can vouch for offsets
+}
+
 func (v *survey) checkBatches(f *surveyedFile, offsetLimit int64) error {
-	scan := newScanner(v.log.folder.file(f.name), 0, min(f.size, math.MaxInt32), f.base, true)
-	defer scan.file.invalidate()
+	s := &fileSurvey{survey: v, surveyedFile: f, file: v.log.folder.file(f.name)}
+	defer s.file.invalidate()
+	if f.described != nil && f.described.Summary.Gaps == indexedGaps {
+		s.gaps = &gapCursor{segment: f.described.open(&v.log.folder)}
+		defer s.gaps.segment.invalidateIndexes()
+	}
+	scan := newScanner(s.file, 0, min(f.size, math.MaxInt32), f.base, true)
 	defer scan.close()
 	scan.endOffset = offsetLimit
 	var pending *candidate
 	for !v.torn {
 		next, flaw, err := nextCandidate(scan, f.base)
-		if err != nil {
+		if err == nil && pending != nil {
+			err = s.judge(pending, next)
+		}
+		if err == nil && flaw != nil && !v.torn {
+			err = s.badBytes(flaw.Position, flaw.Reason)
+		}
+		if pending = next; err != nil || next == nil {
 			return err
-		}
-		if pending != nil {
-			contradicted := next != nil && !next.follows(pending.last+1, pending.epoch) && next.follows(v.End, v.epoch)
-			v.judge(f, pending, contradicted && v.End < v.recoveryPoint)
-		}
-		if flaw != nil && !v.torn {
-			v.flaw(f.name, flaw.Position, flaw.Reason)
-		}
-		if pending = next; next == nil {
-			break
 		}
 	}
 	return nil
 }
 
-func (v *survey) judge(f *surveyedFile, c *candidate, contradicted bool) {
-	if described := f.described; described != nil && c.position < described.Summary.Size {
-		// A shorter file may be what an interrupted repair has left.
-		skips := !described.Summary.HasGaps && f.size >= described.Summary.Size && v.lossFrom == noOffset && c.base != v.End
-		contradicted = contradicted || skips || c.last >= described.Summary.End
+// isTorn reports whether recovery would cut the log at a flaw, given where the batches before it end.
+func (s *fileSurvey) isTorn(position, offset int64) (bool, error) {
+	if max(offset, s.Start) < s.recoveryPoint {
+		return false, nil
 	}
-	if contradicted || !c.follows(v.End, v.epoch) {
-		v.flaw(f.name, c.position, fmt.Sprintf("a batch claims offset %d and leader epoch %d, which cannot be here", c.base, c.epoch))
-		return
+	kind, err := flawSite{s.file, position, s.size, max(offset, s.base), s.number == len(s.files)-1}.kind()
+	return kind != damaged, err
+}
+
+// badBytes reports bytes that are not the next batch: damage, or else a torn tail.
+func (s *fileSurvey) badBytes(position int64, reason string) error {
+	isTorn, err := s.isTorn(position, s.End)
+	if err != nil {
+		return err
 	}
-	v.endLoss(c.base)
-	v.End, v.epoch = c.last+1, c.epoch
-	v.Records += int64(c.count)
-	v.Bytes += c.size
-	if n := len(f.intact); n > 0 && f.intact[n-1].to == c.position {
-		f.intact[n-1].to += c.size
+	if isTorn || max(s.End, s.Start) < s.recoveryPoint {
+		s.flaw(s.name, position, reason)
+		return nil
+	}
+	s.beginLoss(s.name, position, reason)
+	header := make(record.Batch, record.HeaderSize)
+	if err := s.file.readAt(header, position); err != nil {
+		return err
+	}
+	if s.lossCount = 1; header.Magic() == 2 {
+		s.lossCount = max(1, min(int64(header.Count()), header.LastOffset()-header.BaseOffset()+1))
+	}
+	return nil
+}
+
+func (s *fileSurvey) judge(c, next *candidate) error {
+	inPlace, err := s.isInPlace(c)
+	if err == nil && inPlace && next != nil && s.contradicts(next, c) {
+		// Unless a crash has harmed the next batch, it is this one that is wrong.
+		inPlace, err = s.isTorn(c.position+c.size, c.last+1)
+	}
+	if err != nil {
+		return err
+	}
+	if !inPlace {
+		return s.badBytes(c.position, fmt.Sprintf("a batch claims offset %d and leader epoch %d, which cannot be here", c.base, c.epoch))
+	}
+	s.endLoss(c.base, place{s.number, c.position})
+	s.End, s.epoch, s.reached = c.last+1, c.epoch, place{s.number, c.position + c.size}
+	s.Records += int64(c.count)
+	s.Bytes += c.size
+	s.ledger.add(c, s.number, len(s.Losses))
+	if n := len(s.intact); n > 0 && s.intact[n-1].to == c.position {
+		s.intact[n-1].to += c.size
 	} else {
-		f.intact = append(f.intact, byteRange{c.position, c.position + c.size, len(v.Losses) > 0})
+		s.intact = append(s.intact, byteRange{from: c.position, to: c.position + c.size, afterLoss: len(s.Losses) > 0})
 	}
+	return nil
+}
+
+// contradicts reports whether the next batch fits only without c, in a field that nothing else vouches for.
+func (s *fileSurvey) contradicts(next, c *candidate) bool {
+	isDescribed := s.described != nil && c.position < s.described.Summary.Size
+	byOffset := next.base <= c.last && c.base != s.End && (s.gaps == nil || !isDescribed)
+	byEpoch := next.epoch < c.epoch && !isDescribed
+	return (byOffset || byEpoch) && next.follows(s.End, s.epoch)
+}
+
+// isInPlace holds a batch's offset and epoch to all that is known of them.
+func (s *fileSurvey) isInPlace(c *candidate) (bool, error) {
+	if !c.follows(s.End, s.epoch) {
+		return false, nil
+	}
+	// A repair removes a file's offset index before it moves the batches.
+	if s.earlierRepair != "" && !s.found.indexes[offsetName(s.base, offsetIndexSuffix)] {
+		return true, nil
+	}
+	followsBatch := s.lossFrom == noOffset
+	if s.described == nil || c.position >= s.described.Summary.Size {
+		return !followsBatch || !passesOver(s.recoveryPoint, s.Start, s.End, c.last), nil
+	}
+	summary, followsGap := s.described.Summary, followsBatch && c.base != s.End
+	switch {
+	case c.last >= summary.End || !s.manifest.epochs.allows(c.last, c.epoch):
+		return false, nil
+	case s.size < summary.Size:
+		return true, nil // positions prove nothing in a file that has lost bytes
+	case s.gaps == nil:
+		return !followsGap || summary.Gaps != noGaps, nil
+	}
+	allowed, err := s.gaps.allows(c.position, c.last, followsGap)
+	if errors.Is(err, errBadIndex) {
+		s.gaps = nil
+		return true, nil
+	}
+	return allowed, err
 }
 
 // nextCandidate returns the next batch whose checksum holds, or nil at the end,
@@ -120,8 +206,11 @@ func (v *survey) judge(f *surveyedFile, c *candidate, contradicted bool) {
 func nextCandidate(scan *scanner, base int64) (next *candidate, flaw *Damage, err error) {
 	for {
 		if scan.minOffset = base; scan.next() {
-			h := scan.header
-			return &candidate{h.BaseOffset(), h.LastOffset(), scan.position, scan.size, h.LeaderEpoch(), h.Count()}, flaw, nil
+			b, err := scan.entry()
+			if err != nil {
+				return nil, flaw, err
+			}
+			return &candidate{b.BaseOffset(), b.LastOffset(), scan.position, scan.size, b.LeaderEpoch(), b.Count(), asTransactional(b)}, flaw, nil
 		}
 		damage, damaged := errors.AsType[*Damage](scan.err)
 		if !damaged {

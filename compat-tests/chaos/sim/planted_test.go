@@ -48,8 +48,8 @@ var plantedBugs = []plantedBug{{
 	shows: "duplicate",
 }, {
 	name: "skipping the aborted index", file: "storage/read.go",
-	old:   "aborts = l.abortViews(i)",
-	new:   "aborts = nil",
+	old:   "read.Aborted, err = l.abortedBetween(",
+	new:   "_, err = l.abortedBetween(",
 	shows: "aborted",
 }, {
 	name: "electing outside the ISR", file: "replica/controller/election.go",

@@ -1,0 +1,54 @@
+package node
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage"
+)
+
+// repairWithGap damages the first record of orders on a stopped node, and drops it.
+func (c *cluster) repairWithGap(id int32) {
+	file, err := c.disks[id].Open("data/orders-0/00000000000000000000.log")
+	require.NoError(c.t, err)
+	_, err = file.WriteAt([]byte("?"), 65)
+	require.NoError(c.t, err)
+	require.NoError(c.t, file.Close())
+	offline, err := storage.OpenOffline(c.disks[id], []string{"data"})
+	require.NoError(c.t, err)
+	defer offline.Close()
+	report, err := offline.Verify(protocol.TopicPartition{Topic: orders})
+	require.NoError(c.t, err)
+	require.Equal(c.t, []storage.Loss{{From: 0, To: 1}}, report.Drops(storage.KeepIntact))
+	require.NoError(c.t, offline.Repair(report, storage.KeepIntact))
+}
+
+func TestAReplicaRepairedWithAGapDoesNotLeadWithIt(t *testing.T) {
+	for name, stop := range map[string]func(*cluster){
+		"while the others run": func(c *cluster) { c.stop(1) },
+		"after all have died":  func(c *cluster) { c.kill(1, 2, 3) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withCluster(t, nil, func(t *testing.T, c *cluster) {
+				c.createTopic(orders, ledBy(1))
+				c.produce(orders, "a", "b", "c")
+				time.Sleep(10 * time.Second) // for the high watermarks' checkpoint
+				stop(c)
+				c.repairWithGap(1)
+				if len(c.running()) == 0 {
+					c.start(1, 2, 3)
+				} else {
+					c.start(1)
+				}
+				c.awaitISR(1, 2, 3)
+				c.awaitIdenticalReplicas()
+				c.stop(2)
+				c.awaitLeader(1)
+				require.Equal(t, []string{"a", "b", "c"}, valuesOf(c.consume(3)))
+			})
+		})
+	}
+}

@@ -1,0 +1,141 @@
+package storage
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/klamm-io/klamm/protocol/record"
+)
+
+// repairNote is the content of klamm.repaired. A repair cannot know whether
+// another replica has what it drops, so it leaves that to the replica's next role.
+// One that follows a leader cuts its log at the first loss and fetches the rest.
+// One that is elected, for want of a better, makes its log the partition's history.
+type repairNote struct {
+	firstLost int64
+	// endings are for the transactions whose markers a truncating repair has cut off.
+	endings []ending
+}
+
+type ending struct {
+	ProducerID int64
+	// LastOffset is that of the transaction's last record that is left.
+	LastOffset int64
+	Commit     bool
+}
+
+func (n *repairNote) encode() []byte { return seal(n.firstLost, int32(len(n.endings)), n.endings) }
+
+func parseRepairNote(data []byte) (*repairNote, error) {
+	u, n := unseal(data), new(repairNote)
+	u.read(&n.firstLost)
+	n.endings = readList[ending](u)
+	return n, u.finish()
+}
+
+func (l *Log) readRepairNote(found *listing) error {
+	if !found.hasRepair {
+		return nil
+	}
+	data, err := l.folder.readFile(repairName)
+	if err == nil {
+		l.repair, err = parseRepairNote(data)
+	}
+	if errors.Is(err, errBrokenSeal) {
+		l.repair, err = &repairNote{}, nil // any record may be missing
+	}
+	return err
+}
+
+// writeRepairNote adds to what an earlier repair has noted, which knew more.
+func (l *Log) writeRepairNote(note *repairNote) error {
+	if note == nil {
+		return nil
+	}
+	if earlier := l.repair; earlier != nil {
+		note = &repairNote{min(earlier.firstLost, note.firstLost), slices.Concat(earlier.endings, note.endings)}
+	}
+	l.repair = note
+	return l.dir.replace(l.folder.join(repairName), note.encode())
+}
+
+func (l *Log) pendingRepair() *repairNote {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.repair
+}
+
+func (l *Log) clearRepairNote() error {
+	if err := inOrder(func() error { return l.folder.remove(repairName) }, l.folder.sync); err != nil {
+		return l.dir.writeFailed(err)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.repair = nil
+	return nil
+}
+
+// EndForElection returns the log end. A log with gaps from a repair claims less, so
+// that it loses to any replica that reaches what it knows to be committed.
+func (l *Log) EndForElection() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.repair == nil {
+		return l.end
+	}
+	return min(l.end, max(l.start, l.repair.firstLost, l.highWatermark.Load()-1))
+}
+
+// UnbrokenOffsets is Offsets for the part of the log before any gap from a repair.
+// A follower fetches from its end, so that it does not count as in sync with gaps.
+func (l *Log) UnbrokenOffsets() Offsets {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	o := l.offsets()
+	if l.repair != nil {
+		o.End = min(o.End, max(o.Start, l.repair.firstLost))
+		o.HighWatermark, o.LastStable = min(o.HighWatermark, o.End), min(o.LastStable, o.End)
+	}
+	return o
+}
+
+// YieldRepaired cuts a repaired log to its unbroken part. A follower calls it once
+// its leader has answered: until then, the rest may be the only copy.
+func (l *Log) YieldRepaired() error {
+	if l.pendingRepair() == nil {
+		return nil
+	}
+	if err := l.TruncateTo(l.UnbrokenOffsets().End); err != nil {
+		return err
+	}
+	return l.clearRepairNote()
+}
+
+// AcceptRepair is for a new leader, before it serves. It ends the transactions
+// whose markers a repair has cut off, since nobody will send those again.
+func (l *Log) AcceptRepair(leaderEpoch int32) error {
+	note := l.pendingRepair()
+	if note == nil {
+		return nil
+	}
+	for _, e := range note.endings {
+		if marker := l.markerFor(e); marker != nil {
+			if _, err := l.Append(marker, AppendOptions{LeaderEpoch: leaderEpoch, Origin: FromCoordinator}); err != nil {
+				return err
+			}
+		}
+	}
+	return inOrder(l.Sync, l.clearRepairNote)
+}
+
+// markerFor returns nil if the transaction has ended already.
+func (l *Log) markerFor(e ending) record.Batch {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p := l.producers.byID[e.ProducerID]
+	if p == nil || p.TransactionStart == noOffset || p.TransactionStart > e.LastOffset {
+		return nil
+	}
+	marker := record.Marker{ProducerID: p.ID, ProducerEpoch: p.Epoch, Commit: e.Commit, CoordinatorEpoch: p.CoordinatorEpoch}
+	return record.NewMarkerBatch(marker, l.folder.clock.NowMs())
+}
