@@ -47,7 +47,7 @@ func (n *Node) closeStore() error {
 func (n *Node) tuneStore(settings *config.Values) {
 	n.store.Tune(storage.Tuning{
 		CleanerBackoff:     config.LogCleanerBackoff.Get(settings),
-		CleanerBufferBytes: config.LogCleanerBufferBytes.Get(settings),
+		CleanerBufferBytes: n.cleanerBufferBytes(settings),
 		ProducerExpiry:     config.ProducerIDExpiration.Get(settings),
 	})
 }
