@@ -12,19 +12,23 @@ import (
 
 func newLogRepairCommand() *cobra.Command {
 	var selection logSelection
+	var transactions outcomes
 	var truncate, confirmed bool
 	command := &cobra.Command{
 		Use:   "repair DIR...",
 		Short: "Bring damaged partitions back into service",
 		Long: "Show what a repair of a stopped node's data directories would drop, and with --yes, do it.\n" +
 			"Dropped bytes are kept in the partition's directory, in files named *.dropped.\n\n" +
-			"A repair drops only the damaged batches, which suits a partition with no other replica.\n" +
-			"If another replica is healthy, use --truncate: this one then fetches the rest again, and nothing is lost.",
-		Example: "  klamm log repair klamm-data\n  klamm log repair klamm-data --partition orders-3 --truncate --yes",
+			"A repair drops only the damaged batches, and keeps the outcome of each transaction.\n" +
+			"If another replica is healthy, this one fetches what was dropped once its node runs, and nothing is lost.",
+		Example: "  klamm log repair klamm-data\n  klamm log repair klamm-data --partition orders-3 --yes",
 		RunE: func(cmd *cobra.Command, dirs []string) error {
 			mode, output, damaged := storage.KeepIntact, cmd.OutOrStdout(), 0
 			if truncate {
 				mode = storage.TruncateAtDamage
+			}
+			if err := transactions.check(&selection, dirs); err != nil {
+				return err
 			}
 			err := selection.each(dirs, func(offline *storage.Offline, report *storage.Report) error {
 				if len(report.Damage) == 0 {
@@ -33,8 +37,8 @@ func newLogRepairCommand() *cobra.Command {
 				damaged++
 				printFindings(output, report)
 				printDrops(output, report, mode)
-				if !confirmed {
-					return nil
+				if err := transactions.decide(output, offline, report); err != nil || !confirmed {
+					return err
 				}
 				err := offline.Repair(report, mode)
 				if err == nil {
@@ -47,16 +51,16 @@ func newLogRepairCommand() *cobra.Command {
 				return err
 			case damaged == 0:
 				fmt.Fprintln(output, "Nothing needs repair.")
-			case !confirmed && truncate:
-				return errors.New("nothing was changed; add --yes to repair")
 			case !confirmed:
-				return errors.New("nothing was changed; add --yes to repair, and --truncate if another replica is healthy")
+				return errors.New("nothing was changed; add --yes to repair")
 			}
 			return nil
 		},
 	}
 	selection.define(command)
 	command.Flags().BoolVar(&truncate, "truncate", false, "drop everything from the first damage on")
+	command.Flags().StringArrayVar(&transactions.committed, "commit", nil,
+		"commit the undecided records that start at `TOPIC-NUMBER:OFFSET`; repeatable")
 	command.Flags().BoolVar(&confirmed, "yes", false, "make the changes")
 	return command
 }
