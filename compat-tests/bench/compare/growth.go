@@ -61,7 +61,7 @@ func manyBytes(ctx context.Context, c *cluster, s scale) (report.Metrics, error)
 		return nil, err
 	}
 	read, err := c.time(func() error { return errors.Join(c.awaitReady(ctx), topic.Verify(ctx, writers)) })
-	return report.Metrics{"seconds": write["seconds"] + read["seconds"], "peak_mib": max(write["peak_mib"], read["peak_mib"])}, err
+	return inSequence(write, read), err
 }
 
 func backlog(ctx context.Context, c *cluster, s scale) (topic *load.Topic, writers []*load.Writer, metrics report.Metrics, err error) {

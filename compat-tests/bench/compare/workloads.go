@@ -41,7 +41,7 @@ func workloads() []workload {
 	klamm := []string{report.Klamm}
 	two := []string{report.Klamm, report.Kafka}
 	three := []string{report.Klamm, report.Kafka, report.Kfake}
-	return []workload{
+	return append([]workload{
 		{"start", three, 1, unstarted, 15, 0, startUp},
 
 		{"small", three, 1, shared, 11, 90 * s, smallRequests},
@@ -73,7 +73,7 @@ func workloads() []workload {
 		{"beside-idle-replicated", klamm, 3, fresh, 3, 0, besideIdle},
 		{"catch-up", klamm, 1, fresh, 3, 0, catchUp(fetchBacklog)},
 		{"catch-up-control", klamm, 1, fresh, 3, 0, catchUp(catBacklog)},
-	}
+	}, dimensions()...)
 }
 
 type runFunc = func(context.Context, *cluster, scale) (report.Metrics, error)

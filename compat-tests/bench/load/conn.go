@@ -140,3 +140,9 @@ func together[T any](items []T, fn func(T) error) (first error) {
 	running.Wait()
 	return first
 }
+
+// Greet returns once the broker at address has answered a request that needs no login.
+func Greet(ctx context.Context, address string) error {
+	_, err := ask[*kmsg.ApiVersionsResponse](ctx, address, &kmsg.ApiVersionsRequest{})
+	return err
+}

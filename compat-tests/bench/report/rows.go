@@ -89,6 +89,20 @@ var growths = []struct{ label, workload string }{
 	{"1,000 and 10,000 connections", "grow-connections"},
 	{"1,000 and 10,000 groups", "grow-groups"},
 	{"64 and 640 MiB stored", "grow-bytes"},
+	{"1,000 and 10,000 topics", "grow-topics"},
+	{"1,000 and 10,000 offsets of a group", "grow-offsets"},
+	{"1,000 and 10,000 members of a group", "grow-members"},
+	{"1,000 and 10,000 partitions of a share group", "grow-share-states"},
+	{"1,000 and 10,000 transactional ids", "grow-transactions"},
+	{"1,000 and 10,000 producer ids", "grow-producers"},
+	{"1,000 and 10,000 segments", "grow-segments"},
+	{"100,000 and 1,000,000 keys", "grow-keys"},
+	{"1,000 and 10,000 ACLs on a topic", "grow-acls"},
+	{"1,000 and 10,000 stored users", "grow-users"},
+	{"1,000 and 10,000 quotas", "grow-quotas"},
+	{"500 and 5,000 tokens", "grow-tokens"},
+	{"1,000 and 10,000 users in a seed file", "grow-seed"},
+	{"A line of 5 and 50 MB", "grow-line"},
 }
 
 // neighbours have each metric twice, with the prefixes alone_ and beside_.

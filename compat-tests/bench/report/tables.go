@@ -151,11 +151,14 @@ func (r *Results) growthTable() string {
 			small, large := r.figure(g.workload+"-tenth", Klamm, metric), r.figure(g.workload, Klamm, metric)
 			cells = append(cells, small.String(), large.String(), ratio(large.over(small)))
 		}
+		cpu := r.figure(g.workload, Klamm, "cpu_s").over(r.figure(g.workload+"-tenth", Klamm, "cpu_s"))
 		if cells[3] != "" {
-			lines = append(lines, cells)
+			lines = append(lines, append(cells, ratio(cpu)))
 		}
 	}
-	return markdown([]string{"Sizes", "Time, s", "At ten times", "Growth", "Peak memory, MiB", "At ten times", "Growth"}, lines)
+	return markdown([]string{
+		"Sizes", "Time, s", "At ten times", "Growth", "Peak memory, MiB", "At ten times", "Growth", "Growth of CPU time",
+	}, lines)
 }
 
 func (r *Results) neighboursTable() string {
