@@ -8,7 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
 
-	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/coordinator"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
@@ -53,7 +52,7 @@ func (n *Node) updateShard(shards coordinator.Shards, topic *metadata.Topic, bef
 			shards.Resign(index, -1)
 			return
 		}
-		maxBatchBytes := func() int { return config.TopicMaxMessageBytes.Get(n.view.Load().TopicSettings(topic.Name)) }
+		maxBatchBytes := func() int { return n.maxCoordinatorBatchBytes(topic.Name) }
 		shards.Lead(index, after.LeaderEpoch, &shardLog{n.replicas, partition, after.LeaderEpoch, maxBatchBytes})
 	}
 }

@@ -41,9 +41,7 @@ const (
 // TestServesWithin256MiB gives a broker the memory limit that it would take from
 // a container of that size, and reads its peak from the kernel.
 func TestServesWithin256MiB(t *testing.T) {
-	if os.Getenv(cappedVariable) != "" {
-		os.Args = []string{"klamm", "--http", "off", "--listen", "127.0.0.1:0", "--data-dir", os.Getenv(cappedVariable), "--topic", "t", "--log-format", "json"}
-		main()
+	if serveIfCapped() {
 		return
 	}
 	var files syscall.Rlimit
@@ -103,6 +101,16 @@ type capped struct {
 	t       *testing.T
 	pid     int
 	address string
+}
+
+// serveIfCapped is the broker, in the process that startCapped made.
+func serveIfCapped() bool {
+	if os.Getenv(cappedVariable) == "" {
+		return false
+	}
+	os.Args = []string{"klamm", "--http", "off", "--listen", "127.0.0.1:0", "--data-dir", os.Getenv(cappedVariable), "--topic", "t", "--log-format", "json"}
+	main()
+	return true
 }
 
 func startCapped(t *testing.T) *capped {
