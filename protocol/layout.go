@@ -43,6 +43,9 @@ func LayoutOf(key, version int16) *Layout {
 	return &Layout{flexible: p.newRequest().IsFlexible(), body: p.layOut(reflect.TypeOf(p.newRequest()).Elem())}
 }
 
+// IsFlexible reports whether the version has compact lengths and tagged fields.
+func (l *Layout) IsFlexible() bool { return l.flexible }
+
 // probe tries values in one place of an otherwise empty request.
 type probe struct {
 	key, version int16

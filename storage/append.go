@@ -45,7 +45,7 @@ type Appended struct {
 // Append gives a validated batch its offsets, in place, and writes it.
 func (l *Log) Append(b record.Batch, options AppendOptions) (Appended, error) {
 	config := l.Config()
-	if err := checkSize(b, config, options.Origin); err != nil {
+	if err := checkSize(b, config); err != nil {
 		return Appended{}, err
 	}
 	l.mu.Lock()
@@ -79,12 +79,10 @@ func (l *Log) Append(b record.Batch, options AppendOptions) (Appended, error) {
 	return appended, nil
 }
 
-func checkSize(b record.Batch, config *Config, origin Origin) error {
+func checkSize(b record.Batch, config *Config) error {
 	switch {
 	case b.IsControl():
 		// Refusing a marker would leave its transaction open for ever.
-	case origin == FromCoordinator && len(b) > config.Rules.MaxBytes:
-		return protocol.Errorf(kerr.MessageTooLarge, "the batch has %d bytes, but max.message.bytes is %d", len(b), config.Rules.MaxBytes)
 	case int64(len(b)) > config.SegmentBytes:
 		return protocol.Errorf(kerr.RecordListTooLarge, "the batch has %d bytes, but segment.bytes is %d", len(b), config.SegmentBytes)
 	}

@@ -140,7 +140,7 @@ func TestOversizedBatchesAreRefused(t *testing.T) {
 	_, err := f.Append(batchOf(record.NoProducer, 1, "k=v"), AppendOptions{})
 	require.ErrorIs(t, err, kerr.RecordListTooLarge)
 	_, err = f.Append(batchOf(record.NoProducer, 1, "k=v"), AppendOptions{Origin: FromCoordinator})
-	require.ErrorIs(t, err, kerr.MessageTooLarge)
+	require.ErrorIs(t, err, kerr.RecordListTooLarge)
 	f.endTransaction(1, true)
 }
 

@@ -80,13 +80,9 @@ func (c *caller) Admit(head protocol.FrameHead) (server.Admission, error) {
 }
 
 func (c *caller) admitWithinMemory(key kmsg.Key, size int) (server.Admission, error) {
-	admission, limit := server.Admission{DecodeBytes: size * decodeExpansion}, c.Limits.requestBytes
-	switch key {
-	case kmsg.Produce:
-		admission, limit = server.Admission{Pipelined: true}, c.Limits.produceBytes // Decode bounds its elements instead
-	case kmsg.Fetch, kmsg.ShareFetch, kmsg.JoinGroup, kmsg.SyncGroup: // these wait as a matter of course
-	default:
-		admission.HoldsMemory = size > smallRequestBytes || key == kmsg.DescribeConfigs
+	admission, limit := server.Admission{Pipelined: key == kmsg.Produce}, c.Limits.requestBytes
+	if admission.Pipelined {
+		limit = c.Limits.produceBytes
 	}
 	if size > limit {
 		return server.Admission{}, fmt.Errorf("the request has %d bytes; the broker's memory limit leaves room for %d", size, limit)
@@ -120,9 +116,6 @@ func (c *caller) Decode(frame []byte) error {
 	// Like Kafka, ReadFrom ignores spare bytes after the body. librdkafka sends some.
 	if err := request.ReadFrom(body); err != nil {
 		return fmt.Errorf("the request cannot be parsed: %w", err)
-	}
-	if err := c.Limits.checkElements(request, len(frame)); err != nil {
-		return err
 	}
 	dropRepeats(request)
 	c.request = request

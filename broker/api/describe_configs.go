@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -18,11 +19,11 @@ var errTooManySettings = protocol.Errorf(kerr.PolicyViolation, "the reply is ful
 
 func describeConfigs(_ context.Context, c *caller, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
 	response := kmsg.NewPtrDescribeConfigsResponse()
-	room := c.Limits.elements // each short entry of the request earns dozens of settings
+	lists := settingLists{roomBytes: c.Limits.replyBytes}
 	for _, resource := range request.Resources {
 		var settings []config.Description
 		err := errTooManySettings
-		if room > 0 {
+		if lists.roomBytes > 0 {
 			settings, err = c.describeResource(resource.ResourceType, resource.ResourceName)
 		}
 		result := kmsg.DescribeConfigsResponseResource{
@@ -34,10 +35,36 @@ func describeConfigs(_ context.Context, c *caller, request *kmsg.DescribeConfigs
 				result.Configs = append(result.Configs, describeSetting(request, setting))
 			}
 		}
-		room -= len(result.Configs)
+		result.Configs = lists.share(result.Configs)
 		response.Resources = append(response.Resources, result)
 	}
 	return response
+}
+
+type settingList = []kmsg.DescribeConfigsResponseResourceConfig
+
+// settingLists keeps a reply within its room. Each short entry of a request earns
+// dozens of settings, but most topics have the same ones, and can share a list.
+type settingLists struct {
+	recent    []settingList
+	roomBytes int
+}
+
+// share returns list, or an earlier one that is equal, and takes its cost from the room.
+func (s *settingLists) share(list settingList) settingList {
+	const maxRecent, encodedBytesPerSetting, heldBytesPerSetting = 8, 10, 128
+	count := 0
+	for _, setting := range list {
+		count += 1 + len(setting.ConfigSynonyms)
+		s.roomBytes -= len(orEmpty(setting.Documentation))
+		s.roomBytes -= (1 + len(setting.ConfigSynonyms)) * (encodedBytesPerSetting + len(setting.Name) + len(orEmpty(setting.Value)))
+	}
+	if at := slices.IndexFunc(s.recent, func(known settingList) bool { return reflect.DeepEqual(known, list) }); at >= 0 {
+		return s.recent[at]
+	}
+	s.roomBytes -= count * heldBytesPerSetting
+	s.recent = slices.Insert(s.recent[:min(len(s.recent), maxRecent-1)], 0, list)
+	return list
 }
 
 func (c *caller) describeResource(kind kmsg.ConfigResourceType, name string) ([]config.Description, error) {

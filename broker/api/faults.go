@@ -96,31 +96,13 @@ func (c *caller) impliedSubjects() (subjects []fault.Subject) {
 			subjects = append(subjects, fault.Subject{Group: orEmpty(request.GroupID), Topic: c.topicName(p.Topic), Partition: p.Partition})
 		}
 	case *kmsg.MetadataRequest:
-		for _, topic := range c.describedTopics(request) {
+		for topic := range c.describedTopics(request) {
 			for index := range topic.Partitions {
 				subjects = append(subjects, fault.Subject{Topic: topic.Name, Partition: int32(index)})
 			}
 		}
 	}
 	return subjects
-}
-
-func (c *caller) describedTopics(request *kmsg.MetadataRequest) (topics []*metadata.Topic) {
-	if asksForAllTopics(request) {
-		for topic := range c.view.Image.Topics() {
-			topics = append(topics, topic)
-		}
-	}
-	for _, wanted := range request.Topics {
-		topic := c.view.Image.Topic(orEmpty(wanted.Topic))
-		if hasTopicID(wanted) {
-			topic = c.view.Image.TopicByID(wanted.TopicID)
-		}
-		if topic != nil {
-			topics = append(topics, topic)
-		}
-	}
-	return topics
 }
 
 // injected returns the error that a fault rule gives a partition or topic, or nil.

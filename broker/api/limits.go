@@ -2,18 +2,21 @@ package api
 
 import (
 	"context"
-	"fmt"
 	"math"
-	"reflect"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
-	// maxElements bounds the list entries in one request, each of which costs a
-	// few hundred bytes by the time it is answered.
-	maxElements = 500_000
+	// maxElements bounds the list entries in one request. It lets a request name
+	// each topic and partition of the largest cluster.
+	maxElements = 2_500_000
+	// What a request may have however little memory there is. Brokers stay below
+	// these in their requests to each other.
+	minElements     = 8192
+	minRequestBytes = 2 << 20
+	maxReplyBytes   = 1 << 30
 	// maxMentions is how often a request is answered about one resource. Kafka
 	// answers every mention, so a small request can ask it for gigabytes.
 	maxMentions = 4
@@ -23,6 +26,8 @@ const (
 type Limits struct {
 	requestBytes, produceBytes int
 	elements                   int
+	// replyBytes bounds a reply that its request can multiply.
+	replyBytes int
 	// inflating has a slot for each batch that may be decompressed at one time.
 	// It is nil if there is no bound.
 	inflating chan struct{}
@@ -32,17 +37,15 @@ type Limits struct {
 // A request may take a quarter of it, and decompression a quarter.
 func LimitsWithin(memoryBytes int) Limits {
 	if memoryBytes == 0 {
-		return Limits{requestBytes: math.MaxInt, produceBytes: math.MaxInt, elements: maxElements}
+		return Limits{requestBytes: math.MaxInt, produceBytes: math.MaxInt, elements: maxElements, replyBytes: maxReplyBytes}
 	}
-	const (
-		bytesPerElement = 512
-		bytesPerInflate = 160 << 20
-	)
+	const bytesPerInflate = 160 << 20
 	quarter := memoryBytes / 4
 	return Limits{
-		requestBytes: max(quarter/decodeExpansion, smallRequestBytes),
-		produceBytes: max(quarter/2, listRequestBytes), // a frame is copied as it grows
-		elements:     min(quarter/bytesPerElement, maxElements),
+		requestBytes: max(quarter/4, minRequestBytes), // its text is copied twice more, for the request and the reply
+		produceBytes: max(quarter/2, minRequestBytes), // a frame is copied as it grows
+		elements:     min(max(quarter/bytesPerElement, minElements), maxElements),
+		replyBytes:   min(quarter/2, maxReplyBytes),
 		inflating:    make(chan struct{}, max(quarter/bytesPerInflate, 1)),
 	}
 }
@@ -59,31 +62,6 @@ func (l *Limits) inflate(ctx context.Context, work func()) error {
 	}
 	work()
 	return nil
-}
-
-// checkElements costs nothing for the usual request, which has fewer bytes than the limit.
-func (l *Limits) checkElements(request kmsg.Request, frameBytes int) error {
-	if frameBytes <= l.elements || request.Key() == kmsg.Produce.Int16() { // which is counted before it is decoded
-		return nil
-	}
-	if count := countElements(reflect.ValueOf(request).Elem()); count > l.elements {
-		return fmt.Errorf("the request's lists have %d entries; the limit is %d", count, l.elements)
-	}
-	return nil
-}
-
-func countElements(v reflect.Value) (count int) {
-	switch {
-	case v.Kind() == reflect.Struct:
-		for i := range v.NumField() {
-			count += countElements(v.Field(i))
-		}
-	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() != reflect.Uint8:
-		for i := range v.Len() {
-			count += 1 + countElements(v.Index(i))
-		}
-	}
-	return count
 }
 
 // mentions counts how often a request has named each resource.

@@ -6,15 +6,30 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
 )
 
-func TestEntriesAreCountedAtEveryDepth(t *testing.T) {
-	request := &kmsg.ElectLeadersRequest{Topics: []kmsg.ElectLeadersRequestTopic{{Partitions: make([]int32, 9)}}}
-	limits := Limits{elements: 10}
-	require.NoError(t, limits.checkElements(request, 100))
-	request.Topics = append(request.Topics, kmsg.ElectLeadersRequestTopic{})
-	require.ErrorContains(t, limits.checkElements(request, 100), "11 entries")
-	require.NoError(t, limits.checkElements(&kmsg.SASLAuthenticateRequest{SASLAuthBytes: make([]byte, 99)}, 100), "bytes are not entries")
+func TestARequestIsWeighedByItsEntries(t *testing.T) {
+	weigh := func(limits Limits, request kmsg.Request, cutBytes int) (int, error) {
+		frame := kmsg.NewRequestFormatter().AppendRequest(nil, request, 1)[protocol.SizePrefixBytes:]
+		c := &caller{Backend: &Backend{Limits: limits}, route: routes[request.Key()]}
+		c.header.Key, c.header.Version = request.Key(), request.GetVersion()
+		return c.Weigh(frame[:len(frame)-cutBytes])
+	}
+	request := &kmsg.ElectLeadersRequest{Topics: []kmsg.ElectLeadersRequestTopic{{Partitions: make([]int32, 999)}}}
+	bytes, err := weigh(Limits{elements: 1000}, request, 0)
+	require.NoError(t, err)
+	require.Equal(t, len(request.AppendTo(nil))+1000*bytesPerElement, bytes)
+	_, err = weigh(Limits{elements: 999}, request, 0)
+	require.ErrorContains(t, err, "1000 entries")
+	_, err = weigh(Limits{elements: 1000}, request, 8)
+	require.ErrorContains(t, err, "cannot be parsed")
+
+	plan := &kmsg.SyncGroupRequest{GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberAssignment: make([]byte, 1<<20)}}}
+	bytes, err = weigh(Limits{elements: 1}, plan, 0)
+	require.NoError(t, err, "bytes are not entries")
+	require.Less(t, bytes, 2<<20)
 }
 
 func TestOffsetsAreAnsweredOnlySoOften(t *testing.T) {

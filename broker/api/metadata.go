@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"iter"
 	"math"
 	"slices"
 
@@ -35,6 +36,7 @@ func describeMetadata(ctx context.Context, c *caller, request *kmsg.MetadataRequ
 
 	switch {
 	case asksForAllTopics(request):
+		response.Topics = make([]kmsg.MetadataResponseTopic, 0, image.TopicCount())
 		for topic := range image.Topics() {
 			if c.mayDescribeTopic(topic.Name) {
 				response.Topics = append(response.Topics, c.topicMetadata(request, topic))
@@ -50,6 +52,24 @@ func describeMetadata(ctx context.Context, c *caller, request *kmsg.MetadataRequ
 
 func asksForAllTopics(request *kmsg.MetadataRequest) bool {
 	return request.Topics == nil || request.Version == 0 && len(request.Topics) == 0
+}
+
+// describedTopics yields those of a request's topics that exist.
+func (c *caller) describedTopics(request *kmsg.MetadataRequest) iter.Seq[*metadata.Topic] {
+	if asksForAllTopics(request) {
+		return c.view.Image.Topics()
+	}
+	return func(yield func(*metadata.Topic) bool) {
+		for _, wanted := range request.Topics {
+			topic := c.view.Image.Topic(orEmpty(wanted.Topic))
+			if hasTopicID(wanted) {
+				topic = c.view.Image.TopicByID(wanted.TopicID)
+			}
+			if topic != nil && !yield(topic) {
+				return
+			}
+		}
+	}
 }
 
 func hasTopicID(topic kmsg.MetadataRequestTopic) bool { return topic.TopicID != protocol.UUID{} }

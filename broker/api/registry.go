@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -12,17 +13,14 @@ import (
 	"github.com/klamm-io/klamm/replica"
 )
 
-// Caps on a request's size. Decoding can take decodeExpansion times as much
-// memory, so each API gets the smallest cap that its honest use fits in.
+// Caps on a request's size.
 const (
 	// smallRequestBytes is for requests of a few fields.
 	smallRequestBytes = 128 << 10
-	// listRequestBytes is for requests that list topics, groups or settings.
-	listRequestBytes = 2 << 20
-	// bulkRequestBytes is for requests that may list every partition of a broker.
-	bulkRequestBytes = 8 << 20
-
-	decodeExpansion = 100
+	// listRequestBytes is for requests that list topics, partitions, groups or
+	// settings. They have no cap of their own: Weigh bounds what they cost.
+	listRequestBytes = math.MaxInt32
+	bulkRequestBytes = listRequestBytes
 )
 
 // spec says what an API accepts.

@@ -27,6 +27,7 @@ func shareFetch(ctx context.Context, c *caller, request *kmsg.ShareFetchRequest)
 		return &kmsg.ShareFetchResponse{ErrorCode: protocol.Code(err)}
 	}
 	request.MaxBytes = min(request.MaxBytes, int32(c.fetchAllowance(config.FetchMaxBytes.Get(c.view.Settings))))
+	request.MaxBytes = min(request.MaxBytes, int32(c.Limits.replyBytes/16)) // unlike a Fetch, it copies its records
 	response := c.Shares.Fetch(ctx, c.shareCaller(ctx, request.GroupID), request)
 	var hints leaderHints
 	fetchedBytes := 0

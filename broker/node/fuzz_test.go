@@ -35,7 +35,10 @@ func dispatch(ctx context.Context, handler server.Handler, frame []byte) bool {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Millisecond)
 	defer cancel()
 	head := protocol.ParseFrameHead(append(binary.BigEndian.AppendUint32(nil, uint32(len(frame))), frame[:4]...))
-	if _, err := handler.Admit(head); err != nil || handler.Decode(append([]byte(nil), frame...)) != nil {
+	if _, err := handler.Admit(head); err != nil {
+		return false
+	}
+	if _, err := handler.Weigh(frame); err != nil || handler.Decode(append([]byte(nil), frame...)) != nil {
 		return false
 	}
 	var reply protocol.Reply

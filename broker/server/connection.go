@@ -44,6 +44,7 @@ type connection struct {
 
 	head   protocol.FrameHead // of the request in hand
 	lease  lease
+	turn   turn
 	reply  protocol.Reply
 	sender sender
 	queue  replyQueue
@@ -125,7 +126,11 @@ func (c *connection) serveRequest() (err error) {
 		return err
 	}
 	defer frame.free()
-	if err := c.lease.take(c.ctx, admission.DecodeBytes); err != nil {
+	decodeBytes, err := c.handler.Weigh(frame.bytes)
+	if err != nil {
+		return err
+	}
+	if err := c.lease.take(c.ctx, decodeBytes); err != nil {
 		return streamError{err}
 	}
 	if err := c.handler.Decode(frame.bytes); err != nil {
@@ -135,7 +140,7 @@ func (c *connection) serveRequest() (err error) {
 	if admission.Pipelined {
 		return c.runPipelined()
 	}
-	return c.runAlone(admission.HoldsMemory)
+	return c.runAlone(c.handler.AnswersAtLength())
 }
 
 // rest holds a throttled client back, while it holds no memory.
@@ -179,15 +184,24 @@ func (c *connection) runPipelined() error {
 
 // runAlone gives the request Kafka's semantics: it sees the full effect of every
 // request before it, and none after it starts until it is answered.
-func (c *connection) runAlone(holdsMemory bool) error {
-	if !holdsMemory || !c.queue.isEmpty() {
+func (c *connection) runAlone(isLong bool) (err error) {
+	if !isLong || !c.queue.isEmpty() {
 		c.lease.release() // a request that waits must not hold memory that others wait for
 	}
 	c.queue.drain()
-	_, err := c.runWatched(false)
+	if isLong {
+		if c.turn, err = c.server.longReplies.awaitTurn(c.ctx, c.head.Key); err != nil {
+			return streamError{err}
+		}
+		defer c.turn.end()
+	}
+	_, err = c.runWatched(false)
 	c.lease.release()
 	if _, isFarewell := errors.AsType[farewellError](err); err != nil && !isFarewell {
 		return err
+	}
+	if isLong {
+		return cmp.Or(err, c.sendLong())
 	}
 	return cmp.Or(err, c.sender.send(&c.reply))
 }

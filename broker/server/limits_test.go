@@ -78,9 +78,8 @@ func TestASlowRequestIsServedButATrickleIsNot(t *testing.T) {
 
 type holding struct{ scripted }
 
-func (*holding) Admit(protocol.FrameHead) (Admission, error) {
-	return Admission{DecodeBytes: 8 << 20, HoldsMemory: true}, nil
-}
+func (*holding) Weigh([]byte) (int, error) { return 8 << 20, nil }
+func (*holding) AnswersAtLength() bool     { return true }
 
 func TestLargeRequestsRunInTurnUnlessOneWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

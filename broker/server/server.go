@@ -30,16 +30,21 @@ type Peer struct {
 }
 
 // Handler serves one connection, from one goroutine. For each request the
-// server calls Admit, Decode and Run in turn. An error from any of them closes
-// the connection without a reply, once earlier replies have been sent.
+// server calls Admit, Weigh, Decode and Run in turn. An error from any of them
+// closes the connection without a reply, once earlier replies have been sent.
 type Handler interface {
 	// Admit judges a request before its body is read.
 	Admit(head protocol.FrameHead) (Admission, error)
+	// Weigh returns about the most memory that decoding and answering a frame take.
+	Weigh(frame []byte) (decodeBytes int, err error)
 	// Decode parses the frame, which stays valid until Run returns.
 	Decode(frame []byte) error
 	// WaitsInRun reports whether a decoded request must wait for other requests
 	// before it can have a Finish, though it is pipelined.
 	WaitsInRun() bool
+	// AnswersAtLength reports whether a decoded request may have a long reply. It
+	// then takes turns, and stays in the budget unless it turns out to wait.
+	AnswersAtLength() bool
 	// Run carries the request out and encodes its reply, if it has one. A
 	// pipelined request may instead return a Finish. ctx ends when the server
 	// closes or the client goes away.
@@ -61,14 +66,9 @@ type farewellError struct{ error }
 
 // Admission says how to treat a request.
 type Admission struct {
-	// DecodeBytes is the most memory that decoding may take.
-	DecodeBytes int
 	// Pipelined requests run while earlier ones are still finishing, and must
 	// leave long waits to their Finish. All others run alone.
 	Pipelined bool
-	// HoldsMemory keeps DecodeBytes counted while the request runs, unless it turns
-	// out to wait. It is for a large request with a large answer.
-	HoldsMemory bool
 }
 
 // Finish waits for a request's outcome and encodes its reply. It runs on another
@@ -79,7 +79,8 @@ type Finish func(ctx context.Context, reply *protocol.Reply) error
 type Options struct {
 	NewHandler func(Peer) (Handler, error)
 	Logger     *zap.Logger
-	// BudgetBytes bounds the memory of requests being read and decoded.
+	// BudgetBytes bounds the memory of requests being read and decoded. Long
+	// replies that wait to be read may take as much again.
 	BudgetBytes int
 	// IdleTimeout closes a connection that sends nothing, or reads nothing of a
 	// reply, for this long. Zero or less means never.
@@ -95,6 +96,8 @@ type Server struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 	census  census
+
+	longReplies *longReplies
 }
 
 // New returns a server with no listeners.
@@ -102,7 +105,8 @@ func New(options Options) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Server{
 		options: options, budget: newBudget(options.BudgetBytes), ctx: ctx, cancel: cancel,
-		census: census{limits: options.Connections, byAddress: map[netip.Addr]int{}},
+		longReplies: newLongReplies(options.BudgetBytes),
+		census:      census{limits: options.Connections, byAddress: map[netip.Addr]int{}},
 	}
 }
 

@@ -42,6 +42,8 @@ type scripted struct {
 func (h *scripted) Admit(head protocol.FrameHead) (Admission, error) {
 	return Admission{Pipelined: head.Key == pipelinedKey}, nil
 }
+func (h *scripted) Weigh([]byte) (int, error) { return 0, nil }
+func (h *scripted) AnswersAtLength() bool     { return bytes.HasPrefix(h.frame[8:], []byte("long")) }
 func (h *scripted) Decode(frame []byte) error { h.frame = frame; return nil }
 func (h *scripted) ClientID() string          { return "shop\n" }
 func (h *scripted) Pause() time.Duration      { return 0 }
