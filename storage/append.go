@@ -271,7 +271,7 @@ func (l *Log) createFolder() error {
 		return err
 	}
 	if !l.ownsFolder {
-		if err := l.dir.makeFolder(l.tp); err != nil {
+		if err := l.makeFolder(); err != nil {
 			return err
 		}
 	}

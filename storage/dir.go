@@ -124,26 +124,6 @@ func (d *logDir) format(clusterID string) error {
 	return nil
 }
 
-// makeFolder makes a new partition's directory. If the name is unusable, only
-// that partition is refused. Where the file system ignores case, as by default
-// on macOS and Windows, the name can lead to another topic's records.
-func (d *logDir) makeFolder(tp protocol.TopicPartition) error {
-	if len(tp.String()) > maxFileNameBytes {
-		return storageError("the name %v is longer than the %d bytes that a directory's can be", tp, maxFileNameBytes)
-	}
-	d.folderMu.Lock()
-	defer d.folderMu.Unlock()
-	path := d.join(tp.String())
-	_, err := d.store.fs.Stat(path)
-	switch {
-	case err == nil:
-		return storageError("%s already exists and is not this partition's; if another topic's name differs only in case, this file system cannot hold both", path)
-	case !errors.Is(err, fs.ErrNotExist):
-		return err
-	}
-	return d.store.fs.MkdirAll(path)
-}
-
 // replace swaps a file's content atomically and durably. Unlike
 // vfs.WriteAtomic it leaves no doubt: after an error, either the old content
 // stands or the directory is offline.
@@ -233,8 +213,9 @@ func (d *logDir) takeInventory() (found inventory, err error) {
 		}
 		if stem, ok := parseDeleteDir(entry.Name()); ok {
 			deleted[stem], found.trash = true, append(found.trash, entry.Name())
-		} else if tp, ok := parsePartitionDir(entry.Name()); ok {
+		} else if tp, ok := parseFolderName(entry.Name()); ok {
 			l := newLog(d, tp, protocol.UUID{})
+			l.folder.path = d.join(entry.Name())
 			if l.topicID, err = l.folder.topicID(); err != nil {
 				return found, err
 			}

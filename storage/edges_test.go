@@ -14,8 +14,6 @@ import (
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
-// Where names ignore case, as by default on macOS and Windows, Orders-0 is the
-// directory of orders-0.
 func TestANewPartitionLeavesAnExistingDirectoryAlone(t *testing.T) {
 	f := newFixture(t)
 	require.NoError(t, f.mem.MkdirAll(pathOf("")))

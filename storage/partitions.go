@@ -164,7 +164,7 @@ func (l *Log) moveToTrash() error {
 		return err
 	}
 	if !l.hasFiles.Load() {
-		if err := l.store.fs.MkdirAll(l.folder.join("")); err != nil {
+		if err := l.makeFolder(); err != nil {
 			return l.dir.writeFailed(err)
 		}
 		l.hasFiles.Store(true)
