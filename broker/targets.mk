@@ -3,5 +3,6 @@
 # Fuzzes every API's decoding and dispatch, and the logins, for FOR each.
 request-fuzz:
 	go test ./broker/node -run '^$$' -fuzz FuzzRequests -fuzztime $(or $(FOR),3m)
+	go test ./protocol -run '^$$' -fuzz FuzzCountEntries -fuzztime $(or $(FOR),3m)
 	go test ./broker/node -run '^$$' -fuzz FuzzLogin -fuzztime $(or $(FOR),3m)
 	go test ./protocol/scram -run '^$$' -fuzz FuzzExchange -fuzztime $(or $(FOR),3m)

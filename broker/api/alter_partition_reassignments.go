@@ -8,7 +8,7 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-func init() { register(spec{0, 1, bulkRequestBytes}, alterReassignments) }
+func init() { register(spec{0, 1, listRequestBytes}, alterReassignments) }
 
 func alterReassignments(ctx context.Context, c *caller, request *kmsg.AlterPartitionAssignmentsRequest) *kmsg.AlterPartitionAssignmentsResponse {
 	response, err := forwardUnless[*kmsg.AlterPartitionAssignmentsResponse](ctx, c, request, c.checkCluster(opAlter))

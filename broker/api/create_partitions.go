@@ -8,7 +8,7 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-func init() { register(spec{0, 3, bulkRequestBytes}, createPartitions) }
+func init() { register(spec{0, 3, listRequestBytes}, createPartitions) }
 
 func createPartitions(ctx context.Context, c *caller, request *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
 	var refused []kmsg.CreatePartitionsResponseTopic

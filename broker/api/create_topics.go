@@ -11,7 +11,7 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-func init() { register(spec{0, 7, bulkRequestBytes}, createTopics) }
+func init() { register(spec{0, 7, listRequestBytes}, createTopics) }
 
 func createTopics(ctx context.Context, c *caller, request *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
 	var refused []kmsg.CreateTopicsResponseTopic

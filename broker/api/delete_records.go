@@ -12,7 +12,7 @@ import (
 	"github.com/klamm-io/klamm/replica"
 )
 
-func init() { register(spec{0, 2, bulkRequestBytes}, deleteRecords) }
+func init() { register(spec{0, 2, listRequestBytes}, deleteRecords) }
 
 // deletion is one partition's part of a request.
 type deletion struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-func init() { registerEncoding(spec{4, 18, bulkRequestBytes}, fetchRecords) }
+func init() { registerEncoding(spec{4, 18, listRequestBytes}, fetchRecords) }
 
 func fetchRecords(ctx context.Context, c *caller, request *kmsg.FetchRequest, reply *protocol.Reply) (server.Finish, error) {
 	maxBytes, isFollower := config.FetchMaxBytes.Get(c.view.Settings), fetch.ReplicaID(request) >= 0

@@ -9,8 +9,8 @@ import (
 )
 
 func init() {
-	register(spec{1, 10, bulkRequestBytes}, offsetCommit)
-	register(spec{1, 10, bulkRequestBytes}, offsetFetch)
+	register(spec{1, 10, listRequestBytes}, offsetCommit)
+	register(spec{1, 10, listRequestBytes}, offsetFetch)
 	register(spec{0, 0, listRequestBytes}, offsetDelete)
 }
 

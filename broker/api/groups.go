@@ -12,8 +12,8 @@ import (
 // The classic group protocol. Handlers of group APIs authorize the group. The
 // coordinator authorizes topics, through the Client, and answers at every version.
 func init() {
-	register(spec{0, 9, bulkRequestBytes}, joinGroup)
-	register(spec{0, 5, bulkRequestBytes}, syncGroup)
+	register(spec{0, 9, listRequestBytes}, joinGroup)
+	register(spec{0, 5, listRequestBytes}, syncGroup)
 	register(spec{0, 4, smallRequestBytes}, heartbeat)
 	register(spec{0, 5, listRequestBytes}, leaveGroup)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/klamm-io/klamm/storage"
 )
 
-func init() { register(spec{1, 11, bulkRequestBytes}, listOffsets) }
+func init() { register(spec{1, 11, listRequestBytes}, listOffsets) }
 
 const greatestTimestamp = -3
 

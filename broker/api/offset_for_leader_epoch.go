@@ -8,7 +8,7 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-func init() { register(spec{2, 4, bulkRequestBytes}, offsetForLeaderEpoch) }
+func init() { register(spec{2, 4, listRequestBytes}, offsetForLeaderEpoch) }
 
 func offsetForLeaderEpoch(ctx context.Context, c *caller, request *kmsg.OffsetForLeaderEpochRequest) *kmsg.OffsetForLeaderEpochResponse {
 	response := kmsg.NewPtrOffsetForLeaderEpochResponse()

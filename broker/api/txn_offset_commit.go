@@ -14,7 +14,7 @@ import (
 
 // From version 5 the broker adds the group's partition to the transaction, and
 // version 6 names topics by id.
-func init() { register(spec{0, 6, bulkRequestBytes}, txnOffsetCommit) }
+func init() { register(spec{0, 6, listRequestBytes}, txnOffsetCommit) }
 
 func txnOffsetCommit(ctx context.Context, c *caller, request *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOffsetCommitResponse {
 	if err := cmp.Or(c.checkTransaction(opWrite, request.TransactionalID), c.checkGroup(opRead, request.Group)); err != nil {
