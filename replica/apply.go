@@ -39,7 +39,7 @@ func (m *Manager) Apply(change metadata.Change) {
 	}
 	isFirst := m.image.Swap(change.New).Index() == 0
 	if isFirst {
-		m.deleteStrays(change.New)
+		m.settleFiles(change.New)
 	}
 	topics := change.Topics
 	if isFirst || slices.ContainsFunc(change.Configs, isBrokerResource) {
@@ -51,7 +51,9 @@ func (m *Manager) Apply(change metadata.Change) {
 
 	// Removals all happen while planning, so a name is free before it is reused.
 	var transitions []transition
+	removals := change.New.RemovedAfter(change.Old.Index())
 	for _, id := range topics {
+		m.removeUnassigned(change, id, removals)
 		transitions = m.planTopic(transitions, change, id)
 	}
 	for _, t := range transitions {
@@ -78,45 +80,26 @@ func (m *Manager) withHostedTopics(changed []protocol.UUID) []protocol.UUID {
 	return slices.Collect(maps.Keys(all))
 }
 
-// deleteStrays deletes what was removed from this broker while it was down.
-func (m *Manager) deleteStrays(image *metadata.Image) {
-	for name, topicID := range m.options.Store.Stored() {
-		switch state := image.TopicByID(topicID).Partition(name.Partition); {
-		case !m.isAssigned(state):
-			m.options.Logger.Info("deleting a replica that is no longer assigned to this broker", zap.Stringer("partition", name))
-		case m.isBeingAdded(state) && m.options.TopicSettings(image, name.Topic).Log.Compact:
-			// The files may be from an earlier assignment, and tombstones were
-			// not kept for them in between.
-			m.options.Logger.Info("copying a compacted replica afresh, since it is being added to this broker", zap.Stringer("partition", name))
-		default:
-			continue
-		}
-		m.deleteLog(name, topicID)
-	}
-}
-
-// isBeingAdded reports whether a reassignment is moving a replica here, and no
-// election can depend on it yet.
-func (m *Manager) isBeingAdded(state *metadata.Partition) bool {
-	trusted := slices.Concat(state.ISR, state.ELR, state.LastKnownELR)
-	return slices.Contains(state.Adding, m.options.NodeID) && !slices.Contains(trusted, m.options.NodeID)
-}
-
 func (m *Manager) isAssigned(state *metadata.Partition) bool {
 	return state != nil && slices.Contains(state.Replicas, m.options.NodeID)
 }
 
-// planTopic removes the topic's replicas that are no longer assigned here, and
-// appends a transition for each one that is new or has changed.
-func (m *Manager) planTopic(transitions []transition, change metadata.Change, id protocol.UUID) []transition {
+// removeUnassigned removes the topic's replicas that are no longer assigned here.
+func (m *Manager) removeUnassigned(change metadata.Change, id protocol.UUID, removals metadata.Removals) {
 	before, after, hosted := change.Old.TopicByID(id), change.New.TopicByID(id), m.topics[id]
-	if hosted != nil {
-		for index, p := range hosted.partitions {
-			if state := after.Partition(int32(index)); p != nil && state != before.Partition(int32(index)) && !m.isAssigned(state) {
-				m.remove(hosted, p)
-			}
+	if hosted == nil {
+		return
+	}
+	for index, p := range hosted.partitions {
+		if state := after.Partition(int32(index)); p != nil && state != before.Partition(int32(index)) && !m.isAssigned(state) {
+			m.remove(hosted, p, removals.Covers(p.id, m.options.NodeID))
 		}
 	}
+}
+
+// planTopic appends a transition for each of the topic's replicas that is new or has changed.
+func (m *Manager) planTopic(transitions []transition, change metadata.Change, id protocol.UUID) []transition {
+	before, after := change.Old.TopicByID(id), change.New.TopicByID(id)
 	if after == nil || !slices.ContainsFunc(after.Partitions, m.isAssigned) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -124,7 +107,7 @@ func (m *Manager) planTopic(transitions []transition, change metadata.Change, id
 		return transitions
 	}
 
-	hosted = m.host(after)
+	hosted := m.host(after)
 	settings := m.resolveSettings(change.New, after.Name)
 	sameSettings := reflect.DeepEqual(settings, hosted.settings)
 	if !sameSettings {
@@ -157,7 +140,7 @@ func (m *Manager) host(topic *metadata.Topic) *hostedTopic {
 		hosted = &hostedTopic{}
 		m.topics[topic.ID] = hosted
 	}
-	hosted.partitions = append(hosted.partitions, make([]*Partition, len(topic.Partitions)-len(hosted.partitions))...)
+	hosted.partitions = append(hosted.partitions, make([]*Partition, max(0, len(topic.Partitions)-len(hosted.partitions)))...)
 	return hosted
 }
 
@@ -173,7 +156,11 @@ func (m *Manager) resolveSettings(image *metadata.Image, topic string) *topicSet
 
 // open recovers a replica's log and makes the replica known.
 func (m *Manager) open(p *Partition, topic *hostedTopic) {
-	log, err := m.options.Store.Log(p.name, p.id.Topic, topic.settings.log)
+	openLog := m.options.Store.Log
+	if len(m.image.Load().Partition(p.id).Replicas) == 1 {
+		openLog = m.options.Store.SoleLog
+	}
+	log, err := openLog(p.name, p.id.Topic, topic.settings.log)
 	p.mu.Lock()
 	if err != nil {
 		p.failLocked(err)
@@ -188,13 +175,17 @@ func (m *Manager) open(p *Partition, topic *hostedTopic) {
 	topic.partitions[p.id.Partition] = p
 }
 
-func (m *Manager) remove(topic *hostedTopic, p *Partition) {
+func (m *Manager) remove(topic *hostedTopic, p *Partition, isProven bool) {
 	p.retire(errNotHosted)
 	m.mu.Lock()
 	topic.partitions[p.id.Partition] = nil
 	delete(m.offline, p.id)
 	m.mu.Unlock()
-	m.deleteLog(p.name, p.id.Topic)
+	if isProven {
+		m.deleteLog(p.name, p.id.Topic)
+	} else if err := m.options.Store.SetAside(p.name, "the metadata neither has it nor knows it to be deleted"); err != nil {
+		m.options.Logger.Warn("cannot set a replica's files aside", zap.Stringer("partition", p.name), zap.Error(err))
+	}
 }
 
 func (m *Manager) deleteLog(name protocol.TopicPartition, topicID protocol.UUID) {

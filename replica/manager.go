@@ -41,6 +41,8 @@ type Manager struct {
 	appliedIndex atomic.Uint64                  // of the last image whose roles are all assumed
 
 	fetchers map[int32]*fetcher // by leader; only Apply uses the map
+	// reportedMissing passes from TakeStock to the first Apply.
+	reportedMissing map[protocol.PartitionID]bool
 
 	mu         sync.RWMutex
 	topics     map[protocol.UUID]*hostedTopic // written only by Apply

@@ -17,9 +17,14 @@ import (
 type logDir struct {
 	store *Store
 	path  string
+	given string // path, as log.dirs spells it
 	lock  io.Closer
 	// logCount is guarded by Store.mu.
 	logCount int
+	// isNew says that it had no meta.properties at the start, and lastStop what marker it had.
+	isNew    bool
+	lastStop cleanShutdown
+	standing standing
 
 	failure             atomic.Pointer[error]
 	lastWarningMs       atomic.Int64
@@ -45,7 +50,7 @@ type logDir struct {
 }
 
 func newLogDir(store *Store, path string) *logDir {
-	d := &logDir{store: store, path: filepath.Clean(path), turn: newTurn()}
+	d := &logDir{store: store, path: filepath.Clean(path), given: path, turn: newTurn()}
 	d.recoveryPoints.name, d.highWatermarks.name = recoveryPointsName, highWatermarksName
 	d.logStarts.name, d.cleanedOffsets.name = logStartsName, cleanedOffsetsName
 	return d
@@ -72,6 +77,7 @@ func (d *logDir) claim(nodeID int32) error {
 	if err := d.readIdentity(); err != nil {
 		return err
 	}
+	d.isNew = !d.formatted
 	if d.identity.nodeID != nodeID {
 		return fmt.Errorf("it belongs to node %d, not node %d; set node.id=%[1]d or choose another directory", d.identity.nodeID, nodeID)
 	}
@@ -177,7 +183,8 @@ func (d *logDir) takeCleanShutdown() (brokerEpoch int64, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return noBrokerEpoch, err
 	}
-	return parseCleanShutdown(data), d.store.fs.SyncDir(d.path)
+	d.lastStop = parseCleanShutdown(data)
+	return d.lastStop.BrokerEpoch, d.store.fs.SyncDir(d.path)
 }
 
 // inventory is what a log directory holds.
@@ -208,6 +215,7 @@ func (d *logDir) takeInventory() (found inventory, err error) {
 	deleted := map[string]bool{}
 	present := map[protocol.TopicPartition]bool{}
 	for _, entry := range entries {
+		d.standing.read(entry.Name())
 		if entry.Type().IsRegular() {
 			continue
 		}

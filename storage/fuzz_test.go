@@ -34,14 +34,14 @@ func FuzzCheckpoints(f *testing.F) {
 	f.Add(offsetTable{orders: 5, payments: 0}.encode())
 	f.Add(identity{1, topicID, "cluster"}.encode())
 	f.Add(encodeTopicID(topicID))
-	f.Add(encodeCleanShutdown(4))
+	f.Add(cleanShutdown{BrokerEpoch: 4}.encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		roundTrip(t, data, parseOffsetTable, offsetTable.encode)
 		roundTrip(t, data, parseIdentity, identity.encode)
 		roundTrip(t, resealed(data), parseManifest, (*manifest).encode)
 		roundTrip(t, resealed(data), parseSnapshot, func(s snapshot) []byte { return encodeSnapshot(t, s) })
 		roundTrip(t, resealed(data), parseRepairNote, (*repairNote).encode)
-		require.Equal(t, parseCleanShutdown(data), parseCleanShutdown(encodeCleanShutdown(parseCleanShutdown(data))))
+		require.Equal(t, parseCleanShutdown(data).encode(), parseCleanShutdown(parseCleanShutdown(data).encode()).encode())
 		if id, ok := parseTopicID(data); ok {
 			again, _ := parseTopicID(encodeTopicID(id))
 			require.Equal(t, id, again)

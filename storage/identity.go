@@ -53,17 +53,20 @@ const noBrokerEpoch = -1
 type cleanShutdown struct {
 	Version     int   `json:"version"`
 	BrokerEpoch int64 `json:"brokerEpoch"`
+	// Empty names the partitions that have no records, if there are several log directories.
+	Empty []string `json:"emptyPartitions,omitempty"`
 }
 
-func encodeCleanShutdown(brokerEpoch int64) []byte {
-	data, _ := json.Marshal(cleanShutdown{BrokerEpoch: brokerEpoch}) // two integers always encode
+func (c cleanShutdown) encode() []byte {
+	data, _ := json.Marshal(c) // integers and strings always encode
 	return data
 }
 
-func parseCleanShutdown(data []byte) (brokerEpoch int64) {
+func parseCleanShutdown(data []byte) cleanShutdown {
 	marker := cleanShutdown{BrokerEpoch: noBrokerEpoch}
 	if json.Unmarshal(data, &marker) != nil || marker.Version != 0 {
-		return noBrokerEpoch
+		return cleanShutdown{BrokerEpoch: noBrokerEpoch}
 	}
-	return max(marker.BrokerEpoch, noBrokerEpoch)
+	marker.BrokerEpoch = max(marker.BrokerEpoch, noBrokerEpoch)
+	return marker
 }

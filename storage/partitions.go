@@ -14,6 +14,15 @@ import (
 // none until its first record. A directory of another topic id is set aside. A
 // log that is damaged or lost gives KAFKA_STORAGE_ERROR.
 func (s *Store) Log(tp protocol.TopicPartition, topicID protocol.UUID, config *Config) (*Log, error) {
+	return s.log(tp, topicID, config, false)
+}
+
+// SoleLog is Log for a partition with no other replica. A new one avoids a stand-in directory.
+func (s *Store) SoleLog(tp protocol.TopicPartition, topicID protocol.UUID, config *Config) (*Log, error) {
+	return s.log(tp, topicID, config, true)
+}
+
+func (s *Store) log(tp protocol.TopicPartition, topicID protocol.UUID, config *Config, isSole bool) (*Log, error) {
 	if err := protocol.ValidateTopicName(tp.Topic); err != nil {
 		return nil, err
 	}
@@ -30,14 +39,14 @@ func (s *Store) Log(tp protocol.TopicPartition, topicID protocol.UUID, config *C
 		l = nil
 	}
 	if l != nil && l.belongsToOther(topicID) {
-		if err := s.setAside(l); err != nil {
+		if err := s.setAside(l, "it does not have this topic's id"); err != nil {
 			return nil, err
 		}
 		l = nil
 	}
 	switch {
 	case l == nil:
-		return s.newLog(tp, topicID, config)
+		return s.newLog(tp, topicID, config, isSole)
 	case l.Err() != nil:
 		return nil, l.Err()
 	case l.loaded.Load():
@@ -86,10 +95,10 @@ func (l *Log) open(config *Config) error {
 }
 
 // newLog places a partition in the working directory that has the fewest.
-func (s *Store) newLog(tp protocol.TopicPartition, topicID protocol.UUID, config *Config) (*Log, error) {
+func (s *Store) newLog(tp protocol.TopicPartition, topicID protocol.UUID, config *Config, isSole bool) (*Log, error) {
 	var best *logDir
 	for _, d := range s.dirs {
-		if d.err() == nil && (best == nil || d.logCount < best.logCount) {
+		if d.err() == nil && (best == nil || d.isBetterThan(best, isSole)) {
 			best = d
 		}
 	}
@@ -103,6 +112,13 @@ func (s *Store) newLog(tp protocol.TopicPartition, topicID protocol.UUID, config
 	return l, nil
 }
 
+func (d *logDir) isBetterThan(other *logDir, isSole bool) bool {
+	if isSole && d.standing.isStandIn != other.standing.isStandIn {
+		return other.standing.isStandIn
+	}
+	return d.logCount < other.logCount
+}
+
 // prepareFolder comes before a partition's directory is made. Deletions are
 // synced first, so that a power loss cannot leave two directories of one name.
 func (s *Store) prepareFolder(in *logDir) error {
@@ -113,6 +129,9 @@ func (s *Store) prepareFolder(in *logDir) error {
 		if err := d.syncDeletions(); err != nil {
 			return err
 		}
+	}
+	if err := s.noteUse(in); err != nil {
+		return err
 	}
 	return in.format("")
 }
@@ -193,11 +212,11 @@ func (l *Log) withdraw(why string) {
 }
 
 // setAside keeps a directory's files under a name that no partition can have.
-func (s *Store) setAside(l *Log) error {
+func (s *Store) setAside(l *Log, reason string) error {
 	l.turn.take()
 	defer l.turn.give()
 	l.mu.Lock()
-	l.retire("belongs to an earlier topic of that name")
+	l.retire("has been set aside")
 	l.stopFlushTimer()
 	for _, segment := range l.segments {
 		segment.invalidateIndexes()
@@ -215,7 +234,8 @@ func (s *Store) setAside(l *Log) error {
 		if err := errors.Join(l.folder.move(path), s.fs.SyncDir(l.dir.path)); err != nil {
 			return l.dir.writeFailed(err)
 		}
-		l.logger().Warn("set aside a directory that does not have this topic's id; delete it when it is not needed", zap.String("dir", path))
+		l.logger().Warn("set aside a partition's directory; delete it when it is not needed",
+			zap.String("dir", path), zap.String("reason", reason))
 	}
 	s.forget(l)
 	return nil

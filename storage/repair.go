@@ -62,7 +62,7 @@ func (o *Offline) Repair(report *Report, mode RepairMode) error {
 			o.store.forget(l)
 			return d.writeCheckpoints()
 		case v.topicID.IsZero():
-			return o.store.setAside(l)
+			return o.store.setAside(l, "it has no topic id")
 		}
 		return v.repair(mode)
 	})

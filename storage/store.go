@@ -27,6 +27,8 @@ type Store struct {
 	// turn serializes opening, deleting and closing logs.
 	turn   turn
 	closed bool
+	// rivals are second folders of partitions, until Reconcile chooses.
+	rivals []*Log
 
 	mu   sync.Mutex
 	logs map[protocol.TopicPartition]*Log
@@ -106,9 +108,7 @@ func (s *Store) adopt(d *logDir) error {
 		return err
 	}
 	for _, l := range found.logs {
-		if err := s.adoptLog(l); err != nil {
-			return err
-		}
+		s.adoptLog(l)
 	}
 	for _, name := range found.trash {
 		s.deadFolders.add(deadFolder{d, &folder{cache: s.cache, path: d.join(name)}})
@@ -121,22 +121,22 @@ func (s *Store) adopt(d *logDir) error {
 	return err
 }
 
-func (s *Store) adoptLog(l *Log) error {
+func (s *Store) adoptLog(l *Log) {
+	l.createdAt = l.dir.nameChanges.Add(1)
 	switch other := s.logs[l.tp]; {
 	case other == nil:
 	case other.hasFiles.Load() && l.hasFiles.Load():
-		return fmt.Errorf("%v is also in %s; remove one of the two", l.tp, other.dir.path)
+		s.rivals = append(s.rivals, l)
+		return
 	case other.hasFiles.Load():
 		// An operator has moved it between directories.
 		other.synced.Store(max(other.synced.Load(), l.synced.Load()))
-		return nil
+		return
 	default:
 		l.synced.Store(max(other.synced.Load(), l.synced.Load()))
 		s.forget(other)
 	}
-	l.createdAt = l.dir.nameChanges.Add(1)
 	s.remember(l)
-	return nil
 }
 
 func (s *Store) unlock() {
@@ -259,8 +259,9 @@ func (s *Store) Close(brokerEpoch int64) error {
 	if err := errors.Join(errs...); err != nil || !clean || brokerEpoch < 0 {
 		return err
 	}
+	marker := cleanShutdown{BrokerEpoch: brokerEpoch, Empty: s.emptyPartitions()}.encode()
 	for _, d := range s.dirs {
-		errs = append(errs, d.format(""), vfs.WriteAtomic(s.fs, d.join(cleanShutdownName), encodeCleanShutdown(brokerEpoch)))
+		errs = append(errs, d.format(""), vfs.WriteAtomic(s.fs, d.join(cleanShutdownName), marker))
 	}
 	return errors.Join(errs...)
 }

@@ -48,6 +48,10 @@ func OpenOffline(fsys vfs.FS, dirs []string) (*Offline, error) {
 			return nil, dirError(d, err)
 		}
 	}
+	if err := s.rivalError(); err != nil {
+		s.unlock()
+		return nil, err
+	}
 	return &Offline{s}, nil
 }
 
@@ -63,7 +67,7 @@ func (s *Store) inspect(d *logDir) error {
 	}
 	found, err := d.takeInventory()
 	for _, l := range found.logs {
-		err = errors.Join(err, s.adoptLog(l))
+		s.adoptLog(l)
 	}
 	return err
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/broker/config"
 )
@@ -182,10 +181,9 @@ func TestLeaderWithALostDirectoryIsNotTrusted(t *testing.T) {
 		require.NoError(t, c.disks[1].RemoveAll("data/"+orders+"-0"))
 
 		c.start(1, 2, 3)
-		c.awaitISR(2, 3)
+		assert.NotEqualValues(t, 1, c.state(orders).Leader)
 		c.produce(orders, "b")
 		assert.Equal(t, []string{"a", "b"}, valuesOf(c.consume(2)))
-		described := ask[*kmsg.MetadataResponse](c, 2, &kmsg.MetadataRequest{Version: 12})
-		assert.Equal(t, []int32{1}, described.Topics[0].Partitions[0].OfflineReplicas)
+		c.awaitIdenticalReplicas()
 	})
 }

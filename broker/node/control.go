@@ -13,10 +13,8 @@ import (
 	"github.com/klamm-io/klamm/replica/controller"
 	"github.com/klamm-io/klamm/replica/controlplane"
 	"github.com/klamm-io/klamm/replica/metadata"
+	"github.com/klamm-io/klamm/replica/quorum"
 )
-
-// raftDirName cannot be taken for a partition's directory, which ends in a number.
-const raftDirName = "raft"
 
 func (n *Node) startControlPlane() (err error) {
 	defer close(n.planeStarted)
@@ -28,7 +26,8 @@ func (n *Node) startControlPlane() (err error) {
 		ClusterID:           n.store.ClusterID(),
 		HoldsData:           len(n.store.Stored()) > 0,
 		FS:                  n.FS,
-		Dir:                 filepath.Join(n.metadataDir(), raftDirName),
+		Dir:                 filepath.Join(n.metadataDir(), quorum.DirName),
+		Witness:             n.witness,
 		Listener:            n.guardControllerListener(n.controllerListener()),
 		Dial:                n.dialController,
 		Probe:               n.Network.Dial,
@@ -45,8 +44,8 @@ func (n *Node) startControlPlane() (err error) {
 	}
 	if n.isBroker {
 		options.LogEnds, options.Offline = n.replicas.LogEnds, n.replicas.Offline
+		options.TakeStock = n.takeStock
 		options.Registration = controller.Registration{
-			Directories:        n.store.DirectoryIDs(),
 			Rack:               config.BrokerRack.Get(n.Settings),
 			Endpoints:          n.endpoints(),
 			MinISR:             int32(api.MinISRSetting(n.Settings.Topic(nil))),

@@ -27,6 +27,7 @@ import (
 	"github.com/klamm-io/klamm/replica"
 	"github.com/klamm-io/klamm/replica/controlplane"
 	"github.com/klamm-io/klamm/replica/metadata"
+	"github.com/klamm-io/klamm/replica/quorum"
 	"github.com/klamm-io/klamm/storage"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
@@ -72,6 +73,7 @@ type Node struct {
 	view      atomic.Pointer[api.View]
 
 	store        *storage.Store
+	witness      *quorum.Witness
 	replicas     *replica.Manager
 	coordinators map[string]*internalTopic // by topic name
 	widener      *widener
@@ -93,6 +95,14 @@ type Node struct {
 // Start returns once the node has joined its cluster and serves clients. ctx
 // bounds only the start.
 func Start(ctx context.Context, options Options) (*Node, error) {
+	n, err := startOnce(ctx, options)
+	if errors.Is(err, quorum.ErrStartAgain) {
+		return startOnce(ctx, options)
+	}
+	return n, err
+}
+
+func startOnce(ctx context.Context, options Options) (*Node, error) {
 	if options.ControllerNetwork == nil {
 		options.ControllerNetwork = options.Network
 	}

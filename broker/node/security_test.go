@@ -124,7 +124,7 @@ func TestOnlyItsOwnerCanReadTheMetadata(t *testing.T) {
 	dir := t.TempDir()
 	_, err := tryLone(t, vfs.OS(), "log.dirs="+dir)
 	require.NoError(t, err)
-	info, err := os.Stat(filepath.Join(dir, raftDirName))
+	info, err := os.Stat(filepath.Join(dir, "raft"))
 	require.NoError(t, err)
 	require.Zero(t, info.Mode().Perm()&0o077)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/replica/quorum"
 	"github.com/klamm-io/klamm/storage"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
@@ -33,7 +34,10 @@ func (n *Node) openStore() (err error) {
 			return err
 		}
 	}
-	return n.lockMetadataDir()
+	if err := n.lockMetadataDir(); err != nil {
+		return err
+	}
+	return n.openWitness()
 }
 
 func (n *Node) closeStore() error {
@@ -61,17 +65,37 @@ func (n *Node) epochToMark() int64 {
 	return n.store.CleanShutdownEpoch()
 }
 
+// metadataDir returns the directory that holds the metadata log's. Among the log
+// directories it is found wherever it is, so that their order does not matter.
 func (n *Node) metadataDir() string {
-	if dir := config.MetadataLogDir.Get(n.Settings); dir != "" {
+	if dir := n.ownMetadataDir(); dir != "" {
 		return dir
 	}
-	return n.Settings.Dirs()[0]
+	dirs := slices.Clone(n.Settings.Dirs())
+	if at := n.namedLogDir(); at > 0 {
+		dirs[0], dirs[at] = dirs[at], dirs[0]
+	}
+	return filepath.Dir(quorum.Locate(n.FS, dirs))
+}
+
+// namedLogDir returns the place of metadata.log.dir in log.dirs, or -1.
+func (n *Node) namedLogDir() int {
+	dir := config.MetadataLogDir.Get(n.Settings)
+	return slices.IndexFunc(n.Settings.Dirs(), func(data string) bool { return dir != "" && isSamePath(data, dir) })
+}
+
+// ownMetadataDir returns metadata.log.dir, unless that is unset or one of log.dirs.
+func (n *Node) ownMetadataDir() string {
+	if n.namedLogDir() >= 0 {
+		return ""
+	}
+	return config.MetadataLogDir.Get(n.Settings)
 }
 
 // lockMetadataDir guards a metadata directory that the store's locks do not cover.
 func (n *Node) lockMetadataDir() error {
-	dir := n.metadataDir()
-	if slices.ContainsFunc(n.Settings.Dirs(), func(data string) bool { return isSamePath(data, dir) }) {
+	dir := n.ownMetadataDir()
+	if dir == "" {
 		return nil
 	}
 	if err := n.FS.MkdirAll(dir); err != nil {

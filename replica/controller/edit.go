@@ -15,7 +15,8 @@ import (
 //   - While the ISR is below its minimum the high watermark stands still, so
 //     replicas that leave it then still hold every committed record: the ELR.
 //   - One that may since have lost records moves on to LastKnownELR.
-//   - The three lists are disjoint, within Replicas, and never all empty.
+//   - The three lists are disjoint and within Replicas. They are all empty only
+//     while the partition is lost; see loss.go.
 type edit struct {
 	metadata.Partition
 	d      *decision
@@ -82,15 +83,6 @@ func (e *edit) distrust(brokerID int32) {
 	}
 }
 
-// forget retires a replica that is known to have lost its records.
-func (e *edit) forget(brokerID int32) {
-	e.distrust(brokerID)
-	if needsRecovery(&e.Partition) && slices.Equal(e.LastKnownELR, []int32{brokerID}) {
-		e.d.lostCopies.add(e.topic.Name, e.id.Partition)
-	}
-	e.LastKnownELR = without(e.LastKnownELR, brokerID)
-}
-
 func (e *edit) setReplicas(replicas []int32) {
 	e.bumpLeaderEpoch = e.bumpLeaderEpoch || !containsAll(replicas, e.Replicas)
 	e.Replicas = replicas
@@ -101,10 +93,6 @@ func (e *edit) setReplicas(replicas []int32) {
 // save settles the partition and records it if it changed.
 func (e *edit) save() {
 	e.setISR(where(e.ISR, e.isUsable))
-	if len(e.ISR)+len(e.ELR)+len(e.LastKnownELR) == 0 {
-		// The last trusted copy is gone, so any replica may hold the most.
-		e.LastKnownELR = e.Replicas
-	}
 	e.elect()
 	if e.completeReassignment() {
 		e.elect()
@@ -112,6 +100,7 @@ func (e *edit) save() {
 	if len(e.ISR) >= e.minISR() {
 		e.ELR, e.LastKnownELR = nil, nil
 	}
+	e.Lost = e.lostWhere(func(id int32) bool { return e.Leader == metadata.NoLeader && slices.Contains(e.Replicas, id) })
 	if e.bumpLeaderEpoch || e.Leader != e.before.Leader {
 		e.LeaderEpoch++
 	}

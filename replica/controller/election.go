@@ -44,14 +44,17 @@ func (e *edit) electUncleanly() {
 	if len(candidates) == 0 {
 		return
 	}
-	if !e.allowUnclean {
-		// When all the last members are back, their logs are a heartbeat away.
-		recoveryIsNear := len(e.ELR) == 0 && containsAll(candidates, e.LastKnownELR)
-		if recoveryIsNear || !e.d.options.Policy.UncleanElection(e.d.image, e.topic.Name) {
-			return
-		}
+	// When all the last members are back, their logs are a heartbeat away.
+	winner, betterIsNear := candidates[0], len(e.ELR) == 0 && containsAll(candidates, e.LastKnownELR)
+	if e.IsLost() {
+		var isSure bool
+		winner, isSure = e.leastLoss(candidates)
+		betterIsNear = !isSure
 	}
-	e.leadAlone(candidates[0])
+	if !e.allowUnclean && (betterIsNear || !e.d.options.Policy.UncleanElection(e.d.image, e.topic.Name)) {
+		return
+	}
+	e.leadAlone(winner)
 	e.ELR, e.LastKnownELR = nil, nil
 	e.d.uncleanElections.add(e.topic.Name, e.id.Partition)
 }

@@ -121,20 +121,6 @@ func TestRecoveryCountsWhatRetentionDeletedFromAnEmptyLog(t *testing.T) {
 	}
 }
 
-func TestAWipedLastReplicaMakesRecoveryWaitForEveryone(t *testing.T) {
-	k := newCluster(t, 3)
-	k.createT(1, 1, 2, 3)
-	k.kill(2, 3, 1)
-	k.start(1, wiped)
-	k.report(1, -1, 0)
-	k.start(2, crashed)
-	k.report(2, 0, 10)
-	k.expect(-1, nil, nil, ids(1, 2, 3))
-	k.start(3, crashed)
-	k.report(3, 0, 20)
-	k.expect(3, ids(3), nil, nil)
-}
-
 func TestOutOfSyncReplicasLeadOnlyWhenAllowed(t *testing.T) {
 	for name, allow := range map[string]func(*cluster) error{
 		"on request": func(k *cluster) error { return k.electT(uncleanElection) },

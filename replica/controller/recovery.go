@@ -68,7 +68,7 @@ func (d *decision) takeLogEnds(s *session, ends []LogEnd) {
 // A log that retention has emptied has no epoch, but all that it deleted was
 // committed, so it outranks one that ends before it does.
 func (e *edit) mostCompleteReplica() (brokerID int32, found bool) {
-	if !needsRecovery(&e.Partition) {
+	if !needsRecovery(&e.Partition) || e.IsLost() {
 		return 0, false
 	}
 	if len(e.Replicas) == 1 {

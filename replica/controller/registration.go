@@ -32,6 +32,12 @@ type Registration struct {
 	// SeenIndex is the last metadata entry that the node had when it asked, or zero
 	// from a release that does not say.
 	SeenIndex uint64
+
+	// Copies lists the replicas that have files, if Directories differs from the last
+	// registration's, and otherwise those of them that were lost. Missing lists those
+	// whose folder is gone from a directory that is there.
+	Copies  []Copy
+	Missing []protocol.PartitionID
 }
 
 // Predates reports whether b registered after all that r's sender had seen. Then r
@@ -69,14 +75,14 @@ func (c *Controller) Register(image *metadata.Image, now time.Time, r Registrati
 	d.renewSession(&broker)
 
 	demote := (*edit).distrust
-	switch {
-	case earlier == nil:
-	case sharedDirectories(earlier, r) < len(earlier.Directories):
-		demote = (*edit).forget
-	case earlier.Epoch == r.CleanShutdownEpoch:
+	if earlier != nil && earlier.Epoch == r.CleanShutdownEpoch {
 		demote = (*edit).retire
 	}
-	d.editHosted(r.NodeID, func(e *edit) { demote(e, r.NodeID) })
+	files := takeStock(r, earlier)
+	d.editHosted(r.NodeID, func(e *edit) {
+		demote(e, r.NodeID)
+		files.review(e)
+	})
 	return d.finish(), broker.Epoch, nil
 }
 
@@ -92,14 +98,20 @@ func sharedDirectories(earlier *metadata.Broker, r Registration) int {
 
 func (d *decision) unregisterBroker(req *kmsg.UnregisterBrokerRequest) *kmsg.UnregisterBrokerResponse {
 	resp := kmsg.NewPtrUnregisterBrokerResponse()
-	if d.image.Broker(req.BrokerID) == nil {
+	broker := d.image.Broker(req.BrokerID)
+	if broker == nil {
 		err := notRegistered(req.BrokerID)
 		resp.ErrorCode, resp.ErrorMessage = protocol.Code(err), protocol.Message(err)
 		return resp
 	}
 	d.apply(&metadata.RemoveBrokerRecord{ID: req.BrokerID})
 	delete(d.sessions, req.BrokerID)
-	d.editHosted(req.BrokerID, func(e *edit) { e.distrust(req.BrokerID) })
+	d.editHosted(req.BrokerID, func(e *edit) {
+		// The next process with this id has no registration to be compared with.
+		if e.distrust(broker.ID); e.IsTrusted(broker.ID) && d.image.Level() >= metadata.Level2 && len(broker.Directories) > 0 {
+			e.lose(broker.ID, broker.Directories)
+		}
+	})
 	return resp
 }
 

@@ -79,7 +79,13 @@ func (p *Plane) register() error {
 	var giveUpAt time.Time
 	for {
 		leaderChanged := p.node.LeaderChanged()
-		g.SeenIndex = p.machine.state.get().image.Index()
+		image := p.machine.state.get().image
+		g.SeenIndex = image.Index()
+		if p.options.TakeStock != nil {
+			if err := p.options.TakeStock(image, &g); err != nil {
+				return err
+			}
+		}
 		a, err := p.ask(p.ctx, askRegister, encodeRegistration(g))
 		if err == nil {
 			r := kbin.Reader{Src: a.body}

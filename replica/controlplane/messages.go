@@ -126,7 +126,11 @@ func encodeRegistration(g controller.Registration) []byte {
 		return kbin.AppendInt32(kbin.AppendCompactString(kbin.AppendCompactString(dst, e.Listener), e.Host), e.Port)
 	})
 	dst = kbin.AppendInt64(kbin.AppendInt64(dst, g.CleanShutdownEpoch), int64(g.AppliedIndex))
-	return kbin.AppendInt64(kbin.AppendInt32(dst, g.MinISR), int64(g.SeenIndex))
+	dst = kbin.AppendInt64(kbin.AppendInt32(dst, g.MinISR), int64(g.SeenIndex))
+	dst = appendList(dst, g.Copies, func(dst []byte, c controller.Copy) []byte {
+		return kbin.AppendUuid(appendPartitionID(dst, c.PartitionID), c.Directory)
+	})
+	return appendList(dst, g.Missing, appendPartitionID)
 }
 
 func decodeRegistration(body []byte) (controller.Registration, error) {
@@ -145,6 +149,12 @@ func decodeRegistration(body []byte) (controller.Registration, error) {
 	}
 	if len(r.Src) > 0 {
 		g.SeenIndex = uint64(r.Int64())
+	}
+	if len(r.Src) > 0 {
+		g.Copies = readList(r, func(r *kbin.Reader) controller.Copy {
+			return controller.Copy{PartitionID: readPartitionID(r), Directory: r.Uuid()}
+		})
+		g.Missing = readList(r, readPartitionID)
 	}
 	return g, check(r)
 }

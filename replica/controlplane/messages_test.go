@@ -121,7 +121,11 @@ func requireStable[T any](t *testing.T, data []byte, encode func(T) []byte, deco
 
 func TestARegistrationWithoutItsLastFieldIsFromAnEarlierRelease(t *testing.T) {
 	encoded := encodeRegistration(controller.Registration{NodeID: 3, MinISR: 2, SeenIndex: 9})
-	got, err := decodeRegistration(encoded[:len(encoded)-8])
+	const emptyListsBytes = 8
+	got, err := decodeRegistration(encoded[:len(encoded)-emptyListsBytes])
+	require.NoError(t, err)
+	require.EqualValues(t, 9, got.SeenIndex)
+	got, err = decodeRegistration(encoded[:len(encoded)-emptyListsBytes-8])
 	require.NoError(t, err)
 	require.EqualValues(t, 2, got.MinISR)
 	require.False(t, got.Predates(&metadata.Broker{Epoch: 10}))

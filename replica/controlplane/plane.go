@@ -49,6 +49,8 @@ type Options struct {
 
 	FS  vfs.FS
 	Dir string
+	// Witness tells whether the metadata has gone back. Nil means that nothing does.
+	Witness *quorum.Witness
 	// Listener is the controller listener: nil on a broker-only or lone node.
 	// The Plane closes it, even if Start fails.
 	Listener net.Listener
@@ -72,6 +74,8 @@ type Options struct {
 	// Registration describes this broker. The Plane fills in NodeID,
 	// Incarnation and AppliedIndex.
 	Registration controller.Registration
+	// TakeStock completes each attempt at registering, given the image that it is made on.
+	TakeStock func(*metadata.Image, *controller.Registration) error
 	// OnChange is called serially, and may skip images. The first call is from
 	// the empty image to one no older than this process's registration. It must
 	// not wait for Call, which waits for it.
@@ -146,6 +150,7 @@ func Start(options Options) (*Plane, error) {
 		Level:           int16(options.level),
 		FS:              options.FS,
 		Dir:             options.Dir,
+		Witness:         options.Witness,
 		Listener:        options.Listener,
 		Dial:            options.Dial,
 		ElectionTimeout: options.ElectionTimeout,
@@ -223,11 +228,16 @@ func (p *Plane) Call(ctx context.Context, req kmsg.Request) (kmsg.Response, erro
 }
 
 func (p *Plane) ask(ctx context.Context, kind askKind, body []byte) (answer, error) {
+	followed := p.followed()
 	encoded, err := p.node.Ask(ctx, request{kind: kind, id: protocol.NewUUID(), body: body}.encode())
 	if err != nil {
 		return answer{}, err
 	}
-	return decodeAnswer(encoded)
+	a, err := decodeAnswer(encoded)
+	if err == nil && a.index < followed {
+		err = controllersWentBack(a.index, followed)
+	}
+	return a, err
 }
 
 // WindDown says that the whole cluster is about to close, so that this node does

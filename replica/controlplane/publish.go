@@ -58,6 +58,7 @@ func (p *Plane) publish() {
 	for isReady := false; ; {
 		s, replaced := p.machine.state.watch()
 		change := metadata.Diff(p.published.get(), s.image)
+		p.noteFollowed(s.image)
 		if p.options.OnChange != nil {
 			p.options.OnChange(change)
 		}

@@ -57,7 +57,7 @@ func (m *Image) Records() []Record {
 			records = append(records, &ConfigRecord{Resource: resource, Name: name, Value: new(configs[name])})
 		}
 	}
-	return m.appendAccessRecords(records)
+	return m.appendAccessRecords(m.appendRemovalsRecord(records))
 }
 
 // draft is an image that nobody else can see yet. It copies each part that it
@@ -76,6 +76,7 @@ func newDraft(m *Image) *draft {
 	m.configs = m.configs.fork()
 	m.access = m.forkAccess()
 	m.loads = writableCopy(m.loads)
+	m.removals = m.removals.trimmed()
 	return &draft{Image: m, ownTopics: map[protocol.UUID]*Topic{}, ownConfigs: map[Resource]map[string]string{}}
 }
 

@@ -31,6 +31,7 @@ type Image struct {
 	topicsByID   table[*Topic]
 	lookalikes   table[string] // names with '.' or '_', by lookalikeKey
 	configs      table[map[string]string]
+	removals     *removalList
 	access
 
 	steps []*step // the latest steps that led here, oldest first; never empty

@@ -36,6 +36,7 @@ const (
 	kindToken        kind = 11
 	kindQuota        kind = 12
 	kindLevel        kind = 13
+	kindRemovals     kind = 14
 )
 
 // kindInfo is how to make a record of one kind, and the level that each version
@@ -58,7 +59,7 @@ var kinds = [...]kindInfo{
 	kindRemoveBroker: versions[RemoveBrokerRecord](Level1),
 	kindTopic:        versions[TopicRecord](Level1),
 	kindRemoveTopic:  versions[RemoveTopicRecord](Level1),
-	kindPartition:    versions[PartitionRecord](Level1),
+	kindPartition:    versions[PartitionRecord](Level1, Level2),
 	kindConfig:       versions[ConfigRecord](Level1),
 	kindProducerIDs:  versions[ProducerIDsRecord](Level1),
 	kindACL:          versions[ACLRecord](Level1),
@@ -66,6 +67,7 @@ var kinds = [...]kindInfo{
 	kindToken:        versions[TokenRecord](Level1),
 	kindQuota:        versions[QuotaRecord](Level1),
 	kindLevel:        versions[LevelRecord](Level2),
+	kindRemovals:     versions[RemovalsRecord](Level2),
 }
 
 // versioned is a Record whose kind has more than one version.

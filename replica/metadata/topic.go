@@ -46,7 +46,39 @@ type Partition struct {
 	// Adding and Removing are the parts of Replicas that a reassignment is moving.
 	Adding   []int32
 	Removing []int32
+
+	// Lost holds the replicas that have lost their standing with their files since
+	// the partition last had a leader. It needs Level2.
+	Lost []LostCopy
 }
+
+// LostCopy is a replica whose files are gone, and may return.
+type LostCopy struct {
+	Broker int32
+	// Directories went missing, and one of them had the files. It is empty if
+	// just the partition's folder did.
+	Directories []protocol.UUID
+}
+
+func (c LostCopy) equal(other LostCopy) bool {
+	return c.Broker == other.Broker && slices.Equal(c.Directories, other.Directories)
+}
+
+// LostOn returns a broker's entry in Lost, or nil.
+func (p *Partition) LostOn(brokerID int32) *LostCopy {
+	if at := slices.IndexFunc(p.Lost, func(c LostCopy) bool { return c.Broker == brokerID }); at >= 0 {
+		return &p.Lost[at]
+	}
+	return nil
+}
+
+// IsTrusted reports whether a replica can be elected without an unclean election.
+func (p *Partition) IsTrusted(brokerID int32) bool {
+	return slices.Contains(p.ISR, brokerID) || slices.Contains(p.ELR, brokerID) || slices.Contains(p.LastKnownELR, brokerID)
+}
+
+// IsLost reports whether no replica is trusted, because the last that were have lost their files.
+func (p *Partition) IsLost() bool { return len(p.ISR)+len(p.ELR)+len(p.LastKnownELR) == 0 }
 
 // IsReassigning reports whether a reassignment is under way.
 func (p *Partition) IsReassigning() bool { return len(p.Adding) > 0 || len(p.Removing) > 0 }
@@ -56,7 +88,8 @@ func (p *Partition) Equal(other *Partition) bool {
 	return p.Leader == other.Leader && p.LeaderEpoch == other.LeaderEpoch && p.PartitionEpoch == other.PartitionEpoch &&
 		slices.Equal(p.Replicas, other.Replicas) && slices.Equal(p.ISR, other.ISR) &&
 		slices.Equal(p.ELR, other.ELR) && slices.Equal(p.LastKnownELR, other.LastKnownELR) &&
-		slices.Equal(p.Adding, other.Adding) && slices.Equal(p.Removing, other.Removing)
+		slices.Equal(p.Adding, other.Adding) && slices.Equal(p.Removing, other.Removing) &&
+		slices.EqualFunc(p.Lost, other.Lost, LostCopy.equal)
 }
 
 // TopicRecord creates a topic. Its PartitionRecords follow in the same entry.
@@ -105,6 +138,7 @@ func (r *RemoveTopicRecord) apply(d *draft) error {
 	d.topicsByID.remove(string(r.ID[:]))
 	d.lookalikes.remove(lookalikeKey(topic.Name))
 	d.ownTopics[r.ID] = nil
+	d.remember(topicRemoval(r.ID))
 	d.putConfigs(TopicResource(topic.Name), nil)
 	return nil
 }
@@ -126,6 +160,19 @@ func (r *PartitionRecord) fields(c *codec) {
 	for _, brokers := range [...]*[]int32{&p.Replicas, &p.ISR, &p.ELR, &p.LastKnownELR, &p.Adding, &p.Removing} {
 		list(c, brokers, integer[int32])
 	}
+	if c.version >= 1 {
+		list(c, &p.Lost, func(c *codec, lost *LostCopy) {
+			integer(c, &lost.Broker)
+			list(c, &lost.Directories, uuid)
+		})
+	}
+}
+
+func (r *PartitionRecord) version() int16 {
+	if len(r.State.Lost) > 0 {
+		return 1
+	}
+	return 0
 }
 
 func (r *PartitionRecord) apply(d *draft) error {
@@ -143,6 +190,11 @@ func (r *PartitionRecord) apply(d *draft) error {
 	if index == len(topic.Partitions) {
 		topic.Partitions = append(topic.Partitions, &state)
 		return nil
+	}
+	for _, id := range topic.Partitions[index].Replicas {
+		if !slices.Contains(state.Replicas, id) {
+			d.remember(Removal{r.ID, id})
+		}
 	}
 	d.count(topic.Partitions[index], -1)
 	topic.Partitions[index] = &state

@@ -171,6 +171,10 @@ func (m *mesh) handle(l *link, f frame) error {
 		return m.update(l, peer)
 	case frameRaft:
 		return m.deliver(l, f.payload)
+	case frameMark:
+		m.rememberMark(l, f.payload)
+	case frameYourMark:
+		return m.checkOwnMark(l, f.payload)
 	case frameAsk, frameFollow:
 		n.serveRequest(l, f)
 	case frameAnswer, frameRetry:

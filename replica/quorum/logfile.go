@@ -14,30 +14,50 @@ const (
 	reserveBytes = 64 << 10
 )
 
-// errDiskFull marks a write that changed nothing and can be tried again.
-var errDiskFull = errors.New("the disk is full")
+// errShortage marks a write that lost nothing and can be tried again.
+var errShortage = errors.New("out of disk space or file descriptors")
 
 // logFile writes the format of logformat.go. Each write is synced on return.
 type logFile struct {
 	fs   vfs.FS
 	dir  string
-	file vfs.File // nil until the first replace
+	file vfs.File // nil until a replace has succeeded
 	end  int64
 	size int64
+
+	reached mark // by the last write that succeeded
 }
 
 func (f *logFile) path() string { return filepath.Join(f.dir, logFileName) }
 
-// load reads the file, if there is one, and makes what it read durable.
-func (f *logFile) load() (state logState, found bool, err error) {
+func (f *logFile) asidePath() string { return f.path() + ".old" }
+
+func (f *logFile) setAside() error {
+	if err := f.close(); err != nil {
+		return err
+	}
+	if err := f.fs.Rename(f.path(), f.asidePath()); err != nil {
+		return err
+	}
+	f.reached = mark{}
+	return f.fs.SyncDir(f.dir)
+}
+
+// load reads the file, if there is one. If isUsable then agrees, it makes what it read durable.
+func (f *logFile) load(isUsable func() (bool, error)) (state logState, found bool, err error) {
 	data, err := vfs.ReadFile(f.fs, f.path())
 	if errors.Is(err, fs.ErrNotExist) {
-		return state, false, nil
+		_, err := isUsable()
+		return state, false, err
 	} else if err != nil {
 		return state, false, err
 	}
 	state, end, err := decodeLog(data)
 	if err != nil {
+		return state, false, err
+	}
+	f.reached = state.markAt(end.position)
+	if ok, err := isUsable(); !ok {
 		return state, false, err
 	}
 	if f.file, err = f.fs.Open(f.path()); err != nil {
@@ -84,16 +104,17 @@ func (f *logFile) reserve(end int64) {
 	f.size += int64(n)
 }
 
-func (f *logFile) append(payload []byte) error {
+func (f *logFile) append(payload []byte, lastIndex uint64) error {
 	record := appendRecord(nil, f.end, payload)
 	if _, err := f.file.WriteAt(record, f.end); err != nil {
-		return markDiskFull(err)
+		return markShortage(err)
 	}
 	f.end += int64(len(record))
 	f.reserve(f.end)
 	if err := f.file.Sync(); err != nil {
 		return err
 	}
+	f.reached.position, f.reached.lastIndex = uint64(f.end), lastIndex
 	return f.seal()
 }
 
@@ -108,13 +129,14 @@ func (f *logFile) seal() error {
 	return nil
 }
 
-// replace puts a new file, which holds just state, in the old one's place.
+// replace puts a new file, which holds just state, in the old one's place. After a
+// shortage the file may be closed, and then takes another replace before any append.
 func (f *logFile) replace(state *logState) (err error) {
 	next := logFile{fs: f.fs, dir: f.dir}
 	temporary := f.path() + ".tmp"
 	if err := next.create(temporary, state.encode()); err != nil {
 		_ = f.fs.Remove(temporary) // only to give back the space; the next attempt overwrites it
-		return markDiskFull(err)
+		return markShortage(err)
 	}
 	isFirst := f.file == nil
 	if err := f.close(); err != nil { // Windows renames no open file
@@ -123,13 +145,16 @@ func (f *logFile) replace(state *logState) (err error) {
 	if err := f.fs.Rename(temporary, f.path()); err != nil {
 		return err
 	}
-	if err := f.syncNames(isFirst); err != nil {
+	if err := f.syncNames(isFirst); vfs.IsOutOfDescriptors(err) {
+		return markShortage(err)
+	} else if err != nil {
 		return err
 	}
+	if next.file, err = f.fs.Open(f.path()); err != nil {
+		return markShortage(err)
+	}
+	next.reached = state.markAt(next.end)
 	*f = next
-	if f.file, err = f.fs.Open(f.path()); err != nil {
-		return err
-	}
 	return f.seal()
 }
 
@@ -158,9 +183,9 @@ func (f *logFile) close() error {
 	return file.Close()
 }
 
-func markDiskFull(err error) error {
-	if vfs.IsNoSpace(err) {
-		return fmt.Errorf("%w: %w", errDiskFull, err)
+func markShortage(err error) error {
+	if vfs.IsNoSpace(err) || vfs.IsOutOfDescriptors(err) {
+		return fmt.Errorf("%w: %w", errShortage, err)
 	}
 	return err
 }

@@ -32,7 +32,8 @@ const (
 	recordHeaderBytes = 8
 )
 
-var errDamaged = errors.New("damaged")
+// ErrDamaged says that the log is not what was written.
+var ErrDamaged = errors.New("damaged")
 
 // hardState is Raft's, as a value.
 type hardState struct{ term, vote, commit uint64 }
@@ -49,6 +50,12 @@ type logState struct {
 type logEnd struct {
 	position int64
 	isClean  bool // sealed, and followed by nothing but zeros
+}
+
+// markAt returns the mark of a file that holds s, and ends at position.
+func (s *logState) markAt(position int64) mark {
+	index := s.snapshot.GetMetadata().GetIndex()
+	return mark{s.identity.raftID, index, uint64(position), index + uint64(len(s.entries))}
 }
 
 func checksum(position int64, payload []byte) uint32 {
@@ -112,10 +119,10 @@ func (s *logState) readChange(r *kbin.Reader) bool {
 	return r.Ok()
 }
 
-// decodeLog reads a whole file. The result points into it.
+// decodeLog reads a whole file, or all that precedes its damage. The result points into it.
 func decodeLog(file []byte) (s logState, end logEnd, err error) {
 	if len(file) < logHeaderBytes || !bytes.HasPrefix(file, []byte(logMagic)) {
-		return s, end, fmt.Errorf("%w at byte 0", errDamaged)
+		return s, end, fmt.Errorf("%w at byte 0", ErrDamaged)
 	}
 	if version := binary.BigEndian.Uint32(file[len(logMagic):]); version != logVersion {
 		return s, end, newerFormatError("it", version)
@@ -128,13 +135,13 @@ func decodeLog(file []byte) (s logState, end logEnd, err error) {
 		}
 		end.isClean = len(payload) == 0 && position > logHeaderBytes
 		if !end.isClean && !read(&kbin.Reader{Src: payload}) {
-			return s, end, fmt.Errorf("%w at byte %d", errDamaged, position)
+			return s, end, fmt.Errorf("%w at byte %d", ErrDamaged, position)
 		}
 		position, read = position+recordHeaderBytes+len(payload), s.readChange
 	}
 	isTorn := bytes.Count(file[position:], []byte{0}) < len(file)-position
 	if position == logHeaderBytes || isTorn && hasSealAfter(file, position) {
-		return s, end, fmt.Errorf("%w at byte %d", errDamaged, position)
+		return s, end, fmt.Errorf("%w at byte %d", ErrDamaged, position)
 	}
 	return s, logEnd{position: int64(position), isClean: end.isClean && !isTorn}, nil
 }

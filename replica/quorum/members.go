@@ -54,7 +54,8 @@ func (lp *loop) checkMajority() error {
 	voters, seen := n.mesh.census()
 	if lost := lostVoters(voters, seen, len(n.options.Voters)); len(lost) > 0 {
 		return fmt.Errorf("%w (nodes %v), so what was committed cannot be known; nothing has been deleted: "+
-			"give them back their data directories", ErrMajorityLost, lost)
+			"give them back their data directories, or see what `%s` can save on the node with the newest",
+			ErrMajorityLost, lost, RebuildCommand)
 	}
 	return nil
 }

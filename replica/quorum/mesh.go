@@ -22,6 +22,7 @@ type mesh struct {
 
 	mu         sync.Mutex
 	self       status
+	reached    mark // by this node's log
 	inbound    map[int32][]*link
 	route      *route
 	newest     voterSet // the latest that any node has reported
@@ -33,6 +34,7 @@ type voterState struct {
 	outbound *link
 	dialErr  error  // why there is no outbound link
 	lastSeen status // outlives the links
+	reached  mark   // the furthest that it has told of
 	redial   chan struct{}
 }
 
@@ -91,20 +93,25 @@ func (m *mesh) announce(change func(*status)) {
 	defer m.mu.Unlock()
 	change(&m.self)
 	m.noteVoters(m.self.voters)
-	links := slices.Concat(slices.Collect(maps.Values(m.inbound))...)
-	for _, v := range m.voters {
-		if v.outbound != nil {
-			links = append(links, v.outbound)
-		}
-	}
 	f := frame{kind: frameStatus, payload: m.self.encode()}
-	for _, l := range links {
+	for _, l := range m.links() {
 		if err := m.admit(l.peer); err != nil {
 			l.close(err)
 		}
 		l.send(f)
 	}
 	m.refresh()
+}
+
+// links needs the mutex.
+func (m *mesh) links() []*link {
+	links := slices.Concat(slices.Collect(maps.Values(m.inbound))...)
+	for _, v := range m.voters {
+		if v.outbound != nil {
+			links = append(links, v.outbound)
+		}
+	}
+	return links
 }
 
 func (m *mesh) admit(peer status) error {
@@ -126,6 +133,7 @@ func (m *mesh) add(l *link) error {
 	if l.nodeID == m.self.nodeID() && l.incarnation != m.self.incarnation {
 		l.send(frame{kind: frameIDInUse})
 	}
+	m.exchangeMarks(l)
 	l.send(frame{kind: frameStatus, payload: m.self.encode()}) // it may have changed since the greeting
 	if v != nil {
 		m.noteStatus(l)

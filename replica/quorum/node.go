@@ -68,6 +68,8 @@ type Options struct {
 
 	FS  vfs.FS
 	Dir string
+	// Witness tells whether the log in Dir has gone back. Nil means that nothing does.
+	Witness *Witness
 	// Listener is nil for observers, and for a sole voter that has none.
 	// The Node closes it.
 	Listener net.Listener
@@ -148,11 +150,16 @@ func (n *Node) open() (err error) {
 	if err := n.options.check(); err != nil {
 		return err
 	}
+	if n.options.Witness == nil {
+		n.options.Witness = newWitness(nil)
+	}
+	n.options.HoldsData = n.options.HoldsData || n.options.Witness.newest().lastIndex > 0
 	if n.store, err = openStore(n.ctx, &n.options); err != nil {
 		return err
 	}
 	n.mesh = newMesh(n, n.store.identity)
 	if n.options.IsVoter {
+		n.mesh.reached, n.store.onReached = n.store.file.reached, n.mesh.announceMark
 		n.loop, err = newLoop(n)
 	}
 	return err

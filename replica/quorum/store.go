@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 )
 
-const diskFullRetryInterval = 250 * time.Millisecond
+const shortageRetryInterval = 250 * time.Millisecond
 
 // store is the log in memory, which any goroutine may read, and the file
 // behind it. One goroutine at a time changes it, then calls flush.
@@ -30,6 +30,9 @@ type store struct {
 	// entries then promise nobody anything, and ride on the next entry's sync.
 	isAlone bool
 
+	// onReached is told of each sync before anything that waits for it.
+	onReached func(mark)
+
 	isSyncDue    bool
 	needsNewFile bool
 	firstUnsaved uint64 // 0 when the file has every entry
@@ -44,8 +47,9 @@ func openStore(ctx context.Context, o *Options) (*store, error) {
 		isAlone: o.IsVoter && o.Listener == nil,
 	}
 	if err := s.load(o); err != nil {
-		if errors.Is(err, errDamaged) {
-			err = fmt.Errorf("%w; if most controllers are healthy, move the file away and this node will fetch a copy", err)
+		if errors.Is(err, ErrDamaged) {
+			err = fmt.Errorf("%w; if most controllers are healthy, move the file away and this node will fetch a copy; "+
+				"if it is the only one, put the right file back, or see what `%s` can save", err, RebuildCommand)
 		}
 		return nil, errors.Join(s.describe(err), s.close())
 	}
@@ -53,7 +57,7 @@ func openStore(ctx context.Context, o *Options) (*store, error) {
 }
 
 func (s *store) load(o *Options) error {
-	state, found, err := s.file.load()
+	state, found, err := s.file.load(func() (bool, error) { return s.checkWitness(o) })
 	if err != nil {
 		return err
 	}
@@ -157,24 +161,26 @@ func (s *store) compact(index uint64, members *raftpb.ConfState, data []byte) er
 		return err
 	}
 	_ = s.memory.Compact(previous.GetMetadata().GetIndex()) // fails only when there is nothing to drop
-	if err := s.writeNewFile(); !errors.Is(err, errDiskFull) {
+	if err := s.writeNewFile(); !errors.Is(err, errShortage) {
 		return s.describe(err)
 	}
+	// The old file serves until the next snapshot, if it is still open.
+	s.needsNewFile = s.needsNewFile || s.file.file == nil
 	return nil
 }
 
-// flush makes durable whatever must be. It waits out a full disk.
+// flush makes durable whatever must be. It waits out a shortage.
 func (s *store) flush() error {
 	for isFirst := true; s.isSyncDue; isFirst = false {
 		err := s.write()
-		if !errors.Is(err, errDiskFull) {
+		if !errors.Is(err, errShortage) {
 			return s.describe(err)
 		}
 		if isFirst {
-			s.logger.Error("metadata cannot change on this node until there is room on its disk", zap.Error(s.describe(err)))
+			s.logger.Error("metadata cannot change on this node until space or file descriptors are freed", zap.Error(s.describe(err)))
 		}
 		select {
-		case <-time.After(diskFullRetryInterval):
+		case <-time.After(shortageRetryInterval):
 		case <-s.ctx.Done():
 			return s.describe(err)
 		}
@@ -190,10 +196,12 @@ func (s *store) write() error {
 	if err != nil {
 		return err
 	}
-	if err := s.file.append(appendChange(nil, s.hard, entries)); err != nil {
+	last, _ := s.memory.LastIndex()
+	if err := s.file.append(appendChange(nil, s.hard, entries), last); err != nil {
 		return err
 	}
 	s.isSyncDue, s.firstUnsaved = false, 0
+	s.noteReached()
 	return nil
 }
 
@@ -207,6 +215,7 @@ func (s *store) writeNewFile() (err error) {
 		return err
 	}
 	s.isSyncDue, s.needsNewFile, s.firstUnsaved = false, false, 0
+	s.noteReached()
 	return nil
 }
 

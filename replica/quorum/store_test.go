@@ -163,7 +163,7 @@ func TestAnyDamageToSyncedDataIsReportedAndKept(t *testing.T) {
 		if isVersion := position >= len(logMagic) && position < logHeaderBytes; isVersion {
 			require.ErrorContains(t, err, "newer release")
 		} else {
-			require.ErrorIs(t, err, errDamaged)
+			require.ErrorIs(t, err, ErrDamaged)
 		}
 		kept, err := vfs.ReadFile(disk, testLogPath)
 		require.NoError(t, err)

@@ -34,14 +34,16 @@ const (
 type frameKind uint8
 
 const (
-	framePing    frameKind = iota
-	frameStatus            // the sender's status has changed
-	frameRaft              // a raftpb.Message
-	frameAsk               // a request for the Leader
-	frameFollow            // an observer's request for committed entries
-	frameAnswer            // the reply to the request with the same call number
-	frameRetry             // no reply: look for the leader again
-	frameIDInUse           // the last frame to a node whose id another has
+	framePing     frameKind = iota
+	frameStatus             // the sender's status has changed
+	frameRaft               // a raftpb.Message
+	frameAsk                // a request for the Leader
+	frameFollow             // an observer's request for committed entries
+	frameAnswer             // the reply to the request with the same call number
+	frameRetry              // no reply: look for the leader again
+	frameIDInUse            // the last frame to a node whose id another has
+	frameMark               // how far the sender's log has got
+	frameYourMark           // how far the receiver's once had
 )
 
 type frame struct {

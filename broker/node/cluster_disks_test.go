@@ -1,0 +1,326 @@
+package node
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/replica/metadata"
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+var (
+	oneNode = []string{bothRoles}
+	twoDirs = []string{"log.dirs=a,b"}
+)
+
+// eachStop runs a test once with clean stops and once with kills.
+func eachStop(t *testing.T, roles, settings []string, test func(t *testing.T, c *cluster, stop func(int32))) {
+	t.Run("stopped", func(t *testing.T) {
+		withRoles(t, roles, settings, func(t *testing.T, c *cluster) { test(t, c, c.stop) })
+	})
+	t.Run("killed", func(t *testing.T) {
+		withRoles(t, roles, settings, func(t *testing.T, c *cluster) { test(t, c, func(id int32) { c.kill(id) }) })
+	})
+}
+
+// copyTree copies a file or a directory on a node's disk.
+func (c *cluster) copyTree(id int32, from, to string) {
+	disk := c.disks[id]
+	info, err := disk.Stat(from)
+	require.NoError(c.t, err)
+	if !info.IsDir() {
+		data, err := vfs.ReadFile(disk, from)
+		require.NoError(c.t, err)
+		require.NoError(c.t, vfs.WriteAtomic(disk, to, data))
+		return
+	}
+	require.NoError(c.t, disk.MkdirAll(to))
+	for _, name := range c.list(id, from, "") {
+		c.copyTree(id, path.Join(from, name), path.Join(to, name))
+	}
+}
+
+// move puts a file or directory in the place of whatever has the new name.
+func (c *cluster) move(id int32, from, to string) {
+	require.NoError(c.t, c.disks[id].RemoveAll(to))
+	require.NoError(c.t, c.disks[id].Rename(from, to))
+}
+
+func (c *cluster) list(id int32, dir, part string) (names []string) {
+	entries, err := c.disks[id].ReadDir(dir)
+	require.NoError(c.t, err)
+	for _, entry := range entries {
+		if strings.Contains(entry.Name(), part) {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+// requireLost gives the controller time to do the wrong thing.
+func (c *cluster) requireLost(topic string) {
+	c.t.Helper()
+	time.Sleep(30 * time.Second)
+	state := c.state(topic)
+	require.True(c.t, state.IsLost() && state.Leader == metadata.NoLeader, "%s: %+v", topic, state)
+	require.ErrorIs(c.t, c.produceOnce(state.Replicas[0], topic, -1, "", []byte("refused")), kerr.NotLeaderForPartition)
+}
+
+func (c *cluster) acceptLoss(topic string) {
+	c.t.Helper()
+	results, err := c.admin.ElectLeaders(c.context(), kadm.ElectLiveReplica, kadm.TopicsSet{topic: {0: {}}})
+	require.NoError(c.t, err)
+	require.NoError(c.t, results[topic][0].Err)
+}
+
+// requireValues checks all that a topic holds.
+func (c *cluster) requireValues(topic string, want ...string) {
+	c.t.Helper()
+	c.await(topic+" has a leader", func() bool { return c.state(topic).Leader != metadata.NoLeader })
+	client := c.client(kgo.ConsumeTopics(topic))
+	defer client.Close()
+	require.Equal(c.t, want, valuesOf(c.poll(client, len(want))), topic)
+	ends, err := kadm.NewClient(client).ListEndOffsets(c.context(), topic)
+	require.NoError(c.t, err)
+	require.EqualValues(c.t, len(want), ends[topic][0].Offset, topic)
+}
+
+// fillTwoDirs leaves in-a in the one directory, in-b in the other, and unwritten in neither.
+func (c *cluster) fillTwoDirs() {
+	for _, topic := range []string{"in-a", "in-b", "unwritten"} {
+		c.createTopic(topic, []int32{1})
+	}
+	c.produce("in-a", "1")
+	c.produce("in-b", "1")
+	require.Equal(c.t, []string{"in-b-0"}, c.list(1, "b", "in-"))
+}
+
+func TestLogDirectoryThatIsAwayIsWaitedFor(t *testing.T) {
+	eachStop(t, oneNode, twoDirs, func(t *testing.T, c *cluster, stop func(int32)) {
+		c.fillTwoDirs()
+		stop(1)
+		c.move(1, "b", "unmounted")
+		for round := range 2 {
+			c.start(1)
+			c.requireLost("in-b")
+			c.produce("in-a", "2")
+			for _, topic := range []string{"new", "newer", "empty"} {
+				c.createTopic(fmt.Sprint(topic, round), []int32{1})
+			}
+			c.produce(fmt.Sprint("new", round), "1")
+			c.produce(fmt.Sprint("newer", round), "1")
+			stop(1)
+		}
+		c.move(1, "unmounted", "b")
+		c.start(1)
+		c.requireValues("in-a", "1", "2", "2")
+		for _, topic := range []string{"in-b", "new0", "newer0", "new1", "newer1"} {
+			c.requireValues(topic, "1")
+		}
+		for _, topic := range []string{"unwritten", "empty0", "empty1"} {
+			c.requireValues(topic)
+		}
+	})
+}
+
+func TestAcceptedLossStandsWhenTheDirectoryReturns(t *testing.T) {
+	withRoles(t, oneNode, twoDirs, func(t *testing.T, c *cluster) {
+		c.fillTwoDirs()
+		c.stop(1)
+		c.move(1, "b", "unmounted")
+		c.start(1)
+		c.requireValues("unwritten") // the clean stop says that it had no records
+		c.acceptLoss("in-b")
+		c.produce("in-b", "after")
+		c.stop(1)
+		c.move(1, "unmounted", "b")
+		c.start(1)
+		c.requireValues("in-b", "after")
+		require.Len(t, c.list(1, "b", "-stray"), 1)
+	})
+}
+
+func TestReorderedAndMovedLogDirectoriesJustWork(t *testing.T) {
+	eachStop(t, oneNode, twoDirs, func(t *testing.T, c *cluster, stop func(int32)) {
+		c.fillTwoDirs()
+		for _, dirs := range []string{"b,a", "c,b,a", "a,b,c"} {
+			stop(1)
+			c.settings = []string{"log.dirs=" + dirs}
+			c.start(1)
+			c.requireValues("in-b", "1")
+			c.requireValues("unwritten")
+		}
+		require.Empty(t, slices.Concat(c.list(1, "b", "raft"), c.list(1, "c", "raft")))
+		c.stop(1)
+		require.NoError(t, c.disks[1].MkdirAll("d"))
+		c.move(1, "b/in-b-0", "d/in-b-0")
+		c.settings = []string{"log.dirs=a,c,d"}
+		c.start(1)
+		c.requireValues("in-b", "1")
+	})
+}
+
+func TestSoleReplicaWaitsForItsDisk(t *testing.T) {
+	eachStop(t, []string{bothRoles, bothRoles, bothRoles}, nil, func(_ *testing.T, c *cluster, stop func(int32)) {
+		c.createTopic("sole", []int32{1})
+		c.createTopic(orders, ledBy(1), minISR2)
+		c.produce("sole", "1")
+		c.produce(orders, "1")
+		stop(1)
+		c.move(1, "data", "unmounted")
+		c.start(1)
+		c.requireLost("sole")
+		c.awaitISR(1, 2, 3)
+		c.produce(orders, "2")
+		stop(1)
+		c.move(1, "unmounted", "data")
+		c.start(1)
+		c.requireValues("sole", "1")
+		c.awaitIdenticalReplicas()
+		c.requireValues(orders, "1", "2")
+	})
+}
+
+func TestNewHistoryIsNotReplacedByAReturningDisk(t *testing.T) {
+	withCluster(t, nil, func(_ *testing.T, c *cluster) {
+		c.createTopic("sole", []int32{1})
+		c.produce("sole", "old")
+		c.stop(1)
+		c.move(1, "data", "first")
+		c.start(1)
+		c.acceptLoss("sole")
+		c.produce("sole", "new")
+		c.stop(1)
+		c.move(1, "data", "second")
+		c.move(1, "first", "data")
+		c.start(1)
+		c.requireLost("sole")
+		c.stop(1)
+		c.move(1, "second", "data")
+		c.start(1)
+		c.requireValues("sole", "new")
+	})
+}
+
+func TestWipedSoleReplicaLeadsOnlyByConsent(t *testing.T) {
+	withCluster(t, nil, func(t *testing.T, c *cluster) {
+		c.createTopic("careful", []int32{1})
+		c.createTopic("careless", []int32{1}, "unclean.leader.election.enable=true")
+		c.produce("careful", "1")
+		c.produce("careless", "1")
+		c.wipe(1)
+		c.start(1)
+		c.requireValues("careless")
+		c.requireLost("careful")
+		c.kill(1, 2, 3)
+		c.start(1, 2, 3)
+		c.requireLost("careful")
+		c.acceptLoss("careful")
+		c.produce("careful", "2")
+		c.requireValues("careful", "2")
+		require.Empty(t, c.state("careful").Lost)
+	})
+}
+
+func TestOlderCopyOfADataDirectoryIsNotTrusted(t *testing.T) {
+	withCluster(t, nil, func(_ *testing.T, c *cluster) {
+		c.createTopic("sole", []int32{1})
+		c.createTopic(orders, ledBy(1), minISR2)
+		c.produce("sole", "1")
+		c.produce(orders, "1")
+		c.stop(1)
+		c.copyTree(1, "data", "copy")
+		c.start(1)
+		c.awaitISR(1, 2, 3)
+		c.produce("sole", "2")
+		c.produce(orders, "2")
+		c.stop(1)
+		c.move(1, "data", "right")
+		c.move(1, "copy", "data")
+		c.start(1)
+		c.requireLost("sole")
+		c.awaitIdenticalReplicas()
+		c.requireValues(orders, "1", "2")
+		c.stop(1)
+		c.move(1, "right", "data")
+		c.start(1)
+		c.requireValues("sole", "1", "2")
+	})
+}
+
+func TestMissingFolder(t *testing.T) {
+	withCluster(t, nil, func(t *testing.T, c *cluster) {
+		replicas := map[string][]int32{"returns": {1}, "gone": {1}, orders: ledBy(1), "again": ledBy(1), "later": ledBy(1)}
+		for topic, ids := range replicas {
+			c.createTopic(topic, ids)
+			c.produce(topic, "1")
+		}
+		c.stop(1)
+		for topic := range replicas {
+			c.move(1, "data/"+topic+"-0", topic)
+		}
+		_, err := c.admin.DeleteTopics(c.context(), "again", "later")
+		require.NoError(t, err)
+		c.createTopic("again", ledBy(2))
+		c.produce("again", "2")
+		c.start(1)
+		c.createTopic("later", []int32{1})
+		c.produce("later", "2")
+		c.requireLost("returns")
+		c.requireLost("gone")
+		c.awaitIdenticalReplicas()
+		require.Len(t, c.state("again").ISR, 3)
+		c.acceptLoss("gone")
+		c.requireValues("gone")
+
+		c.stop(1)
+		c.start(1)
+		c.requireLost("returns")
+		c.stop(1)
+		c.move(1, "returns", "data/returns-0")
+		c.start(1)
+		c.requireValues("returns", "1")
+	})
+}
+
+func TestWhatWasRemovedWhileANodeWasDownIsDeletedAndNothingElse(t *testing.T) {
+	withRoles(t, []string{bothRoles, "broker"}, nil, func(t *testing.T, c *cluster) {
+		for _, topic := range []string{"deleted", "moved", "kept"} {
+			c.createTopic(topic, []int32{1, 2})
+			c.produce(topic, "1")
+		}
+		c.stop(2)
+		c.copyTree(2, "data/kept-0", "data/foreign-0")
+		require.NoError(t, vfs.WriteAtomic(c.disks[2], "data/foreign-0/partition.metadata",
+			[]byte("version: 0\ntopic_id: AAAAAAAAAAAAAAAAAAAAQQ")))
+		_, err := c.admin.DeleteTopics(c.context(), "deleted")
+		require.NoError(t, err)
+		_, err = c.admin.AlterPartitionAssignments(c.context(), kadm.AlterPartitionAssignmentsReq{"moved": {0: {1}}})
+		require.NoError(t, err)
+		c.stop(1)
+		c.addVoterForASnapshot()
+		c.start(2)
+		synctest.Wait()
+		require.Equal(t, []string{"foreign-0", "kept-0"}, c.list(2, "data", "-0"))
+	})
+}
+
+// addVoterForASnapshot starts node 1 with a second voter. A change of voters takes a snapshot.
+func (c *cluster) addVoterForASnapshot() {
+	c.voters += ",4@node4:9093"
+	c.start(1)
+	c.add(4, "controller")
+	c.stop(1) // so that the entries are in no memory either
+	c.stop(4)
+	c.start(1, 4)
+}

@@ -1,0 +1,43 @@
+package node
+
+import (
+	"slices"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/controller"
+	"github.com/klamm-io/klamm/replica/metadata"
+	"github.com/klamm-io/klamm/replica/quorum"
+)
+
+// openWitness covers the log directories, and the metadata's if that is another.
+func (n *Node) openWitness() (err error) {
+	dirs := n.Settings.Dirs()
+	if dir := n.ownMetadataDir(); dir != "" {
+		dirs = append(slices.Clone(dirs), dir)
+	}
+	if n.witness, err = quorum.OpenWitness(n.FS, dirs); err == nil {
+		n.onClose(n.witness.Close)
+	}
+	return err
+}
+
+// takeStock compares the node's directories with its last registration, and completes the next.
+func (n *Node) takeStock(image *metadata.Image, r *controller.Registration) error {
+	var earlier metadata.Broker
+	if registered := image.Broker(n.id); registered != nil {
+		earlier = *registered
+	}
+	// The first release signs no directory, but its clean stop proves as much.
+	mayBeOlder := earlier.Incarnation != protocol.UUID{} && earlier.Epoch != r.CleanShutdownEpoch
+	isOlderCopy := func(dir string) bool { return mayBeOlder && n.witness.Missed(dir, earlier.Incarnation) }
+	if err := n.store.Reconcile(earlier.Directories, isOlderCopy); err != nil {
+		return err
+	}
+	// Where the one directory holds the only metadata too, nothing could contradict it.
+	holdsEverything := n.Settings.HasRole("controller") && len(n.Settings.Voters()) == 1 &&
+		len(n.Settings.Dirs()) == 1 && n.ownMetadataDir() == ""
+	if !holdsEverything || n.witness.IsSigned() {
+		n.witness.Sign(r.Incarnation, earlier.Incarnation)
+	}
+	return n.replicas.TakeStock(image, r)
+}

@@ -1,0 +1,112 @@
+package quorum
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"go.uber.org/zap"
+)
+
+// A voter whose log has gone back has forgotten votes and entries that others count
+// on, so it must not take part under its Raft id again. Its Witness notices that at
+// the start. If the Witness went back too, with its whole directory, the nodes that
+// kept running notice: a voter tells them each mark before it acknowledges anything,
+// and they repeat the last one to it first thing on every new link.
+
+// ErrWentBack says that the metadata is older than some that this node has had.
+var ErrWentBack = errors.New("the metadata has gone back")
+
+// ErrStartAgain goes with an ErrWentBack that the next start deals with.
+var ErrStartAgain = errors.New("start this node again")
+
+// RebuildCommand is the way out when the right log cannot be had.
+const RebuildCommand = "klamm log repair --rebuild-metadata"
+
+func wentBackError(own, seen mark) error {
+	if own.snapshotIndex == 0 {
+		return fmt.Errorf("%w: the log is missing or empty, but had reached entry %d", ErrWentBack, seen.lastIndex)
+	}
+	return fmt.Errorf("%w: the log is shortened or an older copy; it ends at entry %d, and had reached entry %d",
+		ErrWentBack, own.lastIndex, seen.lastIndex)
+}
+
+// checkWitness reports whether the loaded log can be used. One that cannot is set
+// aside, if there are other voters to fetch a copy from.
+func (s *store) checkWitness(o *Options) (isUsable bool, err error) {
+	if !o.IsVoter {
+		return true, nil
+	}
+	own, seen := s.file.reached, o.Witness.newest()
+	if !own.isBehind(seen) {
+		return true, nil
+	}
+	cause := wentBackError(own, seen)
+	if len(o.Voters) == 1 {
+		return false, fmt.Errorf("%w; nothing has been deleted: mount the disk or put the right file back, "+
+			"or see what `%s` can save", cause, RebuildCommand)
+	}
+	if own.snapshotIndex == 0 {
+		return true, nil
+	}
+	s.logger.Warn("setting the metadata log aside, to fetch a copy from the other controllers",
+		zap.String("file", s.file.asidePath()), zap.Error(cause))
+	return false, s.file.setAside()
+}
+
+// noteReached follows each sync of the log.
+func (s *store) noteReached() {
+	if reached := s.file.reached; s.onReached != nil && reached.snapshotIndex > 0 {
+		s.onReached(reached)
+	}
+}
+
+func (m *mesh) announceMark(reached mark) {
+	m.node.options.Witness.note(reached)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.reached = reached
+	f := frame{kind: frameMark, payload: reached.appendTo(nil)}
+	for _, l := range m.links() {
+		l.send(f)
+	}
+}
+
+// exchangeMarks begins a new link. It needs the mutex.
+func (m *mesh) exchangeMarks(l *link) {
+	if v := m.voters[l.nodeID]; v != nil && v.reached.raftID == l.raftID {
+		l.send(frame{kind: frameYourMark, payload: v.reached.appendTo(nil)})
+	}
+	if m.reached.snapshotIndex > 0 {
+		l.send(frame{kind: frameMark, payload: m.reached.appendTo(nil)})
+	}
+}
+
+func (m *mesh) rememberMark(l *link, payload []byte) {
+	reached := readMark(&kbin.Reader{Src: payload})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	v := m.voters[l.nodeID]
+	if v == nil || v.lastSeen.incarnation != l.incarnation || reached.raftID != l.raftID {
+		return
+	}
+	if v.reached.raftID != reached.raftID || v.reached.isBehind(reached) {
+		v.reached = reached
+	}
+}
+
+// checkOwnMark stops the node if a peer remembers more of it than it has. The
+// Witness passes that on to the next start.
+func (m *mesh) checkOwnMark(l *link, payload []byte) error {
+	n, remembered := m.node, readMark(&kbin.Reader{Src: payload})
+	m.mu.Lock()
+	own := m.reached
+	m.mu.Unlock()
+	if own.snapshotIndex == 0 || remembered.raftID != own.raftID || !own.isBehind(remembered) {
+		return nil
+	}
+	n.options.Witness.note(remembered)
+	err := fmt.Errorf("%w, as node %d remembers; %w", wentBackError(own, remembered), l.nodeID, ErrStartAgain)
+	n.stop(err)
+	return err
+}

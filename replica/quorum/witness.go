@@ -1,0 +1,220 @@
+package quorum
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+// A log that is cut at a record's end, or put back from a copy, is as well formed
+// as the right one. So how far it has got is also kept outside it, in one small
+// file in each of the node's directories:
+//
+//	file = record(version:u8 mark count:i32 incarnation:16*) zeros
+//	mark = raftID:u64 snapshotIndex:u64 position:u64 lastIndex:u64
+//
+// A mark is written in place after the sync that it describes, and is not synced
+// itself. It can lag after a loss of power, but it is never ahead. A file that is
+// missing or damaged proves nothing, and neither does it stop anything.
+const (
+	witnessFileName = "klamm.witness"
+	witnessVersion  = 1
+	witnessBytes    = 256 // within one sector
+	// maxIncarnations covers a run of processes that each died while registering.
+	maxIncarnations = 8
+)
+
+// mark is how far a voter's file has got. An observer's has only lastIndex.
+type mark struct {
+	raftID        uint64
+	snapshotIndex uint64 // rises with each new file
+	position      uint64 // of the end of the last synced record in that file
+	lastIndex     uint64
+}
+
+// isBehind goes by bytes where it can, since a vote adds no entry and a new leader
+// can shorten the log.
+func (m mark) isBehind(seen mark) bool {
+	if m.raftID != seen.raftID || m.snapshotIndex == 0 {
+		return m.lastIndex < seen.lastIndex
+	}
+	return cmp.Or(cmp.Compare(m.snapshotIndex, seen.snapshotIndex), cmp.Compare(m.position, seen.position)) < 0
+}
+
+func (m mark) appendTo(dst []byte) []byte {
+	dst = appendUint64(appendUint64(dst, m.raftID), m.snapshotIndex)
+	return appendUint64(appendUint64(dst, m.position), m.lastIndex)
+}
+
+func readMark(r *kbin.Reader) mark {
+	return mark{raftID: readUint64(r), snapshotIndex: readUint64(r), position: readUint64(r), lastIndex: readUint64(r)}
+}
+
+// Witness remembers, in each of a node's directories, how far its metadata has got
+// and which processes have used the directory. It is safe for concurrent use.
+type Witness struct {
+	fs vfs.FS
+
+	// Whoever has put a token in turn may use the rest.
+	turn  chan struct{}
+	mark  mark // the newest
+	files []*witnessFile
+}
+
+type witnessFile struct {
+	dir          string
+	file         vfs.File // nil until the first write
+	incarnations []protocol.UUID
+}
+
+func (f *witnessFile) path() string { return filepath.Join(f.dir, witnessFileName) }
+
+func newWitness(fsys vfs.FS) *Witness { return &Witness{fs: fsys, turn: make(chan struct{}, 1)} }
+
+// OpenWitness reads what the directories remember. It changes nothing.
+func OpenWitness(fsys vfs.FS, dirs []string) (*Witness, error) {
+	w := newWitness(fsys)
+	for _, dir := range dirs {
+		f := &witnessFile{dir: dir}
+		seen, err := f.read(fsys)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w", f.path(), err)
+		}
+		if w.mark.isBehind(seen) {
+			w.mark = seen
+		}
+		w.files = append(w.files, f)
+	}
+	return w, nil
+}
+
+func (f *witnessFile) read(fsys vfs.FS) (mark, error) {
+	data, err := vfs.ReadFile(fsys, f.path())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return mark{}, err
+	}
+	payload, isIntact := recordAt(data, 0)
+	if !isIntact {
+		return mark{}, nil
+	}
+	r := &kbin.Reader{Src: payload}
+	if version := uint8(r.Int8()); version > witnessVersion {
+		return mark{}, newerFormatError("it", uint32(version))
+	}
+	seen := readMark(r)
+	for count := min(r.ArrayLen(), maxIncarnations); count > 0 && r.Ok(); count-- {
+		f.incarnations = append(f.incarnations, r.Uuid())
+	}
+	return seen, nil
+}
+
+func (f *witnessFile) write(fsys vfs.FS, seen mark) (err error) {
+	if f.file == nil {
+		if f.file, err = fsys.Open(f.path()); errors.Is(err, fs.ErrNotExist) {
+			f.file, err = fsys.Create(f.path())
+		}
+		if err != nil {
+			f.file = nil
+			return err
+		}
+	}
+	payload := kbin.AppendArrayLen(seen.appendTo([]byte{witnessVersion}), len(f.incarnations))
+	for _, incarnation := range f.incarnations {
+		payload = kbin.AppendUuid(payload, incarnation)
+	}
+	_, err = f.file.WriteAt(appendRecord(make([]byte, 0, witnessBytes), 0, payload)[:witnessBytes], 0)
+	return err
+}
+
+func (w *Witness) takeTurn() (end func()) {
+	w.turn <- struct{}{}
+	return func() { <-w.turn }
+}
+
+func (w *Witness) newest() mark {
+	defer w.takeTurn()()
+	return w.mark
+}
+
+func (w *Witness) note(reached mark) {
+	defer w.takeTurn()()
+	if reached.raftID == w.mark.raftID && reached.isBehind(w.mark) {
+		return
+	}
+	w.mark = reached
+	for _, f := range w.files {
+		_ = f.write(w.fs, reached) // a mark may lag
+	}
+}
+
+// NoteFollowed records that an observer has acted on the metadata up to index.
+func (w *Witness) NoteFollowed(index uint64) { w.note(mark{lastIndex: index}) }
+
+// Followed returns the last index given to NoteFollowed, in any process.
+func (w *Witness) Followed() uint64 {
+	if seen := w.newest(); seen.snapshotIndex == 0 {
+		return seen.lastIndex
+	}
+	return 0
+}
+
+// Missed reports whether dir is known not to have been used by a process. If that
+// process had the directory's id, this is a copy from before it started.
+func (w *Witness) Missed(dir string, incarnation protocol.UUID) bool {
+	defer w.takeTurn()()
+	return slices.ContainsFunc(w.files, func(f *witnessFile) bool {
+		return f.dir == dir && len(f.incarnations) > 0 && !slices.Contains(f.incarnations, incarnation)
+	})
+}
+
+// IsSigned reports whether any directory names a process.
+func (w *Witness) IsSigned() bool {
+	defer w.takeTurn()()
+	return slices.ContainsFunc(w.files, func(f *witnessFile) bool { return len(f.incarnations) > 0 })
+}
+
+// Sign makes sure that Missed will be false for the process that is about to register,
+// and for the one that it replaces. A file that names no process yet needs no sync for that.
+func (w *Witness) Sign(own, registered protocol.UUID) {
+	defer w.takeTurn()()
+	for _, f := range w.files {
+		isSigned := len(f.incarnations) > 0
+		others := slices.DeleteFunc(f.incarnations, func(id protocol.UUID) bool { return id == own || id == registered })
+		f.incarnations = append([]protocol.UUID{own, registered}, others[:min(len(others), maxIncarnations-2)]...)
+		err := f.write(w.fs, w.mark)
+		if err == nil && isSigned {
+			err = f.file.Sync()
+		}
+		if err != nil {
+			// If this fails too, the next start takes the directory for an older copy, which loses nothing.
+			_ = errors.Join(f.close(), w.fs.Remove(f.path()), w.fs.SyncDir(f.dir))
+		}
+	}
+}
+
+func (f *witnessFile) close() error {
+	file := f.file
+	if f.file = nil; file == nil {
+		return nil
+	}
+	return file.Close()
+}
+
+// Close syncs the files as far as it can.
+func (w *Witness) Close() {
+	defer w.takeTurn()()
+	for _, f := range w.files {
+		if f.file != nil {
+			_ = errors.Join(f.file.Sync(), f.close()) // a mark may lag
+		}
+	}
+	w.files = nil
+}

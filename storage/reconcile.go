@@ -1,0 +1,160 @@
+package storage
+
+import (
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+// Reconcile compares the directories with those that the cluster last knew this node
+// to have. It comes before any log is opened, and may be repeated.
+//
+// A registered directory for which isOlderCopy holds gets a new id, since it is not the
+// one that the cluster knows. Of two folders of one partition, the one in a registered
+// directory counts, and the other, whose disk was away meanwhile, is set aside.
+func (s *Store) Reconcile(registered []protocol.UUID, isOlderCopy func(dir string) bool) error {
+	s.turn.take()
+	defer s.turn.give()
+	isRegistered := func(d *logDir) bool { return slices.Contains(registered, d.identity.directoryID) }
+	for _, d := range s.dirs {
+		if isRegistered(d) && isOlderCopy(d.given) {
+			s.logger.Warn("a log directory is an older copy of itself, so its replicas are not trusted", zap.String("dir", d.path))
+			if err := d.renewID(); err != nil {
+				return dirError(d, err)
+			}
+		}
+	}
+	if err := s.reviewStandIns(registered); err != nil {
+		return err
+	}
+	for ; len(s.rivals) > 0; s.rivals = s.rivals[1:] {
+		kept, stale := s.find(s.rivals[0].tp), s.rivals[0]
+		if isRegistered(kept.dir) == isRegistered(stale.dir) {
+			return s.rivalError()
+		}
+		s.forget(kept)
+		if isRegistered(stale.dir) {
+			kept, stale = stale, kept
+		}
+		s.remember(stale)
+		if err := s.setAside(stale, "the partition has gone on in another log directory"); err != nil {
+			return dirError(stale.dir, err)
+		}
+		s.remember(kept)
+	}
+	return nil
+}
+
+// rivalError names the first partition that has two folders, if there is one.
+func (s *Store) rivalError() error {
+	if len(s.rivals) == 0 {
+		return nil
+	}
+	l := s.rivals[0]
+	return dirError(l.dir, fmt.Errorf("%v is also in %s; move one of the two out of log.dirs", l.tp, s.find(l.tp).dir.path))
+}
+
+func (d *logDir) renewID() error {
+	d.identityMu.Lock()
+	defer d.identityMu.Unlock()
+	renewed := d.identity
+	renewed.directoryID = protocol.NewUUID()
+	if err := vfs.WriteAtomic(d.store.fs, d.join(metaName), renewed.encode()); err != nil {
+		return err
+	}
+	d.identity.directoryID = renewed.directoryID
+	return nil
+}
+
+// Location says where a partition's folder is.
+type Location struct {
+	TopicID   protocol.UUID // zero if it cannot be read
+	Directory protocol.UUID
+	// IsMoved says that the directory had never been used, so an operator put the folder there.
+	IsMoved bool
+}
+
+// Locations returns every partition that has a folder.
+func (s *Store) Locations() map[protocol.TopicPartition]Location {
+	locations := map[protocol.TopicPartition]Location{}
+	for _, l := range s.logsIn(nil) {
+		if l.hasFiles.Load() {
+			locations[l.tp] = Location{l.topicID, l.dir.identity.directoryID, l.dir.isNew}
+		}
+	}
+	return locations
+}
+
+// Missing returns the partitions that had records, and have no folder.
+func (s *Store) Missing() (missing []protocol.TopicPartition) {
+	for _, l := range s.logsIn(nil) {
+		if l.isMissing() {
+			missing = append(missing, l.tp)
+		}
+	}
+	return missing
+}
+
+func (l *Log) isMissing() bool { return l.durable.Load() && !l.hasFiles.Load() }
+
+// ForgetMissing lets a missing partition begin again as an empty log. The caller
+// makes sure that the log will not be taken for the one that is gone.
+func (s *Store) ForgetMissing(tp protocol.TopicPartition) error {
+	s.turn.take()
+	defer s.turn.give()
+	l := s.find(tp)
+	if l == nil || !l.isMissing() {
+		return nil
+	}
+	s.forget(l)
+	// The old recovery point must not speak for a new folder.
+	err := l.dir.writeCheckpoints()
+	if err != nil {
+		s.remember(l)
+	}
+	return err
+}
+
+// EmptyAtStop returns the partitions that had no records at the clean stop under a
+// broker epoch. A directory that is there can so answer for one that is not.
+func (s *Store) EmptyAtStop(brokerEpoch int64) (empty []protocol.TopicPartition) {
+	for _, d := range s.dirs {
+		if d.lastStop.BrokerEpoch != brokerEpoch {
+			continue
+		}
+		for _, name := range d.lastStop.Empty {
+			if tp, ok := parsePartitionDir(name); ok {
+				empty = append(empty, tp)
+			}
+		}
+		break
+	}
+	return empty
+}
+
+func (s *Store) emptyPartitions() (names []string) {
+	if len(s.dirs) == 1 {
+		return nil
+	}
+	for _, l := range s.logsIn(nil) {
+		if l.loaded.Load() && !l.hasFiles.Load() {
+			names = append(names, l.tp.String())
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// SetAside takes a partition's log out of service and keeps its files under another name.
+func (s *Store) SetAside(tp protocol.TopicPartition, reason string) error {
+	s.turn.take()
+	defer s.turn.give()
+	if l := s.find(tp); l != nil && !s.closed {
+		return s.setAside(l, reason)
+	}
+	return nil
+}

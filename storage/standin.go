@@ -1,0 +1,125 @@
+package storage
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// A directory that appears as another goes missing is a stand-in. It may be a bare mount
+// point, whose files are out of sight once the disk is mounted again. So it is given no
+// sole replica, and until it has any folder the other directories note that it is unused,
+// which proves afterwards that nothing went with it. Both notes are empty files. Losing
+// one loses no records, so only the removal of the second is synced.
+const (
+	standInName  = "klamm.stand-in"
+	unusedPrefix = "klamm.unused." // and a directory id
+)
+
+// standing is what a directory notes about stand-ins.
+type standing struct {
+	// These two are guarded by Store.turn.
+	isStandIn bool
+	unused    []protocol.UUID // other directories, as of the start
+
+	isNotedUnused atomic.Bool // by another directory
+}
+
+func (s *standing) read(name string) {
+	s.isStandIn = s.isStandIn || name == standInName
+	if text, ok := strings.CutPrefix(name, unusedPrefix); ok {
+		if id, err := protocol.ParseUUID(text); err == nil {
+			s.unused = append(s.unused, id)
+		}
+	}
+}
+
+func (s *Store) reviewStandIns(registered []protocol.UUID) error {
+	present := s.DirectoryIDs()
+	isAnyGone := slices.ContainsFunc(registered, func(id protocol.UUID) bool { return !slices.Contains(present, id) })
+	for _, d := range s.dirs {
+		// What a directory noted before it was away may have stopped being true.
+		isCurrent := slices.Contains(registered, d.identity.directoryID)
+		for _, id := range slices.Clone(d.standing.unused) {
+			if !isCurrent || !slices.Contains(registered, id) {
+				if err := d.dropUnusedNote(id); err != nil {
+					return dirError(d, err)
+				}
+				d.standing.unused = slices.DeleteFunc(d.standing.unused, func(other protocol.UUID) bool { return other == id })
+			}
+		}
+		if d.isNew && isAnyGone && len(s.dirs) > 1 {
+			d.standing.isStandIn = true
+			_ = writeFile(s.fs, d.join(standInName), nil, false)
+		}
+	}
+	for _, d := range s.dirs {
+		if s.noteIfUnused(d); len(s.logsIn(d)) > 0 {
+			if err := s.noteUse(d); err != nil { // an operator has moved a folder there
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Store) noteIfUnused(d *logDir) {
+	id, isUnused := d.identity.directoryID, d.standing.isStandIn && len(s.logsIn(d)) == 0
+	for _, other := range s.dirs {
+		if other != d && isUnused {
+			_ = writeFile(s.fs, other.join(unusedPrefix+id.String()), nil, false)
+		}
+		if isUnused || slices.Contains(other.standing.unused, id) {
+			d.standing.isNotedUnused.Store(true)
+		}
+	}
+}
+
+// noteUse comes before a folder is made in a directory.
+func (s *Store) noteUse(in *logDir) error {
+	if !in.standing.isNotedUnused.Load() {
+		return nil
+	}
+	for _, d := range s.dirs {
+		if err := d.dropUnusedNote(in.identity.directoryID); err != nil {
+			return d.writeFailed(err)
+		}
+	}
+	in.standing.isNotedUnused.Store(false)
+	return nil
+}
+
+func (d *logDir) dropUnusedNote(id protocol.UUID) error {
+	if err := d.store.fs.Remove(d.join(unusedPrefix + id.String())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return d.store.fs.SyncDir(d.path)
+}
+
+// LacksOnlyUnused reports whether all the registered directories that are gone were
+// stand-ins which never had a folder. It follows Reconcile.
+func (s *Store) LacksOnlyUnused(registered []protocol.UUID) bool {
+	s.turn.take()
+	defer s.turn.give()
+	accounted := s.DirectoryIDs()
+	for _, d := range s.dirs {
+		accounted = append(accounted, d.standing.unused...)
+	}
+	return !slices.ContainsFunc(registered, func(id protocol.UUID) bool { return !slices.Contains(accounted, id) })
+}
+
+// AdoptStandIns makes them ordinary directories, once nothing waits for those that went missing.
+func (s *Store) AdoptStandIns() {
+	s.turn.take()
+	defer s.turn.give()
+	for _, d := range s.dirs {
+		if d.standing.isStandIn {
+			d.standing.isStandIn = false
+			_ = s.fs.Remove(d.join(standInName)) // the next start tries again
+		}
+	}
+}
