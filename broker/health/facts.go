@@ -142,13 +142,19 @@ const (
 	StateOK              State = "ok"
 )
 
-var worstFirst = [...]State{
-	StateOffline, StateNoAnswer, StateRefusing, StateStalled, StateUnknown, StateUnderReplicated, StateMoving, StateOK,
+// States lists every state, the worst first.
+func States() []State {
+	return []State{
+		StateOffline, StateNoAnswer, StateRefusing, StateStalled, StateUnknown, StateUnderReplicated, StateMoving, StateOK,
+	}
 }
 
 // Worse returns the worse of two states.
 func Worse(a, b State) State {
-	return worstFirst[min(slices.Index(worstFirst[:], a), slices.Index(worstFirst[:], b))]
+	if states := States(); slices.Index(states, b) < slices.Index(states, a) {
+		return b
+	}
+	return a
 }
 
 // State leaves out the conditions that are only risks, which depend on the cluster's size.

@@ -3,13 +3,17 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/protocol"
 )
 
 // The types of group.
@@ -28,10 +32,12 @@ type Group struct {
 	Protocol    string `json:"protocol"`
 	Assignor    string `json:"assignor"`
 	Coordinator int32  `json:"coordinator"`
-	// Lag is the sum of the partitions' known lags.
-	Lag     int64         `json:"lag"`
-	Members []Member      `json:"members"`
-	Offsets []GroupOffset `json:"offsets"`
+	// Lag is the sum of the partitions' lags. It is Unknown if one of them is, or if
+	// there are none. KnownLag sums those that are known, so the lag is at least that.
+	Lag      int64         `json:"lag"`
+	KnownLag int64         `json:"known_lag"`
+	Members  []Member      `json:"members"`
+	Offsets  []GroupOffset `json:"offsets"`
 }
 
 // Member is a member of a group. Assignment holds its partitions by topic.
@@ -44,7 +50,7 @@ type Member struct {
 }
 
 // GroupOffset is a partition that a group is assigned or has an offset for.
-// Committed and Lag are Unknown before its first commit.
+// Before its first commit, Committed is Unknown, and so is Lag unless the partition is empty.
 type GroupOffset struct {
 	Topic       string `json:"topic"`
 	Partition   int32  `json:"partition"`
@@ -57,13 +63,17 @@ type GroupOffset struct {
 	Member string `json:"member"`
 }
 
-// Groups describes every group, in order of name.
+// Groups describes every group, in order of name. With ErrGroupsMissing it still
+// returns those that it found.
 func Groups(ctx context.Context, client *kgo.Client) ([]Group, error) {
-	groups, err := listGroups(ctx, client)
-	if err != nil {
+	groups, missing := listGroups(ctx, client)
+	if missing != nil && !errors.Is(missing, ErrGroupsMissing) {
+		return nil, missing
+	}
+	if err := describeGroups(ctx, client, groups); err != nil {
 		return nil, err
 	}
-	return groups, describeGroups(ctx, client, groups)
+	return groups, missing
 }
 
 // GroupNames returns the names of all groups, in order.
@@ -100,6 +110,9 @@ func listGroups(ctx context.Context, client *kgo.Client) ([]Group, error) {
 		listed, err = kadm.NewClient(client).ListGroups(ctx)
 		return firstCause(err)
 	})
+	if err == nil {
+		err = checkCoordinators(ctx, client)
+	}
 	groups := make([]Group, 0, len(listed))
 	for _, g := range listed.Sorted() {
 		groups = append(groups, Group{
@@ -108,6 +121,23 @@ func listGroups(ctx context.Context, client *kgo.Client) ([]Group, error) {
 		})
 	}
 	return groups, err
+}
+
+// ErrGroupsMissing matches the error for a list of groups that may lack some.
+var ErrGroupsMissing = errors.New("some groups may be missing")
+
+// checkCoordinators finds what ListGroups does not tell: the groups of a partition
+// that has no leader are listed by nobody. A user who may not see that gets no error.
+func checkCoordinators(ctx context.Context, client *kgo.Client) error {
+	topics, err := namedMetadata(ctx, client, protocol.OffsetsTopic)
+	if err != nil {
+		return err
+	}
+	if leaders, _ := countLoads(topics); leaders[noLeader] > 0 {
+		return fmt.Errorf("%w, since %s has %s without a leader: %w",
+			ErrGroupsMissing, protocol.OffsetsTopic, Plural(leaders[noLeader], "partition"), kerr.CoordinatorNotAvailable)
+	}
+	return nil
 }
 
 // describeGroups completes groups that listGroups returned.
@@ -133,7 +163,7 @@ func describeGroups(ctx context.Context, client *kgo.Client, groups []Group) err
 	if err != nil {
 		return err
 	}
-	bounds := surveyOffsets(ctx, client, metadata, startOffsets, endOffsets)
+	bounds := surveyOffsets(ctx, client, metadata, func(int32) bool { return false }, startOffsets, endOffsets)
 	for i := range groups {
 		groups[i].measureLag(bounds[0], bounds[1])
 	}
@@ -163,14 +193,29 @@ func groupOffsets(members []Member, committed figures) []GroupOffset {
 }
 
 func (g *Group) measureLag(starts, ends figures) {
+	if len(g.Offsets) == 0 {
+		g.Lag = Unknown
+	}
 	for i := range g.Offsets {
 		o := &g.Offsets[i]
 		o.StartOffset, o.EndOffset, o.Lag = starts.of(o.Topic, o.Partition), ends.of(o.Topic, o.Partition), Unknown
-		if o.Committed != Unknown && o.EndOffset != Unknown {
+		if o.EndOffset != Unknown && (o.Committed != Unknown || o.StartOffset == o.EndOffset) {
 			o.Lag = max(0, o.EndOffset-max(o.Committed, o.StartOffset))
-			g.Lag += o.Lag
+			g.KnownLag += o.Lag
 		}
+		g.Lag = addKnown(g.Lag, o.Lag)
 	}
+}
+
+// FormatLag writes the group's lag for people.
+func (g *Group) FormatLag() string {
+	switch {
+	case g.Lag != Unknown:
+		return FormatCount(g.Lag)
+	case g.KnownLag > 0:
+		return "at least " + FormatCount(g.KnownLag)
+	}
+	return "unknown"
 }
 
 // committedOffsets returns each group's offsets. For a share group, they are where its unfinished records begin.

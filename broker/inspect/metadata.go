@@ -19,10 +19,10 @@ func allMetadata(ctx context.Context, client *kgo.Client) (*kmsg.MetadataRespons
 	return requestMetadata(ctx, client, nil)
 }
 
-func requestMetadata(ctx context.Context, client *kgo.Client, topics []kmsg.MetadataRequestTopic) (*kmsg.MetadataResponse, error) {
+func requestMetadata(ctx context.Context, from kmsg.Requestor, topics []kmsg.MetadataRequestTopic) (*kmsg.MetadataResponse, error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = topics
-	shared, err := request.RequestWith(ctx, client)
+	shared, err := request.RequestWith(ctx, from)
 	if err != nil {
 		return nil, err
 	}
@@ -56,19 +56,26 @@ func topicMetadata(ctx context.Context, client *kgo.Client, name string) (topic 
 		if err != nil {
 			return err
 		}
-		if len(topics) != 1 {
-			return fmt.Errorf("the broker described %d topics when asked about %q", len(topics), name)
+		if err = checkTopic(ctx, client, name, topics); err == nil {
+			topic = topics[0]
 		}
-		topic = topics[0]
-		switch err := kerr.ErrorForCode(topic.ErrorCode); {
-		case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.InvalidTopicException):
-			return unknownTopic(ctx, client, name)
-		case err != nil:
-			return fmt.Errorf("topic %q: %w", name, err)
-		}
-		return nil
+		return err
 	})
 	return topic, err
+}
+
+// checkTopic returns the error in the reply about one topic.
+func checkTopic(ctx context.Context, client *kgo.Client, name string, topics []kmsg.MetadataResponseTopic) error {
+	if len(topics) != 1 {
+		return fmt.Errorf("the broker described %d topics when asked about %q", len(topics), name)
+	}
+	switch err := kerr.ErrorForCode(topics[0].ErrorCode); {
+	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.InvalidTopicException):
+		return unknownTopic(ctx, client, name)
+	case err != nil:
+		return fmt.Errorf("topic %q: %w", name, err)
+	}
+	return nil
 }
 
 func unknownTopic(ctx context.Context, client *kgo.Client, name string) error {

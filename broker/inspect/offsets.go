@@ -98,9 +98,11 @@ func (q offsetQuery) request(partitions map[string][]int32, answered figures) *k
 }
 
 // surveyOffsets is for summaries, which show what can be learned of a cluster in
-// trouble. It does not wait for partitions that lack a leader or have been deleted, and
-// once a leader has failed to answer one query, does not put the others to it.
-func surveyOffsets(ctx context.Context, client *kgo.Client, topics []kmsg.MetadataResponseTopic, queries ...offsetQuery) []figures {
+// trouble. It does not wait for partitions that are deleted, or whose leader is missing or
+// known to be silent. Once a leader has failed to answer one query, it does not put the others to it.
+func surveyOffsets(ctx context.Context, client *kgo.Client, topics []kmsg.MetadataResponseTopic,
+	isSilent func(broker int32) bool, queries ...offsetQuery,
+) []figures {
 	answers := make([]figures, len(queries))
 	for i, query := range queries {
 		answers[i] = figures{}
@@ -109,7 +111,8 @@ func surveyOffsets(ctx context.Context, client *kgo.Client, topics []kmsg.Metada
 			for _, t := range topics {
 				name := text(t.Topic)
 				for _, p := range t.Partitions {
-					if p.Leader != noLeader && (i == 0 || answers[i-1].of(name, p.Partition) != Unknown) {
+					isLed := p.Leader != noLeader && !isSilent(p.Leader)
+					if isLed && (i == 0 || answers[i-1].of(name, p.Partition) != Unknown) {
 						partitions[name] = append(partitions[name], p.Partition)
 					}
 				}

@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/broker/health"
 )
 
 // Topic is a topic and the state of its partitions.
@@ -23,6 +25,8 @@ type Topic struct {
 	// Bytes is the size of one replica.
 	Bytes      int64       `json:"bytes"`
 	Partitions []Partition `json:"partitions"`
+	// Health is the state of its worst partition.
+	Health health.State `json:"health"`
 	// Settings is filled by DescribeTopic alone.
 	Settings []Setting `json:"settings,omitempty"`
 }
@@ -38,6 +42,10 @@ type Partition struct {
 	StableOffset int64 `json:"stable_offset"`
 	EndOffset    int64 `json:"end_offset"`
 	Bytes        int64 `json:"bytes"`
+	// Adding and Removing are the parts of Replicas that a reassignment is moving.
+	Adding   []int32      `json:"adding_replicas"`
+	Removing []int32      `json:"removing_replicas"`
+	Health   health.State `json:"health"`
 }
 
 // Records counts the partition's offsets.
@@ -51,9 +59,6 @@ func (p Partition) Records() int64 {
 // Offline reports whether the partition has no leader.
 func (p Partition) Offline() bool { return p.Leader == noLeader }
 
-// UnderReplicated reports whether a replica is out of sync.
-func (p Partition) UnderReplicated() bool { return len(p.ISR) < len(p.Replicas) }
-
 // Setting is one setting of a topic.
 type Setting struct {
 	Name  string `json:"name"`
@@ -64,24 +69,59 @@ type Setting struct {
 
 // Topics describes every topic, internal ones included, in order of name.
 func Topics(ctx context.Context, client *kgo.Client) ([]Topic, error) {
-	reply, err := allMetadata(ctx, client)
+	l, err := lookAt(ctx, client)
 	if err != nil {
 		return nil, err
 	}
-	return describeTopics(ctx, client, reply.Topics, nil), context.Cause(ctx)
+	return l.withoutDeleted(ctx, l.describeTopics(ctx, nil)), context.Cause(ctx)
+}
+
+// withoutDeleted drops the topics that gave no answer because they have gone meanwhile.
+func (l *look) withoutDeleted(ctx context.Context, topics []Topic) []Topic {
+	if !slices.ContainsFunc(topics, func(t Topic) bool { return t.Health == health.StateNoAnswer }) {
+		return topics
+	}
+	now, err := l.metadata(ctx, nil)
+	if err != nil {
+		return topics
+	}
+	exists := map[string]bool{}
+	for _, t := range now.Topics {
+		exists[text(t.Topic)] = true
+	}
+	return slices.DeleteFunc(topics, func(t Topic) bool { return !exists[t.Name] })
+}
+
+func lookAt(ctx context.Context, client *kgo.Client, topics ...string) (*look, error) {
+	s, err := surveyBrokers(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	return s.look(ctx, topics, false)
+}
+
+// lookAtTopic waits for a topic that has not reached every broker.
+func lookAtTopic(ctx context.Context, client *kgo.Client, name string) (l *look, err error) {
+	err = retry(ctx, client, func() error {
+		if l, err = lookAt(ctx, client, name); err != nil {
+			return err
+		}
+		return checkTopic(ctx, client, name, l.reply.Topics)
+	})
+	return l, err
 }
 
 // DescribeTopic describes one topic, with its settings if the caller may see them.
 func DescribeTopic(ctx context.Context, client *kgo.Client, name string) (Topic, error) {
-	t, err := topicMetadata(ctx, client, name)
+	l, err := lookAtTopic(ctx, client, name)
 	if err != nil {
 		return Topic{}, err
 	}
 	only := kadm.TopicsSet{}
-	for _, p := range t.Partitions {
+	for _, p := range l.reply.Topics[0].Partitions {
 		only.Add(name, p.Partition)
 	}
-	topic := describeTopics(ctx, client, []kmsg.MetadataResponseTopic{t}, only)[0]
+	topic := l.describeTopics(ctx, only)[0]
 	settings, err := TopicSettings(ctx, client, name)
 	if err != nil && !Denied(err) {
 		return Topic{}, err
@@ -90,32 +130,46 @@ func DescribeTopic(ctx context.Context, client *kgo.Client, name string) (Topic,
 	return topic, nil
 }
 
-func describeTopics(ctx context.Context, client *kgo.Client, metadata []kmsg.MetadataResponseTopic, only kadm.TopicsSet) []Topic {
+func (l *look) describeTopics(ctx context.Context, only kadm.TopicsSet) []Topic {
+	limited, cancel := l.limit(ctx)
+	defer cancel()
 	// In this order, start <= stable <= end holds while records arrive.
-	offsets := surveyOffsets(ctx, client, metadata, startOffsets, stableOffsets, endOffsets)
-	dirs, _ := kadm.NewClient(client).DescribeAllLogDirs(ctx, only) // Sizes need a right that many users lack.
-	topics := make([]Topic, 0, len(metadata))
-	for _, t := range metadata {
-		topic := Topic{Name: text(t.Topic), Internal: t.IsInternal, Partitions: make([]Partition, 0, len(t.Partitions))}
-		for _, p := range t.Partitions {
-			partition := Partition{
-				Partition: p.Partition, Leader: p.Leader, Replicas: orEmpty(p.Replicas), ISR: orEmpty(p.ISR),
-				StartOffset:  offsets[0].of(topic.Name, p.Partition),
-				StableOffset: offsets[1].of(topic.Name, p.Partition),
-				EndOffset:    offsets[2].of(topic.Name, p.Partition),
-				Bytes:        Unknown,
-			}
-			if replica, ok := dirs[p.Leader].LookupPartition(topic.Name, p.Partition); ok {
-				partition.Bytes = replica.Size
-			}
-			topic.Replicas = max(topic.Replicas, len(p.Replicas))
+	offsets := surveyOffsets(limited, l.client, l.reply.Topics, l.isSilent, startOffsets, stableOffsets, endOffsets)
+	dirs := l.logDirs(ctx, l.reply.Brokers, only)
+	topics := make([]Topic, 0, len(l.reply.Topics))
+	for i, t := range l.reply.Topics {
+		topic := Topic{Name: text(t.Topic), Internal: t.IsInternal, Partitions: []Partition{}, Health: health.StateOK}
+		if len(t.Partitions) == 0 {
+			topic.Records, topic.Bytes, topic.Health = Unknown, Unknown, health.StateUnknown
+		}
+		for j, p := range t.Partitions {
+			partition := newPartition(topicPartition{topic.Name, p.Partition}, l.facts.Topics[i].Partitions[j], offsets, dirs)
+			topic.Replicas = max(topic.Replicas, len(partition.Replicas)-len(partition.Removing))
 			topic.Records = addKnown(topic.Records, partition.Records())
 			topic.Bytes = addKnown(topic.Bytes, partition.Bytes)
+			topic.Health = health.Worse(topic.Health, partition.Health)
 			topic.Partitions = append(topic.Partitions, partition)
 		}
 		topics = append(topics, topic)
 	}
 	return topics
+}
+
+func newPartition(tp topicPartition, facts health.Partition, offsets []figures, dirs kadm.DescribedAllLogDirs) Partition {
+	p := Partition{
+		Partition: tp.partition, Leader: facts.Leader, Replicas: orEmpty(facts.Replicas), ISR: orEmpty(facts.ISR),
+		Adding: orEmpty(facts.Adding), Removing: orEmpty(facts.Removing),
+		StartOffset:  offsets[0].of(tp.topic, tp.partition),
+		StableOffset: offsets[1].of(tp.topic, tp.partition),
+		EndOffset:    offsets[2].of(tp.topic, tp.partition),
+		Bytes:        Unknown,
+	}
+	if replica, ok := dirs[p.Leader].LookupPartition(tp.topic, tp.partition); ok {
+		p.Bytes = replica.Size
+	}
+	facts.IsUnheard = facts.IsUnheard || p.Records() == Unknown
+	p.Health = facts.State()
+	return p
 }
 
 // TopicSettings returns each topic's settings in order of name. With an error, it

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klamm-io/klamm/broker/api"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/health"
 	"github.com/klamm-io/klamm/protocol"
@@ -74,11 +75,11 @@ func (n *Node) Facts(report *health.Report) *health.Cluster {
 		facts.Brokers = append(facts.Brokers, health.Broker{ID: b.ID, IsOffered: !b.Fenced, Replicas: view.Image.Load(b.ID).Replicas})
 	}
 	for topic := range view.Image.Topics() {
-		minISR := config.TopicMinInsyncReplicas.Get(view.TopicSettings(topic.Name))
+		minISR := api.MinISRSetting(view.TopicSettings(topic.Name))
 		partitions := make([]health.Partition, len(topic.Partitions))
 		for i, p := range topic.Partitions {
 			partitions[i] = health.Partition{
-				Leader: p.Leader, Replicas: p.Replicas, ISR: p.ISR, Adding: p.Adding, Removing: p.Removing, MinISR: minISR,
+				Leader: p.Leader, Replicas: p.Replicas, ISR: p.ISR, Adding: p.Adding, Removing: p.Removing, MinISR: p.MinISR(minISR),
 			}
 		}
 		facts.Topics = append(facts.Topics, health.Topic{Name: topic.Name, Partitions: partitions})

@@ -18,9 +18,10 @@ type Gauges struct {
 	Store  *storage.Store
 
 	// The rest is zero unless the node is a broker.
-	Meter       *meter.Broker
-	Groups      *group.Service
-	Connections int
+	Meter              *meter.Broker
+	Groups             *group.Service
+	Connections        int
+	RefusedConnections uint64
 }
 
 // Gauges stay safe to read after the node has closed.
@@ -28,6 +29,7 @@ func (n *Node) Gauges() Gauges {
 	g := Gauges{NodeID: n.id, View: n.view.Load(), Store: n.store}
 	if n.isBroker {
 		g.Meter, g.Groups, g.Connections = &n.meter, n.backend.Groups, n.server.Connections()
+		g.RefusedConnections = n.server.RefusedConnections()
 	}
 	return g
 }

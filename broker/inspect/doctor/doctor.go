@@ -1,6 +1,6 @@
-// Package doctor examines a cluster for the classic mistakes with keys, partitions,
-// groups and retention. It only reads, as any client could. It is not offered to
-// other programs.
+// Package doctor explains what package health finds in a cluster, and examines it for
+// the classic mistakes with keys, partitions, groups and retention. It only reads, as
+// any client could. It is not offered to other programs.
 package doctor
 
 import (
@@ -15,13 +15,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-io/klamm/broker/health"
 	"github.com/klamm-io/klamm/broker/inspect"
 )
 
 // Kind names a kind of finding. Scripts rely on these names.
 type Kind string
 
-// The kinds of finding.
+// The kinds of finding, besides package health's conditions.
 const (
 	HotKey              Kind = "hot_key"
 	SkewedPartitions    Kind = "skewed_partitions"
@@ -30,25 +31,21 @@ const (
 	GrowingLag          Kind = "growing_lag"
 	OvertakenOffsets    Kind = "overtaken_offsets"
 	BlockingTransaction Kind = "blocking_transaction"
-	UnderReplicated     Kind = "under_replicated"
-	OfflinePartitions   Kind = "offline_partitions"
 	UnlimitedGrowth     Kind = "unlimited_growth"
 )
 
-// Severity is Critical when records are being lost, reordered or refused.
-type Severity string
-
-// The severities, which sort from the worse.
+// The severities of findings, which sort from the worse. One is Critical when records
+// are being lost, reordered or refused.
 const (
-	Critical Severity = "critical"
-	Warning  Severity = "warning"
+	Critical = health.Critical
+	Warning  = health.Warning
 )
 
 // Finding is one problem. Users' text stands in its sentences as quoted Go strings.
 type Finding struct {
-	Kind     Kind     `json:"kind"`
-	Severity Severity `json:"severity"`
-	// Topic and Group say what it is about. One of them may be empty.
+	Kind     Kind            `json:"kind"`
+	Severity health.Severity `json:"severity"`
+	// Topic and Group say what it is about. Both are empty if that is the cluster.
 	Topic   string `json:"topic,omitempty"`
 	Group   string `json:"group,omitempty"`
 	Summary string `json:"summary"`
@@ -66,6 +63,8 @@ type Report struct {
 	Findings       []Finding `json:"findings"`
 	// Skipped says which checks failed to run, and why.
 	Skipped []string `json:"skipped"`
+	// Notes tell of what is under way and is no problem.
+	Notes []string `json:"notes"`
 }
 
 // DefaultWatch spans two of the automatic commits that consumers make every five seconds.
@@ -93,14 +92,35 @@ type examination struct {
 
 // Examine runs every check. It holds the sample of one topic at a time.
 func Examine(ctx context.Context, client *kgo.Client, options Options) (Report, error) {
-	e := &examination{Options: options, client: client, report: Report{Findings: []Finding{}, Skipped: []string{}}}
+	e := &examination{Options: options, client: client, report: Report{Findings: []Finding{}, Skipped: []string{}, Notes: []string{}}}
 	if e.Progress == nil {
 		e.Progress = func(string) {}
 	}
+	e.Progress("Asking every broker")
+	h, err := inspect.JudgeHealth(ctx, client, slices.Compact(slices.Sorted(slices.Values(e.Topics)))...)
+	if err != nil {
+		return Report{}, err
+	}
+	e.reportHealth(h)
+	if hidesTheRest(h.Verdict) {
+		e.report.Topics = len(h.Facts.Topics)
+		e.skip("keys, groups, transactions and retention", errors.New("that needs every broker to answer and to be up to date"))
+	} else if err := e.examineUse(ctx); err != nil {
+		if len(e.report.Findings) == 0 || errors.Is(err, inspect.ErrNotFound) {
+			return Report{}, err
+		}
+		e.skip("keys, groups, transactions and retention", err)
+	}
+	slices.SortStableFunc(e.report.Findings, func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) })
+	return e.report, context.Cause(ctx)
+}
+
+// examineUse looks for the mistakes of the cluster's users.
+func (e *examination) examineUse(ctx context.Context) error {
 	e.Progress("Describing topics and groups")
 	topics, err := e.topics(ctx)
 	if err != nil {
-		return Report{}, err
+		return err
 	}
 	groups, err := e.groups(ctx)
 	e.skip("groups", err)
@@ -118,8 +138,7 @@ func Examine(ctx context.Context, client *kgo.Client, options Options) (Report, 
 		e.add(idleMembers(group)...)
 		e.add(overtakenOffsets(group)...)
 	}
-	slices.SortStableFunc(e.report.Findings, func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) })
-	return e.report, context.Cause(ctx)
+	return nil
 }
 
 func (e *examination) add(findings ...Finding) {
@@ -149,16 +168,13 @@ func (e *examination) topics(ctx context.Context) ([]inspect.Topic, error) {
 
 func (e *examination) groups(ctx context.Context) ([]inspect.Group, error) {
 	groups, err := inspect.Groups(ctx, e.client)
-	if err != nil {
-		return nil, err
-	}
 	if len(e.Topics) == 0 {
-		return groups, nil
+		return groups, err
 	}
 	for i := range groups {
 		groups[i].Offsets = slices.DeleteFunc(groups[i].Offsets, func(o inspect.GroupOffset) bool { return !slices.Contains(e.Topics, o.Topic) })
 	}
-	return slices.DeleteFunc(groups, func(g inspect.Group) bool { return len(g.Offsets) == 0 }), nil
+	return slices.DeleteFunc(groups, func(g inspect.Group) bool { return len(g.Offsets) == 0 }), err
 }
 
 func (e *examination) examineTopics(ctx context.Context, topics []inspect.Topic) {
@@ -172,7 +188,6 @@ func (e *examination) examineTopics(ctx context.Context, topics []inspect.Topic)
 	}
 	for i, topic := range topics {
 		topic.Settings = settings[topic.Name]
-		e.add(replication(topic)...)
 		if topic.Internal || topic.Records == 0 || ctx.Err() != nil {
 			continue
 		}

@@ -24,13 +24,14 @@ type clusterView struct {
 	Brokers []brokerView `json:"brokers"`
 	// Bootstrap is where clients on this machine connect.
 	Bootstrap []string `json:"bootstrap"`
+	// Quorum puts that of Health into words.
+	Quorum string `json:"quorum"`
 }
 
 // brokerView adds what Kafka's protocol does not tell: the brokers that are away,
 // and the addresses of every listener.
 type brokerView struct {
 	inspect.Broker
-	State     string   `json:"state"`
 	Listeners []string `json:"listeners"`
 }
 
@@ -43,27 +44,31 @@ func (c *console) describeCluster(ctx context.Context, client *kgo.Client, _ *ht
 	if len(nodes) == 0 {
 		return nil, errors.New("no broker is running in this process")
 	}
-	view := clusterView{ClusterSummary: summary, Bootstrap: c.cluster.Addresses()}
+	view := clusterView{ClusterSummary: summary, Bootstrap: c.cluster.Addresses(), Quorum: summary.Health.Quorum.String()}
 	image := nodes[0].Gauges().View.Image
 	for _, registered := range image.Brokers() {
 		broker := newBrokerView(registered, image.Load(registered.ID))
-		for _, live := range summary.Brokers {
-			if live.ID == registered.ID {
-				broker.Broker = live
+		for _, offered := range summary.Brokers {
+			if offered.ID == registered.ID {
+				broker.Broker = offered
 			}
+		}
+		if broker.State == inspect.BrokerUp && registered.ShuttingDown {
+			broker.State = brokerStopping
 		}
 		view.Brokers = append(view.Brokers, broker)
 	}
 	return view, nil
 }
 
+const (
+	brokerDown     inspect.BrokerState = "down"
+	brokerStopping inspect.BrokerState = "stopping"
+)
+
+// newBrokerView describes a broker that is not offered to clients.
 func newBrokerView(b *metadata.Broker, load metadata.Load) brokerView {
-	view := brokerView{Broker: inspect.Broker{ID: b.ID, Rack: b.Rack, Replicas: load.Replicas, Bytes: inspect.Unknown}, State: "up"}
-	if b.Fenced {
-		view.State = "down"
-	} else if b.ShuttingDown {
-		view.State = "stopping"
-	}
+	view := brokerView{Broker: inspect.Broker{ID: b.ID, Rack: b.Rack, Replicas: load.Replicas, Bytes: inspect.Unknown, State: brokerDown}}
 	for _, e := range b.Endpoints {
 		view.Listeners = append(view.Listeners, e.Listener+"://"+net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port))))
 	}

@@ -13,12 +13,13 @@ import (
 
 // groupRow is a group without its members and offsets.
 type groupRow struct {
-	Name    string   `json:"name"`
-	Type    string   `json:"type"`
-	State   string   `json:"state"`
-	Members int      `json:"members"`
-	Topics  []string `json:"topics"`
-	Lag     int64    `json:"lag"`
+	Name     string   `json:"name"`
+	Type     string   `json:"type"`
+	State    string   `json:"state"`
+	Members  int      `json:"members"`
+	Topics   []string `json:"topics"`
+	Lag      int64    `json:"lag"`
+	KnownLag int64    `json:"known_lag"`
 }
 
 func listGroups(ctx context.Context, client *kgo.Client, _ *http.Request) (any, error) {
@@ -29,7 +30,7 @@ func listGroups(ctx context.Context, client *kgo.Client, _ *http.Request) (any, 
 		for _, offset := range g.Offsets { // which are in order of topic
 			topics = append(topics, offset.Topic)
 		}
-		rows[i] = groupRow{g.Name, g.Type, g.State, len(g.Members), slices.Compact(topics), g.Lag}
+		rows[i] = groupRow{g.Name, g.Type, g.State, len(g.Members), slices.Compact(topics), g.Lag, g.KnownLag}
 	}
 	return rows, err
 }

@@ -6,19 +6,21 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-io/klamm/broker/health"
 	"github.com/klamm-io/klamm/broker/inspect"
 )
 
 // topicRow is a topic without its partitions, of which a cluster may have too many to send.
 type topicRow struct {
-	Name            string `json:"name"`
-	Internal        bool   `json:"internal"`
-	Partitions      int    `json:"partitions"`
-	Replicas        int    `json:"replicas"`
-	UnderReplicated int    `json:"under_replicated"`
-	Offline         int    `json:"offline"`
-	Records         int64  `json:"records"`
-	Bytes           int64  `json:"bytes"`
+	Name       string `json:"name"`
+	Internal   bool   `json:"internal"`
+	Partitions int    `json:"partitions"`
+	Replicas   int    `json:"replicas"`
+	// Health is the state of the worst partition, and Affected counts those in it.
+	Health   health.State `json:"health"`
+	Affected int          `json:"affected"`
+	Records  int64        `json:"records"`
+	Bytes    int64        `json:"bytes"`
 	// Written is the sum of the end offsets, from which the page takes a rate.
 	Written int64 `json:"written"`
 }
@@ -33,13 +35,14 @@ func listTopics(ctx context.Context, client *kgo.Client, _ *http.Request) (any, 
 }
 
 func newTopicRow(t inspect.Topic) topicRow {
-	row := topicRow{Name: t.Name, Internal: t.Internal, Partitions: len(t.Partitions), Replicas: t.Replicas, Records: t.Records, Bytes: t.Bytes}
+	row := topicRow{
+		Name: t.Name, Internal: t.Internal, Partitions: len(t.Partitions), Replicas: t.Replicas,
+		Health: t.Health, Records: t.Records, Bytes: t.Bytes,
+	}
 	for _, p := range t.Partitions {
 		row.Written += p.EndOffset
-		if p.Offline() {
-			row.Offline++
-		} else if p.UnderReplicated() {
-			row.UnderReplicated++
+		if p.Health == t.Health {
+			row.Affected++
 		}
 	}
 	if t.Records == inspect.Unknown {

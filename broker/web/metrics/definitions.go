@@ -12,6 +12,7 @@ const (
 	requestBytes
 	responseBytes
 	connections
+	refusedConnections
 
 	producedRecords
 	producedBytes
@@ -34,12 +35,21 @@ const (
 
 	groupCount
 	groupLag
+	groupUnknownLag
 	groupRebalances
 
 	clusterBrokers
 	clusterTopics
 	clusterPartitions
 	clusterOfflinePartitions
+	clusterLevel
+
+	quorumHasLeader
+	quorumIsLeader
+	quorumVoters
+	quorumVotersInReach
+	metadataIndex
+	healthConditions
 
 	metricCount
 )
@@ -56,12 +66,13 @@ func definitions() [metricCount]definition {
 	const counter, gauge, histogram = "counter", "gauge", "histogram"
 	api, topic, dir := []string{"api"}, []string{"topic"}, []string{"dir"}
 	return [...]definition{
-		requestsTotal:   {"requests_total", counter, api, "Requests served, from clients and other brokers."},
-		requestErrors:   {"request_errors_total", counter, []string{"api", "error"}, "Error codes sent. A response has one for each partition or other part that failed."},
-		requestDuration: {"request_duration_seconds", histogram, api, "Time from a decoded request to its encoded response, with any wait for records, replicas or members."},
-		requestBytes:    {"request_bytes_total", counter, api, "Bytes of requests, without TLS."},
-		responseBytes:   {"response_bytes_total", counter, api, "Bytes of responses, without TLS."},
-		connections:     {"connections", gauge, nil, "Open connections from clients and other brokers."},
+		requestsTotal:      {"requests_total", counter, api, "Requests served, from clients and other brokers."},
+		requestErrors:      {"request_errors_total", counter, []string{"api", "error"}, "Error codes sent. A response has one for each partition or other part that failed."},
+		requestDuration:    {"request_duration_seconds", histogram, api, "Time from a decoded request to its encoded response, with any wait for records, replicas or members."},
+		requestBytes:       {"request_bytes_total", counter, api, "Bytes of requests, without TLS."},
+		responseBytes:      {"response_bytes_total", counter, api, "Bytes of responses, without TLS."},
+		connections:        {"connections", gauge, nil, "Open connections from clients and other brokers."},
+		refusedConnections: {"refused_connections_total", counter, nil, "Connections that were closed at once, because the node had as many as it may."},
 
 		producedRecords: {"produced_records_total", counter, topic, "Records that clients appended. A retry that was recognized is not counted again."},
 		producedBytes:   {"produced_bytes_total", counter, topic, "Bytes of the batches that clients appended, as they were sent."},
@@ -84,11 +95,20 @@ func definitions() [metricCount]definition {
 
 		groupCount:      {"groups", gauge, []string{"type", "state"}, "Groups that the node coordinates."},
 		groupLag:        {"group_lag_records", gauge, []string{"group", "topic"}, "Records between a group's committed offsets and the high watermarks. For a share group, records not yet finished."},
+		groupUnknownLag: {"group_unknown_lag_partitions", gauge, []string{"group", "topic"}, "Partitions that a group's lag leaves out: their leader gave no answer, or they hold records and the running group has committed nothing there."},
 		groupRebalances: {"group_rebalances_total", counter, []string{"type"}, "Generations of classic groups, and new target assignments of other groups, that the node formed."},
 
 		clusterBrokers:           {"cluster_brokers", gauge, []string{"state"}, "Registered brokers, as the node sees them: active, stopping or fenced."},
 		clusterTopics:            {"cluster_topics", gauge, nil, "Topics of the cluster, internal ones included."},
 		clusterPartitions:        {"cluster_partitions", gauge, nil, "Partitions of the cluster."},
 		clusterOfflinePartitions: {"cluster_offline_partitions", gauge, nil, "Partitions of the cluster that have no leader."},
+		clusterLevel:             {"cluster_level", gauge, nil, "The metadata level that the cluster has reached. It rises once every node has been upgraded."},
+
+		quorumHasLeader:     {"quorum_has_leader", gauge, nil, "1 if the node reaches an active controller that a majority has just confirmed, else 0."},
+		quorumIsLeader:      {"quorum_is_leader", gauge, nil, "1 if the node is that controller, else 0."},
+		quorumVoters:        {"quorum_voters", gauge, nil, "Controllers that make up the quorum."},
+		quorumVotersInReach: {"quorum_voters_in_reach", gauge, nil, "Those of them to which the node has a link, itself included."},
+		metadataIndex:       {"metadata_index", gauge, nil, "The last entry of the metadata log that the node has acted on."},
+		healthConditions:    {"health_conditions", gauge, []string{"condition", "severity"}, "Partitions, brokers or controllers that have a condition, as the node sees them."},
 	}
 }

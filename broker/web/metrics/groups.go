@@ -2,16 +2,21 @@ package metrics
 
 import "context"
 
-func (s *scrape) groups(ctx context.Context) {
+func (s *scrape) groups() {
+	ctx, cancel := context.WithTimeout(context.Background(), lagTimeout)
+	defer cancel()
 	for groupType, count := range s.Groups.Rebalances() {
 		s.counter(groupRebalances, count, groupType)
 	}
 	type kind struct{ groupType, state string }
-	counts, lags := map[kind]int64{}, map[subject]int64{}
+	counts, lags, unknown := map[kind]int64{}, map[subject]int64{}, map[subject]int64{}
 	for _, standing := range s.Groups.Standings(ctx) {
 		counts[kind{standing.Type, standing.State}]++
 		for topic, lag := range standing.Lags {
 			lags[subject{groupLabel(standing.ID), topic}] += lag
+		}
+		for topic, partitions := range standing.Unknown {
+			unknown[subject{groupLabel(standing.ID), topic}] += partitions
 		}
 	}
 	for k, count := range counts {
@@ -19,5 +24,8 @@ func (s *scrape) groups(ctx context.Context) {
 	}
 	for of, lag := range keepLargest(lags) {
 		s.gauge(groupLag, lag, of.group, of.topic)
+	}
+	for of, partitions := range keepLargest(unknown) {
+		s.gauge(groupUnknownLag, partitions, of.group, of.topic)
 	}
 }

@@ -15,12 +15,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/klamm-io/klamm/broker/health"
 	"github.com/klamm-io/klamm/broker/node"
 )
 
 const (
-	// lagTimeout bounds the wait for other brokers, well within the ten seconds
-	// that Prometheus gives a scrape.
+	// lagTimeout bounds the wait for other brokers, within the five seconds
+	// that the manual gives a scrape.
 	lagTimeout         = 3 * time.Second
 	maxScrapesInFlight = 4
 )
@@ -55,13 +56,11 @@ func (c *collector) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), lagTimeout)
-	defer cancel()
 	var scrapes sync.WaitGroup
 	for _, n := range c.nodes() {
 		gauges := n.Gauges()
 		s := &scrape{Gauges: gauges, node: strconv.Itoa(int(gauges.NodeID)), descriptions: &c.descriptions, out: out}
-		scrapes.Go(func() { s.run(ctx) })
+		scrapes.Go(func() { s.run(n) })
 	}
 	scrapes.Wait()
 }
@@ -72,9 +71,21 @@ type scrape struct {
 	node         string
 	descriptions *[metricCount]*prometheus.Desc
 	out          chan<- prometheus.Metric
+
+	facts   *health.Cluster
+	verdict health.Verdict
 }
 
-func (s *scrape) run(ctx context.Context) {
+// run waits for the groups' lag and for the node's report side by side, since in an outage both take their time.
+func (s *scrape) run(n *node.Node) {
+	var lags sync.WaitGroup
+	defer lags.Wait()
+	if s.Meter != nil {
+		lags.Go(s.groups)
+	}
+	s.facts = n.Facts(n.Report(context.Background()))
+	s.verdict = s.facts.Judge()
+	s.health()
 	s.cluster()
 	if s.Meter == nil {
 		return
@@ -83,7 +94,6 @@ func (s *scrape) run(ctx context.Context) {
 	s.traffic()
 	s.replication()
 	s.logs()
-	s.groups(ctx)
 }
 
 func (s *scrape) counter(m metric, value uint64, labels ...string) {

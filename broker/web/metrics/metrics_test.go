@@ -66,6 +66,11 @@ func (f *fixture) commit(group, topic string, at ...int64) {
 	}, patience, 20*time.Millisecond)
 }
 
+// join adds a member that never commits.
+func (f *fixture) join(group, topic string) {
+	f.newClient(kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit())
+}
+
 func (f *fixture) scrape() string {
 	reply := httptest.NewRecorder()
 	f.handler.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
@@ -121,6 +126,10 @@ func TestMetricsFollowACluster(t *testing.T) {
 	_, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: new("no/such")}}}).RequestWith(t.Context(), f.client)
 	require.NoError(t, err)
 	f.await(1, "request_errors_total", `api="Metadata",error="INVALID_TOPIC_EXCEPTION"`)
+	f.join("idle", "orders")
+	f.await(3, "group_unknown_lag_partitions", `group="idle"`)
+	_, series := sum(f.scrape(), "group_lag_records", `group="idle"`)
+	require.Zero(t, series, "a running group that has never committed has no known lag")
 	checkConventions(t, f.scrape())
 
 	f.await(0, "under_replicated_partitions", "")
@@ -134,6 +143,38 @@ func TestMetricsFollowACluster(t *testing.T) {
 	require.NoError(t, f.Restart(t.Context(), 3))
 	f.await(0, "under_replicated_partitions", "")
 	require.GreaterOrEqual(t, f.total("isr_expands_total", ""), partitions)
+}
+
+func TestNothingIsZeroWithoutAQuorum(t *testing.T) {
+	f := start(t, 3, node.Topic{Name: "orders", Partitions: 3, Replicas: 3})
+	f.await(3, "quorum_has_leader", "")
+	f.await(1, "quorum_is_leader", "")
+	f.await(9, "quorum_voters_in_reach", "")
+	f.await(0, "health_conditions", `severity="critical"`)
+
+	require.NoError(t, f.Isolate(t.Context(), 1, 2, 3))
+	f.await(3, "quorum_voters_in_reach", "")
+	page := f.scrape()
+	require.Contains(t, page, `klamm_quorum_has_leader{node="1"} 0`)
+	lost, _ := sum(page, "health_conditions", `condition="no_quorum"`)
+	require.EqualValues(t, 3, lost)
+	require.NotRegexp(t, `(?m)^klamm_(cluster_offline|under_replicated|under_min_isr)_partitions.* 0$`, page)
+	require.NotContains(t, page, "klamm_cluster_brokers")
+	require.ErrorContains(t, f.Ready(t.Context()), "no_quorum")
+
+	require.NoError(t, f.Heal(t.Context()))
+	f.await(3, "quorum_has_leader", "")
+	f.await(0, "health_conditions", `severity="critical"`)
+}
+
+func TestLagOfAnOfflinePartitionIsUnknown(t *testing.T) {
+	f := start(t, 3, node.Topic{Name: "orders", Partitions: 1, Replicas: 1})
+	f.produce("orders", 0, 1000)
+	f.commit("billing", "orders", 0)
+	f.await(1000, "group_lag_records", `group="billing"`)
+	require.NoError(t, f.Stop(t.Context(), f.Nodes()[0].Audit().Image().Topic("orders").Partition(0).Leader))
+	f.await(1, "group_unknown_lag_partitions", `group="billing"`)
+	require.NotContains(t, f.scrape(), "klamm_group_lag_records")
 }
 
 // checkConventions also holds the definitions, from which the manual is made, to what is served.

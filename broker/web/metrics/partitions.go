@@ -3,7 +3,7 @@ package metrics
 import (
 	"strings"
 
-	"github.com/klamm-io/klamm/replica/metadata"
+	"github.com/klamm-io/klamm/broker/health"
 )
 
 func (s *scrape) cluster() {
@@ -19,37 +19,26 @@ func (s *scrape) cluster() {
 			brokers["active"]++
 		}
 	}
-	for state, count := range brokers {
-		s.gauge(clusterBrokers, count, state)
-	}
-	var leaderless int64
-	for topic := range image.Topics() {
-		for _, p := range topic.Partitions {
-			if p.Leader == metadata.NoLeader {
-				leaderless++
-			}
+	if s.isCurrent() {
+		for state, count := range brokers {
+			s.gauge(clusterBrokers, count, state)
 		}
 	}
 	s.gauge(clusterTopics, int64(image.TopicCount()))
 	s.gauge(clusterPartitions, int64(image.PartitionCount()))
-	s.gauge(clusterOfflinePartitions, leaderless)
+	s.trouble(clusterOfflinePartitions, int64(s.verdict.Count(health.Offline)))
+	s.gauge(clusterLevel, int64(image.Level()))
 }
 
 func (s *scrape) replication() {
 	image := s.View.Image
 	var led, short, belowMinimum, offline int64
-	for topic := range image.Topics() {
-		for _, p := range topic.Partitions {
-			if p.Leader != s.NodeID {
-				continue
-			}
-			led++
-			// A replica that a reassignment is still filling is not one that is missing.
-			if wanted := len(p.Replicas) - len(p.Adding); len(p.ISR) < wanted {
-				short++
-				if len(p.ISR) < s.View.MinISR(topic.Name, p) {
-					belowMinimum++
-				}
+	for _, topic := range s.facts.Topics {
+		for i := range topic.Partitions {
+			if p := &topic.Partitions[i]; p.Leader == s.NodeID {
+				led++
+				short += oneIf(p.Has(health.UnderReplicated, len(s.facts.Brokers)))
+				belowMinimum += oneIf(p.Has(health.UnderMinISR, len(s.facts.Brokers)))
 			}
 		}
 	}
@@ -59,8 +48,8 @@ func (s *scrape) replication() {
 	s.gauge(replicas, int64(image.Load(s.NodeID).Replicas))
 	s.gauge(offlineReplicas, offline)
 	s.gauge(leaderPartitions, led)
-	s.gauge(underReplicated, short)
-	s.gauge(underMinISR, belowMinimum)
+	s.trouble(underReplicated, short)
+	s.trouble(underMinISR, belowMinimum)
 	s.counter(isrShrinks, s.Meter.ISRShrinks.Load())
 	s.counter(isrExpands, s.Meter.ISRExpands.Load())
 	s.counter(leaderChanges, s.Meter.LeadershipsGained.Load())

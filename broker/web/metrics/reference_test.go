@@ -4,10 +4,13 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/klamm-io/klamm/broker/health"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated part of docs/metrics.md")
@@ -31,4 +34,24 @@ func TestReferenceIsCurrent(t *testing.T) {
 		return
 	}
 	require.Equal(t, want, table, "run go test ./broker/web/metrics -update")
+}
+
+func TestEveryAlertIsDocumentedAndUsesWhatExists(t *testing.T) {
+	read := func(name string) string {
+		data, err := os.ReadFile("../../../docs/" + name)
+		require.NoError(t, err)
+		return string(data)
+	}
+	rules, manual := read("alerts.yml"), read("metrics.md")
+	alerts := regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(rules, -1)
+	require.NotEmpty(t, alerts)
+	for _, alert := range alerts {
+		require.Contains(t, manual, "| `"+alert[1]+"` |")
+	}
+	for _, name := range regexp.MustCompile(prefix+`\w+`).FindAllString(rules, -1) {
+		require.Contains(t, manual, "| `"+name+"` |")
+	}
+	for _, d := range health.Definitions() {
+		require.Contains(t, read("health.md"), fmt.Sprintf("| `%s` | %s |", d.Condition, d.Severity))
+	}
 }

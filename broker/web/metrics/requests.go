@@ -12,6 +12,7 @@ import (
 
 func (s *scrape) requests() {
 	s.gauge(connections, int64(s.Connections))
+	s.counter(refusedConnections, s.RefusedConnections)
 	for key, api := range s.Meter.Requests.All() {
 		name := kmsg.NameForKey(key)
 		s.counter(requestsTotal, s.latencies(name, api), name)

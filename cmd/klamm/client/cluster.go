@@ -1,10 +1,13 @@
 package client
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/klamm-io/klamm/broker/health"
 	"github.com/klamm-io/klamm/broker/inspect"
 )
 
@@ -12,24 +15,55 @@ func cluster() *cobra.Command {
 	return define(&cobra.Command{
 		Use:        "cluster",
 		SuggestFor: []string{"brokers", "status"},
-		Short:      "Show the brokers, and what each leads and holds",
+		Short:      "Show the cluster's health, and what each broker leads and holds",
 		Example:    "  klamm cluster",
 	}, connected(func(s *session) error {
 		c, err := inspect.Cluster(s.ctx, s.kafka)
 		if err != nil {
 			return err
 		}
-		return s.result(c, func() {
-			s.table("", [][]any{
-				{"Cluster", c.ID}, {"Topics", inspect.FormatCount(c.Topics)},
-				{"Partitions", fmt.Sprintf("%s (%d under-replicated, %d offline)", inspect.FormatCount(c.Partitions), c.UnderReplicated, c.Offline)},
-			})
-			var rows [][]any
-			for _, b := range c.Brokers {
-				rows = append(rows, []any{b.ID, b.Address, b.Rack, inspect.FormatCount(b.Leaders), inspect.FormatCount(b.Replicas), inspect.FormatBytes(b.Bytes)})
-			}
-			s.line("")
-			s.table("BROKER|ADDRESS|RACK|LEADERS|REPLICAS|SIZE", rows)
-		})
+		err = s.result(c, func() { printCluster(s.output, c) })
+		if err == nil && c.Health.Verdict.Count(health.NoQuorum)+c.Health.Verdict.Count(health.BrokerUnreachable) > 0 {
+			return Unreachable(errors.New("a part of the cluster does not answer; klamm doctor says more"))
+		}
+		return err
 	}))
+}
+
+func printCluster(o *output, c inspect.ClusterSummary) {
+	states := []string{}
+	for _, state := range health.States() {
+		if count := c.States[state]; count > 0 {
+			states = append(states, fmt.Sprintf("%s: %s", state, inspect.FormatCount(count)))
+		}
+	}
+	partitions := inspect.FormatCount(c.Partitions)
+	if len(states) > 0 {
+		partitions += " (" + strings.Join(states, ", ") + ")"
+	}
+	o.table("", [][]any{
+		{"Cluster", c.ID}, {"Health", c.Health.Status}, {"Quorum", c.Health.Quorum},
+		{"Topics", inspect.FormatCount(c.Topics)}, {"Partitions", partitions},
+	})
+	var rows [][]any
+	for _, b := range c.Brokers {
+		rows = append(rows, []any{
+			b.ID, b.Address, b.Rack, inspect.FormatCount(b.Leaders), inspect.FormatCount(b.Replicas), inspect.FormatBytes(b.Bytes), b.State,
+		})
+	}
+	o.line("")
+	o.table("BROKER|ADDRESS|RACK|LEADERS|REPLICAS|SIZE|STATE", rows)
+	if len(c.Health.Conditions)+len(c.Health.Unknown) > 0 {
+		o.line("")
+	}
+	for _, condition := range c.Health.Conditions {
+		o.paragraph(severityLead(condition.Severity), condition.Summary+".")
+	}
+	for _, gap := range c.Health.Unknown {
+		o.paragraph(severityLead(health.Unknown), gap)
+	}
+}
+
+func severityLead(severity health.Severity) string {
+	return fmt.Sprintf("%-10s", strings.ToUpper(string(severity)))
 }

@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +14,7 @@ func doctorCommand() *cobra.Command {
 	var options doctor.Options
 	command := &cobra.Command{
 		Use:   "doctor [TOPIC...]",
-		Short: "Find mistakes with keys, partitions, groups and retention",
+		Short: "Find outages, and mistakes with keys, partitions, groups and retention",
 		Long: "Examine the named topics and their groups, or the whole cluster. Each finding has its\n" +
 			"evidence and a remedy. It only reads. The exit status is 5 if there is a finding.",
 		Example: "  klamm doctor\n  klamm doctor orders --watch 1m --json",
@@ -38,12 +37,15 @@ func doctorCommand() *cobra.Command {
 
 func printReport(o *output, report doctor.Report) {
 	for _, f := range report.Findings {
-		o.paragraph(fmt.Sprintf("%-10s", strings.ToUpper(string(f.Severity))), f.Summary+".")
+		o.paragraph(severityLead(f.Severity), f.Summary+".")
 		for _, evidence := range f.Evidence {
 			o.paragraph("          - ", evidence)
 		}
 		o.paragraph("  Remedy  ", f.Remedy)
 		o.line("")
+	}
+	for _, note := range report.Notes {
+		o.paragraph("Note: ", note+".")
 	}
 	for _, skipped := range report.Skipped {
 		o.paragraph("Not examined: ", skipped)

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/broker/brokertest"
+	"github.com/klamm-io/klamm/broker/health"
 	"github.com/klamm-io/klamm/broker/inspect"
 	"github.com/klamm-io/klamm/broker/inspect/doctor"
 )
@@ -143,7 +144,7 @@ func TestBrokerDown(t *testing.T) {
 	s := shell{T: t, address: cluster.Addrs()[0]}
 	s.ok("topic", "create", "single", "--partitions", "3", "--replicas", "1")
 	s.fill("safe", 0, 30, 30)
-	s.eventually(func(t *assert.CollectT) { assert.Empty(t, s.examine()) })
+	s.eventually(func(t *assert.CollectT) { assert.Empty(t, s.examine("safe")) })
 	cluster.MoveLeader(t, "safe", 0, 3)
 	next, interrupt := s.follow("safe", "-p", "0", "--last", "1")
 	require.NotEmpty(t, next())
@@ -154,8 +155,8 @@ func TestBrokerDown(t *testing.T) {
 	require.Zero(t, interrupt().status)
 	s.eventually(func(t *assert.CollectT) {
 		findings := s.examine()
-		assert.Contains(t, findings[doctor.UnderReplicated].Summary, `"safe" has 3 partitions with a replica out of sync`)
-		assert.Contains(t, findings[doctor.OfflinePartitions].Summary, `"single" has 1 partition without a leader`)
+		assert.Contains(t, findings[doctor.Kind(health.UnderReplicated)].Summary, `"safe" has 3 partitions with a replica out of sync`)
+		assert.Contains(t, findings[doctor.Kind(health.Offline)].Summary, `"single" has 1 partition without a leader`)
 	})
 	require.Regexp(t, `safe .* 31 .* under-replicated\nsingle +3 +1 +- +- +offline`, s.ok("topic", "list"))
 	require.Equal(t, exitUnreachable, s.run("consume", "single", "--timeout=500ms").status)

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,11 +21,11 @@ func groupList() *cobra.Command {
 		Short:      "List the groups, with their members and lag",
 		Example:    "  klamm group list",
 	}, connected(func(s *session) error {
-		groups, err := inspect.Groups(s.ctx, s.kafka)
-		if err != nil {
-			return err
+		groups, missing := inspect.Groups(s.ctx, s.kafka)
+		if missing != nil && len(groups) == 0 {
+			return missing
 		}
-		return s.result(groups, func() {
+		err := s.result(groups, func() {
 			if len(groups) == 0 {
 				s.note("There are no groups. One appears when a consumer joins it.")
 				return
@@ -35,10 +36,11 @@ func groupList() *cobra.Command {
 				for _, o := range g.Offsets {
 					topics = append(topics, o.Topic)
 				}
-				rows = append(rows, []any{g.Name, g.Type, g.State, len(g.Members), inspect.FormatCount(g.Lag), strings.Join(slices.Compact(topics), ", ")})
+				rows = append(rows, []any{g.Name, g.Type, g.State, len(g.Members), g.FormatLag(), strings.Join(slices.Compact(topics), ", ")})
 			}
 			s.table("GROUP|TYPE|STATE|MEMBERS|LAG|TOPICS", rows)
 		})
+		return cmp.Or(err, missing)
 	}))
 }
 
@@ -60,7 +62,7 @@ func groupDescribe() *cobra.Command {
 func printGroup(o *output, g inspect.Group) {
 	o.table("", [][]any{
 		{"Group", g.Name}, {"Type", g.Type}, {"State", g.State}, {"Assignor", g.Assignor},
-		{"Coordinator", plainNumber(g.Coordinator)}, {"Lag", inspect.FormatCount(g.Lag)},
+		{"Coordinator", plainNumber(g.Coordinator)}, {"Lag", g.FormatLag()},
 	})
 	// Member ids are too long for a table, so members are numbered.
 	var members, offsets [][]any

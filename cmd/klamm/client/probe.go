@@ -17,6 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/broker/inspect"
 )
 
 // probe asks once, without the client's retries, so that a wrong address or login
@@ -24,11 +26,8 @@ import (
 func (c *connection) probe(ctx context.Context, client *kgo.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	request := func() *kmsg.MetadataRequest {
-		return &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}
-	}
 	ask := func(broker *kgo.Broker) error {
-		_, err := request().RequestWith(ctx, broker)
+		_, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}).RequestWith(ctx, broker)
 		return err
 	}
 	if failures := firstSuccess(client.SeedBrokers(), ask); failures != nil {
@@ -38,7 +37,7 @@ func (c *connection) probe(ctx context.Context, client *kgo.Client) error {
 		}
 		return errors.New(strings.Join(reasons, ". Also, "))
 	}
-	if _, err := request().RequestWith(ctx, client); err != nil {
+	if _, err := inspect.DiscoverBrokers(ctx, client); err != nil {
 		return err
 	}
 	if failures := firstSuccess(client.DiscoveredBrokers(), ask); len(failures) > 0 {

@@ -1,10 +1,13 @@
 package client
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/klamm-io/klamm/broker/health"
 	"github.com/klamm-io/klamm/broker/inspect"
 )
 
@@ -23,30 +26,35 @@ func topicList() *cobra.Command {
 			return err
 		}
 		topics = slices.DeleteFunc(topics, func(t inspect.Topic) bool { return t.Internal && !internal })
-		return s.result(topics, func() {
+		err = s.result(topics, func() {
 			if len(topics) == 0 {
 				s.note("There are no topics. klamm topic create NAME makes one.")
 				return
 			}
 			var rows [][]any
 			for _, t := range topics {
-				rows = append(rows, []any{t.Name, len(t.Partitions), t.Replicas, inspect.FormatCount(t.Records), inspect.FormatBytes(t.Bytes), health(t.Partitions...)})
+				rows = append(rows, []any{t.Name, len(t.Partitions), t.Replicas, inspect.FormatCount(t.Records), inspect.FormatBytes(t.Bytes), t.Health})
 			}
 			s.table("TOPIC|PARTITIONS|REPLICAS|RECORDS|SIZE|HEALTH", rows)
 		})
+		return cmp.Or(err, checkLearned(topics...))
 	}))
 }
 
-func health(partitions ...inspect.Partition) string {
-	switch {
-	case slices.ContainsFunc(partitions, inspect.Partition.Offline):
-		return "offline"
-	case slices.ContainsFunc(partitions, func(p inspect.Partition) bool { return p.Records() == inspect.Unknown }):
-		return "no answer"
-	case slices.ContainsFunc(partitions, inspect.Partition.UnderReplicated):
-		return "under-replicated"
+// checkLearned keeps a description with gaps from passing for a success.
+func checkLearned(topics ...inspect.Topic) error {
+	gaps := 0
+	for _, t := range topics {
+		for _, p := range t.Partitions {
+			if p.Health == health.StateNoAnswer || p.Health == health.StateUnknown {
+				gaps++
+			}
+		}
 	}
-	return "ok"
+	if gaps > 0 {
+		return Unreachable(fmt.Errorf("the state of %s could not be learned; klamm doctor says why", inspect.Plural(gaps, "partition")))
+	}
+	return nil
 }
 
 func topicDescribe() *cobra.Command {
@@ -63,7 +71,7 @@ func topicDescribe() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return s.result(topic, func() { printTopic(s.output, topic, defaults) })
+		return cmp.Or(s.result(topic, func() { printTopic(s.output, topic, defaults) }), checkLearned(topic))
 	}))
 }
 
@@ -76,7 +84,7 @@ func printTopic(o *output, t inspect.Topic, defaults bool) {
 	for _, p := range t.Partitions {
 		partitions = append(partitions, []any{
 			p.Partition, plainNumber(p.Leader), inspect.FormatNumbers(p.Replicas), inspect.FormatNumbers(p.ISR),
-			plainNumber(p.StartOffset), plainNumber(p.EndOffset), inspect.FormatCount(p.Records()), inspect.FormatBytes(p.Bytes), health(p),
+			plainNumber(p.StartOffset), plainNumber(p.EndOffset), inspect.FormatCount(p.Records()), inspect.FormatBytes(p.Bytes), partitionHealth(p),
 		})
 	}
 	o.line("")
@@ -92,6 +100,18 @@ func printTopic(o *output, t inspect.Topic, defaults bool) {
 		o.line("")
 		o.table("SETTING|VALUE|SOURCE", settings)
 	}
+}
+
+// partitionHealth also tells of a move that something worse would hide.
+func partitionHealth(p inspect.Partition) string {
+	text := string(p.Health)
+	if len(p.Adding) > 0 {
+		text += ", adding " + inspect.FormatNumbers(p.Adding)
+	}
+	if len(p.Removing) > 0 {
+		text += ", removing " + inspect.FormatNumbers(p.Removing)
+	}
+	return text
 }
 
 func topicCreate() *cobra.Command {

@@ -12,8 +12,8 @@ const maxBars = 200;
 const colours = 6;
 
 /** @param {Partition} p */
-export function isOutOfSync(p) {
-  return p.leader < 0 || p.isr.length < p.replicas.length;
+function isOutOfSync(p) {
+  return p.leader < 0 || p.replicas.some((id) => !p.isr.includes(id) && !p.adding_replicas.includes(id));
 }
 
 /** @param {Partition[]} partitions */

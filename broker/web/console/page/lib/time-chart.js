@@ -41,6 +41,7 @@ function unbrokenRuns(samples) {
  */
 export function timeChart(label, names, format, history) {
   const plot = new Plot(label, draw);
+  let isCurrent = true;
 
   function draw() {
     const end = history.at(-1)?.ms ?? Date.now();
@@ -48,7 +49,7 @@ export function timeChart(label, names, format, history) {
     const top = roundUp(Math.max(0, ...history.flatMap((sample) => sample.values)));
     const x = (/** @type {Sample} */ sample) => (side * (sample.ms - start)) / (end - start);
     const pointer = plot.pointer;
-    const shown = pointer === null ? history.at(-1) : history.find((sample) => x(sample) >= pointer * side);
+    const shown = pointer === null ? isCurrent && history.at(-1) : history.find((sample) => x(sample) >= pointer * side);
 
     const lines = unbrokenRuns(history).flatMap((run) => names.map((_, series) => {
       const points = run.map((sample) => `${x(sample)} ${side * (1 - sample.values[series] / top)}`).join('L');
@@ -68,5 +69,11 @@ export function timeChart(label, names, format, history) {
   }
 
   draw();
-  return { node: plot.node, draw };
+  /** @param {boolean} isKnown false if the present value is not, so that the last sample does not pass for it */
+  function update(isKnown = true) {
+    isCurrent = isKnown;
+    draw();
+  }
+
+  return { node: plot.node, draw: update };
 }

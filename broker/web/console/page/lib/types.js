@@ -7,18 +7,22 @@
 /**
  * @typedef {{id: number, state: string, rack: string, listeners: string[], leaders: number, replicas: number, bytes: Int}} Broker
  * @typedef {{id: string, brokers: Broker[], bootstrap: string[], topics: number, partitions: number,
- *   under_replicated_partitions: number, offline_partitions: number}} Cluster
+ *   partition_states: Record<string, number>, quorum: string, health: Health}} Cluster
+ * @typedef {{name: string, severity: string, count: number, summary: string}} Condition
+ * @typedef {{status: string, conditions: Condition[], unknown: string[],
+ *   quorum: {contact: string, leader: number, voters: number[], in_reach: number[]}}} Health
  * @typedef {{broker: number, time_ms: number, produced_records: Int, produced_bytes: Int, fetched_bytes: Int}} Traffic
  */
 
 /**
- * @typedef {{name: string, internal: boolean, partitions: number, replicas: number, under_replicated: number,
- *   offline: number, records: Int, bytes: Int, written: Int}} TopicRow
+ * @typedef {{name: string, internal: boolean, partitions: number, replicas: number, health: string,
+ *   affected: number, records: Int, bytes: Int, written: Int}} TopicRow
  * @typedef {{partition: number, leader: number, replicas: number[], isr: number[], start_offset: Int,
- *   stable_offset: Int, end_offset: Int, bytes: Int}} Partition
+ *   stable_offset: Int, end_offset: Int, bytes: Int, adding_replicas: number[], removing_replicas: number[],
+ *   health: string}} Partition
  * @typedef {{name: string, value: string, default: boolean}} Setting
  * @typedef {{name: string, internal: boolean, replicas: number, records: Int, bytes: Int, partitions: Partition[],
- *   settings?: Setting[]}} Topic
+ *   health: string, settings?: Setting[]}} Topic
  */
 
 /**
@@ -30,11 +34,11 @@
  */
 
 /**
- * @typedef {{name: string, type: string, state: string, members: number, topics: string[], lag: Int}} GroupRow
+ * @typedef {{name: string, type: string, state: string, members: number, topics: string[], lag: Int, known_lag: Int}} GroupRow
  * @typedef {{id: string, instance_id: string, client_id: string, host: string, assignment: Record<string, number[]>}} Member
  * @typedef {{topic: string, partition: number, committed: Int, end_offset: Int, lag: Int, member: string}} GroupOffset
  * @typedef {{name: string, type: string, state: string, assignor: string, coordinator: number, lag: Int,
- *   members: Member[], offsets: GroupOffset[]}} Group
+ *   known_lag: Int, members: Member[], offsets: GroupOffset[]}} Group
  * @typedef {{topic: string, partition: number, from: Int, to: Int}} Move
  */
 
@@ -47,7 +51,8 @@
 
 /**
  * @typedef {{kind: string, severity: string, topic?: string, group?: string, summary: string, evidence: string[], remedy: string}} Finding
- * @typedef {{topics: number, groups: number, sampled_records: number, findings: Finding[], skipped: string[]}} Report
+ * @typedef {{topics: number, groups: number, sampled_records: number, findings: Finding[], skipped: string[],
+ *   notes: string[]}} Report
  */
 
 export {};

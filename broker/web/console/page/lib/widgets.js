@@ -1,7 +1,7 @@
 // Small pieces that several views share.
 
 import { h, refresh } from './dom.js';
-import { count, sentence } from './format.js';
+import { sentence } from './format.js';
 
 /** @typedef {import('./dom.js').Child} Child */
 /** @typedef {'good' | 'warn' | 'bad' | 'plain'} Tone */
@@ -25,15 +25,6 @@ export function groupHref(name) {
  */
 export function pill(tone, text) {
   return h('span', { class: `pill ${tone}` }, text);
-}
-
-/**
- * @param {number} offline
- * @param {number} underReplicated
- */
-export function health(offline, underReplicated) {
-  if (offline > 0) return pill('bad', `${count(offline)} offline`);
-  return underReplicated > 0 ? pill('warn', `${count(underReplicated)} under-replicated`) : pill('good', 'In sync');
 }
 
 /** @param {string} state */
@@ -103,7 +94,7 @@ export function filterBox(label, onChange) {
   return box;
 }
 
-/** A place for the latest error, which is hidden while there is none. */
+/** A place for the latest error, which is hidden while there is none. The style sheet fades what follows one. */
 export function problemBanner() {
   const node = h('div', { class: 'banner bad', role: 'alert' });
   /** @param {unknown} error */

@@ -21,13 +21,14 @@ function findingCard({ severity, kind, topic, group, summary, evidence, remedy }
 }
 
 /** @param {import('../lib/types.js').Report} report */
-function describe({ findings, skipped }) {
+function describe({ findings, skipped, notes }) {
   return [
+    notes.map((note) => h('div', { class: 'banner plain' }, sentence(note))),
     skipped.map((what) => h('div', { class: 'banner warn' }, sentence(`Not examined: ${what}`))),
     findings.slice(0, maxShownFindings).map(findingCard),
     findings.length > maxShownFindings && h('p', { class: 'muted' }, `${count(findings.length - maxShownFindings)} more are listed by klamm doctor.`),
-    findings.length === 0 && card(null, empty('No problems found',
-      'The doctor looks at keys and skew, idle members, lag, overtaken offsets, open transactions, replicas and retention.')),
+    findings.length + skipped.length === 0 && card(null, empty('No problems found',
+      'The doctor looks at the quorum, brokers, keys and skew, idle members, lag, overtaken offsets, open transactions, replicas and retention.')),
   ];
 }
 

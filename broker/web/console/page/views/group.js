@@ -3,6 +3,7 @@
 import { get, poll } from '../lib/api.js';
 import { h, refresh } from '../lib/dom.js';
 import { count, offset, plural, ranges, roughly } from '../lib/format.js';
+import { lagText } from '../lib/health.js';
 import { Table } from '../lib/table.js';
 import { remember, timeChart } from '../lib/time-chart.js';
 import { card, empty, groupState, heading, meter, problemBanner, topicHref } from '../lib/widgets.js';
@@ -79,10 +80,11 @@ export function groupView(params, signal) {
       largestLag: group.offsets.reduce((most, o) => Math.max(most, Number(o.lag)), 0),
       clients: new Map(group.members.map((m) => [m.id, m.client_id])),
     };
-    const facts = [`${group.type} group`, plural(group.members.length, 'member'), group.assignor && `${group.assignor} assignor`, `coordinator ${group.coordinator}`];
+    const facts = [`${group.type} group`, plural(group.members.length, 'member'), group.assignor && `${group.assignor} assignor`, `coordinator ${group.coordinator}`,
+      `lag ${lagText(group)}`];
     refresh(about, groupState(group.state), facts.filter(Boolean).map((fact) => h('span', {}, fact)));
-    remember(history, [Number(group.lag)]);
-    chart.draw();
+    if (group.lag !== -1) remember(history, [Number(group.lag)]);
+    chart.draw(group.lag !== -1);
     members.show(group.members, empty('No members', 'Nothing is consuming in this group, so its offsets can be reset.'));
     offsets.show(group.offsets, empty('No offsets', 'The group has no partitions, and has committed nothing.'));
     reset.show(group);

@@ -3,6 +3,7 @@
 import { get, poll } from '../lib/api.js';
 import { h, refresh } from '../lib/dom.js';
 import { count, plural } from '../lib/format.js';
+import { lagText } from '../lib/health.js';
 import { Table } from '../lib/table.js';
 import { card, empty, filterBox, groupHref, groupState, heading, meter, problemBanner, topicHref } from '../lib/widgets.js';
 
@@ -30,13 +31,13 @@ export function groupsView(_, signal) {
     { title: 'Type', cell: (g) => g.type, sortBy: (g) => g.type },
     { title: 'Topics', style: 'wrap', cell: topicsOf },
     { title: 'Members', style: 'number', cell: (g) => count(g.members), sortBy: (g) => g.members },
-    { title: 'Lag', style: 'number', cell: (g) => meter(Number(g.lag) / largestLag, count(g.lag)), sortBy: (g) => Number(g.lag) },
+    { title: 'Lag', style: 'number', cell: (g) => meter(Number(g.known_lag) / largestLag, lagText(g)), sortBy: (g) => Number(g.known_lag) },
   ];
   const table = new Table('Groups', (g) => g.name, columns);
 
   function draw() {
     if (!groups) return;
-    largestLag = groups.reduce((most, g) => Math.max(most, Number(g.lag)), 0);
+    largestLag = groups.reduce((most, g) => Math.max(most, Number(g.known_lag)), 0);
     refresh(about, `${plural(groups.length, 'group')}, ${count(groups.filter((g) => g.members > 0).length)} with members`);
     table.show(groups.filter((g) => [g.name, ...g.topics].some((name) => name.toLowerCase().includes(filter))), groups.length > 0
       ? empty('No group matches', 'The filter looks in the names of groups and of their topics.')

@@ -2,10 +2,11 @@
 
 import { get, poll } from '../lib/api.js';
 import { h, refresh } from '../lib/dom.js';
-import { count, roughly, size, unknown } from '../lib/format.js';
+import { count, roughly, sentence, size, unknown } from '../lib/format.js';
+import { partitionsPill, statePill, states, toneOf } from '../lib/health.js';
 import { Table } from '../lib/table.js';
 import { remember, timeChart } from '../lib/time-chart.js';
-import { card, empty, heading, health, pill, problemBanner, stat } from '../lib/widgets.js';
+import { card, empty, heading, pill, problemBanner, stat } from '../lib/widgets.js';
 
 /** @typedef {import('../lib/types.js').Broker} Broker */
 /** @typedef {import('../lib/types.js').Cluster} Cluster */
@@ -39,13 +40,24 @@ const perSecond = (bytes) => (bytes === undefined ? unknown : `${size(bytes)}/s`
 
 /** @param {Cluster} cluster */
 function summarize(cluster) {
-  const away = cluster.brokers.filter((b) => b.state !== 'up').length;
-  const stored = cluster.brokers.reduce((sum, b) => sum + Math.max(Number(b.bytes), 0), 0);
+  const unwell = cluster.brokers.filter((b) => b.state !== 'up').length;
+  const sizes = cluster.brokers.map((b) => Number(b.bytes)).filter((bytes) => bytes >= 0);
+  const stored = size(sizes.length === 0 ? -1 : sizes.reduce((sum, bytes) => sum + bytes));
+  const worst = states.find((state) => cluster.partition_states[state] > 0);
   return [
-    stat('Brokers', count(cluster.brokers.length), away > 0 ? pill('bad', `${away} not up`) : pill('good', 'All up')),
-    stat('Partitions', count(cluster.partitions), health(cluster.offline_partitions, cluster.under_replicated_partitions)),
+    stat('Brokers', count(cluster.brokers.length), unwell > 0 ? pill('bad', `${unwell} not up`) : pill('good', 'All up')),
+    stat('Partitions', count(cluster.partitions), worst && partitionsPill(worst, cluster.partition_states[worst])),
     stat('Topics', h('a', { href: '#/topics' }, count(cluster.topics)), 'With internal ones'),
-    stat('Stored', size(stored), 'In all replicas'),
+    stat('Stored', stored, sizes.length === cluster.brokers.length ? 'In all replicas' : `On ${sizes.length} of ${cluster.brokers.length} brokers`),
+  ];
+}
+
+/** @param {import('../lib/types.js').Health} health */
+function conditions(health) {
+  return [
+    health.conditions.map((c) => h('div', { class: `banner ${toneOf(c.severity)}` },
+      statePill(c.severity), ` ${sentence(c.summary)} `, c.severity !== 'notice' && h('a', { href: '#/doctor' }, 'Ask the doctor'))),
+    health.unknown.map((gap) => h('div', { class: 'banner warn' }, statePill('unknown'), ` ${sentence(gap)}`)),
   ];
 }
 
@@ -54,7 +66,7 @@ function brokerTable(ratesOf) {
   /** @type {import('../lib/table.js').Column<Broker>[]} */
   const columns = [
     { title: 'Broker', cell: (b) => [h('b', {}, b.id), b.rack !== '' && h('span', { class: 'tag' }, b.rack)], sortBy: (b) => b.id },
-    { title: 'State', cell: (b) => pill(b.state === 'up' ? 'good' : b.state === 'down' ? 'bad' : 'warn', b.state[0].toUpperCase() + b.state.slice(1)) },
+    { title: 'State', cell: (b) => statePill(b.state) },
     { title: 'Listeners', style: 'code wrap', cell: (b) => b.listeners.join(' ') },
     { title: 'Leads', style: 'number', cell: (b) => count(b.leaders), sortBy: (b) => b.leaders },
     { title: 'Replicas', style: 'number', cell: (b) => count(b.replicas), sortBy: (b) => b.replicas },
@@ -71,7 +83,8 @@ export function overviewView(_, signal) {
   /** @type {Traffic[]} */ let traffic = [];
   let rates = ratesBetween([], []);
   const problem = problemBanner();
-  const [about, stats, welcome] = [h('span'), h('div', { class: 'stats' }), h('div')];
+  const [about, stats, welcome] = [h('span', { class: 'list' }), h('div', { class: 'stats' }), h('div')];
+  const alarms = h('div', { class: 'stack', role: 'status' });
   const table = brokerTable((broker) => rates.get(broker.id));
   const records = timeChart('Records produced per second', ['Produced'], (value) => `${roughly(value)}/s`, recordHistory);
   const bytes = timeChart('Bytes per second', ['In', 'Out'], perSecond, byteHistory);
@@ -79,9 +92,10 @@ export function overviewView(_, signal) {
   poll(signal, 2000, async () => {
     /** @type {Cluster} */
     const cluster = await get('cluster', {}, signal);
-    refresh(about, 'Cluster ', h('code', {}, cluster.id));
+    refresh(about, h('span', {}, 'Cluster ', h('code', {}, cluster.id)), h('span', {}, `Quorum: ${cluster.quorum}`));
+    refresh(alarms, ...conditions(cluster.health));
     refresh(stats, summarize(cluster));
-    refresh(welcome, cluster.topics === 0 && card(null, empty('The broker is ready, and holds nothing yet',
+    refresh(welcome, cluster.topics === 0 && cluster.health.status === 'ok' && card(null, empty('The broker is ready, and holds nothing yet',
       ['Point any Kafka client at ', h('code', {}, cluster.bootstrap[0]), ', or write a first record:'],
       `echo hello | klamm produce greetings -b ${cluster.bootstrap[0]}`)));
     table.show(brokers = cluster.brokers);
@@ -89,16 +103,19 @@ export function overviewView(_, signal) {
 
   poll(signal, 1000, async () => {
     rates = ratesBetween(traffic, traffic = await get('traffic', {}, signal));
-    if (rates.size === 0) return;
-    const total = (/** @type {keyof Rates} */ key) => [...rates.values()].reduce((sum, r) => sum + r[key], 0);
-    remember(recordHistory, [total('records')]);
-    remember(byteHistory, [total('bytesIn'), total('bytesOut')]);
-    records.draw();
-    bytes.draw();
     table.show(brokers);
+    // A sum without a broker that may be working would look like a fall.
+    const isKnown = rates.size > 0 && brokers.every((b) => b.state === 'down' || rates.has(b.id));
+    const total = (/** @type {keyof Rates} */ key) => [...rates.values()].reduce((sum, r) => sum + r[key], 0);
+    if (isKnown) {
+      remember(recordHistory, [total('records')]);
+      remember(byteHistory, [total('bytesIn'), total('bytesOut')]);
+    }
+    records.draw(isKnown);
+    bytes.draw(isKnown);
   }, () => {}); // the other poll reports what fails here too
 
-  return h('div', { class: 'stack' }, heading('Overview', about), problem.node, welcome, stats,
+  return h('div', { class: 'stack' }, heading('Overview', about), problem.node, alarms, welcome, stats,
     h('div', { class: 'halves' }, card('Records', records.node), card('Throughput', bytes.node)),
     card('Brokers', table.node));
 }

@@ -2,6 +2,7 @@
 
 import { h } from '../lib/dom.js';
 import { count, offset, size } from '../lib/format.js';
+import { statePill } from '../lib/health.js';
 import { partitionChart } from '../lib/partition-chart.js';
 import { Table } from '../lib/table.js';
 import { card, pill, topicHref } from '../lib/widgets.js';
@@ -13,9 +14,11 @@ const recordsIn = (p) => (p.start_offset === -1 || p.end_offset === -1 ? -1 : Nu
 
 /** @param {Partition} p */
 function replicas(p) {
-  return p.replicas.map((id) => (p.isr.includes(id)
-    ? h('span', { class: 'chip' }, id)
-    : h('span', { class: 'chip bad' }, `${id} out of sync`)));
+  return p.replicas.map((id) => {
+    if (p.adding_replicas.includes(id)) return h('span', { class: 'chip' }, `${id} being added`);
+    if (!p.isr.includes(id)) return h('span', { class: 'chip bad' }, `${id} out of sync`);
+    return h('span', { class: 'chip' }, p.removing_replicas.includes(id) ? `${id} being removed` : id);
+  });
 }
 
 /** @type {import('./topic.js').Tab} */
@@ -27,6 +30,7 @@ export function partitionsTab(topic) {
       cell: (p) => h('a', { href: topicHref(topic, { partition: String(p.partition) }), 'data-row': true }, p.partition) },
     { title: 'Leader', cell: (p) => (p.leader < 0 ? pill('bad', 'None') : p.leader), sortBy: (p) => p.leader },
     { title: 'Replicas', cell: replicas, sortBy: (p) => p.isr.length - p.replicas.length },
+    { title: 'Health', cell: (p) => statePill(p.health), sortBy: (p) => p.health },
     { title: 'Start offset', style: 'number', cell: (p) => offset(p.start_offset) },
     { title: 'End offset', style: 'number', cell: (p) => offset(p.end_offset) },
     { title: 'Records', style: 'number', cell: (p) => count(recordsIn(p)), sortBy: recordsIn },

@@ -3,8 +3,8 @@
 import { get, poll } from '../lib/api.js';
 import { h, refresh } from '../lib/dom.js';
 import { plural, size } from '../lib/format.js';
-import { isOutOfSync } from '../lib/partition-chart.js';
-import { heading, health, problemBanner, topicHref } from '../lib/widgets.js';
+import { partitionsPill } from '../lib/health.js';
+import { heading, problemBanner, topicHref } from '../lib/widgets.js';
 import { partitionsTab } from './partitions.js';
 import { produceTab } from './produce.js';
 import { recordsTab } from './records.js';
@@ -23,9 +23,8 @@ const tabs = [
 
 /** @param {Topic} topic */
 function summarize(topic) {
-  const offline = topic.partitions.filter((p) => p.leader < 0).length;
   return [
-    health(offline, topic.partitions.filter(isOutOfSync).length),
+    partitionsPill(topic.health, topic.partitions.filter((p) => p.health === topic.health).length),
     ...[plural(topic.partitions.length, 'partition'), plural(topic.replicas, 'replica')].map((text) => h('span', {}, text)),
     topic.records !== -1 && h('span', {}, plural(topic.records, 'record')),
     topic.bytes !== -1 && h('span', {}, size(topic.bytes)),

@@ -3,8 +3,9 @@
 import { get, poll } from '../lib/api.js';
 import { h, refresh } from '../lib/dom.js';
 import { count, plural, roughly, size, unknown } from '../lib/format.js';
+import { partitionsPill, states } from '../lib/health.js';
 import { Table } from '../lib/table.js';
-import { card, empty, filterBox, heading, health, meter, problemBanner, topicHref } from '../lib/widgets.js';
+import { card, empty, filterBox, heading, meter, problemBanner, topicHref } from '../lib/widgets.js';
 
 /** @typedef {import('../lib/types.js').TopicRow & {rate: number}} Row The rate is -1 if unknown. */
 
@@ -14,7 +15,7 @@ function topicTable(largestBytes) {
   const columns = [
     { title: 'Topic', style: 'wide', sortBy: (t) => t.name,
       cell: (t) => [h('a', { href: topicHref(t.name), 'data-row': true }, t.name), t.internal && h('span', { class: 'tag' }, 'internal')] },
-    { title: 'Replication', cell: (t) => health(t.offline, t.under_replicated), sortBy: (t) => -(t.offline + t.under_replicated) },
+    { title: 'Health', cell: (t) => partitionsPill(t.health, t.affected), sortBy: (t) => states.indexOf(t.health) },
     { title: 'Partitions', style: 'number', cell: (t) => count(t.partitions), sortBy: (t) => t.partitions },
     { title: 'Replicas', style: 'number', cell: (t) => t.replicas, sortBy: (t) => t.replicas },
     { title: 'Records', style: 'number', cell: (t) => count(t.records), sortBy: (t) => Number(t.records) },
