@@ -35,6 +35,10 @@ func (s *shard) newOp() *Op {
 // for frequent ones, whose success does no harm if this coordinator has been replaced.
 func (op *Op) TolerateStale() { op.toleratesStale = true }
 
+// ReachedMs returns the time of day by which to expire things. After a jump of the
+// clock it is earlier than NowMs.
+func (op *Op) ReachedMs() int64 { return op.shard.clock.ReachedMs() }
+
 // Image returns the cluster's metadata, which stays the same during the operation.
 func (op *Op) Image() *metadata.Image { return op.shard.image }
 

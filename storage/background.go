@@ -223,7 +223,7 @@ func (s *Store) checkpointAll() {
 }
 
 func (s *Store) expireProducers() {
-	beforeMs := s.options.Clock.NowMs() - s.tuning().ProducerExpiry.Milliseconds()
+	beforeMs := s.options.Clock.ReachedMs() - s.tuning().ProducerExpiry.Milliseconds()
 	s.eachInService(s.logsIn(nil), func(l *Log) {
 		l.mu.Lock()
 		defer l.mu.Unlock()

@@ -58,7 +58,7 @@ func (s *Store) logsToCompact(unfinished map[*Log]bool) (due []*Log) {
 // compactionDue also closes an active segment that has waited for
 // max.compaction.lag.ms, since only closed ones are compacted.
 func (l *Log) compactionDue() (dirtyRatio float64, due bool) {
-	config, now := l.Config(), l.folder.clock.NowMs()
+	config, now := l.Config(), l.folder.clock.ReachedMs()
 	if !config.Compact {
 		return 0, false
 	}

@@ -174,7 +174,7 @@ func (s *simulation) retain() error {
 	if s.rng.IntN(10) == 0 {
 		time.Sleep(time.Minute)
 	}
-	s.model.start = max(s.model.start, s.log.retainedFrom(s.config, nowMs()))
+	s.model.start = max(s.model.start, s.log.retainedFrom(s.config))
 	require.LessOrEqual(s, s.model.start, s.model.committed)
 	return s.log.applyRetention()
 }

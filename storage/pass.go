@@ -17,7 +17,8 @@ type pass struct {
 	log    *Log
 	config *Config
 	keys   *keyMap
-	nowMs  int64
+	// Horizons are set from nowMs, and have passed at reachedMs.
+	nowMs, reachedMs int64
 
 	originals []*segment // identify, in the log, what sources are views of
 	sources   []segment
@@ -60,7 +61,7 @@ func (l *Log) beginPass() *pass {
 	}
 	l.compacting = true
 	p := &pass{
-		log: l, config: config, nowMs: now,
+		log: l, config: config, nowMs: l.folder.clock.NowMs(), reachedMs: now,
 		originals: slices.Clone(l.segments[:count]), abortViews: l.abortViews(), truncations: l.truncations,
 		firstDirty: l.firstDirtyOffset(), end: l.segmentLimit(count - 1), removalLimit: l.removalLimit,
 		lastSent: map[int64]lastSent{}, withRecords: map[int64]bool{}, next: neverCleaned,
@@ -244,7 +245,7 @@ func (p *pass) expires(b record.Batch, offset int64) bool {
 	switch {
 	case !isSet:
 		p.next.NextHorizonMs = min(p.next.NextHorizonMs, p.horizonMs())
-	case p.nowMs < horizonMs:
+	case p.reachedMs < horizonMs:
 		p.next.NextHorizonMs = min(p.next.NextHorizonMs, horizonMs)
 	case offset >= p.removalLimit:
 		p.next.HeldOffset = min(p.next.HeldOffset, offset)

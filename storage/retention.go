@@ -15,7 +15,7 @@ func (s *Store) applyRetention() {
 func (l *Log) applyRetention() error {
 	l.mu.Lock()
 	err := l.Err()
-	if start := l.retainedFrom(l.Config(), l.folder.clock.NowMs()); err == nil && start > l.start {
+	if start := l.retainedFrom(l.Config()); err == nil && start > l.start {
 		err = l.advanceStart(start)
 	}
 	l.mu.Unlock()
@@ -27,7 +27,7 @@ func (l *Log) applyRetention() error {
 
 // retainedFrom returns the offset below which whole segments may go. The active
 // segment can be one of them, but none that reaches the high watermark.
-func (l *Log) retainedFrom(config *Config, now int64) (start int64) {
+func (l *Log) retainedFrom(config *Config) (start int64) {
 	if !config.Delete {
 		return 0
 	}
@@ -35,7 +35,7 @@ func (l *Log) retainedFrom(config *Config, now int64) (start int64) {
 	for i, s := range l.segments {
 		limit := l.segmentLimit(i)
 		remainingBytes -= s.Size
-		tooOld := config.RetentionMs >= 0 && now-s.lastTimestamp() > config.RetentionMs
+		tooOld := config.RetentionMs >= 0 && l.folder.clock.AgeMs(s.lastTimestamp()) > config.RetentionMs
 		tooMany := config.RetentionBytes >= 0 && remainingBytes >= config.RetentionBytes
 		if limit > l.highWatermark.Load() || !tooOld && !tooMany && limit > l.start {
 			break

@@ -43,7 +43,8 @@ type Options struct {
 	// ControllerNetwork carries controller traffic. Nil means Network.
 	ControllerNetwork network.Network
 	Logger            *zap.Logger
-	Clock             *clock.Wall
+	// ClockSkew says how far the node's time of day is ahead of the system's. Nil means not at all.
+	ClockSkew func() time.Duration
 	// NodesInProcess is the size of a cluster that runs wholly in this process,
 	// and so shares its addresses and file descriptors. Zero means just this node.
 	NodesInProcess int
@@ -65,6 +66,7 @@ type Options struct {
 // Node is a running broker, controller, or both.
 type Node struct {
 	Options
+	Clock     *clock.Wall
 	id        int32
 	isBroker  bool
 	listeners []*listener
@@ -122,6 +124,8 @@ func startOnce(ctx context.Context, options Options) (*Node, error) {
 }
 
 func (n *Node) start(ctx context.Context) error {
+	keeper := newTimekeeper(n.Options)
+	n.Clock = keeper.wall
 	if err := n.loadSecurity(); err != nil {
 		return err
 	}
@@ -148,6 +152,7 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.awaitReady(ctx); err != nil {
 		return err
 	}
+	n.onClose(keeper.start())
 	if n.isBroker {
 		n.serve()
 	}

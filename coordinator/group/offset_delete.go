@@ -134,7 +134,7 @@ func (s *shard) expire(op *coordinator.Op) error {
 }
 
 func (s *shard) hasExpired(op *coordinator.Op, groupID string, tp protocol.TopicPartition, stored storedOffset) bool {
-	g, nowMs := s.groups[groupID], op.NowMs
+	g, nowMs := s.groups[groupID], op.ReachedMs()
 	startMs, started := g.retentionStartMs(stored.commitMs)
 	switch {
 	case !started || g.isSubscribedTo(tp.Topic) || s.offsets.of(groupID).isPending(tp):

@@ -154,10 +154,10 @@ func (s *shard) startCompletion(op *coordinator.Op, id string, decided transacti
 
 // expire forgets ids that have been at rest for too long.
 func (s *shard) expire(op *coordinator.Op) error {
-	options := &s.service.options
+	options, reachedMs := &s.service.options, op.ReachedMs()
 	var tombstones []coordinator.Record
 	for id, t := range s.transactions {
-		if t.isAtRest() && op.NowMs-t.updatedMs >= options.IDExpiration.Milliseconds() {
+		if t.isAtRest() && reachedMs-t.updatedMs >= options.IDExpiration.Milliseconds() {
 			tombstones = append(tombstones, coordinator.Record{Key: encodeKey(id)})
 		}
 	}

@@ -119,7 +119,7 @@ func shortened(configured time.Duration, requestedMs int64) (ms int64) {
 // of one requester. Only a creation adds a token, so purging there needs no timer.
 func (d *decision) purgeTokens(requester string) (all, own int) {
 	all, own = d.image.TokenCount(), d.image.TokenCountOf(requester)
-	oldestKeptMs := d.options.Tokens.Clock.MsAt(d.now) - d.options.Tokens.PurgeInterval.Milliseconds()
+	oldestKeptMs := d.options.Tokens.Clock.ReachedMsAt(d.now) - d.options.Tokens.PurgeInterval.Milliseconds()
 	for token := range d.image.TokensByExpiry() {
 		if token.ExpiresMs >= oldestKeptMs {
 			break
