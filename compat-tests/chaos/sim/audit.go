@@ -57,6 +57,9 @@ func newAuditor(c *cluster) *auditor {
 func (a *auditor) check() {
 	image := a.image()
 	for _, p := range partitionsOf(image) {
+		if a.mayHaveLostUnsynced(p) {
+			delete(a.ledgers, p.id)
+		}
 		l := a.ledgerOf(image, p)
 		holdings := a.holdings(p)
 		for _, h := range holdings {
@@ -73,6 +76,12 @@ func (a *auditor) check() {
 			a.compare(p, l, h, vouchedFor)
 		}
 	}
+}
+
+// mayHaveLostUnsynced reports, once, that a lone node has lost power with records that
+// were written with acks=1. Those are committed without a sync, and there is no other copy.
+func (a *auditor) mayHaveLostUnsynced(p partition) bool {
+	return a.scenario.copies == loneNode && p.name.Topic == fleetingTopic && a.powerWasLost.Swap(false)
 }
 
 func (a *auditor) ledgerOf(image *metadata.Image, p partition) *ledger {

@@ -32,6 +32,10 @@ type cluster struct {
 
 	controller atomic.Pointer[machine] // the last to take office
 	newest     atomic.Pointer[metadata.Image]
+	// keepsBackups is set while a fault that restores one may come.
+	keepsBackups atomic.Bool
+	// powerWasLost is set until the auditor has heard of it.
+	powerWasLost atomic.Bool
 }
 
 func newCluster(s scenario, rng *rand.Rand) *cluster {
@@ -40,12 +44,15 @@ func newCluster(s scenario, rng *rand.Rand) *cluster {
 		appending: make(chan struct{}),
 	}
 	c.newest.Store(metadata.Empty())
+	c.keepsBackups.Store(slices.ContainsFunc(s.strikes, func(s strike) bool { return s.fault.usesBackups }))
 	var voters []string
 	for i, role := range s.roles {
 		m := &machine{
 			cluster: c, id: int32(i + 1), role: role, host: fmt.Sprint("node", i+1), port: firstPort,
 			disk: vfs.NewMem(), drive: newDrive(newRand(rng.Uint64()), s.syncDelay),
+			logDirs: slices.Clone(s.logDirs),
 		}
+		m.clock.usual = randomDelay(rng, 2*s.clockSkew) - s.clockSkew
 		c.machines = append(c.machines, m)
 		if role.isVoter() {
 			voters = append(voters, fmt.Sprintf("%d@%s:%d", m.id, m.host, controllerPort))
@@ -174,7 +181,7 @@ func (c *cluster) mayWound(m *machine) (release func(), ok bool) {
 
 // mayCutPower is mayWound, except that synced writes need no reservation.
 func (c *cluster) mayCutPower(m *machine) (release func(), ok bool) {
-	if c.scenario.syncsEveryWrite {
+	if c.scenario.survivesPowerLoss() {
 		return func() {}, true
 	}
 	return c.mayWound(m)
@@ -183,9 +190,10 @@ func (c *cluster) mayCutPower(m *machine) (release func(), ok bool) {
 // tend does an operator's routine work.
 func (c *cluster) tend() {
 	for _, m := range c.machines {
+		m.backUpIfDue()
 		m.startIfDue()
 		m.restartIfOffline()
-		if m.wound.isOpen && m.wound.holds == 0 && c.whyUnwell(m) == "" {
+		if m.wound.isOpen && m.wound.holds == 0 && !m.isTamperedWith() && c.whyUnwell(m) == "" {
 			m.wound.isOpen = false
 			c.journal.add(m.host, "is in sync again")
 		}

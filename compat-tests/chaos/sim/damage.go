@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"path"
 	"strings"
@@ -13,23 +14,21 @@ import (
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
-// metadataLog is a voter's Raft log.
-const metadataLog = dataDir + "/raft/metadata.log"
-
 // damagePartitions ends with the repair that the manual prescribes.
 func (b *blow) damagePartitions() func() {
 	if !b.victim.role.isBroker() {
 		return nil
 	}
-	return b.damage(func(disk vfs.FS) ([]string, error) { return spoilFiles(disk, b.rng) }, repair)
+	return b.damage(func(disk vfs.FS) ([]string, error) { return spoilFiles(disk, b.scenario.logDirs, b.rng) }, b.repair)
 }
 
 // damageMetadata ends with the file moved away, as the manual says.
 func (b *blow) damageMetadata() func() {
-	if !b.victim.role.isVoter() || len(b.quorum()) == 1 {
+	if !b.victim.role.isVoter() || b.victim.isSoleVoter() {
 		return nil
 	}
 	return b.damage(func(disk vfs.FS) ([]string, error) {
+		metadataLog := b.metadataLog(disk)
 		data, err := vfs.ReadFile(disk, metadataLog)
 		written := len(bytes.TrimRight(data, "\x00"))
 		if err != nil || written == 0 {
@@ -37,37 +36,53 @@ func (b *blow) damageMetadata() func() {
 		}
 		how, err := flipBit(disk, metadataLog, data, b.rng.IntN(written), b.rng)
 		return []string{metadataLog, how}, err
-	}, func(disk vfs.FS) error {
-		if err := disk.Remove(metadataLog); err != nil {
-			return nil // it has been wiped since
+	}, b.removeMetadataLog)
+}
+
+func (c *cluster) removeMetadataLog(disk vfs.FS) error {
+	name := c.metadataLog(disk)
+	if err := disk.Remove(name); err != nil {
+		return nil // it has been wiped since
+	}
+	return disk.SyncDir(path.Dir(name)) // or lost power could bring the file back
+}
+
+// metadataLog returns the name of a voter's Raft log, which is in one of its directories.
+func (c *cluster) metadataLog(disk vfs.FS) (name string) {
+	for _, dir := range c.scenario.logDirs {
+		if name = path.Join(dir, raftDir, "metadata.log"); exists(disk, name) {
+			break
 		}
-		return disk.SyncDir(path.Dir(metadataLog)) // or lost power could bring the file back
-	})
+	}
+	return name
+}
+
+// halt stops or kills the victim.
+func (b *blow) halt(purpose string) {
+	if m := b.victim; b.rng.IntN(2) == 0 {
+		b.journal.note("stopping %s, to %s", m.host, purpose)
+		m.stop()
+	} else {
+		b.journal.note("killing %s, to %s", m.host, purpose)
+		m.crash((*vfs.Mem).Kill)
+	}
 }
 
 // damage stops or kills the victim, spoils its files and starts it on them. At
 // the fault's end an operator mends them.
 func (b *blow) damage(spoil func(vfs.FS) (done []string, err error), mend func(vfs.FS) error) func() {
 	m := b.victim
-	if m.hasBadBlocks || m.beforeStart != nil {
+	if m.isTamperedWith() {
 		return nil
 	}
 	release, ok := b.mayWound(m)
 	if !ok {
 		return nil
 	}
-	if b.rng.IntN(2) == 0 {
-		b.journal.note("stopping %s, to damage its files", m.host)
-		m.stop()
-	} else {
-		b.journal.note("killing %s, to damage its files", m.host)
-		m.crash((*vfs.Mem).Kill)
-	}
+	b.halt("damage its files")
 	m.beforeStart = func() {
 		done, err := spoil(m.disk)
-		if err != nil {
-			panic(err) // the simulation's own mistake
-		}
+		must(err)
 		if m.hasBadBlocks = len(done) > 0; m.hasBadBlocks {
 			b.fired(append([]string{m.host}, done...)...)
 		}
@@ -87,9 +102,9 @@ func (b *blow) damage(spoil func(vfs.FS) (done []string, err error), mend func(v
 	}
 }
 
-func spoilFiles(disk vfs.FS, rng *rand.Rand) (done []string, err error) {
+func spoilFiles(disk vfs.FS, dirs []string, rng *rand.Rand) (done []string, err error) {
 	for range 1 + rng.IntN(3) {
-		files := partitionFiles(disk, pick(rng, ".log", ".log", ".log", "index", ".producers", ".manifest"))
+		files := partitionFiles(disk, dirs, pick(rng, ".log", ".log", ".log", "index", ".producers", ".manifest"))
 		if len(files) == 0 {
 			continue
 		}
@@ -104,18 +119,13 @@ func spoilFiles(disk vfs.FS, rng *rand.Rand) (done []string, err error) {
 }
 
 // partitionFiles lists the files with an ending that are not empty.
-func partitionFiles(disk vfs.FS, ending string) (names []string) {
-	folders, _ := disk.ReadDir(dataDir) // a wiped disk has none
-	for _, folder := range folders {
-		if !folder.IsDir() || folder.Name() == "raft" {
-			continue
-		}
-		files, _ := disk.ReadDir(path.Join(dataDir, folder.Name()))
-		for _, file := range files {
-			if info, err := file.Info(); err == nil && info.Size() > 0 && strings.HasSuffix(file.Name(), ending) {
-				names = append(names, path.Join(dataDir, folder.Name(), file.Name()))
+func partitionFiles(disk vfs.FS, dirs []string, ending string) (names []string) {
+	for _, dir := range dirs {
+		walk(disk, dir, func(name string, info fs.FileInfo) {
+			if info.Size() > 0 && isInPartition(name) && strings.HasSuffix(name, ending) {
+				names = append(names, name)
 			}
-		}
+		})
 	}
 	return names
 }
@@ -171,11 +181,11 @@ func underChecksum(segment []byte, at int) int {
 }
 
 // repair is `klamm log repair --truncate --yes`.
-func repair(disk vfs.FS) error {
-	if len(partitionFiles(disk, "")) == 0 {
+func (c *cluster) repair(disk vfs.FS) error {
+	if len(partitionFiles(disk, c.scenario.logDirs, "")) == 0 {
 		return nil // it has been wiped since
 	}
-	offline, err := storage.OpenOffline(disk, []string{dataDir})
+	offline, err := storage.OpenOffline(disk, c.scenario.logDirs)
 	if err != nil {
 		return err
 	}

@@ -115,12 +115,12 @@ func (d *drive) errorLocked(op vfs.Op) error {
 
 func (d *drive) delayLocked(op vfs.Op) time.Duration {
 	switch {
-	case op.Kind != vfs.OpSync || !strings.HasSuffix(op.Name, ".log") || d.hurriedAt.Equal(time.Now()):
+	case op.Kind != vfs.OpSync && op.Kind != vfs.OpSyncDir || d.hurriedAt.Equal(time.Now()):
 		return 0
 	case d.hung > 0:
 		return time.Hour // the fault's end releases it
 	}
-	return randomDelay(d.rng, d.syncDelay)
+	return max(time.Millisecond, randomDelay(d.rng, d.syncDelay))
 }
 
 // randomDelay is in whole milliseconds, so that unrelated events often share an instant and race.

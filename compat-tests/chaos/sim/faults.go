@@ -3,6 +3,7 @@ package sim
 import (
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/storage/vfs"
@@ -10,11 +11,29 @@ import (
 
 // fault is one kind of trouble.
 type fault struct {
-	name              string
-	needsSyncedWrites bool
+	name        string
+	needs       need
+	usesBackups bool
 	// inflict returns what ends the fault, or nil if it cannot strike now
 	// without asking more of the cluster than that promises.
 	inflict func(*blow) (undo func())
+}
+
+// need is what a scenario must have for a fault to be possible, and survivable.
+type need int
+
+const (
+	peers        need = 1 << iota
+	replicas          // no record has only one copy
+	syncedWrites      // no acknowledged record is only in memory
+	twoDirs
+)
+
+func (f *fault) suits(s scenario) bool {
+	return (f.needs&peers == 0 || s.copies != loneNode) &&
+		(f.needs&replicas == 0 || s.copies == replicated) &&
+		(f.needs&syncedWrites == 0 || s.survivesPowerLoss()) &&
+		(f.needs&twoDirs == 0 || len(s.logDirs) == 2)
 }
 
 // blow is a fault as it strikes.
@@ -26,28 +45,41 @@ type blow struct {
 	fired func(details ...string)
 }
 
+var (
+	powerLossOnAll = &fault{name: "power loss on all", needs: syncedWrites, inflict: (*blow).cutPowerOfAll}
+	diskAway       = &fault{name: "disk away", inflict: (*blow).unmount}
+)
+
 var faults = []*fault{
 	{name: "kill", inflict: func(b *blow) func() { return b.kill(b.victim) }},
-	{name: "kill several", inflict: func(b *blow) func() { return b.kill(b.some()...) }},
-	{name: "kill all", inflict: func(b *blow) func() { return b.kill(b.machines...) }},
+	{name: "kill several", needs: peers, inflict: func(b *blow) func() { return b.kill(b.some()...) }},
+	{name: "kill all", needs: peers, inflict: func(b *blow) func() { return b.kill(b.machines...) }},
 	{name: "controlled stop", inflict: (*blow).stop},
 	{name: "restart on another port", inflict: (*blow).move},
 	{name: "freeze", inflict: (*blow).freeze},
 	{name: "power loss", inflict: (*blow).cutPowerOfOne},
-	{name: "power loss on several", needsSyncedWrites: true, inflict: func(b *blow) func() { return b.cutPower(b.some()...) }},
-	{name: "power loss on all", needsSyncedWrites: true, inflict: func(b *blow) func() { return b.cutPower(b.machines...) }},
+	{name: "power loss on several", needs: syncedWrites | peers, inflict: (*blow).cutPowerOfSome},
+	powerLossOnAll,
 	{name: "crash amid disk work", inflict: (*blow).crashAmidDiskWork},
-	{name: "wiped disk", inflict: (*blow).wipe},
-	{name: "damaged partition files", inflict: (*blow).damagePartitions},
-	{name: "damaged metadata log", inflict: (*blow).damageMetadata},
+	{name: "wiped disk", needs: replicas, inflict: (*blow).wipe},
+	diskAway,
+	{name: "reordered log directories", needs: twoDirs, inflict: (*blow).reorderDirs},
+	{name: "damaged partition files", needs: replicas, inflict: (*blow).damagePartitions},
+	{name: "damaged metadata log", needs: peers, inflict: (*blow).damageMetadata},
+	{name: "shortened metadata log", inflict: (*blow).shortenMetadata},
+	{name: "older copy of raft/", usesBackups: true, inflict: (*blow).restoreMetadata},
+	{name: "older copy of a file or partition", needs: replicas, usesBackups: true, inflict: (*blow).restoreFile},
+	{name: "older copy of a data directory", needs: replicas, usesBackups: true, inflict: (*blow).restoreDirs},
 	{name: "full disk", inflict: (*blow).fillDisk},
 	{name: "disk errors", inflict: (*blow).failDisk},
 	{name: "hung disk", inflict: (*blow).hangDisk},
-	{name: "isolation", inflict: func(b *blow) func() { return b.cut(between(hostsOf(b.victim), hostsOf(b.machines...))) }},
-	{name: "split", inflict: (*blow).split},
-	{name: "one-way cut", inflict: (*blow).cutOneWay},
-	{name: "one link cut", inflict: (*blow).cutOneLink},
-	{name: "cut from the controller", inflict: (*blow).cutFromController},
+	{name: "clock jump of seconds or minutes", inflict: jumpClock(2*time.Second, time.Minute, 40*time.Minute)},
+	{name: "clock jump of hours to years", inflict: jumpClock(3*time.Hour, 30*day, 20*365*day)},
+	{name: "isolation", needs: peers, inflict: (*blow).isolate},
+	{name: "split", needs: peers, inflict: (*blow).split},
+	{name: "one-way cut", needs: peers, inflict: (*blow).cutOneWay},
+	{name: "one link cut", needs: peers, inflict: (*blow).cutOneLink},
+	{name: "cut from the controller", needs: peers, inflict: (*blow).cutFromController},
 	{name: "lost replies", inflict: (*blow).loseReplies},
 	{name: "late messages", inflict: (*blow).delayMessages},
 	{name: "reset connections", inflict: (*blow).resetConnections},
@@ -144,10 +176,14 @@ func (b *blow) cutPower(machines ...*machine) func() {
 	b.fired(hostsOf(machines...)...)
 	heal := b.links.cut(between(hostsOf(machines...), b.everyHost()))
 	for _, m := range machines {
-		m.crash(powerLoss(b.rng))
+		m.crash(m.powerLoss(b.rng))
 	}
 	return inTurn(heal, keepDown(machines...))
 }
+
+func (b *blow) cutPowerOfAll() func() { return b.cutPower(b.machines...) }
+
+func (b *blow) cutPowerOfSome() func() { return b.cutPower(b.some()...) }
 
 func (b *blow) cutPowerOfOne() func() {
 	release, ok := b.mayCutPower(b.victim)
@@ -163,11 +199,11 @@ func (b *blow) crashAmidDiskWork() func() {
 	m, leaves, release := b.victim, aftermath((*vfs.Mem).Kill), func() {}
 	if b.rng.IntN(3) > 0 {
 		if held, ok := b.mayCutPower(m); ok {
-			leaves, release = powerLoss(b.rng), held
+			leaves, release = m.powerLoss(b.rng), held
 		}
 	}
 	wire := &tripwire{
-		nameHas: pick(b.rng, "", "", "", ".log", "raft", "manifest", "checkpoint", ".cleaned", ".swap", ".start", ".producers"),
+		nameHas: pick(b.rng, "", "", "", ".log", "raft", "manifest", "checkpoint", ".cleaned", ".swap", ".start", ".producers", "journal"),
 		after:   b.rng.IntN(pick(b.rng, 3, 10, 60)),
 		trip: func(op vfs.Op) {
 			b.fired(m.host, "before", string(op.Kind), op.Name)
@@ -187,7 +223,7 @@ func (b *blow) crashAmidDiskWork() func() {
 
 func (b *blow) wipe() func() {
 	m := b.victim
-	if m.role.isVoter() && len(b.quorum()) == 1 {
+	if m.isSoleVoter() {
 		return nil // it has the only copy of the metadata
 	}
 	release, ok := b.mayWound(m)
@@ -225,7 +261,7 @@ func (b *blow) failDisk() func() {
 	if !ok {
 		return nil
 	}
-	return inTurn(b.troubleDrive(&b.victim.drive.failing), func() { b.victim.crash(powerLoss(b.rng)) }, release)
+	return inTurn(b.troubleDrive(&b.victim.drive.failing), func() { b.victim.crash(b.victim.powerLoss(b.rng)) }, release)
 }
 
 func (b *blow) cut(routes []route) func() {
@@ -236,6 +272,8 @@ func (b *blow) cut(routes []route) func() {
 	b.fired(names...)
 	return b.links.cut(routes)
 }
+
+func (b *blow) isolate() func() { return b.cut(between(hostsOf(b.victim), hostsOf(b.machines...))) }
 
 // split parts the machines in two. Clients reach both sides, or only one.
 func (b *blow) split() func() {

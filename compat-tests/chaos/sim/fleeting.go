@@ -19,7 +19,7 @@ const fleetingTopic = "fleeting"
 // than the pauses between them. So deposed leaders have tails to cut, logs
 // become empty, and followers fall behind the log start. Clients are promised
 // nothing here; only the auditor judges the result.
-func writeFleeting(ctx context.Context, target workload.Target, rng *rand.Rand) error {
+func writeFleeting(ctx context.Context, target workload.Target, plan workload.Plan, rng *rand.Rand) error {
 	client, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(target.Addrs...), kgo.DefaultProduceTopic(fleetingTopic), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.RequiredAcks(kgo.LeaderAck()), kgo.DisableIdempotentWrite(), kgo.ProducerLinger(0),
@@ -32,7 +32,7 @@ func writeFleeting(ctx context.Context, target workload.Target, rng *rand.Rand) 
 	defer client.Close()
 	settings := map[string]*string{"retention.ms": new("1500"), "segment.ms": new("300")}
 	for pause(ctx, 100*time.Millisecond) {
-		if _, err := kadm.NewClient(client).CreateTopic(ctx, 1, 3, settings, fleetingTopic); err == nil || errors.Is(err, kerr.TopicAlreadyExists) {
+		if _, err := kadm.NewClient(client).CreateTopic(ctx, 1, plan.Replicas, settings, fleetingTopic); err == nil || errors.Is(err, kerr.TopicAlreadyExists) {
 			break
 		}
 	}

@@ -20,7 +20,6 @@ import (
 )
 
 const (
-	dataDir        = "data"
 	firstPort      = 10000
 	controllerPort = 9093
 	// restartDelay is the pause after a process has ended by itself.
@@ -34,12 +33,14 @@ type machine struct {
 	role    role
 	host    string
 	drive   *drive
+	clock   wallClock
 
 	// The goroutine that runs the schedule owns these.
 	downHolds int // the faults that keep it from starting
 	wound     wound
 	// beforeStart is called once, with the mutex held, while no process has the disk.
 	beforeStart func()
+	logDirs     []string
 
 	mu           sync.Mutex
 	disk         *vfs.Mem
@@ -47,6 +48,10 @@ type machine struct {
 	process      *process // nil while it is down
 	startAfter   time.Time
 	hasBadBlocks bool // its files have been damaged and not yet repaired
+	mishap       *mishap
+	// lostPower lasts until the next process is ready.
+	lostPower bool
+	backups   []backup
 }
 
 // process is one life of a node. The machine's mutex guards it.
@@ -73,6 +78,8 @@ func (m *machine) node() (n *node.Node) {
 	return n
 }
 
+func (m *machine) isSoleVoter() bool { return m.role.isVoter() && len(m.cluster.quorum()) == 1 }
+
 func (m *machine) address() (address string) {
 	m.locked(func() { address = net.JoinHostPort(m.host, strconv.Itoa(m.port)) })
 	return address
@@ -83,14 +90,15 @@ func (m *machine) settingsLocked() (*config.Values, error) {
 	if m.role.isBroker() {
 		listeners = append(listeners, fmt.Sprintf("PLAINTEXT://%s:%d", m.host, m.port))
 	}
-	if m.role.isVoter() {
-		listeners = append(listeners, fmt.Sprintf("CONTROLLER://%s:%d", m.host, controllerPort))
+	settings := map[string]string{"node.id": fmt.Sprint(m.id), "log.dirs": strings.Join(m.logDirs, ",")}
+	if m.cluster.scenario.copies != loneNode {
+		settings["process.roles"], settings["controller.quorum.voters"] = string(m.role), m.cluster.voters
+		settings["controller.listener.names"] = "CONTROLLER"
+		if m.role.isVoter() {
+			listeners = append(listeners, fmt.Sprintf("CONTROLLER://%s:%d", m.host, controllerPort))
+		}
 	}
-	settings := map[string]string{
-		"node.id": fmt.Sprint(m.id), "process.roles": string(m.role), "log.dirs": dataDir,
-		"listeners": strings.Join(listeners, ","), "controller.listener.names": "CONTROLLER",
-		"controller.quorum.voters": m.cluster.voters,
-	}
+	settings["listeners"] = strings.Join(listeners, ",")
 	maps.Copy(settings, m.cluster.scenario.settings)
 	values, _, err := config.Load(config.FromMap(settings, "the simulation"))
 	return values, err
@@ -107,16 +115,16 @@ func (m *machine) startIfDue() {
 		m.beforeStart()
 		m.beforeStart = nil
 	}
+	m.remedyLocked()
+	m.setClockIfNew()
 	settings, err := m.settingsLocked()
-	if err != nil {
-		panic(err) // the simulation's own mistake
-	}
+	must(err)
 	ctx, end := context.WithCancel(context.Background())
 	p := &process{end: end, sawDiskFault: m.drive.isFaulty()}
 	m.process = p
 	m.cluster.journal.add(m.host, "starting")
 	options := node.Options{
-		Settings: settings, Network: m.cluster.links.Host(m.host),
+		Settings: settings, Network: m.cluster.links.Host(m.host), ClockSkew: m.clock.skew,
 		FS:     vfs.WithFaults(m.disk, func(op vfs.Op) error { return m.usesDisk(p, op) }),
 		Logger: zap.New(logCore{write: func(line zapcore.Entry, fields []zap.Field) { m.logged(p, line, fields) }}),
 	}
@@ -146,7 +154,12 @@ func (m *machine) live(ctx context.Context, p *process, options node.Options) er
 		}
 		return err
 	}
-	m.locked(func() { p.node = n })
+	m.locked(func() {
+		if p.node = n; m.process == p {
+			m.lostPower = false
+			m.mishap.survived()
+		}
+	})
 	m.cluster.journal.add(m.host, "ready")
 	select {
 	case <-n.Failed():
@@ -171,10 +184,11 @@ func (m *machine) ended(p *process, cause error) {
 	m.crashLocked((*vfs.Mem).Kill)
 	m.cluster.journal.add(m.host, "exited", zap.Error(cause))
 	if cause == nil {
+		m.backUpLocked() // the manual's way to take one
 		return
 	}
 	m.startAfter = time.Now().Add(restartDelay)
-	if !p.sawDiskFault && !m.hasBadBlocks {
+	if !p.sawDiskFault && !m.hasBadBlocks && !m.mishap.explains(cause) {
 		m.cluster.journal.report(nodeFailure, "node %d stopped by itself: %v", m.id, cause)
 	}
 }
@@ -188,14 +202,18 @@ func (m *machine) stop() {
 	})
 }
 
-// aftermath is what a crash leaves of a disk.
+// aftermath is what a crash leaves of a disk. It runs under the machine's mutex.
 type aftermath func(*vfs.Mem) *vfs.Mem
 
-func powerLoss(rng *rand.Rand) aftermath {
+func (m *machine) powerLoss(rng *rand.Rand) aftermath {
 	if rng.IntN(2) == 0 {
 		rng = nil // everything unsynced goes
 	}
-	return func(disk *vfs.Mem) *vfs.Mem { return disk.PowerLoss(rng) }
+	return func(disk *vfs.Mem) *vfs.Mem {
+		m.lostPower = true
+		m.cluster.powerWasLost.Store(true)
+		return disk.PowerLoss(rng)
+	}
 }
 
 func emptyDisk(disk *vfs.Mem) *vfs.Mem {

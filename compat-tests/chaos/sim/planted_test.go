@@ -67,6 +67,11 @@ var plantedBugs = []plantedBug{{
 	new:   "if true {",
 	shows: "regression|torn|lost|unseen|aborted",
 }, {
+	name: "replying before the sync", file: "broker/node/log_config.go",
+	old:   "config.SyncBeforeAck.Get(broker)",
+	new:   "false",
+	shows: "lost|unseen",
+}, {
 	name: "ignoring flush.messages", file: "broker/node/log_config.go",
 	old:   "config.TopicFlushMessages.Get(topic)",
 	new:   "1<<63 - 1",

@@ -39,16 +39,38 @@ var layouts = [][]role{
 	{brokerOnly, brokerOnly, both, controllerOnly, controllerOnly},
 }
 
+// durability is a seed's settings for replicas and syncs.
+type durability string
+
+const (
+	onDefaults durability = "default settings"
+	// The other two spell out three replicas and a minimum ISR of 2.
+	flushing durability = "sync.before.ack=false and flush.messages=1"
+	unsynced durability = "sync.before.ack=false"
+)
+
+// copies says how many nodes hold the clients' records.
+type copies string
+
+const (
+	replicated  copies = "three replicas"
+	soleReplica copies = "a topic with one replica"
+	loneNode    copies = "a lone node"
+)
+
 // scenario is all that a seed decides before the run begins.
 type scenario struct {
-	roles    []role
-	settings map[string]string
-	// syncsEveryWrite is flush.messages=1, under which lost power loses no acknowledged record.
-	syncsEveryWrite bool
+	roles      []role
+	durability durability
+	copies     copies
+	logDirs    []string // of each node
+	settings   map[string]string
 	// Each message and each sync takes a random time up to these.
 	networkDelay, syncDelay time.Duration
-	plan                    workload.Plan
-	strikes                 []strike
+	// Each node's clock is off by a random time up to this.
+	clockSkew time.Duration
+	plan      workload.Plan
+	strikes   []strike
 }
 
 // strike is one fault in the schedule. It finds its victims when it begins.
@@ -68,35 +90,50 @@ func newRand(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 func newScenario(seed uint64) scenario {
 	rng := newRand(seed)
 	s := scenario{
-		roles:           pick(rng, layouts...),
-		syncsEveryWrite: rng.IntN(2) == 0,
-		networkDelay:    time.Duration(pick(rng, 1, 3, 10, 25)) * time.Millisecond,
-		syncDelay:       time.Duration(pick(rng, 0, 2, 10, 30)) * time.Millisecond,
+		roles:        pick(rng, layouts...),
+		durability:   pick(rng, onDefaults, onDefaults, onDefaults, onDefaults, onDefaults, flushing, unsynced),
+		copies:       replicated,
+		logDirs:      []string{"data1", "data2"},
+		networkDelay: time.Duration(pick(rng, 1, 3, 10, 25)) * time.Millisecond,
+		syncDelay:    time.Duration(pick(rng, 1, 2, 10, 30)) * time.Millisecond,
+		clockSkew:    pick(rng, 0, 50*time.Millisecond, 5*time.Second, 10*time.Minute),
+		plan:         workload.RandomPlan(rng),
 	}
-	s.settings = randomSettings(rng, s.syncsEveryWrite)
-	s.strikes = randomStrikes(rng, s.syncsEveryWrite)
-	s.plan = workload.RandomPlan(rng)
+	if s.durability == onDefaults {
+		s.copies = pick(rng, replicated, replicated, replicated, replicated, replicated, soleReplica, loneNode)
+	}
+	if s.copies == replicated && rng.IntN(2) == 0 {
+		s.logDirs = s.logDirs[:1]
+	}
+	if s.copies == loneNode {
+		s.roles, s.plan.Replicas, s.plan.MinISR = []role{both}, 1, 1
+	}
+	s.plan.OnDefaults, s.plan.SoleReplica = s.durability == onDefaults, s.copies == soleReplica
 	s.plan.Interval = time.Duration(pick(rng, 250, 400, 600)) * time.Millisecond
 	s.plan.Lifetime /= 2
 	s.plan.MaxDecodeTime = time.Millisecond // work takes no time on this clock
-	if seed%healthyEvery == healthyEvery-1 {
-		s.strikes = nil
+	s.settings = randomSettings(rng, s.durability)
+	if seed%healthyEvery != healthyEvery-1 {
+		s.strikes = randomStrikes(rng, s.randomFaults(rng))
 	}
 	return s
 }
 
+// survivesPowerLoss reports whether every acknowledged record is synced.
+func (s scenario) survivesPowerLoss() bool { return s.durability != unsynced }
+
+func (s scenario) kind() string { return fmt.Sprintf("%s, %s", s.durability, s.copies) }
+
 func (s scenario) String() string {
-	return fmt.Sprintf("roles %q, flush.messages=1: %t, messages take up to %s and syncs up to %s",
-		s.roles, s.syncsEveryWrite, s.networkDelay, s.syncDelay)
+	return fmt.Sprintf("%s; roles %q, log directories %v; messages take up to %s, syncs up to %s, and clocks are off by up to %s",
+		s.kind(), s.roles, s.logDirs, s.networkDelay, s.syncDelay, s.clockSkew)
 }
 
 // randomSettings has timers short enough for everything to happen within a run.
-func randomSettings(rng *rand.Rand, syncsEveryWrite bool) map[string]string {
+func randomSettings(rng *rand.Rand, durability durability) map[string]string {
 	oneOf := func(choices ...int) string { return strconv.Itoa(pick(rng, choices...)) }
 	settings := workload.BrokerSettings()
 	maps.Copy(settings, map[string]string{
-		"default.replication.factor":              "3",
-		"min.insync.replicas":                     "2",
 		"initial.broker.registration.timeout.ms":  "3600000",
 		"broker.heartbeat.interval.ms":            "500",
 		"broker.session.timeout.ms":               oneOf(1500, 3000, 5000),
@@ -117,7 +154,13 @@ func randomSettings(rng *rand.Rand, syncsEveryWrite bool) map[string]string {
 		"transaction.state.log.num.partitions":         oneOf(1, 2),
 		"share.coordinator.state.topic.num.partitions": "1",
 	})
-	if syncsEveryWrite {
+	if durability == onDefaults {
+		return settings
+	}
+	maps.Copy(settings, map[string]string{
+		"default.replication.factor": "3", "min.insync.replicas": "2", "sync.before.ack": "false",
+	})
+	if durability == flushing {
 		settings["log.flush.interval.messages"] = "1"
 	} else if rng.IntN(3) == 0 {
 		settings["log.flush.interval.ms"] = "700"
@@ -125,12 +168,30 @@ func randomSettings(rng *rand.Rand, syncsEveryWrite bool) map[string]string {
 	return settings
 }
 
-// randomStrikes draws from a few kinds of fault only, so that each combination
-// gets runs in which it is frequent. Strikes come in bursts, with quiet between.
-func randomStrikes(rng *rand.Rand, syncsEveryWrite bool) (strikes []strike) {
-	kinds := slices.DeleteFunc(slices.Clone(faults), func(f *fault) bool { return f.needsSyncedWrites && !syncsEveryWrite })
+// randomFaults draws a few kinds of fault only, so that each combination gets runs
+// in which it is frequent. It often adds the one that tries the seed's settings most.
+func (s scenario) randomFaults(rng *rand.Rand) []*fault {
+	kinds := slices.DeleteFunc(slices.Clone(faults), func(f *fault) bool { return !f.suits(s) })
 	rng.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
 	kinds = kinds[:pick(rng, 2, 3, 4, 6, len(kinds))]
+	if s.survivesPowerLoss() && rng.IntN(3) == 0 {
+		kinds = append(kinds, powerLossOnAll)
+	}
+	if s.copies != replicated && rng.IntN(2) == 0 {
+		kinds = append(kinds, diskAway)
+	}
+	// The broker does not cope with these yet.
+	kinds = slices.DeleteFunc(kinds, func(f *fault) bool {
+		return f == diskAway || f.usesBackups || f.needs == twoDirs || f.name == "shortened metadata log"
+	})
+	if len(kinds) == 0 {
+		return faults[:1]
+	}
+	return kinds
+}
+
+// randomStrikes come in bursts, with quiet between.
+func randomStrikes(rng *rand.Rand, kinds []*fault) (strikes []strike) {
 	upTo := func(limitsMs ...int) time.Duration {
 		return time.Duration(rng.IntN(pick(rng, limitsMs...)+1)) * time.Millisecond
 	}

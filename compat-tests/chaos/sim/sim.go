@@ -64,10 +64,12 @@ func (r Result) Trace() string {
 // Run plays one seed. It seeds crypto/rand, so t must not be parallel.
 func Run(t *testing.T, seed uint64) (result Result) {
 	cryptotest.SetGlobalRandom(t, seed)
+	watchdog := startWatchdog(seed)
+	defer watchdog.stop()
 	synctest.Test(t, func(*testing.T) {
 		rng := newRand(^seed)
 		c := newCluster(newScenario(seed), rng)
-		r := &run{cluster: c, auditor: newAuditor(c), rng: rng, history: history.NewLog()}
+		r := &run{cluster: c, auditor: newAuditor(c), rng: rng, history: history.NewLog(), watchdog: watchdog}
 		report := r.play()
 		c.close()
 		time.Sleep(patience) // the clients' last goroutines end on timers
@@ -76,12 +78,20 @@ func Run(t *testing.T, seed uint64) (result Result) {
 	return result
 }
 
+// must is for what fails only by the simulation's own mistake.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
 // run belongs to the goroutine that plays the schedule.
 type run struct {
 	*cluster
-	auditor *auditor
-	rng     *rand.Rand
-	history *history.Log
+	auditor  *auditor
+	rng      *rand.Rand
+	history  *history.Log
+	watchdog *watchdog
 }
 
 func (r *run) play() (report history.Report) {
@@ -102,11 +112,10 @@ func (r *run) play() (report history.Report) {
 	var writer sync.WaitGroup
 	rng := newRand(r.rng.Uint64())
 	writer.Go(func() {
-		if err := writeFleeting(fleeting, r.target(), rng); err != nil {
-			panic(err) // the simulation's own mistake
-		}
+		must(writeFleeting(fleeting, r.target(), r.scenario.plan, rng))
 	})
 	r.playStrikes()
+	r.keepsBackups.Store(false)
 	stopFleeting()
 	r.journal.note("all faults have ended")
 	r.awaitHealth()
@@ -131,6 +140,7 @@ func (r *run) advance(duration time.Duration) {
 		r.tend()
 		time.Sleep(min(auditInterval, time.Until(end)))
 		synctest.Wait()
+		r.watchdog.fed.Store(true)
 		r.auditor.check()
 		if !time.Now().Before(end) {
 			return

@@ -39,7 +39,10 @@ func chosenSeeds() (seeds []uint64) {
 
 func TestSeeds(t *testing.T) {
 	var counted, idle, acknowledged, total int
-	fired := map[string]int{}
+	fired, kinds := map[string]int{}, map[string]int{}
+	for _, f := range faults {
+		fired[f.name] = 0
+	}
 	for _, seed := range chosenSeeds() {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			result := Run(t, seed)
@@ -53,6 +56,7 @@ func TestSeeds(t *testing.T) {
 				idle++
 			default:
 				counted++
+				kinds[result.scenario.kind()]++
 				acknowledged += result.Acknowledged
 				for name, count := range result.Faults {
 					fired[name] += count
@@ -65,6 +69,9 @@ func TestSeeds(t *testing.T) {
 		t.Error("no seed had both an acknowledged write and a fault")
 	}
 	t.Logf("%d seeds passed, with %d acknowledged writes and %d faults; %d more had no write or no fault", counted, acknowledged, total, idle)
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		t.Logf("%8d seeds with %s", kinds[kind], kind)
+	}
 	for _, name := range slices.Sorted(maps.Keys(fired)) {
 		t.Logf("%8d %s", fired[name], name)
 	}

@@ -42,7 +42,7 @@ func reassign(w *worker, c *client) error {
 	t := pick(w.random, all...)
 	number := pick(w.random, t.Partitions...).Partition
 	var replicas []int32
-	for _, index := range w.random.Perm(w.target.Brokers)[:w.plan.Replicas] {
+	for _, index := range w.random.Perm(w.target.Brokers)[:w.plan.replicasOf(*t.Topic)] {
 		replicas = append(replicas, int32(index+1))
 	}
 	move := func(to []int32) error {
@@ -82,15 +82,19 @@ func addPartition(w *worker, c *client) error {
 // changeMinISR raises a topic's minimum to all replicas for a moment.
 func changeMinISR(w *worker, c *client) error {
 	t := pick(w.random, w.topics...)
-	set := func(size int) error {
-		w.log.Notef("admin sets min.insync.replicas of %s to %d", t.name, size)
-		return configure(c.life, c, kmsg.ConfigResourceTypeTopic, t.name, "min.insync.replicas", strconv.Itoa(size))
+	set := func(size string) error {
+		w.log.Notef("admin sets min.insync.replicas of %s to %q", t.name, size)
+		return configure(c.life, c, kmsg.ConfigResourceTypeTopic, t.name, "min.insync.replicas", size)
 	}
-	w.report(set(int(w.plan.Replicas)))
+	usual := strconv.Itoa(w.plan.MinISR)
+	if w.plan.OnDefaults {
+		usual = ""
+	}
+	w.report(set(strconv.Itoa(int(w.plan.Replicas))))
 	w.pause(5)
-	err := set(w.plan.MinISR)
+	err := set(usual)
 	for err != nil && sleep(c.life, w.plan.Interval) {
-		err = set(w.plan.MinISR)
+		err = set(usual)
 	}
 	return err
 }

@@ -32,6 +32,10 @@ type Plan struct {
 	Replicas   int16
 	// MinISR is the lowest min.insync.replicas that a topic ever has.
 	MinISR int
+	// OnDefaults leaves Replicas and MinISR unsaid: they are what the cluster should choose.
+	OnDefaults bool
+	// SoleReplica gives one of the topics a single replica.
+	SoleReplica bool
 	// TopicSettings are given to every topic.
 	TopicSettings map[string]string
 	// Interval is the mean pause between one client's operations.
@@ -57,6 +61,13 @@ type Plan struct {
 	Recreation bool
 	// Zombies are producers and members that try to commit after being replaced.
 	Zombies bool
+}
+
+func (p Plan) replicasOf(topic string) int16 {
+	if p.SoleReplica && topic == plainTopic {
+		return 1
+	}
+	return p.Replicas
 }
 
 // FullPlan runs every workload.

@@ -17,6 +17,7 @@ import (
 )
 
 const (
+	plainTopic    = "plain"
 	maxPartitions = 6
 	// adminTimeoutMs keeps a request to a node that is cut off from holding its worker for long.
 	adminTimeoutMs = 5000
@@ -65,7 +66,7 @@ func (r *Run) prepare(ctx context.Context) error {
 		partitions int32
 		settings   map[string]string
 	}{
-		{&r.plain, "plain", true, p.Partitions, nil},
+		{&r.plain, plainTopic, true, p.Partitions, nil},
 		{&r.ledger, "ledger", true, p.Partitions, nil},
 		{&r.table, "table", p.Compaction, p.Partitions, compacted},
 		{&r.copies, "copies", p.Pipeline || p.OlderPipeline, p.Partitions, nil},
@@ -95,14 +96,19 @@ func (r *Run) prepare(ctx context.Context) error {
 
 // createTopic returns the topic of that name, which it makes if there is none.
 func (r *Run) createTopic(ctx context.Context, c *kgo.Client, name string, partitions int32, extra map[string]string) (*topic, error) {
-	settings := map[string]string{"min.insync.replicas": strconv.Itoa(r.plan.MinISR)}
+	settings, replicas := map[string]string{}, r.plan.replicasOf(name)
+	if !r.plan.OnDefaults {
+		settings["min.insync.replicas"] = strconv.Itoa(r.plan.MinISR)
+	} else if replicas == r.plan.Replicas {
+		replicas = -1
+	}
 	maps.Copy(settings, r.plan.TopicSettings)
 	maps.Copy(settings, extra)
 	configs := map[string]*string{}
 	for name, value := range settings {
 		configs[name] = &value
 	}
-	if _, err := adminOf(c).CreateTopic(ctx, partitions, r.plan.Replicas, configs, name); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+	if _, err := adminOf(c).CreateTopic(ctx, partitions, replicas, configs, name); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil, err
 	}
 	described, err := describe(ctx, c, name)
@@ -152,11 +158,16 @@ func describePartition(ctx context.Context, c *kgo.Client, topic string, number 
 	return p, kerr.LeaderNotAvailable
 }
 
-// configure sets pairs of name and value, through a broker or a client.
+// configure sets pairs of name and value, through a broker or a client. An empty value
+// goes back to the default.
 func configure(ctx context.Context, to kmsg.Requestor, kind kmsg.ConfigResourceType, name string, pairs ...string) error {
 	resource := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kind, ResourceName: name}
 	for i := 0; i < len(pairs); i += 2 {
-		resource.Configs = append(resource.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: pairs[i], Value: &pairs[i+1]})
+		change := kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: pairs[i], Value: &pairs[i+1]}
+		if pairs[i+1] == "" {
+			change.Op, change.Value = kmsg.IncrementalAlterConfigOpDelete, nil
+		}
+		resource.Configs = append(resource.Configs, change)
 	}
 	req := kmsg.NewPtrIncrementalAlterConfigsRequest()
 	req.Resources = append(req.Resources, resource)
