@@ -53,7 +53,7 @@ func (l *Log) beginPass() *pass {
 	defer l.turn.give()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	config, now := l.Config(), l.folder.clock.NowMs()
+	config, now := l.Config(), l.folder.clock.ReachedMs()
 	count := l.cleanableSegments(config, now)
 	// A raised min.compaction.lag.ms can reach back into what was compacted.
 	if count == 0 || !config.Compact || l.segmentLimit(count-1) < l.cleaning.CleanedOffset {
