@@ -39,7 +39,7 @@ func (l *Log) makeFolder() error {
 func (d *logDir) freeFolderName(tp protocol.TopicPartition) (string, error) {
 	for name, variant := tp.String(), 1; ; name, variant = tp.String()+variantSign+strconv.Itoa(variant), variant+1 {
 		if len(name) > maxFileNameBytes {
-			return "", storageError("the name %s is longer than the %d bytes that a directory's can be", name, maxFileNameBytes)
+			return "", storageError("the name %s is longer than a directory's limit of %d bytes", name, maxFileNameBytes)
 		}
 		if _, err := d.store.fs.Stat(d.join(name)); errors.Is(err, fs.ErrNotExist) {
 			return name, nil
@@ -52,7 +52,7 @@ func (d *logDir) freeFolderName(tp protocol.TopicPartition) (string, error) {
 		}
 		if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name }) {
 			// The next start would find two directories for one partition.
-			return "", storageError("%s has appeared since this node started; restart the node, or move it away", d.join(name))
+			return "", storageError("%s has appeared since the start; restart the node, or move it away", d.join(name))
 		}
 	}
 }

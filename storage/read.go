@@ -137,7 +137,9 @@ func (l *Log) read(offset int64, options ReadOptions) (Read, error) {
 // locate completes the plan, and verifies the batches that it has chosen.
 func (l *Log) locate(s *segment, plan *readPlan) (err error) {
 	if s == l.active() && len(l.recent) > 0 && plan.offset >= l.recent[0].base {
-		err = plan.locate(func(offset, maxPosition int64) (span, error) { return l.recent.find(s, offset, maxPosition), nil })
+		err = plan.locate(func(offset, maxPosition int64) (span, error) {
+			return l.recent.find(s, offset, maxPosition), nil
+		})
 	} else {
 		view := *s
 		err = l.unlocked(func() error { return plan.locate(view.find) })

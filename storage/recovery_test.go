@@ -194,7 +194,7 @@ func level22(t *testing.T, b record.Batch) record.Batch {
 }
 
 func TestAStoredBatchIsReadWhateverTheMemoryLimit(t *testing.T) {
-	for _, valueBytes := range []int{10, 9 << 20} {
+	for _, valueBytes := range []int{10, 6 << 20, 9 << 20} {
 		f := newFixture(t, compacted, func(f *fixture) { f.cfg.SegmentBytes = 1 << 20 })
 		sent := level22(t, batchOf(record.NoProducer, 2000, "a=1", "b="+strings.Repeat("x", valueBytes)))
 		b, err := f.Validate(slices.Clone(sent), true)

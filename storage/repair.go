@@ -190,7 +190,8 @@ func (v *survey) rebuild(mode RepairMode) (err error) {
 	l.synced.Store(0)
 	l.setHighWatermark(l.highWatermark.Load())
 	l.namesUnsynced = true
-	if err := inOrder(func() error { return l.markStart(l.start) }, l.restoreRepairedProducers, l.folder.sync); err != nil {
+	err = inOrder(func() error { return l.markStart(l.start) }, l.restoreRepairedProducers, l.folder.sync)
+	if err != nil {
 		return err
 	}
 	return errors.Join(l.checkpoint(nil), l.Err())

@@ -47,8 +47,10 @@ func (v *survey) judgeTransactions() error {
 			r.verdict = checkpoint.verdict(r, sites[len(sites)-1].To)
 		}
 		if r.verdict == txnUnknown {
-			t := r.last.transactional
-			r.undecided = &Undecided{ProducerID: t.producerID, ProducerEpoch: t.epoch, FirstOffset: r.first.base, LastOffset: r.last.last}
+			r.undecided = &Undecided{
+				ProducerID: r.producerID(), ProducerEpoch: r.last.transactional.epoch,
+				FirstOffset: r.first.base, LastOffset: r.last.last,
+			}
 			v.Undecided = append(v.Undecided, r.undecided)
 		}
 	}

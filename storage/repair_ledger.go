@@ -55,7 +55,10 @@ func asTransactional(b record.Batch) *transactionalBatch {
 	if !b.IsTransactional() {
 		return nil
 	}
-	t := &transactionalBatch{b.ProducerID(), b.ProducerEpoch(), b.BaseSequence(), b.LastSequence(), b.MaxTimestamp(), txnContinues}
+	t := &transactionalBatch{
+		producerID: b.ProducerID(), epoch: b.ProducerEpoch(), timestampMs: b.MaxTimestamp(),
+		firstSequence: b.BaseSequence(), lastSequence: b.LastSequence(),
+	}
 	if b.IsControl() {
 		marker, err := b.Marker()
 		if err != nil {
@@ -192,12 +195,14 @@ func (v *survey) placeMarkers() (map[int][]placedMarker, error) {
 			for at.file+1 < len(v.files) && v.files[at.file+1].base <= site.From {
 				at = place{file: at.file + 1}
 			}
-			markers[at.file] = append(markers[at.file], placedMarker{r.marker(site.From, site.leaderEpoch), at.position, 0})
+			marker := placedMarker{batch: r.marker(site.From, site.leaderEpoch), position: at.position}
+			markers[at.file] = append(markers[at.file], marker)
 			site.From++
 		case r.fate == txnAborted:
-			markers[r.lastFile] = append(markers[r.lastFile], placedMarker{r.marker(r.last.last, r.last.epoch), r.last.position, r.last.size})
+			marker := placedMarker{r.marker(r.last.last, r.last.epoch), r.last.position, r.last.size}
+			markers[r.lastFile] = append(markers[r.lastFile], marker)
 		default:
-			return nil, fmt.Errorf("too few offsets were lost for the transaction at offset %d to have been committed too", r.first.base)
+			return nil, fmt.Errorf("no lost offset is left for a commit of the records at offset %d", r.first.base)
 		}
 	}
 	return markers, nil
@@ -205,14 +210,17 @@ func (v *survey) placeMarkers() (map[int][]placedMarker, error) {
 
 func (r *run) marker(offset int64, leaderEpoch int32) record.Batch {
 	t := r.last.transactional
-	b := record.NewMarkerBatch(record.Marker{ProducerID: t.producerID, ProducerEpoch: t.epoch, Commit: r.fate == txnCommitted}, t.timestampMs)
+	marker := record.Marker{ProducerID: t.producerID, ProducerEpoch: t.epoch, Commit: r.fate == txnCommitted}
+	b := record.NewMarkerBatch(marker, t.timestampMs)
 	b.Stamp(offset, leaderEpoch)
 	return b
 }
 
 // withMarkers returns what a file is to hold.
 func withMarkers(kept []byteRange, markers []placedMarker) (content []byteRange) {
-	slices.SortFunc(markers, func(a, b placedMarker) int { return cmp.Compare(a.batch.BaseOffset(), b.batch.BaseOffset()) })
+	slices.SortFunc(markers, func(a, b placedMarker) int {
+		return cmp.Compare(a.batch.BaseOffset(), b.batch.BaseOffset())
+	})
 	for _, r := range kept {
 		for ; len(markers) > 0 && markers[0].position < r.to; markers = markers[1:] {
 			m := markers[0]

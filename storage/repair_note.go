@@ -136,6 +136,7 @@ func (l *Log) markerFor(e ending) record.Batch {
 	if p == nil || p.TransactionStart == noOffset || p.TransactionStart > e.LastOffset {
 		return nil
 	}
-	marker := record.Marker{ProducerID: p.ID, ProducerEpoch: p.Epoch, Commit: e.Commit, CoordinatorEpoch: p.CoordinatorEpoch}
-	return record.NewMarkerBatch(marker, l.folder.clock.NowMs())
+	return record.NewMarkerBatch(record.Marker{
+		ProducerID: p.ID, ProducerEpoch: p.Epoch, Commit: e.Commit, CoordinatorEpoch: p.CoordinatorEpoch,
+	}, l.folder.clock.NowMs())
 }

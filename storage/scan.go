@@ -125,7 +125,7 @@ func (s *scanner) checkPlace(header record.Batch) error {
 	}
 	allowed, err := s.gaps.allows(s.position, header.LastOffset(), s.started && header.BaseOffset() != s.minOffset)
 	if err == nil && !allowed {
-		return s.damage("a batch claims offsets %d to %d, which cannot be here", header.BaseOffset(), header.LastOffset())
+		return s.damage("a batch claims offset %d, which its index contradicts", header.BaseOffset())
 	}
 	return err
 }

@@ -77,14 +77,16 @@ func unsealFile(file io.ReaderAt, size int64) *unsealer {
 	if size <= sealBytes {
 		return &unsealer{err: errBrokenSeal}
 	}
-	u := &unsealer{body: bufio.NewReaderSize(io.NewSectionReader(file, 0, size), int(min(size, sealedChunkBytes))), leftBytes: size}
+	whole := bufio.NewReaderSize(io.NewSectionReader(file, 0, size), int(min(size, sealedChunkBytes)))
+	u := &unsealer{body: whole, leftBytes: size}
 	header := slices.Clone(u.take(sealBytes))
 	checksum := sealChecksum(header)
 	for u.leftBytes > 0 && u.err == nil {
 		checksum = crc32.Update(checksum, castagnoli, u.take(int(min(u.leftBytes, sealedChunkBytes))))
 	}
 	version := binary.BigEndian.Uint16(header)
-	if u.require(checksum == binary.BigEndian.Uint32(header[2:]) && version >= sealedVersion); u.err == nil && version > sealedVersion {
+	u.require(checksum == binary.BigEndian.Uint32(header[2:]) && version >= sealedVersion)
+	if u.err == nil && version > sealedVersion {
 		u.err = errNewerFormat
 	}
 	u.leftBytes = size - sealBytes

@@ -166,7 +166,9 @@ func (l *Log) swap(pending replacements, truncations uint64) error {
 	l.mu.Lock()
 	number, cancelled := l.cleaning.Swaps+1, l.truncations != truncations || l.Err() != nil
 	for i, r := range pending.list {
-		pending.list[i].at = sort.Search(len(l.segments), func(at int) bool { return l.segments[at].Base >= r.written.Base })
+		pending.list[i].at = sort.Search(len(l.segments), func(at int) bool {
+			return l.segments[at].Base >= r.written.Base
+		})
 	}
 	l.mu.Unlock()
 	if cancelled {

@@ -104,7 +104,9 @@ func (l *Log) eachRecordSince(timestamp *int64, below int64, visit func(TimedOff
 
 var errStopScan = errors.New("the scan has found what it sought")
 
-func (s *segment) eachRecordSince(timestamp *int64, from, below int64, history epochs, visit func(TimedOffset) bool) error {
+func (s *segment) eachRecordSince(
+	timestamp *int64, from, below int64, history epochs, visit func(TimedOffset) bool,
+) error {
 	var entry [timeEntryBytes]byte
 	_, err := s.times.search(func(entry []byte) bool {
 		indexed, _ := s.timeEntry(entry)

@@ -148,7 +148,8 @@ func (s *fileSurvey) judge(c, next *candidate) error {
 		return err
 	}
 	if !inPlace {
-		return s.badBytes(c.position, fmt.Sprintf("a batch claims offset %d and leader epoch %d, which cannot be here", c.base, c.epoch))
+		reason := fmt.Sprintf("a batch claims offset %d and leader epoch %d, which cannot be here", c.base, c.epoch)
+		return s.badBytes(c.position, reason)
 	}
 	s.endLoss(c.base, place{s.number, c.position})
 	s.End, s.epoch, s.reached = c.last+1, c.epoch, place{s.number, c.position + c.size}
@@ -210,7 +211,10 @@ func nextCandidate(scan *scanner, base int64) (next *candidate, flaw *Damage, er
 			if err != nil {
 				return nil, flaw, err
 			}
-			return &candidate{b.BaseOffset(), b.LastOffset(), scan.position, scan.size, b.LeaderEpoch(), b.Count(), asTransactional(b)}, flaw, nil
+			return &candidate{
+				base: b.BaseOffset(), last: b.LastOffset(), position: scan.position, size: scan.size,
+				epoch: b.LeaderEpoch(), count: b.Count(), transactional: asTransactional(b),
+			}, flaw, nil
 		}
 		damage, damaged := errors.AsType[*Damage](scan.err)
 		if !damaged {

@@ -43,7 +43,7 @@ func (o *outcomes) check(selection *logSelection, dirs []string) error {
 	})
 	for _, name := range o.committed {
 		if err == nil && !known[name] {
-			return fmt.Errorf("--commit %q names no undecided records; run the repair without it and --yes to list them", name)
+			return fmt.Errorf("--commit %q names no undecided records; a repair without --yes lists them", name)
 		}
 	}
 	return err
@@ -64,7 +64,8 @@ func (o *outcomes) decide(output io.Writer, offline *storage.Offline, report *st
 		case slices.Contains(o.committed, name):
 			u.Commit, verdict = true, "repair commits them, as --commit asks"
 		}
-		fmt.Fprintf(output, "%v: the records of producer %d from offset %d to %d may have lost their transaction marker; %s\n",
+		fmt.Fprintf(output,
+			"%v: the records of producer %d from offset %d to %d may have lost their transaction marker; %s\n",
 			report.Partition, u.ProducerID, u.FirstOffset, u.LastOffset, verdict)
 	}
 	return nil
@@ -91,7 +92,8 @@ func (o *outcomes) readCoordinators(offline *storage.Offline) error {
 // transaction, whose end raises it; before, nothing ties records to a decision.
 func (o *outcomes) noteCommit(r *record.Record) error {
 	state := kmsg.NewTxnMetadataValue()
-	if state.ReadFrom(r.Value) == nil && state.State == kmsg.TransactionStateCompleteCommit && state.ClientTransactionVersion >= 2 {
+	isCommit := state.ReadFrom(r.Value) == nil && state.State == kmsg.TransactionStateCompleteCommit
+	if isCommit && state.ClientTransactionVersion >= 2 {
 		o.recorded[producerEpoch{state.ProducerID, state.ProducerEpoch - 1}] = true
 	}
 	return nil

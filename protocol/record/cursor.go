@@ -45,7 +45,8 @@ func (o origin) zstdMemoryBytes() int {
 	if o == fromLog {
 		return maxZstdWindowBytes
 	}
-	return int(min(maxZstdWindowBytes, max(debug.SetMemoryLimit(-1)/8, commonZstdWindowBytes))) // -1 only reads the limit
+	limit := debug.SetMemoryLimit(-1) // which only reads it
+	return int(min(maxZstdWindowBytes, max(limit/8, commonZstdWindowBytes)))
 }
 
 var errInflatesTooFar = protocol.Errorf(kerr.MessageTooLarge,
