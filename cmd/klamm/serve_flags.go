@@ -14,7 +14,6 @@ import (
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/logging"
 	"github.com/klamm-io/klamm/broker/seed"
-	"github.com/klamm-io/klamm/broker/web"
 )
 
 const (
@@ -23,20 +22,21 @@ const (
 )
 
 type serveFlags struct {
-	listen    string
-	dataDir   string
-	ephemeral bool
-	sync      string
-	brokers   int
-	topics    []string
-	seed      string
-	overrides []string
-	users     []string
-	tls       string
-	logFormat string
-	logLevel  string
-	faults    string
-	http      httpFlags
+	listen       string
+	dataDir      string
+	ephemeral    bool
+	sync         string
+	brokers      int
+	topics       []string
+	seed         string
+	allowExpired bool
+	overrides    []string
+	users        []string
+	tls          string
+	logFormat    string
+	logLevel     string
+	faults       string
+	http         httpFlags
 }
 
 func (f *serveFlags) define(command *cobra.Command) {
@@ -49,10 +49,10 @@ func (f *serveFlags) define(command *cobra.Command) {
 	flags.IntVar(&f.brokers, "brokers", 1, "run a cluster of `N` brokers, on consecutive ports")
 	flags.StringArrayVar(&f.topics, "topic", nil, "create `NAME[:PARTITIONS[:REPLICAS]]` unless it exists; repeatable")
 	flags.StringVar(&f.seed, "seed", "", "declare topics, settings, users, ACLs and first records in a YAML or JSON `FILE` (default $"+seedVariable+")")
+	flags.BoolVar(&f.allowExpired, "allow-expired", false, "write the seed's records even if their topic's retention would drop them at once")
 	flags.StringArrayVar(&f.users, "user", nil, "require SASL, and let `NAME:PASSWORD` log in; repeatable")
 	flags.StringVar(&f.tls, "tls", "", "with `auto`, require TLS, using a certificate made for this machine")
-	flags.StringVar(&f.http.address, "http", "", "serve health, metrics and the console on `HOST:PORT`, or off (default $"+httpVariable+" or "+web.DefaultAddress+")")
-	flags.StringVar(&f.http.token, "http-token", "", "require `TOKEN` on the HTTP port (default $"+httpTokenVariable+", or a random one where one is needed)")
+	f.http.defineForBroker(flags)
 	flags.StringVar(&f.faults, "faults", "", "allow failures on demand: `MODE` is on, off, or auto for only on loopback (default $"+faultsVariable+" or auto)")
 	flags.StringArrayVar(&f.overrides, "override", nil, "give any setting as `KEY=VALUE`; repeatable")
 	flags.StringVar(&f.logFormat, "log-format", string(logging.Text), "write the log as `FORMAT`: text or json")
@@ -89,6 +89,7 @@ func (f *serveFlags) options(files []string, env config.Environment, logOutput i
 			return options, err
 		}
 	}
+	file.AllowExpired = f.allowExpired
 	if options.Settings, err = f.settings(files, file, env); err != nil {
 		return options, err
 	}
