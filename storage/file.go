@@ -114,15 +114,41 @@ func (f *file) sync() error {
 	return f.folder.closeFailure()
 }
 
-// cut durably shortens the file, so that the old bytes cannot reappear among
-// new ones after a power loss.
+// cuttingSuffix makes the name of an empty file that exists while a segment is being cut.
+const cuttingSuffix = ".cutting" + deletedSuffix
+
+// cut durably shortens the file. Otherwise the old bytes could reappear among new
+// ones after a power loss, and be taken for damage. If the process dies before a
+// segment's sync, a marker has the next start do it.
 func (f *file) cut(size int64) error {
-	return f.with(func(handle vfs.File) error {
+	name := filepath.Base(f.path())
+	_, suffix, _ := parseOffsetName(name)
+	// A shortage must not prevent the cut.
+	isMarked := suffix == logSuffix && f.folder.writeFile(name+cuttingSuffix, nil, false) == nil
+	err := f.with(func(handle vfs.File) error {
 		if err := handle.Truncate(size); err != nil {
 			return err
 		}
 		return handle.Sync()
 	})
+	if err == nil && isMarked {
+		_ = f.folder.remove(name + cuttingSuffix) // or the next start does
+	}
+	return err
+}
+
+// finishCut syncs the segment that a leftover marks as being cut, if it does.
+func (d *folder) finishCut(leftover string) error {
+	name, isMarker := strings.CutSuffix(leftover, cuttingSuffix)
+	if !isMarker {
+		return nil
+	}
+	f := d.file(name)
+	defer f.invalidate()
+	if err := f.sync(); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 func (f *file) damage(position int64, reason string) error {

@@ -90,6 +90,11 @@ func (r *recovery) removeLeftovers() error {
 		return nil
 	}
 	// What the last process left unsynced must be durable before it is built on.
+	for _, name := range names {
+		if err := r.folder.finishCut(name); err != nil {
+			return err
+		}
+	}
 	return inOrder(r.folder.sync, func() error { return r.folder.remove(names...) })
 }
 

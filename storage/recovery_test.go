@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
+	"math/rand/v2"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -108,6 +109,30 @@ func TestSegmentsBehindATornOneAreKept(t *testing.T) {
 	require.NoError(t, f.start())
 	require.Equal(t, contents[:1], f.contents(ToEnd))
 	require.Equal(t, cut, f.droppedBytes())
+}
+
+func TestBytesOfAnInterruptedCutDoNotComeBackAsDamage(t *testing.T) {
+	for seed := range uint64(40) {
+		f := newFixture(t)
+		f.putMany(100)
+		require.NoError(t, f.Sync())
+		f.hook = func(op vfs.Op) error {
+			if op.Kind == vfs.OpSync && op.Name == segmentPath(0) {
+				f.hook, f.mem = nil, f.mem.Kill()
+			}
+			return nil
+		}
+		require.Error(t, f.TruncateTo(2))
+		_ = f.store.Close(1)
+		require.NoError(t, f.start())
+		for range 50 {
+			f.put("k=another length")
+		}
+		contents := f.contents(ToEnd)
+		f.crash(func(m *vfs.Mem) *vfs.Mem { return m.PowerLoss(rand.New(rand.NewPCG(seed, 0))) })
+		require.NoError(t, f.start(), "seed %d", seed)
+		require.Subset(t, contents, f.contents(ToEnd), "seed %d", seed)
+	}
 }
 
 func TestAFullDiskDoesNotKeepATornWriteFromBeingCut(t *testing.T) {
