@@ -16,6 +16,7 @@ func init() {
 		suite.Wire("answers null records", answersNullRecords, kmsg.Produce).KlammOnly("Kafka 4.4.0 sends no reply"),
 		suite.Wire("answers a resource replaced twice", answersRepeatedResource, kmsg.AlterConfigs).KlammOnly("Kafka 4.4.0 sends no reply"),
 		suite.Wire("finds the greatest timestamp among live records", skipsDeletedMaximum).KlammOnly("Kafka may name a deleted record"),
+		suite.Wire("protects the offsets topic", protectsOffsetsTopic).KlammOnly("Kafka lets these changes lose offsets"),
 	)
 }
 
@@ -38,6 +39,14 @@ func answersRepeatedResource(t *suite.T) {
 	req := suite.AlterConfigs(topicResource, t.Topic(1).Name, "segment.ms=5000")
 	req.Resources = slices.Repeat(req.Resources, 2)
 	suite.Fails(t, req, kerr.InvalidRequest)
+}
+
+func protectsOffsetsTopic(t *suite.T) {
+	t.Group()
+	suite.Fails(t, &kmsg.CreatePartitionsRequest{TimeoutMillis: 30_000, Topics: []kmsg.CreatePartitionsRequestTopic{
+		{Topic: offsetsTopic, Count: 1000},
+	}}, kerr.InvalidTopicException)
+	suite.Fails(t, suite.AlterConfigs(topicResource, offsetsTopic, "cleanup.policy=delete"), kerr.InvalidConfig)
 }
 
 func skipsDeletedMaximum(t *suite.T) {

@@ -19,12 +19,18 @@ func deleteTopics(ctx context.Context, c *caller, request *kmsg.DeleteTopicsRequ
 		})
 	}
 	refuseName := func(name string, err error) { refuse(kmsg.DeleteTopicsRequestTopic{Topic: &name}, err) }
-	if !c.mayOnCluster(opDelete) {
-		request.Topics = keepAllowed(request.Topics, refuse, c.checkDeleteTopic)
-		request.TopicNames = keepAllowed(request.TopicNames, refuseName, func(name string) error {
-			return c.checkDeleteTopic(kmsg.DeleteTopicsRequestTopic{Topic: &name})
-		})
+	check := func(topic kmsg.DeleteTopicsRequestTopic) error {
+		if !c.mayOnCluster(opDelete) {
+			if err := c.checkDeleteTopic(topic); err != nil {
+				return err
+			}
+		}
+		return c.checkIsNotInternal(topic)
 	}
+	request.Topics = keepAllowed(request.Topics, refuse, check)
+	request.TopicNames = keepAllowed(request.TopicNames, refuseName, func(name string) error {
+		return check(kmsg.DeleteTopicsRequestTopic{Topic: &name})
+	})
 	response, err := forward[*kmsg.DeleteTopicsResponse](ctx, c, request)
 	if err != nil {
 		response = kmsg.NewPtrDeleteTopicsResponse()
@@ -37,6 +43,20 @@ func deleteTopics(ctx context.Context, c *caller, request *kmsg.DeleteTopicsRequ
 	}
 	response.Topics = append(response.Topics, refused...)
 	return response
+}
+
+// checkIsNotInternal differs from Kafka, where a pattern that matches an internal
+// topic takes every group's offsets with it, or leaves open transactions hanging.
+func (c *caller) checkIsNotInternal(wanted kmsg.DeleteTopicsRequestTopic) error {
+	name := orEmpty(wanted.Topic)
+	if topic := c.view.Image.TopicByID(wanted.TopicID); topic != nil {
+		name = topic.Name
+	}
+	if protocol.IsInternalTopic(name) {
+		return protocol.Errorf(kerr.InvalidTopicException, "the internal topic %s cannot be deleted: "+
+			"it holds the state of every group or transaction; delete those one by one instead", name)
+	}
+	return nil
 }
 
 // checkDeleteTopic refuses an id that this broker does not know yet: the

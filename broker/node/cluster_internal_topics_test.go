@@ -188,6 +188,8 @@ func TestNoChangeToAnInternalTopicLosesItsState(t *testing.T) {
 			require.ErrorIs(t, grown.Error(), kerr.InvalidTopicException)
 			_, err = c.admin.DeleteTopic(c.context(), topic)
 			require.ErrorIs(t, err, kerr.InvalidTopicException)
+			byID := &kmsg.DeleteTopicsRequest{Version: 6, Topics: []kmsg.DeleteTopicsRequestTopic{{TopicID: c.nodes[1].image().Topic(topic).ID}}}
+			require.Equal(t, kerr.InvalidTopicException.Code, ask[*kmsg.DeleteTopicsResponse](c, 1, byID).Topics[0].ErrorCode)
 
 			for _, change := range []kadm.AlterConfig{
 				{Op: kadm.SetConfig, Name: "cleanup.policy", Value: new("delete")},

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -25,6 +26,8 @@ type Node struct {
 	// Settings and Args, which follow the properties file, apply from the next launch.
 	Settings map[string]string
 	Args     []string
+	// Binary, if not empty, is launched in place of the one under test.
+	Binary string
 
 	t              testing.TB
 	cluster        *Cluster
@@ -74,7 +77,7 @@ func (n *Node) Launch() {
 	require.NoError(n.t, err)
 	defer func() { require.NoError(n.t, output.Close()) }()
 
-	binary := Binary(n.t)
+	binary := cmp.Or(n.Binary, Binary(n.t))
 	command := exec.Command(binary, slices.Concat([]string{"serve", file}, build.flags, n.Args)...)
 	command.Dir, command.Stdout, command.Stderr, command.SysProcAttr = n.home, output, output, dieWithParent()
 	command.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "KAFKA_") })

@@ -1,7 +1,7 @@
 # Long runs of the tests that use separate processes. `make test` has the short ones.
 # KEEP=dir keeps the nodes' files, their output, the timeline and the soak's samples there.
 
-.PHONY: chaos chaos-processes soak cluster-failover cluster-saturation
+.PHONY: chaos chaos-processes soak cluster-failover cluster-saturation upgrade
 
 CHAOS_TEST = go test ./compat-tests/chaos -count 1 -v -timeout 0 $(if $(KEEP),-artifacts -outputdir $(abspath $(KEEP)))
 
@@ -18,6 +18,10 @@ soak:
 
 cluster-failover:
 	$(CHAOS_TEST) -run 'TestKillingALeader$$|TestRollingRestart|TestKillingAllAtOnce' -kills 20
+
+# Builds the first release from git, and upgrades one node and a cluster of it under load.
+upgrade:
+	$(CHAOS_TEST) -run TestUpgrade -upgrade-from 2725fcf
 
 cluster-saturation:
 	$(CHAOS_TEST) -run TestSaturation -saturate $(or $(FOR),10m)

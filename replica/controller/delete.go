@@ -96,9 +96,6 @@ func (d *decision) deleteTopic(ref *topicRef, mentions map[topicRef]int) error {
 	if byName && mentions[topicRef{id: topic.ID}] > 0 {
 		return errRepeated
 	}
-	if err := checkMayDelete(topic.Name); err != nil {
-		return err
-	}
 	d.emit(&metadata.RemoveTopicRecord{ID: topic.ID})
 	return nil
 }

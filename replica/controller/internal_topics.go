@@ -11,9 +11,9 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// The internal topics hold the coordinators' state. Kafka lets an admin grow,
-// delete or expire them like any other. Each of those silently loses that state,
-// so each is refused here.
+// The internal topics hold the coordinators' state. Kafka lets an admin grow or
+// expire them like any other. Either silently loses that state, so it is refused.
+// The handler of DeleteTopics refuses them too, but a node may reset its cluster.
 
 const (
 	cleanupPolicySetting = "cleanup.policy"
@@ -24,14 +24,6 @@ func checkMayGrow(topic string) error {
 	if protocol.IsInternalTopic(topic) {
 		return protocol.Errorf(kerr.InvalidTopicException, "the internal topic %s cannot get more partitions: "+
 			"groups and transactions are found by their number, and would lose their state", topic)
-	}
-	return nil
-}
-
-func checkMayDelete(topic string) error {
-	if protocol.IsInternalTopic(topic) {
-		return protocol.Errorf(kerr.InvalidTopicException, "the internal topic %s cannot be deleted: "+
-			"it holds the state of every group or transaction; delete those one by one instead", topic)
 	}
 	return nil
 }
