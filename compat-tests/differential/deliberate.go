@@ -56,6 +56,9 @@ var allowances = []allowance{
 	allow(`DescribeConfigs\.Resources\[#0\]\.Configs`, `null`, `list`),
 	allow(`DescribeConfigs\.Resources\[#0\]\.Configs\[min\.insync\.replicas\]\..*`, missing, anything),
 
+	// Unset, the minimum ISR of a topic with three replicas is 2.
+	allow(`.*\.Configs\[min\.insync\.replicas\]\.Value`, `"2"`, `"1"`),
+
 	// There are no Log4j loggers, so no resources of type 8.
 	allow(`ListConfigResources\.ConfigResources\[\d+ type 8\]\..*`, missing, anything),
 }
