@@ -17,6 +17,9 @@ type AppendRequest struct {
 	// RequireMinISR means acks=all: the batch is refused while the ISR is too small, and
 	// with sync.before.ack it is committed only once it is synced.
 	RequireMinISR bool
+	// DefersSync leaves it to the caller to call SyncNow or SyncSoon, once it has made all the
+	// appends that can share the sync.
+	DefersSync bool
 	// LeaderEpoch refuses the batch under any other leader epoch; -1 accepts any.
 	LeaderEpoch int32
 
@@ -30,6 +33,8 @@ type Appended struct {
 	storage.Appended
 	LeaderEpoch int32
 	LogStart    int64
+	// AwaitsSync says that the sync which DefersSync put off is needed.
+	AwaitsSync bool
 }
 
 // commitWaiter is a write that waits for the high watermark to reach end.
@@ -55,20 +60,36 @@ func (p *Partition) Append(request AppendRequest) (Appended, error) {
 		return Appended{}, p.checkLog(err)
 	}
 	p.notify() // before the sync, so that followers copy and sync meanwhile
-	if appended.Duplicate && request.RequireMinISR {
+	switch {
+	case appended.Duplicate && request.RequireMinISR:
 		// The high watermark may have passed the original unsynced, if that had acks=1.
-		err = p.log.SyncIfDue()
-	} else {
+		err = p.log.SyncPromised(appended.EndOffset)
+	case !request.RequireMinISR || !p.log.Config().SyncBeforeAck:
 		err = p.log.FlushIfDue()
 	}
 	if err != nil {
 		return appended, p.checkLog(err)
 	}
-	if !durable {
-		p.log.SyncSoon()
-		p.settle()
+	appended.AwaitsSync = !durable && request.DefersSync && p.log.DurableEnd() < appended.EndOffset
+	if !durable && !appended.AwaitsSync {
+		p.SyncSoon()
 	}
 	return appended, nil
+}
+
+// SyncSoon begins the sync that acks=all appends wait for, on another goroutine.
+func (p *Partition) SyncSoon() {
+	p.log.SyncSoon()
+	p.settle() // it may be over already
+}
+
+// SyncNow returns once an acks=all append is synced on this replica.
+func (p *Partition) SyncNow(appended Appended) error {
+	if err := p.log.SyncPromised(appended.EndOffset); err != nil {
+		return p.checkLog(err)
+	}
+	p.settle()
+	return nil
 }
 
 func (p *Partition) write(request AppendRequest) (appended Appended, durable bool, err error) {

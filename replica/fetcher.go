@@ -241,7 +241,19 @@ func (f *fetcher) refresh() {
 
 // sync syncs logs side by side, and pauses the partitions for which that fails.
 func (f *fetcher) sync(entries []*followed) {
-	inParallel(entries, func(entry *followed) { entry.syncErr = entry.partition.log.SyncIfDue() })
+	syncLog := func(entry *followed) { entry.syncErr = entry.partition.log.SyncIfDue() }
+	rest := entries
+	if entries[0].partition.log.Config().SyncBeforeAck {
+		// One sync serves a whole log directory, so there is seldom anything left for other goroutines.
+		syncLog(entries[0])
+		rest = nil
+		for _, entry := range entries[1:] {
+			if entry.syncErr = nil; entry.partition.log.IsSyncDue() {
+				rest = append(rest, entry)
+			}
+		}
+	}
+	inParallel(rest, syncLog)
 	for _, entry := range entries {
 		if err := entry.partition.checkLog(entry.syncErr); err != nil {
 			f.pauseAfter(entry, err)

@@ -2,7 +2,6 @@ package replica
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -24,7 +23,7 @@ type position struct {
 // followerView is a replica as its fetcher needs to know it.
 type followerView struct {
 	position
-	syncs     bool // a sync may be due before its end is reported
+	syncs     bool // a sync is due before its end is reported
 	throttled bool // its traffic counts against the follower throttle
 	inSync    bool
 }
@@ -42,7 +41,7 @@ func (p *Partition) viewFor(f *fetcher) (followerView, bool) {
 			leaderEpoch: p.state.LeaderEpoch, lastRecordEpoch: lastRecordEpoch(p.log, offsets), start: offsets.Start, end: offsets.End,
 			FollowerState: FollowerState{HighWatermark: offsets.HighWatermark, CleanedOffset: p.log.CleanedOffset(), RemovalLimit: p.removalLimit},
 		},
-		syncs:     p.log.DurableEnd() < offsets.End || p.settings.log.FlushMessages != math.MaxInt64,
+		syncs:     p.log.IsSyncDue(),
 		throttled: p.settings.followerThrottled.has(p.id.Partition),
 		inSync:    slices.Contains(p.state.ISR, p.manager.options.NodeID),
 	}, true

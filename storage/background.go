@@ -59,8 +59,12 @@ type workSet[T comparable] struct {
 
 func (w *workSet[T]) add(item T) {
 	w.keep(item)
+	wake(w.wake)
+}
+
+func wake(worker chan<- struct{}) {
 	select {
-	case w.wake <- struct{}{}:
+	case worker <- struct{}{}:
 	default:
 	}
 }
@@ -88,6 +92,12 @@ func (w *workSet[T]) drain() []T {
 func (s *Store) startBackground() {
 	s.onWake(s.toSync.wake, s.syncRequested)
 	s.onWake(s.changed.wake, s.notify)
+	for _, d := range s.dirs {
+		j := d.journal
+		s.onWake(j.copies.unattended.wake, j.copies.runUnattended)
+		s.onWake(j.inPlace.unattended.wake, j.inPlace.runUnattended)
+		s.onWake(j.needsEmptying, j.makeWay)
+	}
 	s.workers.Go(s.runReaper)
 	s.every(highWatermarkCheckpointInterval, s.checkpointHighWatermarks)
 	s.every(s.options.CheckpointInterval, s.checkpointAll)
@@ -197,9 +207,7 @@ func (s *Store) notify() {
 		logs = append(logs, s.logsIn(d)...)
 	}
 	for _, l := range logs {
-		if fn := l.onChange.Load(); fn != nil && *fn != nil {
-			(*fn)()
-		}
+		l.tellOfChange()
 	}
 }
 
@@ -218,6 +226,7 @@ func (s *Store) checkpointHighWatermarks() {
 func (s *Store) checkpointAll() {
 	s.eachInService(s.logsIn(nil), func(l *Log) { _ = l.flush(periodicCheckpointBytes) })
 	for _, d := range s.dirs {
+		_ = d.journal.empty()
 		_ = d.writeCheckpoints()
 	}
 }

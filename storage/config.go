@@ -68,6 +68,14 @@ func DefaultConfig() *Config {
 // syncsEveryAppend reports whether a record counts only once it is synced.
 func (c *Config) syncsEveryAppend() bool { return c.FlushMessages <= 1 || c.FlushMs <= 0 }
 
+// flushInterval is how many unsynced records make an append wait for a sync.
+func (c *Config) flushInterval() int64 {
+	if c.syncsEveryAppend() {
+		return 1
+	}
+	return c.FlushMessages
+}
+
 // waitsForSyncs reports whether any record can be kept from counting until it is synced.
 func (c *Config) waitsForSyncs() bool { return c.SyncBeforeAck || c.syncsEveryAppend() }
 
@@ -89,6 +97,9 @@ type Options struct {
 	CleanerBackoff              time.Duration // log.cleaner.backoff.ms
 	CleanerBufferBytes          int64         // log.cleaner.dedupe.buffer.size
 	DisableCleaner              bool          // log.cleaner.enable=false
+
+	// Tests lower the size of a journal file, and the most of one log that a round copies.
+	journalBytes, maxCopiedBytes int64
 }
 
 func (o Options) withDefaults() Options {
@@ -105,6 +116,8 @@ func (o Options) withDefaults() Options {
 	o.ProducerExpiryCheckInterval = cmp.Or(o.ProducerExpiryCheckInterval, 10*time.Minute)
 	o.CleanerBackoff = cmp.Or(o.CleanerBackoff, 15*time.Second)
 	o.CleanerBufferBytes = cmp.Or(o.CleanerBufferBytes, 128<<20)
+	o.journalBytes = cmp.Or(o.journalBytes, defaultJournalBytes)
+	o.maxCopiedBytes = cmp.Or(o.maxCopiedBytes, defaultMaxCopiedBytes)
 	return o
 }
 

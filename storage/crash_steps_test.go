@@ -34,6 +34,7 @@ func (s *simulation) takeStep() error {
 		{"compact", 10, s.compact},
 		{"checkpoint", 8, s.checkpoint},
 		{"background", 8, s.background},
+		{"journal", 20, s.journal},
 		{"delete", 1, s.recreate},
 		{"close", 2, s.close},
 		{"check", 6, func() error { require.NoError(s, s.model.check(s.log, s.rng)); return nil }},
@@ -106,11 +107,15 @@ func (s *simulation) appendBatch(b record.Batch, options AppendOptions) error {
 	b.Stamp(s.model.end(), s.epoch)
 	s.note("  %d-%d producer %d/%d sequence %d control %v", b.BaseOffset(), b.LastOffset(), b.ProducerID(), b.ProducerEpoch(), b.BaseSequence(), b.IsControl())
 	s.model.batches = append(s.model.batches, b)
+	options.AcksAll = s.rng.IntN(3) > 0
 	appended, err := s.log.Append(slices.Clone(b), options)
 	if err != nil {
 		return err
 	}
 	require.Equal(s, Appended{b.BaseOffset(), b.LastOffset() + 1, noTimestamp, false}, appended)
+	if s.config.SyncBeforeAck && (!options.AcksAll || s.rng.IntN(4) == 0) {
+		return nil // a later step syncs it, or none
+	}
 	return s.acknowledge()
 }
 
@@ -118,7 +123,7 @@ func (s *simulation) acknowledge() error {
 	if err := s.log.SyncIfDue(); err != nil {
 		return err
 	}
-	if s.config.FlushMessages == 1 {
+	if s.config.waitsForSyncs() {
 		s.model.durableEnd = s.model.end()
 	}
 	s.tally["acknowledged writes"]++
@@ -198,6 +203,23 @@ func (s *simulation) background() error {
 	s.store.checkpointHighWatermarks()
 	s.store.syncRequested()
 	s.store.reap()
+	return nil
+}
+
+// journal does one of the things that the store's goroutines do for it, or syncs as a writer does.
+func (s *simulation) journal() error {
+	switch j := s.log.dir.journal; s.rng.IntN(8) {
+	case 0:
+		return j.empty()
+	case 1, 2, 3:
+		j.makeWay()
+	case 4:
+		j.inPlace.runUnattended()
+	case 5:
+		j.copies.runUnattended()
+	default:
+		return s.acknowledge()
+	}
 	return nil
 }
 

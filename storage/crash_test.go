@@ -32,7 +32,7 @@ func TestCrashes(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) { newSimulation(t, seed, tally).run() })
 	}
 	t.Log(tally)
-	for _, step := range []string{"append", "truncate", "reset", "compact", "retain", "checkpoint", "delete", "close", "recover"} {
+	for _, step := range []string{"append", "truncate", "reset", "compact", "retain", "checkpoint", "delete", "close", "recover", "journal"} {
 		require.True(t, *crashCount < 600 || tally["crashes in "+step] > 0, "no crash in %s", step)
 	}
 }
@@ -69,6 +69,7 @@ func newSimulation(t *testing.T, seed uint64, tally map[string]int) *simulation 
 	if rng.IntN(4) == 0 {
 		config.FlushMessages = 1
 	}
+	config.SyncBeforeAck = seed%2 == 1
 	s := &simulation{T: t, rng: rng, tally: tally, config: config, mem: vfs.NewMem(), id: topicID}
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -113,6 +114,9 @@ func (s *simulation) intercept(op vfs.Op) error {
 	}
 	if s.diskFull && op.Kind == vfs.OpWrite && op.Bytes > 0 {
 		s.wasFull = s.wasFull || strings.Contains(op.Name, highWatermarksName)
+		if strings.Contains(op.Name, "journal") && op.Bytes < entryHeaderBytes {
+			return syscall.ENOSPC // a header lies within one sector
+		}
 		return vfs.ShortWrite{Bytes: s.rng.IntN(op.Bytes), Err: syscall.ENOSPC}
 	}
 	return nil
@@ -140,7 +144,7 @@ func (s *simulation) recover() {
 			// Short fuses reach into recovery, long ones into a well-grown log.
 			s.crashed, s.fuse = false, 1+s.rng.IntN([]int{8, 100, 500}[s.rng.IntN(3)])
 		}
-		if s.store != nil {
+		if s.store != nil && (!s.config.SyncBeforeAck || s.rng.IntN(3) == 0) { // it would replay every journal
 			s.verifyOffline()
 		}
 		err := s.open()
@@ -176,6 +180,7 @@ func (s *simulation) verifyOffline() {
 
 func (s *simulation) open() (err error) {
 	options := Options{FS: vfs.WithFaults(s.mem, s.intercept), Dirs: []string{"data"}, MaxOpenFiles: 1 + s.rng.IntN(8)}
+	options.journalBytes, options.maxCopiedBytes = 1000+s.rng.Int64N(5000), 100+s.rng.Int64N(1000)
 	store, err := open(options)
 	if err != nil {
 		return err
@@ -222,7 +227,7 @@ func (s *simulation) reconcile(interrupted string) {
 		}
 	}
 	s.model.committed = max(s.model.committed, got.HighWatermark)
-	if s.config.FlushMessages == 1 {
-		require.Equal(s, got.End, s.log.DurableEnd())
+	if s.config.waitsForSyncs() {
+		require.Equal(s, got.End, s.log.safeEnd())
 	}
 }

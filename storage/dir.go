@@ -33,6 +33,8 @@ type logDir struct {
 	// serves many new partitions.
 	nameChanges, syncedNames, lastDeletion atomic.Uint64
 
+	journal *journal
+
 	// folderMu makes finding a name free and taking it one step.
 	folderMu sync.Mutex
 
@@ -44,7 +46,7 @@ type logDir struct {
 	// createdDirs counts the directories on the path that this process made.
 	createdDirs int
 
-	// turn guards the checkpoint files.
+	// turn guards the checkpoint files, and changes to a meta.properties that exists.
 	turn                                                      turn
 	recoveryPoints, highWatermarks, logStarts, cleanedOffsets checkpointFile
 }
@@ -53,6 +55,7 @@ func newLogDir(store *Store, path string) *logDir {
 	d := &logDir{store: store, path: filepath.Clean(path), given: path, turn: newTurn()}
 	d.recoveryPoints.name, d.highWatermarks.name = recoveryPointsName, highWatermarksName
 	d.logStarts.name, d.cleanedOffsets.name = logStartsName, cleanedOffsetsName
+	d.journal = newJournal(d)
 	return d
 }
 
@@ -109,6 +112,10 @@ func (d *logDir) readIdentity() error {
 
 // format writes meta.properties if it is absent or lacks the cluster id given.
 func (d *logDir) format(clusterID string) error {
+	if clusterID != "" {
+		d.turn.take()
+		defer d.turn.give()
+	}
 	d.identityMu.Lock()
 	defer d.identityMu.Unlock()
 	if d.formatted && (clusterID == "" || clusterID == d.identity.clusterID) {

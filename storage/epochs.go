@@ -72,7 +72,7 @@ func (l *Log) BeginEpoch(leaderEpoch int32) (startOffset int64, err error) {
 		return 0, err
 	}
 	l.promiseSync(l.end)
-	if l.Config().waitsForSyncs() && l.synced.Load() < l.end {
+	if l.Config().waitsForSyncs() && l.safeEnd() < l.end {
 		// It copied these as a follower. No append may come to sync them, and until then they cannot commit.
 		l.store.toSync.add(l)
 	}

@@ -33,6 +33,12 @@ func (d *folder) join(name string) string {
 	return filepath.Join(d.path, name)
 }
 
+func (d *folder) name() string {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return filepath.Base(d.path)
+}
+
 func (d *folder) sync() error { return d.cache.syncDir(d.join("")) }
 
 func (d *folder) readFile(name string) ([]byte, error) {

@@ -32,7 +32,7 @@ func FuzzCheckpoints(f *testing.F) {
 	f.Add(encodeSnapshot(f, state.snapshot()))
 	f.Add((&manifest{manifestHeader{End: 1}, epochs{{1, 0}}, []manifestSegment{described.describe()}}).encode())
 	f.Add(offsetTable{orders: 5, payments: 0}.encode())
-	f.Add(identity{1, topicID, "cluster"}.encode())
+	f.Add(identity{1, topicID, "cluster", true}.encode())
 	f.Add(encodeTopicID(topicID))
 	f.Add(cleanShutdown{BrokerEpoch: 4}.encode())
 	f.Fuzz(func(t *testing.T, data []byte) {

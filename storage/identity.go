@@ -10,19 +10,25 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-// formatVersion covers every file in a log directory.
-const formatVersion = 1
+// The format covers every file in a log directory. Format 2 is format 1 with a journal. A clean
+// stop removes that, so the first release can still take over.
+const plainFormat, formatVersion = 1, 2
 
 // identity is the content of meta.properties.
 type identity struct {
 	nodeID      int32
 	directoryID protocol.UUID
 	clusterID   string
+	hasJournal  bool
 }
 
 func (id identity) encode() []byte {
+	format := plainFormat
+	if id.hasJournal {
+		format = formatVersion
+	}
 	return fmt.Appendf(nil, "version=1\nklamm.format=%d\nnode.id=%d\ndirectory.id=%v\ncluster.id=%s\n",
-		formatVersion, id.nodeID, id.directoryID, id.clusterID)
+		format, id.nodeID, id.directoryID, id.clusterID)
 }
 
 func parseIdentity(data []byte) (identity, error) {
@@ -44,7 +50,7 @@ func parseIdentity(data []byte) (identity, error) {
 	if errors.Join(formatErr, nodeErr, directoryErr) != nil || format < 1 {
 		return identity{}, fmt.Errorf("its %s is damaged; restore that file, or empty the directory", metaName)
 	}
-	return identity{int32(nodeID), directoryID, values["cluster.id"]}, nil
+	return identity{int32(nodeID), directoryID, values["cluster.id"], format > plainFormat}, nil
 }
 
 const noBrokerEpoch = -1

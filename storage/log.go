@@ -63,6 +63,7 @@ type Log struct {
 	epochs     epochs
 	producers  producerState
 	recent     recentBatches
+	journaled  journaled
 	catalog    catalog
 	// repair is nil unless a repair has dropped records that another replica may have.
 	repair *repairNote
@@ -107,8 +108,14 @@ func (l *Log) SetConfig(config *Config) {
 
 // OnChange sets the function that is called when the log start or the cleaned
 // offset moves, when a background sync raises DurableEnd, and when the log
-// fails. It is called from the store's own goroutine, with no lock held.
+// fails. It is called from one of the store's goroutines, with no lock held.
 func (l *Log) OnChange(fn func()) { l.onChange.Store(&fn) }
+
+func (l *Log) tellOfChange() {
+	if fn := l.onChange.Load(); fn != nil && *fn != nil {
+		(*fn)()
+	}
+}
 
 // Offsets are a log's bounds: Start <= LastStable <= HighWatermark <= End.
 type Offsets struct {

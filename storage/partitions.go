@@ -159,6 +159,9 @@ func (s *Store) trash(l *Log) error {
 	l.turn.take()
 	defer l.turn.give()
 	l.withdraw("has been deleted")
+	if err := l.leaveJournal(0); err != nil {
+		return err
+	}
 	if l.hasFiles.Load() || l.durable.Load() {
 		if err := l.moveToTrash(); err != nil {
 			return err
@@ -215,6 +218,9 @@ func (l *Log) withdraw(why string) {
 func (s *Store) setAside(l *Log, reason string) error {
 	l.turn.take()
 	defer l.turn.give()
+	if err := inOrder(l.syncJournaledInTurn, func() error { return l.leaveJournal(0) }); err != nil {
+		return err
+	}
 	l.mu.Lock()
 	l.retire("has been set aside")
 	l.stopFlushTimer()

@@ -103,6 +103,9 @@ func (s *Store) claim(d *logDir) error {
 }
 
 func (s *Store) adopt(d *logDir) error {
+	if err := d.journal.replay(); err != nil {
+		return err
+	}
 	found, err := d.takeInventory()
 	if err != nil {
 		return err
@@ -250,7 +253,7 @@ func (s *Store) Close(brokerEpoch int64) error {
 	// A log that has gone offline is not synced, though its records were acknowledged.
 	clean = clean && !slices.ContainsFunc(logs, func(l *Log) bool { return l.loaded.Load() && l.synced.Load() < l.Offsets().End })
 	for _, d := range s.dirs {
-		errs = append(errs, d.writeCheckpoints())
+		errs = append(errs, d.writeCheckpoints(), d.journal.close())
 	}
 	s.reap()
 	if brokerEpoch < 0 {

@@ -32,7 +32,7 @@ func TestOpenRefusesWhatIsNotItsOwn(t *testing.T) {
 	ours := string(f.readFile("data/" + metaName))
 	for want, meta := range map[string]string{
 		"it is a copy of data": ours,
-		"newer release":        strings.Replace(ours, "format=1", "format=2", 1),
+		"newer release":        strings.Replace(ours, "format=1", "format=3", 1),
 		"Apache Kafka":         "version=1\nnode.id=1\n",
 		"is damaged":           ours[:30],
 	} {

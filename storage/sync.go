@@ -13,61 +13,7 @@ const (
 	closingCheckpointBytes  = 64 << 10
 )
 
-// DurableEnd returns the offset up to which records may count as stored. That is the synced
-// offset while a record that was promised a sync lacks it, and otherwise the log end.
-func (l *Log) DurableEnd() int64 {
-	if l.Config().syncsEveryAppend() {
-		return l.synced.Load()
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if synced := l.synced.Load(); synced < l.promised.Load() {
-		return synced
-	}
-	return l.end
-}
-
-// promiseSync keeps the records below end from counting until they are synced, if
-// sync.before.ack is on. It needs mu.
-func (l *Log) promiseSync(end int64) {
-	if l.Config().SyncBeforeAck && end > l.promised.Load() {
-		l.promised.Store(end)
-	}
-}
-
-// SyncSoon has the store sync the records that were promised it. OnChange tells when it has.
-func (l *Log) SyncSoon() {
-	if l.synced.Load() < l.promised.Load() {
-		l.store.toSync.add(l)
-	}
-}
-
-// SyncIfDue blocks until every record appended so far counts as stored.
-func (l *Log) SyncIfDue() error {
-	if promised := l.promised.Load(); l.synced.Load() < promised {
-		return l.syncTo(promised)
-	}
-	return l.FlushIfDue()
-}
-
-// FlushIfDue blocks until the log is synced, if flush.messages asks for that.
-func (l *Log) FlushIfDue() error {
-	config := l.Config()
-	due := config.FlushMessages
-	if config.syncsEveryAppend() {
-		due = 1
-	}
-	if due == math.MaxInt64 {
-		return nil
-	}
-	end := l.Offsets().End
-	if end-l.synced.Load() < due {
-		return nil
-	}
-	return l.syncTo(end)
-}
-
-// syncTo lets the callers that arrive during one fsync share the next.
+// syncTo syncs in place. Callers that arrive during one fsync share the next.
 func (l *Log) syncTo(end int64) error {
 	l.turn.take()
 	defer l.turn.give()
@@ -102,6 +48,7 @@ func (l *Log) stopFlushTimer() {
 // syncWork is what stands between a log and durability up to end.
 type syncWork struct {
 	end   int64
+	place segmentPlace
 	files []*file
 	names bool
 }
@@ -115,13 +62,15 @@ func (l *Log) sync() error {
 	work := l.takeSyncWork()
 	l.mu.Unlock()
 	err := l.doSync(work)
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if err != nil {
-		l.mu.Lock()
 		l.namesUnsynced = l.namesUnsynced || work.names
-		l.mu.Unlock()
 		l.retrySync()
+		return err
 	}
-	return err
+	l.journaled.safe.advanceTo(work.place)
+	return nil
 }
 
 // retrySync follows a shortage that will pass. No later append may come to sync the records, and
@@ -137,7 +86,7 @@ func (l *Log) retrySync() {
 
 func (l *Log) takeSyncWork() syncWork {
 	l.stopFlushTimer()
-	work := syncWork{end: l.end, files: l.unsyncedFiles(), names: l.namesUnsynced}
+	work := syncWork{end: l.end, place: l.endPlace(), files: l.unsyncedFiles(), names: l.namesUnsynced}
 	l.namesUnsynced = false
 	return work
 }
@@ -155,18 +104,21 @@ func (l *Log) doSync(work syncWork) error {
 		l.synced.Store(work.end)
 		return nil
 	}
-	err := l.syncFiles(work)
-	switch {
-	case err == nil:
-		l.synced.Store(work.end)
-		l.durable.Store(true)
-		return nil
-	case isOutOfDescriptors(err):
-		return l.dir.writeFailed(err)
+	if err := l.syncFiles(work); err != nil {
+		return l.dir.syncFailed(err)
 	}
-	// After a failed fsync the kernel may have dropped the data, so a second one
-	// that succeeds would prove nothing.
-	return l.dir.fail(err)
+	l.synced.Store(work.end)
+	l.durable.Store(true)
+	return nil
+}
+
+// syncFailed takes the directory offline, unless the sync never began. After a failed fsync the
+// kernel may have dropped the data, so a second one that succeeds would prove nothing.
+func (d *logDir) syncFailed(err error) error {
+	if isOutOfDescriptors(err) {
+		return d.writeFailed(err)
+	}
+	return d.fail(err)
 }
 
 func (l *Log) syncFiles(work syncWork) error {

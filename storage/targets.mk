@@ -9,7 +9,7 @@ storage-kills:
 	go test ./compat-tests/chaos -count 1 -v -timeout 0 -run TestKillingALoneNode -lone-kills $(or $(KILLS),200)
 
 storage-fuzz:
-	for target in FuzzCheckpoints FuzzIndexes FuzzSegments; do \
+	for target in FuzzCheckpoints FuzzIndexes FuzzJournal FuzzSegments; do \
 		go test ./storage -run '^$$' -fuzz $$target -fuzztime $(or $(FOR),3m) || exit 1; \
 	done
 

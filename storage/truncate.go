@@ -64,6 +64,9 @@ func (l *Log) prefixBelow(offset int64) (count int, last segment, err error) {
 
 // lowerRecoveryPoint comes before any cut, which a restart would otherwise take for damage.
 func (l *Log) lowerRecoveryPoint(offset int64) error {
+	if err := l.leaveJournal(offset); err != nil {
+		return err
+	}
 	if l.synced.Load() > offset {
 		l.synced.Store(offset)
 	}

@@ -37,7 +37,8 @@ type Report struct {
 // Loss is a run of offsets, From up to but not including To, with no intact batch.
 type Loss struct{ From, To int64 }
 
-// OpenOffline locks the directories and changes nothing else in them.
+// OpenOffline locks the directories. If a crash has left a journal, it completes the segments
+// from that, as a start would. It changes nothing else.
 func OpenOffline(fsys vfs.FS, dirs []string) (*Offline, error) {
 	s := newStore(Options{FS: fsys, Dirs: dirs})
 	for _, path := range dirs {
@@ -63,6 +64,9 @@ func (s *Store) inspect(d *logDir) error {
 		return fmt.Errorf("it has no %s; name a directory from log.dirs or --data-dir", metaName)
 	}
 	if err := d.takeLock(); err != nil {
+		return err
+	}
+	if err := d.journal.replay(); err != nil {
 		return err
 	}
 	found, err := d.takeInventory()

@@ -56,7 +56,7 @@ type production struct {
 	refusal       error      // of the whole request
 }
 
-// uncommittedAppend is in the leader's log, but not yet on every in-sync replica.
+// uncommittedAppend is in the leader's log, but not yet stored on every in-sync replica.
 type uncommittedAppend struct {
 	id        protocol.PartitionID
 	partition *replica.Partition
@@ -72,6 +72,7 @@ func produce(ctx context.Context, c *caller, request *kmsg.ProduceRequest, reply
 	for i := range request.Topics {
 		p.appendTopic(ctx, request, &request.Topics[i], &p.response.Topics[i])
 	}
+	p.startSyncs(ctx)
 	p.response.ThrottleMillis = c.throttle(auth.Produced, c.frameBytes)
 	if request.Acks == acksNone {
 		if p.firstErr != nil {
@@ -169,6 +170,7 @@ func (p *production) appendBatch(ctx context.Context, request *kmsg.ProduceReque
 	write := replica.AppendRequest{
 		Batch:         batch,
 		RequireMinISR: request.Acks == acksAll,
+		DefersSync:    request.Acks == acksAll,
 		LeaderEpoch:   -1,
 		Origin:        storage.FromClient,
 	}
@@ -187,7 +189,10 @@ func (p *production) appendBatch(ctx context.Context, request *kmsg.ProduceReque
 	if request.Acks != acksAll {
 		return nil
 	}
-	committed, err := partition.Committed(appended)
+	committed := false
+	if !appended.AwaitsSync {
+		committed, err = partition.Committed(appended)
+	}
 	if err == nil && !committed {
 		p.uncommitted = append(p.uncommitted, uncommittedAppend{id, partition, appended, result})
 	}

@@ -35,7 +35,7 @@ func TestAReplicaRepairedWithAGapDoesNotLeadWithIt(t *testing.T) {
 			withCluster(t, nil, func(t *testing.T, c *cluster) {
 				c.createTopic(orders, ledBy(1))
 				c.produce(orders, "a", "b", "c")
-				time.Sleep(10 * time.Second) // for the high watermarks' checkpoint
+				time.Sleep(70 * time.Second) // for the checkpoints, before which the journal would mend the record
 				stop(c)
 				c.repairWithGap(1)
 				if len(c.running()) == 0 {

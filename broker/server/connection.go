@@ -67,7 +67,7 @@ func newConnection(server *Server, conn net.Conn, handler Handler, seat *seat) *
 		sender:  newSender(conn, server.options.IdleTimeout),
 	}
 	c.silentSeat = seat
-	c.ctx, c.cancel = context.WithCancel(server.ctx)
+	c.ctx, c.cancel = context.WithCancel(context.WithValue(server.ctx, connectionKey{}, c))
 	c.readDeadline.set = conn.SetReadDeadline
 	c.queue.connection = c
 	c.hangup.connection = c

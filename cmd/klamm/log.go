@@ -74,7 +74,8 @@ func newLogVerifyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "verify DIR...",
 		Short: "Read every batch and index, and report damage",
-		Long: "Read every batch and index in a stopped node's data directories, and change nothing.\n" +
+		Long: "Read every batch and index in a stopped node's data directories, after completing the segments\n" +
+			"from the journal that a crash has left. Nothing else is changed.\n" +
 			"The exit status is 1 if a partition is damaged.",
 		Example: "  klamm log verify klamm-data\n  klamm log verify /disk1/klamm /disk2/klamm --partition orders-3",
 		RunE: func(cmd *cobra.Command, dirs []string) error {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/klamm-io/klamm/storage"
+	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 func newLogRepairCommand() *cobra.Command {
@@ -26,6 +27,11 @@ func newLogRepairCommand() *cobra.Command {
 			mode, output, damaged := storage.KeepIntact, cmd.OutOrStdout(), 0
 			if truncate {
 				mode = storage.TruncateAtDamage
+			}
+			if confirmed {
+				if err := repairJournals(output, dirs); err != nil {
+					return err
+				}
 			}
 			if err := transactions.check(&selection, dirs); err != nil {
 				return err
@@ -76,4 +82,12 @@ func printDrops(output io.Writer, report *storage.Report, mode storage.RepairMod
 	if !dropsAny {
 		fmt.Fprintf(output, "%v: repair drops no records\n", report.Partition)
 	}
+}
+
+func repairJournals(output io.Writer, dirs []string) error {
+	found, err := storage.RepairJournals(vfs.OS(), dirs)
+	for _, damage := range found {
+		fmt.Fprintf(output, "journal: %v\njournal: restored the records that are intact, and kept a copy as *.dropped\n", damage)
+	}
+	return err
 }
