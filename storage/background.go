@@ -10,6 +10,8 @@ import (
 
 const (
 	highWatermarkCheckpointInterval = 5 * time.Second
+	// firstRetentionDelay is short so that a node started with a full disk soon makes room.
+	firstRetentionDelay = 30 * time.Second
 	// retryPause comes before another try at what a reader or a shortage has held up.
 	retryPause = time.Second
 )
@@ -102,7 +104,7 @@ func (s *Store) startBackground() {
 	s.every(highWatermarkCheckpointInterval, s.checkpointHighWatermarks)
 	s.every(s.options.CheckpointInterval, s.checkpointAll)
 	s.every(s.options.ProducerExpiryCheckInterval, s.expireProducers)
-	s.every(s.options.RetentionCheckInterval, s.applyRetention)
+	s.repeat(min(firstRetentionDelay, s.options.RetentionCheckInterval), s.options.RetentionCheckInterval, s.applyRetention)
 	if !s.options.DisableCleaner {
 		s.workers.Go(s.runCleaner)
 	}
@@ -135,9 +137,11 @@ func (s *Store) onWake(wake <-chan struct{}, work func()) {
 	})
 }
 
-func (s *Store) every(pause time.Duration, work func()) {
+func (s *Store) every(pause time.Duration, work func()) { s.repeat(pause, pause, work) }
+
+func (s *Store) repeat(firstPause, pause time.Duration, work func()) {
 	s.workers.Go(func() {
-		timer := time.NewTimer(pause)
+		timer := time.NewTimer(firstPause)
 		defer timer.Stop()
 		for {
 			select {

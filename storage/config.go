@@ -107,8 +107,7 @@ func (o Options) withDefaults() Options {
 		o.Logger = zap.NewNop()
 	}
 	if o.MaxOpenFiles == 0 {
-		// The other half is left for connections.
-		o.MaxOpenFiles = max(descriptorLimit()/2, 8)
+		o.MaxOpenFiles = vfs.Descriptors().CachedFiles
 	}
 	o.RetentionCheckInterval = cmp.Or(o.RetentionCheckInterval, 5*time.Minute)
 	o.CheckpointInterval = cmp.Or(o.CheckpointInterval, time.Minute)

@@ -4,16 +4,6 @@ package storage
 
 import "syscall"
 
-// descriptorLimit returns how many files the process may hold open, up to a
-// number beyond which keeping more gains nothing.
-func descriptorLimit() int {
-	var limit syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
-		return 256
-	}
-	return int(min(limit.Cur, 1<<16))
-}
-
 // allocateLarge returns zeroed memory and the function that frees it. It comes
 // straight from the system: on Go's heap it would let as much garbage again
 // pile up before a collection, and would be returned only minutes after use.

@@ -19,6 +19,7 @@ func (n *Node) openStore() (err error) {
 		NodeID:                      n.id,
 		Logger:                      n.Logger,
 		Clock:                       n.Clock,
+		MaxOpenFiles:                max(n.shareOf(vfs.Descriptors().CachedFiles), 8),
 		RetentionCheckInterval:      config.LogRetentionCheckInterval.Get(n.Settings),
 		CheckpointInterval:          config.LogCheckpointInterval.Get(n.Settings),
 		ProducerExpiryCheckInterval: config.ProducerIDExpirationCheckInterval.Get(n.Settings),
