@@ -98,6 +98,7 @@ func (p *Partition) write(request AppendRequest) (appended Appended, durable boo
 	if err := p.checkWriteLocked(request); err != nil {
 		return Appended{}, false, err
 	}
+	p.expectWriteLocked()
 	before := p.log.Offsets()
 	appended = Appended{LeaderEpoch: p.state.LeaderEpoch, LogStart: before.Start}
 	appended.Appended, err = p.log.Append(request.Batch, storage.AppendOptions{

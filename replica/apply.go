@@ -34,6 +34,7 @@ type transition struct {
 // Apply brings the replicas in line with committed, caught-up metadata. When it
 // returns, new leaders serve and removed replicas are gone.
 func (m *Manager) Apply(change metadata.Change) {
+	defer m.takeTurn()()
 	if m.ctx.Err() != nil {
 		return
 	}

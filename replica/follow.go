@@ -39,7 +39,10 @@ func (p *Partition) viewFor(f *fetcher) (followerView, bool) {
 	return followerView{
 		position: position{
 			leaderEpoch: p.state.LeaderEpoch, lastRecordEpoch: lastRecordEpoch(p.log, offsets), start: offsets.Start, end: offsets.End,
-			FollowerState: FollowerState{HighWatermark: offsets.HighWatermark, CleanedOffset: p.log.CleanedOffset(), RemovalLimit: p.removalLimit},
+			FollowerState: FollowerState{
+				HighWatermark: offsets.HighWatermark, CleanedOffset: p.log.CleanedOffset(), RemovalLimit: p.removalLimit,
+				Unwritable: p.log.Refusal() != nil,
+			},
 		},
 		syncs:     p.log.IsSyncDue(),
 		throttled: p.settings.followerThrottled.has(p.id.Partition),
@@ -108,6 +111,7 @@ func (p *Partition) truncateLocked(leader EpochEnd) error {
 // copyLocked appends the leader's batches and adopts its offsets.
 func (p *Partition) copyLocked(asked position, answer *kmsg.FetchResponseTopicPartition) error {
 	if batches := trustedBatches(answer.RecordBatches, asked); len(batches) > 0 {
+		p.expectWriteLocked()
 		if err := p.log.AppendReplicated(batches); err != nil {
 			return err
 		}

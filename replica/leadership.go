@@ -46,6 +46,7 @@ type progress struct {
 	end         int64
 	start       int64
 	cleaned     int64
+	unwritable  bool
 
 	caughtUpAt       instant // the last time at which it had everything the leader had
 	fetchedAt        instant
@@ -55,6 +56,7 @@ type progress struct {
 // fetchReport is what a follower tells its leader by fetching.
 type fetchReport struct {
 	brokerEpoch, end, start, cleaned int64
+	unwritable                       bool
 }
 
 // proposal is an ISR that the controller has been asked for and may have committed.
@@ -161,7 +163,7 @@ func (l *leadership) fetched(f *progress, report fetchReport, s situation) *prop
 		f.caughtUpAt = max(f.caughtUpAt, f.fetchedAt)
 	}
 	f.brokerEpoch, f.end, f.start, f.cleaned = report.brokerEpoch, report.end, report.start, report.cleaned
-	f.fetchedAt, f.leaderEndAtFetch = s.now, s.end
+	f.unwritable, f.fetchedAt, f.leaderEndAtFetch = report.unwritable, s.now, s.end
 
 	hasCommitted := f.end >= s.highWatermark && f.end >= l.epochStart
 	if l.inISR(f.id) || !hasCommitted || !f.isEligible(s) || l.pending != nil || s.now < l.proposeAfter {
@@ -194,9 +196,11 @@ func (l *leadership) propose(isr []int32, joiner int32, joinerEpoch int64) *prop
 }
 
 // refused undoes a proposal that the controller has definitely not committed.
+// The pause holds even if metadata has ended the proposal first, as it does when
+// the refusal itself raised the partition epoch.
 func (l *leadership) refused(p *proposal, now instant) {
-	if l.pending == p {
-		l.pending, l.proposeAfter = nil, now+refusalPause
+	if l.proposeAfter = now + refusalPause; l.pending == p {
+		l.pending = nil
 	}
 }
 
@@ -290,8 +294,9 @@ func (f *progress) isJoining(s situation) bool {
 	return s.now-f.caughtUpAt <= min(joinPatience, s.lagMax) && f.isEligible(s)
 }
 
-// isEligible reports whether the process that fetched is the registered, active one.
+// isEligible reports whether the process that fetched is the registered, active one, and can write.
 func (f *progress) isEligible(s situation) bool {
 	broker := s.image.Broker(f.id)
-	return broker.IsActive() && !broker.IsOffline(s.id) && (f.brokerEpoch == unknown || f.brokerEpoch == broker.Epoch)
+	return !f.unwritable && broker.IsActive() && !broker.IsOffline(s.id) &&
+		(f.brokerEpoch == unknown || f.brokerEpoch == broker.Epoch)
 }

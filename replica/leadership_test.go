@@ -206,6 +206,25 @@ func TestOutsiderThatStopsIsWaitedForOnlyBriefly(t *testing.T) {
 	assert.False(t, l.awaitsJoiner(l.s))
 }
 
+func TestRefusalThatMetadataOvertookStillPausesProposals(t *testing.T) {
+	l := newLeaderScript(1, 0, 1)
+	sent := l.fetch(2, 0)
+	raised := *l.state
+	raised.PartitionEpoch++
+	l.update(&raised, 1, 0, l.s.now)
+	l.refused(sent, l.s.now)
+	assert.Nil(t, l.fetch(2, 0))
+	l.s.now += refusalPause
+	assert.NotNil(t, l.fetch(2, 0))
+}
+
+func TestFollowerThatCannotWriteIsNeitherAdmittedNorWaitedFor(t *testing.T) {
+	l := newLeaderScript(1, 0, 1)
+	assert.Nil(t, l.fetched(l.follower(2), fetchReport{brokerEpoch: 20, unwritable: true}, l.s))
+	l.append(5)
+	assert.EqualValues(t, 5, l.advance())
+}
+
 func TestExpelledFollowerIsNotWaitedFor(t *testing.T) {
 	l := newLeaderScript(1, 0, 1, 2)
 	l.fetch(2, 0)

@@ -40,12 +40,16 @@ type Manager struct {
 	image        atomic.Pointer[metadata.Image] // the one being applied, or the last
 	appliedIndex atomic.Uint64                  // of the last image whose roles are all assumed
 
-	fetchers map[int32]*fetcher // by leader; only Apply uses the map
 	// reportedMissing passes from TakeStock to the first Apply.
 	reportedMissing map[protocol.PartitionID]bool
+	// turn holds a token while replicas are added, replaced or removed. It is not a
+	// mutex because opening one waits for the disk.
+	turn     chan struct{}
+	fetchers map[int32]*fetcher // by leader; guarded by turn
+	ranShort signal             // a shortage has taken a replica offline
 
 	mu         sync.RWMutex
-	topics     map[protocol.UUID]*hostedTopic // written only by Apply
+	topics     map[protocol.UUID]*hostedTopic // written only in turn
 	offline    map[protocol.PartitionID]struct{}
 	newBrokers chan struct{} // closed and replaced when a registration changes
 }
@@ -61,6 +65,8 @@ func NewManager(options Options) *Manager {
 	m := &Manager{
 		options:    options.withDefaults(),
 		origin:     time.Now(),
+		turn:       make(chan struct{}, 1),
+		ranShort:   newSignal(),
 		fetchers:   map[int32]*fetcher{},
 		topics:     map[protocol.UUID]*hostedTopic{},
 		offline:    map[protocol.PartitionID]struct{}{},
@@ -71,6 +77,8 @@ func NewManager(options Options) *Manager {
 	m.proposer, m.catchUps = newProposer(&m.options), newCatchUps(options.CatchUp)
 	m.monitor = newMonitor(m.options.ReplicaLagMax, (*Partition).checkLag)
 	m.joinMonitor = newMonitor(joinPatience, (*Partition).checkJoiners)
+	m.workers.Go(func() { m.options.Store.WatchWrites(m.ctx, m.options.OnOffline) })
+	m.workers.Go(func() { m.runReopener(m.ctx) })
 	m.workers.Go(func() { m.catchUps.run(m.ctx) })
 	m.workers.Go(func() { m.joinMonitor.run(m.ctx) })
 	m.workers.Go(func() { m.proposer.run(m.ctx) })
@@ -82,6 +90,7 @@ func NewManager(options Options) *Manager {
 // to a log afterwards. The Store stays open.
 func (m *Manager) Close() {
 	m.cancel()
+	m.takeTurn()() // whoever takes it later sees ctx ended, and changes nothing
 	stopping := protocol.Errorf(kerr.NotLeaderForPartition, "broker %d is stopping", m.options.NodeID)
 	for _, topic := range m.topics {
 		for _, p := range topic.partitions {
@@ -91,6 +100,11 @@ func (m *Manager) Close() {
 		}
 	}
 	m.workers.Wait()
+}
+
+func (m *Manager) takeTurn() (giveBack func()) {
+	m.turn <- struct{}{}
+	return func() { <-m.turn }
 }
 
 func (m *Manager) now() instant { return time.Since(m.origin) }

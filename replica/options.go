@@ -42,7 +42,7 @@ type Options struct {
 	CatchUp func(context.Context) error
 	// AskBroker makes one request of a peer.
 	AskBroker func(ctx context.Context, brokerID int32, request kmsg.Request) (kmsg.Response, error)
-	// OnOffline is called when Manager.Offline has grown. It must not block.
+	// OnOffline is called when Manager.Offline or Manager.Unwritable has changed. It must not block.
 	OnOffline func()
 	// DialBroker connects to a peer's inter-broker listener.
 	DialBroker func(ctx context.Context, peer *metadata.Broker) (*wire.Conn, error)

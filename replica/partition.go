@@ -32,6 +32,7 @@ type Partition struct {
 	waiters  []commitWaiter
 
 	removalLimit int64
+	ranShort     bool // its failure will pass
 	monitored    bool // it is with the Manager's monitor
 	awaitsJoiner bool // it is with the Manager's joinMonitor
 
@@ -165,6 +166,7 @@ func (p *Partition) failLocked(cause error) {
 	p.retireLocked(protocol.Errorf(kerr.KafkaStorageError,
 		"the replica of %s on broker %d is offline: %s", p.name, p.manager.options.NodeID, *protocol.Message(cause)))
 	p.manager.markOffline(p.id)
+	p.noteFailureLocked(cause)
 }
 
 // checkLog takes the replica offline if err came from a log that has failed for

@@ -176,9 +176,14 @@ func (p *Partition) planFollowerReadLocked(request *ReadRequest, plan *readPlan)
 	inSync := p.leading.inISR(request.ReplicaID)
 	result.Offsets, result.RemovalLimit, result.Recheck = p.log.Offsets(), p.removalLimit, !inSync
 	plan.throttled = p.settings.leaderThrottled.has(p.id.Partition)
-	// Writes wait for these followers, so the throttle must not hold them back.
-	plan.readRecords = !plan.throttled || p.leading.inMaximalISR(follower.id) || follower.isJoining(p.situationLocked()) ||
-		p.manager.leaderThrottle.delay(p.manager.now()) == 0
+	switch {
+	case p.leading.inMaximalISR(follower.id) || follower.isJoining(p.situationLocked()):
+		plan.readRecords = true // writes wait for it
+	case follower.unwritable:
+		result.News = request.lacks(result) // a new log start may be what frees its disk
+	default:
+		plan.readRecords = !plan.throttled || p.manager.leaderThrottle.delay(p.manager.now()) == 0
+	}
 	request.Isolation = storage.ToEnd
 	return nil
 }
@@ -204,6 +209,7 @@ func (p *Partition) followerLocked(request *ReadRequest) (*progress, error) {
 func (p *Partition) recordFetchLocked(follower *progress, request *ReadRequest) (changed bool) {
 	report := fetchReport{
 		brokerEpoch: request.ReplicaEpoch, end: request.Offset, start: request.FollowerLogStart, cleaned: request.Follower.CleanedOffset,
+		unwritable: request.Follower.Unwritable,
 	}
 	startMoved, cleanedMoved := report.start != follower.start, report.cleaned != follower.cleaned
 	s := p.situationLocked()

@@ -14,7 +14,7 @@ const (
 	fetchVersion = 18
 	// maxPartitionsPerFetch bounds each of a request's two lists, so that together
 	// they fit in protocol.PeerListBytes. A session takes in the rest from later requests.
-	maxPartitionsPerFetch = 800
+	maxPartitionsPerFetch = 750
 )
 
 // followed is a fetcher's record of one partition.
@@ -190,5 +190,8 @@ func (at position) encode(partition, maxBytes int32) kmsg.FetchRequestTopicParti
 	entry.LogStartOffset, entry.FetchOffset, entry.HighWatermark = at.start, at.end, at.HighWatermark
 	writeTag(&entry.UnknownTags, tagCleanedOffset, at.CleanedOffset)
 	writeTag(&entry.UnknownTags, tagRemovalLimit, at.RemovalLimit)
+	if at.Unwritable {
+		writeTag(&entry.UnknownTags, tagUnwritable, 1)
+	}
 	return entry
 }

@@ -15,7 +15,7 @@ func putTopics(s *fetchSession, first, count int) (ids []protocol.PartitionID) {
 	for n := range count {
 		var id protocol.PartitionID
 		binary.BigEndian.PutUint32(id.Topic[:], uint32(first+n))
-		s.put(&followed{partition: &Partition{id: id}}, position{end: 9, FollowerState: FollowerState{1, 2, 3}})
+		s.put(&followed{partition: &Partition{id: id}}, position{end: 9, FollowerState: FollowerState{1, 2, 3, true}})
 		ids = append(ids, id)
 	}
 	return ids

@@ -13,6 +13,7 @@ const (
 	tagMetadataIndex = 10_000 // request: the metadata that the follower has acted on
 	tagCleanedOffset = 10_001 // request partition: how far the follower has compacted
 	tagRemovalLimit  = 10_002 // request partition: the limit it knows; response partition: the leader's
+	tagUnwritable    = 10_003 // request partition: 1 if the follower's disk takes no writes
 )
 
 // FollowerState is what a follower reports about a partition besides its position.
@@ -20,6 +21,7 @@ type FollowerState struct {
 	HighWatermark int64
 	CleanedOffset int64
 	RemovalLimit  int64
+	Unwritable    bool
 }
 
 // FollowerStateOf reads a follower's report from its fetch.
@@ -28,6 +30,7 @@ func FollowerStateOf(partition *kmsg.FetchRequestTopicPartition) FollowerState {
 		HighWatermark: partition.HighWatermark,
 		CleanedOffset: readTag(&partition.UnknownTags, tagCleanedOffset),
 		RemovalLimit:  readTag(&partition.UnknownTags, tagRemovalLimit),
+		Unwritable:    readTag(&partition.UnknownTags, tagUnwritable) != 0,
 	}
 }
 

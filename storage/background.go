@@ -26,7 +26,7 @@ type background struct {
 
 	toSync      *workSet[*Log]
 	changed     *workSet[*Log]
-	failedDirs  *workSet[*logDir]
+	changedDirs *workSet[*logDir]
 	deadFiles   *workSet[*file]
 	deadFolders *workSet[deadFolder]
 	undeleted   *workSet[*Log]
@@ -43,7 +43,7 @@ func newBackground() background {
 		stop: make(chan struct{}), workers: new(sync.WaitGroup), tuner: newTuner(),
 		toSync:      &workSet[*Log]{wake: make(chan struct{}, 1)},
 		changed:     &workSet[*Log]{wake: notify},
-		failedDirs:  &workSet[*logDir]{wake: notify},
+		changedDirs: &workSet[*logDir]{wake: notify},
 		deadFiles:   &workSet[*file]{wake: reap},
 		deadFolders: &workSet[deadFolder]{wake: reap},
 		undeleted:   &workSet[*Log]{wake: reap},
@@ -207,7 +207,7 @@ func (s *Store) syncRequested() {
 
 func (s *Store) notify() {
 	logs := s.changed.drain()
-	for _, d := range s.failedDirs.drain() {
+	for _, d := range s.changedDirs.drain() {
 		logs = append(logs, s.logsIn(d)...)
 	}
 	for _, l := range logs {

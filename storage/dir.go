@@ -26,6 +26,7 @@ type logDir struct {
 	lastStop cleanShutdown
 	standing standing
 
+	watch               *writeWatch
 	failure             atomic.Pointer[error]
 	lastWarningMs       atomic.Int64
 	highWatermarksMoved atomic.Bool
@@ -53,6 +54,7 @@ type logDir struct {
 
 func newLogDir(store *Store, path string) *logDir {
 	d := &logDir{store: store, path: filepath.Clean(path), given: path, turn: newTurn()}
+	d.watch = newWriteWatch(d)
 	d.recoveryPoints.name, d.highWatermarks.name = recoveryPointsName, highWatermarksName
 	d.logStarts.name, d.cleanedOffsets.name = logStartsName, cleanedOffsetsName
 	d.journal = newJournal(d)

@@ -58,7 +58,8 @@ func (d *logDir) writeFailed(err error) error {
 		d.store.logger.Warn("a log directory is refusing writes until space or file descriptors are freed",
 			zap.String("dir", d.path), zap.Error(err))
 	}
-	return storageError("cannot write to the log directory: %v", err)
+	d.watch.noteShortage(err)
+	return shortageError{storageError("cannot write to the log directory: %v", err)}
 }
 
 // fail takes the directory and all its logs offline until the next start.
@@ -67,7 +68,7 @@ func (d *logDir) fail(cause error) error {
 	if d.failure.CompareAndSwap(nil, &err) {
 		d.store.logger.Error("a log directory failed and is offline until the next start",
 			zap.String("dir", d.path), zap.Error(cause))
-		d.store.failedDirs.add(d)
+		d.store.changedDirs.add(d)
 	}
 	return d.err()
 }
@@ -95,7 +96,7 @@ func (l *Log) readFailed(cause error) error {
 		return err
 	}
 	if isTransient(cause) || errors.Is(cause, syscall.ENOMEM) || errors.Is(cause, errStale) {
-		return storageError("cannot read %v: %v", l.tp, cause)
+		return shortageError{storageError("cannot read %v: %v", l.tp, cause)}
 	}
 	err := l.fail(cause)
 	if damage, ok := errors.AsType[*Damage](cause); ok {
@@ -105,11 +106,18 @@ func (l *Log) readFailed(cause error) error {
 	return err
 }
 
-// fail takes this log offline until the next start.
+// fail takes this log offline: after a shortage until it is asked for again, and
+// otherwise until the next start.
 func (l *Log) fail(cause error) error {
-	err := storageError("%v is offline: %v", l.tp, cause)
+	err, level := storageError("%v is offline: %v", l.tp, cause), zap.ErrorLevel
+	if IsShortage(cause) {
+		err, level = shortageError{err}, zap.DebugLevel // the directory warns, once for all its logs
+		if isTransient(cause) {
+			_ = l.dir.writeFailed(cause)
+		}
+	}
 	if l.failure.CompareAndSwap(nil, &err) {
-		l.logger().Error("a partition is offline; its files are kept for `klamm log verify` and `klamm log repair`", zap.Error(cause))
+		l.logger().Log(level, "a partition is offline; its files are kept for `klamm log verify` and `klamm log repair`", zap.Error(cause))
 		l.store.changed.add(l)
 	}
 	return l.Err()

@@ -44,6 +44,9 @@ func (s *Store) log(tp protocol.TopicPartition, topicID protocol.UUID, config *C
 		}
 		l = nil
 	}
+	if l != nil && IsShortage(l.Err()) {
+		l = s.renew(l)
+	}
 	switch {
 	case l == nil:
 		return s.newLog(tp, topicID, config, isSole)
@@ -192,7 +195,7 @@ func (l *Log) moveToTrash() error {
 		l.hasFiles.Store(true)
 	}
 	if err := l.folder.move(l.dir.join(asideName(l.tp, deleteDirSuffix))); vfs.IsInUse(err) {
-		return storageError("the files of %v are still being read: %v", l.tp, err)
+		return shortageError{storageError("the files of %v are still being read: %v", l.tp, err)}
 	} else if err != nil {
 		return l.dir.writeFailed(err)
 	}

@@ -23,10 +23,14 @@ func describeLogDirs(_ context.Context, c *caller, request *kmsg.DescribeLogDirs
 		}
 	}
 	response := kmsg.NewPtrDescribeLogDirsResponse()
-	for _, info := range c.Store.Describe() {
+	refusals := c.Store.Refusals()
+	for i, info := range c.Store.Describe() {
 		dir := kmsg.NewDescribeLogDirsResponseDir()
 		dir.Dir, dir.ErrorCode = info.Path, protocol.Code(info.Err)
 		dir.TotalBytes, dir.UsableBytes = info.TotalBytes, info.UsableBytes
+		if refusals[i] != nil {
+			dir.UnknownTags.Set(protocol.TagDirRefusesWrites, []byte(refusals[i].Error()))
+		}
 		for _, partition := range info.Partitions {
 			if request.Topics != nil && !wanted[partition.TopicPartition] {
 				continue

@@ -45,6 +45,7 @@ func (n *Node) startControlPlane() (err error) {
 	if n.isBroker {
 		options.LogEnds, options.Offline = n.replicas.LogEnds, n.replicas.Offline
 		options.TakeStock = n.takeStock
+		options.Unwritable = n.replicas.Unwritable
 		options.Registration = controller.Registration{
 			Rack:               config.BrokerRack.Get(n.Settings),
 			Endpoints:          n.endpoints(),

@@ -17,6 +17,7 @@ type Heartbeat struct {
 	LogEnds      []LogEnd               // answers to the last reply's WantLogEnds
 	Offline      []protocol.PartitionID // every replica that is damaged or lost now
 	MinISR       int32                  // see metadata.Broker; zero from the first release
+	Unwritable   []protocol.PartitionID // every replica whose disk is full or hung now
 }
 
 // HeartbeatReply holds once the records that come with it are committed.
@@ -51,6 +52,7 @@ func (c *Controller) Heartbeat(image *metadata.Image, now time.Time, h Heartbeat
 	}
 	reply := HeartbeatReply{Fenced: broker.Fenced}
 	if !broker.Fenced {
+		d.takeUnwritable(broker.ID, s, h.Unwritable)
 		d.takeLogEnds(s, h.LogEnds)
 		reply.WantLogEnds = d.askForLogEnds(broker, s)
 	}

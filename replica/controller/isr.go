@@ -64,7 +64,7 @@ func (d *decision) alterPartition(leader int32, topicID protocol.UUID, proposal 
 	case !containsAll(e.Replicas, isr) || hasRepeats(isr) || !slices.Contains(isr, leader) || proposal.LeaderRecoveryState != 0:
 		return nil, kerr.InvalidRequest
 	case slices.ContainsFunc(proposal.NewEpochISR, e.isIneligible):
-		if !containsAll(where(e.Replicas, e.isUsable), isr) {
+		if !containsAll(where(e.Replicas, e.mayBeInSync), isr) {
 			// The leader stops waiting for a refused replica. This one may become
 			// usable again, so a delayed copy of the proposal has to be ruled out.
 			e.PartitionEpoch++
@@ -79,10 +79,10 @@ func (d *decision) alterPartition(leader int32, topicID protocol.UUID, proposal 
 	return e, nil
 }
 
-// isIneligible bars a replica that is unusable, or that the leader saw catch up
+// isIneligible bars a replica that is unusable or cannot write, or that the leader saw catch up
 // before its latest restart. Only one already in the ISR may come without an epoch.
 func (e *edit) isIneligible(member kmsg.AlterPartitionRequestTopicPartitionNewEpochISR) bool {
-	if !e.isUsable(member.BrokerID) {
+	if !e.mayBeInSync(member.BrokerID) {
 		return true
 	}
 	if member.BrokerEpoch == anyBrokerEpoch {

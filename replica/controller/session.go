@@ -17,6 +17,7 @@ type session struct {
 
 	handoverIndex uint64 // of the entry that moved its leaderships away
 	inquiries     map[protocol.PartitionID]inquiry
+	unwritable    map[protocol.PartitionID]bool
 }
 
 // adoptSessions makes the sessions match the image. An unfenced broker that

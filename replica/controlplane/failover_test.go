@@ -180,11 +180,21 @@ func TestControllerWithAFullDiskGivesWayAndComesBack(t *testing.T) {
 		})
 		leader, others := c.roles()
 		full.Store(leader)
+		began := time.Now()
 		others[0].create("orders", 1, 1)
-		c.await("fencing", others[0].seesFenced(leader.id))
-		full.Store(nil)
-		c.await("unfencing", others[0].seesUnfenced(leader.id))
+		require.Less(t, time.Since(began), 2*time.Second)
+
+		for i := range 120 { // long enough to fill its backlog
+			leader.create(fmt.Sprint("topic", i), 1, 1)
+			time.Sleep(2 * time.Second)
+		}
 		c.requireSameMetadata()
+		require.Zero(t, leader.image.Load().Topic("orders").Partitions[0].PartitionEpoch, "nobody was fenced")
+
+		full.Store(nil)
+		time.Sleep(sessionTimeout)
+		others[0].kill()
+		leader.create("payments", 1, 1) // which takes its vote
 	})
 }
 

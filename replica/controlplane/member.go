@@ -137,7 +137,7 @@ func (p *Plane) sendHeartbeats() error {
 		if err != nil {
 			return err
 		}
-		if err := p.keepUp(&goal, a.index); err != nil {
+		if err := p.keepUp(&goal, a.index, len(h.Unwritable) > 0); err != nil {
 			return err
 		}
 		isNewQuestion := len(reply.WantLogEnds) > 0 && !slices.Equal(reply.WantLogEnds, asked)
@@ -158,11 +158,16 @@ type lag struct {
 
 // keepUp holds back the heartbeats of a node whose metadata is a whole session
 // behind, so that it is fenced and not given partitions it will not hear of.
-func (p *Plane) keepUp(goal *lag, controllerIndex uint64) error {
-	if p.machine.state.get().image.Index() >= goal.index {
+// OnChange may take as long as opening logs takes, unless it is the disk that holds it up.
+func (p *Plane) keepUp(goal *lag, controllerIndex uint64, isDiskFailing bool) error {
+	reached, await := p.machine.state.get().image.Index(), p.awaitApplied
+	if isDiskFailing {
+		reached, await = p.published.get().Index(), func(index uint64) error { return p.awaitPublished(p.ctx, index) }
+	}
+	if reached >= goal.index {
 		*goal = lag{controllerIndex, time.Now()}
 	} else if time.Since(goal.since) > p.options.Controller.SessionTimeout {
-		return p.awaitApplied(goal.index)
+		return await(goal.index)
 	}
 	return nil
 }
@@ -183,6 +188,9 @@ func (p *Plane) nextHeartbeat(asked []protocol.PartitionID) controller.Heartbeat
 	}
 	if p.options.Offline != nil {
 		h.Offline = p.options.Offline()
+	}
+	if p.options.Unwritable != nil {
+		h.Unwritable = p.options.Unwritable()
 	}
 	return h
 }

@@ -165,7 +165,8 @@ func encodeHeartbeat(h controller.Heartbeat) []byte {
 	dst = appendList(dst, h.LogEnds, func(dst []byte, e controller.LogEnd) []byte {
 		return kbin.AppendInt64(kbin.AppendInt32(appendPartitionID(dst, e.PartitionID), e.LeaderEpoch), e.End)
 	})
-	return kbin.AppendInt32(appendList(dst, h.Offline, appendPartitionID), h.MinISR)
+	dst = kbin.AppendInt32(appendList(dst, h.Offline, appendPartitionID), h.MinISR)
+	return appendList(dst, h.Unwritable, appendPartitionID)
 }
 
 func decodeHeartbeat(body []byte) (controller.Heartbeat, error) {
@@ -182,6 +183,9 @@ func decodeHeartbeat(body []byte) (controller.Heartbeat, error) {
 	}
 	if len(r.Src) > 0 {
 		h.MinISR = r.Int32()
+	}
+	if len(r.Src) > 0 {
+		h.Unwritable = readList(r, readPartitionID)
 	}
 	return h, check(r)
 }

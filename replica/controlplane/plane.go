@@ -84,6 +84,7 @@ type Options struct {
 	OnClusterID func(string) error
 	LogEnds     func([]protocol.PartitionID) []controller.LogEnd
 	Offline     func() []protocol.PartitionID
+	Unwritable  func() []protocol.PartitionID
 
 	level metadata.Level // the highest that this node supports; only tests lower it
 }

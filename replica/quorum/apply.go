@@ -40,7 +40,7 @@ func (lp *loop) apply(entries []*raftpb.Entry) error {
 
 func (lp *loop) applyEntry(e *raftpb.Entry) error {
 	switch {
-	case hasData(e):
+	case hasData(e) && e.GetIndex() > lp.stuck.observed:
 		return lp.node.options.Machine.Apply(e.GetIndex(), e.GetData())
 	case e.GetType() == raftpb.EntryNormal:
 		return nil
@@ -66,8 +66,10 @@ func (lp *loop) restore(snapshot *raftpb.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	if err := lp.node.options.Machine.Restore(data.machine); err != nil {
-		return err
+	if snapshot.GetMetadata().GetIndex() > lp.stuck.observed {
+		if err := lp.node.options.Machine.Restore(data.machine); err != nil {
+			return err
+		}
 	}
 	lp.cluster = data.cluster
 	lp.bytesSinceSnapshot, lp.lastSnapshotBytes = 0, len(data.machine)
@@ -78,6 +80,11 @@ func (lp *loop) restore(snapshot *raftpb.Snapshot) error {
 
 func (lp *loop) snapshot() {
 	n := lp.node
+	if lp.stuck.observed > n.applied.Load() {
+		// The Machine is ahead of this log, so the snapshot stays due until that has caught up.
+		lp.bytesSinceSnapshot = max(n.options.SnapshotBytes, lp.lastSnapshotBytes)
+		return
+	}
 	index, members, encode := n.applied.Load(), lp.members, n.options.Machine.Snapshot()
 	data := snapshotData{cluster: lp.cluster, votersIndex: lp.voters.index}
 	lp.bytesSinceSnapshot = 0

@@ -45,6 +45,7 @@ type loop struct {
 
 	ticker   *time.Ticker // nil for a sole voter
 	election election
+	stuck    stuckDisk
 	// leaderProcess is the incarnation of the node that this one follows.
 	leaderProcess protocol.UUID
 	// changeTerm is the term in which a proposed change of members is pending.
@@ -136,8 +137,10 @@ func (lp *loop) run() (err error) {
 			return err
 		}
 		inbox, commands, ticks, campaigns := lp.inbox, lp.commands, lp.ticks(), lp.election.due()
-		if lp.raft == nil || len(lp.backlog) >= maxDiskBacklog {
+		if lp.raft == nil {
 			inbox, commands, ticks, campaigns = nil, nil, nil, nil
+		} else if lp.isBacklogFull() {
+			campaigns = nil
 		}
 		select {
 		case d := <-inbox:
@@ -158,7 +161,12 @@ func (lp *loop) run() (err error) {
 	return err
 }
 
+func (lp *loop) isBacklogFull() bool { return len(lp.backlog) >= maxDiskBacklog }
+
 func (lp *loop) receive(d delivery) {
+	if lp.isBacklogFull() && d.message.GetType() != raftpb.MsgHeartbeat {
+		return // Raft sends it again. Leaving it on the link would hold up the answers behind it.
+	}
 	_ = lp.raft.Step(d.message) // fails only for replies from former members
 	switch d.message.GetType() {
 	case raftpb.MsgApp, raftpb.MsgHeartbeat, raftpb.MsgSnap:
@@ -190,7 +198,8 @@ func (lp *loop) tick() {
 	if l != nil {
 		l.noteProgress()
 	}
-	isStalled := lp.writing != nil && time.Since(lp.writingSince) > stalledDiskTimeouts*lp.node.options.ElectionTimeout
+	lp.reviewDisk()
+	isStalled := lp.isBacklogFull() || lp.writing != nil && time.Since(lp.writingSince) > stalledDiskTimeouts*lp.node.options.ElectionTimeout
 	if !isStalled && !lp.node.IsWindingDown() {
 		lp.raft.Tick()
 	}

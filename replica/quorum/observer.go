@@ -84,13 +84,18 @@ func (n *Node) observeSnapshot(encoded []byte) error {
 }
 
 func (n *Node) serveFollow(ctx context.Context, from *link, request []byte) ([]byte, error) {
+	if from == nil {
+		return nil, ErrNotLeader // a voter with a stuck disk, which has been elected since it asked
+	}
 	r := kbin.Reader{Src: request}
 	after := readUint64(&r)
 	progressed := n.progressed.next()
 	applied := n.applied.Load()
-	from.mu.Lock()
-	from.followed.advance(after, applied, time.Now().UnixMilli())
-	from.mu.Unlock()
+	if !from.isController {
+		from.mu.Lock()
+		from.followed.advance(after, applied, time.Now().UnixMilli())
+		from.mu.Unlock()
+	}
 	if after >= applied {
 		if err := n.pause(ctx, maxFollowWait, progressed); err != nil {
 			return nil, err

@@ -1,0 +1,46 @@
+package storage
+
+import (
+	"errors"
+
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+// shortageError is a client's error whose cause will pass.
+type shortageError struct{ error }
+
+func (e shortageError) Unwrap() error { return e.error }
+
+// IsShortage reports whether err comes of a lack of space or file descriptors, or
+// of a file that is in use. If it took a log offline, Store.Log can open that again.
+func IsShortage(err error) bool {
+	_, isMarked := errors.AsType[shortageError](err)
+	return isMarked || isTransient(err) || vfs.IsInUse(err)
+}
+
+// renew replaces a log that a shortage stopped halfway by one that is yet to be
+// recovered. Its files are as a crash at that point would have left them. It needs the store's turn.
+func (s *Store) renew(old *Log) *Log {
+	old.turn.take()
+	defer old.turn.give()
+	old.mu.Lock()
+	defer old.mu.Unlock()
+	old.retire("has been opened again")
+	old.stopFlushTimer()
+	old.generation.Add(1)
+	for _, segment := range old.segments {
+		segment.invalidateIndexes()
+		segment.log.invalidate()
+	}
+
+	l := newLog(old.dir, old.tp, old.topicID)
+	l.listedCleaned, l.createdAt = old.listedCleaned, old.createdAt
+	l.hasFiles.Store(old.hasFiles.Load())
+	l.durable.Store(old.durable.Load())
+	l.synced.Store(old.synced.Load())
+	l.highWatermark.Store(old.highWatermark.Load())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.logs[l.tp] = l // in one step, or a checkpoint could leave the partition out
+	return l
+}
