@@ -23,6 +23,9 @@ import (
 //
 // Either shows that no other leader had committed anything when the request
 // arrived. Neither reads a clock: time decides only when to give up.
+//
+// A follower cannot know what it lacks either. It asks its leader where the log
+// ends, and the leader confirms that in turn.
 
 const (
 	// controllerPatience is how long the controller may take before the replicas are asked too.
@@ -37,23 +40,37 @@ type Claim struct {
 	Partition *Partition
 	// LeaderEpoch was read no later than the answer.
 	LeaderEpoch int32
+	// leaderEndsBelow is above zero on a follower, whose answer holds instead if
+	// the leader's log ends below this offset.
+	leaderEndsBelow int64
 }
 
 // Confirm returns, for each claim, nil if its answer may be sent, or else a
 // retriable error to send in its place. A sole replica is confirmed at once.
 func (m *Manager) Confirm(ctx context.Context, claims ...Claim) []error {
 	verdicts := make([]error, len(claims))
-	var open []openClaim
+	var open, followers []openClaim
 	for at, claim := range claims {
-		if contested, err := claim.check(); err != nil {
+		if claim.leaderEndsBelow > 0 {
+			followers = append(followers, openClaim{Claim: claim, verdict: &verdicts[at]})
+		} else if contested, err := claim.check(); err != nil {
 			verdicts[at] = err
 		} else if contested {
 			open = append(open, openClaim{Claim: claim, verdict: &verdicts[at]})
 		}
 	}
-	if len(open) == 0 {
-		return verdicts
+	var asking sync.WaitGroup
+	if len(followers) > 0 {
+		asking.Go(func() { m.askLeaders(ctx, followers) })
 	}
+	if len(open) > 0 {
+		m.confirmLeadership(ctx, open)
+	}
+	asking.Wait()
+	return verdicts
+}
+
+func (m *Manager) confirmLeadership(ctx context.Context, open []openClaim) {
 	caughtUp := m.seekProof(ctx, open)
 	for _, claim := range open {
 		if _, *claim.verdict = claim.check(); *claim.verdict == nil && !caughtUp && !claim.witnessed {
@@ -62,7 +79,6 @@ func (m *Manager) Confirm(ctx context.Context, claims ...Claim) []error {
 				m.options.NodeID, claim.Partition.name)}
 		}
 	}
-	return verdicts
 }
 
 // UnconfirmedError is the verdict of a broker that may still lead, but cannot show it.

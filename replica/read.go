@@ -75,14 +75,23 @@ func (p *Partition) Read(request ReadRequest) (ReadResult, error) {
 	if !isConsumer || result.Diverging == nil && !errors.Is(err, kerr.OffsetOutOfRange) {
 		return result, err
 	}
-	if plan.leads {
-		result.Claim = &Claim{Partition: p, LeaderEpoch: plan.leaderEpoch}
-	} else if request.Offset >= plan.result.Offsets.Start {
-		// A follower knows what has been deleted, but not what exists.
-		return ReadResult{PreferredReplica: unknown}, protocol.Errorf(kerr.NotLeaderForPartition,
-			"the follower of %s on broker %d does not have offset %d; ask the leader", p.name, p.manager.options.NodeID, request.Offset)
-	}
+	result.Claim = plan.claim(p, request.Offset, result.Diverging != nil)
 	return result, err
+}
+
+// claim returns what must be confirmed before a consumer is moved from an offset, if anything.
+func (plan *readPlan) claim(p *Partition, offset int64, diverges bool) *Claim {
+	claim, own := &Claim{Partition: p, LeaderEpoch: plan.leaderEpoch}, plan.result.Offsets
+	switch {
+	case plan.leads:
+	case offset < own.Start:
+		return nil // a follower knows what has been deleted, though not what exists
+	case offset > own.End && !diverges:
+		claim.leaderEndsBelow = offset
+	default:
+		claim.leaderEndsBelow = own.HighWatermark + 1 // it compared epochs, so it must have the whole log
+	}
+	return claim
 }
 
 func (p *Partition) readRecords(request *ReadRequest, plan *readPlan) (result ReadResult, err error) {

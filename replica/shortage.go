@@ -76,16 +76,26 @@ func (m *Manager) reopen(id protocol.PartitionID) {
 		return
 	}
 	p := &Partition{manager: m, id: id, name: failed.name}
-	if m.open(p, topic); p.log == nil {
+	if m.open(p, topic); !p.markOnline() {
 		return
 	}
-	m.mu.Lock()
-	delete(m.offline, id)
-	m.mu.Unlock()
 	state := image.Partition(id)
 	p.assume(state, topic.settings, m.fetcherFor(state.Leader))
 	m.options.Logger.Debug("a replica is back after a shortage", zap.Stringer("partition", p.name))
 	m.options.OnOffline()
+}
+
+// markOnline takes a replica off the list of offline ones, unless it has failed too.
+func (p *Partition) markOnline() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.failure != nil {
+		return false
+	}
+	p.manager.mu.Lock()
+	defer p.manager.mu.Unlock()
+	delete(p.manager.offline, p.id)
+	return true
 }
 
 func (p *Partition) hasRunShort() bool {

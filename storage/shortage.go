@@ -34,7 +34,7 @@ func (s *Store) renew(old *Log) *Log {
 	}
 
 	l := newLog(old.dir, old.tp, old.topicID)
-	l.listedCleaned, l.createdAt = old.listedCleaned, old.createdAt
+	l.folder.path, l.listedCleaned, l.createdAt = old.folder.join(""), old.listedCleaned, old.createdAt
 	l.hasFiles.Store(old.hasFiles.Load())
 	l.durable.Store(old.durable.Load())
 	l.synced.Store(old.synced.Load())

@@ -127,11 +127,27 @@ func TestFollowerSendsAConsumerThatIsAheadToTheLeader(t *testing.T) {
 		c.createTopic(orders, ledBy(1), minISR2)
 		c.produce(orders, "a")
 		c.awaitIdenticalReplicas()
+		assert.Equal(t, kerr.OffsetOutOfRange.Code, c.fetchAt(3, 2, -1).ErrorCode, "the leader lacks it too")
+		assert.EqualValues(t, 1, c.fetchAt(3, 2, 0).DivergingEpoch.EndOffset)
+
 		c.isolate(3)
 		c.produce(orders, "b", "c")
 		assert.Equal(t, kerr.NotLeaderForPartition.Code, c.fetchAt(3, 3, -1).ErrorCode)
 		assert.Equal(t, kerr.NotLeaderForPartition.Code, c.fetchAt(3, 3, 0).ErrorCode)
 		assert.NotEmpty(t, c.fetchAt(3, 0, -1).RecordBatches)
+	})
+}
+
+func TestFollowerThatLagsDeniesNoRecordOfItsLeader(t *testing.T) {
+	withCluster(t, []string{smallFetches}, func(t *testing.T, c *cluster) {
+		c.createTopic(orders, []int32{1, 2})
+		c.fill(20)
+		c.throttle("follower", 1000)
+		require.NoError(t, c.reassign(1, 2, 3))
+		time.Sleep(time.Second)
+		assert.Equal(t, kerr.NotLeaderForPartition.Code, c.fetchAt(3, 20, -1).ErrorCode)
+		assert.Equal(t, kerr.NotLeaderForPartition.Code, c.fetchAt(3, 20, 0).ErrorCode)
+		assert.Equal(t, kerr.OffsetOutOfRange.Code, c.fetchAt(3, 21, -1).ErrorCode)
 	})
 }
 
