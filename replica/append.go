@@ -35,6 +35,8 @@ type Appended struct {
 	LogStart    int64
 	// AwaitsSync says that the sync which DefersSync put off is needed.
 	AwaitsSync bool
+	// IsSole says that the partition has no other replica.
+	IsSole bool
 }
 
 // commitWaiter is a write that waits for the high watermark to reach end.
@@ -100,7 +102,7 @@ func (p *Partition) write(request AppendRequest) (appended Appended, durable boo
 	}
 	p.expectWriteLocked()
 	before := p.log.Offsets()
-	appended = Appended{LeaderEpoch: p.state.LeaderEpoch, LogStart: before.Start}
+	appended = Appended{LeaderEpoch: p.state.LeaderEpoch, LogStart: before.Start, IsSole: len(p.state.Replicas) == 1}
 	appended.Appended, err = p.log.Append(request.Batch, storage.AppendOptions{
 		LeaderEpoch: p.state.LeaderEpoch, Origin: request.Origin, Guard: request.Guard, TransactionV2: request.TransactionV2,
 		AcksAll: request.RequireMinISR,

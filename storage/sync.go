@@ -147,7 +147,7 @@ func (l *Log) syncFiles(work syncWork) error {
 }
 
 // flush syncs the log, and also checkpoints it if its segments have changed or
-// minBytes have been appended since the last time.
+// minBytes have been appended since the last time. With no limit, it does so only if that is cheap.
 func (l *Log) flush(minBytes int64) error {
 	l.turn.take()
 	defer l.turn.give()
@@ -156,12 +156,20 @@ func (l *Log) flush(minBytes int64) error {
 
 func (l *Log) flushInTurn(minBytes int64) error {
 	l.mu.Lock()
-	due := l.manifestStale || l.bytesSinceManifest >= minBytes
+	due := l.manifestStale && (minBytes != math.MaxInt64 || l.isCheckpointCheap()) || l.bytesSinceManifest >= minBytes
 	l.mu.Unlock()
 	if err := l.sync(); err != nil || !due {
 		return err
 	}
 	return l.checkpoint(nil)
+}
+
+// isCheckpointCheap keeps a log with very many segments or producers from describing them all
+// again at each roll. The periodic checkpoint makes up for it.
+func (l *Log) isCheckpointCheap() bool {
+	const segmentBytes, producerBytes = 128, 200
+	cost := segmentBytes*len(l.segments) + producerBytes*len(l.producers.byID)
+	return int64(cost) <= max(l.bytesSinceManifest, closingCheckpointBytes)
 }
 
 // checkpointWork is a log's state at one instant, ready to be written.

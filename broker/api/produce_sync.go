@@ -16,7 +16,9 @@ func (p *production) startSyncs(ctx context.Context) {
 	if !slices.ContainsFunc(p.uncommitted, func(u uncommittedAppend) bool { return u.appended.AwaitsSync }) {
 		return
 	}
-	if p.caller.frameBytes <= maxInlineSyncBytes && server.IsAlone(ctx) {
+	// A sync cannot be interrupted, so a write that another leader could take over does not wait in it.
+	isReplicated := slices.ContainsFunc(p.uncommitted, func(u uncommittedAppend) bool { return !u.appended.IsSole })
+	if !isReplicated && p.caller.frameBytes <= maxInlineSyncBytes && server.IsAlone(ctx) {
 		p.uncommitted = slices.DeleteFunc(p.uncommitted, p.syncNow)
 		return
 	}

@@ -86,7 +86,7 @@ func TestPowerLossOnOneNodeLosesNothing(t *testing.T) {
 }
 
 func TestPowerLossOnEveryNodeLosesNothingThatWasFlushed(t *testing.T) {
-	withCluster(t, nil, func(_ *testing.T, c *cluster) {
+	withCluster(t, withoutSync, func(_ *testing.T, c *cluster) {
 		c.createTopic(orders, ledBy(1), minISR2, "flush.messages=1", "segment.bytes=1048576")
 		load := c.startLoad()
 		for _, rng := range []*rand.Rand{nil, rand.New(rand.NewPCG(1, 2))} {
@@ -100,7 +100,7 @@ func TestPowerLossOnEveryNodeLosesNothingThatWasFlushed(t *testing.T) {
 }
 
 func TestFollowerSyncsBeforeAWriteIsAcknowledged(t *testing.T) {
-	withRoles(t, []string{"broker", "broker", "controller"}, nil, func(t *testing.T, c *cluster) {
+	withRoles(t, []string{"broker", "broker", "controller"}, withoutSync, func(t *testing.T, c *cluster) {
 		c.createTopic(orders, []int32{1, 2}, minISR2, "flush.messages=1")
 		for _, key := range []string{"a", "b"} {
 			require.NoError(t, c.produceOnce(1, orders, -1, key, nil))
@@ -114,7 +114,7 @@ func TestFollowerSyncsBeforeAWriteIsAcknowledged(t *testing.T) {
 // The last replica in sync loses its unsynced records. The one that left the ISR
 // just before has them, and must be elected although it is not in sync.
 func TestLastReplicaLosingPowerDoesNotSpreadTheLoss(t *testing.T) {
-	withRoles(t, []string{"broker", "broker", "controller"}, nil, func(t *testing.T, c *cluster) {
+	withRoles(t, []string{"broker", "broker", "controller"}, withoutSync, func(t *testing.T, c *cluster) {
 		c.createTopic(orders, []int32{1, 2}, minISR2)
 		c.produce(orders, "a", "b")
 		c.isolate(2)

@@ -98,7 +98,7 @@ func arguments(system string, index int, dir string, addrs, controllerAddrs []st
 	case report.Floor:
 		return []string{"-listen", addrs[index], "-data-dir", dir}
 	}
-	args := []string{"serve", "--data-dir", dir, "--http", "127.0.0.1:0"}
+	args := []string{"serve", "--data-dir", dir, "--http", "127.0.0.1:0", "--sync", "off"} // as durable as Kafka
 	if len(addrs) == 1 {
 		return append(args, "--listen", addrs[index])
 	}

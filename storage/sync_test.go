@@ -1,0 +1,22 @@
+package storage
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestARollRewritesNoManifestThatIsLargerThanWhatWasAppended(t *testing.T) {
+	f := newFixture(t, smallSegments)
+	f.putMany(2000)
+	f.store.syncRequested()
+	assert.EqualValues(t, 2000, f.manifestEnd)
+
+	f.putMany(10)
+	f.store.syncRequested()
+	assert.EqualValues(t, 2010, f.synced.Load())
+	assert.EqualValues(t, 2000, f.manifestEnd)
+
+	f.store.checkpointAll()
+	assert.EqualValues(t, 2010, f.manifestEnd)
+}
