@@ -35,6 +35,7 @@ func (s *Store) renew(old *Log) *Log {
 
 	l := newLog(old.dir, old.tp, old.topicID)
 	l.folder.path, l.listedCleaned, l.createdAt = old.folder.join(""), old.listedCleaned, old.createdAt
+	l.journaled.generation, l.journaled.isInherited = old.journaled.generation, true
 	l.hasFiles.Store(old.hasFiles.Load())
 	l.durable.Store(old.durable.Load())
 	l.synced.Store(old.synced.Load())

@@ -216,7 +216,7 @@ func TestReplicaThatRanShortWhileOpeningComesBack(t *testing.T) {
 		withCluster(t, nil, func(t *testing.T, c *cluster) {
 			c.createTopic(orders, replicas)
 			c.produce(orders, "a")
-			c.kill(1)
+			c.stop(1)
 			trouble := new(diskTrouble)
 			trouble.begin(func(op vfs.Op, _ <-chan struct{}) error {
 				if op.Kind == vfs.OpReadDir && strings.Contains(op.Name, orders) {
