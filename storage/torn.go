@@ -123,13 +123,8 @@ func (r *recovery) cutTornTail(flaw error, activeBytes int64, later []segmentFil
 	}
 	r.logger().Warn("cutting off records that were not completely written; they are kept in *"+droppedSuffix+" files",
 		zap.Int64("offset", r.end), zap.String("dir", r.folder.join("")), zap.Error(flaw))
-	for _, f := range slices.Backward(later) {
-		if f.size > 0 {
-			if err := r.folder.dropFile(r.folder.file(offsetName(f.base, logSuffix)), f.base); err != nil {
-				return err
-			}
-		}
-		r.obsolete = append(r.obsolete, f.base)
+	if err := r.dropSegments(later); err != nil {
+		return err
 	}
 	if s == nil || activeBytes <= s.Size {
 		return nil
@@ -142,4 +137,27 @@ func (r *recovery) cutTornTail(flaw error, activeBytes int64, later []segmentFil
 		return err
 	}
 	return inOrder(r.folder.sync, func() error { return s.log.cut(s.Size) })
+}
+
+// dropSegments durably takes the files behind a torn write out of the log. If the process dies
+// meanwhile, a marker has the next start sync the folder, so that none can come back among new records.
+func (r *recovery) dropSegments(later []segmentFile) error {
+	if len(later) == 0 {
+		return nil
+	}
+	marker := offsetName(later[0].base, logSuffix) + cuttingSuffix
+	_ = r.folder.writeFile(marker, nil, false) // a shortage must not prevent the cut
+	for _, f := range slices.Backward(later) {
+		if f.size > 0 {
+			if err := r.folder.dropFile(r.folder.file(offsetName(f.base, logSuffix)), f.base); err != nil {
+				return err
+			}
+		}
+		r.obsolete = append(r.obsolete, f.base)
+	}
+	if err := r.removeObsolete(); err != nil {
+		return err
+	}
+	r.obsolete = nil
+	return r.folder.remove(marker)
 }
