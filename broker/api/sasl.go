@@ -21,8 +21,9 @@ func init() {
 
 // loginState is where a connection on a SASL listener stands.
 type loginState struct {
-	mechanism string      // empty until the first login has succeeded
-	expires   time.Time   // zero if the login lasts as long as the connection
+	mechanism string    // empty until the first login has succeeded
+	expires   time.Time // zero if the login lasts as long as the connection
+	basis     auth.Basis
 	pending   *auth.Login // between a handshake and the end of its exchange
 	// isBare says that the exchange follows a version 0 handshake, so its messages
 	// come in frames of their own, with no Kafka header.
@@ -41,6 +42,9 @@ func (c *caller) checkLoggedIn(head protocol.FrameHead) error {
 	case login.mechanism != "" && login.pending == nil:
 		if key != kmsg.SASLHandshake && !login.expires.IsZero() && time.Now().After(login.expires) {
 			return errors.New("the login has expired, and the client did not repeat it")
+		}
+		if login.basis.IsRemoved(c.view.Image) {
+			return errors.New("the credential or token of the login has been removed")
 		}
 		return nil
 	case head.Size > auth.MaxLoginBytes:
@@ -112,7 +116,7 @@ func (c *caller) stepLogin(ctx context.Context, message []byte) (answer []byte, 
 		return answer, 0, nil
 	}
 	c.identity.User, c.identity.ByToken = pending.User, pending.ByToken
-	c.login = loginState{mechanism: c.login.pendingMechanism}
+	c.login = loginState{mechanism: c.login.pendingMechanism, basis: pending.Basis}
 	if pending.Lifetime > 0 {
 		c.login.expires = time.Now().Add(pending.Lifetime)
 	}

@@ -41,6 +41,19 @@ type derivedKey struct {
 	mechanism scram.Mechanism
 }
 
+// Basis is the stored credential or token that a login rests on. The zero value
+// stands for a password from the settings, which cannot be removed.
+type Basis struct {
+	tokenID, user string
+	mechanism     scram.Mechanism
+}
+
+// IsRemoved reports whether the login has lost its basis. A new password does not end it.
+func (b Basis) IsRemoved(image *metadata.Image) bool {
+	return b.tokenID != "" && image.Token(b.tokenID) == nil ||
+		b.user != "" && image.Credential(b.user, int8(b.mechanism)) == nil
+}
+
 // Login is one SASL exchange.
 type Login struct {
 	// User and ByToken are set once Step reports that it is done. Until then,
@@ -49,6 +62,7 @@ type Login struct {
 	ByToken           bool
 	// Lifetime is how long the login is good for. Zero means for ever.
 	Lifetime time.Duration
+	Basis    Basis
 
 	sasl      *SASL
 	mechanism string
@@ -125,6 +139,7 @@ func (l *Login) keysOf(image *metadata.Image, mechanism scram.Mechanism, name st
 			return mechanism.KeysOf(base64.StdEncoding.EncodeToString(s.TokenHMAC(name)), salt)
 		}
 	} else if stored := image.Credential(name, int8(mechanism)); stored != nil {
+		l.Basis = Basis{user: name, mechanism: mechanism}
 		return scram.Keys{Salt: []byte(stored.Salt), Iterations: int(stored.Iterations), Stored: []byte(stored.StoredKey), Server: []byte(stored.ServerKey)}, nil
 	} else if password, known := s.Passwords[name]; known {
 		return s.derive(derivedKey{name, mechanism}, password, salt)
@@ -161,6 +176,6 @@ func (l *Login) verify(image *metadata.Image, message []byte) ([]byte, error) {
 	if left := time.UnixMilli(token.ExpiresMs).Sub(time.UnixMilli(nowMs)); l.Lifetime == 0 || left < l.Lifetime {
 		l.Lifetime = left
 	}
-	l.User, l.ByToken = token.Owner, true
+	l.User, l.ByToken, l.Basis = token.Owner, true, Basis{tokenID: token.ID}
 	return proof, nil
 }
