@@ -169,7 +169,7 @@ func (g *shareGroup) retarget(op *coordinator.Op) error {
 	if g.targetEpoch >= g.epoch || g.withholds() {
 		return nil
 	}
-	if ageMs := op.NowMs - g.targetMs; ageMs >= 0 && ageMs < g.settings().AssignmentInterval.Milliseconds() {
+	if ageMs := op.NowMs - g.targetMs; ageMs >= 0 && ageMs < g.assignmentInterval().Milliseconds() {
 		return nil
 	}
 	var records []coordinator.Record
@@ -183,6 +183,16 @@ func (g *shareGroup) retarget(op *coordinator.Op) error {
 	}
 	g.shard.options.rebalances.share.Add(1)
 	return nil
+}
+
+// assignmentInterval is never zero for a large group, whose members would otherwise
+// each cost an assignment of the whole group as they join together.
+func (g *shareGroup) assignmentInterval() time.Duration {
+	const largeGroupSubscriptions = 10_000
+	if interval := g.settings().AssignmentInterval; interval > 0 || len(g.members)*len(g.topics.ready) < largeGroupSubscriptions {
+		return interval
+	}
+	return time.Second
 }
 
 // answer moves the member to its target.
