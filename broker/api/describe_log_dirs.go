@@ -10,7 +10,7 @@ import (
 
 // Replicas do not move between directories, so none is a future replica, none
 // lags behind its high watermark, and no directory is cordoned.
-func init() { register(spec{0, 5, bulkRequestBytes}, describeLogDirs) }
+func init() { register(spec{0, 5, listRequestBytes}, describeLogDirs) }
 
 func describeLogDirs(_ context.Context, c *caller, request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
 	if err := c.checkCluster(opDescribe); err != nil {

@@ -20,7 +20,6 @@ const (
 	// listRequestBytes is for requests that list topics, partitions, groups or
 	// settings. They have no cap of their own: Weigh bounds what they cost.
 	listRequestBytes = math.MaxInt32
-	bulkRequestBytes = listRequestBytes
 )
 
 // spec says what an API accepts.
