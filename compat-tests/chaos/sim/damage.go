@@ -180,20 +180,22 @@ func underChecksum(segment []byte, at int) int {
 	}
 }
 
-// repair is `klamm log repair --truncate --yes`.
-func (c *cluster) repair(disk vfs.FS) error {
-	if len(partitionFiles(disk, c.scenario.logDirs, "")) == 0 {
+// repair is `klamm log repair --yes`, with or without --truncate.
+func (b *blow) repair(disk vfs.FS) error {
+	if len(partitionFiles(disk, b.scenario.logDirs, "")) == 0 {
 		return nil // it has been wiped since
 	}
-	offline, err := storage.OpenOffline(disk, c.scenario.logDirs)
+	offline, err := storage.OpenOffline(disk, b.scenario.logDirs)
 	if err != nil {
 		return err
 	}
 	defer offline.Close()
+	mode := pick(b.rng, storage.KeepIntact, storage.TruncateAtDamage)
+	b.journal.note("repairing %s, truncating: %t", b.victim.host, mode == storage.TruncateAtDamage)
 	for _, partition := range offline.Partitions() {
 		report, err := offline.Verify(partition)
 		if err == nil {
-			err = offline.Repair(report, storage.TruncateAtDamage)
+			err = offline.Repair(report, mode)
 		}
 		if err != nil {
 			return err

@@ -2,12 +2,14 @@ package sim
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/klamm-io/klamm/replica/quorum"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -33,7 +35,9 @@ func (h *mishap) explains(cause error) bool {
 }
 
 // isRefusal recognizes a start that failed over the metadata log.
-func isRefusal(cause error) bool { return strings.Contains(cause.Error(), "metadata.log") }
+func isRefusal(cause error) bool {
+	return errors.Is(cause, quorum.ErrWentBack) || errors.Is(cause, quorum.ErrDamaged) || errors.Is(cause, quorum.ErrMajorityLost)
+}
 
 func (h *mishap) survived() {
 	if h != nil {

@@ -57,6 +57,11 @@ var plantedBugs = []plantedBug{{
 	new:   "where(e.Replicas, e.isUsable)",
 	shows: "lost|unseen",
 }, {
+	name: "electing an empty replica", file: "replica/controller/loss.go",
+	old:   "e.LastKnownELR = without(e.LastKnownELR, brokerID)",
+	new:   "_ = brokerID",
+	shows: "lost|unseen",
+}, {
 	name: "reading past the last stable offset", file: "storage/read.go",
 	old:   "return o.LastStable",
 	new:   "return o.HighWatermark",
@@ -71,6 +76,11 @@ var plantedBugs = []plantedBug{{
 	old:   "config.SyncBeforeAck.Get(broker)",
 	new:   "false",
 	shows: "lost|unseen",
+}, {
+	name: "answering as a deposed leader", file: "replica/confirm.go",
+	old:   "return len(p.state.Replicas) > 1, nil",
+	new:   "return false, nil",
+	shows: "regression",
 }, {
 	name: "ignoring flush.messages", file: "broker/node/log_config.go",
 	old:   "config.TopicFlushMessages.Get(topic)",

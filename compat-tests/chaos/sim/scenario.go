@@ -180,13 +180,6 @@ func (s scenario) randomFaults(rng *rand.Rand) []*fault {
 	if s.copies != replicated && rng.IntN(2) == 0 {
 		kinds = append(kinds, diskAway)
 	}
-	// The broker does not cope with these yet.
-	kinds = slices.DeleteFunc(kinds, func(f *fault) bool {
-		return f == diskAway || f.usesBackups || f.needs == twoDirs || f.name == "shortened metadata log"
-	})
-	if len(kinds) == 0 {
-		return faults[:1]
-	}
 	return kinds
 }
 
