@@ -105,6 +105,7 @@ func (l *Log) YieldRepaired() error {
 	if l.pendingRepair() == nil {
 		return nil
 	}
+	l.logger().Debug("a repaired replica gives way to its leader")
 	if err := l.TruncateTo(l.UnbrokenOffsets().End); err != nil {
 		return err
 	}
@@ -118,6 +119,7 @@ func (l *Log) AcceptRepair(leaderEpoch int32) error {
 	if note == nil {
 		return nil
 	}
+	l.logger().Debug("a repaired replica becomes the leader")
 	for _, e := range note.endings {
 		if marker := l.markerFor(e); marker != nil {
 			if _, err := l.Append(marker, AppendOptions{LeaderEpoch: leaderEpoch, Origin: FromCoordinator}); err != nil {

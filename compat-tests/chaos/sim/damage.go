@@ -185,6 +185,9 @@ func (b *blow) repair(disk vfs.FS) error {
 	if len(partitionFiles(disk, b.scenario.logDirs, "")) == 0 {
 		return nil // it has been wiped since
 	}
+	if _, err := storage.RepairJournals(disk, b.scenario.logDirs); err != nil {
+		return err
+	}
 	offline, err := storage.OpenOffline(disk, b.scenario.logDirs)
 	if err != nil {
 		return err

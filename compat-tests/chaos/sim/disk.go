@@ -14,8 +14,8 @@ import (
 // drive is the behaviour of a machine's disk: how slow it is, and what fails.
 //
 // The fake clock stands still while any goroutine waits for a mutex, so a call
-// that is made under one cannot take time. That leaves the syncs of segments and
-// of the metadata log, and see hurry.
+// that is made under one cannot take time. Every sync of a file or directory
+// does, except as hurry says.
 type drive struct {
 	mu        sync.Mutex
 	rng       *rand.Rand
@@ -44,8 +44,8 @@ func (d *drive) change(change func()) {
 	change()
 }
 
-// hurry makes every sync finish at once, for this instant. A truncation needs
-// that: it syncs, and waits for other syncs, under its partition's mutex.
+// hurry makes every sync finish at once, for this instant. A truncation needs that, and
+// a repaired replica: they sync, and wait for other syncs, under the partition's mutex.
 func (d *drive) hurry() { d.change(d.hurryLocked) }
 
 func (d *drive) hurryLocked() {

@@ -82,6 +82,11 @@ var plantedBugs = []plantedBug{{
 	new:   "return false, nil",
 	shows: "regression",
 }, {
+	name: "replaying journal entries that a truncation cancelled", file: "storage/promise.go",
+	old:   "return j.void(l, min(keptEnd, l.synced.Load()))",
+	new:   "return nil",
+	shows: "divergence|incomplete replica|node failure",
+}, {
 	name: "ignoring flush.messages", file: "broker/node/log_config.go",
 	old:   "config.TopicFlushMessages.Get(topic)",
 	new:   "1<<63 - 1",

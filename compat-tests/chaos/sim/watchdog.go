@@ -8,7 +8,7 @@ import (
 )
 
 // watchdogPatience is in real time.
-const watchdogPatience = 20 * time.Second
+const watchdogPatience = 15 * time.Second
 
 // watchdog ends the process, with every stack, if the fake clock has stopped. It stops
 // for good when a goroutine spins, or waits for a mutex whose holder waits for the disk.
