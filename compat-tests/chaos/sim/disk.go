@@ -2,7 +2,9 @@ package sim
 
 import (
 	"math/rand/v2"
+	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -15,7 +17,7 @@ import (
 //
 // The fake clock stands still while any goroutine waits for a mutex, so a call
 // that is made under one cannot take time. Every sync of a file or directory
-// does, except as hurry says.
+// does, except as holdsMutex and hurry say.
 type drive struct {
 	mu        sync.Mutex
 	rng       *rand.Rand
@@ -64,9 +66,10 @@ func (d *drive) before(op vfs.Op) error {
 	if !op.Mutates() {
 		return nil
 	}
+	cannotWait := op.Kind == vfs.OpTruncate || isSync(op) && holdsMutex()
 	d.mu.Lock()
 	trip, err := d.tripLocked(op), d.errorLocked(op)
-	if err != nil || op.Kind == vfs.OpTruncate {
+	if err != nil || cannotWait {
 		d.hurryLocked() // undoing a write syncs under the log's mutex
 	}
 	delay, released := d.delayLocked(op), d.released
@@ -87,6 +90,28 @@ func (d *drive) before(op vfs.Op) error {
 		runtime.Gosched() // other work overtakes a call that takes no time
 	}
 	return err
+}
+
+func isSync(op vfs.Op) bool { return op.Kind == vfs.OpSync || op.Kind == vfs.OpSyncDir }
+
+// underMutex matches the broker's functions that run under a partition's or a log's mutex.
+var underMutex = regexp.MustCompile(`Locked$|\(\*Log\)\.(write|roll|createFolder)$`)
+
+// callSites remembers, by program counter, whether underMutex matches.
+var callSites sync.Map
+
+// holdsMutex reports whether the caller does. No reply can overtake a sync that is made there.
+func holdsMutex() bool {
+	var stack [48]uintptr
+	return slices.ContainsFunc(stack[:runtime.Callers(3, stack[:])], func(pc uintptr) bool {
+		holds, isKnown := callSites.Load(pc)
+		if !isKnown {
+			frame, _ := runtime.CallersFrames([]uintptr{pc}).Next()
+			holds = underMutex.MatchString(frame.Function)
+			callSites.Store(pc, holds)
+		}
+		return holds.(bool)
+	})
 }
 
 func (d *drive) tripLocked(op vfs.Op) func(vfs.Op) {
@@ -115,7 +140,7 @@ func (d *drive) errorLocked(op vfs.Op) error {
 
 func (d *drive) delayLocked(op vfs.Op) time.Duration {
 	switch {
-	case op.Kind != vfs.OpSync && op.Kind != vfs.OpSyncDir || d.hurriedAt.Equal(time.Now()):
+	case !isSync(op) || d.hurriedAt.Equal(time.Now()):
 		return 0
 	case d.hung > 0:
 		return time.Hour // the fault's end releases it
