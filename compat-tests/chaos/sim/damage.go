@@ -104,7 +104,7 @@ func (b *blow) damage(spoil func(vfs.FS) (done []string, err error), mend func(v
 
 func spoilFiles(disk vfs.FS, dirs []string, rng *rand.Rand) (done []string, err error) {
 	for range 1 + rng.IntN(3) {
-		files := partitionFiles(disk, dirs, pick(rng, ".log", ".log", ".log", "index", ".producers", ".manifest"))
+		files := partitionFiles(disk, dirs, pick(rng, ".log", ".log", ".log", "index", ".producers", ".manifest", ".journal.0"))
 		if len(files) == 0 {
 			continue
 		}
@@ -118,11 +118,12 @@ func spoilFiles(disk vfs.FS, dirs []string, rng *rand.Rand) (done []string, err 
 	return done, nil
 }
 
-// partitionFiles lists the files with an ending that are not empty.
+// partitionFiles lists the files of partitions and journals that have an ending and are not empty.
 func partitionFiles(disk vfs.FS, dirs []string, ending string) (names []string) {
 	for _, dir := range dirs {
 		walk(disk, dir, func(name string, info fs.FileInfo) {
-			if info.Size() > 0 && isInPartition(name) && strings.HasSuffix(name, ending) {
+			holdsRecords := isInPartition(name) || strings.Contains(name, ".journal.")
+			if info.Size() > 0 && holdsRecords && strings.HasSuffix(name, ending) {
 				names = append(names, name)
 			}
 		})
