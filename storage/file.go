@@ -162,6 +162,7 @@ func (f *file) rename(name string) error {
 	err := f.folder.cache.fs.Rename(filepath.Join(f.folder.path, f.name), filepath.Join(f.folder.path, name))
 	if err == nil {
 		f.name = name
+		f.folder.renames.Add(1)
 	}
 	return err
 }
@@ -179,8 +180,14 @@ func (f *file) invalidate() {
 // renamed for that. Any other goes with its folder.
 func (f *file) removeIfDiscarded() error {
 	f.invalidate()
-	if path := f.path(); strings.HasSuffix(path, deletedSuffix) {
-		return f.folder.cache.fs.Remove(path)
+	if !strings.HasSuffix(f.path(), deletedSuffix) {
+		return nil
 	}
-	return nil
+	// Until the rename is durable, the file is what tells a start to sync the folder.
+	if f.folder.syncedRenames.Load() != f.folder.renames.Load() {
+		if err := f.folder.sync(); err != nil {
+			return err
+		}
+	}
+	return f.folder.cache.fs.Remove(f.path())
 }

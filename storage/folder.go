@@ -21,6 +21,8 @@ type folder struct {
 	// closing counts its handles that are being closed. fileCache.mu guards it.
 	closing  int32
 	closeErr atomic.Pointer[error]
+	// renames counts those of its files, and syncedRenames the ones that are durable.
+	renames, syncedRenames atomic.Uint32
 
 	// mu guards path, and the name and staleness of each file.
 	mu   sync.RWMutex
@@ -39,7 +41,14 @@ func (d *folder) name() string {
 	return filepath.Base(d.path)
 }
 
-func (d *folder) sync() error { return d.cache.syncDir(d.join("")) }
+func (d *folder) sync() error {
+	renames := d.renames.Load()
+	err := d.cache.syncDir(d.join(""))
+	if err == nil {
+		d.syncedRenames.Store(renames) // a racing store of a lower number only costs one more sync
+	}
+	return err
+}
 
 func (d *folder) readFile(name string) ([]byte, error) {
 	return vfs.ReadFile(d.cache.fs, d.join(name))
