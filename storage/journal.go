@@ -11,7 +11,7 @@ import (
 const (
 	defaultJournalBytes = 32 << 20
 	// Above this, writing a log's new bytes twice costs more than a sync of its own.
-	defaultMaxCopiedBytes = 128 << 10
+	defaultMaxCopiedBytes = 64 << 10
 	// A round with more than this is written as several frames.
 	frameBytes = 4 << 20
 	// A file is filled with zeros ahead of its frames, so that most syncs change no metadata.
