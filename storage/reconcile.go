@@ -158,3 +158,11 @@ func (s *Store) SetAside(tp protocol.TopicPartition, reason string) error {
 	}
 	return nil
 }
+
+// Identity returns the node and the cluster that the directories belong to.
+func (o *Offline) Identity() (nodeID int32, clusterID string) {
+	return o.store.dirs[0].identity.nodeID, o.store.ClusterID()
+}
+
+// Stored returns the topic id of every partition that has files.
+func (o *Offline) Stored() map[protocol.TopicPartition]protocol.UUID { return o.store.Stored() }

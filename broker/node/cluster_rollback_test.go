@@ -7,7 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/klamm-io/klamm/replica/controlplane"
 	"github.com/klamm-io/klamm/replica/quorum"
+	"github.com/klamm-io/klamm/storage"
 )
 
 const metadataLog = "data/raft/metadata.log"
@@ -150,5 +152,91 @@ func TestFoldersOutliveAnOlderLogThatNothingNotices(t *testing.T) {
 		c.move(1, "right", "data/raft")
 		c.start(1)
 		c.requireTopics()
+	})
+}
+
+// rebuild is klamm log repair --rebuild-metadata --yes.
+func (c *cluster) rebuild(id int32) {
+	offline, err := storage.OpenOffline(c.disks[id], []string{"data"})
+	require.NoError(c.t, err)
+	defer offline.Close()
+	stored, err := quorum.Inspect(c.disks[id], []string{"data"})
+	require.NoError(c.t, err)
+	files := controlplane.NodeFiles{Folders: offline.Stored()}
+	files.NodeID, files.ClusterID = offline.Identity()
+	plan, err := controlplane.PlanRebuild(stored, files)
+	require.NoError(c.t, err)
+	require.NoError(c.t, plan.Write())
+}
+
+func TestRebuiltLoneNodeServesItsFoldersAndReusesNothing(t *testing.T) {
+	for name, setBack := range setbacks {
+		t.Run(name, func(t *testing.T) {
+			withRoles(t, oneNode, nil, func(t *testing.T, c *cluster) {
+				c.createTopic(topicName(0), []int32{1}) // the copy knows the name with another id
+				c.copyTree(1, "data", "copy")
+				_, err := c.admin.DeleteTopics(c.context(), topicName(0))
+				require.NoError(t, err)
+				c.fillTopics(1)
+				c.stop(1)
+				c.start(1)
+				before := c.nodes[1].image()
+				c.stop(1)
+				setBack(c, 1)
+				c.rebuild(1)
+				c.start(1)
+				c.requireTopics()
+				after := c.nodes[1].image()
+				require.Equal(t, before.ClusterID(), after.ClusterID())
+				require.GreaterOrEqual(t, after.NextProducerID(), before.NextProducerID())
+				require.Greater(t, after.Broker(1).Epoch, before.Broker(1).Epoch)
+				for topic := range before.Topics() {
+					require.Greater(t, c.state(topic.Name).LeaderEpoch, topic.Partitions[0].LeaderEpoch)
+				}
+				c.produce(topicName(0), "more")
+			})
+		})
+	}
+}
+
+func TestQuorumIsRebuiltFromOneVoter(t *testing.T) {
+	withCluster(t, nil, func(t *testing.T, c *cluster) {
+		c.fillTopics(1, 2, 3)
+		c.kill(1, 2, 3)
+		failures := make(chan error)
+		for _, id := range []int32{1, 2, 3} {
+			if id != 2 {
+				setbacks["shortened"](c, id)
+			}
+			options := c.options(id)
+			go func() {
+				_, err := Start(t.Context(), options)
+				failures <- err
+			}()
+		}
+		require.ErrorIs(t, <-failures, quorum.ErrMajorityLost)
+		require.Error(t, <-failures)
+		require.Error(t, <-failures)
+
+		c.rebuild(2)
+		c.start(1, 2, 3)
+		require.Len(t, c.quorum(1).CurrentVoters, 3)
+		c.requireTopics()
+	})
+}
+
+func TestBrokerFollowsARebuiltControllerAndKeepsWhatThatForgot(t *testing.T) {
+	withRoles(t, []string{"controller", "broker"}, nil, func(t *testing.T, c *cluster) {
+		c.createTopic(orders, []int32{2})
+		c.produce(orders, "1")
+		c.copyTree(1, "data", "copy")
+		c.fillTopics(2)
+		c.stop(2)
+		c.stop(1)
+		c.move(1, "copy", "data")
+		c.rebuild(1)
+		c.start(1, 2)
+		c.requireValues(orders, "1")
+		require.Len(t, c.list(2, "data", "topic"), manyTopics)
 	})
 }

@@ -25,7 +25,8 @@ func newLogCommand() *cobra.Command {
 
 // logSelection is the partitions that a log command works on.
 type logSelection struct {
-	partitions []string
+	partitions  []string
+	metadataDir string
 }
 
 func (s *logSelection) define(command *cobra.Command) {
@@ -36,6 +37,7 @@ func (s *logSelection) define(command *cobra.Command) {
 		return nil
 	}
 	command.Flags().StringArrayVar(&s.partitions, "partition", nil, "only this `TOPIC-NUMBER`; repeatable")
+	command.Flags().StringVar(&s.metadataDir, "metadata-dir", "", "the `DIR` of metadata.log.dir, if it is not a data directory")
 }
 
 // each verifies the partitions one at a time, with the directories locked.
@@ -74,14 +76,18 @@ func newLogVerifyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "verify DIR...",
 		Short: "Read every batch and index, and report damage",
-		Long: "Read every batch and index in a stopped node's data directories, after completing the segments\n" +
-			"from the journal that a crash has left. Nothing else is changed.\n" +
-			"The exit status is 1 if a partition is damaged.",
+		Long: "Read the metadata log and every batch and index in a stopped node's data directories, after\n" +
+			"completing the segments from the journal that a crash has left. Nothing else is changed.\n" +
+			"The exit status is 1 if the metadata or a partition is damaged.",
 		Example: "  klamm log verify klamm-data\n  klamm log verify /disk1/klamm /disk2/klamm --partition orders-3",
 		RunE: func(cmd *cobra.Command, dirs []string) error {
 			var checked, damaged int
 			var records, bytes int64
-			err := selection.each(dirs, func(_ *storage.Offline, report *storage.Report) error {
+			isMetadataDamaged, err := selection.verifyMetadata(cmd.OutOrStdout(), dirs)
+			if err != nil {
+				return err
+			}
+			err = selection.each(dirs, func(_ *storage.Offline, report *storage.Report) error {
 				printFindings(cmd.OutOrStdout(), report)
 				checked, records, bytes = checked+1, records+report.Records, bytes+report.Bytes
 				if len(report.Damage) > 0 {
@@ -93,7 +99,7 @@ func newLogVerifyCommand() *cobra.Command {
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "Partitions: %d, damaged: %d. Intact records: %d, in %d bytes.\n", checked, damaged, records, bytes)
-			if damaged > 0 {
+			if damaged > 0 || isMetadataDamaged {
 				return errors.New("damage was found; klamm log repair shows what a repair would drop")
 			}
 			return nil

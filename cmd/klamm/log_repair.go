@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
 
@@ -14,10 +14,10 @@ import (
 func newLogRepairCommand() *cobra.Command {
 	var selection logSelection
 	var transactions outcomes
-	var truncate, confirmed bool
+	var truncate, rebuild, confirmed bool
 	command := &cobra.Command{
 		Use:   "repair DIR...",
-		Short: "Bring damaged partitions back into service",
+		Short: "Bring damaged partitions and metadata back into service",
 		Long: "Show what a repair of a stopped node's data directories would drop, and with --yes, do it.\n" +
 			"Dropped bytes are kept in the partition's directory, in files named *.dropped.\n\n" +
 			"A repair drops only the damaged batches, and keeps the outcome of each transaction.\n" +
@@ -36,7 +36,14 @@ func newLogRepairCommand() *cobra.Command {
 			if err := transactions.check(&selection, dirs); err != nil {
 				return err
 			}
-			err := selection.each(dirs, func(offline *storage.Offline, report *storage.Report) error {
+			if rebuild {
+				return selection.rebuildMetadata(output, dirs, confirmed)
+			}
+			isMetadataDamaged, remedy, err := selection.repairMetadata(output, dirs, confirmed)
+			if err != nil {
+				return err
+			}
+			err = selection.each(dirs, func(offline *storage.Offline, report *storage.Report) error {
 				if len(report.Damage) == 0 {
 					return nil
 				}
@@ -53,12 +60,12 @@ func newLogRepairCommand() *cobra.Command {
 				return err
 			})
 			switch {
-			case err != nil:
-				return err
-			case damaged == 0:
+			case err != nil || remedy != nil:
+				return cmp.Or(err, remedy)
+			case damaged == 0 && !isMetadataDamaged:
 				fmt.Fprintln(output, "Nothing needs repair.")
 			case !confirmed:
-				return errors.New("nothing was changed; add --yes to repair")
+				return errNotConfirmed
 			}
 			return nil
 		},
@@ -67,6 +74,9 @@ func newLogRepairCommand() *cobra.Command {
 	command.Flags().BoolVar(&truncate, "truncate", false, "drop everything from the first damage on")
 	command.Flags().StringArrayVar(&transactions.committed, "commit", nil,
 		"commit the undecided records that start at `TOPIC-NUMBER:OFFSET`; repeatable")
+	command.Flags().BoolVar(&rebuild, "rebuild-metadata", false,
+		"only rebuild the metadata log from what is left of it, when no controller has the right one")
+	command.MarkFlagsMutuallyExclusive("rebuild-metadata", "partition")
 	command.Flags().BoolVar(&confirmed, "yes", false, "make the changes")
 	return command
 }

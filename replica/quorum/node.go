@@ -153,6 +153,7 @@ func (n *Node) open() (err error) {
 	if n.options.Witness == nil {
 		n.options.Witness = newWitness(nil)
 	}
+	n.options.Witness.placeLog(n.options.Dir)
 	n.options.HoldsData = n.options.HoldsData || n.options.Witness.newest().lastIndex > 0
 	if n.store, err = openStore(n.ctx, &n.options); err != nil {
 		return err

@@ -71,6 +71,10 @@ type Stored struct {
 	Problem error
 	// Exists is false if there is no file at Path.
 	Exists bool
+	// IsElsewhere says that the node keeps its log in none of these directories.
+	IsElsewhere bool
+	// IsAside says that the log is missing or empty, and the file that was set aside is read instead.
+	IsAside bool
 
 	file    logFile
 	witness *Witness
@@ -93,11 +97,14 @@ func Inspect(fsys vfs.FS, dirs []string) (*Stored, error) {
 		s.Problem = err
 	case err != nil && s.Exists:
 		return nil, fmt.Errorf("cannot read %s: %w", s.Path, err)
+	case !s.Exists && !witness.expectsLog():
+		s.IsElsewhere = seen.lastIndex > 0
 	case seen.snapshotIndex > 0 && own.isBehind(seen):
 		s.Problem = wentBackError(own, seen)
 	}
-	if s.state.snapshot == nil {
+	if s.state.snapshot == nil && !errors.Is(err, ErrDamaged) {
 		s.state, _, _ = readLog(fsys, s.file.asidePath()) // the last resort of a rebuild
+		s.IsAside = s.state.snapshot != nil
 	}
 	return s, nil
 }
@@ -142,22 +149,16 @@ func (s *Stored) Rebuild(nodeID int32, clusterID string, machine []byte) error {
 	data := snapshotData{cluster: c, votersIndex: index, machine: machine}
 	members := &raftpb.ConfState{Voters: []uint64{rebuilt.identity.raftID}}
 	rebuilt.snapshot = newSnapshot(index, rebuilt.hard.term, members, data.encode())
-	if err := s.keepOldFile(); err != nil {
-		return err
+	if s.Exists && !s.IsAside {
+		if err := s.file.setAside(); err != nil {
+			return err
+		}
 	}
 	if err := errors.Join(s.file.replace(&rebuilt), s.file.close()); err != nil {
 		return err
 	}
+	s.witness.placeLog(s.file.dir)
 	s.witness.note(s.file.reached)
 	s.witness.Close()
-	return nil
-}
-
-// keepOldFile lets no file without entries take the place of one that was set aside.
-func (s *Stored) keepOldFile() error {
-	state, _, err := readLog(s.file.fs, s.Path)
-	if state.snapshot != nil || errors.Is(err, ErrDamaged) && s.state.snapshot == nil {
-		return s.file.setAside()
-	}
 	return nil
 }

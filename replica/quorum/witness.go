@@ -18,7 +18,7 @@ import (
 // as the right one. So how far it has got is also kept outside it, in one small
 // file in each of the node's directories:
 //
-//	file = record(version:u8 mark count:i32 incarnation:16*) zeros
+//	file = record(version:u8 mark count:i32 incarnation:16* hasLog:u8) zeros
 //	mark = raftID:u64 snapshotIndex:u64 position:u64 lastIndex:u64
 //
 // A mark is written in place after the sync that it describes, and is not synced
@@ -73,6 +73,7 @@ type witnessFile struct {
 	dir          string
 	file         vfs.File // nil until the first write
 	incarnations []protocol.UUID
+	hasLog       bool // the log is in this directory, so Inspect tells a missing one from one kept elsewhere
 }
 
 func (f *witnessFile) path() string { return filepath.Join(f.dir, witnessFileName) }
@@ -113,6 +114,7 @@ func (f *witnessFile) read(fsys vfs.FS) (mark, error) {
 	for count := min(r.ArrayLen(), maxIncarnations); count > 0 && r.Ok(); count-- {
 		f.incarnations = append(f.incarnations, r.Uuid())
 	}
+	f.hasLog = r.Bool()
 	return seen, nil
 }
 
@@ -130,6 +132,7 @@ func (f *witnessFile) write(fsys vfs.FS, seen mark) (err error) {
 	for _, incarnation := range f.incarnations {
 		payload = kbin.AppendUuid(payload, incarnation)
 	}
+	payload = kbin.AppendBool(payload, f.hasLog)
 	_, err = f.file.WriteAt(appendRecord(make([]byte, 0, witnessBytes), 0, payload)[:witnessBytes], 0)
 	return err
 }
@@ -153,6 +156,19 @@ func (w *Witness) note(reached mark) {
 	for _, f := range w.files {
 		_ = f.write(w.fs, reached) // a mark may lag
 	}
+}
+
+// placeLog says where the log is.
+func (w *Witness) placeLog(logDir string) {
+	defer w.takeTurn()()
+	for _, f := range w.files {
+		f.hasLog = filepath.Join(f.dir, DirName) == logDir
+	}
+}
+
+func (w *Witness) expectsLog() bool {
+	defer w.takeTurn()()
+	return slices.ContainsFunc(w.files, func(f *witnessFile) bool { return f.hasLog })
 }
 
 // NoteFollowed records that an observer has acted on the metadata up to index.

@@ -27,6 +27,7 @@ func Commands() []*cobra.Command {
 		cluster(),
 		key(),
 		doctorCommand(),
+		acceptLoss(),
 	}
 }
 

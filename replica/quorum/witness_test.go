@@ -1,0 +1,86 @@
+package quorum
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage/vfs"
+)
+
+func openWitnessed(t *testing.T, disk vfs.FS) (*store, error) {
+	witness, err := OpenWitness(disk, []string{"/"})
+	require.NoError(t, err)
+	s, err := openStore(t.Context(), &Options{
+		NodeID: 1, IsVoter: true, Voters: map[int32]string{1: ""}, FS: disk, Dir: "/raft", Witness: witness, Logger: zap.NewNop(),
+	})
+	if err == nil {
+		s.onReached = witness.note
+	}
+	return s, err
+}
+
+func TestEveryCutThatLosesAnythingIsNoticed(t *testing.T) {
+	disk := vfs.NewMem()
+	s, err := openWitnessed(t, disk)
+	require.NoError(t, err)
+	require.NoError(t, s.install(newSnapshot(1, 1, testMembers, testSnapshotData(1))))
+	for i := range 4 {
+		require.NoError(t, appendText(s, fmt.Sprint("entry ", i)))
+	}
+	whole, err := vfs.ReadFile(disk, testLogPath)
+	require.NoError(t, err)
+	needed := int(s.file.end) - recordHeaderBytes
+	for size := range int(s.file.end) + 1 {
+		require.NoError(t, vfs.WriteAtomic(disk, testLogPath, whole[:size]))
+		_, err := openWitnessed(t, disk)
+		require.Equal(t, size < needed, err != nil, "cut to %d bytes: %v", size, err)
+	}
+}
+
+func TestFirstSignatureAndMarksNeedNoSync(t *testing.T) {
+	disk, syncs := vfs.NewMem(), 0
+	counted := vfs.WithFaults(disk, func(op vfs.Op) error {
+		if op.Kind == vfs.OpSync || op.Kind == vfs.OpSyncDir {
+			syncs++
+		}
+		return nil
+	})
+	first, second := protocol.NewUUID(), protocol.NewUUID()
+	w, err := OpenWitness(counted, []string{"/"})
+	require.NoError(t, err)
+	w.note(mark{1, 1, 100, 1})
+	w.Sign(first, protocol.UUID{})
+	require.Zero(t, syncs)
+	require.True(t, w.Missed("/", second))
+
+	// A run of processes that never register pushes out neither the one that did, nor the last.
+	require.NoError(t, disk.SyncDir("/"))
+	for range 2 * maxIncarnations {
+		w.Sign(protocol.NewUUID(), first)
+	}
+	w.Sign(second, first)
+	w, err = OpenWitness(disk.PowerLoss(nil), []string{"/"})
+	require.NoError(t, err)
+	require.False(t, w.Missed("/", first) || w.Missed("/", second))
+}
+
+func FuzzWitness(f *testing.F) {
+	f.Add(mark{1, 2, 3, 4}.appendTo([]byte{witnessVersion}))
+	f.Fuzz(func(t *testing.T, payload []byte) {
+		disk := vfs.NewMem()
+		require.NoError(t, vfs.WriteAtomic(disk, witnessFileName, appendRecord(nil, 0, payload)))
+		w, err := OpenWitness(disk, []string{"."})
+		require.Equal(t, len(payload) > 0 && payload[0] > witnessVersion, err != nil)
+		if err == nil {
+			own := protocol.NewUUID()
+			w.Sign(own, protocol.UUID{})
+			w, err = OpenWitness(disk, []string{"."})
+			require.NoError(t, err)
+			require.False(t, w.Missed(".", own))
+		}
+	})
+}
