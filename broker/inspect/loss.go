@@ -75,15 +75,9 @@ func lossOf(cluster *kmsg.MetadataResponse, topic string, p kmsg.MetadataRespons
 	return loss
 }
 
-func partitionsOf(losses []Loss) (set kadm.TopicsSet) {
-	for _, loss := range losses {
-		set.Add(loss.Topic, loss.Partition)
-	}
-	return set
-}
-
 func measureRemains(ctx context.Context, client *kgo.Client, losses []Loss) {
-	dirs, _ := kadm.NewClient(client).DescribeAllLogDirs(ctx, partitionsOf(losses)) // Sizes need a right that many users lack.
+	// The client would leave out named partitions that have no leader.
+	dirs, _ := kadm.NewClient(client).DescribeAllLogDirs(ctx, nil) // Sizes need a right that many users lack.
 	for _, loss := range losses {
 		for i, remainder := range loss.Remains {
 			if found, ok := dirs[remainder.Broker].LookupPartition(loss.Topic, loss.Partition); ok {
@@ -95,7 +89,11 @@ func measureRemains(ctx context.Context, client *kgo.Client, losses []Loss) {
 
 // AcceptLoss carries out a plan. A partition that has found a leader since is left alone.
 func AcceptLoss(ctx context.Context, client *kgo.Client, losses []Loss) error {
-	results, err := kadm.NewClient(client).ElectLeaders(ctx, kadm.ElectLiveReplica, partitionsOf(losses))
+	set := kadm.TopicsSet{} // nil would mean every partition
+	for _, loss := range losses {
+		set.Add(loss.Topic, loss.Partition)
+	}
+	results, err := kadm.NewClient(client).ElectLeaders(ctx, kadm.ElectLiveReplica, set)
 	for _, loss := range losses {
 		if result := results[loss.Topic][loss.Partition]; result.Err != nil && !errors.Is(result.Err, kerr.ElectionNotNeeded) {
 			err = cmp.Or(err, fmt.Errorf("%s-%d: %w", loss.Topic, loss.Partition, refused(result.Err, result.ErrMessage)))

@@ -113,12 +113,15 @@ func TestVoterIsNotTrustedForEntriesThatItLost(t *testing.T) {
 
 func TestPeersNoticeAVoterWhoseWholeDirectoryWentBack(t *testing.T) {
 	withCluster(t, nil, func(t *testing.T, c *cluster) {
+		c.createTopic("sole", []int32{1})
 		c.copyTree(1, "data", "copy")
+		c.produce("sole", "1")
 		c.fillTopics(2, 3, 1)
 		c.kill(1)
 		c.move(1, "copy", "data")
 		c.start(1)
 		require.Equal(t, []string{"metadata.log", "metadata.log.old"}, c.list(1, "data/raft", ""))
+		c.requireLost("sole")
 		c.await("node 1 is in sync", func() bool { return len(c.state(topicName(manyTopics-1)).ISR) == 3 })
 		c.kill(2)
 		c.requireTopics()

@@ -65,7 +65,7 @@ func (d *decision) finish() []metadata.Record {
 		d.options.Logger.Warn("every in-sync replica stopped uncleanly; electing the most complete log", t.fields()...)
 	}
 	if t := d.lostCopies; t.count > 0 {
-		d.options.Logger.Warn("a broker is back without a data directory, and had the only complete copy; acknowledged records may be lost", t.fields()...)
+		d.options.Logger.Warn("a broker is without the files of the only complete copy of partitions", t.fields()...)
 	}
 	return d.records
 }

@@ -96,7 +96,7 @@ func (m *mesh) rememberMark(l *link, payload []byte) {
 }
 
 // checkOwnMark stops the node if a peer remembers more of it than it has. The
-// Witness passes that on to the next start.
+// Witness passes that on to the next start, and that the whole directory is in doubt.
 func (m *mesh) checkOwnMark(l *link, payload []byte) error {
 	n, remembered := m.node, readMark(&kbin.Reader{Src: payload})
 	m.mu.Lock()
@@ -106,6 +106,7 @@ func (m *mesh) checkOwnMark(l *link, payload []byte) error {
 		return nil
 	}
 	n.options.Witness.note(remembered)
+	n.options.Witness.disown()
 	err := fmt.Errorf("%w, as node %d remembers; %w", wentBackError(own, remembered), l.nodeID, ErrStartAgain)
 	n.stop(err)
 	return err

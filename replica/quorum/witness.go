@@ -166,6 +166,17 @@ func (w *Witness) placeLog(logDir string) {
 	}
 }
 
+// disown makes Missed true of every process, for the directory that has the log.
+func (w *Witness) disown() {
+	defer w.takeTurn()()
+	for _, f := range w.files {
+		if f.hasLog {
+			f.incarnations = []protocol.UUID{protocol.NewUUID()}
+			_ = f.write(w.fs, w.mark) // without it, the directory counts as after a loss of power
+		}
+	}
+}
+
 func (w *Witness) expectsLog() bool {
 	defer w.takeTurn()()
 	return slices.ContainsFunc(w.files, func(f *witnessFile) bool { return f.hasLog })
