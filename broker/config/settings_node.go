@@ -29,7 +29,7 @@ var (
 	logDir = define(areaNode, listType, "log.dir", "./klamm-data",
 		"The data directory when log.dirs is unset.", notEmpty, noBlankItems)
 	MetadataLogDir = define(areaNode, stringType, "metadata.log.dir", "",
-		"The directory for the cluster's metadata. If unset, the first data directory.")
+		"The directory for the cluster's metadata. If unset, the data directory that has it, or the first.")
 	ControlledShutdownEnable = define(areaNode, boolType, "controlled.shutdown.enable", "true",
 		"Whether a stopping broker first hands the partitions that it leads to other replicas.")
 )
