@@ -293,6 +293,42 @@ func TestMissingFolder(t *testing.T) {
 	})
 }
 
+// No checkpoint lists the folder yet, but the journal has all its records.
+func TestFolderThatGoesMissingSoonAfterItsFirstRecord(t *testing.T) {
+	withRoles(t, oneNode, nil, func(t *testing.T, c *cluster) {
+		c.createTopic(orders, []int32{1})
+		c.produce(orders, "1", "2")
+		c.kill(1)
+		require.NoError(t, c.disks[1].RemoveAll("data/orders-0"))
+		c.start(1)
+		c.requireValues(orders, "1", "2")
+	})
+}
+
+func TestOlderCheckpointsLoseNothing(t *testing.T) {
+	withRoles(t, oneNode, nil, func(t *testing.T, c *cluster) {
+		for _, topic := range []string{orders, "deleted"} {
+			c.createTopic(topic, []int32{1})
+			c.produce(topic, "1")
+		}
+		c.stop(1)
+		c.copyTree(1, "data", "copy")
+		c.start(1)
+		c.produce(orders, "2")
+		_, err := c.admin.DeleteTopics(c.context(), "deleted")
+		require.NoError(t, err)
+		c.stop(1)
+		for _, name := range append(c.list(1, "copy", "checkpoint"), ".kafka_cleanshutdown") {
+			c.move(1, "copy/"+name, "data/"+name)
+		}
+		c.start(1)
+		c.requireValues(orders, "1", "2")
+		c.createTopic("deleted", []int32{1})
+		c.produce("deleted", "2")
+		c.requireValues("deleted", "2")
+	})
+}
+
 func TestWhatWasRemovedWhileANodeWasDownIsDeletedAndNothingElse(t *testing.T) {
 	withRoles(t, []string{bothRoles, "broker"}, nil, func(t *testing.T, c *cluster) {
 		for _, topic := range []string{"deleted", "moved", "kept"} {

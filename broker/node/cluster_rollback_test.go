@@ -128,6 +128,26 @@ func TestPeersNoticeAVoterWhoseWholeDirectoryWentBack(t *testing.T) {
 	})
 }
 
+func TestVoterGetsANewIDForALogFromBeforeItJoined(t *testing.T) {
+	for _, part := range []string{"", "/raft"} {
+		withCluster(t, nil, func(t *testing.T, c *cluster) {
+			c.wipe(1)
+			c.isolate(1)
+			require.Error(t, c.failToStart(1))
+			c.copyTree(1, "data", "copy")
+			c.network.HealAll()
+			c.start(1)
+			c.fillTopics(2, 3, 1)
+			c.kill(1)
+			c.move(1, "copy"+part, "data"+part)
+			c.start(1)
+			c.await("node 1 is in sync", func() bool { return len(c.state(topicName(manyTopics-1)).ISR) == 3 })
+			c.kill(2)
+			c.requireTopics()
+		})
+	}
+}
+
 func TestBrokerDoesNotFollowAControllerThatWentBack(t *testing.T) {
 	withRoles(t, []string{"controller", "broker"}, nil, func(t *testing.T, c *cluster) {
 		c.copyTree(1, "data", "copy")

@@ -46,8 +46,8 @@ func (s *store) checkWitness(o *Options) (isUsable bool, err error) {
 		return false, fmt.Errorf("%w; nothing has been deleted: mount the disk or put the right file back, "+
 			"or see what `%s` can save", cause, RebuildCommand)
 	}
-	if own.snapshotIndex == 0 {
-		return true, nil
+	if own.snapshotIndex == 0 && own.raftID != seen.raftID {
+		return true, nil // it has promised nothing under this id
 	}
 	s.logger.Warn("setting the metadata log aside, to fetch a copy from the other controllers",
 		zap.String("file", s.file.asidePath()), zap.Error(cause))
@@ -102,7 +102,7 @@ func (m *mesh) checkOwnMark(l *link, payload []byte) error {
 	m.mu.Lock()
 	own := m.reached
 	m.mu.Unlock()
-	if own.snapshotIndex == 0 || remembered.raftID != own.raftID || !own.isBehind(remembered) {
+	if remembered.raftID != own.raftID || !own.isBehind(remembered) {
 		return nil
 	}
 	n.options.Witness.note(remembered)
