@@ -192,7 +192,7 @@ func (s *simulation) compact() error {
 }
 
 func (s *simulation) checkpoint() error {
-	if err := s.log.flush(s.rng.Int64N(1000)); err != nil {
+	if err := s.log.flush(1 + s.rng.Int64N(1000)); err != nil {
 		return err
 	}
 	s.model.synced()
