@@ -116,7 +116,8 @@ func (j *journal) replay() error {
 	}
 	if c.damage != nil {
 		// Nothing tells whose records are missing, so no partition can be taken for whole.
-		return fmt.Errorf("%w; acknowledged records may be missing, and `klamm log repair --yes` restores the rest", c.damage)
+		const advice = "acknowledged records may be missing, and `klamm log repair --yes` restores the rest"
+		return fmt.Errorf("%w; %s", c.damage, advice)
 	}
 	return j.apply(c)
 }

@@ -173,7 +173,7 @@ func TestATornJournalIsToldFromADamagedOne(t *testing.T) {
 		repaired, err := RepairJournals(f.mem, f.options.Dirs)
 		require.NoError(t, err)
 		assert.Len(t, repaired, 1)
-		assert.True(t, slices.ContainsFunc(f.entries("data"), func(name string) bool { return strings.HasSuffix(name, droppedSuffix) }))
+		assert.Contains(t, strings.Join(f.entries("data"), " "), droppedSuffix)
 		offline, err := OpenOffline(f.mem, f.options.Dirs)
 		require.NoError(t, err)
 		defer offline.Close()
