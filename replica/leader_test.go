@@ -48,7 +48,7 @@ func TestSoleReplicaCommitsOnAppend(t *testing.T) {
 		leader.Watch(changed)
 
 		appended := write(t, leader, "a", "b")
-		assert.Equal(t, Appended{Appended: storage.Appended{EndOffset: 2, LogAppendTimeMs: -1}}, appended)
+		assert.Equal(t, Appended{Appended: storage.Appended{EndOffset: 2, LogAppendTimeMs: -1}, IsSole: true}, appended)
 		committed, err := leader.Committed(appended)
 		require.NoError(t, err)
 		assert.True(t, committed)
