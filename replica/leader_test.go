@@ -189,6 +189,8 @@ func TestANewLeaderCommitsWhatItHadNotSyncedAsAFollower(t *testing.T) {
 	onStage(t, func(t *testing.T, s *stage) {
 		s.configureTopic("flush.messages", "1")
 		write(t, s.elect(1, 2), "a")
+		s.broker(2)
+		synctest.Wait() // until its own fetcher, which would sync, is stuck dialing
 		s.fetch(2)
 		require.Zero(t, s.replica(2).log.DurableEnd())
 

@@ -83,6 +83,7 @@ func TestAFollowerElectedBeforeItsSyncCommitsAfterIt(t *testing.T) {
 	onStage(t, func(t *testing.T, s *stage) {
 		s.syncBeforeAck(2)
 		writeAcksAll(t, s.elect(1, 2), record.NoProducer, "a")
+		synctest.Wait() // until its own fetcher, which would sync, is stuck dialing
 		s.fetch(2)
 		release := s.broker(2).stallSyncs()
 		leader := s.elect(2, 1)
