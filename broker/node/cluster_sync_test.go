@@ -94,16 +94,18 @@ func TestPowerLossOnEveryNodeUnderLoadLosesNothingOnDefaults(t *testing.T) {
 	})
 }
 
-// countSyncs restarts a node, and counts its syncs from then on. Those of the journal take a millisecond.
+// countSyncs restarts a node, and from then on counts its syncs of directories, of the files of
+// orders and of the journal. The last take a millisecond.
 func (c *cluster) countSyncs(id int32) *atomic.Int64 {
 	c.stop(id)
 	var count atomic.Int64
 	options := c.options(id)
 	options.FS = vfs.WithFaults(options.FS, func(op vfs.Op) error {
-		if op.Kind == vfs.OpSync || op.Kind == vfs.OpSyncDir {
+		isJournal := strings.Contains(op.Name, "klamm.journal")
+		if op.Kind == vfs.OpSyncDir || op.Kind == vfs.OpSync && (isJournal || strings.Contains(op.Name, orders)) {
 			count.Add(1)
 		}
-		if op.Kind == vfs.OpSync && strings.Contains(op.Name, "klamm.journal") {
+		if op.Kind == vfs.OpSync && isJournal {
 			time.Sleep(time.Millisecond)
 		}
 		return nil
