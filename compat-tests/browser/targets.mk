@@ -12,4 +12,4 @@ console-types:
 
 # Pictures every page of the console, light and dark.
 screenshots:
-	cd compat-tests/browser && go test -count=1 -timeout 10m -run Screenshots . -screenshots $(CURDIR)/bin/screenshots
+	cd compat-tests/browser && go test -count=1 -timeout 10m -run 'Screenshots|Green|AMove' . -screenshots $(CURDIR)/bin/screenshots

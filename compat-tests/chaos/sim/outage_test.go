@@ -57,7 +57,9 @@ func fixedTrials() []trial {
 			return do(&blow{cluster: r.cluster, rng: r.rng, victim: r.machines[victim], fired: func(...string) {}})
 		}
 	}
-	cut := func(a, b []string) func(*run) func() { return func(r *run) func() { return r.links.cut(between(a, b)) } }
+	cut := func(a, b []string) func(*run) func() {
+		return func(r *run) func() { return r.links.cut(between(a, b)) }
+	}
 	nodes := []string{"node1", "node2", "node3"}
 	return []trial{
 		{"all isolated", 1, three, "2", cut(nodes, nodes), health.NoQuorum, "KlammQuorumLost"},
@@ -241,8 +243,9 @@ func (w *watch) newClient(options ...kgo.Opt) *kgo.Client {
 func (w *watch) createTopic(minISR string) error {
 	client := w.newClient()
 	defer client.Close()
+	replicas := int16(min(3, len(w.brokers())))
 	settings := map[string]*string{"min.insync.replicas": &minISR, "flush.messages": new("1")}
-	_, err := kadm.NewClient(client).CreateTopic(context.Background(), probePartitions, 3, settings, probeTopic)
+	_, err := kadm.NewClient(client).CreateTopic(context.Background(), probePartitions, replicas, settings, probeTopic)
 	return err
 }
 
