@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/broker/health"
 )
@@ -85,7 +86,7 @@ func (l *look) describeBrokers(ctx context.Context) []Broker {
 	brokers := []Broker{}
 	for _, b := range l.reply.Brokers {
 		broker := Broker{
-			ID: b.NodeID, Address: net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))), Rack: text(b.Rack),
+			ID: b.NodeID, Address: addressOf(b), Rack: text(b.Rack),
 			Leaders: leaders[b.NodeID], Replicas: replicas[b.NodeID], Bytes: Unknown, State: states[b.NodeID],
 		}
 		// A directory that has failed does not tell what it holds.
@@ -95,6 +96,10 @@ func (l *look) describeBrokers(ctx context.Context) []Broker {
 		brokers = append(brokers, broker)
 	}
 	return brokers
+}
+
+func addressOf(b kmsg.MetadataResponseBroker) string {
+	return net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))
 }
 
 func stateOf(b health.Broker) BrokerState {

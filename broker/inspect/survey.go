@@ -96,15 +96,15 @@ func (s *survey) hear(ctx context.Context, offered []kmsg.MetadataResponseBroker
 	var heard []*witness
 	for _, b := range offered {
 		if s.witnesses[b.NodeID] == nil {
-			heard = append(heard, newWitness(b.NodeID, s.client.Broker(int(b.NodeID))))
+			heard = append(heard, newWitness(b.NodeID, addressOf(b), s.client.Broker(int(b.NodeID))))
 		}
 	}
 	for _, seed := range seeds {
-		heard = append(heard, newWitness(health.NoNode, seed))
+		heard = append(heard, newWitness(health.NoNode, "", seed))
 	}
 	var asking sync.WaitGroup
 	for _, w := range heard {
-		asking.Go(func() { w.question(ctx) })
+		asking.Go(func() { w.question(ctx, s.client) })
 	}
 	asking.Wait()
 	for _, w := range heard {
@@ -136,7 +136,8 @@ func (s *survey) isSilent(id int32) bool {
 // limit keeps the client from spending its patience on a cluster that is known to be broken.
 func (s *survey) limit(ctx context.Context) (context.Context, context.CancelFunc) {
 	for _, w := range s.witnesses {
-		if w.silence != nil || w.quorum.Contact == health.OutOfContact {
+		cannotWrite := w.report != nil && len(w.report.Stalled)+len(w.report.Unwritable) > 0
+		if w.silence != nil || w.quorum.Contact == health.OutOfContact || cannotWrite {
 			return context.WithTimeout(ctx, answerTimeout(s.client))
 		}
 	}

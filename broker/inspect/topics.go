@@ -167,8 +167,11 @@ func newPartition(tp topicPartition, facts health.Partition, offsets []figures, 
 	if replica, ok := dirs[p.Leader].LookupPartition(tp.topic, tp.partition); ok {
 		p.Bytes = replica.Size
 	}
-	facts.IsUnheard = facts.IsUnheard || p.Records() == Unknown
+	// A leader that can commit nothing may not know its end, and that is the better explanation.
 	p.Health = facts.State()
+	if p.Records() == Unknown && p.Health != health.StateRefusing && p.Health != health.StateStalled {
+		p.Health = health.Worse(p.Health, health.StateNoAnswer)
+	}
 	return p
 }
 

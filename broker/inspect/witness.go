@@ -16,8 +16,9 @@ import (
 
 // witness is one broker's part in a survey.
 type witness struct {
-	id     int32 // negative for a seed that has not said who it is
-	broker *kgo.Broker
+	id      int32 // negative for a seed that has not said who it is
+	broker  *kgo.Broker
+	address string // empty for a seed
 	// silence is why it gave no answer. The rest is then empty.
 	silence error
 	quorum  health.Quorum
@@ -27,12 +28,12 @@ type witness struct {
 	report *health.Report
 }
 
-func newWitness(id int32, broker *kgo.Broker) *witness {
-	return &witness{id: id, broker: broker, quorum: health.Quorum{Leader: health.NoNode}}
+func newWitness(id int32, address string, broker *kgo.Broker) *witness {
+	return &witness{id: id, address: address, broker: broker, quorum: health.Quorum{Leader: health.NoNode}}
 }
 
 // question returns when the broker has answered or ctx has ended.
-func (w *witness) question(ctx context.Context) {
+func (w *witness) question(ctx context.Context, client *kgo.Client) {
 	request := kmsg.NewPtrApiVersionsRequest()
 	request.ClientSoftwareName, request.ClientSoftwareVersion = "klamm", "1"
 	versions, err := request.RequestWith(ctx, w.broker)
@@ -57,19 +58,25 @@ func (w *witness) question(ctx context.Context) {
 		w.id, w.quorum = w.report.NodeID, w.report.Quorum
 	case w.id < 0:
 	case offers(kmsg.DescribeQuorum):
-		w.askQuorum(ctx)
+		w.askQuorum(ctx, client)
 	default:
 		w.askController(ctx)
 	}
 }
 
 // askQuorum has the broker pass a question on to its controller, which it does until it has one.
-func (w *witness) askQuorum(ctx context.Context) {
+// That would hold up all later requests, so it gets a connection of its own.
+func (w *witness) askQuorum(ctx context.Context, client *kgo.Client) {
+	aside, err := kgo.NewClient(append(slices.Clone(client.Opts()), kgo.SeedBrokers(w.address))...)
+	if w.doubt = err; err != nil {
+		return
+	}
+	defer aside.Close()
 	request := kmsg.NewPtrDescribeQuorumRequest()
 	request.Topics = []kmsg.DescribeQuorumRequestTopic{{
 		Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{Partition: 0}},
 	}}
-	reply, err := request.RequestWith(ctx, w.broker)
+	reply, err := request.RequestWith(ctx, aside.SeedBrokers()[0])
 	if err == nil {
 		err = kerr.ErrorForCode(reply.ErrorCode)
 	}

@@ -2,7 +2,9 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -65,7 +67,21 @@ func (n *Node) quorum(ctx context.Context) health.Quorum {
 }
 
 // reportStorage notes what refuses writes, and returns those replicas.
-func (n *Node) reportStorage(*health.Report) []protocol.PartitionID { return nil }
+func (n *Node) reportStorage(report *health.Report) []protocol.PartitionID {
+	for _, refusal := range n.replicas.DirRefusals() {
+		if refusal != nil {
+			report.Refusals = append(report.Refusals, *protocol.Message(refusal))
+		}
+	}
+	image, unwritable := n.image(), n.replicas.Unwritable()
+	report.Unwritable = health.Partitions{}
+	for _, id := range unwritable {
+		if topic := image.TopicByID(id.Topic); topic != nil {
+			report.Unwritable[topic.Name] = append(report.Unwritable[topic.Name], id.Partition)
+		}
+	}
+	return unwritable
+}
 
 // Facts returns the cluster as this node's metadata and its own report show it.
 func (n *Node) Facts(report *health.Report) *health.Cluster {
@@ -97,12 +113,10 @@ func (n *Node) Ready(ctx context.Context) error {
 	if quorum := n.quorum(ctx); quorum.Contact != health.InContact {
 		return fmt.Errorf("%s: node %d cannot reach a controller: %s", health.NoQuorum, n.id, quorum)
 	}
-	var report health.Report
 	if n.isBroker {
-		n.reportStorage(&report)
-	}
-	if len(report.Refusals) > 0 && len(report.Refusals) == len(n.store.DirectoryIDs()) {
-		return fmt.Errorf("%s: broker %d can write nothing: %s", health.StorageRefusing, n.id, report.Refusals[0])
+		if refusals := n.replicas.DirRefusals(); !slices.Contains(refusals, nil) {
+			return fmt.Errorf("%s: broker %d can write nothing: %w", health.StorageRefusing, n.id, errors.Join(refusals...))
+		}
 	}
 	return n.Serving(ctx)
 }

@@ -104,7 +104,7 @@ func Examine(ctx context.Context, client *kgo.Client, options Options) (Report, 
 	e.reportHealth(h)
 	if hidesTheRest(h.Verdict) {
 		e.report.Topics = len(h.Facts.Topics)
-		e.skip("keys, groups, transactions and retention", errors.New("that needs every broker to answer and to be up to date"))
+		e.skip("keys, groups, transactions and retention", errors.New("mend what is critical first"))
 	} else if err := e.examineUse(ctx); err != nil {
 		if len(e.report.Findings) == 0 || errors.Is(err, inspect.ErrNotFound) {
 			return Report{}, err

@@ -132,8 +132,8 @@ func describeBroker(h inspect.Health, b health.Broker) string {
 	return "is up, and holds " + inspect.Plural(b.Replicas, "replica")
 }
 
-// hidesTheRest reports whether the other checks would wait for brokers that do not
-// answer, or judge by what is outdated.
+// hidesTheRest reports whether the other checks would wait in vain for an answer, or
+// judge by what is outdated. They know to pass over a partition that has no leader.
 func hidesTheRest(v health.Verdict) bool {
-	return v.Count(health.NoQuorum)+v.Count(health.BrokerUnreachable)+v.Count(health.BrokerCutOff) > 0
+	return slices.ContainsFunc(v, func(p health.Problem) bool { return p.Severity == health.Critical && p.Condition != health.Offline })
 }

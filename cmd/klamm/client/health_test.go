@@ -89,10 +89,10 @@ func TestDoctorFindsRisksAndRefusals(t *testing.T) {
 	s.ok("topic", "create", "strict", "--partitions", "1", "--replicas", "3", "--setting", "min.insync.replicas=3")
 	require.Empty(t, s.examine("strict"))
 	cluster.Stop(t, 3)
-	s.eventually(func(t *assert.CollectT) {
-		assert.Equal(t, doctor.Critical, s.examine("strict")[doctor.Kind(health.UnderMinISR)].Severity)
-	})
-	require.Contains(t, summary(health.BrokerDown), "node 3")
+	o := s.run("doctor")
+	require.Equal(t, exitFindings, o.status)
+	require.Contains(t, o.out, `CRITICAL  Topic "strict" has 1 partition with too few replicas in sync to take writes`)
+	require.Contains(t, o.out, "1 broker down while holding replicas: node 3")
 	require.Regexp(t, `strict .* refuses writes\n`, s.ok("topic", "list"))
 }
 

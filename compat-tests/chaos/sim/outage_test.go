@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/cryptotest"
 	"testing/synctest"
 	"time"
 
@@ -74,7 +75,8 @@ func fixedTrials() []trial {
 		{"a leader cut from clients", 8, three, "2", cut(nodes[:1], []string{clientHost}), health.BrokerUnreachable, "KlammNodeDown"},
 		{"one isolated that all writes need", 9, three, "3", cut(nodes[:1], nodes), health.BrokerCutOff, "KlammNodeCutOff"},
 		{"two disks full", 10, apart, "2", func(r *run) func() { return inTurn(on(0, (*blow).fillDisk)(r), on(1, (*blow).fillDisk)(r)) },
-			"", "KlammPartitionsUnwritable"},
+			health.StorageRefusing, "KlammPartitionsUnwritable"},
+		{"the only disk full", 12, []role{both}, "1", on(0, (*blow).fillDisk), health.WritesRefused, "KlammPartitionsUnwritable"},
 		{"a disk hangs that all writes need", 11, apart, "3", on(0, (*blow).hangDisk), "", "KlammPartitionsUnwritable"},
 	}
 }
@@ -147,24 +149,30 @@ type watch struct {
 func (trial trial) play(t *testing.T) (w *watch) {
 	s := newScenario(trial.seed)
 	if trial.roles != nil {
-		s.roles = trial.roles
+		s.roles, s.logDirs, s.copies, s.durability = trial.roles, s.logDirs[:1], replicated, onDefaults
 		s.settings = map[string]string{"initial.broker.registration.timeout.ms": "3600000"}
 	}
 	// The default timers are the slower, and so leave an outage unnoticed for longer.
 	maps.DeleteFunc(s.settings, func(name, _ string) bool {
 		return strings.HasPrefix(name, "broker.") || strings.HasPrefix(name, "replica.") || strings.HasPrefix(name, "controller.")
 	})
+	cryptotest.SetGlobalRandom(t, trial.seed)
+	watchdog := startWatchdog(trial.seed)
+	defer watchdog.stop()
 	synctest.Test(t, func(t *testing.T) {
 		rng := newRand(^trial.seed)
 		c := newCluster(s, rng)
-		w = &watch{run: &run{cluster: c, auditor: newAuditor(c), rng: rng, history: history.NewLog()}, t: t, found: map[doctor.Kind]bool{}}
+		r := &run{cluster: c, auditor: newAuditor(c), rng: rng, history: history.NewLog(), watchdog: watchdog}
+		w = &watch{run: r, t: t, found: map[doctor.Kind]bool{}}
 		defer time.Sleep(patience) // the clients' last goroutines end on timers
-		defer c.close()
+		defer func() {
+			c.close()
+			if t.Failed() {
+				t.Log(s, "\n", formatEntries(c.journal.entries, func(e entry) bool { return e.source == "" }))
+			}
+		}()
 		w.follow(trial)
 	})
-	if t.Failed() {
-		t.Log(s, "\n", formatEntries(w.journal.entries, func(e entry) bool { return e.source == "" }))
-	}
 	return w
 }
 
@@ -198,17 +206,34 @@ func (w *watch) follow(trial trial) {
 		}
 	})
 	w.while(asking.Wait)
+	if trial.finding == health.NoQuorum || trial.finding == health.WritesRefused {
+		w.checkReadiness(false)
+	}
 	undo()
 
 	require.True(w.t, w.awaitHealth())
 	w.pass(5*scrapeInterval, nil) // Messages that were held up arrive, and a voter that lost its log is taken back.
 	require.Less(w.t, w.silence(), 2*time.Second, "writes have not resumed")
 	w.healedSecond = w.prometheus.second
+	w.checkReadiness(true)
 	var report doctor.Report
 	w.while(func() { report, err = w.examine() })
 	require.NoError(w.t, err)
 	assert.Empty(w.t, report.Findings, "the healed cluster")
 	assert.Empty(w.t, report.Skipped, "the healed cluster")
+}
+
+// checkReadiness asks each node that runs what /readyz would.
+func (w *watch) checkReadiness(want bool) {
+	for _, m := range w.machines {
+		if n := m.node(); n != nil {
+			ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+			var err error
+			w.while(func() { err = n.Ready(ctx) })
+			cancel()
+			assert.Equal(w.t, want, err == nil, "readiness of node %d: %v", m.id, err)
+		}
+	}
 }
 
 // pass lets time go by under Prometheus's eyes, and calls inOutage at each second of an outage.
@@ -234,9 +259,7 @@ func (w *watch) silence() (longest time.Duration) {
 func (w *watch) newClient(options ...kgo.Opt) *kgo.Client {
 	target := w.target()
 	client, err := kgo.NewClient(slices.Concat(target.ClientOptions, options, []kgo.Opt{kgo.SeedBrokers(target.Addrs...), kgo.DisableClientMetrics()})...)
-	if err != nil {
-		panic(err) // the simulation's own mistake
-	}
+	must(err)
 	return client
 }
 
