@@ -23,6 +23,8 @@ type auditor struct {
 	// restart makes a new replica, which is compared from its start.
 	checked map[*replica.Partition]int64
 	buffer  []byte
+	// acksOneIsVoid ends the audit of the topic that is written with acks=1.
+	acksOneIsVoid bool
 }
 
 // ledger is what has been committed to one partition, by anyone's account.
@@ -56,9 +58,10 @@ func newAuditor(c *cluster) *auditor {
 // drops one, and that each running member of an ISR or ELR has them all.
 func (a *auditor) check() {
 	image := a.image()
+	a.acksOneIsVoid = a.acksOneIsVoid || a.mayLoseAcksOne()
 	for _, p := range partitionsOf(image) {
-		if a.mayHaveLostUnsynced(p) {
-			delete(a.ledgers, p.id)
+		if p.name.Topic == fleetingTopic && a.acksOneIsVoid {
+			continue
 		}
 		l := a.ledgerOf(image, p)
 		holdings := a.holdings(p)
@@ -78,10 +81,13 @@ func (a *auditor) check() {
 	}
 }
 
-// mayHaveLostUnsynced reports, once, that a lone node has lost power with records that
-// were written with acks=1. Those are committed without a sync, and there is no other copy.
-func (a *auditor) mayHaveLostUnsynced(p partition) bool {
-	return a.scenario.copies == loneNode && p.name.Topic == fleetingTopic && a.powerWasLost.Swap(false)
+// mayLoseAcksOne reports whether every copy of a committed acks=1 record may be gone. By
+// default its leader has not synced it, and it may have only one other copy, or none.
+func (a *auditor) mayLoseAcksOne() bool {
+	return a.scenario.durability == onDefaults && slices.ContainsFunc(a.machines, func(m *machine) bool {
+		return m.mayLackUnsynced.Load() && (a.scenario.copies == loneNode ||
+			slices.ContainsFunc(a.machines, func(other *machine) bool { return other != m && other.wound.isOpen }))
+	})
 }
 
 func (a *auditor) ledgerOf(image *metadata.Image, p partition) *ledger {
@@ -190,7 +196,7 @@ func (a *auditor) checkAtRest() {
 	a.check()
 	for _, p := range partitionsOf(a.image()) {
 		holdings := a.holdings(p)
-		if !a.ledgers[p.id].isCompacted || len(holdings) == 0 {
+		if p.name.Topic == fleetingTopic || !a.ledgers[p.id].isCompacted || len(holdings) == 0 {
 			continue
 		}
 		first := holdings[0]

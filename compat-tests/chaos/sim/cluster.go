@@ -34,8 +34,6 @@ type cluster struct {
 	newest     atomic.Pointer[metadata.Image]
 	// keepsBackups is set while a fault that restores one may come.
 	keepsBackups atomic.Bool
-	// powerWasLost is set until the auditor has heard of it.
-	powerWasLost atomic.Bool
 }
 
 func newCluster(s scenario, rng *rand.Rand) *cluster {
@@ -193,6 +191,9 @@ func (c *cluster) tend() {
 		m.backUpIfDue()
 		m.startIfDue()
 		m.restartIfOffline()
+		if m.mayLackUnsynced.Load() && c.scenario.copies != loneNode && c.whyUnwell(m) == "" {
+			m.mayLackUnsynced.Store(false)
+		}
 		if m.wound.isOpen && m.wound.holds == 0 && !m.isTamperedWith() && c.whyUnwell(m) == "" {
 			m.wound.isOpen = false
 			c.journal.add(m.host, "is in sync again")

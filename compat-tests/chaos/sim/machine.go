@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -34,6 +35,8 @@ type machine struct {
 	host    string
 	drive   *drive
 	clock   wallClock
+	// mayLackUnsynced lasts from a loss of power until the node has caught up with others.
+	mayLackUnsynced atomic.Bool
 
 	// The goroutine that runs the schedule owns these.
 	downHolds int // the faults that keep it from starting
@@ -211,7 +214,7 @@ func (m *machine) powerLoss(rng *rand.Rand) aftermath {
 	}
 	return func(disk *vfs.Mem) *vfs.Mem {
 		m.lostPower = true
-		m.cluster.powerWasLost.Store(true)
+		m.mayLackUnsynced.Store(true)
 		return disk.PowerLoss(rng)
 	}
 }
