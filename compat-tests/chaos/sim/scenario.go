@@ -173,7 +173,11 @@ func randomSettings(rng *rand.Rand, durability durability) map[string]string {
 func (s scenario) randomFaults(rng *rand.Rand) []*fault {
 	kinds := slices.DeleteFunc(slices.Clone(faults), func(f *fault) bool { return !f.suits(s) })
 	rng.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
+	mishap := kinds[slices.IndexFunc(kinds, func(f *fault) bool { return f.usesBackups || f == diskAway })]
 	kinds = kinds[:pick(rng, 2, 3, 4, 6, len(kinds))]
+	if rng.IntN(4) == 0 {
+		kinds = append(kinds, mishap) // these often cannot strike
+	}
 	if s.survivesPowerLoss() && rng.IntN(3) == 0 {
 		kinds = append(kinds, powerLossOnAll)
 	}
