@@ -5,7 +5,7 @@ LINTER = bin/golangci-lint-$(LINTER_VERSION)
 # Programs with heavy dependencies have modules of their own.
 MODULES = $(dir $(shell find . -name go.mod -not -path '*/node_modules/*' -not -path './bin/*'))
 PRODUCT = ./cmd/... ./broker/... ./coordinator/... ./protocol/... ./replica/... ./storage/...
-# This tag changes franz-go, and so would have everything compiled twice if it were set for all.
+# This tag gives franz-go locks that a fake clock can wait for. Set for all, it would have everything compiled twice.
 SIMULATION = synctests ./compat-tests/chaos/sim
 
 # Tests run the code as it is shipped.
@@ -17,8 +17,10 @@ build:
 	go build -trimpath -o bin/klamm ./cmd/klamm
 
 # Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
+test: export RAPID_SEED ?= 1
 test:
-	RAPID_SEED=$(or $(RAPID_SEED),1) go test ./...
+	go test -tags synctests ./broker/...
+	go test $$(go list ./... | grep -v /klamm/broker)
 
 vet:
 	@set -e; for module in $(MODULES); do echo "go vet $$module..."; go vet -C $$module -tags containers,release ./...; done

@@ -102,6 +102,11 @@ func (c *cluster) refusalAt(id int32) (reason string) {
 // useEverything writes to each partition of a topic and commits in a dozen groups, all at once.
 func (c *cluster) useEverything(client *kgo.Client, topic string, partitions int32) time.Duration {
 	began, ctx := time.Now(), c.context()
+	// franz-go holds a mutex while it waits for an id, and a second waiter would stop the fake clock.
+	require.Eventually(c.t, func() bool {
+		_, _, err := client.ProducerID(ctx)
+		return err == nil
+	}, clusterPatience, time.Millisecond)
 	var work sync.WaitGroup
 	for partition := range partitions {
 		work.Go(func() {
