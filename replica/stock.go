@@ -127,11 +127,13 @@ func (m *Manager) deleteStrays(image *metadata.Image) {
 			unknown = append(unknown, name)
 			continue
 		case !m.isAssigned(state):
-			m.options.Logger.Info("deleting a replica that is no longer assigned to this broker", zap.Stringer("partition", name))
+			m.options.Logger.Info("deleting a replica that is no longer assigned to this broker",
+				zap.Stringer("partition", name))
 		case m.isBeingAdded(state) && m.options.TopicSettings(image, name.Topic).Log.Compact:
 			// The files may be from an earlier assignment, and tombstones were
 			// not kept for them in between.
-			m.options.Logger.Info("copying a compacted replica afresh, since it is being added to this broker", zap.Stringer("partition", name))
+			m.options.Logger.Info("copying a compacted replica afresh, since it is being added to this broker",
+				zap.Stringer("partition", name))
 		default:
 			continue
 		}

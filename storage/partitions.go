@@ -108,6 +108,9 @@ func (s *Store) newLog(tp protocol.TopicPartition, topicID protocol.UUID, config
 	if best == nil {
 		return nil, s.dirs[0].err()
 	}
+	if err := s.noteUse(best); err != nil {
+		return nil, err
+	}
 	l := newLog(best, tp, topicID)
 	l.config.Store(config)
 	l.loaded.Store(true)
@@ -132,9 +135,6 @@ func (s *Store) prepareFolder(in *logDir) error {
 		if err := d.syncDeletions(); err != nil {
 			return err
 		}
-	}
-	if err := s.noteUse(in); err != nil {
-		return err
 	}
 	return in.format("")
 }

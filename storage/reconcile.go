@@ -22,7 +22,8 @@ func (s *Store) Reconcile(registered []protocol.UUID, isOlderCopy func(dir strin
 	isRegistered := func(d *logDir) bool { return slices.Contains(registered, d.identity.directoryID) }
 	for _, d := range s.dirs {
 		if isRegistered(d) && isOlderCopy(d.given) {
-			s.logger.Warn("a log directory is an older copy of itself, so its replicas are not trusted", zap.String("dir", d.path))
+			s.logger.Warn("a log directory is an older copy of itself, so its replicas are not trusted",
+				zap.String("dir", d.path))
 			if err := d.renewID(); err != nil {
 				return dirError(d, err)
 			}

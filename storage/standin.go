@@ -5,14 +5,13 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/klamm-io/klamm/protocol"
 )
 
 // A directory that appears as another goes missing is a stand-in. It may be a bare mount
 // point, whose files are out of sight once the disk is mounted again. So it is given no
-// sole replica, and until it has any folder the other directories note that it is unused,
+// sole replica, and until it is given any log the other directories note that it is unused,
 // which proves afterwards that nothing went with it. Both notes are empty files. Losing
 // one loses no records, so only the removal of the second is synced.
 const (
@@ -20,13 +19,11 @@ const (
 	unusedPrefix = "klamm.unused." // and a directory id
 )
 
-// standing is what a directory notes about stand-ins.
+// standing is what a directory notes about stand-ins. It is guarded by Store.turn.
 type standing struct {
-	// These two are guarded by Store.turn.
-	isStandIn bool
-	unused    []protocol.UUID // other directories, as of the start
-
-	isNotedUnused atomic.Bool // by another directory
+	isStandIn     bool
+	unused        []protocol.UUID // other directories, as of the start
+	isNotedUnused bool            // by another directory
 }
 
 func (s *standing) read(name string) {
@@ -49,7 +46,8 @@ func (s *Store) reviewStandIns(registered []protocol.UUID) error {
 				if err := d.dropUnusedNote(id); err != nil {
 					return dirError(d, err)
 				}
-				d.standing.unused = slices.DeleteFunc(d.standing.unused, func(other protocol.UUID) bool { return other == id })
+				isDropped := func(other protocol.UUID) bool { return other == id }
+				d.standing.unused = slices.DeleteFunc(d.standing.unused, isDropped)
 			}
 		}
 		if d.isNew && isAnyGone && len(s.dirs) > 1 {
@@ -74,14 +72,14 @@ func (s *Store) noteIfUnused(d *logDir) {
 			_ = writeFile(s.fs, other.join(unusedPrefix+id.String()), nil, false)
 		}
 		if isUnused || slices.Contains(other.standing.unused, id) {
-			d.standing.isNotedUnused.Store(true)
+			d.standing.isNotedUnused = true
 		}
 	}
 }
 
-// noteUse comes before a folder is made in a directory.
+// noteUse comes before a log is placed in a directory, and so before any append holds its lock.
 func (s *Store) noteUse(in *logDir) error {
-	if !in.standing.isNotedUnused.Load() {
+	if !in.standing.isNotedUnused {
 		return nil
 	}
 	for _, d := range s.dirs {
@@ -89,7 +87,7 @@ func (s *Store) noteUse(in *logDir) error {
 			return d.writeFailed(err)
 		}
 	}
-	in.standing.isNotedUnused.Store(false)
+	in.standing.isNotedUnused = false
 	return nil
 }
 

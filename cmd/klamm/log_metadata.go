@@ -108,13 +108,16 @@ func (s *logSelection) rebuildMetadata(output io.Writer, dirs []string, confirme
 }
 
 func printRebuild(output io.Writer, plan *controlplane.Rebuild, voters int) {
-	fmt.Fprintf(output, "metadata: a rebuild goes on from entry %d, which has %s\n", plan.Index, inspect.Plural(plan.Topics, "topic"))
+	fmt.Fprintf(output, "metadata: a rebuild goes on from entry %d, which has %s\n",
+		plan.Index, inspect.Plural(plan.Topics, "topic"))
 	fmt.Fprintln(output, "metadata: later changes to topics, settings, ACLs, users and quotas are lost")
 	for _, name := range slices.Sorted(maps.Keys(plan.Adopted)) {
-		fmt.Fprintf(output, "%s: restored from its folders, with %s\n", name, inspect.Plural(plan.Adopted[name], "partition"))
+		fmt.Fprintf(output, "%s: restored from its folders, with %s\n",
+			name, inspect.Plural(plan.Adopted[name], "partition"))
 	}
 	if len(plan.Adopted) > 0 {
-		fmt.Fprintln(output, "metadata: a restored topic may have had more partitions, and keeps its records until you set its retention")
+		fmt.Fprintln(output, "metadata: a restored topic may have had more partitions, "+
+			"and keeps its records until you set its retention")
 	}
 	for _, name := range plan.Unknown {
 		fmt.Fprintf(output, "%s: not restored; its folders are kept\n", name)

@@ -47,7 +47,8 @@ func takeStock(r Registration, earlier *metadata.Broker) *stock {
 }
 
 func (s *stock) lacking(directories []protocol.UUID) []protocol.UUID {
-	return slices.DeleteFunc(slices.Clone(directories), func(id protocol.UUID) bool { return slices.Contains(s.Directories, id) })
+	isPresent := func(id protocol.UUID) bool { return slices.Contains(s.Directories, id) }
+	return slices.DeleteFunc(slices.Clone(directories), isPresent)
 }
 
 // review takes a replica's standing away if its files are gone, and gives some back if they have returned.
@@ -75,7 +76,8 @@ func (s *stock) hasReturned(e *edit) bool {
 	case len(lost.Directories) == 0:
 		return isStored
 	}
-	return len(s.lacking(lost.Directories)) == 0 || isStored && (directory.IsZero() || slices.Contains(lost.Directories, directory))
+	return len(s.lacking(lost.Directories)) == 0 ||
+		isStored && (directory.IsZero() || slices.Contains(lost.Directories, directory))
 }
 
 // lose drops a replica whose files are gone, with one of the directories or, for none, by themselves.

@@ -112,7 +112,8 @@ func (r *Rebuild) adopt(t storedTopic) (err error) {
 		// Its settings are lost, so none of the defaults may delete its records.
 		records = append(records, &metadata.TopicRecord{Name: t.name, ID: t.id})
 		for _, name := range []string{"retention.ms", "retention.bytes"} {
-			records = append(records, &metadata.ConfigRecord{Resource: metadata.TopicResource(t.name), Name: name, Value: new("-1")})
+			resource := metadata.TopicResource(t.name)
+			records = append(records, &metadata.ConfigRecord{Resource: resource, Name: name, Value: new("-1")})
 		}
 	}
 	for index := first; index < t.partitions; index++ {
