@@ -37,8 +37,9 @@ func (r ListOffsetRequest) MayBeStale(answer storage.TimedOffset) bool {
 	return r.Timestamp == latestOffset || r.Timestamp == maxTimestampOffset || r.Timestamp >= 0 && answer == noOffset
 }
 
-// Offsets returns the bounds of the replica's log, whatever its role.
-func (p *Partition) Offsets() storage.Offsets { return p.log.Offsets() }
+// Offsets returns the bounds of the replica's log, whatever its role. What follows a
+// gap from a repair does not count, unless the replica has come to lead with it.
+func (p *Partition) Offsets() storage.Offsets { return p.log.UnbrokenOffsets() }
 
 // ListOffset finds an offset by time, or one of the log's edges.
 func (p *Partition) ListOffset(request ListOffsetRequest) (storage.TimedOffset, error) {

@@ -149,6 +149,9 @@ func (p *Partition) planRead(request *ReadRequest) (readPlan, error) {
 
 func (p *Partition) planConsumerReadLocked(request *ReadRequest, plan *readPlan) (err error) {
 	result := &plan.result
+	if p.leading == nil && request.ReplicaID != DebuggingConsumer && p.log.UnbrokenOffsets().End < result.Offsets.End {
+		return p.notLeaderLocked() // a repair has left a gap, where the leader has records
+	}
 	if p.manager.options.RackAwareFetch && request.Rack != "" && p.leading != nil && !request.LeaderOnly {
 		result.PreferredReplica = p.leading.nearest(request.Rack, request.Offset, p.manager.image.Load())
 		if result.PreferredReplica != unknown {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/storage"
@@ -51,4 +53,24 @@ func TestAReplicaRepairedWithAGapDoesNotLeadWithIt(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAFollowerRepairedWithAGapServesNoConsumer(t *testing.T) {
+	withRoles(t, []string{"broker", "broker", "broker", "controller"}, nil, func(t *testing.T, c *cluster) {
+		c.createTopic(orders, ledBy(1))
+		c.produce(orders, "a", "b", "c")
+		c.stop(1)
+		c.repairWithGap(1)
+		c.network.Cut(hostOf(1), hostOf(c.state(orders).Leader))
+		c.start(1)
+
+		partition := kmsg.NewFetchRequestTopicPartition()
+		partition.PartitionMaxBytes = 1 << 20
+		request := kmsg.NewPtrFetchRequest()
+		request.Version = 12
+		request.Topics = []kmsg.FetchRequestTopic{{Topic: orders, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+		answer := ask[*kmsg.FetchResponse](c, 1, request).Topics[0].Partitions[0]
+		require.Empty(t, answer.RecordBatches)
+		require.Equal(t, kerr.NotLeaderForPartition.Code, answer.ErrorCode)
+	})
 }
