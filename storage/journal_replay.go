@@ -244,23 +244,39 @@ func restoreSegment(dir *folder, exists bool, writes []journalEntry, doubtful in
 	}
 	defer f.invalidate()
 	return f.with(func(handle vfs.File) error {
-		var buffer []byte
 		for i, w := range writes {
-			buffer = slices.Grow(buffer[:0], len(w.data))[:len(w.data)]
-			n, err := handle.ReadAt(buffer, w.at.position)
-			if err != nil && !errors.Is(err, io.EOF) {
-				return err
-			}
-			// After the death of the process alone, every byte is there.
-			if bytes.Equal(buffer[:n], w.data) || i < doubtful && contradicts(buffer[:n], w.data) {
-				continue
-			}
-			if _, err := handle.WriteAt(w.data, w.at.position); err != nil {
+			if err := restoreBytes(handle, w, i < doubtful); err != nil {
 				return err
 			}
 		}
 		return handle.Sync()
 	})
+}
+
+// restoreBytes also writes bytes that seem to be there. After a failed fsync the page cache can
+// hold what the disk lacks, and no later fsync writes it unless it is written again.
+func restoreBytes(handle vfs.File, w journalEntry, isDoubtful bool) error {
+	stored := func() ([]byte, error) {
+		buffer := make([]byte, len(w.data))
+		n, err := handle.ReadAt(buffer, w.at.position)
+		if errors.Is(err, io.EOF) {
+			err = nil
+		}
+		return buffer[:n], err
+	}
+	if isDoubtful {
+		if data, err := stored(); err != nil || contradicts(data, w.data) {
+			return err
+		}
+	}
+	_, err := handle.WriteAt(w.data, w.at.position)
+	if vfs.IsNoSpace(err) {
+		// Some file systems need room to overwrite, and only a node that runs can make it.
+		if data, readErr := stored(); readErr == nil && bytes.Equal(data, w.data) {
+			return nil
+		}
+	}
+	return err
 }
 
 // contradicts reports whether stored bytes are other than wanted ones with some left unwritten.
