@@ -147,7 +147,7 @@ func (l *Log) locate(s *segment, plan *readPlan) (err error) {
 	if err != nil || plan.size() <= 0 {
 		return err
 	}
-	return l.verify(s, plan.from, plan.to)
+	return l.verify(s, plan)
 }
 
 // errMoved means that views taken under the lock no longer describe the files.

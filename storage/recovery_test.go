@@ -149,10 +149,10 @@ func TestBytesThatChangeWhileTheLogIsOpenAreNotServed(t *testing.T) {
 		for _, batch := range []int{2, 99} { // the last is found without the file
 			inBubble(t, func(f *fixture) {
 				f.putMany(100)
-				time.Sleep(trustMs * time.Millisecond)
+				time.Sleep(briefTrustMs * time.Millisecond)
 				require.Len(f, f.contents(ToEnd), 100)
 				f.edit(segmentPath(0), flip(batch*putBytes+at))
-				time.Sleep(trustMs * time.Millisecond)
+				time.Sleep(briefTrustMs * time.Millisecond)
 				_, err := f.Read(int64(batch), ReadOptions{MaxBytes: 1000})
 				require.ErrorContains(f, err, fmt.Sprintf("is damaged at byte %d", batch*putBytes))
 				require.Error(f, f.Err())

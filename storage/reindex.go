@@ -113,6 +113,6 @@ func (s *segment) reindexed(state *producerState, config *Config) (segment, erro
 		}
 		state.settle(rebuilt.End)
 	}
-	rebuilt.written = s.written
+	rebuilt.trust = s.trust
 	return rebuilt, scan.err
 }

@@ -22,8 +22,7 @@ type segment struct {
 
 	createdMs int64
 	jitterMs  int64
-	// written and checked are the bytes that a read need not verify.
-	written, checked trustedBytes
+	trust     trust
 }
 
 // segmentSummary is what a scan of the segment would tell. The manifest stores
@@ -85,7 +84,7 @@ func (s *segment) note(header record.Batch, indexIntervalBytes int64) {
 	if followsGap && s.Gaps == noGaps {
 		s.Gaps = indexedGaps
 	}
-	s.written.add(position, s.Size, nowMs())
+	s.trust.add(&s.trust.written, trustedBytes{position, s.Size, nowMs()})
 }
 
 // extend is the part of note that leaves the indexes alone.
@@ -243,6 +242,6 @@ func (s *segment) prefix(size int64) (segment, error) {
 			return kept, err
 		}
 	}
-	kept.written, kept.checked = trustedBytes{}, trustedBytes{}
+	kept.trust = trust{}
 	return kept, nil
 }

@@ -7,34 +7,74 @@ import "slices"
 // replica offline in place of being served. A batch's checksum leaves out its
 // offset and leader epoch: the index and the epoch history vouch for those.
 
-// trustMs is how long bytes count as sound after they were written or verified.
-// It spares the readers that keep up, and lets those that read together share one
-// check, while the bytes are still the ones in the page cache.
-const trustMs = 1000
+// Verifying costs as much as sending, so bytes count as sound for a while after they
+// were written or verified.
+const (
+	// briefTrustMs is for a follower, which would make a wrong offset or epoch permanent.
+	// It spares those that keep up, and lets those that read together share one check.
+	briefTrustMs = 1000
+	// lastingTrustMs is for consumers. However many read a range, it is verified once in this time.
+	lastingTrustMs = 10 * 60 * 1000
+)
 
 // trustedBytes is a run of a segment's bytes that was sound at sinceMs or later.
 type trustedBytes struct{ from, to, sinceMs int64 }
 
-func (t *trustedBytes) isCurrent(nowMs int64) bool {
-	return t.sinceMs <= nowMs && nowMs < t.sinceMs+trustMs
+func (t *trustedBytes) isYounger(ageMs, nowMs int64) bool {
+	return t.sinceMs <= nowMs && nowMs < t.sinceMs+ageMs
 }
 
-func (t *trustedBytes) covers(from, to, nowMs int64) bool {
-	return t.isCurrent(nowMs) && t.from <= from && to <= t.to
+func (t *trustedBytes) covers(read trustedBytes, ageMs int64) bool {
+	return t.isYounger(ageMs, read.sinceMs) && t.from <= read.from && read.to <= t.to
 }
 
-func (t *trustedBytes) add(from, to, nowMs int64) {
-	if t.isCurrent(nowMs) && from <= t.to && t.from <= to {
-		t.from, t.to = min(t.from, from), max(t.to, to)
-	} else {
-		*t = trustedBytes{from, to, nowMs}
+// absorb extends the run, if it touches the new one and is young enough. It keeps its own age.
+func (t *trustedBytes) absorb(run trustedBytes, ageMs int64) bool {
+	if !t.isYounger(ageMs, run.sinceMs) || run.from > t.to || t.from > run.to {
+		return false
 	}
+	t.from, t.to = min(t.from, run.from), max(t.to, run.to)
+	return true
 }
 
-// verify checks the batches from one up to another. It needs l.mu, and releases it to read.
-func (l *Log) verify(s *segment, from, to span) error {
-	now := nowMs()
-	if s.written.covers(from.start(), to.start(), now) || s.checked.covers(from.start(), to.start(), now) {
+// trust is the bytes of a segment that a read need not verify.
+type trust struct {
+	written, checked trustedBytes
+	// lasting has several runs, so that the writer and readers in other places keep theirs.
+	lasting [4]trustedBytes
+}
+
+func (t *trust) covers(read trustedBytes, isolation Isolation) bool {
+	if t.written.covers(read, briefTrustMs) || t.checked.covers(read, briefTrustMs) {
+		return true
+	}
+	isCovering := func(run trustedBytes) bool { return run.covers(read, lastingTrustMs) }
+	return isolation != ToEnd && slices.ContainsFunc(t.lasting[:], isCovering)
+}
+
+// add records a run in brief, which is written or checked, and among the lasting ones.
+func (t *trust) add(brief *trustedBytes, run trustedBytes) {
+	if !brief.absorb(run, briefTrustMs) {
+		*brief = run
+	}
+	oldest := &t.lasting[0]
+	for i := range t.lasting {
+		// New bytes would expire too soon in an old run.
+		if t.lasting[i].absorb(run, lastingTrustMs/2) {
+			return
+		}
+		if t.lasting[i].sinceMs < oldest.sinceMs {
+			oldest = &t.lasting[i]
+		}
+	}
+	*oldest = run
+}
+
+// verify checks the batches that a plan has chosen. It needs l.mu, and releases it to read.
+func (l *Log) verify(s *segment, plan *readPlan) error {
+	from, to := plan.from, plan.to
+	run := trustedBytes{from.start(), to.start(), nowMs()}
+	if s.trust.covers(run, plan.options.Isolation) {
 		return nil
 	}
 	view, history := *s, l.epochs.between(from.base, to.base)
@@ -45,7 +85,7 @@ func (l *Log) verify(s *segment, from, to span) error {
 		return scan.skipToLimit()
 	})
 	if err == nil {
-		s.checked.add(from.start(), to.start(), now)
+		s.trust.add(&s.trust.checked, run)
 	}
 	return err
 }
