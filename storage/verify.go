@@ -38,7 +38,7 @@ type Report struct {
 type Loss struct{ From, To int64 }
 
 // OpenOffline locks the directories. If a crash has left a journal, it completes the segments
-// from that, as a start would. It changes nothing else.
+// from that, as a start would. It changes nothing else, and through vfs.Overlay not even that.
 func OpenOffline(fsys vfs.FS, dirs []string) (*Offline, error) {
 	s := newStore(Options{FS: fsys, Dirs: dirs})
 	for _, path := range dirs {

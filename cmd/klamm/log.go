@@ -27,6 +27,15 @@ func newLogCommand() *cobra.Command {
 type logSelection struct {
 	partitions  []string
 	metadataDir string
+	// mayWrite is false for a command that only looks. A crash's journal is then replayed in memory.
+	mayWrite bool
+}
+
+func (s *logSelection) open(dirs []string) (*storage.Offline, error) {
+	if s.mayWrite {
+		return storage.OpenOffline(vfs.OS(), dirs)
+	}
+	return storage.OpenOffline(vfs.Overlay(vfs.OS()), dirs)
 }
 
 func (s *logSelection) define(command *cobra.Command) {
@@ -42,7 +51,7 @@ func (s *logSelection) define(command *cobra.Command) {
 
 // each verifies the partitions one at a time, with the directories locked.
 func (s *logSelection) each(dirs []string, visit func(*storage.Offline, *storage.Report) error) error {
-	offline, err := storage.OpenOffline(vfs.OS(), dirs)
+	offline, err := s.open(dirs)
 	if err != nil {
 		return err
 	}
@@ -76,8 +85,8 @@ func newLogVerifyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "verify DIR...",
 		Short: "Read every batch and index, and report damage",
-		Long: "Read the metadata log and every batch and index in a stopped node's data directories, after\n" +
-			"completing the segments from the journal that a crash has left. Nothing else is changed.\n" +
+		Long: "Read the metadata log and every batch and index in a stopped node's data directories,\n" +
+			"with the records in the journal that a crash has left. Nothing is changed.\n" +
 			"The exit status is 1 if the metadata or a partition is damaged.",
 		Example: "  klamm log verify klamm-data\n  klamm log verify /disk1/klamm /disk2/klamm --partition orders-3",
 		RunE: func(cmd *cobra.Command, dirs []string) error {

@@ -35,9 +35,15 @@ func crashWithJournal(t *testing.T) (dir string) {
 }
 
 func TestLogVerifyCountsRecordsInTheJournal(t *testing.T) {
-	output, err := runLogCommand("verify", crashWithJournal(t))
+	dir := crashWithJournal(t)
+	output, err := runLogCommand("verify", dir)
 	require.NoError(t, err)
 	require.Contains(t, output, "Partitions: 1, damaged: 0. Intact records: 3, in 210 bytes.\n")
+
+	_, err = runLogCommand("repair", dir)
+	require.NoError(t, err)
+	require.NoDirExists(t, filepath.Join(dir, "orders-0"), "neither command changes anything")
+	require.FileExists(t, filepath.Join(dir, "klamm.journal.0"))
 }
 
 func TestLogRepairRestoresWhatADamagedJournalHasIntact(t *testing.T) {

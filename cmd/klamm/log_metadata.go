@@ -20,7 +20,7 @@ var errNotConfirmed = errors.New("nothing was changed; add --yes to repair")
 
 // withMetadata reads the metadata log, with the directories locked.
 func (s *logSelection) withMetadata(dirs []string, use func(*storage.Offline, *quorum.Stored) error) error {
-	offline, err := storage.OpenOffline(vfs.OS(), dirs)
+	offline, err := s.open(dirs)
 	if err != nil {
 		return err
 	}

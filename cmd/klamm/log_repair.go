@@ -28,7 +28,7 @@ func newLogRepairCommand() *cobra.Command {
 			if truncate {
 				mode = storage.TruncateAtDamage
 			}
-			if confirmed {
+			if selection.mayWrite = confirmed; confirmed {
 				if err := repairJournals(output, dirs); err != nil {
 					return err
 				}
