@@ -56,7 +56,7 @@ func (f *logFile) load(isUsable func() (bool, error)) (state logState, found boo
 	if err != nil {
 		return state, false, err
 	}
-	f.reached = state.markAt(end.position)
+	f.reached = state.markAt(end.synced())
 	if ok, err := isUsable(); !ok {
 		return state, false, err
 	}

@@ -52,6 +52,14 @@ type logEnd struct {
 	isClean  bool // sealed, and followed by nothing but zeros
 }
 
+// synced leaves out the last seal, which no sync has covered.
+func (e logEnd) synced() int64 {
+	if e.isClean {
+		return e.position - recordHeaderBytes
+	}
+	return e.position
+}
+
 // markAt returns the mark of a file that holds s, and ends at position.
 func (s *logState) markAt(position int64) mark {
 	index := s.snapshot.GetMetadata().GetIndex()

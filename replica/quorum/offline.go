@@ -47,8 +47,8 @@ func Locate(fsys vfs.FS, dirs []string) string {
 	if len(found) > 1 {
 		for _, f := range found {
 			// One that cannot be read is found out by the Witness, if it was the newest.
-			if state, end, _ := readLog(fsys, f.path()); newest.isBehind(state.markAt(end.position)) {
-				best, newest = f.dir, state.markAt(end.position)
+			if state, end, _ := readLog(fsys, f.path()); newest.isBehind(state.markAt(end.synced())) {
+				best, newest = f.dir, state.markAt(end.synced())
 			}
 		}
 	}
@@ -91,7 +91,7 @@ func Inspect(fsys vfs.FS, dirs []string) (*Stored, error) {
 	s.Path = s.file.path()
 	state, end, err := readLog(fsys, s.Path)
 	s.state, s.Exists = state, !errors.Is(err, fs.ErrNotExist)
-	own, seen := state.markAt(end.position), witness.newest()
+	own, seen := state.markAt(end.synced()), witness.newest()
 	switch {
 	case errors.Is(err, ErrDamaged):
 		s.Problem = err

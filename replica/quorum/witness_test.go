@@ -41,6 +41,24 @@ func TestEveryCutThatLosesAnythingIsNoticed(t *testing.T) {
 	}
 }
 
+// Peers are told the loaded mark before anything is synced again, and remember it.
+func TestLoadedMarkSurvivesALossOfPower(t *testing.T) {
+	disk := vfs.NewMem()
+	s, err := openWitnessed(t, disk)
+	require.NoError(t, err)
+	require.NoError(t, s.install(newSnapshot(1, 1, testMembers, testSnapshotData(1))))
+	require.NoError(t, appendText(s, "entry"))
+	synced := s.file.reached
+	require.NoError(t, s.close())
+
+	restarted, err := openWitnessed(t, disk)
+	require.NoError(t, err)
+	afterPowerLoss, err := openWitnessed(t, disk.PowerLoss(nil))
+	require.NoError(t, err)
+	require.False(t, afterPowerLoss.file.reached.isBehind(restarted.file.reached))
+	require.Equal(t, synced, restarted.file.reached)
+}
+
 func TestFirstSignatureAndMarksNeedNoSync(t *testing.T) {
 	disk, syncs := vfs.NewMem(), 0
 	counted := vfs.WithFaults(disk, func(op vfs.Op) error {
