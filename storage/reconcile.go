@@ -13,15 +13,15 @@ import (
 // Reconcile compares the directories with those that the cluster last knew this node
 // to have. It comes before any log is opened, and may be repeated.
 //
-// A registered directory for which isOlderCopy holds gets a new id, since it is not the
+// A directory for which isOlderCopy holds gets a new id, since it is not the
 // one that the cluster knows. Of two folders of one partition, the one in a registered
 // directory counts, and the other, whose disk was away meanwhile, is set aside.
-func (s *Store) Reconcile(registered []protocol.UUID, isOlderCopy func(dir string) bool) error {
+func (s *Store) Reconcile(registered []protocol.UUID, isOlderCopy func(dir string, id protocol.UUID) bool) error {
 	s.turn.take()
 	defer s.turn.give()
 	isRegistered := func(d *logDir) bool { return slices.Contains(registered, d.identity.directoryID) }
 	for _, d := range s.dirs {
-		if isRegistered(d) && isOlderCopy(d.given) {
+		if isOlderCopy(d.given, d.identity.directoryID) {
 			s.logger.Warn("a log directory is an older copy of itself, so its replicas are not trusted",
 				zap.String("dir", d.path))
 			if err := d.renewID(); err != nil {

@@ -258,6 +258,28 @@ func TestOlderCopyOfADataDirectoryIsNotTrusted(t *testing.T) {
 	})
 }
 
+func TestOlderCopyIsNotTakenForAReturningDisk(t *testing.T) {
+	eachStop(t, oneNode, twoDirs, func(_ *testing.T, c *cluster, stop func(int32)) {
+		c.fillTwoDirs()
+		stop(1)
+		c.copyTree(1, "b", "copy")
+		c.start(1)
+		c.produce("in-b", "2")
+		stop(1)
+		c.move(1, "b", "unmounted")
+		c.start(1)
+		c.requireLost("in-b")
+		stop(1)
+		c.move(1, "copy", "b")
+		c.start(1)
+		c.requireLost("in-b")
+		stop(1)
+		c.move(1, "unmounted", "b")
+		c.start(1)
+		c.requireValues("in-b", "1", "2")
+	})
+}
+
 func TestMissingFolder(t *testing.T) {
 	withCluster(t, nil, func(t *testing.T, c *cluster) {
 		replicas := map[string][]int32{"returns": {1}, "gone": {1}, orders: ledBy(1), "again": ledBy(1), "later": ledBy(1)}

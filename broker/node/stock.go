@@ -29,7 +29,15 @@ func (n *Node) takeStock(image *metadata.Image, r *controller.Registration) erro
 	}
 	// The first release signs no directory, but its clean stop proves as much.
 	mayBeOlder := earlier.Incarnation != protocol.UUID{} && earlier.Epoch != r.CleanShutdownEpoch
-	isOlderCopy := func(dir string) bool { return mayBeOlder && n.witness.Missed(dir, earlier.Incarnation) }
+	isOlderCopy := func(dir string, id protocol.UUID) bool {
+		if slices.Contains(earlier.Directories, id) {
+			return mayBeOlder && n.witness.Missed(dir, earlier.Incarnation)
+		}
+		// A witness keeps only the latest processes, so any of those who lost it will do.
+		users := lastUsers(image, n.id, id)
+		hasUsed := func(user protocol.UUID) bool { return !n.witness.Missed(dir, user) }
+		return len(users) > 0 && !slices.ContainsFunc(users, hasUsed)
+	}
 	if err := n.store.Reconcile(earlier.Directories, isOlderCopy); err != nil {
 		return err
 	}
@@ -40,4 +48,18 @@ func (n *Node) takeStock(image *metadata.Image, r *controller.Registration) erro
 		n.witness.Sign(r.Incarnation, earlier.Incarnation)
 	}
 	return n.replicas.TakeStock(image, r)
+}
+
+// lastUsers returns the processes that had a directory just before partitions began to wait for it.
+func lastUsers(image *metadata.Image, nodeID int32, directory protocol.UUID) (incarnations []protocol.UUID) {
+	for topic := range image.Topics() {
+		for _, state := range topic.Partitions {
+			lost := state.LostOn(nodeID)
+			isAwaited := lost != nil && slices.Contains(lost.Directories, directory)
+			if isAwaited && !slices.Contains(incarnations, lost.Incarnation) {
+				incarnations = append(incarnations, lost.Incarnation)
+			}
+		}
+	}
+	return incarnations
 }

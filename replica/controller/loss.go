@@ -25,16 +25,17 @@ type Copy struct {
 // stock compares what a registering broker has with what its predecessor had.
 type stock struct {
 	Registration
-	earlier []protocol.UUID // the predecessor's directories
-	gone    []protocol.UUID // those that it lacks
-	copies  map[protocol.PartitionID]protocol.UUID
-	missing map[protocol.PartitionID]bool
+	predecessor protocol.UUID   // its incarnation
+	earlier     []protocol.UUID // the predecessor's directories
+	gone        []protocol.UUID // those that it lacks
+	copies      map[protocol.PartitionID]protocol.UUID
+	missing     map[protocol.PartitionID]bool
 }
 
 func takeStock(r Registration, earlier *metadata.Broker) *stock {
 	s := &stock{Registration: r, copies: map[protocol.PartitionID]protocol.UUID{}, missing: map[protocol.PartitionID]bool{}}
 	if earlier != nil {
-		s.earlier = earlier.Directories
+		s.predecessor, s.earlier = earlier.Incarnation, earlier.Directories
 	}
 	s.gone = s.lacking(s.earlier)
 	for _, c := range r.Copies {
@@ -57,12 +58,12 @@ func (s *stock) review(e *edit) {
 	isWhereItWas := isStored && (directory.IsZero() || slices.Contains(s.earlier, directory))
 	switch {
 	case s.missing[e.id]:
-		e.lose(s.NodeID, nil)
+		e.lose(metadata.LostCopy{Broker: s.NodeID})
 	case s.hasReturned(e):
 		e.Lost = e.lostElsewhere(s.NodeID)
 		e.LastKnownELR = union(e.LastKnownELR, []int32{s.NodeID})
 	case len(s.gone) > 0 && !isWhereItWas && e.IsTrusted(s.NodeID):
-		e.lose(s.NodeID, s.gone)
+		e.lose(metadata.LostCopy{Broker: s.NodeID, Directories: s.gone, Incarnation: s.predecessor})
 	}
 }
 
@@ -81,7 +82,8 @@ func (s *stock) hasReturned(e *edit) bool {
 }
 
 // lose drops a replica whose files are gone, with one of the directories or, for none, by themselves.
-func (e *edit) lose(brokerID int32, directories []protocol.UUID) {
+func (e *edit) lose(lost metadata.LostCopy) {
+	brokerID := lost.Broker
 	wasTrusted := e.IsTrusted(brokerID)
 	if !wasTrusted && e.LostOn(brokerID) == nil {
 		return
@@ -92,7 +94,7 @@ func (e *edit) lose(brokerID int32, directories []protocol.UUID) {
 		e.d.lostCopies.add(e.topic.Name, e.id.Partition)
 	}
 	if e.d.image.Level() >= metadata.Level2 {
-		e.Lost = append(e.lostElsewhere(brokerID), metadata.LostCopy{Broker: brokerID, Directories: directories})
+		e.Lost = append(e.lostElsewhere(brokerID), lost)
 	}
 }
 

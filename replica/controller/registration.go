@@ -109,7 +109,7 @@ func (d *decision) unregisterBroker(req *kmsg.UnregisterBrokerRequest) *kmsg.Unr
 	d.editHosted(req.BrokerID, func(e *edit) {
 		// The next process with this id has no registration to be compared with.
 		if e.distrust(broker.ID); e.IsTrusted(broker.ID) && d.image.Level() >= metadata.Level2 && len(broker.Directories) > 0 {
-			e.lose(broker.ID, broker.Directories)
+			e.lose(metadata.LostCopy{Broker: broker.ID, Directories: broker.Directories, Incarnation: broker.Incarnation})
 		}
 	})
 	return resp

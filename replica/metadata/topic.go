@@ -58,10 +58,12 @@ type LostCopy struct {
 	// Directories went missing, and one of them had the files. It is empty if
 	// just the partition's folder did.
 	Directories []protocol.UUID
+	// Incarnation last had the Directories. One that it never used is an older copy.
+	Incarnation protocol.UUID
 }
 
 func (c LostCopy) equal(other LostCopy) bool {
-	return c.Broker == other.Broker && slices.Equal(c.Directories, other.Directories)
+	return c.Broker == other.Broker && c.Incarnation == other.Incarnation && slices.Equal(c.Directories, other.Directories)
 }
 
 // LostOn returns a broker's entry in Lost, or nil.
@@ -164,6 +166,7 @@ func (r *PartitionRecord) fields(c *codec) {
 		list(c, &p.Lost, func(c *codec, lost *LostCopy) {
 			integer(c, &lost.Broker)
 			list(c, &lost.Directories, uuid)
+			uuid(c, &lost.Incarnation)
 		})
 	}
 }
