@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/klamm-io/klamm/protocol"
 )
@@ -21,9 +22,10 @@ const (
 
 // standing is what a directory notes about stand-ins. It is guarded by Store.turn.
 type standing struct {
-	isStandIn     bool
-	unused        []protocol.UUID // other directories, as of the start
-	isNotedUnused bool            // by another directory
+	isStandIn bool
+	unused    []protocol.UUID // other directories, as of the start
+	// isNotedUnused, by another directory, is also cleared by appends, which lack the turn.
+	isNotedUnused atomic.Bool
 }
 
 func (s *standing) read(name string) {
@@ -72,14 +74,14 @@ func (s *Store) noteIfUnused(d *logDir) {
 			_ = writeFile(s.fs, other.join(unusedPrefix+id.String()), nil, false)
 		}
 		if isUnused || slices.Contains(other.standing.unused, id) {
-			d.standing.isNotedUnused = true
+			d.standing.isNotedUnused.Store(true)
 		}
 	}
 }
 
-// noteUse comes before a log is placed in a directory, and so before any append holds its lock.
+// noteUse comes before a folder is made in a directory. Appends that race here each drop the notes.
 func (s *Store) noteUse(in *logDir) error {
-	if !in.standing.isNotedUnused {
+	if !in.standing.isNotedUnused.Load() {
 		return nil
 	}
 	for _, d := range s.dirs {
@@ -87,7 +89,7 @@ func (s *Store) noteUse(in *logDir) error {
 			return d.writeFailed(err)
 		}
 	}
-	in.standing.isNotedUnused = false
+	in.standing.isNotedUnused.Store(false)
 	return nil
 }
 
