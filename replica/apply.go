@@ -57,6 +57,9 @@ func (m *Manager) Apply(change metadata.Change) {
 		m.removeUnassigned(change, id, removals)
 		transitions = m.planTopic(transitions, change, id)
 	}
+	if isFirst {
+		m.preload(transitions)
+	}
 	for _, t := range transitions {
 		if t.isNew {
 			m.open(t.partition, t.topic)
@@ -153,6 +156,15 @@ func (m *Manager) resolveSettings(image *metadata.Image, topic string) *topicSet
 		leaderThrottled:   parseThrottled(settings.LeaderThrottled, m.options.NodeID),
 		followerThrottled: parseThrottled(settings.FollowerThrottled, m.options.NodeID),
 	}
+}
+
+// preload spares a start the recovery of its logs one by one.
+func (m *Manager) preload(transitions []transition) {
+	wanted := make([]storage.Wanted, len(transitions))
+	for i, t := range transitions {
+		wanted[i] = storage.Wanted{Partition: t.partition.name, TopicID: t.partition.id.Topic, Config: t.topic.settings.log}
+	}
+	m.options.Store.Preload(wanted)
 }
 
 // open recovers a replica's log and makes the replica known.

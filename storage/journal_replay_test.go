@@ -41,7 +41,6 @@ func TestAKilledNodeStartsOnAFullDisk(t *testing.T) {
 	assert.Equal(t, []string{"0:a=1"}, f.contents(ToEnd))
 }
 
-// Logs are opened one at a time, so their syncs belong in the replay, which runs many at once.
 func TestALogThatTheJournalRestoredOpensWithoutASync(t *testing.T) {
 	f := newFixture(t, syncing)
 	for _, f.Log = range f.partitions(20) {
