@@ -136,6 +136,7 @@ func TestSlowDisksCauseNoElectionAndNoFencing(t *testing.T) {
 			return nil
 		})
 		term := c.node(1).describe().LeaderEpoch
+		synctest.Wait() // or the last entry may meet a slow disk on the leader alone
 		isSlow.Store(true)
 		c.node(1).create("orders", 3, 3)
 		c.node(2).create("payments", 3, 3)
