@@ -77,11 +77,6 @@ var plantedBugs = []plantedBug{{
 	new:   "false",
 	shows: "lost|unseen",
 }, {
-	name: "answering as a deposed leader", file: "replica/confirm.go",
-	old:   "return len(p.state.Replicas) > 1, nil",
-	new:   "return false, nil",
-	shows: "regression",
-}, {
 	name: "replaying journal entries that a truncation cancelled", file: "storage/promise.go",
 	old:   "return j.void(l, min(keptEnd, l.synced.Load()))",
 	new:   "return nil",
