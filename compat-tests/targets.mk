@@ -6,11 +6,11 @@ conformance_flags = -count=1 -timeout 20m -run 'TestConformance/$(RUN)' -table -
 
 # Grades the cluster at BOOTSTRAP=host:port, or an embedded Klamm without it.
 conformance:
-	@cd compat-tests && go test $(conformance_flags) $(if $(BOOTSTRAP),-bootstrap $(BOOTSTRAP))
+	@cd compat-tests/conformance && go test $(conformance_flags) $(if $(BOOTSTRAP),-bootstrap $(BOOTSTRAP))
 
 # Runs the same cases on Apache Kafka. One that fails there is a wrong case.
 conformance-kafka: reference
-	@cd compat-tests && go test $(conformance_flags) -kafka
+	@cd compat-tests/conformance && go test $(conformance_flags) -kafka
 
 # Compares Klamm's replies with Kafka's: every wire case, and a short slice of the random sequences.
 differential: reference

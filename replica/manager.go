@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/protocol"
-	"github.com/klamm-io/klamm/replica/controller"
+	"github.com/klamm-io/klamm/replica/control/controller"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 

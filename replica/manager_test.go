@@ -14,7 +14,7 @@ import (
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
-	"github.com/klamm-io/klamm/replica/controller"
+	"github.com/klamm-io/klamm/replica/control/controller"
 	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage/vfs"
 )

@@ -6,7 +6,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
-	"github.com/klamm-io/klamm/replica/controller"
+	"github.com/klamm-io/klamm/replica/control/controller"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 

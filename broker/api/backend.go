@@ -18,13 +18,13 @@ import (
 	"github.com/klamm-io/klamm/broker/health"
 	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/broker/server"
+	"github.com/klamm-io/klamm/coordinator/delivery"
 	"github.com/klamm-io/klamm/coordinator/group"
 	"github.com/klamm-io/klamm/coordinator/share"
-	"github.com/klamm-io/klamm/coordinator/share/sharestate"
 	"github.com/klamm-io/klamm/coordinator/txn"
 	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/replica"
-	"github.com/klamm-io/klamm/replica/controller"
+	"github.com/klamm-io/klamm/replica/control/controller"
 	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage"
 )
@@ -89,6 +89,6 @@ type Backend struct {
 	Fetches      *fetch.Service
 	Groups       *group.Service
 	Transactions *txn.Service
-	Shares       *share.Service
-	ShareStates  *sharestate.Service
+	Shares       *delivery.Service
+	ShareStates  *share.Service
 }

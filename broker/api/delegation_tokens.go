@@ -9,7 +9,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/protocol"
-	"github.com/klamm-io/klamm/replica/controller"
+	"github.com/klamm-io/klamm/replica/control/controller"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 

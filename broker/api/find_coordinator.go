@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coordinator"
-	"github.com/klamm-io/klamm/coordinator/share/sharestate"
+	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/protocol"
 )
 
@@ -65,7 +65,7 @@ func (c *caller) checkCoordinatorKey(request *kmsg.FindCoordinatorRequest, key s
 	case request.Version < 6:
 		return protocol.Errorf(kerr.InvalidRequest, "a share coordinator can be found from version 6 on")
 	}
-	return cmp.Or(c.checkCluster(opClusterAction), sharestate.CheckCoordinatorKey(key))
+	return cmp.Or(c.checkCluster(opClusterAction), share.CheckCoordinatorKey(key))
 }
 
 // coordinatorTopic creates the topic on first use, and waits for it, so that the

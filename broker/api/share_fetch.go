@@ -8,7 +8,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
-	"github.com/klamm-io/klamm/coordinator/share"
+	"github.com/klamm-io/klamm/coordinator/delivery"
 	"github.com/klamm-io/klamm/protocol"
 )
 
@@ -18,8 +18,8 @@ func init() {
 }
 
 // shareCaller relies on a request's context being that of its connection.
-func (c *caller) shareCaller(ctx context.Context, group *string) share.Caller {
-	return share.Caller{Connection: ctx, MayRead: c.groupClient().MayRead, Refuse: c.injector(orEmpty(group))}
+func (c *caller) shareCaller(ctx context.Context, group *string) delivery.Caller {
+	return delivery.Caller{Connection: ctx, MayRead: c.groupClient().MayRead, Refuse: c.injector(orEmpty(group))}
 }
 
 func shareFetch(ctx context.Context, c *caller, request *kmsg.ShareFetchRequest) *kmsg.ShareFetchResponse {

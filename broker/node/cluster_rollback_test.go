@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/klamm-io/klamm/replica/controlplane"
-	"github.com/klamm-io/klamm/replica/quorum"
+	"github.com/klamm-io/klamm/replica/control"
+	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/storage"
 )
 
@@ -185,9 +185,9 @@ func (c *cluster) rebuild(id int32) {
 	defer offline.Close()
 	stored, err := quorum.Inspect(c.disks[id], []string{"data"})
 	require.NoError(c.t, err)
-	files := controlplane.NodeFiles{Folders: offline.Stored()}
+	files := control.NodeFiles{Folders: offline.Stored()}
 	files.NodeID, files.ClusterID = offline.Identity()
-	plan, err := controlplane.PlanRebuild(stored, files)
+	plan, err := control.PlanRebuild(stored, files)
 	require.NoError(c.t, err)
 	require.NoError(c.t, plan.Write())
 }

@@ -10,15 +10,15 @@ import (
 
 	"github.com/klamm-io/klamm/broker/api"
 	"github.com/klamm-io/klamm/broker/config"
-	"github.com/klamm-io/klamm/replica/controller"
-	"github.com/klamm-io/klamm/replica/controlplane"
+	"github.com/klamm-io/klamm/replica/control"
+	"github.com/klamm-io/klamm/replica/control/controller"
+	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/replica/metadata"
-	"github.com/klamm-io/klamm/replica/quorum"
 )
 
 func (n *Node) startControlPlane() (err error) {
 	defer close(n.planeStarted)
-	options := controlplane.Options{
+	options := control.Options{
 		NodeID:              n.id,
 		IsBroker:            n.isBroker,
 		IsController:        n.Settings.HasRole("controller"),
@@ -53,7 +53,7 @@ func (n *Node) startControlPlane() (err error) {
 			CleanShutdownEpoch: n.store.CleanShutdownEpoch(),
 		}
 	}
-	if n.plane, err = controlplane.Start(options); err != nil {
+	if n.plane, err = control.Start(options); err != nil {
 		return err
 	}
 	n.cleanups = append(n.cleanups, n.plane.Close)
@@ -94,7 +94,7 @@ func (n *Node) applyChange(change metadata.Change) {
 
 // controlPlane is for goroutines that the plane itself sets off, perhaps before
 // its Start has returned. It is nil if that failed.
-func (n *Node) controlPlane() *controlplane.Plane {
+func (n *Node) controlPlane() *control.Plane {
 	<-n.planeStarted
 	return n.plane
 }

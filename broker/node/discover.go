@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/broker/config"
-	"github.com/klamm-io/klamm/replica/quorum"
+	"github.com/klamm-io/klamm/replica/control/quorum"
 )
 
 // quietDiscovery is how long a broker may look for its controllers without saying so.

@@ -25,9 +25,9 @@ import (
 	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/protocol/network"
 	"github.com/klamm-io/klamm/replica"
-	"github.com/klamm-io/klamm/replica/controlplane"
+	"github.com/klamm-io/klamm/replica/control"
+	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/replica/metadata"
-	"github.com/klamm-io/klamm/replica/quorum"
 	"github.com/klamm-io/klamm/storage"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
@@ -84,7 +84,7 @@ type Node struct {
 	inside       inside
 	meter        meter.Broker
 
-	plane        *controlplane.Plane
+	plane        *control.Plane
 	planeStarted chan struct{}
 
 	// cleanups undo the start, and run in reverse order.

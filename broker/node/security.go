@@ -11,7 +11,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
-	"github.com/klamm-io/klamm/replica/controller"
+	"github.com/klamm-io/klamm/replica/control/controller"
 )
 
 // security is what the settings ask for, checked before anything is opened.

@@ -7,9 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/coordinator/delivery"
 	"github.com/klamm-io/klamm/coordinator/group"
 	"github.com/klamm-io/klamm/coordinator/share"
-	"github.com/klamm-io/klamm/coordinator/share/sharestate"
 	"github.com/klamm-io/klamm/protocol"
 )
 
@@ -19,10 +19,10 @@ func (n *Node) startShares() group.ShareOptions {
 	peers := newPeers(n.dialBroker)
 	n.onClose(peers.close)
 
-	states := sharestate.New(n.Logger, n.Clock, config.ShareWriteTimeout.Get(n.Settings))
+	states := share.New(n.Logger, n.Clock, config.ShareWriteTimeout.Get(n.Settings))
 	n.onClose(states.Close)
 	n.addCoordinator(states, n.shareStateTopic, config.ShareTopicReplicationFactor)
-	client := &sharestate.Client{
+	client := &share.Client{
 		Image:       n.image,
 		EnsureTopic: func(ctx context.Context) error { return n.ensureInternalTopic(ctx, protocol.ShareStateTopic) },
 		Send: func(ctx context.Context, brokerID int32, request kmsg.Request) (kmsg.Response, error) {
@@ -33,7 +33,7 @@ func (n *Node) startShares() group.ShareOptions {
 		},
 	}
 
-	shares := share.New(share.Options{
+	shares := delivery.New(delivery.Options{
 		NodeID:      n.id,
 		Logger:      n.Logger,
 		MaxSessions: config.ShareMaxSessions.Get(n.Settings),
@@ -49,7 +49,7 @@ func (n *Node) startShares() group.ShareOptions {
 		MaxSize:  config.ShareMaxSize.Get(n.Settings),
 		Settings: n.shareMembershipSettings,
 		State:    client,
-		FindEnds: func(ctx context.Context, items []sharestate.Item) { n.findEnds(ctx, peers, items) },
+		FindEnds: func(ctx context.Context, items []share.Item) { n.findEnds(ctx, peers, items) },
 	}
 }
 
@@ -73,9 +73,9 @@ func (n *Node) shareMembershipSettings(groupID string) group.ShareSettings {
 	}
 }
 
-func (n *Node) shareDeliverySettings(groupID string) share.Settings {
+func (n *Node) shareDeliverySettings(groupID string) delivery.Settings {
 	values := n.view.Load().GroupSettings(groupID)
-	return share.Settings{
+	return delivery.Settings{
 		LockDuration:  config.GroupShareLockDuration.Get(values),
 		DeliveryLimit: int16(config.GroupShareDeliveryLimit.Get(values)),
 		MaxLocks:      int64(config.GroupShareMaxRecordLocks.Get(values)),
@@ -86,9 +86,9 @@ func (n *Node) shareDeliverySettings(groupID string) share.Settings {
 			case reset.ByDuration:
 				return max(0, n.Clock.NowMs()-reset.Age.Milliseconds())
 			case reset.Earliest:
-				return share.Earliest
+				return delivery.Earliest
 			default:
-				return share.Latest
+				return delivery.Latest
 			}
 		},
 	}

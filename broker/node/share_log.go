@@ -10,26 +10,26 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/coordinator/delivery"
 	"github.com/klamm-io/klamm/coordinator/share"
-	"github.com/klamm-io/klamm/coordinator/share/sharestate"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica"
 	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage"
 )
 
-// shareLog is a partition at one leader epoch. It implements share.Log.
+// shareLog is a partition at one leader epoch. It implements delivery.Log.
 type shareLog struct {
 	partition   *replica.Partition
 	leaderEpoch int32
 }
 
-func (n *Node) openShareLog(id protocol.PartitionID, leaderEpoch int32) (share.Log, error) {
+func (n *Node) openShareLog(id protocol.PartitionID, leaderEpoch int32) (delivery.Log, error) {
 	partition, err := n.replicas.Partition(id)
 	return shareLog{partition, leaderEpoch}, err
 }
 
-func (l shareLog) Read(offset int64, maxBytes int, committedOnly bool) (share.Chunk, error) {
+func (l shareLog) Read(offset int64, maxBytes int, committedOnly bool) (delivery.Chunk, error) {
 	request := replica.ReadRequest{
 		Offset: offset, MaxBytes: maxBytes, AtLeastOne: true, Isolation: storage.ToHighWatermark,
 		CurrentLeaderEpoch: l.leaderEpoch, LastFetchedEpoch: -1, ReplicaID: replica.Consumer, LeaderOnly: true,
@@ -38,9 +38,9 @@ func (l shareLog) Read(offset int64, maxBytes int, committedOnly bool) (share.Ch
 		request.Isolation = storage.ToLastStable
 	}
 	result, err := l.partition.Read(request)
-	chunk := share.Chunk{Region: result.Region, More: result.More}
+	chunk := delivery.Chunk{Region: result.Region, More: result.More}
 	for _, aborted := range result.Aborted {
-		chunk.Aborted = append(chunk.Aborted, share.AbortedTransaction{ProducerID: aborted.ProducerID, FirstOffset: aborted.FirstOffset})
+		chunk.Aborted = append(chunk.Aborted, delivery.AbortedTransaction{ProducerID: aborted.ProducerID, FirstOffset: aborted.FirstOffset})
 	}
 	return chunk, err
 }
@@ -65,11 +65,11 @@ func (l shareLog) Watch(notify func()) (stop func()) {
 const findEndsTimeout = 5 * time.Second
 
 // findEnds sets each item's Start to its partition's high watermark, by asking the leaders.
-func (n *Node) findEnds(ctx context.Context, peers *peers, items []sharestate.Item) {
+func (n *Node) findEnds(ctx context.Context, peers *peers, items []share.Item) {
 	ctx, cancel := context.WithTimeout(ctx, findEndsTimeout)
 	defer cancel()
 	image := n.image()
-	remote := map[int32]map[protocol.TopicPartition][]*sharestate.Item{}
+	remote := map[int32]map[protocol.TopicPartition][]*share.Item{}
 	for at := range items {
 		item := &items[at]
 		item.Err = kerr.LeaderNotAvailable // unless a leader answers
@@ -77,13 +77,13 @@ func (n *Node) findEnds(ctx context.Context, peers *peers, items []sharestate.It
 		case p == nil:
 			item.Err = kerr.UnknownTopicOrPartition
 		case p.Leader == n.id:
-			var log share.Log
+			var log delivery.Log
 			if log, item.Err = n.openShareLog(item.PartitionID, p.LeaderEpoch); item.Err == nil {
-				item.Start, item.Err = log.ListOffset(share.Latest)
+				item.Start, item.Err = log.ListOffset(delivery.Latest)
 			}
 		case p.Leader != metadata.NoLeader:
 			if remote[p.Leader] == nil {
-				remote[p.Leader] = map[protocol.TopicPartition][]*sharestate.Item{}
+				remote[p.Leader] = map[protocol.TopicPartition][]*share.Item{}
 			}
 			tp := protocol.TopicPartition{Topic: image.TopicByID(item.Topic).Name, Partition: item.Partition}
 			remote[p.Leader][tp] = append(remote[p.Leader][tp], item)
@@ -101,12 +101,12 @@ func (n *Node) findEnds(ctx context.Context, peers *peers, items []sharestate.It
 }
 
 func findRemoteEnds(ctx context.Context, peers *peers, leader int32, asked []protocol.TopicPartition,
-	wanted map[protocol.TopicPartition][]*sharestate.Item,
+	wanted map[protocol.TopicPartition][]*share.Item,
 ) {
 	byTopic := map[string][]kmsg.ListOffsetsRequestTopicPartition{}
 	for _, tp := range asked {
 		byTopic[tp.Topic] = append(byTopic[tp.Topic],
-			kmsg.ListOffsetsRequestTopicPartition{Partition: tp.Partition, CurrentLeaderEpoch: -1, Timestamp: share.Latest})
+			kmsg.ListOffsetsRequestTopicPartition{Partition: tp.Partition, CurrentLeaderEpoch: -1, Timestamp: delivery.Latest})
 	}
 	request := &kmsg.ListOffsetsRequest{Version: 6, ReplicaID: replica.Consumer}
 	for topic, partitions := range byTopic {

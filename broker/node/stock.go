@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/protocol"
-	"github.com/klamm-io/klamm/replica/controller"
+	"github.com/klamm-io/klamm/replica/control/controller"
+	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/replica/metadata"
-	"github.com/klamm-io/klamm/replica/quorum"
 )
 
 // openWitness covers the log directories, and the metadata's if that is another.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/broker/config"
-	"github.com/klamm-io/klamm/replica/quorum"
+	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/storage"
 	"github.com/klamm-io/klamm/storage/vfs"
 )

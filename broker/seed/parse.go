@@ -8,8 +8,8 @@ import (
 
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
-	"github.com/klamm-io/klamm/broker/inspect/partitioner"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/partitioner"
 )
 
 const formatVersion = 1

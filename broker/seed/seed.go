@@ -14,8 +14,8 @@ import (
 
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
-	"github.com/klamm-io/klamm/broker/inspect/partitioner"
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/protocol/partitioner"
 	"github.com/klamm-io/klamm/protocol/record"
 	"github.com/klamm-io/klamm/replica/metadata"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/klamm-io/klamm/broker/web"
-	"github.com/klamm-io/klamm/broker/web/control"
+	"github.com/klamm-io/klamm/broker/web/faults"
 	"github.com/klamm-io/klamm/cmd/klamm/client"
 )
 
@@ -74,7 +74,7 @@ func callControl[Reply any](cmd *cobra.Command, f *faultFlags, method, path stri
 	if err != nil {
 		return err
 	}
-	if err := port.Do(ctx, method, control.Prefix+path, body, &reply); err != nil {
+	if err := port.Do(ctx, method, faults.Prefix+path, body, &reply); err != nil {
 		return withExitStatus(cmd, err)
 	}
 	if f.asJSON {
@@ -97,7 +97,7 @@ func withExitStatus(cmd *cobra.Command, err error) error {
 }
 
 func (f *faultFlags) brokersCommand(verb, short string) *cobra.Command {
-	var chosen control.Selection
+	var chosen faults.Selection
 	command := &cobra.Command{
 		Use: verb + " BROKER...", Short: short,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -127,8 +127,8 @@ func (f *faultFlags) moveLeaderCommand() *cobra.Command {
 			if err != nil {
 				return client.Usage(cmd, "%q is not the number of a partition", args[1])
 			}
-			move := control.Leader{Topic: args[0], Partition: int32(partition), Broker: ifFlagGiven(cmd, "to", to)}
-			return callControl(cmd, f, http.MethodPost, "/move-leader", move, func(w io.Writer, moved control.Leader) error {
+			move := faults.Leader{Topic: args[0], Partition: int32(partition), Broker: ifFlagGiven(cmd, "to", to)}
+			return callControl(cmd, f, http.MethodPost, "/move-leader", move, func(w io.Writer, moved faults.Leader) error {
 				_, err := fmt.Fprintf(w, "broker %d leads partition %d of %s\n", *moved.Broker, moved.Partition, moved.Topic)
 				return err
 			})
@@ -149,7 +149,7 @@ func (f *faultFlags) rebalanceCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "rebalance GROUP", Short: "Begin a rebalance of a group", Args: takes(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return callControl(cmd, f, http.MethodPost, "/rebalance", control.Group{Group: args[0]}, func(w io.Writer, g control.Group) error {
+			return callControl(cmd, f, http.MethodPost, "/rebalance", faults.Group{Group: args[0]}, func(w io.Writer, g faults.Group) error {
 				_, err := fmt.Fprintf(w, "the group %q is rebalancing\n", g.Group)
 				return err
 			})
@@ -162,7 +162,7 @@ func (f *faultFlags) pretendCommand() *cobra.Command {
 		Use: "pretend VERSION|off", Short: "Offer clients only what an older Kafka does", Args: takes(cobra.ExactArgs(1)),
 		Example: "  klamm fault pretend 2.8",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var pretence control.Pretence
+			var pretence faults.Pretence
 			if args[0] != "off" {
 				pretence.KafkaVersion = args[0]
 			}

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/broker/fault"
-	"github.com/klamm-io/klamm/broker/web/control"
+	"github.com/klamm-io/klamm/broker/web/faults"
 )
 
-func showFaultOverview(w io.Writer, overview control.Overview) error {
+func showFaultOverview(w io.Writer, overview faults.Overview) error {
 	if !overview.Enabled {
 		_, err := fmt.Fprintln(w, "failures on demand are off; start the broker with --faults on")
 		return err
@@ -27,7 +27,7 @@ func showFaultOverview(w io.Writer, overview control.Overview) error {
 	return errors.Join(err, showFaultBrokers(w, overview))
 }
 
-func showFaultPretence(w io.Writer, overview control.Overview) error {
+func showFaultPretence(w io.Writer, overview faults.Overview) error {
 	text := "not pretending to be another Kafka"
 	if overview.KafkaVersion != "" {
 		text = "pretending to be Kafka " + overview.KafkaVersion
@@ -36,7 +36,7 @@ func showFaultPretence(w io.Writer, overview control.Overview) error {
 	return err
 }
 
-func showFaultBrokers(w io.Writer, overview control.Overview) error {
+func showFaultBrokers(w io.Writer, overview faults.Overview) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "BROKER\tADDRESS\tSTATE")
 	for _, b := range overview.Brokers {
@@ -53,10 +53,10 @@ func showFaultBrokers(w io.Writer, overview control.Overview) error {
 }
 
 func showFaultRule(w io.Writer, rule fault.Status) error {
-	return showFaultRules(w, control.Overview{Rules: []fault.Status{rule}})
+	return showFaultRules(w, faults.Overview{Rules: []fault.Status{rule}})
 }
 
-func showFaultRules(w io.Writer, overview control.Overview) error {
+func showFaultRules(w io.Writer, overview faults.Overview) error {
 	if len(overview.Rules) == 0 {
 		_, err := fmt.Fprintln(w, "no rule is active")
 		return err

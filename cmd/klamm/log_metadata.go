@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/klamm-io/klamm/broker/inspect"
-	"github.com/klamm-io/klamm/replica/controlplane"
-	"github.com/klamm-io/klamm/replica/quorum"
+	"github.com/klamm-io/klamm/broker/tools"
+	"github.com/klamm-io/klamm/replica/control"
+	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/storage"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
@@ -90,9 +90,9 @@ func (s *logSelection) repairMetadata(output io.Writer, dirs []string, confirmed
 func (s *logSelection) rebuildMetadata(output io.Writer, dirs []string, confirmed bool) error {
 	return s.withMetadata(dirs, func(offline *storage.Offline, stored *quorum.Stored) error {
 		printMetadataProblem(output, stored)
-		files := controlplane.NodeFiles{Folders: offline.Stored()}
+		files := control.NodeFiles{Folders: offline.Stored()}
 		files.NodeID, files.ClusterID = offline.Identity()
-		plan, err := controlplane.PlanRebuild(stored, files)
+		plan, err := control.PlanRebuild(stored, files)
 		if err != nil {
 			return err
 		}
@@ -107,13 +107,13 @@ func (s *logSelection) rebuildMetadata(output io.Writer, dirs []string, confirme
 	})
 }
 
-func printRebuild(output io.Writer, plan *controlplane.Rebuild, voters int) {
+func printRebuild(output io.Writer, plan *control.Rebuild, voters int) {
 	fmt.Fprintf(output, "metadata: a rebuild goes on from entry %d, which has %s\n",
-		plan.Index, inspect.Plural(plan.Topics, "topic"))
+		plan.Index, tools.Plural(plan.Topics, "topic"))
 	fmt.Fprintln(output, "metadata: later changes to topics, settings, ACLs, users and quotas are lost")
 	for _, name := range slices.Sorted(maps.Keys(plan.Adopted)) {
 		fmt.Fprintf(output, "%s: restored from its folders, with %s\n",
-			name, inspect.Plural(plan.Adopted[name], "partition"))
+			name, tools.Plural(plan.Adopted[name], "partition"))
 	}
 	if len(plan.Adopted) > 0 {
 		fmt.Fprintln(output, "metadata: a restored topic may have had more partitions, "+

@@ -13,14 +13,14 @@ import (
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/web"
 	"github.com/klamm-io/klamm/broker/web/console"
-	"github.com/klamm-io/klamm/broker/web/control"
+	"github.com/klamm-io/klamm/broker/web/faults"
 	"github.com/klamm-io/klamm/broker/web/metrics"
 )
 
 // mountRoutes adds what the HTTP port serves beside the health routes. It runs
 // once the cluster has started, and before it is announced.
 func mountRoutes(server *web.Server, cluster *launch.Cluster) {
-	control.Mount(server, cluster)
+	faults.Mount(server, cluster)
 	console.Mount(server, cluster)
 	server.Handle("GET /metrics", metrics.Handler(cluster.Nodes))
 }

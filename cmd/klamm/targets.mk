@@ -7,5 +7,5 @@ command-line-kafka: reference
 
 # Fuzzes the formats that klamm produce reads, for FOR each.
 command-line-fuzz:
-	go test ./broker/inspect -run '^$$' -fuzz FuzzLines -fuzztime $(or $(FOR),1m)
-	go test ./broker/inspect -run '^$$' -fuzz FuzzRecordJSON -fuzztime $(or $(FOR),1m)
+	go test ./broker/tools -run '^$$' -fuzz FuzzLines -fuzztime $(or $(FOR),1m)
+	go test ./broker/tools -run '^$$' -fuzz FuzzRecordJSON -fuzztime $(or $(FOR),1m)

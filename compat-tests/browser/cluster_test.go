@@ -13,7 +13,7 @@ import (
 	"github.com/klamm-io/klamm/broker/node"
 	"github.com/klamm-io/klamm/broker/web"
 	"github.com/klamm-io/klamm/broker/web/console"
-	"github.com/klamm-io/klamm/broker/web/control"
+	"github.com/klamm-io/klamm/broker/web/faults"
 )
 
 // cluster is brokers with their console.
@@ -35,7 +35,7 @@ func startWithToken(t *testing.T, token string, brokers int, topics ...node.Topi
 	server, err := web.Listen(web.Options{Address: "127.0.0.1:0", Token: token})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = server.Close() }) // a test may have closed it
-	control.Mount(server, running)
+	faults.Mount(server, running)
 	console.Mount(server, running)
 	server.Open(running.Ready)
 	c := &cluster{Cluster: running, t: t, server: server}

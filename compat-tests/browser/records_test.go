@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 const (
@@ -195,7 +195,7 @@ func TestProduce(t *testing.T) {
 	b.seeExactly(values, "tombstone")
 
 	var stored [][]byte
-	require.NoError(t, inspect.Read(t.Context(), c.client, inspect.Range{Topic: "orders"}, func(r *kgo.Record) error {
+	require.NoError(t, tools.Read(t.Context(), c.client, tools.Range{Topic: "orders"}, func(r *kgo.Record) error {
 		require.Equal(t, "customer-42", string(r.Key))
 		require.Equal(t, []kgo.RecordHeader{{Key: "source", Value: []byte("console")}}, r.Headers)
 		stored = append(stored, r.Value)

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/klamm-io/klamm/compat-tests/suite"
+	"github.com/klamm-io/klamm/compat-tests/conformance/suite"
 )
 
 const (

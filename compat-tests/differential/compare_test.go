@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/compat-tests/suite"
+	"github.com/klamm-io/klamm/compat-tests/conformance/suite"
 )
 
 func transcriptOf(replies ...kmsg.Response) *suite.Transcript {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/compat-tests/suite"
+	"github.com/klamm-io/klamm/compat-tests/conformance/suite"
 )
 
 type apiVersion struct {

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	compat "github.com/klamm-io/klamm/compat-tests"
-	"github.com/klamm-io/klamm/compat-tests/suite"
+	"github.com/klamm-io/klamm/compat-tests/conformance"
+	"github.com/klamm-io/klamm/compat-tests/conformance/suite"
 )
 
 var (
@@ -37,7 +37,7 @@ func TestAgainstKafka(t *testing.T) {
 }
 
 func startPair(t *testing.T) pair {
-	settings, err := suite.Settings(compat.Cases())
+	settings, err := suite.Settings(conformance.Cases())
 	require.NoError(t, err)
 	var p pair
 	if *kafkaAddr == "" {
@@ -56,7 +56,7 @@ func startPair(t *testing.T) pair {
 }
 
 func testScripted(t *testing.T, p pair) {
-	cases := slices.DeleteFunc(slices.Clone(compat.Cases()), func(c suite.Case) bool {
+	cases := slices.DeleteFunc(slices.Clone(conformance.Cases()), func(c suite.Case) bool {
 		return !c.Compared() || (c.MinBrokers() > 1) != (*nodes > 1)
 	})
 	variants := suite.Variants(cases, p.klamm)

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/compat-tests/suite"
+	"github.com/klamm-io/klamm/compat-tests/conformance/suite"
 )
 
 // steps lists each kind of step as often as it should be drawn.

@@ -7,8 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/broker"
+	"github.com/klamm-io/klamm/compat-tests/conformance/suite"
 	"github.com/klamm-io/klamm/compat-tests/reference"
-	"github.com/klamm-io/klamm/compat-tests/suite"
 )
 
 // testRestart has a pair of its own, since the shared one cannot be stopped.

@@ -3,8 +3,8 @@ package differential
 import (
 	"testing"
 
-	compat "github.com/klamm-io/klamm/compat-tests"
-	"github.com/klamm-io/klamm/compat-tests/suite"
+	"github.com/klamm-io/klamm/compat-tests/conformance"
+	"github.com/klamm-io/klamm/compat-tests/conformance/suite"
 )
 
 func TestSecuredAgainstKafka(t *testing.T) {
@@ -13,5 +13,5 @@ func TestSecuredAgainstKafka(t *testing.T) {
 	}
 	p := pair{kafka: suite.StartSecuredKafka(t), klamm: suite.StartSecuredKlamm(t)}
 	p.kafka.CapAt(p.klamm)
-	suite.Each(t, suite.Variants(compat.SecuredCases(), p.klamm), func(t *testing.T, v suite.Variant) { testVariant(t, p, v) })
+	suite.Each(t, suite.Variants(conformance.SecuredCases(), p.klamm), func(t *testing.T, v suite.Variant) { testVariant(t, p, v) })
 }

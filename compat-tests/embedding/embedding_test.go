@@ -46,7 +46,7 @@ func TestFromAnotherModule(t *testing.T) {
 func TestTheManualShowsCodeThatIsRun(t *testing.T) {
 	sources := map[string]string{
 		"go":     read(t, "testdata", "orders_test.go"),
-		"python": read(t, root, "compat-tests", "clients", "python", "test_faults.py"),
+		"python": read(t, root, "compat-tests", "programs", "clients", "python", "test_faults.py"),
 	}
 	blocks := regexp.MustCompile("(?s)```(go|python)\n(.*?)```").FindAllStringSubmatch(read(t, root, "docs", "testing.md"), -1)
 	require.NotEmpty(t, blocks)

@@ -20,7 +20,7 @@ import (
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/node"
-	"github.com/klamm-io/klamm/compat-tests/suite"
+	"github.com/klamm-io/klamm/compat-tests/conformance/suite"
 	"github.com/klamm-io/klamm/protocol/network"
 	"github.com/klamm-io/klamm/storage/vfs"
 )

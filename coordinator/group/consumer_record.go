@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/coordinator"
-	"github.com/klamm-io/klamm/coordinator/schema"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/codec"
 )
 
 // The kinds of a consumer group's records, with Kafka's names for them.
@@ -28,19 +28,19 @@ type consumerKey struct {
 	group, name string
 }
 
-func (k *consumerKey) fields(c *schema.Codec) {
-	schema.String(c, &k.group)
+func (k *consumerKey) fields(c *codec.Codec) {
+	codec.String(c, &k.group)
 	if k.kind != keyConsumerEpoch && k.kind != keyConsumerTargetEpoch {
-		schema.String(c, &k.name)
+		codec.String(c, &k.name)
 	}
 }
 
 func (k consumerKey) tombstone() coordinator.Record {
-	return coordinator.Record{Key: schema.Key(k.kind, k.fields)}
+	return coordinator.Record{Key: codec.Key(k.kind, k.fields)}
 }
 
-func (k consumerKey) record(fields func(*schema.Codec)) coordinator.Record {
-	return coordinator.Record{Key: schema.Key(k.kind, k.fields), Value: schema.Value(consumerValueVersion, fields)}
+func (k consumerKey) record(fields func(*codec.Codec)) coordinator.Record {
+	return coordinator.Record{Key: codec.Key(k.kind, k.fields), Value: codec.Value(consumerValueVersion, fields)}
 }
 
 // epochValue is the value of both the group's epoch, with its hash of topics,
@@ -50,9 +50,9 @@ type epochValue struct {
 	detail int64
 }
 
-func (v *epochValue) fields(c *schema.Codec) {
-	schema.Int32(c, &v.epoch)
-	schema.Tags(c, schema.Tag{Present: v.detail != 0, Fields: func(c *schema.Codec) { schema.Int64(c, &v.detail) }})
+func (v *epochValue) fields(c *codec.Codec) {
+	codec.Int32(c, &v.epoch)
+	codec.Tags(c, codec.Tag{Present: v.detail != 0, Fields: func(c *codec.Codec) { codec.Int64(c, &v.detail) }})
 }
 
 func epochRecord(groupID string, epoch int32, topicsHash int64) coordinator.Record {
@@ -63,34 +63,34 @@ func targetEpochRecord(groupID string, epoch int32, nowMs int64) coordinator.Rec
 	return consumerKey{keyConsumerTargetEpoch, groupID, ""}.record((&epochValue{epoch, nowMs}).fields)
 }
 
-func (p *profile) fields(c *schema.Codec) {
-	schema.NullableString(c, &p.instanceID)
-	schema.NullableString(c, &p.rackID)
-	schema.String(c, &p.clientID)
-	schema.String(c, &p.clientHost)
-	schema.List(c, &p.topics, schema.String)
+func (p *profile) fields(c *codec.Codec) {
+	codec.NullableString(c, &p.instanceID)
+	codec.NullableString(c, &p.rackID)
+	codec.String(c, &p.clientID)
+	codec.String(c, &p.clientHost)
+	codec.List(c, &p.topics, codec.String)
 	pattern := new(p.pattern)
-	schema.NullableString(c, &pattern)
+	codec.NullableString(c, &pattern)
 	p.pattern = orEmpty(pattern)
-	schema.Int32(c, &p.rebalanceTimeoutMs)
-	schema.NullableString(c, &p.assignor)
-	schema.Tags(c, schema.Tag{Present: p.classic != nil, Fields: func(c *schema.Codec) {
+	codec.Int32(c, &p.rebalanceTimeoutMs)
+	codec.NullableString(c, &p.assignor)
+	codec.Tags(c, codec.Tag{Present: p.classic != nil, Fields: func(c *codec.Codec) {
 		isPresent := int8(1)
-		if schema.Int8(c, &isPresent); isPresent > 0 {
+		if codec.Int8(c, &isPresent); isPresent > 0 {
 			p.classic = cmp.Or(p.classic, &classicProfile{})
 			p.classic.fields(c)
 		}
 	}})
 }
 
-func (p *classicProfile) fields(c *schema.Codec) {
-	schema.Int32(c, &p.sessionTimeoutMs)
-	schema.List(c, (*[]memberProtocol)(&p.protocols), func(c *schema.Codec, p *memberProtocol) {
-		schema.String(c, &p.name)
-		schema.Bytes(c, &p.metadata)
-		schema.Tags(c)
+func (p *classicProfile) fields(c *codec.Codec) {
+	codec.Int32(c, &p.sessionTimeoutMs)
+	codec.List(c, (*[]memberProtocol)(&p.protocols), func(c *codec.Codec, p *memberProtocol) {
+		codec.String(c, &p.name)
+		codec.Bytes(c, &p.metadata)
+		codec.Tags(c)
 	})
-	schema.Tags(c)
+	codec.Tags(c)
 }
 
 func profileRecord(groupID, memberID string, p profile) coordinator.Record {
@@ -103,17 +103,17 @@ type storedTopic struct {
 	partitions, epochs []int32
 }
 
-func storedTopicFields(c *schema.Codec, t *storedTopic) {
-	schema.UUID(c, &t.id)
-	schema.List(c, &t.partitions, schema.Int32)
-	schema.Tags(c, schema.Tag{Present: t.epochs != nil, Fields: func(c *schema.Codec) { schema.List(c, &t.epochs, schema.Int32) }})
+func storedTopicFields(c *codec.Codec, t *storedTopic) {
+	codec.UUID(c, &t.id)
+	codec.List(c, &t.partitions, codec.Int32)
+	codec.Tags(c, codec.Tag{Present: t.epochs != nil, Fields: func(c *codec.Codec) { codec.List(c, &t.epochs, codec.Int32) }})
 }
 
 type targetValue struct{ topics []storedTopic }
 
-func (v *targetValue) fields(c *schema.Codec) {
-	schema.List(c, &v.topics, storedTopicFields)
-	schema.Tags(c)
+func (v *targetValue) fields(c *codec.Codec) {
+	codec.List(c, &v.topics, storedTopicFields)
+	codec.Tags(c)
 }
 
 func targetRecord(groupID, memberID string, sorted []protocol.PartitionID) coordinator.Record {
@@ -130,13 +130,13 @@ type holdingValue struct {
 	assigned, revoking   []storedTopic
 }
 
-func (v *holdingValue) fields(c *schema.Codec) {
-	schema.Int32(c, &v.epoch)
-	schema.Int32(c, &v.previousEpoch)
-	schema.Int8(c, &v.progress)
-	schema.List(c, &v.assigned, storedTopicFields)
-	schema.List(c, &v.revoking, storedTopicFields)
-	schema.Tags(c)
+func (v *holdingValue) fields(c *codec.Codec) {
+	codec.Int32(c, &v.epoch)
+	codec.Int32(c, &v.previousEpoch)
+	codec.Int8(c, &v.progress)
+	codec.List(c, &v.assigned, storedTopicFields)
+	codec.List(c, &v.revoking, storedTopicFields)
+	codec.Tags(c)
 }
 
 func holdingRecord(groupID, memberID string, h holding) coordinator.Record {
@@ -171,11 +171,11 @@ func loadEpochs(topics []storedTopic, fallback int32) partitionEpochs {
 	return epochs
 }
 
-func (p *resolvedPattern) fields(c *schema.Codec) {
-	schema.List(c, &p.topics, schema.String)
-	schema.Int64(c, &p.imageIndex)
-	schema.Int64(c, &p.scannedMs)
-	schema.Tags(c)
+func (p *resolvedPattern) fields(c *codec.Codec) {
+	codec.List(c, &p.topics, codec.String)
+	codec.Int64(c, &p.imageIndex)
+	codec.Int64(c, &p.scannedMs)
+	codec.Tags(c)
 }
 
 func patternRecord(groupID, pattern string, resolved resolvedPattern) coordinator.Record {
@@ -207,7 +207,7 @@ func (g *consumerGroup) tombstones() []coordinator.Record {
 
 func (s *shard) applyConsumerGroup(kind int16, r coordinator.Record) error {
 	key := consumerKey{kind: kind}
-	if err := schema.ReadKey(r.Key, key.fields); err != nil {
+	if err := codec.ReadKey(r.Key, key.fields); err != nil {
 		return err
 	}
 	g, isConsumer := s.groups[key.group].(*consumerGroup)
@@ -221,12 +221,12 @@ func (s *shard) applyConsumerGroup(kind int16, r coordinator.Record) error {
 		g = newConsumerGroup(s, key.group)
 		s.groups[key.group] = g
 	}
-	return g.applyValue(key, func(fields func(*schema.Codec)) error { return schema.ReadValue(r.Value, consumerValueVersion, fields) })
+	return g.applyValue(key, func(fields func(*codec.Codec)) error { return codec.ReadValue(r.Value, consumerValueVersion, fields) })
 }
 
 // applyValue may leave the group in any state if read fails, since the shard is
 // then thrown away.
-func (g *consumerGroup) applyValue(key consumerKey, read func(fields func(*schema.Codec)) error) (err error) {
+func (g *consumerGroup) applyValue(key consumerKey, read func(fields func(*codec.Codec)) error) (err error) {
 	switch key.kind {
 	case keyConsumerEpoch:
 		var value epochValue

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coordinator"
-	"github.com/klamm-io/klamm/coordinator/share/sharestate"
+	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -70,7 +70,7 @@ func (s *Service) changeShareGroup(ctx context.Context, id string, change shareC
 // forgets what it had in flight there.
 func (s *Service) AlterShareGroupOffsets(ctx context.Context, client Client, request *kmsg.AlterShareGroupOffsetsRequest) *kmsg.AlterShareGroupOffsetsResponse {
 	response := kmsg.NewPtrAlterShareGroupOffsetsResponse()
-	var items []sharestate.Item
+	var items []share.Item
 	positions := map[protocol.PartitionID]int{}
 	err := s.changeShareGroup(ctx, request.GroupID, shareChange{
 		mayCreate: true,
@@ -83,9 +83,9 @@ func (s *Service) AlterShareGroupOffsets(ctx context.Context, client Client, req
 					}
 					id := protocol.PartitionID{Topic: topic.ID, Partition: p.Partition}
 					if _, repeated := positions[id]; !repeated {
-						positions[id], items = len(items), append(items, sharestate.Item{PartitionID: id})
+						positions[id], items = len(items), append(items, share.Item{PartitionID: id})
 					}
-					items[positions[id]].State = sharestate.State{StateEpoch: g.epoch + 1, Start: p.StartOffset}
+					items[positions[id]].State = share.State{StateEpoch: g.epoch + 1, Start: p.StartOffset}
 				}
 			}
 			// The new epoch fences partition leaders that still hold the old state.
@@ -122,7 +122,7 @@ func (s *Service) AlterShareGroupOffsets(ctx context.Context, client Client, req
 // shareDeletion deletes a group's state for some topics.
 type shareDeletion struct {
 	outcomes map[protocol.UUID]error // has a key for each topic
-	items    []sharestate.Item
+	items    []share.Item
 }
 
 // begin takes the chosen topics out of use.
@@ -141,7 +141,7 @@ func (d *shareDeletion) begin(g *shareGroup, image *metadata.Image, chosen func(
 		if isChosen {
 			d.outcomes[topic.ID] = nil
 			for index := range int32(len(topic.Partitions)) {
-				d.items = append(d.items, sharestate.Item{PartitionID: protocol.PartitionID{Topic: topic.ID, Partition: index}})
+				d.items = append(d.items, share.Item{PartitionID: protocol.PartitionID{Topic: topic.ID, Partition: index}})
 			}
 		}
 	}
@@ -151,7 +151,7 @@ func (d *shareDeletion) begin(g *shareGroup, image *metadata.Image, chosen func(
 }
 
 // call returns the first failure.
-func (d *shareDeletion) call(ctx context.Context, state *sharestate.Client, groupID string) (err error) {
+func (d *shareDeletion) call(ctx context.Context, state *share.Client, groupID string) (err error) {
 	state.Delete(ctx, groupID, d.items)
 	for _, item := range d.items {
 		d.outcomes[item.Topic], err = cmp.Or(d.outcomes[item.Topic], item.Err), cmp.Or(err, item.Err)

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coordinator"
-	"github.com/klamm-io/klamm/coordinator/share/sharestate"
+	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -26,9 +26,9 @@ const (
 type ShareOptions struct {
 	MaxSize  int // group.share.max.size
 	Settings func(groupID string) ShareSettings
-	State    *sharestate.Client
+	State    *share.Client
 	// FindEnds sets each item's Start to its partition's high watermark, or its Err.
-	FindEnds func(context.Context, []sharestate.Item)
+	FindEnds func(context.Context, []share.Item)
 }
 
 // ShareSettings are the settings in force for one share group's membership.

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coordinator"
-	"github.com/klamm-io/klamm/coordinator/share/sharestate"
+	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/protocol"
 )
 
@@ -35,8 +35,8 @@ type shareBeat struct {
 	client   Client
 	response *kmsg.ShareGroupHeartbeatResponse
 
-	unready []sharestate.Item // partitions whose state is made before the answer
-	waited  bool              // for them
+	unready []share.Item // partitions whose state is made before the answer
+	waited  bool         // for them
 }
 
 // ShareGroupHeartbeat joins, stays in, or leaves a share group.

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coordinator"
-	"github.com/klamm-io/klamm/coordinator/share/sharestate"
+	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/protocol"
 )
 
@@ -54,19 +54,19 @@ func (s *Service) readyShareTopics(ctx context.Context, client Client, id string
 func (s *Service) shareOffsets(ctx context.Context, client Client, id string, wanted []shareOffsetsTopic, withLag bool) []kmsg.DescribeShareGroupOffsetsResponseGroupTopic {
 	image := s.runtime.Image()
 	topics := make([]kmsg.DescribeShareGroupOffsetsResponseGroupTopic, len(wanted))
-	var items []sharestate.Item
+	var items []share.Item
 	var results []*shareOffset // one for each item
 	for at, w := range wanted {
 		topic, described := image.Topic(w.Topic), &topics[at]
 		described.Topic, described.Partitions = w.Topic, make([]shareOffset, len(w.Partitions))
 		for i, index := range w.Partitions {
 			result := &described.Partitions[i]
-			*result = shareOffset{Partition: index, StartOffset: sharestate.NoStart, Lag: -1}
+			*result = shareOffset{Partition: index, StartOffset: share.NoStart, Lag: -1}
 			if !client.mayDescribe(w.Topic) {
 				result.ErrorCode, result.ErrorMessage = kerr.TopicAuthorizationFailed.Code, protocol.Message(kerr.TopicAuthorizationFailed)
 			} else if topic != nil {
 				described.TopicID = topic.ID
-				items = append(items, sharestate.Item{PartitionID: protocol.PartitionID{Topic: topic.ID, Partition: index}})
+				items = append(items, share.Item{PartitionID: protocol.PartitionID{Topic: topic.ID, Partition: index}})
 				results = append(results, result)
 			}
 		}
@@ -76,7 +76,7 @@ func (s *Service) shareOffsets(ctx context.Context, client Client, id string, wa
 	}
 
 	s.options.Share.State.Summarize(ctx, id, items)
-	var begun []sharestate.Item
+	var begun []share.Item
 	for at, item := range items {
 		switch err := item.Err; {
 		case err == nil:
@@ -85,7 +85,7 @@ func (s *Service) shareOffsets(ctx context.Context, client Client, id string, wa
 			// "No offset" would be taken for an answer.
 			results[at].ErrorCode, results[at].ErrorMessage = protocol.Code(err), protocol.Message(err)
 		}
-		if withLag && item.Err == nil && item.Start != sharestate.NoStart && item.Complete >= 0 {
+		if withLag && item.Err == nil && item.Start != share.NoStart && item.Complete >= 0 {
 			results[len(begun)], begun = results[at], append(begun, item)
 		}
 	}
@@ -93,7 +93,7 @@ func (s *Service) shareOffsets(ctx context.Context, client Client, id string, wa
 	return topics
 }
 
-func (s *Service) fillLags(ctx context.Context, states []sharestate.Item, results []*shareOffset) {
+func (s *Service) fillLags(ctx context.Context, states []share.Item, results []*shareOffset) {
 	ends := slices.Clone(states)
 	s.options.Share.FindEnds(ctx, ends)
 	for at, end := range ends {

@@ -2,7 +2,7 @@ package group
 
 import (
 	"github.com/klamm-io/klamm/coordinator"
-	"github.com/klamm-io/klamm/coordinator/schema"
+	"github.com/klamm-io/klamm/protocol/codec"
 )
 
 // The kinds of record that make up a share group.
@@ -24,18 +24,18 @@ func (k *shareKey) isMembers() bool {
 	return k.kind == keyShareMember || k.kind == keyShareTarget || k.kind == keyShareCurrent
 }
 
-func (k *shareKey) fields(c *schema.Codec) {
-	if schema.String(c, &k.group); k.isMembers() {
-		schema.String(c, &k.member)
+func (k *shareKey) fields(c *codec.Codec) {
+	if codec.String(c, &k.group); k.isMembers() {
+		codec.String(c, &k.member)
 	}
 }
 
 // record returns a tombstone if fields is nil.
-func (g *shareGroup) record(kind int16, member string, fields func(*schema.Codec)) coordinator.Record {
+func (g *shareGroup) record(kind int16, member string, fields func(*codec.Codec)) coordinator.Record {
 	key := shareKey{kind, g.id, member}
-	record := coordinator.Record{Key: schema.Key(kind, key.fields)}
+	record := coordinator.Record{Key: codec.Key(kind, key.fields)}
 	if fields != nil {
-		record.Value = schema.Value(0, fields)
+		record.Value = codec.Value(0, fields)
 	}
 	return record
 }
@@ -44,62 +44,62 @@ func (g *shareGroup) epochRecord(epoch int32, topicsHash int64) coordinator.Reco
 	return g.record(keyShareEpoch, "", (&shareGroup{epoch: epoch, topicsHash: topicsHash}).epochFields)
 }
 
-func (g *shareGroup) epochFields(c *schema.Codec) {
-	schema.Int32(c, &g.epoch)
-	schema.Int64(c, &g.topicsHash)
-	schema.Tags(c)
+func (g *shareGroup) epochFields(c *codec.Codec) {
+	codec.Int32(c, &g.epoch)
+	codec.Int64(c, &g.topicsHash)
+	codec.Tags(c)
 }
 
 func (g *shareGroup) targetEpochRecord(epoch int32, timeMs int64) coordinator.Record {
 	return g.record(keyShareTargetEpoch, "", (&shareGroup{targetEpoch: epoch, targetMs: timeMs}).targetEpochFields)
 }
 
-func (g *shareGroup) targetEpochFields(c *schema.Codec) {
-	schema.Int32(c, &g.targetEpoch)
-	schema.Tags(c, schema.Tag{Present: g.targetMs != 0, Fields: func(c *schema.Codec) { schema.Int64(c, &g.targetMs) }})
+func (g *shareGroup) targetEpochFields(c *codec.Codec) {
+	codec.Int32(c, &g.targetEpoch)
+	codec.Tags(c, codec.Tag{Present: g.targetMs != 0, Fields: func(c *codec.Codec) { codec.Int64(c, &g.targetMs) }})
 }
 
-func (m *shareMember) identityFields(c *schema.Codec) {
-	schema.NullableString(c, &m.rack)
-	schema.String(c, &m.clientID)
-	schema.String(c, &m.clientHost)
-	schema.List(c, &m.subscription, schema.String)
-	schema.Tags(c)
+func (m *shareMember) identityFields(c *codec.Codec) {
+	codec.NullableString(c, &m.rack)
+	codec.String(c, &m.clientID)
+	codec.String(c, &m.clientHost)
+	codec.List(c, &m.subscription, codec.String)
+	codec.Tags(c)
 }
 
-func (m *shareMember) targetFields(c *schema.Codec) {
+func (m *shareMember) targetFields(c *codec.Codec) {
 	m.target.fields(c)
-	schema.Tags(c)
+	codec.Tags(c)
 }
 
-func (m *shareMember) currentFields(c *schema.Codec) {
-	schema.Int32(c, &m.epoch)
-	schema.Int32(c, &m.previousEpoch)
-	schema.Int8(c, new(int8)) // its state, which is always stable
+func (m *shareMember) currentFields(c *codec.Codec) {
+	codec.Int32(c, &m.epoch)
+	codec.Int32(c, &m.previousEpoch)
+	codec.Int8(c, new(int8)) // its state, which is always stable
 	m.current.fields(c)
-	schema.Tags(c)
+	codec.Tags(c)
 }
 
-func (a *shareAssignment) fields(c *schema.Codec) {
-	schema.List(c, (*[]sharedTopic)(a), func(c *schema.Codec, topic *sharedTopic) {
-		schema.UUID(c, &topic.id)
-		schema.List(c, &topic.partitions, schema.Int32)
-		schema.Tags(c)
+func (a *shareAssignment) fields(c *codec.Codec) {
+	codec.List(c, (*[]sharedTopic)(a), func(c *codec.Codec, topic *sharedTopic) {
+		codec.UUID(c, &topic.id)
+		codec.List(c, &topic.partitions, codec.Int32)
+		codec.Tags(c)
 	})
 }
 
-func (t *shareTopics) fields(c *schema.Codec) {
+func (t *shareTopics) fields(c *codec.Codec) {
 	for _, list := range []*shareAssignment{&t.initializing, &t.ready, &t.deleting} {
-		schema.List(c, (*[]sharedTopic)(list), func(c *schema.Codec, topic *sharedTopic) {
-			schema.UUID(c, &topic.id)
-			schema.String(c, &topic.name)
+		codec.List(c, (*[]sharedTopic)(list), func(c *codec.Codec, topic *sharedTopic) {
+			codec.UUID(c, &topic.id)
+			codec.String(c, &topic.name)
 			if list != &t.deleting {
-				schema.List(c, &topic.partitions, schema.Int32)
+				codec.List(c, &topic.partitions, codec.Int32)
 			}
-			schema.Tags(c)
+			codec.Tags(c)
 		})
 	}
-	schema.Tags(c)
+	codec.Tags(c)
 }
 
 func (g *shareGroup) memberTombstones(id string) []coordinator.Record {
@@ -116,7 +116,7 @@ func (g *shareGroup) tombstones() []coordinator.Record {
 
 func (s *shard) applyShare(kind int16, record coordinator.Record) error {
 	key := shareKey{kind: kind}
-	if err := schema.ReadKey(record.Key, key.fields); err != nil {
+	if err := codec.ReadKey(record.Key, key.fields); err != nil {
 		return err
 	}
 	g, exists := s.groups[key.group].(*shareGroup)
@@ -130,11 +130,11 @@ func (s *shard) applyShare(kind int16, record coordinator.Record) error {
 		g = newShareGroup(s, key.group)
 		s.groups[key.group] = g
 	}
-	return schema.ReadValue(record.Value, 0, g.fieldsOf(key))
+	return codec.ReadValue(record.Value, 0, g.fieldsOf(key))
 }
 
 // fieldsOf returns the part of the group that a record replaces.
-func (g *shareGroup) fieldsOf(key shareKey) func(*schema.Codec) {
+func (g *shareGroup) fieldsOf(key shareKey) func(*codec.Codec) {
 	if key.isMembers() && g.members[key.member] == nil {
 		g.members[key.member] = &shareMember{}
 	}

@@ -15,7 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/klamm-io/klamm/coordinator/coordinatortest"
-	"github.com/klamm-io/klamm/coordinator/share/sharestate"
+	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -34,17 +34,17 @@ func shareScenario(t *testing.T, script func(*testing.T, *shareFixture)) {
 	scenario(t, func(t *testing.T, base *fixture) {
 		f := &shareFixture{fixture: base, stateLog: &coordinatortest.Log{}, epochs: map[string]int32{}}
 		f.settings = ShareSettings{SessionTimeout: shareSessionTimeout, HeartbeatInterval: 5 * time.Second}
-		states := sharestate.New(nil, nil, 0)
+		states := share.New(nil, nil, 0)
 		defer states.Close()
 		f.options.Share = ShareOptions{
 			MaxSize: 3, Settings: func(string) ShareSettings { return f.settings },
-			State: &sharestate.Client{
+			State: &share.Client{
 				Image: states.Image, EnsureTopic: func(context.Context) error { return nil },
 				Send: func(ctx context.Context, _ int32, request kmsg.Request) (kmsg.Response, error) {
 					return states.Handle(ctx, request)
 				},
 			},
-			FindEnds: func(_ context.Context, items []sharestate.Item) {
+			FindEnds: func(_ context.Context, items []share.Item) {
 				for at := range items {
 					items[at].Start = 100
 				}

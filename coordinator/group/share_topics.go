@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/coordinator"
-	"github.com/klamm-io/klamm/coordinator/share/sharestate"
+	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -40,7 +40,7 @@ func (a shareAssignment) hasTopic(id protocol.UUID) bool {
 	return found
 }
 
-func idsOf(items []sharestate.Item) []protocol.PartitionID {
+func idsOf(items []share.Item) []protocol.PartitionID {
 	var ids []protocol.PartitionID
 	for _, item := range items {
 		if item.Err == nil {
@@ -54,20 +54,20 @@ func idsOf(items []sharestate.Item) []protocol.PartitionID {
 // starts. A partition that is added to a topic in use is read from its beginning.
 //
 // Their state epoch is 0, so initializing them never replaces existing state.
-func (g *shareGroup) unready(image *metadata.Image, names []string) []sharestate.Item {
-	var items []sharestate.Item
+func (g *shareGroup) unready(image *metadata.Image, names []string) []share.Item {
+	var items []share.Item
 	for _, name := range names {
 		topic := image.Topic(name)
 		if topic == nil || len(g.topics.ready.of(topic.ID)) == len(topic.Partitions) {
 			continue
 		}
-		start := sharestate.NoStart
+		start := share.NoStart
 		if g.topics.ready.hasTopic(topic.ID) {
 			start = 0
 		}
 		for index := range int32(len(topic.Partitions)) {
 			if id := (protocol.PartitionID{Topic: topic.ID, Partition: index}); !g.topics.ready.has(id) {
-				items = append(items, sharestate.Item{PartitionID: id, State: sharestate.State{Start: start}})
+				items = append(items, share.Item{PartitionID: id, State: share.State{Start: start}})
 			}
 		}
 	}
@@ -75,7 +75,7 @@ func (g *shareGroup) unready(image *metadata.Image, names []string) []sharestate
 }
 
 // initializingRecords announce that the items' state is about to be made.
-func (g *shareGroup) initializingRecords(image *metadata.Image, items []sharestate.Item) []coordinator.Record {
+func (g *shareGroup) initializingRecords(image *metadata.Image, items []share.Item) []coordinator.Record {
 	next := g.topics
 	next.initializing = next.initializing.changed(image, idsOf(items), next.ready.has)
 	next.deleting = next.deleting.withoutTopics(next.initializing.hasTopic)
@@ -83,7 +83,7 @@ func (g *shareGroup) initializingRecords(image *metadata.Image, items []sharesta
 }
 
 // readyRecords mark the items that succeeded, unless they were deleted meanwhile.
-func (g *shareGroup) readyRecords(image *metadata.Image, items []sharestate.Item) []coordinator.Record {
+func (g *shareGroup) readyRecords(image *metadata.Image, items []share.Item) []coordinator.Record {
 	next := g.topics
 	done := slices.DeleteFunc(idsOf(items), func(id protocol.PartitionID) bool { return !next.initializing.has(id) })
 	if len(done) == 0 {

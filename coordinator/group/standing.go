@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coordinator"
-	"github.com/klamm-io/klamm/coordinator/share/sharestate"
+	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -110,11 +110,11 @@ func topicsRead(image *metadata.Image, g group) []*metadata.Topic {
 // endsFor asks about each partition once, however many groups read it.
 func (s *Service) endsFor(ctx context.Context, standings []Standing) map[protocol.PartitionID]int64 {
 	ends := map[protocol.PartitionID]int64{}
-	var items []sharestate.Item
+	var items []share.Item
 	for _, standing := range standings {
 		for _, p := range standing.positions {
 			if _, isListed := ends[p.id]; !isListed {
-				ends[p.id], items = 0, append(items, sharestate.Item{PartitionID: p.id})
+				ends[p.id], items = 0, append(items, share.Item{PartitionID: p.id})
 			}
 		}
 	}

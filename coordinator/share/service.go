@@ -1,225 +1,91 @@
-// Package share delivers records to share groups, on the broker that leads their
-// partition. It keeps members' sessions, locks records for them, and takes their
-// acknowledgements, which it confirms once the share coordinator has stored them.
-// Who belongs to a group is the business of package group.
-//
-// It is not offered to other programs.
 package share
 
 import (
 	"context"
-	"slices"
+	"math"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
 
-	"github.com/klamm-io/klamm/coordinator/share/sharestate"
+	"github.com/klamm-io/klamm/coordinator"
 	"github.com/klamm-io/klamm/protocol"
-	"github.com/klamm-io/klamm/replica/metadata"
+	"github.com/klamm-io/klamm/protocol/clock"
 )
 
-// Settings are the settings in force for one group.
-type Settings struct {
-	LockDuration  time.Duration
-	DeliveryLimit int16
-	MaxLocks      int64
-	CommittedOnly bool
-	MayRenew      bool
-	// StartAt says where to begin in a partition that is new to the group, as a
-	// timestamp of ListOffsets.
-	StartAt func() int64
-}
-
-// Log is a partition that this broker leads, at one leader epoch.
-type Log interface {
-	// Read returns whole batches from the one that holds offset: at least one, if
-	// any is readable, and otherwise no more than maxBytes.
-	Read(offset int64, maxBytes int, committedOnly bool) (Chunk, error)
-	// ListOffset returns -1 if no record is as late as the timestamp.
-	ListOffset(timestamp int64) (int64, error)
-	// Watch has notify, which must not block, called whenever more may be readable.
-	Watch(notify func()) (stop func())
-}
-
-// The timestamps by which ListOffsets asks for the ends of a log.
-const (
-	Latest   int64 = -1
-	Earliest int64 = -2
-)
-
-// Chunk is the result of a read. Its receiver releases the region.
-type Chunk struct {
-	Region  protocol.Region
-	More    bool // readable batches follow the region
-	Aborted []AbortedTransaction
-}
-
-// AbortedTransaction is one that overlaps a chunk.
-type AbortedTransaction struct{ ProducerID, FirstOffset int64 }
-
-// Options configure a Service.
-type Options struct {
-	NodeID      int32
-	Logger      *zap.Logger
-	MaxSessions int
-	Image       func() *metadata.Image
-	Settings    func(group string) Settings
-	OpenLog     func(id protocol.PartitionID, leaderEpoch int32) (Log, error)
-	State       *sharestate.Client
-}
-
-// Caller is who sent a request. It may read the group.
-type Caller struct {
-	// Connection ends when the client goes away. Its session then closes, and the
-	// records that it holds are released.
-	Connection context.Context
-	// MayRead authorizes a topic. Nil allows all.
-	MayRead func(topic string) bool
-	// Refuse, if not nil, returns the error that a fault rule gives a partition.
-	Refuse func(topic string, partition int32) error
-}
-
-// Service serves ShareFetch and ShareAcknowledge. It holds a group's partitions
-// only while the group has a session here.
+// Service is the share coordinator of one broker. It implements coordinator.Shards.
 type Service struct {
-	options Options
-	ctx     context.Context
-	cancel  context.CancelFunc
-	tasks   sync.WaitGroup
-
-	// mu is taken before any partition's. No task starts once closed is set.
-	mu           sync.Mutex
-	groups       map[string]*group
-	sessionCount int
-	closed       bool
+	*coordinator.Runtime[*shard]
+	refusal error
 }
 
-// group is what one share group has on this broker.
-type group struct {
-	sessions   map[string]*session // by member
-	partitions map[protocol.PartitionID]*partition
+// Refusing returns a service that answers every partition of a request with err.
+func Refusing(err error) *Service { return &Service{refusal: err} }
+
+// New returns a service that leads nothing yet. commitTimeout bounds a reply's
+// wait for replication.
+func New(logger *zap.Logger, wall *clock.Wall, commitTimeout time.Duration) *Service {
+	return &Service{Runtime: coordinator.New(coordinator.Options[*shard]{
+		Topic:         protocol.ShareStateTopic,
+		NewMachine:    func(int32) *shard { return &shard{snapshots: map[key]*snapshot{}} },
+		CommitTimeout: commitTimeout,
+		Logger:        logger,
+		Clock:         wall,
+	})}
 }
 
-// New returns a service without sessions.
-func New(options Options) *Service {
-	s := &Service{options: options, groups: map[string]*group{}}
-	s.ctx, s.cancel = context.WithCancel(context.Background())
-	return s
-}
+// action is what one API does to one partition's state.
+type action func(*shard, *coordinator.Op, key, *State) error
 
-// Close fails the requests that are waiting, and returns when nothing is running.
-func (s *Service) Close() {
-	s.mu.Lock()
-	s.closed = true
-	for _, g := range s.groups {
-		for _, p := range g.partitions {
-			p.close(kerr.NotLeaderForPartition)
+// run does an action to each item, waiting for all their shards at once.
+func (s *Service) run(ctx context.Context, group string, items []Item, act action) []Item {
+	byShard := map[int32][]*Item{}
+	for at := range items {
+		item := &items[at]
+		if s.refusal != nil {
+			item.Err = s.refusal
+			continue
 		}
+		if group == "" || len(group) > math.MaxInt16 || item.Partition < 0 {
+			item.Err = protocol.Errorf(kerr.InvalidRequest, "the group id is empty or too long, or the partition is negative")
+			continue
+		}
+		partition := s.PartitionOf(coordinatorKey(group, item.PartitionID))
+		byShard[partition] = append(byShard[partition], item)
 	}
-	s.mu.Unlock()
-	s.cancel()
-	s.tasks.Wait()
-}
-
-// ImageChanged lets go of the partitions that were deleted or have a new leader epoch.
-func (s *Service) ImageChanged(change metadata.Change) {
-	if len(change.Topics) == 0 {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, g := range s.groups {
-		for id, p := range g.partitions {
-			if now := change.New.Partition(id); now == nil || now.LeaderEpoch > p.leaderEpoch {
-				p.close(kerr.NotLeaderForPartition)
-				delete(g.partitions, id)
+	concurrently(byShard, func(partition int32, items []*Item) {
+		err := s.Do(ctx, partition, func(sh *shard, op *coordinator.Op) error {
+			for _, item := range items {
+				if op.Image().Partition(item.PartitionID) == nil {
+					item.Err = kerr.UnknownTopicOrPartition
+				} else {
+					item.Err = act(sh, op, key{group, item.PartitionID}, &item.State)
+				}
 			}
-		}
-	}
-}
-
-// check refuses a partition that does not exist or that the caller may not read.
-func (c Caller) check(image *metadata.Image, id protocol.PartitionID) error {
-	switch topic := image.TopicByID(id.Topic); {
-	case topic == nil:
-		return kerr.UnknownTopicID
-	case c.MayRead != nil && !c.MayRead(topic.Name):
-		return kerr.TopicAuthorizationFailed
-	case topic.Partition(id.Partition) == nil:
-		return kerr.UnknownTopicOrPartition
-	case c.Refuse != nil:
-		return c.Refuse(topic.Name, id.Partition)
-	}
-	return nil
-}
-
-// loaded returns a group's partition if this broker holds it, or nil.
-func (s *Service) loaded(groupID string, id protocol.PartitionID) *partition {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if g := s.groups[groupID]; g != nil {
-		return g.partitions[id]
-	}
-	return nil
-}
-
-// load returns a group's partition, and begins to read its state if it is new.
-func (s *Service) load(groupID string, id protocol.PartitionID) (*partition, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	g, assigned := s.groups[groupID], s.options.Image().Partition(id)
-	switch {
-	case assigned == nil:
-		return nil, kerr.UnknownTopicOrPartition
-	case assigned.Leader != s.options.NodeID || s.closed:
-		return nil, kerr.NotLeaderForPartition
-	case g == nil || len(g.sessions) == 0:
-		return nil, kerr.ShareSessionNotFound
-	}
-	if p := g.partitions[id]; p != nil {
-		if p.leaderEpoch == assigned.LeaderEpoch && !p.isClosed() {
-			return p, nil
-		}
-		p.close(kerr.NotLeaderForPartition)
-	}
-	log, err := s.options.OpenLog(id, assigned.LeaderEpoch)
-	if err != nil {
-		return nil, err
-	}
-	g.partitions[id] = s.openPartition(groupID, id, assigned.LeaderEpoch, log)
-	return g.partitions[id], nil
-}
-
-// unloadWhenStored lets go of a group that has no session left, once its last
-// changes are stored. The next session then sees offsets that were altered or
-// deleted meanwhile. The caller holds s.mu.
-func (s *Service) unloadWhenStored(groupID string, g *group, receipts []*receipt) {
-	if s.closed {
-		return
-	}
-	s.tasks.Go(func() {
-		for _, r := range receipts {
-			_ = r.wait(s.ctx) // a failure has closed the partition already
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.groups[groupID] == g && len(g.sessions) == 0 {
-			for _, p := range g.partitions {
-				p.close(kerr.NotLeaderForPartition)
-			}
-			delete(s.groups, groupID)
+			return nil
+		})
+		if err != nil {
+			fail(items, err)
 		}
 	})
+	return items
 }
 
-// rotated returns ids starting from another one each time, so that no partition
-// always comes last for a fetch's limits.
-func rotated(ids []protocol.PartitionID, turn int32) []protocol.PartitionID {
-	if len(ids) == 0 {
-		return nil
+func fail(items []*Item, err error) {
+	for _, item := range items {
+		item.Err = err
 	}
-	first := int(turn) % len(ids)
-	return slices.Concat(ids[first:], ids[:first])
+}
+
+func concurrently(shares map[int32][]*Item, fn func(int32, []*Item)) {
+	var tasks sync.WaitGroup
+	for owner, items := range shares {
+		if len(shares) == 1 {
+			fn(owner, items)
+		} else {
+			tasks.Go(func() { fn(owner, items) })
+		}
+	}
+	tasks.Wait()
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 const (
@@ -47,8 +47,8 @@ func browse(ctx context.Context, client *kgo.Client, r *http.Request) (any, erro
 		return nil, err
 	}
 	s := newSearch(spans, request.From == "", newFilter(request.Filter), pageRecords)
-	err = s.run(searchTime, func(windows []inspect.Span, visit func(*kgo.Record) error) error {
-		return inspect.ReadSpans(ctx, client, request.Topic, windows, visit)
+	err = s.run(searchTime, func(windows []tools.Span, visit func(*kgo.Record) error) error {
+		return tools.ReadSpans(ctx, client, request.Topic, windows, visit)
 	})
 	if err != nil {
 		return nil, err
@@ -62,8 +62,8 @@ func browse(ctx context.Context, client *kgo.Client, r *http.Request) (any, erro
 }
 
 // spans returns what is to be read and still stored.
-func (b browseRequest) spans(ctx context.Context, client *kgo.Client) (_ []inspect.Span, err error) {
-	wanted := inspect.Range{Topic: b.Topic}
+func (b browseRequest) spans(ctx context.Context, client *kgo.Client) (_ []tools.Span, err error) {
+	wanted := tools.Range{Topic: b.Topic}
 	if wanted.Partitions, err = parsePartition(b.Partition); err != nil {
 		return nil, err
 	}
@@ -76,15 +76,15 @@ func (b browseRequest) spans(ctx context.Context, client *kgo.Client) (_ []inspe
 	if err != nil || b.Cursor == nil {
 		return stored, err
 	}
-	var left []inspect.Span
+	var left []tools.Span
 	if json.Unmarshal(b.Cursor, &left) != nil {
 		return nil, badRequestf("the cursor is not one that this broker gave out")
 	}
 	return overlap(stored, left), nil
 }
 
-func overlap(stored, wanted []inspect.Span) (both []inspect.Span) {
-	byPartition := make(map[int32]inspect.Span, len(wanted))
+func overlap(stored, wanted []tools.Span) (both []tools.Span) {
+	byPartition := make(map[int32]tools.Span, len(wanted))
 	for _, span := range wanted {
 		byPartition[span.Partition] = span
 	}
@@ -97,7 +97,7 @@ func overlap(stored, wanted []inspect.Span) (both []inspect.Span) {
 	return both
 }
 
-func offsetsIn(spans []inspect.Span) (count int64) {
+func offsetsIn(spans []tools.Span) (count int64) {
 	for _, span := range spans {
 		count += span.Until - span.From
 	}

@@ -13,14 +13,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/broker/inspect"
-	"github.com/klamm-io/klamm/broker/inspect/doctor"
 	"github.com/klamm-io/klamm/broker/meter"
+	"github.com/klamm-io/klamm/broker/tools"
+	"github.com/klamm-io/klamm/broker/tools/doctor"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 type clusterView struct {
-	inspect.ClusterSummary
+	tools.ClusterSummary
 	Brokers []brokerView `json:"brokers"`
 	// Bootstrap is where clients on this machine connect.
 	Bootstrap []string `json:"bootstrap"`
@@ -31,12 +31,12 @@ type clusterView struct {
 // brokerView adds what Kafka's protocol does not tell: the brokers that are away,
 // and the addresses of every listener.
 type brokerView struct {
-	inspect.Broker
+	tools.Broker
 	Listeners []string `json:"listeners"`
 }
 
 func (c *console) describeCluster(ctx context.Context, client *kgo.Client, _ *http.Request) (any, error) {
-	summary, err := inspect.Cluster(ctx, client)
+	summary, err := tools.Cluster(ctx, client)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (c *console) describeCluster(ctx context.Context, client *kgo.Client, _ *ht
 				broker.Broker = offered
 			}
 		}
-		if broker.State == inspect.BrokerUp && registered.ShuttingDown {
+		if broker.State == tools.BrokerUp && registered.ShuttingDown {
 			broker.State = brokerStopping
 		}
 		view.Brokers = append(view.Brokers, broker)
@@ -62,13 +62,13 @@ func (c *console) describeCluster(ctx context.Context, client *kgo.Client, _ *ht
 }
 
 const (
-	brokerDown     inspect.BrokerState = "down"
-	brokerStopping inspect.BrokerState = "stopping"
+	brokerDown     tools.BrokerState = "down"
+	brokerStopping tools.BrokerState = "stopping"
 )
 
 // newBrokerView describes a broker that is not offered to clients.
 func newBrokerView(b *metadata.Broker, load metadata.Load) brokerView {
-	view := brokerView{Broker: inspect.Broker{ID: b.ID, Rack: b.Rack, Replicas: load.Replicas, Bytes: inspect.Unknown, State: brokerDown}}
+	view := brokerView{Broker: tools.Broker{ID: b.ID, Rack: b.Rack, Replicas: load.Replicas, Bytes: tools.Unknown, State: brokerDown}}
 	for _, e := range b.Endpoints {
 		view.Listeners = append(view.Listeners, e.Listener+"://"+net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port))))
 	}

@@ -18,9 +18,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/broker/tools"
 	"github.com/klamm-io/klamm/broker/web"
 )
 
@@ -123,9 +123,9 @@ func statusOf(err error) int {
 	_, isBad := errors.AsType[badRequest](err)
 	refusal, isRefused := errors.AsType[*kerr.Error](err)
 	switch {
-	case errors.Is(err, inspect.ErrNotFound):
+	case errors.Is(err, tools.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, inspect.ErrGroupActive):
+	case errors.Is(err, tools.ErrGroupActive):
 		return http.StatusConflict
 	case isBad, isRefused && !refusal.Retriable:
 		return http.StatusBadRequest

@@ -24,9 +24,9 @@ import (
 
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
-	"github.com/klamm-io/klamm/broker/inspect"
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/broker/tools"
 	"github.com/klamm-io/klamm/broker/web"
 	"github.com/klamm-io/klamm/protocol/network"
 )
@@ -105,9 +105,9 @@ func (s site) exercise() {
 		answer[preview](s, "produce", fmt.Sprintf(`{"topic":"orders","record":{"value":"in %d","partition":%[1]d}}`, partition))
 	}
 	require.Len(t, answer[recordPage](s, "records", `{"topic":"orders"}`).Records, 3)
-	require.Equal(t, "in 2", string(answer[inspect.Record](s, "record?topic=orders&partition=2&offset=0", "").Value))
+	require.Equal(t, "in 2", string(answer[tools.Record](s, "record?topic=orders&partition=2&offset=0", "").Value))
 	require.EqualValues(t, 3, answer[[]topicRow](s, "topics", "")[0].Records)
-	require.Positive(t, answer[inspect.Topic](s, "topic?name=orders", "").Bytes)
+	require.Positive(t, answer[tools.Topic](s, "topic?name=orders", "").Bytes)
 	for _, broker := range answer[clusterView](s, "cluster", "").Brokers {
 		require.Positive(t, broker.Bytes)
 	}
@@ -119,9 +119,9 @@ func (s site) exercise() {
 	for _, broker := range traffic {
 		require.EqualValues(t, 1, broker.ProducedRecords)
 	}
-	require.Len(t, answer[[]inspect.Move](s, "seek", `{"group":"billing","topics":["orders"],"to":"start"}`), 3)
+	require.Len(t, answer[[]tools.Move](s, "seek", `{"group":"billing","topics":["orders"],"to":"start"}`), 3)
 	require.EqualValues(t, 3, answer[[]groupRow](s, "groups", "")[0].Lag)
-	require.Len(t, answer[inspect.Group](s, "group?name=billing", "").Offsets, 3)
+	require.Len(t, answer[tools.Group](s, "group?name=billing", "").Offsets, 3)
 }
 
 func TestOneProcessWithLoginsEncryptionAndACLs(t *testing.T) {

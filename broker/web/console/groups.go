@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 // groupRow is a group without its members and offsets.
@@ -23,7 +23,7 @@ type groupRow struct {
 }
 
 func listGroups(ctx context.Context, client *kgo.Client, _ *http.Request) (any, error) {
-	groups, err := inspect.Groups(ctx, client)
+	groups, err := tools.Groups(ctx, client)
 	rows := make([]groupRow, len(groups))
 	for i, g := range groups {
 		topics := []string{}
@@ -36,7 +36,7 @@ func listGroups(ctx context.Context, client *kgo.Client, _ *http.Request) (any, 
 }
 
 func describeGroup(ctx context.Context, client *kgo.Client, r *http.Request) (any, error) {
-	return inspect.DescribeGroup(ctx, client, r.FormValue("name"))
+	return tools.DescribeGroup(ctx, client, r.FormValue("name"))
 }
 
 func seek(ctx context.Context, client *kgo.Client, r *http.Request) (any, error) {
@@ -54,12 +54,12 @@ func seek(ctx context.Context, client *kgo.Client, r *http.Request) (any, error)
 	if err != nil {
 		return nil, err
 	}
-	return inspect.Seek(ctx, client, inspect.SeekRequest{Group: body.Group, Topics: body.Topics, Partitions: body.Partitions, To: to, DryRun: body.DryRun})
+	return tools.Seek(ctx, client, tools.SeekRequest{Group: body.Group, Topics: body.Topics, Partitions: body.Partitions, To: to, DryRun: body.DryRun})
 }
 
 // parsePosition takes text, since JavaScript's numbers cannot hold every offset.
-func parsePosition(text string) (inspect.Position, error) {
-	position, err := inspect.ParsePosition(text, time.Now())
+func parsePosition(text string) (tools.Position, error) {
+	position, err := tools.ParsePosition(text, time.Now())
 	if err != nil {
 		return position, badRequest{err}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 // writePatience is longer than a reading's, since a write that is given up may still be stored.
@@ -15,8 +15,8 @@ const writePatience = 20 * time.Second
 
 func produce(ctx context.Context, client *kgo.Client, r *http.Request) (any, error) {
 	var body struct {
-		Topic  string          `json:"topic"`
-		Record *inspect.Record `json:"record"`
+		Topic  string        `json:"topic"`
+		Record *tools.Record `json:"record"`
 	}
 	if err := readBody(r, &body); err != nil {
 		return nil, err
@@ -29,7 +29,7 @@ func produce(ctx context.Context, client *kgo.Client, r *http.Request) (any, err
 		return nil, err
 	}
 	defer patient.Close()
-	writer, err := inspect.NewWriter(ctx, patient, body.Topic, inspect.WriterOptions{})
+	writer, err := tools.NewWriter(ctx, patient, body.Topic, tools.WriterOptions{})
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 const (
@@ -20,15 +20,15 @@ const (
 
 // preview is the start of a record, for a list. It keeps nothing of its fetch alive.
 type preview struct {
-	Record     inspect.Record `json:"record"`
-	ValueBytes int            `json:"value_bytes"`
+	Record     tools.Record `json:"record"`
+	ValueBytes int          `json:"value_bytes"`
 	// IsWhole is false if the record has headers, or was cut short.
 	IsWhole bool `json:"whole"`
 }
 
 func newPreview(r *kgo.Record) *preview {
 	return &preview{
-		Record: inspect.Record{
+		Record: tools.Record{
 			Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp,
 			Key: startOf(r.Key, previewKeyBytes), Value: startOf(r.Value, previewValueBytes),
 		},
@@ -87,15 +87,15 @@ func wholeRecord(ctx context.Context, client *kgo.Client, r *http.Request) (any,
 		return nil, badRequestf("a record is named by its partition and offset, as whole numbers")
 	}
 	var found *kgo.Record
-	wanted := inspect.Range{Topic: r.FormValue("topic"), Partitions: partitions, From: inspect.AtOffset(offset), Until: inspect.AtOffset(offset + 1)}
-	err = inspect.Read(ctx, client, wanted, func(record *kgo.Record) error {
+	wanted := tools.Range{Topic: r.FormValue("topic"), Partitions: partitions, From: tools.AtOffset(offset), Until: tools.AtOffset(offset + 1)}
+	err = tools.Read(ctx, client, wanted, func(record *kgo.Record) error {
 		found = record
 		return nil
 	})
 	if err == nil && found == nil {
-		err = fmt.Errorf("the record at offset %d was %w; retention or compaction may have removed it", offset, inspect.ErrNotFound)
+		err = fmt.Errorf("the record at offset %d was %w; retention or compaction may have removed it", offset, tools.ErrNotFound)
 	}
-	return (*inspect.Record)(found), err
+	return (*tools.Record)(found), err
 }
 
 // parsePartition returns none, which stands for all, for empty text.

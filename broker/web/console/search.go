@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 // search finds one page of matching records in many partitions, oldest or newest
@@ -25,7 +25,7 @@ type search struct {
 
 // lane is the search in one partition.
 type lane struct {
-	unread inspect.Span
+	unread tools.Span
 	// rank is that of the farthest record read. No unread one has a lower rank.
 	rank int64
 	// isDone says that a match did not fit, so that none beyond it will.
@@ -40,12 +40,12 @@ type match struct {
 }
 
 // readFunc visits the records of some spans, in order within each.
-type readFunc func(windows []inspect.Span, visit func(*kgo.Record) error) error
+type readFunc func(windows []tools.Span, visit func(*kgo.Record) error) error
 
 // maxStepOffsets bounds one step, over all partitions.
 const maxStepOffsets = 1 << 18
 
-func newSearch(spans []inspect.Span, backwards bool, f *filter, limit int) *search {
+func newSearch(spans []tools.Span, backwards bool, f *filter, limit int) *search {
 	s := &search{backwards: backwards, filter: f, limit: limit}
 	for _, span := range spans {
 		if span.From < span.Until {
@@ -82,7 +82,7 @@ func (s *search) openLanes() (open []*lane) {
 }
 
 func (s *search) step(open []*lane, offsets int64, read readFunc) error {
-	windows, byPartition := make([]inspect.Span, len(open)), make(map[int32]*lane, len(open))
+	windows, byPartition := make([]tools.Span, len(open)), make(map[int32]*lane, len(open))
 	for i, l := range open {
 		windows[i], byPartition[l.unread.Partition] = s.takeWindow(l, offsets), l
 	}
@@ -105,7 +105,7 @@ func (s *search) step(open []*lane, offsets int64, read readFunc) error {
 	return err
 }
 
-func (s *search) takeWindow(l *lane, offsets int64) inspect.Span {
+func (s *search) takeWindow(l *lane, offsets int64) tools.Span {
 	window := l.unread
 	offsets = min(offsets, window.Until-window.From)
 	if s.backwards {
@@ -181,7 +181,7 @@ func (s *search) records() []*preview {
 	return records
 }
 
-func (s *search) unread() (spans []inspect.Span) {
+func (s *search) unread() (spans []tools.Span) {
 	for _, l := range s.lanes {
 		if l.unread.From < l.unread.Until {
 			spans = append(spans, l.unread)

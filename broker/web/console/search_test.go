@@ -11,18 +11,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"pgregory.net/rapid"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 // logs holds the records of each partition.
 type logs [][]*kgo.Record
 
 // drawLogs leaves gaps between offsets, as compaction and markers do.
-func drawLogs(t *rapid.T, isInTimeOrder bool) (all logs, spans []inspect.Span) {
+func drawLogs(t *rapid.T, isInTimeOrder bool) (all logs, spans []tools.Span) {
 	for partition := range rapid.Int32Range(1, 5).Draw(t, "partitions") {
 		var log []*kgo.Record
 		offset, millis := rapid.Int64Range(0, 1<<62).Draw(t, "start"), int64(1000)
-		span := inspect.Span{Partition: partition, From: offset}
+		span := tools.Span{Partition: partition, From: offset}
 		for range rapid.IntRange(0, 30).Draw(t, "records") {
 			offset += rapid.Int64Range(1, 4).Draw(t, "gap")
 			if millis += rapid.Int64Range(0, 9).Draw(t, "later"); !isInTimeOrder {
@@ -37,7 +37,7 @@ func drawLogs(t *rapid.T, isInTimeOrder bool) (all logs, spans []inspect.Span) {
 	return all, spans
 }
 
-func (l logs) read(windows []inspect.Span, visit func(*kgo.Record) error) error {
+func (l logs) read(windows []tools.Span, visit func(*kgo.Record) error) error {
 	for _, w := range windows {
 		for _, r := range l[w.Partition] {
 			if w.From <= r.Offset && r.Offset < w.Until {

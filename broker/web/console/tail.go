@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 	"github.com/klamm-io/klamm/broker/web"
 )
 
@@ -52,7 +52,7 @@ func (c *console) tail(w http.ResponseWriter, r *http.Request) {
 	defer reading.Wait()
 	defer cancel()
 
-	wanted := inspect.Range{Topic: r.FormValue("topic"), Partitions: partitions, Last: tailBacklog, Follow: true}
+	wanted := tools.Range{Topic: r.FormValue("topic"), Partitions: partitions, Last: tailBacklog, Follow: true}
 	pending, failed := &pendingUpdate{filter: newFilter(r.FormValue("filter"))}, make(chan error, 1)
 	reading.Go(func() { failed <- c.follow(ctx, wanted, pending) })
 	w.Header().Set("Content-Type", "application/jsonl")
@@ -61,13 +61,13 @@ func (c *console) tail(w http.ResponseWriter, r *http.Request) {
 	stream(w, pending, failed)
 }
 
-func (c *console) follow(ctx context.Context, wanted inspect.Range, into *pendingUpdate) error {
+func (c *console) follow(ctx context.Context, wanted tools.Range, into *pendingUpdate) error {
 	client, err := c.newClient(ctx)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	return inspect.Read(ctx, client, wanted, into.add)
+	return tools.Read(ctx, client, wanted, into.add)
 }
 
 func stream(w http.ResponseWriter, pending *pendingUpdate, failed <-chan error) {

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/broker/health"
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 // topicRow is a topic without its partitions, of which a cluster may have too many to send.
@@ -26,7 +26,7 @@ type topicRow struct {
 }
 
 func listTopics(ctx context.Context, client *kgo.Client, _ *http.Request) (any, error) {
-	topics, err := inspect.Topics(ctx, client)
+	topics, err := tools.Topics(ctx, client)
 	rows := make([]topicRow, len(topics))
 	for i, topic := range topics {
 		rows[i] = newTopicRow(topic)
@@ -34,7 +34,7 @@ func listTopics(ctx context.Context, client *kgo.Client, _ *http.Request) (any, 
 	return rows, err
 }
 
-func newTopicRow(t inspect.Topic) topicRow {
+func newTopicRow(t tools.Topic) topicRow {
 	row := topicRow{
 		Name: t.Name, Internal: t.Internal, Partitions: len(t.Partitions), Replicas: t.Replicas,
 		Health: t.Health, Records: t.Records, Bytes: t.Bytes,
@@ -45,12 +45,12 @@ func newTopicRow(t inspect.Topic) topicRow {
 			row.Affected++
 		}
 	}
-	if t.Records == inspect.Unknown {
-		row.Written = inspect.Unknown
+	if t.Records == tools.Unknown {
+		row.Written = tools.Unknown
 	}
 	return row
 }
 
 func describeTopic(ctx context.Context, client *kgo.Client, r *http.Request) (any, error) {
-	return inspect.DescribeTopic(ctx, client, r.FormValue("name"))
+	return tools.DescribeTopic(ctx, client, r.FormValue("name"))
 }

@@ -1,5 +1,5 @@
 // Package client holds the commands that work as a client of a cluster, which may be
-// any Kafka. They turn flags into calls of package inspect, and print the results.
+// any Kafka. They turn flags into calls of package tools, and print the results.
 // It is not offered to other programs.
 package client
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/klamm-io/klamm/broker/health"
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 func cluster() *cobra.Command {
@@ -18,7 +18,7 @@ func cluster() *cobra.Command {
 		Short:      "Show the cluster's health, and what each broker leads and holds",
 		Example:    "  klamm cluster",
 	}, connected(func(s *session) error {
-		c, err := inspect.Cluster(s.ctx, s.kafka)
+		c, err := tools.Cluster(s.ctx, s.kafka)
 		if err != nil {
 			return err
 		}
@@ -30,25 +30,25 @@ func cluster() *cobra.Command {
 	}))
 }
 
-func printCluster(o *output, c inspect.ClusterSummary) {
+func printCluster(o *output, c tools.ClusterSummary) {
 	states := []string{}
 	for _, state := range health.States() {
 		if count := c.States[state]; count > 0 {
-			states = append(states, fmt.Sprintf("%s: %s", state, inspect.FormatCount(count)))
+			states = append(states, fmt.Sprintf("%s: %s", state, tools.FormatCount(count)))
 		}
 	}
-	partitions := inspect.FormatCount(c.Partitions)
+	partitions := tools.FormatCount(c.Partitions)
 	if len(states) > 0 {
 		partitions += " (" + strings.Join(states, ", ") + ")"
 	}
 	o.table("", [][]any{
 		{"Cluster", c.ID}, {"Health", c.Health.Status}, {"Quorum", c.Health.Quorum},
-		{"Topics", inspect.FormatCount(c.Topics)}, {"Partitions", partitions},
+		{"Topics", tools.FormatCount(c.Topics)}, {"Partitions", partitions},
 	})
 	var rows [][]any
 	for _, b := range c.Brokers {
 		rows = append(rows, []any{
-			b.ID, b.Address, b.Rack, inspect.FormatCount(b.Leaders), inspect.FormatCount(b.Replicas), inspect.FormatBytes(b.Bytes), b.State,
+			b.ID, b.Address, b.Rack, tools.FormatCount(b.Leaders), tools.FormatCount(b.Replicas), tools.FormatBytes(b.Bytes), b.State,
 		})
 	}
 	o.line("")

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 // completionTimeout is as long as a shell may be kept waiting.
@@ -17,7 +17,7 @@ const completionTimeout = 3 * time.Second
 
 // defineCompletion offers the cluster's own names for TOPIC and GROUP, and the choices of flags.
 func defineCompletion(command *cobra.Command, c *connection) {
-	topics, groups := c.completer(inspect.TopicNames), c.completer(inspect.GroupNames)
+	topics, groups := c.completer(tools.TopicNames), c.completer(tools.GroupNames)
 	command.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		names := argumentNames(cmd)
 		if len(args) >= len(names) && !strings.Contains(cmd.Use, "...") {
@@ -38,7 +38,7 @@ func defineCompletion(command *cobra.Command, c *connection) {
 	}
 	for flag, complete := range map[string]cobra.CompletionFunc{
 		"topic": topics, "from": choices("start", "end"), "until": choices("start", "end"), "to": choices("start", "end"),
-		"partitioner": choices("murmur2", "crc32", "fnv1a"), "compression": choices(inspect.Codecs()...),
+		"partitioner": choices("murmur2", "crc32", "fnv1a"), "compression": choices(tools.Codecs()...),
 		"sasl-mechanism": choices("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
 	} {
 		if command.Flags().Lookup(flag) != nil {

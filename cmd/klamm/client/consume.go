@@ -7,11 +7,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 type consumeFlags struct {
-	what          inspect.Range
+	what          tools.Range
 	limit         int
 	keys          keyedFlags
 	json, details bool
@@ -57,7 +57,7 @@ func (f *consumeFlags) run(s *session) error {
 		}
 	}
 	printed := 0
-	err := inspect.Read(s.ctx, s.kafka, f.what, func(record *kgo.Record) error {
+	err := tools.Read(s.ctx, s.kafka, f.what, func(record *kgo.Record) error {
 		if _, err := s.out.Write(append(f.format(s.out.AvailableBuffer(), record, s.terminal), '\n')); err != nil {
 			return err
 		}
@@ -87,8 +87,8 @@ func (f *consumeFlags) explainEnd(s *session, printed int) {
 		return
 	}
 	// In this order, new records cannot pass for held ones. A failure only costs the note.
-	all, _ := inspect.Range{Topic: f.what.Topic, Partitions: f.what.Partitions, Uncommitted: true}.Spans(s.ctx, s.kafka)
-	committed, _ := inspect.Range{Topic: f.what.Topic, Partitions: f.what.Partitions}.Spans(s.ctx, s.kafka)
+	all, _ := tools.Range{Topic: f.what.Topic, Partitions: f.what.Partitions, Uncommitted: true}.Spans(s.ctx, s.kafka)
+	committed, _ := tools.Range{Topic: f.what.Topic, Partitions: f.what.Partitions}.Spans(s.ctx, s.kafka)
 	for i := range min(len(all), len(committed)) {
 		if committed[i].Until < all[i].Until {
 			s.note("An open transaction holds back newer records in partition %d; --uncommitted shows them.", all[i].Partition)
@@ -100,9 +100,9 @@ func (f *consumeFlags) explainEnd(s *session, printed int) {
 func (f *consumeFlags) format(to []byte, record *kgo.Record, terminal bool) []byte {
 	switch {
 	case f.json && terminal:
-		return printableJSON((*inspect.Record)(record).AppendJSON(to))
+		return printableJSON((*tools.Record)(record).AppendJSON(to))
 	case f.json:
-		return (*inspect.Record)(record).AppendJSON(to)
+		return (*tools.Record)(record).AppendJSON(to)
 	case f.details:
 		to = fmt.Appendf(to, "%s  %d@%d  %s  %s", record.Timestamp.Format("2006-01-02 15:04:05.000"), record.Partition, record.Offset, shown(record.Key), shown(record.Value))
 		for _, h := range record.Headers {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/klamm-io/klamm/broker/inspect"
-	"github.com/klamm-io/klamm/broker/inspect/doctor"
+	"github.com/klamm-io/klamm/broker/tools"
+	"github.com/klamm-io/klamm/broker/tools/doctor"
 )
 
 func doctorCommand() *cobra.Command {
@@ -19,7 +19,7 @@ func doctorCommand() *cobra.Command {
 			"evidence and a remedy. It only reads. The exit status is 5 if there is a finding.",
 		Example: "  klamm doctor\n  klamm doctor orders --watch 1m --json",
 	}
-	countFlag(command, &options.Sample, "sample", fmt.Sprintf("read up to `N` records of each topic (default %d)", inspect.DefaultSample))
+	countFlag(command, &options.Sample, "sample", fmt.Sprintf("read up to `N` records of each topic (default %d)", tools.DefaultSample))
 	command.Flags().DurationVar(&options.Watch, "watch", doctor.DefaultWatch, "give lagging groups and open transactions this `DURATION` to move on; 0 does not wait")
 	return define(command, connected(func(s *session) error {
 		var steps int64
@@ -50,7 +50,7 @@ func printReport(o *output, report doctor.Report) {
 	for _, skipped := range report.Skipped {
 		o.paragraph("Not examined: ", skipped)
 	}
-	o.line("Examined %s and %s, and sampled %s.", inspect.Plural(report.Topics, "topic"), inspect.Plural(report.Groups, "group"), inspect.Plural(report.SampledRecords, "record"))
+	o.line("Examined %s and %s, and sampled %s.", tools.Plural(report.Topics, "topic"), tools.Plural(report.Groups, "group"), tools.Plural(report.SampledRecords, "record"))
 	if verdict(report) == nil {
 		o.line("No problems found.")
 	}
@@ -59,10 +59,10 @@ func printReport(o *output, report doctor.Report) {
 // verdict never lets an examination with gaps pass for a clean one.
 func verdict(report doctor.Report) error {
 	if len(report.Findings) > 0 {
-		return exitError{exitFindings, fmt.Errorf("found %s", inspect.Plural(len(report.Findings), "problem"))}
+		return exitError{exitFindings, fmt.Errorf("found %s", tools.Plural(len(report.Findings), "problem"))}
 	}
 	if len(report.Skipped) > 0 {
-		return fmt.Errorf("found no problems, but %s could not run", inspect.Plural(len(report.Skipped), "check"))
+		return fmt.Errorf("found no problems, but %s could not run", tools.Plural(len(report.Skipped), "check"))
 	}
 	return nil
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/klamm-io/klamm/broker/brokertest"
 	"github.com/klamm-io/klamm/broker/health"
-	"github.com/klamm-io/klamm/broker/inspect"
-	"github.com/klamm-io/klamm/broker/inspect/doctor"
+	"github.com/klamm-io/klamm/broker/tools"
+	"github.com/klamm-io/klamm/broker/tools/doctor"
 )
 
 // examine returns the doctor's findings by kind. It does not watch, unless args say so.
@@ -66,7 +66,7 @@ func testHealthy(s shell) {
 	s.trickle(busy)
 	group := uniqueName()
 	s.join(busy, kgo.ConsumerGroup(group), kgo.AutoCommitInterval(time.Second))
-	s.awaitGroup(group, func(g inspect.Group) bool { return g.Lag > 1 })
+	s.awaitGroup(group, func(g tools.Group) bool { return g.Lag > 1 })
 	require.Empty(s, s.examine(keyed, rdkafka, keyless, compacted, busy, s.topic(3), "--watch", patience.String()))
 	require.Contains(s, s.ok("doctor", keyed), "sampled 5,000 records.\nNo problems found.")
 	require.Contains(s, s.ok("doctor", keyed, "--sample", "600"), "sampled 600 records.")

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 // Scripts rely on these exit statuses.
@@ -59,9 +59,9 @@ func explain(err error) error {
 	switch {
 	case err == nil, explained:
 		return err
-	case errors.Is(err, inspect.ErrNotFound):
+	case errors.Is(err, tools.ErrNotFound):
 		return NotFound(err)
-	case inspect.Denied(err):
+	case tools.Denied(err):
 		return exitError{exitFailure, fmt.Errorf("the cluster's ACLs do not allow this; log in as another --user, or ask for the right (%w)", err)}
 	case errors.Is(err, kerr.LeaderNotAvailable), errors.Is(err, kerr.NotLeaderForPartition), errors.Is(err, kerr.CoordinatorNotAvailable), errors.Is(err, kerr.BrokerNotAvailable):
 		return exitError{exitUnreachable, fmt.Errorf("a broker that is needed is down; klamm doctor shows what is affected (%w)", err)}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/klamm-io/klamm/broker/inspect"
-	"github.com/klamm-io/klamm/broker/inspect/partitioner"
+	"github.com/klamm-io/klamm/broker/tools"
+	"github.com/klamm-io/klamm/protocol/partitioner"
 )
 
 func countFlag[N int16 | int32 | int](command *cobra.Command, target *N, name, help string) {
@@ -24,9 +24,9 @@ func countFlag[N int16 | int32 | int](command *cobra.Command, target *N, name, h
 	})
 }
 
-func positionFlag(command *cobra.Command, target *inspect.Position, name, help string) {
+func positionFlag(command *cobra.Command, target *tools.Position, name, help string) {
 	command.Flags().Func(name, help, func(text string) (err error) {
-		*target, err = inspect.ParsePosition(text, time.Now())
+		*target, err = tools.ParsePosition(text, time.Now())
 		return err
 	})
 }
@@ -62,9 +62,9 @@ func partitionerFlag(command *cobra.Command, target *partitioner.Partitioner, fa
 }
 
 func codecFlag(command *cobra.Command, target *string) {
-	choices := strings.Join(inspect.Codecs(), ", ")
+	choices := strings.Join(tools.Codecs(), ", ")
 	command.Flags().Func("compression", "compress with `CODEC`: "+choices+" (default none)", func(text string) error {
-		if *target = strings.ToLower(text); !slices.Contains(inspect.Codecs(), *target) {
+		if *target = strings.ToLower(text); !slices.Contains(tools.Codecs(), *target) {
 			return fmt.Errorf("choose one of %s", choices)
 		}
 		return nil
@@ -88,7 +88,7 @@ func splitPair(text string) (name, value string, err error) {
 }
 
 // newTopicFlags describe a topic to create, with defaults from whose.
-func newTopicFlags(command *cobra.Command, topic *inspect.NewTopic, whose string) {
+func newTopicFlags(command *cobra.Command, topic *tools.NewTopic, whose string) {
 	topic.Settings = map[string]string{}
 	countFlag(command, &topic.Partitions, "partitions", "give it `N` partitions (default: "+whose+")")
 	countFlag(command, &topic.Replicas, "replicas", "keep `N` replicas of each partition (default: "+whose+")")

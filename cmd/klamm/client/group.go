@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 func groupList() *cobra.Command {
@@ -21,7 +21,7 @@ func groupList() *cobra.Command {
 		Short:      "List the groups, with their members and lag",
 		Example:    "  klamm group list",
 	}, connected(func(s *session) error {
-		groups, missing := inspect.Groups(s.ctx, s.kafka)
+		groups, missing := tools.Groups(s.ctx, s.kafka)
 		if missing != nil && len(groups) == 0 {
 			return missing
 		}
@@ -51,7 +51,7 @@ func groupDescribe() *cobra.Command {
 		Short:      "Show a group's members, offsets and lag",
 		Example:    "  klamm group describe billing",
 	}, connected(func(s *session) error {
-		group, err := inspect.DescribeGroup(s.ctx, s.kafka, s.args[0])
+		group, err := tools.DescribeGroup(s.ctx, s.kafka, s.args[0])
 		if err != nil {
 			return err
 		}
@@ -59,7 +59,7 @@ func groupDescribe() *cobra.Command {
 	}))
 }
 
-func printGroup(o *output, g inspect.Group) {
+func printGroup(o *output, g tools.Group) {
 	o.table("", [][]any{
 		{"Group", g.Name}, {"Type", g.Type}, {"State", g.State}, {"Assignor", g.Assignor},
 		{"Coordinator", plainNumber(g.Coordinator)}, {"Lag", g.FormatLag()},
@@ -70,13 +70,13 @@ func printGroup(o *output, g inspect.Group) {
 	for i, m := range g.Members {
 		var assigned []string
 		for _, topic := range slices.Sorted(maps.Keys(m.Assignment)) {
-			assigned = append(assigned, topic+":"+inspect.FormatNumbers(m.Assignment[topic]))
+			assigned = append(assigned, topic+":"+tools.FormatNumbers(m.Assignment[topic]))
 		}
 		numbers[m.ID] = fmt.Sprintf("#%d", i+1)
 		members = append(members, []any{numbers[m.ID], m.ClientID, m.InstanceID, strings.TrimPrefix(m.Host, "/"), strings.Join(assigned, " ")})
 	}
 	for _, p := range g.Offsets {
-		offsets = append(offsets, []any{p.Topic, p.Partition, plainNumber(p.Committed), plainNumber(p.EndOffset), inspect.FormatCount(p.Lag), numbers[p.Member]})
+		offsets = append(offsets, []any{p.Topic, p.Partition, plainNumber(p.Committed), plainNumber(p.EndOffset), tools.FormatCount(p.Lag), numbers[p.Member]})
 	}
 	if len(members) > 0 {
 		o.line("")
@@ -89,7 +89,7 @@ func printGroup(o *output, g inspect.Group) {
 }
 
 func groupSeek() *cobra.Command {
-	var request inspect.SeekRequest
+	var request tools.SeekRequest
 	command := &cobra.Command{
 		Use:        "seek GROUP",
 		SuggestFor: []string{"reset", "rewind"},
@@ -116,11 +116,11 @@ func groupSeek() *cobra.Command {
 			return err
 		}
 		request.Group = s.args[0]
-		moves, err := inspect.Seek(s.ctx, s.kafka, request)
+		moves, err := tools.Seek(s.ctx, s.kafka, request)
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(moves, func(m inspect.Move) bool { return m.From != inspect.Unknown }) {
+		if !slices.ContainsFunc(moves, func(m tools.Move) bool { return m.From != tools.Unknown }) {
 			s.note("Group %s had no offsets there. If you meant another, klamm group list shows them.", request.Group)
 		}
 		return s.result(moved{moves, request.DryRun}, func() {
@@ -129,7 +129,7 @@ func groupSeek() *cobra.Command {
 				rows = append(rows, []any{m.Topic, m.Partition, plainNumber(m.From), m.To})
 			}
 			s.table("TOPIC|PARTITION|FROM|TO", rows)
-			s.outcome(request.DryRun, "Moved group %s in %s.", request.Group, inspect.Plural(len(moves), "partition"))
+			s.outcome(request.DryRun, "Moved group %s in %s.", request.Group, tools.Plural(len(moves), "partition"))
 		})
 	})
 }
@@ -146,9 +146,9 @@ func groupDelete() *cobra.Command {
 	yesFlag(command, &yes)
 	return define(command, connected(func(s *session) error {
 		find := func(name string) error {
-			_, err := inspect.DescribeGroup(s.ctx, s.kafka, name)
+			_, err := tools.DescribeGroup(s.ctx, s.kafka, name)
 			return err
 		}
-		return s.deleteNamed(deletion{"group", "offset", find, inspect.DeleteGroup}, yes)
+		return s.deleteNamed(deletion{"group", "offset", find, tools.DeleteGroup}, yes)
 	}))
 }

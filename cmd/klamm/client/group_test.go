@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
-	"github.com/klamm-io/klamm/broker/inspect/doctor"
+	"github.com/klamm-io/klamm/broker/tools"
+	"github.com/klamm-io/klamm/broker/tools/doctor"
 )
 
 func testSeek(s shell) {
@@ -17,7 +17,7 @@ func testSeek(s shell) {
 	s.fails(exitNotFound, "there is no group", "group", "seek", group, "--to", "start")
 	committed := func(flags ...string) []int64 {
 		s.ok(append([]string{"group", "seek", group}, flags...)...)
-		offsets := decode[inspect.Group](s, "group", "describe", group).Offsets
+		offsets := decode[tools.Group](s, "group", "describe", group).Offsets
 		return []int64{offsets[0].Committed, offsets[1].Committed}
 	}
 	require.Equal(s, []int64{6, 4}, committed("--topic", topic, "--to", "6"))
@@ -45,32 +45,32 @@ func testMembers(groupType string) func(shell) {
 		topic, group := s.topic(1), uniqueName()
 		s.fill(topic, 0, 10, 1)
 		options := []kgo.Opt{kgo.ConsumerGroup(group), kgo.ClientID("app\a"), kgo.AutoCommitInterval(100 * time.Millisecond), kgo.GreedyAutoCommit(), kgo.HeartbeatInterval(200 * time.Millisecond)}
-		if groupType == inspect.ConsumerGroup {
+		if groupType == tools.ConsumerGroup {
 			options = append(options, kgo.ServerSideBalancer())
 		}
 		leave := s.join(topic, options...)
-		described := s.awaitGroup(group, func(g inspect.Group) bool {
+		described := s.awaitGroup(group, func(g tools.Group) bool {
 			return g.State == "Stable" && len(g.Offsets) == 1 && g.Offsets[0].Committed == 10
 		})
 		require.Equal(s, groupType, described.Type)
 		require.Equal(s, map[string][]int32{topic: {0}}, described.Members[0].Assignment)
-		require.Equal(s, inspect.GroupOffset{Topic: topic, Committed: 10, EndOffset: 10, Member: described.Members[0].ID}, described.Offsets[0])
+		require.Equal(s, tools.GroupOffset{Topic: topic, Committed: 10, EndOffset: 10, Member: described.Members[0].ID}, described.Offsets[0])
 		require.Regexp(s, `#1 +app\\a +- +127.0.0.1 +`+topic+":0", s.ok("group", "describe", group))
 		s.fails(exitFailure, "stop its consumers first", "group", "seek", group, "--to", "start")
 		s.fails(exitFailure, "stop its consumers first", "group", "delete", group)
 		require.Empty(s, s.examine(topic))
 
 		leaveToo := s.join(topic, options...)
-		s.awaitGroup(group, func(g inspect.Group) bool { return g.State == "Stable" && len(g.Members) == 2 })
+		s.awaitGroup(group, func(g tools.Group) bool { return g.State == "Stable" && len(g.Members) == 2 })
 		idle := s.finding(doctor.IdleMembers, topic)
 		require.Equal(s, group, idle.Group)
 		require.Contains(s, idle.Evidence, "2 members for 1 partition")
 
 		leave()
 		leaveToo()
-		s.awaitGroup(group, func(g inspect.Group) bool { return len(g.Members) == 0 })
+		s.awaitGroup(group, func(g tools.Group) bool { return len(g.Members) == 0 })
 		s.ok("group", "seek", group, "--by", "-3")
-		require.EqualValues(s, 3, decode[inspect.Group](s, "group", "describe", group).Lag)
+		require.EqualValues(s, 3, decode[tools.Group](s, "group", "describe", group).Lag)
 	}
 }
 
@@ -78,12 +78,12 @@ func testShareGroup(s shell) {
 	topic, group := s.topic(1), uniqueName()
 	s.fill(topic, 0, 10, 1)
 	leave := s.join(topic, kgo.ShareGroup(group))
-	described := s.awaitGroup(group, func(g inspect.Group) bool { return len(g.Members) == 1 && len(g.Members[0].Assignment) > 0 })
-	require.Equal(s, inspect.ShareGroup, described.Type)
+	described := s.awaitGroup(group, func(g tools.Group) bool { return len(g.Members) == 1 && len(g.Members[0].Assignment) > 0 })
+	require.Equal(s, tools.ShareGroup, described.Type)
 	require.Equal(s, map[string][]int32{topic: {0}}, described.Members[0].Assignment)
 	leave()
-	s.awaitGroup(group, func(g inspect.Group) bool { return len(g.Members) == 0 })
+	s.awaitGroup(group, func(g tools.Group) bool { return len(g.Members) == 0 })
 	s.ok("group", "seek", group, "--topic", topic, "--to", "4")
-	require.EqualValues(s, 6, decode[inspect.Group](s, "group", "describe", group).Lag)
+	require.EqualValues(s, 6, decode[tools.Group](s, "group", "describe", group).Lag)
 	s.ok("group", "delete", group)
 }

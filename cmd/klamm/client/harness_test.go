@@ -21,7 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/broker/brokertest"
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 var (
@@ -147,8 +147,8 @@ func (s shell) topic(partitions int, settings ...string) string {
 	return args[2]
 }
 
-func (s shell) describe(topic string) inspect.Topic {
-	return decode[inspect.Topic](s, "topic", "describe", topic)
+func (s shell) describe(topic string) tools.Topic {
+	return decode[tools.Topic](s, "topic", "describe", topic)
 }
 
 // lines returns count lines, each made from its number.
@@ -228,11 +228,11 @@ func (s shell) join(topic string, options ...kgo.Opt) (leave func()) {
 }
 
 // awaitGroup waits until the group's description satisfies ready.
-func (s shell) awaitGroup(name string, ready func(inspect.Group) bool) (group inspect.Group) {
+func (s shell) awaitGroup(name string, ready func(tools.Group) bool) (group tools.Group) {
 	s.Helper()
 	s.eventually(func(t *assert.CollectT) {
 		o := s.run("group", "describe", name, "--json")
-		group = inspect.Group{}
+		group = tools.Group{}
 		require.NoError(t, json.Unmarshal([]byte(o.out), &group), o.err)
 		assert.True(t, ready(group), o.out)
 	})

@@ -12,14 +12,14 @@ import (
 
 	"github.com/klamm-io/klamm/broker/brokertest"
 	"github.com/klamm-io/klamm/broker/health"
-	"github.com/klamm-io/klamm/broker/inspect"
-	"github.com/klamm-io/klamm/broker/inspect/doctor"
+	"github.com/klamm-io/klamm/broker/tools"
+	"github.com/klamm-io/klamm/broker/tools/doctor"
 )
 
 // brief is the default, under which a broker has five seconds to answer.
 const brief = "--timeout=30s"
 
-func (s shell) summary(args ...string) (c inspect.ClusterSummary, status int) {
+func (s shell) summary(args ...string) (c tools.ClusterSummary, status int) {
 	o := s.run(append([]string{"cluster", "--json"}, args...)...)
 	require.NoError(s, json.Unmarshal([]byte(o.out), &c), o.err)
 	return c, o.status
@@ -57,7 +57,7 @@ func TestNothingIsGreenWithoutAMajority(t *testing.T) {
 			require.NotZero(t, c.UnderReplicated)
 			require.Zero(t, c.States[health.StateOK])
 			for _, b := range c.Brokers {
-				require.NotEqual(t, inspect.BrokerUp, b.State)
+				require.NotEqual(t, tools.BrokerUp, b.State)
 			}
 			o = s.run("topic", "list", brief)
 			require.Regexp(t, `orders .* (unknown|no answer)\n`, o.out)
@@ -122,7 +122,7 @@ func TestAMoveIsToldAndIsNoAlarm(t *testing.T) {
 	require.Regexp(t, `orders +1 +2 .* moving\n`, s.ok("topic", "list"))
 	require.Contains(t, s.ok("topic", "describe", "orders"), "moving, adding 3, removing 2\n")
 	require.Contains(t, s.ok("cluster"), "NOTICE    The cluster has 1 partition being moved")
-	require.Zero(t, decode[inspect.ClusterSummary](s, "cluster").UnderReplicated)
+	require.Zero(t, decode[tools.ClusterSummary](s, "cluster").UnderReplicated)
 
 	cluster.Restart(t, 3)
 	s.awaitStatus(health.OK)
@@ -140,16 +140,16 @@ func TestLagThatCannotBeLearnedIsUnknown(t *testing.T) {
 	require.Regexp(t, `billing .* 1,000 +orders`, s.ok("group", "list"))
 
 	leave := s.join("orders", kgo.ConsumerGroup("silent"), kgo.DisableAutoCommit())
-	silent := s.awaitGroup("silent", func(g inspect.Group) bool { return len(g.Offsets) == 2 })
-	require.EqualValues(t, inspect.Unknown, silent.Lag, "it has never committed")
+	silent := s.awaitGroup("silent", func(g tools.Group) bool { return len(g.Offsets) == 2 })
+	require.EqualValues(t, tools.Unknown, silent.Lag, "it has never committed")
 	require.Zero(t, silent.Offsets[0].Lag, "an empty partition has nothing to read")
 	require.Regexp(t, `Lag +unknown\n`, s.ok("group", "describe", "silent"))
 	leave()
 
 	s.fill("orders", 0, 7, 1, "-p", "0")
 	cluster.Stop(t, 3)
-	billing := s.awaitGroup("billing", func(g inspect.Group) bool { return g.KnownLag == 7 })
-	require.EqualValues(t, inspect.Unknown, billing.Lag)
+	billing := s.awaitGroup("billing", func(g tools.Group) bool { return g.KnownLag == 7 })
+	require.EqualValues(t, tools.Unknown, billing.Lag)
 	require.Regexp(t, `billing .* at least 7 +orders`, s.ok("group", "list"))
 }
 
@@ -157,7 +157,7 @@ func TestGroupsWithoutACoordinatorAreNotSaidToBeGone(t *testing.T) {
 	s, cluster := newShell(t, brokertest.Brokers(3), brokertest.Topic("orders", 1),
 		brokertest.Setting("offsets.topic.replication.factor", "1"), brokertest.Setting("offsets.topic.num.partitions", "1"))
 	s.ok("group", "seek", "billing", "--topic", "orders", "--to", "start")
-	coordinator := decode[inspect.Group](s, "group", "describe", "billing").Coordinator
+	coordinator := decode[tools.Group](s, "group", "describe", "billing").Coordinator
 	s.address = cluster.Addrs()[coordinator%3]
 	cluster.Stop(t, int(coordinator))
 	s.fails(exitUnreachable, "some groups may be missing", "group", "list")

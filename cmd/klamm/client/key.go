@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/klamm-io/klamm/broker/inspect"
-	"github.com/klamm-io/klamm/broker/inspect/partitioner"
+	"github.com/klamm-io/klamm/broker/tools"
+	"github.com/klamm-io/klamm/protocol/partitioner"
 )
 
 func key() *cobra.Command {
@@ -40,7 +40,7 @@ func key() *cobra.Command {
 			if err := s.connect(); err != nil {
 				return err
 			}
-			if partitions, err = inspect.PartitionCount(s.ctx, s.kafka, topic); err != nil {
+			if partitions, err = tools.PartitionCount(s.ctx, s.kafka, topic); err != nil {
 				return err
 			}
 		}

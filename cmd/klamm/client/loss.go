@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 func acceptLoss() *cobra.Command {
@@ -26,7 +26,7 @@ func acceptLoss() *cobra.Command {
 	partitionsFlag(command, &partitions)
 	care.define(command)
 	return define(command, connected(func(s *session) error {
-		losses, err := inspect.PlanLoss(s.ctx, s.kafka, s.args, partitions)
+		losses, err := tools.PlanLoss(s.ctx, s.kafka, s.args, partitions)
 		if err != nil {
 			return err
 		}
@@ -36,12 +36,12 @@ func acceptLoss() *cobra.Command {
 		if !s.json && len(losses) > 0 {
 			printLosses(s.output, losses)
 		}
-		count, acts := inspect.Plural(len(losses), "partition"), !care.dryRun && len(losses) > 0
+		count, acts := tools.Plural(len(losses), "partition"), !care.dryRun && len(losses) > 0
 		if acts && !care.yes {
 			err = s.confirm("Give up every other record of %s?", count)
 		}
 		if acts && err == nil {
-			err = inspect.AcceptLoss(s.ctx, s.kafka, losses)
+			err = tools.AcceptLoss(s.ctx, s.kafka, losses)
 		}
 		if err != nil {
 			return err
@@ -57,28 +57,28 @@ func acceptLoss() *cobra.Command {
 }
 
 // withoutAbsent keeps a broker that is only restarting from losing its records in a sweep.
-func (s *session) withoutAbsent(losses []inspect.Loss) []inspect.Loss {
-	return slices.DeleteFunc(losses, func(loss inspect.Loss) bool {
+func (s *session) withoutAbsent(losses []tools.Loss) []tools.Loss {
+	return slices.DeleteFunc(losses, func(loss tools.Loss) bool {
 		if len(loss.Absent) > 0 {
 			s.note("Leaving out %s-%d, which may have more on broker %s; name the topic to include it.",
-				loss.Topic, loss.Partition, inspect.FormatNumbers(loss.Absent))
+				loss.Topic, loss.Partition, tools.FormatNumbers(loss.Absent))
 		}
 		return len(loss.Absent) > 0
 	})
 }
 
-func printLosses(o *output, losses []inspect.Loss) {
+func printLosses(o *output, losses []tools.Loss) {
 	var rows [][]any
 	for _, loss := range losses {
 		var remains []string
 		for _, r := range loss.Remains {
 			size := "an unknown amount"
-			if r.Bytes != inspect.Unknown {
-				size = inspect.FormatBytes(r.Bytes)
+			if r.Bytes != tools.Unknown {
+				size = tools.FormatBytes(r.Bytes)
 			}
 			remains = append(remains, fmt.Sprintf("%s on broker %d", size, r.Broker))
 		}
-		rows = append(rows, []any{loss.Topic, loss.Partition, strings.Join(remains, ", "), inspect.FormatNumbers(loss.Absent)})
+		rows = append(rows, []any{loss.Topic, loss.Partition, strings.Join(remains, ", "), tools.FormatNumbers(loss.Absent)})
 	}
 	o.table("TOPIC|PARTITION|WHAT REMAINS|ABSENT REPLICAS", rows)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 // probe asks once, without the client's retries, so that a wrong address or login
@@ -37,7 +37,7 @@ func (c *connection) probe(ctx context.Context, client *kgo.Client) error {
 		}
 		return errors.New(strings.Join(reasons, ". Also, "))
 	}
-	if _, err := inspect.DiscoverBrokers(ctx, client); err != nil {
+	if _, err := tools.DiscoverBrokers(ctx, client); err != nil {
 		return err
 	}
 	if failures := firstSuccess(client.DiscoveredBrokers(), ask); len(failures) > 0 {

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 type produceFlags struct {
@@ -22,12 +22,12 @@ type produceFlags struct {
 	key               []byte
 	headers           []kgo.RecordHeader
 	partition         int32
-	writer            inspect.WriterOptions
+	writer            tools.WriterOptions
 	retention         retentionGuard
 }
 
 func produce() *cobra.Command {
-	f := produceFlags{partition: inspect.AnyPartition}
+	f := produceFlags{partition: tools.AnyPartition}
 	command := &cobra.Command{
 		Use:        "produce TOPIC [FILE]",
 		SuggestFor: []string{"write", "send", "publish"},
@@ -78,7 +78,7 @@ func (f *produceFlags) run(s *session) error {
 	if err := s.connect(); err != nil {
 		return err
 	}
-	f.retention = retentionGuard{session: s, topic: s.args[0], retentionMs: inspect.Forever}
+	f.retention = retentionGuard{session: s, topic: s.args[0], retentionMs: tools.Forever}
 	writer, err := f.openWriter(s)
 	if err != nil {
 		return err
@@ -90,35 +90,35 @@ func (f *produceFlags) run(s *session) error {
 	if isTerminal(input) {
 		s.note("Type one record on each line, and end with Ctrl-D.")
 	}
-	lines := inspect.NewLineReader(input, inspect.LineFormat{Separator: f.keys.given(), JSON: f.json})
+	lines := tools.NewLineReader(input, tools.LineFormat{Separator: f.keys.given(), JSON: f.json})
 	err = f.pump(s, lines, writer, isTerminal(input))
 	if err = cmp.Or(writer.Flush(), err); err != nil {
-		return fmt.Errorf("%w (%s written)", err, inspect.Plural(writer.Written(), "record"))
+		return fmt.Errorf("%w (%s written)", err, tools.Plural(writer.Written(), "record"))
 	}
 	f.retention.report()
 	for _, doubt := range lines.Doubts {
 		s.note("Warning: %s.", doubt)
 	}
-	summary := fmt.Sprintf("Wrote %s to %s", inspect.Plural(writer.Written(), "record"), s.args[0])
+	summary := fmt.Sprintf("Wrote %s to %s", tools.Plural(writer.Written(), "record"), s.args[0])
 	if lines.Blank > 0 {
-		summary += ", and passed over " + inspect.Plural(lines.Blank, "blank line")
+		summary += ", and passed over " + tools.Plural(lines.Blank, "blank line")
 	}
 	s.note("%s.", summary)
 	return nil
 }
 
-func (f *produceFlags) openWriter(s *session) (*inspect.Writer, error) {
+func (f *produceFlags) openWriter(s *session) (*tools.Writer, error) {
 	topic := s.args[0]
-	writer, err := inspect.NewWriter(s.ctx, s.kafka, topic, f.writer)
-	if !errors.Is(err, inspect.ErrNotFound) {
+	writer, err := tools.NewWriter(s.ctx, s.kafka, topic, f.writer)
+	if !errors.Is(err, tools.ErrNotFound) {
 		return writer, err
 	}
-	if err := inspect.AutoCreateTopic(s.ctx, s.kafka, topic); err != nil {
+	if err := tools.AutoCreateTopic(s.ctx, s.kafka, topic); err != nil {
 		return nil, err
 	}
 	s.note("Created topic %s.", topic)
 	f.retention.isOurs = true
-	return inspect.NewWriter(s.ctx, s.kafka, topic, f.writer)
+	return tools.NewWriter(s.ctx, s.kafka, topic, f.writer)
 }
 
 // guardRetention is for JSON records, since no others bring a timestamp.
@@ -134,11 +134,11 @@ func (f *produceFlags) guardRetention(input io.Reader) error {
 
 // pump reads on a goroutine of its own, so that a signal or a failed write is
 // noticed while the input is silent. That goroutine then ends with the process.
-func (f *produceFlags) pump(s *session, lines *inspect.LineReader, writer *inspect.Writer, typed bool) error {
+func (f *produceFlags) pump(s *session, lines *tools.LineReader, writer *tools.Writer, typed bool) error {
 	ended, mistakes := make(chan error, 1), make(chan error)
 	go func() {
 		err := f.copyLines(lines, writer)
-		for ; typed && is[*inspect.LineError](err); err = f.copyLines(lines, writer) {
+		for ; typed && is[*tools.LineError](err); err = f.copyLines(lines, writer) {
 			select {
 			case mistakes <- err:
 			case <-writer.Stopped():
@@ -158,13 +158,13 @@ func (f *produceFlags) pump(s *session, lines *inspect.LineReader, writer *inspe
 			return writer.Flush()
 		case <-ticker.C:
 			if !typed {
-				s.progress(inspect.Plural(writer.Written(), "record")+" written", writer.Written(), -1)
+				s.progress(tools.Plural(writer.Written(), "record")+" written", writer.Written(), -1)
 			}
 		}
 	}
 }
 
-func (f *produceFlags) copyLines(lines *inspect.LineReader, writer *inspect.Writer) error {
+func (f *produceFlags) copyLines(lines *tools.LineReader, writer *tools.Writer) error {
 	for {
 		record, err := lines.Next()
 		if errors.Is(err, io.EOF) {
@@ -179,15 +179,15 @@ func (f *produceFlags) copyLines(lines *inspect.LineReader, writer *inspect.Writ
 		if f.key != nil {
 			record.Key = f.key
 		}
-		if f.repartition || f.partition != inspect.AnyPartition {
+		if f.repartition || f.partition != tools.AnyPartition {
 			record.Partition = f.partition
 		}
 		record.Headers = append(record.Headers, f.headers...)
 		switch err := writer.Write(record); {
-		case errors.Is(err, inspect.ErrNotFound) && f.partition == inspect.AnyPartition:
-			return &inspect.LineError{Line: lines.Line, Err: fmt.Errorf("%w; write to a topic with as many partitions as the records came from, or place them by their keys with --repartition", err)}
+		case errors.Is(err, tools.ErrNotFound) && f.partition == tools.AnyPartition:
+			return &tools.LineError{Line: lines.Line, Err: fmt.Errorf("%w; write to a topic with as many partitions as the records came from, or place them by their keys with --repartition", err)}
 		case errors.Is(err, kerr.MessageTooLarge):
-			return &inspect.LineError{Line: lines.Line, Err: err}
+			return &tools.LineError{Line: lines.Line, Err: err}
 		case err != nil:
 			return err
 		}

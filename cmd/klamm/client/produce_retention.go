@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 // retentionGuard keeps restored records from being acknowledged and then dropped for their timestamps.
@@ -27,7 +27,7 @@ type retentionGuard struct {
 const kafkaRetention = 7 * 24 * time.Hour
 
 func (g *retentionGuard) learn() (err error) {
-	g.retentionMs, err = inspect.RetentionMs(g.session.ctx, g.session.kafka, g.topic)
+	g.retentionMs, err = tools.RetentionMs(g.session.ctx, g.session.kafka, g.topic)
 	if errors.Is(err, kerr.TopicAuthorizationFailed) {
 		g.retentionMs, g.isUnknown, err = kafkaRetention.Milliseconds(), true, nil
 	}
@@ -36,17 +36,17 @@ func (g *retentionGuard) learn() (err error) {
 
 // admit comes before each record is written.
 func (g *retentionGuard) admit(record *kgo.Record, line int) error {
-	switch ageMs := inspect.AgeMs(record); {
-	case g.retentionMs == inspect.Forever || ageMs <= g.retentionMs/2:
+	switch ageMs := tools.AgeMs(record); {
+	case g.retentionMs == tools.Forever || ageMs <= g.retentionMs/2:
 	case g.isUnknown:
 		g.sawOld = g.sawOld || ageMs > g.retentionMs
 	case g.isOurs:
-		if err := inspect.KeepForever(g.session.ctx, g.session.kafka, g.topic); err != nil {
+		if err := tools.KeepForever(g.session.ctx, g.session.kafka, g.topic); err != nil {
 			return fmt.Errorf("line %d is so old that topic %q needs retention.ms=-1 to keep it: %w", line, g.topic, err)
 		}
-		g.retentionMs, g.lifted = inspect.Forever, true
+		g.retentionMs, g.lifted = tools.Forever, true
 	case ageMs > g.retentionMs:
-		return &inspect.LineError{Line: line, Err: fmt.Errorf(
+		return &tools.LineError{Line: line, Err: fmt.Errorf(
 			"its timestamp, %s, is past the retention.ms=%d of topic %q, which would drop it at once; "+
 				"write to a new topic or one with retention.ms=-1, or go on regardless with --allow-expired",
 			record.Timestamp.UTC().Format(time.RFC3339), g.retentionMs, g.topic)}
@@ -58,14 +58,14 @@ func (g *retentionGuard) admit(record *kgo.Record, line int) error {
 // A pipe cannot be read twice, and is judged line by line.
 func (g *retentionGuard) checkAhead(input io.Reader) error {
 	file, ok := input.(io.Seeker)
-	if !ok || !isFile(input) || g.isOurs || g.retentionMs == inspect.Forever {
+	if !ok || !isFile(input) || g.isOurs || g.retentionMs == tools.Forever {
 		return nil
 	}
 	start, err := file.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return err
 	}
-	lines := inspect.NewLineReader(input, inspect.LineFormat{JSON: true})
+	lines := tools.NewLineReader(input, tools.LineFormat{JSON: true})
 	// A malformed line is reported when the writing reaches it.
 	for record, err := lines.Next(); err == nil && g.session.ctx.Err() == nil; record, err = lines.Next() {
 		if err := g.admit(record, lines.Line); err != nil {

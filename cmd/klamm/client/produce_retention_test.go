@@ -8,13 +8,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 func testOldRecords(s shell) {
 	fresh := fmt.Sprintf(`{"value": "fresh", "timestamp": %d}`+"\n", time.Now().Add(-time.Hour).UnixMilli())
 	both := fresh + `{"value": "old", "timestamp": "2020-01-01T00:00:00Z"}` + "\n"
-	retention := func(topic string) string { return inspect.SettingValue(s.describe(topic).Settings, "retention.ms") }
+	retention := func(topic string) string { return tools.SettingValue(s.describe(topic).Settings, "retention.ms") }
 
 	forOld, forFresh := uniqueName(), uniqueName()
 	require.Contains(s, s.pipe(both).run("produce", forOld, "--json").err, "Set retention.ms=-1")

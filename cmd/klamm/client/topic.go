@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/klamm-io/klamm/broker/health"
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 func topicList() *cobra.Command {
@@ -21,11 +21,11 @@ func topicList() *cobra.Command {
 	}
 	command.Flags().BoolVar(&internal, "internal", false, "also list the cluster's own topics")
 	return define(command, connected(func(s *session) error {
-		topics, err := inspect.Topics(s.ctx, s.kafka)
+		topics, err := tools.Topics(s.ctx, s.kafka)
 		if err != nil {
 			return err
 		}
-		topics = slices.DeleteFunc(topics, func(t inspect.Topic) bool { return t.Internal && !internal })
+		topics = slices.DeleteFunc(topics, func(t tools.Topic) bool { return t.Internal && !internal })
 		err = s.result(topics, func() {
 			if len(topics) == 0 {
 				s.note("There are no topics. klamm topic create NAME makes one.")
@@ -33,7 +33,7 @@ func topicList() *cobra.Command {
 			}
 			var rows [][]any
 			for _, t := range topics {
-				rows = append(rows, []any{t.Name, len(t.Partitions), t.Replicas, inspect.FormatCount(t.Records), inspect.FormatBytes(t.Bytes), t.Health})
+				rows = append(rows, []any{t.Name, len(t.Partitions), t.Replicas, tools.FormatCount(t.Records), tools.FormatBytes(t.Bytes), t.Health})
 			}
 			s.table("TOPIC|PARTITIONS|REPLICAS|RECORDS|SIZE|HEALTH", rows)
 		})
@@ -42,7 +42,7 @@ func topicList() *cobra.Command {
 }
 
 // checkLearned keeps a description with gaps from passing for a success.
-func checkLearned(topics ...inspect.Topic) error {
+func checkLearned(topics ...tools.Topic) error {
 	gaps := 0
 	for _, t := range topics {
 		for _, p := range t.Partitions {
@@ -52,7 +52,7 @@ func checkLearned(topics ...inspect.Topic) error {
 		}
 	}
 	if gaps > 0 {
-		return Unreachable(fmt.Errorf("the state of %s could not be learned; klamm doctor says why", inspect.Plural(gaps, "partition")))
+		return Unreachable(fmt.Errorf("the state of %s could not be learned; klamm doctor says why", tools.Plural(gaps, "partition")))
 	}
 	return nil
 }
@@ -67,7 +67,7 @@ func topicDescribe() *cobra.Command {
 	}
 	command.Flags().BoolVar(&defaults, "defaults", false, "also show the settings that it inherits, as JSON always does")
 	return define(command, connected(func(s *session) error {
-		topic, err := inspect.DescribeTopic(s.ctx, s.kafka, s.args[0])
+		topic, err := tools.DescribeTopic(s.ctx, s.kafka, s.args[0])
 		if err != nil {
 			return err
 		}
@@ -75,16 +75,16 @@ func topicDescribe() *cobra.Command {
 	}))
 }
 
-func printTopic(o *output, t inspect.Topic, defaults bool) {
+func printTopic(o *output, t tools.Topic, defaults bool) {
 	o.table("", [][]any{
 		{"Topic", t.Name}, {"Partitions", len(t.Partitions)}, {"Replicas", t.Replicas},
-		{"Records", inspect.FormatCount(t.Records)}, {"Size", inspect.FormatBytes(t.Bytes)},
+		{"Records", tools.FormatCount(t.Records)}, {"Size", tools.FormatBytes(t.Bytes)},
 	})
 	var partitions, settings [][]any
 	for _, p := range t.Partitions {
 		partitions = append(partitions, []any{
-			p.Partition, plainNumber(p.Leader), inspect.FormatNumbers(p.Replicas), inspect.FormatNumbers(p.ISR),
-			plainNumber(p.StartOffset), plainNumber(p.EndOffset), inspect.FormatCount(p.Records()), inspect.FormatBytes(p.Bytes), partitionHealth(p),
+			p.Partition, plainNumber(p.Leader), tools.FormatNumbers(p.Replicas), tools.FormatNumbers(p.ISR),
+			plainNumber(p.StartOffset), plainNumber(p.EndOffset), tools.FormatCount(p.Records()), tools.FormatBytes(p.Bytes), partitionHealth(p),
 		})
 	}
 	o.line("")
@@ -103,19 +103,19 @@ func printTopic(o *output, t inspect.Topic, defaults bool) {
 }
 
 // partitionHealth also tells of a move that something worse would hide.
-func partitionHealth(p inspect.Partition) string {
+func partitionHealth(p tools.Partition) string {
 	text := string(p.Health)
 	if len(p.Adding) > 0 {
-		text += ", adding " + inspect.FormatNumbers(p.Adding)
+		text += ", adding " + tools.FormatNumbers(p.Adding)
 	}
 	if len(p.Removing) > 0 {
-		text += ", removing " + inspect.FormatNumbers(p.Removing)
+		text += ", removing " + tools.FormatNumbers(p.Removing)
 	}
 	return text
 }
 
 func topicCreate() *cobra.Command {
-	var topic inspect.NewTopic
+	var topic tools.NewTopic
 	command := &cobra.Command{
 		Use:        "create NAME",
 		SuggestFor: []string{"add", "new"},
@@ -125,11 +125,11 @@ func topicCreate() *cobra.Command {
 	newTopicFlags(command, &topic, "the cluster's")
 	return define(command, connected(func(s *session) (err error) {
 		topic.Name = s.args[0]
-		if topic, err = inspect.CreateTopic(s.ctx, s.kafka, topic); err != nil {
+		if topic, err = tools.CreateTopic(s.ctx, s.kafka, topic); err != nil {
 			return err
 		}
 		return s.result(map[string]any{"topic": topic.Name, "partitions": topic.Partitions, "replicas": topic.Replicas}, func() {
-			s.line("Created topic %s with %s and %s.", topic.Name, inspect.Plural(topic.Partitions, "partition"), inspect.Plural(int(topic.Replicas), "replica"))
+			s.line("Created topic %s with %s and %s.", topic.Name, tools.Plural(topic.Partitions, "partition"), tools.Plural(int(topic.Replicas), "replica"))
 		})
 	}))
 }
@@ -146,9 +146,9 @@ func topicDelete() *cobra.Command {
 	yesFlag(command, &yes)
 	return define(command, connected(func(s *session) error {
 		find := func(name string) error {
-			_, err := inspect.PartitionCount(s.ctx, s.kafka, name)
+			_, err := tools.PartitionCount(s.ctx, s.kafka, name)
 			return err
 		}
-		return s.deleteNamed(deletion{"topic", "record", find, inspect.DeleteTopic}, yes)
+		return s.deleteNamed(deletion{"topic", "record", find, tools.DeleteTopic}, yes)
 	}))
 }

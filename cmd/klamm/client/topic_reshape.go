@@ -3,7 +3,7 @@ package client
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 func topicGrow() *cobra.Command {
@@ -23,7 +23,7 @@ func topicGrow() *cobra.Command {
 		if err := s.connectAfter(s.require("partitions")); err != nil {
 			return err
 		}
-		growth, err := inspect.PlanGrowth(s.ctx, s.kafka, s.args[0], partitions)
+		growth, err := tools.PlanGrowth(s.ctx, s.kafka, s.args[0], partitions)
 		if err != nil {
 			return err
 		}
@@ -34,19 +34,19 @@ func topicGrow() *cobra.Command {
 			err = s.confirm("Grow %s, and move %.0f%% of its keys?", growth.Topic, 100*growth.MovedShare)
 		}
 		if !care.dryRun && err == nil {
-			err = inspect.GrowTopic(s.ctx, s.kafka, growth.Topic, partitions)
+			err = tools.GrowTopic(s.ctx, s.kafka, growth.Topic, partitions)
 		}
 		if err != nil {
 			return err
 		}
 		return s.result(struct {
-			inspect.Growth
+			tools.Growth
 			DryRun bool `json:"dry_run"`
 		}{growth, care.dryRun}, func() { s.outcome(care.dryRun, "Topic %s now has %d partitions.", growth.Topic, partitions) })
 	})
 }
 
-func printGrowth(o *output, g inspect.Growth) {
+func printGrowth(o *output, g tools.Growth) {
 	kind := "stored"
 	if g.Sampled {
 		kind = "sampled"
@@ -56,7 +56,7 @@ func printGrowth(o *output, g inspect.Growth) {
 		return
 	}
 	o.line("Going from %d to %d partitions moves %.0f%% of the keys: %s of %s %s, under %s.",
-		g.From, g.To, 100*g.MovedShare, inspect.FormatCount(g.MovedKeys), inspect.FormatCount(g.Keys), kind, g.Partitioner)
+		g.From, g.To, 100*g.MovedShare, tools.FormatCount(g.MovedKeys), tools.FormatCount(g.Keys), kind, g.Partitioner)
 	if g.MovedKeys > 0 {
 		o.line("A moved key's new records can be read before its old ones. To keep their order:")
 		o.line("  klamm topic copy %s NEW --partitions %d", g.Topic, g.To)
@@ -74,12 +74,12 @@ func (o *output) outcome(dryRun bool, format string, args ...any) {
 
 // moved is the JSON result of trim and seek.
 type moved struct {
-	Moves  []inspect.Move `json:"moves"`
-	DryRun bool           `json:"dry_run"`
+	Moves  []tools.Move `json:"moves"`
+	DryRun bool         `json:"dry_run"`
 }
 
 func topicTrim() *cobra.Command {
-	var until inspect.Position
+	var until tools.Position
 	var partitions []int32
 	var care caution
 	command := &cobra.Command{
@@ -96,7 +96,7 @@ func topicTrim() *cobra.Command {
 		if err := s.connectAfter(s.require("until")); err != nil {
 			return err
 		}
-		moves, err := inspect.PlanTrim(s.ctx, s.kafka, s.args[0], partitions, until)
+		moves, err := tools.PlanTrim(s.ctx, s.kafka, s.args[0], partitions, until)
 		if err != nil {
 			return err
 		}
@@ -104,27 +104,27 @@ func topicTrim() *cobra.Command {
 		var rows [][]any
 		for _, m := range moves {
 			records += m.To - m.From
-			rows = append(rows, []any{m.Partition, m.From, m.To, inspect.FormatCount(m.To - m.From)})
+			rows = append(rows, []any{m.Partition, m.From, m.To, tools.FormatCount(m.To - m.From)})
 		}
 		if !s.json {
 			s.table("PARTITION|START|NEW START|RECORDS TO DELETE", rows)
 		}
 		acts := !care.dryRun && records > 0
 		if acts && !care.yes && s.interactive() {
-			err = s.confirm("Delete %s of %s?", inspect.Plural(records, "record"), s.args[0])
+			err = s.confirm("Delete %s of %s?", tools.Plural(records, "record"), s.args[0])
 		}
 		if acts && err == nil {
-			err = inspect.Trim(s.ctx, s.kafka, moves)
+			err = tools.Trim(s.ctx, s.kafka, moves)
 		}
 		if err != nil {
 			return err
 		}
-		return s.result(moved{moves, care.dryRun}, func() { s.outcome(care.dryRun, "Deleted %s.", inspect.Plural(records, "record")) })
+		return s.result(moved{moves, care.dryRun}, func() { s.outcome(care.dryRun, "Deleted %s.", tools.Plural(records, "record")) })
 	})
 }
 
 func topicCopy() *cobra.Command {
-	var request inspect.CopyRequest
+	var request tools.CopyRequest
 	command := &cobra.Command{
 		Use:        "copy TOPIC NEW",
 		SuggestFor: []string{"cp", "clone", "repartition"},
@@ -139,7 +139,7 @@ func topicCopy() *cobra.Command {
 	return define(command, connected(func(s *session) error {
 		request.Source, request.Target.Name = s.args[0], s.args[1]
 		request.Progress = func(done, total int64) { s.progress("Copying", done, total) }
-		copied, err := inspect.Copy(s.ctx, s.kafka, request)
+		copied, err := tools.Copy(s.ctx, s.kafka, request)
 		if err != nil {
 			return err
 		}
@@ -148,11 +148,11 @@ func topicCopy() *cobra.Command {
 				copied.Source, copied.Target, copied.Partitioner)
 		}
 		if copied.Remaining > 0 {
-			s.note("Warning: %s of %s came during the copy or wait behind an open transaction, and were not copied.", inspect.Plural(copied.Remaining, "record"), copied.Source)
+			s.note("Warning: %s of %s came during the copy or wait behind an open transaction, and were not copied.", tools.Plural(copied.Remaining, "record"), copied.Source)
 		}
 		return s.result(copied, func() {
-			s.line("Copied %s to %s, which has %s. Keys are placed by %s (%s).", inspect.Plural(copied.Records, "record"),
-				copied.Target, inspect.Plural(copied.Partitions, "partition"), copied.Partitioner, copied.Partitioner.Clients())
+			s.line("Copied %s to %s, which has %s. Keys are placed by %s (%s).", tools.Plural(copied.Records, "record"),
+				copied.Target, tools.Plural(copied.Partitions, "partition"), copied.Partitioner, copied.Partitioner.Clients())
 		})
 	}))
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/broker/inspect"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 func testTopics(s shell) {
@@ -23,7 +23,7 @@ func testTopics(s shell) {
 	require.EqualValues(s, 1500, described.Records)
 	require.Positive(s, described.Bytes)
 	require.Len(s, described.Partitions, 3)
-	require.Contains(s, described.Settings, inspect.Setting{Name: "cleanup.policy", Value: "compact,delete"})
+	require.Contains(s, described.Settings, tools.Setting{Name: "cleanup.policy", Value: "compact,delete"})
 	require.Regexp(s, `retention.ms +3600000 +topic`, s.ok("topic", "describe", topic))
 	require.NotContains(s, s.ok("topic", "describe", topic), "segment.bytes")
 	require.Contains(s, s.ok("topic", "describe", topic, "--defaults"), "segment.bytes")
@@ -49,8 +49,8 @@ func testGrow(s shell) {
 			moves++
 		}
 	}
-	require.Equal(s, inspect.Growth{Topic: topic, From: 4, To: 6, Partitioner: "crc32", Keys: 500, MovedKeys: moves, MovedShare: float64(moves) / 500},
-		decode[inspect.Growth](s, "topic", "grow", topic, "--partitions", "6", "--dry-run"))
+	require.Equal(s, tools.Growth{Topic: topic, From: 4, To: 6, Partitioner: "crc32", Keys: 500, MovedKeys: moves, MovedShare: float64(moves) / 500},
+		decode[tools.Growth](s, "topic", "grow", topic, "--partitions", "6", "--dry-run"))
 	s.fails(exitFailure, "--yes", "topic", "grow", topic, "--partitions", "6")
 	s.pipe("n\n").fails(exitFailure, "nothing was changed", "topic", "grow", topic, "--partitions", "6")
 	s.fails(exitFailure, "can only gain more", "topic", "grow", topic, "--partitions", "4")
@@ -66,7 +66,7 @@ func testTrim(s shell) {
 	topic := s.topic(2)
 	s.fill(topic, 0, 10, 1, "-p", "0")
 	s.fill(topic, 10, 2, 1, "-p", "1")
-	require.Equal(s, []inspect.Move{{Topic: topic, To: 8}, {Topic: topic, Partition: 1, To: 2}}, decode[moved](s, "topic", "trim", topic, "--until", "8", "--dry-run").Moves)
+	require.Equal(s, []tools.Move{{Topic: topic, To: 8}, {Topic: topic, Partition: 1, To: 2}}, decode[moved](s, "topic", "trim", topic, "--until", "8", "--dry-run").Moves)
 	s.fails(exitFailure, "offset 1772366400000 is beyond the end", "topic", "trim", topic, "--until", "1772366400000")
 	require.EqualValues(s, 12, s.describe(topic).Records)
 	require.Contains(s, s.ok("topic", "trim", topic, "--until", "8", "-p", "0"), "Deleted 8 records.")
@@ -99,17 +99,17 @@ func testCopy(s shell) {
 		return fmt.Sprintf(`{"key":"key-%d","value":%s,"timestamp":%d,"headers":{"n":"%d","n":null}}`, i%50, value, 1_000_000+i-i%3*500, i)
 	})).ok("produce", source, "--json", "--partitioner", "crc32", "--compression", "zstd")
 
-	copied := decode[inspect.Copied](s, "topic", "copy", source, target, "--partitions", "7", "--setting", "segment.ms=86400000")
-	require.Equal(s, inspect.Copied{Source: source, Target: target, Partitions: 7, Partitioner: "crc32", Records: 3000}, copied)
+	copied := decode[tools.Copied](s, "topic", "copy", source, target, "--partitions", "7", "--setting", "segment.ms=86400000")
+	require.Equal(s, tools.Copied{Source: source, Target: target, Partitions: 7, Partitioner: "crc32", Records: 3000}, copied)
 	records := s.stored(target, 3000)
 	require.Equal(s, histories(s.stored(source, 3000)), histories(records))
 	for _, r := range records {
 		require.Equal(s, copied.Partitioner.Partition(r.Key, 7), r.Partition)
 	}
-	require.Equal(s, []inspect.Setting{{Name: "max.message.bytes", Value: "20000"}, {Name: "retention.ms", Value: "-1"}, {Name: "segment.ms", Value: "86400000"}},
-		slices.DeleteFunc(s.describe(target).Settings, func(setting inspect.Setting) bool { return setting.Default }))
+	require.Equal(s, []tools.Setting{{Name: "max.message.bytes", Value: "20000"}, {Name: "retention.ms", Value: "-1"}, {Name: "segment.ms", Value: "86400000"}},
+		slices.DeleteFunc(s.describe(target).Settings, func(setting tools.Setting) bool { return setting.Default }))
 	s.fails(exitFailure, "exists already", "topic", "copy", source, target)
-	require.Zero(s, decode[inspect.Copied](s, "topic", "copy", s.topic(2), uniqueName()).Records)
+	require.Zero(s, decode[tools.Copied](s, "topic", "copy", s.topic(2), uniqueName()).Records)
 }
 
 func testCopyOfGrownTopic(s shell) {
@@ -137,14 +137,14 @@ func testCopyOfGrownTopic(s shell) {
 func testCopyKeepsAppendTimes(s shell) {
 	source, target := s.topic(1, "message.timestamp.type=LogAppendTime", "message.timestamp.before.max.ms=0"), uniqueName()
 	s.fill(source, 0, 5, 2)
-	require.True(s, decode[inspect.Copied](s, "topic", "copy", source, target, "--partitions", "2").PartitionerGuessed, "one partition shows none")
+	require.True(s, decode[tools.Copied](s, "topic", "copy", source, target, "--partitions", "2").PartitionerGuessed, "one partition shows none")
 	require.Equal(s, histories(s.stored(source, 5)), histories(s.stored(target, 5)))
 	s.eventually(func(t *assert.CollectT) { assert.Equal(t, s.describe(source).Settings, s.describe(target).Settings) })
 }
 
 func testClusterAndKey(s shell) {
 	topic := s.topic(12)
-	summary := decode[inspect.ClusterSummary](s, "cluster")
+	summary := decode[tools.ClusterSummary](s, "cluster")
 	require.NotEmpty(s, summary.ID)
 	require.GreaterOrEqual(s, summary.Partitions, 12)
 	require.Contains(s, s.ok("cluster"), summary.Brokers[0].Address)

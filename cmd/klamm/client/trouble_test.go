@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/klamm-io/klamm/broker/brokertest"
-	"github.com/klamm-io/klamm/broker/inspect/doctor"
+	"github.com/klamm-io/klamm/broker/tools/doctor"
 	"github.com/klamm-io/klamm/protocol/record"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/klamm-io/klamm/replica/quorum"
+	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 

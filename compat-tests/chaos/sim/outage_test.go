@@ -22,7 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/broker/health"
-	"github.com/klamm-io/klamm/broker/inspect/doctor"
+	"github.com/klamm-io/klamm/broker/tools/doctor"
 	"github.com/klamm-io/klamm/compat-tests/chaos/history"
 )
 

@@ -52,12 +52,12 @@ var plantedBugs = []plantedBug{{
 	new:   "_, err = l.abortedBetween(",
 	shows: "aborted",
 }, {
-	name: "electing outside the ISR", file: "replica/controller/election.go",
+	name: "electing outside the ISR", file: "replica/control/controller/election.go",
 	old:   "where(within(e.Replicas, e.ELR), e.isUsable)",
 	new:   "where(e.Replicas, e.isUsable)",
 	shows: "lost|unseen",
 }, {
-	name: "electing an empty replica", file: "replica/controller/loss.go",
+	name: "electing an empty replica", file: "replica/control/controller/loss.go",
 	old:   "e.LastKnownELR = without(e.LastKnownELR, brokerID)",
 	new:   "_ = brokerID",
 	shows: "lost|unseen",
@@ -92,7 +92,7 @@ var plantedBugs = []plantedBug{{
 	new:   "m.base+int64(newest) >= offset",
 	shows: "compaction",
 }, {
-	name: "confirming a share acknowledgement before it is stored", file: "coordinator/share/partition.go",
+	name: "confirming a share acknowledgement before it is stored", file: "coordinator/delivery/partition.go",
 	old:   "	p.setLockTimer()\n	return p.changed(), nil\n",
 	new:   "	p.setLockTimer()\n	p.changed()\n	return nil, nil\n",
 	shows: "redelivery",
@@ -107,7 +107,7 @@ var plantedBugs = []plantedBug{{
 	new:   "",
 	shows: "incomplete replica",
 }, {
-	name: "trusting a replica after lost power", file: "replica/controller/registration.go",
+	name: "trusting a replica after lost power", file: "replica/control/controller/registration.go",
 	old:   "demote := (*edit).distrust",
 	new:   "demote := (*edit).retire",
 	shows: "incomplete replica",

@@ -1,0 +1,25 @@
+.PHONY: install-clients clients tools tools-long applications
+
+# BOOTSTRAP=host:port tests that cluster in place of an embedded Klamm, and RUN=pattern selects tests.
+# The tests mostly wait for timers in the programs, so more of them run at once than there are cores.
+OUTSIDE_FLAGS = -count=1 -timeout 15m -run '$(RUN)' -outside -bootstrap '$(BOOTSTRAP)'
+
+install-clients: reference
+	@compat-tests/programs/clients/install.sh
+
+clients: install-clients
+	go test ./compat-tests/programs/clients -parallel 8 $(OUTSIDE_FLAGS)
+
+tools: reference
+	go test ./compat-tests/programs/tools -parallel 3 $(OUTSIDE_FLAGS)
+
+tools-long: reference
+	go test ./compat-tests/programs/tools/long -parallel 2 $(OUTSIDE_FLAGS)
+
+applications: reference compat-tests/programs/applications/installed/pom.xml
+	go test ./compat-tests/programs/applications -parallel 3 $(OUTSIDE_FLAGS)
+
+compat-tests/programs/applications/installed/pom.xml: compat-tests/programs/applications/pom.xml
+	rm -rf $(@D)
+	mvn --batch-mode --quiet --file $< dependency:copy-dependencies -DoutputDirectory=installed/jars -DmarkersDirectory=installed
+	cp $< $@

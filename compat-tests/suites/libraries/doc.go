@@ -1,4 +1,0 @@
-// Package libraries pins the client libraries whose tests `make suites` runs.
-// It is a module of its own so that Klamm does not depend on them. It is not
-// offered to other programs.
-package libraries

@@ -1,0 +1,97 @@
+package delivery
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/coordinator/share"
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// What a consumer can say about an offset that it holds.
+const (
+	ackGap     int8 = 0 // there is no record at it
+	ackAccept  int8 = 1
+	ackRelease int8 = 2
+	ackReject  int8 = 3
+	ackRenew   int8 = 4
+)
+
+// ackBatch has one type for all its offsets, or one for each.
+type ackBatch = kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch
+
+func checkAcks(batches []ackBatch, mayRenew bool) error {
+	previous := int64(-1)
+	for _, b := range batches {
+		types := b.AcknowledgeTypes
+		switch {
+		case b.FirstOffset > b.LastOffset || b.FirstOffset < previous:
+			return protocol.Errorf(kerr.InvalidRequest, "the acknowledgement of %d to %d is out of order", b.FirstOffset, b.LastOffset)
+		case len(types) == 0 || len(types) > 1 && b.LastOffset-b.FirstOffset != int64(len(types)-1):
+			return protocol.Errorf(kerr.InvalidRequest, "the acknowledgement of %d to %d has %d types", b.FirstOffset, b.LastOffset, len(types))
+		case slices.Min(types) < ackGap || slices.Max(types) > ackRenew:
+			return protocol.Errorf(kerr.InvalidRequest, "acknowledgement types are from 0 to 4")
+		case slices.Max(types) == ackRenew && !mayRenew:
+			return protocol.Errorf(kerr.InvalidRequest, "a request that renews locks must be of version 2 and say so")
+		}
+		previous = b.LastOffset
+	}
+	return nil
+}
+
+// acknowledge applies all of a member's checked batches, or none.
+func (w *window) acknowledge(member string, batches []ackBatch, now time.Time, settings *Settings) error {
+	next := window{start: w.start, spans: slices.Clone(w.spans)}
+	for _, b := range batches {
+		switch {
+		case b.LastOffset < w.start:
+			continue // finished already, or deleted from the log
+		case len(w.spans) == 0:
+			return errNotHeld(b.LastOffset)
+		case b.LastOffset >= w.end():
+			return protocol.Errorf(kerr.InvalidRequest, "offset %d has not been delivered", b.LastOffset)
+		}
+		for types, first := b.AcknowledgeTypes, b.FirstOffset; len(types) > 0; {
+			run := 1
+			for run < len(types) && types[run] == types[0] {
+				run++
+			}
+			last := b.LastOffset - int64(len(types)-run)
+			if err := next.acknowledgeRun(member, first, last, types[0], now, settings); err != nil {
+				return err
+			}
+			types, first = types[run:], last+1
+		}
+	}
+	next.tidy()
+	*w = next
+	return nil
+}
+
+func (w *window) acknowledgeRun(member string, first, last int64, ackType int8, now time.Time, settings *Settings) (err error) {
+	w.update(first, last, func(s *span) {
+		switch {
+		case err != nil:
+		case s.Status != share.Acquired || s.member != member:
+			err = errNotHeld(s.First)
+		case ackType == ackAccept:
+			s.finish(share.Acknowledged)
+		case ackType == ackRelease:
+			s.release(settings.DeliveryLimit)
+		case ackType == ackReject || ackType == ackGap:
+			s.finish(share.Archived)
+		case settings.MayRenew:
+			s.deadline = now.Add(settings.LockDuration)
+		default:
+			err = protocol.Errorf(kerr.InvalidRecordState, "the group's share.renew.acknowledge.enable is false")
+		}
+	})
+	return err
+}
+
+func errNotHeld(offset int64) error {
+	return protocol.Errorf(kerr.InvalidRecordState, "this member does not hold offset %d; its lock may have run out", offset)
+}

@@ -1,0 +1,167 @@
+package delivery
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/record"
+)
+
+const (
+	// A fetch is limited by a count of records, whose size is not known before
+	// they are read. Reads therefore start small and double.
+	firstReadBytes = 32 << 10
+	maxReadBytes   = 1 << 20
+	// maxReadsPerTurn bounds how long one fetch keeps a partition to itself while
+	// it passes over aborted records.
+	maxReadsPerTurn = 128
+)
+
+// delivery is the records that one fetch takes from one partition.
+type delivery struct {
+	claim
+	records  []byte // the batches that hold an acquired offset
+	maxBytes int
+	isFirst  bool // no other partition has records for this fetch, so one batch may exceed maxBytes
+	stopped  bool // by maxBytes
+}
+
+// deliver acquires records for d. It finds none while the partition is loading.
+func (p *partition) deliver(d *delivery) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.isServing() {
+		return p.err
+	}
+	d.freshFrom = p.window.end()
+	turn := reader{partition: p, delivery: d}
+	err := turn.run()
+	p.window.tidy()
+	if turn.skipped {
+		p.changed() // which also brings back a fetch that ran out of reads
+	}
+	if len(d.acquired) > 0 {
+		p.setLockTimer()
+		return nil // the error will recur once these records are out of the way
+	}
+	return err
+}
+
+// reader is one turn of a fetch at a partition.
+type reader struct {
+	*partition
+	*delivery
+	next    int64 // offsets below it have been dealt with
+	skipped bool  // offsets were given up without a delivery
+	scratch []byte
+}
+
+func (r *reader) advance() (ok bool) {
+	r.next, ok = r.window.nextOffered(r.next, r.settings.MaxLocks)
+	return ok && !r.isFull() && !r.stopped
+}
+
+func (r *reader) run() error {
+	size := firstReadBytes
+	for reads := 0; reads < maxReadsPerTurn && r.advance(); reads++ {
+		chunk, err := r.log.Read(r.next, size, r.settings.CommittedOnly)
+		if errors.Is(err, kerr.OffsetOutOfRange) {
+			return r.followLogStart()
+		}
+		if err != nil {
+			return err
+		}
+		r.scratch, err = chunk.Region.AppendTo(r.scratch[:0])
+		chunk.Region.Release()
+		if err != nil {
+			return protocol.Errorf(kerr.KafkaStorageError, "the log cannot be read: %v", err)
+		}
+		if len(r.scratch) == 0 {
+			return nil
+		}
+		if err := r.offer(r.scratch, chunk.Aborted); err != nil {
+			return err
+		}
+		size = min(2*size, maxReadBytes)
+	}
+	return nil
+}
+
+// followLogStart gives up the records that retention has deleted. A window that
+// is past the log's end just waits for it.
+func (r *reader) followLogStart() error {
+	logStart, err := r.log.ListOffset(Earliest)
+	if err == nil && logStart > r.window.start {
+		r.window.skipTo(logStart)
+		r.skipped = true
+	}
+	return err
+}
+
+// offer goes through consecutive batches of the log, of which the first holds or
+// follows r.next.
+func (r *reader) offer(data []byte, aborted []AbortedTransaction) error {
+	for len(data) > 0 && r.advance() {
+		batch, rest, err := record.Next(data)
+		if err != nil {
+			return protocol.Errorf(kerr.CorruptMessage, "the log is damaged near offset %d: %v", r.next, err)
+		}
+		if r.next < batch.BaseOffset() {
+			r.skip(batch.BaseOffset() - 1) // compacted away
+			continue
+		}
+		data = rest
+		at := slices.IndexFunc(aborted, func(t AbortedTransaction) bool {
+			return batch.IsTransactional() && t.ProducerID == batch.ProducerID() && t.FirstOffset <= batch.LastOffset()
+		})
+		if at >= 0 && batch.IsControl() {
+			aborted = slices.Delete(aborted, at, at+1)
+		}
+		switch {
+		case batch.LastOffset() < r.next:
+		case at >= 0 || batch.IsControl() || batch.Count() == 0:
+			r.skip(batch.LastOffset())
+		default:
+			r.offerBatch(batch)
+		}
+	}
+	return nil
+}
+
+func (r *reader) skip(last int64) {
+	r.window.discard(r.next, last)
+	r.next, r.skipped = last+1, true
+}
+
+func (r *reader) offerBatch(batch record.Batch) {
+	mayExceed := r.isFirst && len(r.records) == 0
+	if r.stopped = len(r.records)+len(batch) > r.maxBytes && !mayExceed; r.stopped {
+		return
+	}
+	if r.window.acquire(&r.claim, r.next, batch.LastOffset()) {
+		r.records = append(r.records, batch...)
+	}
+	r.next = batch.LastOffset() + 1
+}
+
+// offeredBytes returns about how many bytes a fetch would find, up to enough.
+func (p *partition) offeredBytes(enough int, settings *Settings) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.err != nil {
+		return enough // so that the error is found
+	}
+	offset, ok := p.window.nextOffered(0, settings.MaxLocks)
+	if !p.isLoaded || !ok {
+		return 0
+	}
+	chunk, err := p.log.Read(offset, enough, settings.CommittedOnly)
+	defer chunk.Region.Release()
+	if err != nil || chunk.More {
+		return enough
+	}
+	return chunk.Region.Size
+}

@@ -1,0 +1,185 @@
+package delivery
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
+)
+
+// The session epochs by which a request opens or closes its session.
+const (
+	openingEpoch int32 = 0
+	closingEpoch int32 = -1
+)
+
+const (
+	maxMemberIDBytes = 36
+	// maxUnknownPartitions is how many more partitions a session may name than
+	// the cluster has.
+	maxUnknownPartitions = 10_000
+)
+
+// session is one member's standing request to this broker. It is guarded by Service.mu.
+type session struct {
+	epoch      int32                  // that the next request must carry
+	partitions []protocol.PartitionID // replaced, never modified
+	// unreported has a key for each partition. It is true for those that the next
+	// response must mention even without records: new ones, and those whose last
+	// answer was an error.
+	unreported map[protocol.PartitionID]bool
+	unwatch    func() bool // stops watching the connection
+}
+
+type memberKey struct{ group, member string }
+
+func checkMember(groupID, memberID *string) (memberKey, error) {
+	switch {
+	case groupID == nil:
+		return memberKey{}, protocol.Errorf(kerr.InvalidRequest, "the request has no group id")
+	case memberID == nil || *memberID == "" || len(*memberID) > maxMemberIDBytes:
+		return memberKey{}, protocol.Errorf(kerr.InvalidRequest, "a member id takes 1 to %d bytes", maxMemberIDBytes)
+	}
+	return memberKey{*groupID, *memberID}, nil
+}
+
+func (s *Service) session(key memberKey) *session {
+	if g := s.groups[key.group]; g != nil {
+		return g.sessions[key.member]
+	}
+	return nil
+}
+
+// Standing returns the partitions that a request reads because its session has them.
+func (s *Service) Standing(request *kmsg.ShareFetchRequest) []protocol.PartitionID {
+	key, err := checkMember(request.GroupID, request.MemberID)
+	if err != nil || request.ShareSessionEpoch <= openingEpoch || request.IsRenewAck {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if found := s.session(key); found != nil {
+		return found.partitions
+	}
+	return nil
+}
+
+// openSession replaces any earlier session of the member, which keeps its locks.
+func (s *Service) openSession(connection context.Context, key memberKey) (*session, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if earlier := s.session(key); earlier != nil {
+		earlier.unwatch()
+		s.sessionCount--
+	} else if s.sessionCount >= s.options.MaxSessions {
+		return nil, protocol.Errorf(kerr.ShareSessionLimitReached, "this broker has %d share sessions, which is group.share.max.share.sessions", s.sessionCount)
+	}
+	g := s.groups[key.group]
+	if g == nil {
+		g = &group{sessions: map[string]*session{}, partitions: map[protocol.PartitionID]*partition{}}
+		s.groups[key.group] = g
+	}
+	// A session that outlived its membership may have kept partitions loaded
+	// while their offsets were altered. A write finds that out.
+	for _, p := range g.partitions {
+		p.revalidate()
+	}
+	opened := &session{epoch: openingEpoch + 1, unreported: map[protocol.PartitionID]bool{}}
+	opened.unwatch = context.AfterFunc(connection, func() { s.closeSession(key, opened) })
+	g.sessions[key.member] = opened
+	s.sessionCount++
+	return opened, nil
+}
+
+// continueSession checks a request's place in its session.
+func (s *Service) continueSession(key memberKey, epoch int32) (*session, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found := s.session(key)
+	switch {
+	case found == nil:
+		return nil, errNoSession(key)
+	case epoch == closingEpoch:
+	case epoch != found.epoch:
+		return nil, protocol.Errorf(kerr.InvalidShareSessionEpoch, "the session expects epoch %d, not %d", found.epoch, epoch)
+	default:
+		found.epoch = epoch%math.MaxInt32 + 1
+	}
+	return found, nil
+}
+
+// closeSession releases the member's records, unless a newer session has taken over.
+func (s *Service) closeSession(key memberKey, closing *session) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.session(key) != closing {
+		return
+	}
+	closing.unwatch()
+	g := s.groups[key.group]
+	delete(g.sessions, key.member)
+	s.sessionCount--
+
+	settings := s.options.Settings(key.group)
+	var receipts []*receipt
+	for _, p := range g.partitions {
+		receipts = append(receipts, p.releaseMember(key.member, &settings))
+	}
+	if len(g.sessions) == 0 {
+		s.unloadWhenStored(key.group, g, receipts)
+	}
+}
+
+// changePartitions returns the session's partitions after a request's changes.
+func (s *Service) changePartitions(changing *session, added, forgotten []protocol.PartitionID) ([]protocol.PartitionID, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	isNew := func(id protocol.PartitionID) bool { _, known := changing.unreported[id]; return !known }
+	if len(forgotten) == 0 && !slices.ContainsFunc(added, isNew) {
+		return changing.partitions, nil
+	}
+	if limit := s.options.Image().PartitionCount() + maxUnknownPartitions; max(len(changing.partitions), len(added)) > limit {
+		return nil, protocol.Errorf(kerr.InvalidRequest, "a share session may name at most %d partitions", limit)
+	}
+	partitions := slices.Clone(changing.partitions)
+	for _, id := range added {
+		if isNew(id) {
+			partitions, changing.unreported[id] = append(partitions, id), true
+		}
+	}
+	for _, id := range forgotten {
+		delete(changing.unreported, id)
+	}
+	changing.partitions = slices.DeleteFunc(partitions, isNew)
+	return changing.partitions, nil
+}
+
+// noteAnswers marks the answers that the response must carry. If the member left
+// while its fetch was waiting, it gives back what that acquired.
+func (x *exchange) noteAnswers(answered *session) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.session(x.key) == nil {
+		for _, a := range x.answers {
+			if len(a.acquired) > 0 {
+				a.partition.releaseMember(x.key.member, &x.settings)
+			}
+		}
+		return errNoSession(x.key)
+	}
+	for _, a := range x.answers {
+		if unreported, known := answered.unreported[a.id]; known && a.fetched {
+			a.isNews = unreported
+			answered.unreported[a.id] = a.err != nil
+		}
+	}
+	return nil
+}
+
+func errNoSession(key memberKey) error {
+	return protocol.Errorf(kerr.ShareSessionNotFound, "member %q has no share session on this broker", key.member)
+}

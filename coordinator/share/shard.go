@@ -1,0 +1,206 @@
+package share
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/codec"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// Every record is Kafka's ShareSnapshot, a partition's whole state. That is
+// small, because finished records leave it, and it lets compaction keep the topic
+// short. Kafka's ShareUpdate is never written.
+const keySnapshot = 0
+
+// noReader is the LeaderEpoch of a state that no leader has read since it was set.
+const noReader int32 = -1
+
+type key struct {
+	group string
+	protocol.PartitionID
+}
+
+func (k *key) fields(c *codec.Codec) {
+	codec.String(c, &k.group)
+	codec.UUID(c, &k.Topic)
+	codec.Int32(c, &k.Partition)
+}
+
+type snapshot struct {
+	State
+	number               int32
+	createdMs, writtenMs int64
+}
+
+func (s *snapshot) fields(c *codec.Codec) {
+	codec.Int32(c, &s.number)
+	codec.Int32(c, &s.StateEpoch)
+	codec.Int32(c, &s.LeaderEpoch)
+	codec.Int64(c, &s.Start)
+	codec.Int64(c, &s.createdMs)
+	codec.Int64(c, &s.writtenMs)
+	codec.List(c, &s.Ranges, func(c *codec.Codec, r *Range) {
+		codec.Int64(c, &r.First)
+		codec.Int64(c, &r.Last)
+		codec.Int8(c, (*int8)(&r.Status))
+		codec.Int16(c, &r.Deliveries)
+		codec.Tags(c)
+	})
+	codec.Tags(c, codec.Tag{Present: s.Complete != -1, Fields: func(c *codec.Codec) { codec.Int32(c, &s.Complete) }})
+}
+
+// shard is one partition of __share_group_state. A snapshot is never modified.
+type shard struct {
+	snapshots map[key]*snapshot
+}
+
+// Apply implements coordinator.Machine.
+func (s *shard) Apply(entry coordinator.Entry) error {
+	if !bytes.HasPrefix(entry.Key, []byte{0, keySnapshot}) {
+		return fmt.Errorf("a key that begins %.2x is unknown to this release of Klamm; run the release that wrote it", entry.Key)
+	}
+	var k key
+	if err := codec.ReadKey(entry.Key, k.fields); err != nil {
+		return err
+	}
+	if entry.Value == nil {
+		delete(s.snapshots, k)
+		return nil
+	}
+	read := &snapshot{State: State{Complete: -1}}
+	if err := codec.ReadValue(entry.Value, 0, read.fields); err != nil {
+		return err
+	}
+	s.snapshots[k] = read
+	return nil
+}
+
+// Loaded implements coordinator.Machine.
+func (s *shard) Loaded(op *coordinator.Op) { s.scheduleSweep(op) }
+
+// ImageChanged implements coordinator.ImageWatcher.
+func (s *shard) ImageChanged(op *coordinator.Op, change metadata.Change) {
+	if slices.ContainsFunc(change.Topics, func(id protocol.UUID) bool { return change.New.TopicByID(id) == nil }) {
+		s.scheduleSweep(op)
+	}
+}
+
+// scheduleSweep deletes the state of deleted topics, by a timer so that a failed
+// write is tried again.
+func (s *shard) scheduleSweep(op *coordinator.Op) {
+	if len(s.snapshots) == 0 || op.IsScheduled(s) {
+		return
+	}
+	op.Schedule(s, coordinator.SweepDelay(len(s.snapshots)), func(op *coordinator.Op) error {
+		var tombstones []coordinator.Record
+		for k := range s.snapshots {
+			if op.Image().TopicByID(k.Topic) == nil {
+				tombstones = append(tombstones, coordinator.Record{Key: codec.Key(keySnapshot, k.fields)})
+			}
+		}
+		return op.WriteMany(tombstones...)
+	})
+}
+
+func (s *shard) store(op *coordinator.Op, k key, state State) error {
+	next := snapshot{State: state, createdMs: op.NowMs, writtenMs: op.NowMs}
+	if last := s.snapshots[k]; last != nil {
+		next.number = last.number + 1
+	}
+	return op.Write(coordinator.Record{Key: codec.Key(keySnapshot, k.fields), Value: codec.Value(0, next.fields)})
+}
+
+// initialize sets the start. Repeating it at the same state epoch changes
+// nothing, so a delayed copy cannot undo what has been consumed since.
+func (s *shard) initialize(op *coordinator.Op, k key, arg *State) error {
+	current := s.snapshots[k]
+	switch {
+	case arg.StateEpoch < 0:
+		return protocol.Errorf(kerr.InvalidRequest, "the state epoch is negative")
+	case current != nil && arg.StateEpoch < current.StateEpoch:
+		return errStateEpoch(arg, current)
+	case current != nil && arg.StateEpoch == current.StateEpoch:
+		return nil
+	}
+	state := State{StateEpoch: arg.StateEpoch, LeaderEpoch: noReader, Start: max(arg.Start, NoStart)}
+	if state.Start == NoStart {
+		state.Complete = -1
+	}
+	return s.store(op, k, state)
+}
+
+func errStateEpoch(arg *State, current *snapshot) error {
+	return protocol.Errorf(kerr.FencedStateEpoch, "the state has epoch %d, not %d", current.StateEpoch, arg.StateEpoch)
+}
+
+func (s *shard) forLeader(k key, leaderEpoch int32) (*snapshot, error) {
+	current := s.snapshots[k]
+	switch {
+	case leaderEpoch < 0:
+		return nil, protocol.Errorf(kerr.InvalidRequest, "the leader epoch is negative")
+	case current == nil:
+		return nil, protocol.Errorf(kerr.InvalidRequest, "share group %q has not been assigned the partition", k.group)
+	case leaderEpoch < current.LeaderEpoch:
+		return nil, protocol.Errorf(kerr.FencedLeaderEpoch, "the partition has had a leader of epoch %d", current.LeaderEpoch)
+	}
+	return current, nil
+}
+
+// read fences earlier leaders, so that none confirms what the reader has not seen.
+func (s *shard) read(op *coordinator.Op, k key, arg *State) error {
+	current, err := s.forLeader(k, arg.LeaderEpoch)
+	if err != nil {
+		return err
+	}
+	leaderEpoch := arg.LeaderEpoch
+	if *arg = current.State; leaderEpoch == current.LeaderEpoch {
+		return nil
+	}
+	arg.LeaderEpoch = leaderEpoch
+	return s.store(op, k, *arg)
+}
+
+func (s *shard) write(op *coordinator.Op, k key, arg *State) error {
+	if arg.StateEpoch < 0 || !areWellFormed(arg.Ranges) {
+		return protocol.Errorf(kerr.InvalidRequest, "the state epoch is negative, or the batches are out of order or in no known state")
+	}
+	current, err := s.forLeader(k, arg.LeaderEpoch)
+	switch {
+	case err != nil:
+		return err
+	case arg.StateEpoch != current.StateEpoch:
+		return errStateEpoch(arg, current)
+	case arg.LeaderEpoch != current.LeaderEpoch:
+		return protocol.Errorf(kerr.FencedStateEpoch, "the state has been set since this leader read it")
+	}
+	next := current.State
+	next.Start = max(next.Start, arg.Start)
+	next.Ranges = merge(next.Ranges, arg.Ranges, next.Start)
+	next.Complete = countFinal(next.Ranges)
+	if next.Start == current.Start && slices.Equal(next.Ranges, current.Ranges) {
+		return nil
+	}
+	return s.store(op, k, next)
+}
+
+func (s *shard) remove(op *coordinator.Op, k key, _ *State) error {
+	if s.snapshots[k] == nil {
+		return nil
+	}
+	return op.Write(coordinator.Record{Key: codec.Key(keySnapshot, k.fields)})
+}
+
+func (s *shard) summarize(_ *coordinator.Op, k key, result *State) error {
+	*result = State{Start: NoStart, Complete: -1}
+	if current := s.snapshots[k]; current != nil {
+		*result = current.State
+		result.LeaderEpoch, result.Ranges = max(0, current.LeaderEpoch), nil
+	}
+	return nil
+}
