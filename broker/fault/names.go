@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol/spelling"
 )
 
 // Name is the name of an API or an error, or its number. Case, dashes and
@@ -37,19 +40,19 @@ func IsNode(clientID string) bool {
 }
 
 func findAPI(name Name, served []int16) (kmsg.Key, error) {
-	var known []Name
+	var known []string
 	for _, number := range served {
 		key := kmsg.Key(number)
 		spellings := []Name{Name(key.Name())}
 		if key == kmsg.AlterPartitionAssignments {
 			spellings = append(spellings, "AlterPartitionReassignments") // Kafka's own name for it
 		}
-		for _, spelling := range spellings {
-			if spelling.folded() == name.folded() || string(name) == strconv.Itoa(int(number)) {
+		for _, usual := range spellings {
+			if usual.folded() == name.folded() || string(name) == strconv.Itoa(int(number)) {
 				return key, nil
 			}
+			known = append(known, string(usual))
 		}
-		known = append(known, spellings...)
 	}
 	return 0, fmt.Errorf("this broker serves no API %.60q; %s", name, suggest(name, known, "Produce"))
 }
@@ -63,7 +66,7 @@ func findError(name Name) (*kerr.Error, Name, error) {
 		return nil, "", errors.New("the error code 0 means success")
 	}
 	const highestCode = 255 // well above Kafka's
-	var known []Name
+	var known []string
 	for code := int16(-1); code <= highestCode; code++ {
 		kind := kerr.TypedErrorForCode(code)
 		if kind == nil || kind.Code != code {
@@ -76,7 +79,7 @@ func findError(name Name) (*kerr.Error, Name, error) {
 		if isNumber && number == int64(code) || !isNumber && (name.folded() == usual.folded() || name.folded() == Name(kind.Message).folded()) {
 			return kind, usual, nil
 		}
-		known = append(known, usual)
+		known = append(known, string(usual))
 	}
 	if isNumber {
 		return &kerr.Error{Message: string(name), Code: int16(number)}, name, nil
@@ -84,19 +87,8 @@ func findError(name Name) (*kerr.Error, Name, error) {
 	return nil, "", fmt.Errorf("there is no error %.60q; %s", name, suggest(name, known, "NOT_LEADER_OR_FOLLOWER"))
 }
 
-// suggest offers the known name that begins most like the given one.
-func suggest(name Name, known []Name, example string) string {
-	given, best, longest := name.folded(), Name(""), 3
-	for _, candidate := range known {
-		folded, shared := candidate.folded(), 0
-		for shared < min(len(given), len(folded)) && given[shared] == folded[shared] {
-			shared++
-		}
-		if shared > longest {
-			best, longest = candidate, shared
-		}
-	}
-	if best != "" {
+func suggest(name Name, known []string, example string) string {
+	if best := spelling.Nearest(string(name), slices.Values(known)); best != "" {
 		return fmt.Sprintf("did you mean %s?", best)
 	}
 	return fmt.Sprintf("give a name such as %s, or its number", example)

@@ -15,12 +15,13 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"strings"
+	"slices"
 	"time"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/protocol/spelling"
 )
 
 // Unknown stands for an offset, size or lag that could not be learned.
@@ -36,15 +37,7 @@ func (notFoundError) Is(target error) bool { return target == ErrNotFound }
 
 // notFound offers the nearest of the names that exist, if one is near enough to be what was meant.
 func notFound(kind, name string, existing []string) error {
-	nearest, least := "", max(1, min(len(name)/3, 3))+1
-	if len(name) > 3 {
-		least = max(least, 3) // Swapped letters count as two.
-	}
-	for _, candidate := range existing {
-		if distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); distance < least {
-			nearest, least = candidate, distance
-		}
-	}
+	nearest := spelling.Nearest(name, slices.Values(existing))
 	if nearest == "" {
 		return notFoundError(fmt.Sprintf("there is no %s %q; klamm %[1]s list shows those that exist", kind, name))
 	}
