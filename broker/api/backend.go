@@ -45,8 +45,33 @@ func (v *View) GroupSettings(group string) *config.ResourceValues {
 	return v.Settings.Group(v.Image.Configs(metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: group}))
 }
 
-// Backend is what the handlers of one broker work with.
+// Backend is all that a broker serves its connections with. Handlers see its Services. The rest
+// reaches them only as it applies to their client: as a principal, a quota, an address book.
 type Backend struct {
+	Services
+
+	// Security holds each listener's, by name. Authorizer is nil without ACLs.
+	Security   map[string]*auth.Listener
+	Authorizer *auth.Authorizer
+	Quotas     *auth.Quotas
+	Faults     *fault.Set // nil when they are off
+
+	// SharesInterfaces reports whether a broker's listener is bound to every
+	// address of this machine with none advertised. A client is then told the
+	// address by which it reached us, since that one is known to work.
+	SharesInterfaces func(brokerID int32, listener string) bool
+	// AddressFor gives that address, or the published one of a container.
+	AddressFor func(client server.Peer, brokerID, port int32) (string, int32)
+	// Prepared is closed once the declared topics have their first records. Nil
+	// means that none are declared.
+	Prepared <-chan struct{}
+	// IsInside marks the backend that serves this process's own console. No quota
+	// holds its callers back, and of what they do only their writes are counted.
+	IsInside bool
+}
+
+// Services are the parts of a broker that handlers call.
+type Services struct {
 	NodeID int32
 	Logger *zap.Logger
 	Clock  *clock.Wall
@@ -61,28 +86,10 @@ type Backend struct {
 	NextProducerID      func(context.Context) (int64, error)
 	// Report examines this node's health. It returns nil if the context ends first.
 	Report func(context.Context) *health.Report
-	// SharesInterfaces reports whether a broker's listener is bound to every
-	// address of this machine with none advertised. A client is then told the
-	// address by which it reached us, since that one is known to work.
-	SharesInterfaces func(brokerID int32, listener string) bool
-	// AddressFor gives that address, or the published one of a container.
-	AddressFor func(client server.Peer, brokerID, port int32) (string, int32)
-	// Prepared is closed once the declared topics have their first records. Nil
-	// means that none are declared.
-	Prepared <-chan struct{}
 
-	// Security holds each listener's, by name. Authorizer is nil without ACLs.
-	Security   map[string]*auth.Listener
-	Authorizer *auth.Authorizer
-	Tokens     controller.TokenOptions
-	Quotas     *auth.Quotas
-	Limits     Limits
-
-	Faults *fault.Set // nil when they are off
+	Tokens controller.TokenOptions
+	Limits Limits
 	Meter  *meter.Broker
-	// IsInside marks the backend that serves this process's own console. No quota
-	// holds its callers back, and of what they do only their writes are counted.
-	IsInside bool
 
 	Store        *storage.Store
 	Replicas     *replica.Manager

@@ -12,6 +12,15 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
+// NewFaultSet returns no faults, for a cluster that serves this package's APIs.
+func NewFaultSet() *fault.Set {
+	var served []int16
+	for _, a := range Served() {
+		served = append(served, a.Key)
+	}
+	return fault.NewSet(served)
+}
+
 // loadFaults finds the faults that apply to the request in hand, and refuses it if
 // the Kafka that the cluster pretends to be would. Brokers and the console are exempt.
 func (c *caller) loadFaults() error {

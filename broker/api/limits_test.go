@@ -13,7 +13,7 @@ import (
 func TestARequestIsWeighedByItsEntries(t *testing.T) {
 	weigh := func(limits Limits, request kmsg.Request, cutBytes int) (int, error) {
 		frame := kmsg.NewRequestFormatter().AppendRequest(nil, request, 1)[protocol.SizePrefixBytes:]
-		c := &caller{Backend: &Backend{Limits: limits}, route: routes[request.Key()]}
+		c := &caller{Backend: &Backend{Services: Services{Limits: limits}}, route: routes[request.Key()]}
 		c.header.Key, c.header.Version = request.Key(), request.GetVersion()
 		return c.Weigh(frame[:len(frame)-cutBytes])
 	}

@@ -15,11 +15,7 @@ import (
 )
 
 func newSet(t testing.TB, rules ...fault.Rule) *fault.Set {
-	var served []int16
-	for _, a := range api.Served() {
-		served = append(served, a.Key)
-	}
-	set := fault.NewSet(served)
+	set := api.NewFaultSet()
 	for _, rule := range rules {
 		_, err := set.Add(rule)
 		require.NoError(t, err)

@@ -139,11 +139,7 @@ func (c *Cluster) planMembers() error {
 		return err
 	}
 	if on := c.options.Faults; on != nil && *on || on == nil && node.IsLoopbackOnly(nodes[0].Settings, len(nodes) > 1) {
-		var served []int16
-		for _, a := range api.Served() {
-			served = append(served, a.Key)
-		}
-		c.faults = fault.NewSet(served)
+		c.faults = api.NewFaultSet()
 	}
 	c.isDisposable = c.options.Faults != nil && *c.options.Faults || c.options.Ephemeral && !p.namesControllers()
 	for _, options := range nodes {
