@@ -22,6 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/protocol/spelling"
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 // Unknown stands for an offset, size or lag that could not be learned.
@@ -82,18 +83,9 @@ func retry(ctx context.Context, client *kgo.Client, attempt func() error) error 
 		if !kerr.IsRetriable(err) || time.Now().After(deadline) {
 			return err
 		}
-		if err := pause(ctx, retryPause); err != nil {
+		if err := wait.Sleep(ctx, retryPause); err != nil {
 			return err
 		}
-	}
-}
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 

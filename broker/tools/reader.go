@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 const (
@@ -180,7 +182,7 @@ func (r *reader) request(cursors []*cursor) (request *kmsg.FetchRequest, delay t
 }
 
 func (r *reader) fetch(ctx context.Context, leader int32, request *kmsg.FetchRequest, delay time.Duration) (*kmsg.FetchResponse, error) {
-	if err := pause(ctx, delay); err != nil {
+	if err := wait.Sleep(ctx, delay); err != nil {
 		return nil, err
 	}
 	if leader == noLeader {

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol/partitioner"
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 const (
@@ -100,7 +101,7 @@ func NewWriter(ctx context.Context, client *kgo.Client, topic string, options Wr
 // timestamp and so would expire every old record at once.
 func (w *Writer) watch(patience time.Duration) {
 	const looks = 10
-	for last, idle := int64(0), 0; pause(w.ctx, patience/looks) == nil; {
+	for last, idle := int64(0), 0; wait.Sleep(w.ctx, patience/looks) == nil; {
 		idle++
 		if written := w.written.Load(); written != last || written == w.sent.Load() {
 			last, idle = written, 0

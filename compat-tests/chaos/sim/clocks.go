@@ -25,7 +25,8 @@ func (c *wallClock) skew() time.Duration { return c.usual + time.Duration(c.jump
 // right again. Sometimes the victim restarts on it, as after a reboot.
 func jumpClock(sizes ...time.Duration) func(*blow) func() {
 	return func(b *blow) func() {
-		jump := pick(b.rng, sizes...) * pick[time.Duration](b.rng, 1, -1)
+		jump := pick(b.rng, sizes...)
+		jump = pick(b.rng, jump, -jump)
 		machines := pick(b.rng, []*machine{b.victim}, []*machine{b.victim}, b.machines)
 		b.fired(strings.Join(hostsOf(machines...), " "), "by", jump.String())
 		set := func(to time.Duration) {
