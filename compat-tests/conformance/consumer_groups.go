@@ -172,20 +172,20 @@ func epochsFenceCommits(t *suite.T) {
 
 func staticConsumerReturns(t *suite.T) {
 	topic, group := t.Topic(2), t.Group()
-	old, heir := newConsumer(t, group, "old", topic), newConsumer(t, group, "heir", topic)
-	old.joining.InstanceID, heir.joining.InstanceID = new("one"), new("one")
+	old, replacement := newConsumer(t, group, "old", topic), newConsumer(t, group, "replacement", topic)
+	old.joining.InstanceID, replacement.joining.InstanceID = new("one"), new("one")
 	old.join()
-	suite.Fails(t, &heir.joining, kerr.UnreleasedInstanceID)
+	suite.Fails(t, &replacement.joining, kerr.UnreleasedInstanceID)
 	suite.OK(t, old.at(awayEpoch))
 	requireConsumerGroup(t, group, "Reconciling", 1)
 
-	require.Len(t, heir.join().partitions(topic), 2)
-	require.Equal(t, old.epoch, heir.epoch)
+	require.Len(t, replacement.join().partitions(topic), 2)
+	require.Equal(t, old.epoch, replacement.epoch)
 	suite.Fails(t, old.at(old.epoch), kerr.FencedInstanceID)
 	requireConsumerGroup(t, group, "Stable", 1)
 
 	suite.OK(t, &kmsg.LeaveGroupRequest{Group: group, Members: []kmsg.LeaveGroupRequestMember{{InstanceID: new("one")}}})
-	suite.Fails(t, heir.at(heir.epoch), kerr.UnknownMemberID)
+	suite.Fails(t, replacement.at(replacement.epoch), kerr.UnknownMemberID)
 }
 
 func fullConsumerGroup(t *suite.T) {
