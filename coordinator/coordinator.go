@@ -22,6 +22,7 @@ import (
 	"math"
 	"unicode/utf16"
 
+	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -48,8 +49,8 @@ type Log interface {
 // Permit is what a log needs to know before it takes part of a transaction.
 type Permit struct {
 	// Guard is the log's own token, from before the transaction coordinator was
-	// asked. The log refuses the data if a marker has voided it since.
-	Guard any
+	// asked. The log refuses the data if a marker has voided it since. A marker needs none.
+	Guard protocol.VerificationGuard
 	// V2 is set for KIP-890's protocol, whose markers raise the producer's epoch.
 	V2 bool
 }

@@ -24,7 +24,7 @@ type AppendRequest struct {
 	LeaderEpoch int32
 
 	Origin        storage.Origin
-	Guard         storage.Guard
+	Guard         protocol.VerificationGuard
 	TransactionV2 bool
 }
 
@@ -213,7 +213,7 @@ func (p *Partition) releaseWaitersLocked(highWatermark int64) {
 }
 
 // TransactionGuard is the log's, on the leader.
-func (p *Partition) TransactionGuard(producerID int64, epoch int16, firstSequence int32, v2 bool) (guard storage.Guard, ongoing bool, err error) {
+func (p *Partition) TransactionGuard(producerID int64, epoch int16, firstSequence int32, v2 bool) (guard protocol.VerificationGuard, ongoing bool, err error) {
 	if err := p.checkLeader(); err != nil {
 		return guard, false, err
 	}

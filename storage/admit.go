@@ -9,12 +9,9 @@ import (
 	"github.com/klamm-io/klamm/protocol/record"
 )
 
-// Guard ties a transaction's first write to the check made for it at the
-// coordinator. A marker in between voids it. The zero value is no guard.
-type Guard struct{ verification *verification }
-
 // verification is a coordinator check in progress.
 type verification struct {
+	guard     protocol.VerificationGuard
 	startedMs int64
 	epoch     int16
 	// lowestSequence keeps a later batch from overtaking one still being verified,
@@ -32,36 +29,39 @@ var errTooManyProducers = protocol.Errorf(kerr.PolicyViolation,
 // TransactionGuard prepares a transactional write. If ongoing, the partition is
 // already in the producer's transaction. Otherwise the caller confirms that at
 // the coordinator and passes the guard to Append.
-func (l *Log) TransactionGuard(producerID int64, epoch int16, firstSequence int32, v2 bool) (g Guard, ongoing bool, err error) {
+func (l *Log) TransactionGuard(producerID int64, epoch int16, firstSequence int32, v2 bool) (g protocol.VerificationGuard, ongoing bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.Err(); err != nil {
-		return Guard{}, false, err
+		return g, false, err
 	}
 	s := &l.producers
 	p := s.byID[producerID]
 	if err := p.checkEpoch(epoch); err != nil {
-		return Guard{}, false, err
+		return g, false, err
 	}
 	if p.inTransaction(epoch) {
-		return Guard{}, true, nil
+		return g, true, nil
 	}
 	v := s.verifications[producerID]
 	switch {
 	case v == nil && len(s.verifications) >= maxProducers:
-		return Guard{}, false, errTooManyProducers
+		return g, false, errTooManyProducers
 	case v == nil:
 		if s.verifications == nil {
 			s.verifications = map[int64]*verification{}
 		}
-		v = &verification{startedMs: l.folder.clock.NowMs(), epoch: epoch, lowestSequence: firstSequence, v2: v2}
+		v = &verification{
+			guard: protocol.NewVerificationGuard(), startedMs: l.folder.clock.NowMs(),
+			epoch: epoch, lowestSequence: firstSequence, v2: v2,
+		}
 		s.verifications[producerID] = v
 	case epoch > v.epoch:
 		v.epoch, v.lowestSequence, v.v2 = epoch, firstSequence, v2
 	case epoch == v.epoch:
 		v.lowestSequence = min(v.lowestSequence, firstSequence)
 	}
-	return Guard{v}, false, nil
+	return v.guard, false, nil
 }
 
 // endVerification voids the producer's guard, unless the batch is a marker no
@@ -92,7 +92,7 @@ func (s *producerState) admit(b record.Batch, options AppendOptions) (original *
 		return original, nil
 	}
 	needsGuard := b.IsTransactional() && !p.inTransaction(b.ProducerEpoch())
-	if needsGuard && (v == nil || options.Guard.verification != v) {
+	if needsGuard && (v == nil || options.Guard != v.guard) {
 		return nil, protocol.Errorf(kerr.InvalidTxnState, "producer %d has no open transaction that includes this partition", b.ProducerID())
 	}
 	if fromClient {

@@ -25,7 +25,7 @@ const (
 type AppendOptions struct {
 	LeaderEpoch int32
 	Origin      Origin
-	Guard       Guard
+	Guard       protocol.VerificationGuard
 	// TransactionV2 says that a marker carries the producer's raised epoch.
 	TransactionV2 bool
 	// AcksAll promises the batch a sync, if sync.before.ack is on: see DurableEnd.

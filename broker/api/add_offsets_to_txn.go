@@ -22,7 +22,7 @@ func addOffsetsToTxn(ctx context.Context, c *caller, request *kmsg.AddOffsetsToT
 	if err == nil {
 		home := protocol.TopicPartition{Topic: topic, Partition: coordinator.PartitionFor(request.Group, len(c.view.Image.Topic(topic).Partitions))}
 		producer := txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}
-		err = c.Transactions.AddPartitions(txn.WithLine(ctx, &c.line), request.TransactionalID, producer, []protocol.TopicPartition{home}, c.transactionProtocol())
+		err = c.Transactions.AddPartitions(txn.WithConnection(ctx, &c.line), request.TransactionalID, producer, []protocol.TopicPartition{home}, c.transactionProtocol())
 	}
 	return &kmsg.AddOffsetsToTxnResponse{ErrorCode: protocol.Code(c.transactionError(err))}
 }

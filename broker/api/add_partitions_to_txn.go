@@ -28,7 +28,7 @@ func addPartitionsToTxn(ctx context.Context, c *caller, request *kmsg.AddPartiti
 }
 
 func (c *caller) addForProducer(ctx context.Context, request *kmsg.AddPartitionsToTxnRequest) (results []kmsg.AddPartitionsToTxnResponseTopic) {
-	e := txn.Enlistment{
+	e := txn.AddPartitionsRequest{
 		TransactionalID: request.TransactionalID, Protocol: c.transactionProtocol(),
 		Producer: txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch},
 	}
@@ -48,7 +48,7 @@ func (c *caller) addForProducer(ctx context.Context, request *kmsg.AddPartitions
 		return nil
 	})
 	if refusals == nil {
-		refusals = c.Transactions.EnlistHere(txn.WithLine(ctx, &c.line), e)
+		refusals = c.Transactions.AddOrVerifyHere(txn.WithConnection(ctx, &c.line), e)
 	}
 	for _, topic := range request.Topics {
 		result := kmsg.AddPartitionsToTxnResponseTopic{Topic: topic.Topic}
@@ -62,14 +62,14 @@ func (c *caller) addForProducer(ctx context.Context, request *kmsg.AddPartitions
 }
 
 func (c *caller) addForBroker(ctx context.Context, request kmsg.AddPartitionsToTxnRequestTransaction) kmsg.AddPartitionsToTxnResponseTransaction {
-	e := txn.Enlistment{
+	e := txn.AddPartitionsRequest{
 		TransactionalID: request.TransactionalID, Protocol: c.transactionProtocol(), VerifyOnly: request.VerifyOnly,
 		Producer: txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch},
 	}
 	for _, topic := range request.Topics {
 		e.Partitions = txn.AppendPartitions(e.Partitions, topic.Topic, topic.Partitions)
 	}
-	refusals := c.Transactions.EnlistHere(ctx, e)
+	refusals := c.Transactions.AddOrVerifyHere(ctx, e)
 	results := kmsg.AddPartitionsToTxnResponseTransaction{TransactionalID: request.TransactionalID}
 	for _, topic := range request.Topics {
 		result := kmsg.AddPartitionsToTxnResponseTransactionTopic{Topic: topic.Topic}

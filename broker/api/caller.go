@@ -28,7 +28,7 @@ type caller struct {
 	login       loginState
 	sawPrepared bool
 	justCreated justCreated
-	line        txn.Line
+	line        txn.Connection
 
 	view       *View
 	header     protocol.RequestHeader
@@ -47,7 +47,7 @@ func (b *Backend) NewHandler(peer server.Peer) (server.Handler, error) {
 	security := b.Security[peer.Listener]
 	user, err := security.CertificateUser(peer.TLS)
 	return &caller{
-		Backend: b, peer: peer, opened: time.Now(), line: b.Transactions.NewLine(),
+		Backend: b, peer: peer, opened: time.Now(), line: b.Transactions.NewConnection(),
 		security: security, identity: auth.Identity{User: user, Host: hostOf(peer.Remote)},
 	}, err
 }

@@ -17,6 +17,6 @@ func endTxn(ctx context.Context, c *caller, request *kmsg.EndTxnRequest) *kmsg.E
 		return &kmsg.EndTxnResponse{ErrorCode: protocol.Code(err), ProducerID: -1, ProducerEpoch: -1}
 	}
 	producer := txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}
-	next, err := c.Transactions.End(txn.WithLine(ctx, &c.line), request.TransactionalID, producer, request.Commit, c.transactionProtocol())
+	next, err := c.Transactions.End(txn.WithConnection(ctx, &c.line), request.TransactionalID, producer, request.Commit, c.transactionProtocol())
 	return &kmsg.EndTxnResponse{ErrorCode: protocol.Code(c.transactionError(err)), ProducerID: next.ID, ProducerEpoch: next.Epoch}
 }

@@ -101,7 +101,7 @@ func (c *caller) impliedSubjects() (subjects []fault.Subject) {
 			subjects = append(subjects, fault.Subject{Topic: p.Topic, Partition: p.Partition})
 		}
 	case *kmsg.ShareFetchRequest:
-		for _, p := range c.Shares.Standing(request) {
+		for _, p := range c.Shares.SessionPartitions(request) {
 			subjects = append(subjects, fault.Subject{Group: orEmpty(request.GroupID), Topic: c.topicName(p.Topic), Partition: p.Partition})
 		}
 	case *kmsg.MetadataRequest:

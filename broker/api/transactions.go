@@ -11,7 +11,6 @@ import (
 	"github.com/klamm-io/klamm/coordinator/txn"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica"
-	"github.com/klamm-io/klamm/storage"
 )
 
 // At this level clients switch to KIP-890's protocol. The older one still works.
@@ -61,17 +60,17 @@ func recode(kind *kerr.Error, err error) error {
 // guard, the coordinator confirms the partition, and the append then fails if a
 // marker has come since the guard.
 type admission struct {
-	txn.Enlistment // its partitions are those still to be confirmed
-	guards         map[protocol.TopicPartition]storage.Guard
-	refusals       txn.Refusals
+	txn.AddPartitionsRequest // its partitions are those still to be confirmed
+	guards                   map[protocol.TopicPartition]protocol.VerificationGuard
+	refusals                 txn.Refusals
 }
 
 func (c *caller) newAdmission(id string, producer txn.Producer) *admission {
 	p := c.transactionProtocol()
 	return &admission{
-		Enlistment: txn.Enlistment{TransactionalID: id, Producer: producer, Protocol: p, VerifyOnly: p != txn.V2},
-		guards:     map[protocol.TopicPartition]storage.Guard{},
-		refusals:   txn.Refusals{},
+		AddPartitionsRequest: txn.AddPartitionsRequest{TransactionalID: id, Producer: producer, Protocol: p, VerifyOnly: p != txn.V2},
+		guards:               map[protocol.TopicPartition]protocol.VerificationGuard{},
+		refusals:             txn.Refusals{},
 	}
 }
 
@@ -90,7 +89,7 @@ func (a *admission) confirm(ctx context.Context, c *caller) {
 	if len(a.Partitions) == 0 || a.VerifyOnly && !config.TransactionVerificationEnable.Get(c.view.Settings) {
 		return
 	}
-	for tp, err := range c.Transactions.Enlist(ctx, a.Enlistment) {
+	for tp, err := range c.Transactions.AddOrVerify(ctx, a.AddPartitionsRequest) {
 		a.refusals[tp] = c.transactionError(err)
 	}
 }

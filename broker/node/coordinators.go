@@ -77,10 +77,9 @@ func (l *shardLog) Append(batch record.Batch) (endOffset int64, err error) {
 }
 
 func (l *shardLog) AppendTransactional(batch record.Batch, permit coordinator.Permit) (endOffset int64, err error) {
-	guard, _ := permit.Guard.(storage.Guard) // a marker has none
 	appended, err := l.partition.Append(replica.AppendRequest{
 		Batch: batch, RequireMinISR: true, LeaderEpoch: l.leaderEpoch, Origin: storage.FromCoordinator,
-		Guard: guard, TransactionV2: permit.V2,
+		Guard: permit.Guard, TransactionV2: permit.V2,
 	})
 	return appended.EndOffset, err
 }

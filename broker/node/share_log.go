@@ -79,7 +79,7 @@ func (n *Node) findEnds(ctx context.Context, peers *peers, items []share.Item) {
 		case p.Leader == n.id:
 			var log delivery.Log
 			if log, item.Err = n.openShareLog(item.PartitionID, p.LeaderEpoch); item.Err == nil {
-				item.Start, item.Err = log.ListOffset(delivery.Latest)
+				item.StartOffset, item.Err = log.ListOffset(delivery.Latest)
 			}
 		case p.Leader != metadata.NoLeader:
 			if remote[p.Leader] == nil {
@@ -119,7 +119,7 @@ func findRemoteEnds(ctx context.Context, peers *peers, leader int32, asked []pro
 	for _, topic := range response.(*kmsg.ListOffsetsResponse).Topics {
 		for _, p := range topic.Partitions {
 			for _, item := range wanted[protocol.TopicPartition{Topic: topic.Topic, Partition: p.Partition}] {
-				item.Start, item.Err = p.Offset, kerr.ErrorForCode(p.ErrorCode)
+				item.StartOffset, item.Err = p.Offset, kerr.ErrorForCode(p.ErrorCode)
 			}
 		}
 	}

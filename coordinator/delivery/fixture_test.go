@@ -156,13 +156,13 @@ func scenario(t *testing.T, script func(*testing.T, *fixture)) {
 		f.cluster.SetTopic(protocol.ShareStateTopic, 1)
 		f.topic = f.cluster.SetTopic("orders", len(f.logs))
 		f.states.Lead(0, 0, f.stateLog)
-		f.setStart(0, share.NoStart)
+		f.setStart(0, share.NoStartOffset)
 		script(t, f)
 	})
 }
 
 func (f *fixture) setStart(stateEpoch int32, start int64) {
-	state := share.State{StateEpoch: stateEpoch, Start: start}
+	state := share.State{StateEpoch: stateEpoch, StartOffset: start}
 	items := []share.Item{
 		{PartitionID: protocol.PartitionID{Topic: f.topic}, State: state}, {PartitionID: protocol.PartitionID{Topic: f.topic, Partition: 1}, State: state},
 	}

@@ -72,7 +72,7 @@ func (s *Service) openPartition(group string, id protocol.PartitionID, leaderEpo
 			return
 		}
 		p.mu.Lock()
-		p.window, p.stateEpoch, p.isLoaded = newWindow(state.Start, state.Ranges), state.StateEpoch, true
+		p.window, p.stateEpoch, p.isLoaded = newWindow(state.StartOffset, state.Ranges), state.StateEpoch, true
 		p.mu.Unlock()
 		p.waiters.wake()
 	})
@@ -84,14 +84,14 @@ func (s *Service) openPartition(group string, id protocol.PartitionID, leaderEpo
 func (p *partition) readState() (share.State, error) {
 	options := &p.service.options
 	items := []share.Item{{PartitionID: p.id, State: share.State{LeaderEpoch: p.leaderEpoch}}}
-	if options.State.Read(p.ctx, p.group, items); items[0].Err != nil || items[0].Start != share.NoStart {
+	if options.State.Read(p.ctx, p.group, items); items[0].Err != nil || items[0].StartOffset != share.NoStartOffset {
 		return items[0].State, items[0].Err
 	}
 	start, err := p.findStart(options.Settings(p.group).StartAt())
 	if err != nil {
 		return share.State{}, err
 	}
-	state := share.State{StateEpoch: items[0].StateEpoch, LeaderEpoch: p.leaderEpoch, Start: start}
+	state := share.State{StateEpoch: items[0].StateEpoch, LeaderEpoch: p.leaderEpoch, StartOffset: start}
 	return state, p.write(state)
 }
 
@@ -136,7 +136,7 @@ func (p *partition) changed() *receipt {
 
 func (p *partition) beginWrite() share.State {
 	p.writing, p.queued = p.queued, nil
-	return share.State{StateEpoch: p.stateEpoch, LeaderEpoch: p.leaderEpoch, Start: p.window.start, Ranges: p.window.durable()}
+	return share.State{StateEpoch: p.stateEpoch, LeaderEpoch: p.leaderEpoch, StartOffset: p.window.start, Ranges: p.window.durable()}
 }
 
 // writeAll writes until no change is queued.

@@ -54,8 +54,8 @@ func (s *Service) session(key memberKey) *session {
 	return nil
 }
 
-// Standing returns the partitions that a request reads because its session has them.
-func (s *Service) Standing(request *kmsg.ShareFetchRequest) []protocol.PartitionID {
+// SessionPartitions returns the partitions that a request reads because its session has them.
+func (s *Service) SessionPartitions(request *kmsg.ShareFetchRequest) []protocol.PartitionID {
 	key, err := checkMember(request.GroupID, request.MemberID)
 	if err != nil || request.ShareSessionEpoch <= openingEpoch || request.IsRenewAck {
 		return nil

@@ -85,7 +85,7 @@ func (s *Service) AlterShareGroupOffsets(ctx context.Context, client Client, req
 					if _, repeated := positions[id]; !repeated {
 						positions[id], items = len(items), append(items, share.Item{PartitionID: id})
 					}
-					items[positions[id]].State = share.State{StateEpoch: g.epoch + 1, Start: p.StartOffset}
+					items[positions[id]].State = share.State{StateEpoch: g.epoch + 1, StartOffset: p.StartOffset}
 				}
 			}
 			// The new epoch fences partition leaders that still hold the old state.

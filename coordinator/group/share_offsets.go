@@ -61,7 +61,7 @@ func (s *Service) shareOffsets(ctx context.Context, client Client, id string, wa
 		described.Topic, described.Partitions = w.Topic, make([]shareOffset, len(w.Partitions))
 		for i, index := range w.Partitions {
 			result := &described.Partitions[i]
-			*result = shareOffset{Partition: index, StartOffset: share.NoStart, Lag: -1}
+			*result = shareOffset{Partition: index, StartOffset: share.NoStartOffset, Lag: -1}
 			if !client.mayDescribe(w.Topic) {
 				result.ErrorCode, result.ErrorMessage = kerr.TopicAuthorizationFailed.Code, protocol.Message(kerr.TopicAuthorizationFailed)
 			} else if topic != nil {
@@ -80,12 +80,12 @@ func (s *Service) shareOffsets(ctx context.Context, client Client, id string, wa
 	for at, item := range items {
 		switch err := item.Err; {
 		case err == nil:
-			results[at].StartOffset, results[at].LeaderEpoch = item.Start, item.LeaderEpoch
+			results[at].StartOffset, results[at].LeaderEpoch = item.StartOffset, item.LeaderEpoch
 		case protocol.Code(err) == kerr.CoordinatorNotAvailable.Code:
 			// "No offset" would be taken for an answer.
 			results[at].ErrorCode, results[at].ErrorMessage = protocol.Code(err), protocol.Message(err)
 		}
-		if withLag && item.Err == nil && item.Start != share.NoStart && item.Complete >= 0 {
+		if withLag && item.Err == nil && item.StartOffset != share.NoStartOffset && item.DeliveryCompleteCount >= 0 {
 			results[len(begun)], begun = results[at], append(begun, item)
 		}
 	}
@@ -100,7 +100,7 @@ func (s *Service) fillLags(ctx context.Context, states []share.Item, results []*
 		if end.Err != nil {
 			results[at].ErrorCode, results[at].ErrorMessage = protocol.Code(end.Err), protocol.Message(end.Err)
 		} else {
-			results[at].Lag = end.Start - states[at].Start - int64(states[at].Complete)
+			results[at].Lag = end.StartOffset - states[at].StartOffset - int64(states[at].DeliveryCompleteCount)
 		}
 	}
 }

@@ -46,7 +46,7 @@ func shareScenario(t *testing.T, script func(*testing.T, *shareFixture)) {
 			},
 			FindEnds: func(_ context.Context, items []share.Item) {
 				for at := range items {
-					items[at].Start = 100
+					items[at].StartOffset = 100
 				}
 			},
 		}

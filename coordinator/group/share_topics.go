@@ -61,13 +61,13 @@ func (g *shareGroup) unready(image *metadata.Image, names []string) []share.Item
 		if topic == nil || len(g.topics.ready.of(topic.ID)) == len(topic.Partitions) {
 			continue
 		}
-		start := share.NoStart
+		start := share.NoStartOffset
 		if g.topics.ready.hasTopic(topic.ID) {
 			start = 0
 		}
 		for index := range int32(len(topic.Partitions)) {
 			if id := (protocol.PartitionID{Topic: topic.ID, Partition: index}); !g.topics.ready.has(id) {
-				items = append(items, share.Item{PartitionID: id, State: share.State{Start: start}})
+				items = append(items, share.Item{PartitionID: id, State: share.State{StartOffset: start}})
 			}
 		}
 	}

@@ -120,7 +120,7 @@ func (s *Service) endsFor(ctx context.Context, standings []Standing) map[protoco
 	}
 	s.options.Share.FindEnds(ctx, items)
 	for _, item := range items {
-		if ends[item.PartitionID] = item.Start; item.Err != nil {
+		if ends[item.PartitionID] = item.StartOffset; item.Err != nil {
 			delete(ends, item.PartitionID)
 		}
 	}

@@ -13,7 +13,7 @@ func (s *Service) Initialize(ctx context.Context, request *kmsg.InitializeShareG
 	var items []Item
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
-			items = append(items, Item{PartitionID: partitionID(topic.TopicID, p.Partition), State: State{StateEpoch: p.StateEpoch, Start: p.StartOffset}})
+			items = append(items, Item{PartitionID: partitionID(topic.TopicID, p.Partition), State: State{StateEpoch: p.StateEpoch, StartOffset: p.StartOffset}})
 		}
 	}
 	response := kmsg.NewPtrInitializeShareGroupStateResponse()
@@ -29,7 +29,7 @@ func (s *Service) Initialize(ctx context.Context, request *kmsg.InitializeShareG
 	return response
 }
 
-// Initialize sets each item's Start, at its StateEpoch.
+// Initialize sets each item's StartOffset, at its StateEpoch.
 func (c *Client) Initialize(ctx context.Context, group string, items []Item) {
 	c.call(ctx, group, items, func(ctx context.Context, broker int32, items []Item) (results []Item, err error) {
 		request := &kmsg.InitializeShareGroupStateRequest{GroupID: group}
@@ -37,7 +37,7 @@ func (c *Client) Initialize(ctx context.Context, group string, items []Item) {
 			topic := kmsg.InitializeShareGroupStateRequestTopic{TopicID: id}
 			for _, item := range items {
 				topic.Partitions = append(topic.Partitions, kmsg.InitializeShareGroupStateRequestTopicPartition{
-					Partition: item.Partition, StateEpoch: item.StateEpoch, StartOffset: item.Start,
+					Partition: item.Partition, StateEpoch: item.StateEpoch, StartOffset: item.StartOffset,
 				})
 			}
 			request.Topics = append(request.Topics, topic)

@@ -22,7 +22,7 @@ func (s *Service) Read(ctx context.Context, request *kmsg.ReadShareGroupStateReq
 		for _, item := range items {
 			topic.Partitions = append(topic.Partitions, kmsg.ReadShareGroupStateResponseTopicPartition{
 				Partition: item.Partition, ErrorCode: protocol.Code(item.Err), ErrorMessage: protocol.Message(item.Err),
-				StateEpoch: item.StateEpoch, StartOffset: item.Start, StateBatches: toBatches[kmsg.ReadShareGroupStateResponseTopicPartitionStateBatch](item.Ranges),
+				StateEpoch: item.StateEpoch, StartOffset: item.StartOffset, StateBatches: toBatches[kmsg.ReadShareGroupStateResponseTopicPartitionStateBatch](item.Ranges),
 			})
 		}
 		response.Topics = append(response.Topics, topic)
@@ -30,7 +30,7 @@ func (s *Service) Read(ctx context.Context, request *kmsg.ReadShareGroupStateReq
 	return response
 }
 
-// Read fills in each item's StateEpoch, Start and Ranges, and fences the leaders
+// Read fills in each item's StateEpoch, StartOffset and Ranges, and fences the leaders
 // before its LeaderEpoch.
 func (c *Client) Read(ctx context.Context, group string, items []Item) {
 	c.call(ctx, group, items, func(ctx context.Context, broker int32, items []Item) (results []Item, err error) {
@@ -50,7 +50,7 @@ func (c *Client) Read(ctx context.Context, group string, items []Item) {
 		}
 		for _, topic := range response.(*kmsg.ReadShareGroupStateResponse).Topics {
 			for _, p := range topic.Partitions {
-				results = append(results, Item{State: State{StateEpoch: p.StateEpoch, Start: p.StartOffset, Ranges: fromBatches(p.StateBatches)}, Err: errorOf(p.ErrorCode, p.ErrorMessage)})
+				results = append(results, Item{State: State{StateEpoch: p.StateEpoch, StartOffset: p.StartOffset, Ranges: fromBatches(p.StateBatches)}, Err: errorOf(p.ErrorCode, p.ErrorMessage)})
 			}
 		}
 		return results, nil

@@ -21,11 +21,11 @@ func (s *Service) Summarize(ctx context.Context, request *kmsg.ReadShareGroupSta
 		topic := kmsg.ReadShareGroupStateSummaryResponseTopic{TopicID: id}
 		for _, item := range items {
 			if item.Err != nil {
-				item.Complete = -1
+				item.DeliveryCompleteCount = -1
 			}
 			topic.Partitions = append(topic.Partitions, kmsg.ReadShareGroupStateSummaryResponseTopicPartition{
 				Partition: item.Partition, ErrorCode: protocol.Code(item.Err), ErrorMessage: protocol.Message(item.Err),
-				StateEpoch: item.StateEpoch, LeaderEpoch: item.LeaderEpoch, StartOffset: item.Start, DeliveryCompleteCount: item.Complete,
+				StateEpoch: item.StateEpoch, LeaderEpoch: item.LeaderEpoch, StartOffset: item.StartOffset, DeliveryCompleteCount: item.DeliveryCompleteCount,
 			})
 		}
 		response.Topics = append(response.Topics, topic)
@@ -51,7 +51,7 @@ func (c *Client) Summarize(ctx context.Context, group string, items []Item) {
 		for _, topic := range response.(*kmsg.ReadShareGroupStateSummaryResponse).Topics {
 			for _, p := range topic.Partitions {
 				results = append(results, Item{State: State{
-					StateEpoch: p.StateEpoch, LeaderEpoch: p.LeaderEpoch, Start: p.StartOffset, Complete: p.DeliveryCompleteCount,
+					StateEpoch: p.StateEpoch, LeaderEpoch: p.LeaderEpoch, StartOffset: p.StartOffset, DeliveryCompleteCount: p.DeliveryCompleteCount,
 				}, Err: errorOf(p.ErrorCode, p.ErrorMessage)})
 			}
 		}

@@ -14,7 +14,7 @@ func (s *Service) Write(ctx context.Context, request *kmsg.WriteShareGroupStateR
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
 			items = append(items, Item{PartitionID: partitionID(topic.TopicID, p.Partition), State: State{
-				StateEpoch: p.StateEpoch, LeaderEpoch: p.LeaderEpoch, Start: p.StartOffset, Ranges: fromBatches(p.StateBatches),
+				StateEpoch: p.StateEpoch, LeaderEpoch: p.LeaderEpoch, StartOffset: p.StartOffset, Ranges: fromBatches(p.StateBatches),
 			}})
 		}
 	}
@@ -40,7 +40,7 @@ func (c *Client) Write(ctx context.Context, group string, items []Item) {
 			for _, item := range items {
 				topic.Partitions = append(topic.Partitions, kmsg.WriteShareGroupStateRequestTopicPartition{
 					Partition: item.Partition, StateEpoch: item.StateEpoch, LeaderEpoch: item.LeaderEpoch,
-					StartOffset: item.Start, DeliveryCompleteCount: countFinal(item.Ranges),
+					StartOffset: item.StartOffset, DeliveryCompleteCount: countFinal(item.Ranges),
 					StateBatches: toBatches[kmsg.WriteShareGroupStateRequestTopicPartitionStateBatch](item.Ranges),
 				})
 			}

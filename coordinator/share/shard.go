@@ -42,7 +42,7 @@ func (s *snapshot) fields(c *codec.Codec) {
 	codec.Int32(c, &s.number)
 	codec.Int32(c, &s.StateEpoch)
 	codec.Int32(c, &s.LeaderEpoch)
-	codec.Int64(c, &s.Start)
+	codec.Int64(c, &s.StartOffset)
 	codec.Int64(c, &s.createdMs)
 	codec.Int64(c, &s.writtenMs)
 	codec.List(c, &s.Ranges, func(c *codec.Codec, r *Range) {
@@ -52,7 +52,7 @@ func (s *snapshot) fields(c *codec.Codec) {
 		codec.Int16(c, &r.Deliveries)
 		codec.Tags(c)
 	})
-	codec.Tags(c, codec.Tag{Present: s.Complete != -1, Fields: func(c *codec.Codec) { codec.Int32(c, &s.Complete) }})
+	codec.Tags(c, codec.Tag{Present: s.DeliveryCompleteCount != -1, Fields: func(c *codec.Codec) { codec.Int32(c, &s.DeliveryCompleteCount) }})
 }
 
 // shard is one partition of __share_group_state. A snapshot is never modified.
@@ -73,7 +73,7 @@ func (s *shard) Apply(entry coordinator.Entry) error {
 		delete(s.snapshots, k)
 		return nil
 	}
-	read := &snapshot{State: State{Complete: -1}}
+	read := &snapshot{State: State{DeliveryCompleteCount: -1}}
 	if err := codec.ReadValue(entry.Value, 0, read.fields); err != nil {
 		return err
 	}
@@ -128,9 +128,9 @@ func (s *shard) initialize(op *coordinator.Op, k key, arg *State) error {
 	case current != nil && arg.StateEpoch == current.StateEpoch:
 		return nil
 	}
-	state := State{StateEpoch: arg.StateEpoch, LeaderEpoch: noReader, Start: max(arg.Start, NoStart)}
-	if state.Start == NoStart {
-		state.Complete = -1
+	state := State{StateEpoch: arg.StateEpoch, LeaderEpoch: noReader, StartOffset: max(arg.StartOffset, NoStartOffset)}
+	if state.StartOffset == NoStartOffset {
+		state.DeliveryCompleteCount = -1
 	}
 	return s.store(op, k, state)
 }
@@ -180,10 +180,10 @@ func (s *shard) write(op *coordinator.Op, k key, arg *State) error {
 		return protocol.Errorf(kerr.FencedStateEpoch, "the state has been set since this leader read it")
 	}
 	next := current.State
-	next.Start = max(next.Start, arg.Start)
-	next.Ranges = merge(next.Ranges, arg.Ranges, next.Start)
-	next.Complete = countFinal(next.Ranges)
-	if next.Start == current.Start && slices.Equal(next.Ranges, current.Ranges) {
+	next.StartOffset = max(next.StartOffset, arg.StartOffset)
+	next.Ranges = merge(next.Ranges, arg.Ranges, next.StartOffset)
+	next.DeliveryCompleteCount = countFinal(next.Ranges)
+	if next.StartOffset == current.StartOffset && slices.Equal(next.Ranges, current.Ranges) {
 		return nil
 	}
 	return s.store(op, k, next)
@@ -197,7 +197,7 @@ func (s *shard) remove(op *coordinator.Op, k key, _ *State) error {
 }
 
 func (s *shard) summarize(_ *coordinator.Op, k key, result *State) error {
-	*result = State{Start: NoStart, Complete: -1}
+	*result = State{StartOffset: NoStartOffset, DeliveryCompleteCount: -1}
 	if current := s.snapshots[k]; current != nil {
 		*result = current.State
 		result.LeaderEpoch, result.Ranges = max(0, current.LeaderEpoch), nil

@@ -38,15 +38,15 @@ type Range struct {
 	Deliveries  int16
 }
 
-// NoStart is the Start of a partition that the group has not begun to read.
-const NoStart int64 = -1
+// NoStartOffset is the StartOffset of a partition that the group has not begun to read.
+const NoStartOffset int64 = -1
 
 // State is a group's progress in one partition.
 type State struct {
-	StateEpoch  int32 // rises when an operator sets the start
-	LeaderEpoch int32 // of the only partition leader that may write
-	Start       int64 // every record below it is final
-	Complete    int32 // how many records from Start on are final; -1 if unknown
+	StateEpoch            int32 // rises when an operator sets the start
+	LeaderEpoch           int32 // of the only partition leader that may write
+	StartOffset           int64 // every record below it is final
+	DeliveryCompleteCount int32 // how many records from StartOffset on are final; -1 if unknown
 	// Ranges are ordered and disjoint. Offsets that they leave out have never
 	// been delivered.
 	Ranges []Range

@@ -119,18 +119,18 @@ func (f *fixture) failOver() {
 
 func TestStateSurvivesCompactionAndLateWrites(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
-		f.must((*Client).Initialize, State{Start: NoStart})
-		require.Equal(t, State{Start: NoStart}, f.must((*Client).Read, State{}))
-		early := State{Start: 3, Ranges: []Range{{3, 9, Available, 1}}}
+		f.must((*Client).Initialize, State{StartOffset: NoStartOffset})
+		require.Equal(t, State{StartOffset: NoStartOffset}, f.must((*Client).Read, State{}))
+		early := State{StartOffset: 3, Ranges: []Range{{3, 9, Available, 1}}}
 		f.must((*Client).Write, early)
-		f.must((*Client).Write, State{Start: 5, Ranges: []Range{{7, 8, Acknowledged, 2}}})
+		f.must((*Client).Write, State{StartOffset: 5, Ranges: []Range{{7, 8, Acknowledged, 2}}})
 		f.must((*Client).Write, early)
-		f.must((*Client).Initialize, State{Start: 0})
+		f.must((*Client).Initialize, State{StartOffset: 0})
 
 		f.failOver()
-		require.Equal(t, State{Start: 5, Ranges: []Range{{5, 6, Available, 1}, {7, 8, Acknowledged, 2}, {9, 9, Available, 1}}},
+		require.Equal(t, State{StartOffset: 5, Ranges: []Range{{5, 6, Available, 1}, {7, 8, Acknowledged, 2}, {9, 9, Available, 1}}},
 			f.must((*Client).Read, State{LeaderEpoch: 4}))
-		require.Equal(t, State{LeaderEpoch: 4, Start: 5, Complete: 2}, f.must((*Client).Summarize, State{}))
+		require.Equal(t, State{LeaderEpoch: 4, StartOffset: 5, DeliveryCompleteCount: 2}, f.must((*Client).Summarize, State{}))
 	})
 }
 
@@ -183,7 +183,7 @@ func TestStoredForm(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
 		f.must((*Client).Initialize, State{StateEpoch: 1})
 		f.must((*Client).Read, State{LeaderEpoch: 2})
-		f.must((*Client).Write, State{StateEpoch: 1, LeaderEpoch: 2, Start: 3, Ranges: []Range{{4, 5, Acknowledged, 6}}})
+		f.must((*Client).Write, State{StateEpoch: 1, LeaderEpoch: 2, StartOffset: 3, Ranges: []Range{{4, 5, Acknowledged, 6}}})
 		const createdAndWritten = "\x00\x00\x00\xdc\x6a\xcf\xac\x00"
 		require.NoError(t, f.log.Batches()[2].Each(func(r *record.Record) error {
 			require.Equal(t, "\x00\x00\x00\x01g"+string(f.id.Topic[:])+"\x00\x00\x00\x00", string(r.Key))

@@ -15,8 +15,8 @@ import (
 // enlistTimeout covers the coordinator's hold and its wait for replication.
 const enlistTimeout = 10 * time.Second
 
-// Enlistment asks that partitions be part of a producer's transaction.
-type Enlistment struct {
+// AddPartitionsRequest asks that partitions be part of a producer's transaction.
+type AddPartitionsRequest struct {
 	TransactionalID string
 	Producer        Producer
 	Partitions      []protocol.TopicPartition
@@ -30,14 +30,14 @@ type Enlistment struct {
 type Refusals map[protocol.TopicPartition]error
 
 // refuseAll gives every partition the same error, unless that is nil.
-func (e Enlistment) refuseAll(err error) Refusals {
+func (e AddPartitionsRequest) refuseAll(err error) Refusals {
 	if err == nil {
 		return nil
 	}
 	return e.refuse(func(protocol.TopicPartition) error { return err })
 }
 
-func (e Enlistment) refuse(check func(protocol.TopicPartition) error) Refusals {
+func (e AddPartitionsRequest) refuse(check func(protocol.TopicPartition) error) Refusals {
 	var refusals Refusals
 	for _, tp := range e.Partitions {
 		if err := check(tp); err != nil {
@@ -52,7 +52,7 @@ func (e Enlistment) refuse(check func(protocol.TopicPartition) error) Refusals {
 
 // RefuseAllIfAny returns nil if check passes every partition. Otherwise those that
 // it passes get OPERATION_NOT_ATTEMPTED, since a request is added whole or not at all.
-func (e Enlistment) RefuseAllIfAny(check func(protocol.TopicPartition) error) Refusals {
+func (e AddPartitionsRequest) RefuseAllIfAny(check func(protocol.TopicPartition) error) Refusals {
 	refusals := e.refuse(check)
 	for _, tp := range e.Partitions {
 		if refusals != nil && refusals[tp] == nil {
@@ -62,8 +62,8 @@ func (e Enlistment) RefuseAllIfAny(check func(protocol.TopicPartition) error) Re
 	return refusals
 }
 
-// EnlistHere serves an enlistment for which this broker should be the coordinator.
-func (s *Service) EnlistHere(ctx context.Context, e Enlistment) Refusals {
+// AddOrVerifyHere serves an enlistment for which this broker should be the coordinator.
+func (s *Service) AddOrVerifyHere(ctx context.Context, e AddPartitionsRequest) Refusals {
 	image := s.runtime.Image()
 	if refusals := e.RefuseAllIfAny(func(tp protocol.TopicPartition) error {
 		if image.Topic(tp.Topic).Partition(tp.Partition) == nil {
@@ -87,15 +87,15 @@ func (s *Service) EnlistHere(ctx context.Context, e Enlistment) Refusals {
 	})
 }
 
-// Enlist takes an enlistment to its coordinator, wherever that is. A partition's
+// AddOrVerify takes an enlistment to its coordinator, wherever that is. A partition's
 // leader calls it before a transaction's first write there.
-func (s *Service) Enlist(ctx context.Context, e Enlistment) Refusals {
+func (s *Service) AddOrVerify(ctx context.Context, e AddPartitionsRequest) Refusals {
 	home := s.runtime.Image().Topic(protocol.TransactionStateTopic).Partition(s.runtime.PartitionOf(e.TransactionalID))
 	switch {
 	case home == nil || home.Leader < 0:
 		return e.refuseAll(protocol.Errorf(kerr.CoordinatorNotAvailable, "the transactional id has no coordinator"))
 	case home.Leader == s.options.NodeID:
-		return s.EnlistHere(ctx, e)
+		return s.AddOrVerifyHere(ctx, e)
 	}
 	var refusals Refusals
 	for e.Partitions = range protocol.Portions(slices.Clone(e.Partitions)) {
@@ -108,7 +108,7 @@ func (s *Service) Enlist(ctx context.Context, e Enlistment) Refusals {
 	return refusals
 }
 
-func (s *Service) enlistAt(ctx context.Context, brokerID int32, e Enlistment) Refusals {
+func (s *Service) enlistAt(ctx context.Context, brokerID int32, e AddPartitionsRequest) Refusals {
 	response, err := s.send(ctx, brokerID, e.request(), enlistTimeout)
 	if err != nil {
 		return e.refuseAll(protocol.Errorf(kerr.NetworkException, "cannot reach the coordinator on broker %d: %v", brokerID, err))
@@ -116,7 +116,7 @@ func (s *Service) enlistAt(ctx context.Context, brokerID int32, e Enlistment) Re
 	return e.refusalsIn(response.(*kmsg.AddPartitionsToTxnResponse))
 }
 
-func (e Enlistment) request() *kmsg.AddPartitionsToTxnRequest {
+func (e AddPartitionsRequest) request() *kmsg.AddPartitionsToTxnRequest {
 	return &kmsg.AddPartitionsToTxnRequest{Version: 5, Transactions: []kmsg.AddPartitionsToTxnRequestTransaction{{
 		TransactionalID: e.TransactionalID, ProducerID: e.Producer.ID, ProducerEpoch: e.Producer.Epoch, VerifyOnly: e.VerifyOnly,
 		Topics: byTopic(sortedSet(slices.Clone(e.Partitions)), func(topic string, indexes []int32) kmsg.AddPartitionsToTxnRequestTransactionTopic {
@@ -126,7 +126,7 @@ func (e Enlistment) request() *kmsg.AddPartitionsToTxnRequest {
 }
 
 // refusalsIn counts a partition as enlisted only if the response says so.
-func (e Enlistment) refusalsIn(response *kmsg.AddPartitionsToTxnResponse) Refusals {
+func (e AddPartitionsRequest) refusalsIn(response *kmsg.AddPartitionsToTxnResponse) Refusals {
 	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
 		// The producer is not at fault, so it must not be given this code as its own.
 		return e.refuseAll(protocol.Errorf(kerr.InvalidTxnState, "the coordinator refuses this broker's requests: %v", err))

@@ -49,10 +49,10 @@ func TestARepeatedEndLeavesTheNextTransactionOpen(t *testing.T) {
 func TestALateWriteIsNotVerifiedAgainstTheNextTransaction(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture) {
 		producer := f.begin(orders0)
-		e := Enlistment{TransactionalID: testID, Producer: producer, Partitions: []protocol.TopicPartition{orders0}, VerifyOnly: true}
+		e := AddPartitionsRequest{TransactionalID: testID, Producer: producer, Partitions: []protocol.TopicPartition{orders0}, VerifyOnly: true}
 		for range 50 {
 			f.endSlowly(producer, false)
-			err := f.raceNextTransaction(producer, func() error { return f.Enlist(t.Context(), e)[orders0] })
+			err := f.raceNextTransaction(producer, func() error { return f.AddOrVerify(t.Context(), e)[orders0] })
 			require.ErrorIs(t, err, kerr.ConcurrentTransactions)
 		}
 	})

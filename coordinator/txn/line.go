@@ -9,7 +9,7 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-// Line is a client's connection, as far as its age goes.
+// Connection is a client's connection, as far as its age goes.
 //
 // Under the older protocol an EndTxn looks the same in every transaction of a
 // producer. One that lingers on a connection which the client gave up on, and has
@@ -17,7 +17,7 @@ import (
 // away is that it comes on an older connection than the producer was last heard on.
 // A live client may do that too, so the request gets an error on which clients try
 // again, and its connection then counts as new. Nobody tries again on a dead one.
-type Line struct{ serial int64 }
+type Connection struct{ serial int64 }
 
 var errOldLine = protocol.Errorf(kerr.ConcurrentTransactions,
 	"the producer has since used a newer connection; send the request again")
@@ -27,19 +27,19 @@ type lines struct{ last atomic.Int64 }
 
 func (l *lines) next() int64 { return l.last.Add(1) }
 
-// NewLine is for a connection that has just been accepted.
-func (s *Service) NewLine() Line { return Line{s.lines.next()} }
+// NewConnection is for a connection that has just been accepted.
+func (s *Service) NewConnection() Connection { return Connection{s.lines.next()} }
 
 type lineKey struct{}
 
-// WithLine says which connection a producer's own request came on.
-func WithLine(ctx context.Context, line *Line) context.Context {
+// WithConnection says which connection a producer's own request came on.
+func WithConnection(ctx context.Context, line *Connection) context.Context {
 	return context.WithValue(ctx, lineKey{}, line)
 }
 
 // checkLine refuses to end an open transaction from a connection that may be dead.
 // Until the producer has been heard, that is any from before this shard's time.
-func (s *shard) checkLine(line *Line, id string, next *transaction) error {
+func (s *shard) checkLine(line *Connection, id string, next *transaction) error {
 	if line == nil || next == nil || !next.isCompleting() || next.protocol != Explicit {
 		return nil
 	}
@@ -48,14 +48,14 @@ func (s *shard) checkLine(line *Line, id string, next *transaction) error {
 		newest = s.loadedAt
 	}
 	if line.serial < newest {
-		*line = s.service.NewLine()
+		*line = s.service.NewConnection()
 		return errOldLine
 	}
 	return nil
 }
 
 // hear notes the connection of a request that was accepted.
-func (s *shard) hear(line *Line, id string) {
+func (s *shard) hear(line *Connection, id string) {
 	if line != nil && s.get(id).exists() {
 		s.lastHeard[id] = max(s.lastHeard[id], line.serial)
 	}

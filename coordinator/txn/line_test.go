@@ -13,7 +13,7 @@ import (
 func TestAnEndFromAnAbandonedConnectionLeavesTheNextTransactionOpen(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture) {
 		producer := f.init(NoProducer)
-		connect := func() context.Context { return WithLine(t.Context(), new(f.NewLine())) }
+		connect := func() context.Context { return WithConnection(t.Context(), new(f.NewConnection())) }
 		add := func(on context.Context) {
 			require.NoError(t, f.AddPartitions(on, testID, producer, []protocol.TopicPartition{orders0}, Explicit))
 		}

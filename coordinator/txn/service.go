@@ -147,7 +147,7 @@ func (s *Service) decide(ctx context.Context, id string, d decision) (outcome, e
 }
 
 func (s *Service) decideOnce(ctx context.Context, id string, d decision, spareID int64) (result outcome, err error) {
-	line, _ := ctx.Value(lineKey{}).(*Line)
+	line, _ := ctx.Value(lineKey{}).(*Connection)
 	err = s.runtime.Do(ctx, s.runtime.PartitionOf(id), func(shard *shard, op *coordinator.Op) error {
 		next, verdict := d(shard.get(id), moment{nowMs: op.NowMs, spareID: spareID})
 		if err := shard.checkLine(line, id, next); err != nil {

@@ -290,8 +290,8 @@ func TestInvalidArguments(t *testing.T) {
 
 func TestEnlistTrustsOnlyAClearAnswer(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture) {
-		e := Enlistment{TransactionalID: testID, Producer: f.begin(orders0), Partitions: []protocol.TopicPartition{orders0, orders1}, VerifyOnly: true}
-		refusals := f.Enlist(t.Context(), e)
+		e := AddPartitionsRequest{TransactionalID: testID, Producer: f.begin(orders0), Partitions: []protocol.TopicPartition{orders0, orders1}, VerifyOnly: true}
+		refusals := f.AddOrVerify(t.Context(), e)
 		require.NoError(t, refusals[orders0])
 		require.ErrorIs(t, refusals[orders1], kerr.TransactionAbortable)
 
@@ -307,7 +307,7 @@ func TestEnlistTrustsOnlyAClearAnswer(t *testing.T) {
 				}
 				return response, nil
 			}
-			require.ErrorIs(t, f.Enlist(t.Context(), e)[orders0], want)
+			require.ErrorIs(t, f.AddOrVerify(t.Context(), e)[orders0], want)
 		}
 	})
 }

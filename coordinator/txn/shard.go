@@ -26,7 +26,7 @@ type shard struct {
 	// completed has a channel for each id whose markers are under way. It closes
 	// when they are in, or this broker stops being the coordinator.
 	completed map[string]<-chan struct{}
-	// lastHeard has the serial of the newest Line that each id has used since loadedAt.
+	// lastHeard has the serial of the newest Connection that each id has used since loadedAt.
 	lastHeard map[string]int64
 	loadedAt  int64
 }
