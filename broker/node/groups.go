@@ -10,6 +10,8 @@ import (
 )
 
 func (n *Node) startGroups() {
+	peers := newPeers(n.dialBroker)
+	n.onClose(peers.close)
 	groups := group.New(group.Options{
 		Logger:                 n.Logger,
 		Clock:                  n.Clock,
@@ -21,8 +23,9 @@ func (n *Node) startGroups() {
 		RetentionCheckInterval: config.OffsetsRetentionCheckInterval.Get(n.Settings),
 		MetadataMaxBytes:       config.OffsetMetadataMaxBytes.Get(n.Settings),
 		CommitTimeout:          config.OffsetsCommitTimeout.Get(n.Settings),
+		EndOffsets:             endOffsets{n.id, n.image, n.replicas, peers}.find,
 		Consumer:               n.consumerOptions(),
-		Share:                  n.startShares(),
+		Share:                  n.startShares(peers),
 	})
 	n.onClose(groups.Close)
 	n.backend.Groups = groups

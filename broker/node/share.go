@@ -15,10 +15,7 @@ import (
 
 // startShares starts the share coordinator and the delivery of records to share
 // groups. It returns what the group coordinator needs for their membership.
-func (n *Node) startShares() group.ShareOptions {
-	peers := newPeers(n.dialBroker)
-	n.onClose(peers.close)
-
+func (n *Node) startShares(peers *peers) group.ShareOptions {
 	states := share.New(n.Logger, n.Clock, config.ShareWriteTimeout.Get(n.Settings))
 	n.onClose(states.Close)
 	n.addCoordinator(states, n.shareStateTopic, config.ShareTopicReplicationFactor)
@@ -49,7 +46,6 @@ func (n *Node) startShares() group.ShareOptions {
 		MaxSize:  config.ShareMaxSize.Get(n.Settings),
 		Settings: n.shareMembershipSettings,
 		State:    client,
-		FindEnds: func(ctx context.Context, items []share.Item) { n.findEnds(ctx, peers, items) },
 	}
 }
 

@@ -34,6 +34,10 @@ type Options struct {
 	RetentionCheckInterval time.Duration // offsets.retention.check.interval.ms
 	MetadataMaxBytes       int           // offset.metadata.max.bytes
 
+	// EndOffsets asks the partitions' leaders where they end, which lag is measured
+	// against. It has an entry for each partition, and may block.
+	EndOffsets func(context.Context, []protocol.PartitionID) map[protocol.PartitionID]EndOffset
+
 	Consumer ConsumerOptions
 	Share    ShareOptions
 

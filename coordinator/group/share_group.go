@@ -27,8 +27,6 @@ type ShareOptions struct {
 	MaxSize  int // group.share.max.size
 	Settings func(groupID string) ShareSettings
 	State    *share.Client
-	// FindEnds sets each item's Start to its partition's high watermark, or its Err.
-	FindEnds func(context.Context, []share.Item)
 }
 
 // ShareSettings are the settings in force for one share group's membership.

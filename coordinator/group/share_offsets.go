@@ -2,7 +2,6 @@ package group
 
 import (
 	"context"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -94,13 +93,12 @@ func (s *Service) shareOffsets(ctx context.Context, client Client, id string, wa
 }
 
 func (s *Service) fillLags(ctx context.Context, states []share.Item, results []*shareOffset) {
-	ends := slices.Clone(states)
-	s.options.Share.FindEnds(ctx, ends)
-	for at, end := range ends {
-		if end.Err != nil {
+	ends := s.options.EndOffsets(ctx, idsOf(states))
+	for at, state := range states {
+		if end := ends[state.PartitionID]; end.Err != nil {
 			results[at].ErrorCode, results[at].ErrorMessage = protocol.Code(end.Err), protocol.Message(end.Err)
 		} else {
-			results[at].Lag = end.StartOffset - states[at].StartOffset - int64(states[at].DeliveryCompleteCount)
+			results[at].Lag = end.Offset - state.StartOffset - int64(state.DeliveryCompleteCount)
 		}
 	}
 }

@@ -44,11 +44,13 @@ func shareScenario(t *testing.T, script func(*testing.T, *shareFixture)) {
 					return states.Handle(ctx, request)
 				},
 			},
-			FindEnds: func(_ context.Context, items []share.Item) {
-				for at := range items {
-					items[at].StartOffset = 100
-				}
-			},
+		}
+		f.options.EndOffsets = func(_ context.Context, ids []protocol.PartitionID) map[protocol.PartitionID]EndOffset {
+			ends := map[protocol.PartitionID]EndOffset{}
+			for _, id := range ids {
+				ends[id] = EndOffset{Offset: 100}
+			}
+			return ends
 		}
 		f.cluster.OnChange = func(change metadata.Change) {
 			states.ImageChanged(change)

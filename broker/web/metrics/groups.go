@@ -10,13 +10,13 @@ func (s *scrape) groups() {
 	}
 	type kind struct{ groupType, state string }
 	counts, lags, unknown := map[kind]int64{}, map[subject]int64{}, map[subject]int64{}
-	for _, standing := range s.Groups.Standings(ctx) {
-		counts[kind{standing.Type, standing.State}]++
-		for topic, lag := range standing.Lags {
-			lags[subject{groupLabel(standing.ID), topic}] += lag
+	for _, status := range s.Groups.Statuses(ctx) {
+		counts[kind{status.Type, status.State}]++
+		for topic, lag := range status.Lags {
+			lags[subject{groupLabel(status.ID), topic}] += lag
 		}
-		for topic, partitions := range standing.Unknown {
-			unknown[subject{groupLabel(standing.ID), topic}] += partitions
+		for topic, partitions := range status.Unknown {
+			unknown[subject{groupLabel(status.ID), topic}] += partitions
 		}
 	}
 	for k, count := range counts {

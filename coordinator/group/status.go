@@ -9,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coordinator"
-	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -23,8 +22,14 @@ func (s *Service) Rebalances() map[string]uint64 {
 	return map[string]uint64{classicType: counts.classic.Load(), consumerType: counts.consumer.Load(), shareType: counts.share.Load()}
 }
 
-// Standing is how a group is doing.
-type Standing struct {
+// EndOffset is a partition's high watermark, or why that is not known.
+type EndOffset struct {
+	Offset int64
+	Err    error
+}
+
+// Status is a group's state and lag, for metrics.
+type Status struct {
 	ID, Type, State string
 	// Lags has, by topic, the records that the group has yet to finish. A topic is
 	// left out if the end of one of its partitions is unknown: a sum of the others
@@ -43,36 +48,36 @@ type position struct {
 	offset int64 // negative if the members read the partition and have committed nothing
 }
 
-// Standings reports on the groups that this broker coordinates, except for those
+// Statuses reports on the groups that this broker coordinates, except for those
 // that are still loading.
-func (s *Service) Standings(ctx context.Context) (standings []Standing) {
+func (s *Service) Statuses(ctx context.Context) (statuses []Status) {
 	for _, partition := range s.runtime.Partitions() {
-		var found []Standing
+		var found []Status
 		err := s.runtime.Do(ctx, partition, func(sh *shard, op *coordinator.Op) error {
 			op.TolerateStale()
-			found = sh.standings(op)
+			found = sh.statuses(op)
 			return nil
 		})
 		if err == nil {
-			standings = append(standings, found...)
+			statuses = append(statuses, found...)
 		}
 	}
-	ends := s.endsFor(ctx, standings)
-	for i := range standings {
-		if standing := &standings[i]; standing.Type == shareType {
-			standing.Lags, standing.Unknown = s.shareLags(ctx, standing.ID)
+	ends := s.endsFor(ctx, statuses)
+	for i := range statuses {
+		if status := &statuses[i]; status.Type == shareType {
+			status.Lags, status.Unknown = s.shareLags(ctx, status.ID)
 		} else {
-			standing.measure(ends)
+			status.measure(ends)
 		}
 	}
-	return standings
+	return statuses
 }
 
-func (s *shard) standings(op *coordinator.Op) (standings []Standing) {
+func (s *shard) statuses(op *coordinator.Op) (statuses []Status) {
 	image := op.Image()
 	for id, g := range s.groups {
 		about := g.summary()
-		standing := Standing{ID: id, Type: about.groupType, State: about.state}
+		status := Status{ID: id, Type: about.groupType, State: about.state}
 		offsets := map[protocol.TopicPartition]int64{}
 		for _, topic := range topicsRead(image, g) {
 			for partition := range topic.Partitions {
@@ -86,11 +91,11 @@ func (s *shard) standings(op *coordinator.Op) (standings []Standing) {
 		}
 		for tp, offset := range offsets {
 			id := protocol.PartitionID{Topic: image.Topic(tp.Topic).ID, Partition: tp.Partition}
-			standing.positions = append(standing.positions, position{tp.Topic, id, offset})
+			status.positions = append(status.positions, position{tp.Topic, id, offset})
 		}
-		standings = append(standings, standing)
+		statuses = append(statuses, status)
 	}
-	return standings
+	return statuses
 }
 
 // topicsRead returns the topics that a group's members read by committing offsets.
@@ -108,36 +113,27 @@ func topicsRead(image *metadata.Image, g group) []*metadata.Topic {
 }
 
 // endsFor asks about each partition once, however many groups read it.
-func (s *Service) endsFor(ctx context.Context, standings []Standing) map[protocol.PartitionID]int64 {
-	ends := map[protocol.PartitionID]int64{}
-	var items []share.Item
-	for _, standing := range standings {
-		for _, p := range standing.positions {
-			if _, isListed := ends[p.id]; !isListed {
-				ends[p.id], items = 0, append(items, share.Item{PartitionID: p.id})
-			}
+func (s *Service) endsFor(ctx context.Context, statuses []Status) map[protocol.PartitionID]EndOffset {
+	wanted := map[protocol.PartitionID]bool{}
+	for _, status := range statuses {
+		for _, p := range status.positions {
+			wanted[p.id] = true
 		}
 	}
-	s.options.Share.FindEnds(ctx, items)
-	for _, item := range items {
-		if ends[item.PartitionID] = item.StartOffset; item.Err != nil {
-			delete(ends, item.PartitionID)
-		}
-	}
-	return ends
+	return s.options.EndOffsets(ctx, slices.Collect(maps.Keys(wanted)))
 }
 
-func (s *Standing) measure(ends map[protocol.PartitionID]int64) {
+func (s *Status) measure(ends map[protocol.PartitionID]EndOffset) {
 	s.Lags, s.Unknown = map[string]int64{}, map[string]int64{}
 	for _, p := range s.positions {
-		if end, isKnown := ends[p.id]; !isKnown || p.offset < 0 && end > 0 {
+		if end := ends[p.id]; end.Err != nil || p.offset < 0 && end.Offset > 0 {
 			s.Unknown[p.topic]++
 		} else {
-			s.Lags[p.topic] += max(end-max(p.offset, 0), 0)
+			s.Lags[p.topic] += max(end.Offset-max(p.offset, 0), 0)
 		}
 	}
 	for _, p := range s.positions {
-		if _, isKnown := ends[p.id]; !isKnown || s.Unknown[p.topic] > 0 && s.Lags[p.topic] == 0 {
+		if ends[p.id].Err != nil || s.Unknown[p.topic] > 0 && s.Lags[p.topic] == 0 {
 			delete(s.Lags, p.topic)
 		}
 	}
