@@ -18,9 +18,8 @@ const (
 )
 
 const (
-	metColour    = "#2b7bba"
-	missedColour = "#e69f00"
-	plainColour  = "#9aa7b1"
+	aheadColour  = "#2b7bba"
+	behindColour = "#e69f00"
 	inkColour    = "#1f2328"
 )
 
@@ -44,8 +43,6 @@ func (c *canvas) line(x1, y1, x2, y2 float64, colour string, width float64) {
 
 func (c *canvas) bar(x1, x2, y float64, colour string) { c.line(x1, y, x2, y, colour, barHeight) }
 
-func (c *canvas) targetMark(x, y float64) { c.line(x, y-10, x, y+10, inkColour, 2.5) }
-
 // Chart returns an SVG of how many times better than Kafka Klamm did on each measure.
 func (r *Results) Chart() []byte {
 	var rows []row
@@ -54,7 +51,7 @@ func (r *Results) Chart() []byte {
 			rows = append(rows, w)
 		}
 	}
-	const title = "How many times better than Kafka 4.4 Klamm did, on the same machine"
+	const title = "How many times better than Kafka 4.4 Klamm did with " + klammsFlags + ", on the same machine"
 	bottom := float64(plotTop + rowHeight*len(rows))
 	c := new(canvas)
 	fmt.Fprintf(c, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %g" role="img" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="%s">`+"\n",
@@ -66,7 +63,7 @@ func (r *Results) Chart() []byte {
 		c.line(chartX(tick), plotTop-4, chartX(tick), bottom, "#e4e8eb", 1)
 		c.text(chartX(tick), bottom+17, `text-anchor="middle" font-size="12"`, fmt.Sprintf("%g×", tick))
 	}
-	c.text((plotLeft+plotRight)/2, bottom+39, `text-anchor="middle" font-size="12"`, "Ratio of medians, on a logarithmic scale. Left of 1×, Kafka did better.")
+	c.text((plotLeft+plotRight)/2, bottom+39, `text-anchor="middle" font-size="12"`, "Ratio of medians, on a logarithmic scale.")
 	for i, w := range rows {
 		c.row(w, r.advantage(w), plotTop+rowHeight*(float64(i)+0.5))
 	}
@@ -76,31 +73,21 @@ func (r *Results) Chart() []byte {
 }
 
 func (c *canvas) legend(y float64) {
-	c.bar(16, 36, y, metColour)
-	c.text(42, y+4, "", "Target met")
-	c.bar(130, 150, y, missedColour)
-	c.text(156, y+4, "", "Target missed")
-	c.bar(264, 284, y, plainColour)
-	c.text(290, y+4, "", "No target against Kafka")
-	c.targetMark(462, y)
-	c.text(472, y+4, "", "Target")
-	c.line(536, y, 560, y, inkColour, 1)
-	c.text(566, y+4, "", "From the worst pair of runs to the best")
+	c.bar(16, 36, y, aheadColour)
+	c.text(42, y+4, "", "Klamm did better")
+	c.bar(170, 190, y, behindColour)
+	c.text(196, y+4, "", "Kafka did better")
+	c.line(320, y, 344, y, inkColour, 1)
+	c.text(350, y+4, "", "From the worst pair of runs to the best")
 }
 
 func (c *canvas) row(w row, lead figure, y float64) {
-	colour := metColour
-	switch {
-	case w.target == 0:
-		colour = plainColour
-	case lead.median < w.target:
-		colour = missedColour
+	colour := aheadColour
+	if lead.median < 1 {
+		colour = behindColour
 	}
 	c.text(plotLeft-10, y+4, `text-anchor="end"`, w.label)
 	c.bar(chartX(1), chartX(lead.median), y, colour)
 	c.line(chartX(lead.least), y, chartX(lead.most), y, inkColour, 1)
-	if w.target > 0 {
-		c.targetMark(chartX(w.target), y)
-	}
 	c.text(chartWidth-16, y+4, `text-anchor="end" font-weight="bold"`, ratio(lead))
 }

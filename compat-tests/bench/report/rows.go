@@ -21,66 +21,56 @@ var (
 type row struct {
 	label, workload, metric string
 	unit                    unit
-	// target is how many times better than Kafka Klamm is meant to be, or 0.
-	target float64
 }
 
 // againstKafka are the rows of the main table and the chart.
 var againstKafka = []row{
-	{"Exec to first acknowledged record", "start", "ms", ms, 100},
-	{"Resident memory, idle", "start", "idle_mib", mebibytes, 15},
-	{"Resident memory, under load", "batched-none", "peak_mib", mebibytes, 8},
-	{"CPU per GiB written, 256 KiB batches", "bulk", "write_cpu_s_per_gib", seconds, 0},
-	{"CPU per GiB read, 1 MiB fetches", "bulk", "read_cpu_s_per_gib", seconds, 0},
-	{"100-byte records, one per request", "small", "records_per_s", thousands, 2},
-	{"1 KiB records, plain", "batched-none", "records_per_s", thousands, 1.3},
-	{"1 KiB records, lz4", "batched-lz4", "records_per_s", thousands, 1.3},
-	{"1 KiB records, zstd", "batched-zstd", "records_per_s", thousands, 1.3},
-	{"1 KiB records, plain, 3 replicas", "replicated-none", "records_per_s", thousands, 2},
-	{"1 KiB records, lz4, 3 replicas", "replicated-lz4", "records_per_s", thousands, 2},
-	{"1 KiB records, zstd, 3 replicas", "replicated-zstd", "records_per_s", thousands, 2},
-	{"End-to-end p99", "latency", "p99_ms", ms, 3},
-	{"End-to-end p99, 3 replicas", "replicated-latency", "p99_ms", ms, 3},
-	{"Transactions, 64 producers", "transactions", "requests_per_s", perSecond, 3},
-	{"Transactions, 1 producer", "transactions-serial", "requests_per_s", perSecond, 3},
-	{"Create and write 10,000 partitions", "partitions", "seconds", seconds, 10},
-	{"Writes resume after the leader is killed", "failover", "ms", ms, 5},
+	{"Exec to first acknowledged record", "start", "ms", ms},
+	{"Resident memory, idle", "start", "idle_mib", mebibytes},
+	{"Resident memory, under load", "batched-none", "peak_mib", mebibytes},
+	{"CPU per GiB written, 256 KiB batches", "bulk", "write_cpu_s_per_gib", seconds},
+	{"CPU per GiB read, 1 MiB fetches", "bulk", "read_cpu_s_per_gib", seconds},
+	{"100-byte records, one per request", "small", "records_per_s", thousands},
+	{"1 KiB records, plain", "batched-none", "records_per_s", thousands},
+	{"1 KiB records, lz4", "batched-lz4", "records_per_s", thousands},
+	{"1 KiB records, zstd", "batched-zstd", "records_per_s", thousands},
+	{"1 KiB records, plain, 3 replicas", "replicated-none", "records_per_s", thousands},
+	{"1 KiB records, lz4, 3 replicas", "replicated-lz4", "records_per_s", thousands},
+	{"1 KiB records, zstd, 3 replicas", "replicated-zstd", "records_per_s", thousands},
+	{"End-to-end p99", "latency", "p99_ms", ms},
+	{"End-to-end p99, 3 replicas", "replicated-latency", "p99_ms", ms},
+	{"Transactions, 64 producers", "transactions", "requests_per_s", perSecond},
+	{"Transactions, 1 producer", "transactions-serial", "requests_per_s", perSecond},
+	{"Create and write 10,000 partitions", "partitions", "seconds", seconds},
+	{"Writes resume after the leader is killed", "failover", "ms", ms},
 }
 
-// bounds are the costs that are meant to stay within so many times another system's.
-var bounds = []struct {
-	row
-	other  string
-	within float64
-}{
-	{againstKafka[0], Kfake, 1.5},
-	{againstKafka[3], Floor, 1.25},
-	{againstKafka[4], Floor, 1.5},
-}
+// againstFloor are the rows of the main table that the floor runs too.
+var againstFloor = againstKafka[3:5]
 
 var details = []row{
-	{"Writing 256 KiB batches", "bulk", "write_mib_per_s", mibPerSecond, 0},
-	{"Reading with 1 MiB fetches", "bulk", "read_mib_per_s", mibPerSecond, 0},
-	{"CPU per 100-byte request", "small", "cpu_us_per_request", microseconds, 0},
-	{"CPU per GiB, plain", "batched-none", "cpu_s_per_gib", seconds, 0},
-	{"CPU per GiB, lz4", "batched-lz4", "cpu_s_per_gib", seconds, 0},
-	{"CPU per GiB, zstd", "batched-zstd", "cpu_s_per_gib", seconds, 0},
-	{"CPU per GiB, plain, 3 replicas", "replicated-none", "cpu_s_per_gib", seconds, 0},
-	{"CPU per GiB, lz4, 3 replicas", "replicated-lz4", "cpu_s_per_gib", seconds, 0},
-	{"CPU per GiB, zstd, 3 replicas", "replicated-zstd", "cpu_s_per_gib", seconds, 0},
-	{"CPU per transaction, 64 producers", "transactions", "cpu_us_per_request", microseconds, 0},
-	{"End-to-end median", "latency", "p50_ms", ms, 0},
-	{"End-to-end median, 3 replicas", "replicated-latency", "p50_ms", ms, 0},
-	{"Resident memory, 12,000 partitions", "partitions", "peak_mib", mebibytes, 0},
+	{"Writing 256 KiB batches", "bulk", "write_mib_per_s", mibPerSecond},
+	{"Reading with 1 MiB fetches", "bulk", "read_mib_per_s", mibPerSecond},
+	{"CPU per 100-byte request", "small", "cpu_us_per_request", microseconds},
+	{"CPU per GiB, plain", "batched-none", "cpu_s_per_gib", seconds},
+	{"CPU per GiB, lz4", "batched-lz4", "cpu_s_per_gib", seconds},
+	{"CPU per GiB, zstd", "batched-zstd", "cpu_s_per_gib", seconds},
+	{"CPU per GiB, plain, 3 replicas", "replicated-none", "cpu_s_per_gib", seconds},
+	{"CPU per GiB, lz4, 3 replicas", "replicated-lz4", "cpu_s_per_gib", seconds},
+	{"CPU per GiB, zstd, 3 replicas", "replicated-zstd", "cpu_s_per_gib", seconds},
+	{"CPU per transaction, 64 producers", "transactions", "cpu_us_per_request", microseconds},
+	{"End-to-end median", "latency", "p50_ms", ms},
+	{"End-to-end median, 3 replicas", "replicated-latency", "p50_ms", ms},
+	{"Resident memory, 12,000 partitions", "partitions", "peak_mib", mebibytes},
 }
 
 var tools = []row{
-	{"`kafka-producer-perf-test.sh`, records", "tools", "produce_printed", thousands, 0},
-	{"The broker's CPU per GiB produced", "tools", "produce_cpu_s_per_gib", seconds, 0},
-	{"`kafka-consumer-perf-test.sh`, records", "tools", "consume_printed", thousands, 0},
-	{"The broker's CPU per GiB consumed", "tools", "consume_cpu_s_per_gib", seconds, 0},
-	{"`kafka-e2e-latency.sh`, mean", "tools", "ping_printed", ms, 0},
-	{"The broker's CPU per round trip", "tools", "ping_cpu_us_per_request", microseconds, 0},
+	{"`kafka-producer-perf-test.sh`, records", "tools", "produce_printed", thousands},
+	{"The broker's CPU per GiB produced", "tools", "produce_cpu_s_per_gib", seconds},
+	{"`kafka-consumer-perf-test.sh`, records", "tools", "consume_printed", thousands},
+	{"The broker's CPU per GiB consumed", "tools", "consume_cpu_s_per_gib", seconds},
+	{"`kafka-e2e-latency.sh`, mean", "tools", "ping_printed", ms},
+	{"The broker's CPU per round trip", "tools", "ping_cpu_us_per_request", microseconds},
 }
 
 // growths each have a second workload, named with -tenth.
@@ -107,11 +97,11 @@ var growths = []struct{ label, workload string }{
 
 // neighbours have each metric twice, with the prefixes alone_ and beside_.
 var neighbours = []row{
-	{"One busy partition beside 10,000 idle ones, records", "beside-idle", "records_per_s", thousands, 0},
-	{"The same with 3 replicas", "beside-idle-replicated", "records_per_s", thousands, 0},
-	{"End-to-end p99 beside a reader that is catching up", "catch-up", "p99_ms", ms, 0},
-	{"The slowest record of those runs", "catch-up", "max_ms", ms, 0},
-	{"End-to-end p99 beside `cat` of the same files", "catch-up-control", "p99_ms", ms, 0},
+	{"One busy partition beside 10,000 idle ones, records", "beside-idle", "records_per_s", thousands},
+	{"The same with 3 replicas", "beside-idle-replicated", "records_per_s", thousands},
+	{"End-to-end p99 beside a reader that is catching up", "catch-up", "p99_ms", ms},
+	{"The slowest record of those runs", "catch-up", "max_ms", ms},
+	{"End-to-end p99 beside `cat` of the same files", "catch-up-control", "p99_ms", ms},
 }
 
 func (w row) title() string { return w.label + ", " + w.unit.name }

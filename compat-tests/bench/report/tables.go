@@ -17,8 +17,8 @@ type section struct {
 func (r *Results) sections() []section {
 	return []section{
 		{"machine", "Measured on " + r.Machine + ".\n"},
-		{"targets", r.comparison(againstKafka, Klamm, Kafka, Kfake)},
-		{"bounds", r.boundsTable()},
+		{"comparison", r.comparison(againstKafka, Klamm, Kafka, Kfake)},
+		{"floor", r.floorTable()},
 		{"details", r.comparison(details, Klamm, Kafka, Kfake)},
 		{"tools", r.comparison(tools, Klamm, Kafka)},
 		{"growth", r.growthTable()},
@@ -67,7 +67,13 @@ func (r *Results) Publish(page string) error {
 	return os.WriteFile(page, []byte(text), 0o644)
 }
 
-var displayNames = map[string]string{Klamm: "Klamm", Kafka: "Kafka", Kfake: "kfake", Floor: "the floor"}
+// klammsFlags are what the benchmark gives Klamm to match Kafka's durability. They are not
+// the default, so they stand beside Klamm's figures wherever those are shown.
+const klammsFlags = "--sync off"
+
+const klammsName = "Klamm, `" + klammsFlags + "`"
+
+var displayNames = map[string]string{Klamm: klammsName, Kafka: "Kafka", Kfake: "kfake"}
 
 func markdown(header []string, lines [][]string) string {
 	if len(lines) == 0 {
@@ -90,74 +96,53 @@ func ratio(f figure) string {
 // coldCompilerShare is the part of its CPU time above which a JVM that compiles is no fair opponent.
 const coldCompilerShare = 0.1
 
-func verdict(target float64, isMet bool) string {
-	if isMet {
-		return fmt.Sprintf("%g×, met", target)
-	}
-	return fmt.Sprintf("%g×, **missed**", target)
-}
-
 func (r *Results) comparison(rows []row, systems ...string) string {
-	header, hasTargets := []string{"Measure"}, rows[0].target > 0
+	header := []string{"Measure"}
 	for _, system := range systems {
 		header = append(header, displayNames[system])
 	}
-	if header = append(header, "Klamm's lead on Kafka"); hasTargets {
-		header = append(header, "Target")
-	}
 	var lines [][]string
 	for _, w := range rows {
-		cells, lead := []string{w.title()}, r.advantage(w)
+		cells, lead := []string{w.title()}, ratio(r.advantage(w))
 		for _, system := range systems {
 			cells = append(cells, r.of(w, system).String())
 		}
 		if strings.Join(cells[1:], "") == "" {
 			continue
 		}
-		cells = append(cells, ratio(lead))
-		switch {
-		case w.target > 0 && lead.median >= w.target && r.figure(w.workload, Kafka, "compiler_share").median > coldCompilerShare:
-			cells = append(cells, fmt.Sprintf("%g×, **unproven**: Kafka was not warm", w.target))
-		case w.target > 0 && lead.runs > 0:
-			cells = append(cells, verdict(w.target, lead.median >= w.target))
-		case hasTargets:
-			cells = append(cells, "")
+		if lead != "" && r.figure(w.workload, Kafka, "compiler_share").median > coldCompilerShare {
+			lead += ", **unproven**: Kafka was not warm"
 		}
-		lines = append(lines, cells)
+		lines = append(lines, append(cells, lead))
 	}
-	return markdown(header, lines)
+	return markdown(append(header, "Klamm's lead on Kafka"), lines)
 }
 
-func (r *Results) boundsTable() string {
+func (r *Results) floorTable() string {
 	var lines [][]string
-	for _, b := range bounds {
-		other := r.of(b.row, b.other)
-		if cost := r.of(b.row, Klamm).over(other); cost.runs > 0 {
-			against := displayNames[b.other]
-			if b.other == Floor { // the main table has the others' figures
-				against += ", " + other.String() + " " + b.unit.name
-			}
-			lines = append(lines, []string{b.label, against, ratio(cost), "within " + verdict(b.within, cost.median <= b.within)})
+	for _, w := range againstFloor {
+		floor := r.of(w, Floor)
+		if cost := r.of(w, Klamm).over(floor); cost.runs > 0 {
+			lines = append(lines, []string{w.title(), floor.String(), ratio(cost)})
 		}
 	}
-	return markdown([]string{"Measure", "Against", "Klamm's cost", "Target"}, lines)
+	return markdown([]string{"Measure", "The floor", "Cost of " + klammsName}, lines)
 }
 
 func (r *Results) growthTable() string {
 	var lines [][]string
 	for _, g := range growths {
-		cells := []string{g.label}
-		for _, metric := range []string{"seconds", "peak_mib"} {
-			small, large := r.figure(g.workload+"-tenth", Klamm, metric), r.figure(g.workload, Klamm, metric)
-			cells = append(cells, small.String(), large.String(), ratio(large.over(small)))
-		}
-		cpu := r.figure(g.workload, Klamm, "cpu_s").over(r.figure(g.workload+"-tenth", Klamm, "cpu_s"))
-		if cells[3] != "" {
-			lines = append(lines, append(cells, ratio(cpu)))
+		small := func(metric string) figure { return r.figure(g.workload+"-tenth", Klamm, metric) }
+		large := func(metric string) figure { return r.figure(g.workload, Klamm, metric) }
+		growth := func(metric string) string { return ratio(large(metric).over(small(metric))) }
+		if growth("seconds") != "" {
+			lines = append(lines, []string{
+				g.label, growth("seconds"), growth("cpu_s"), small("peak_mib").String(), large("peak_mib").String(),
+			})
 		}
 	}
 	return markdown([]string{
-		"Sizes", "Time, s", "At ten times", "Growth", "Peak memory, MiB", "At ten times", "Growth", "Growth of CPU time",
+		klammsName, "Growth of time", "Growth of CPU time", "Peak memory, MiB", "At ten times the size",
 	}, lines)
 }
 
@@ -170,7 +155,7 @@ func (r *Results) neighboursTable() string {
 			lines = append(lines, []string{w.title(), f.String(), r.of(beside, Klamm).String()})
 		}
 	}
-	return markdown([]string{"Measure", "Alone", "Beside"}, lines)
+	return markdown([]string{klammsName, "Alone", "Beside"}, lines)
 }
 
 // warmth says how far Kafka's JVMs were from having compiled everything.
@@ -185,5 +170,6 @@ func (r *Results) warmth() string {
 	if len(shares) == 0 {
 		return ""
 	}
-	return "The part of Kafka's CPU time that still went to compiling in the measured runs, set-up and checks included: " + strings.Join(shares, ", ") + ".\n"
+	return "In the measured runs, with their set-up and checks, compiling still took this share of Kafka's CPU time: " +
+		strings.Join(shares, ", ") + ".\n"
 }
