@@ -8,7 +8,7 @@ import (
 // difference is one field on which the two replies disagree.
 type difference struct{ path, klamm, kafka string }
 
-// allowance excuses a deliberate difference. Each is explained in docs/compatibility.md.
+// allowance excuses a deliberate difference. Each is explained in docs/differences.md.
 type allowance struct {
 	// path, klamm and kafka must all match.
 	path, klamm, kafka *regexp.Regexp

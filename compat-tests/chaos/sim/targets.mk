@@ -1,4 +1,4 @@
-# The seeded simulation. docs/reliability.md describes it.
+# The seeded simulation. docs/internals/fault-tests.md describes it.
 
 .PHONY: sim sim-seeds sim-race sim-planted
 
