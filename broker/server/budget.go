@@ -9,11 +9,11 @@ import (
 // heartbeats and other small requests never wait behind large ones.
 const unbudgetedBytes = 64 << 10
 
-// budget bounds the memory that a node's requests hold while they are read and
-// decoded. Requests take memory in steps, so all of them could end up holding
+// budget bounds the memory that a node's requests hold while they are read and decoded
+// (queued.max.request.bytes). Requests take memory in steps, so all of them could end up holding
 // some and waiting for more. To rule that out, one at a time may overdraw.
 type budget struct {
-	mu        sync.Mutex
+	mu        sync.Mutex // guards the rest
 	freeBytes int
 	// parkableBytes is a second allowance of the same size, for requests that wait on others.
 	parkableBytes int

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 const (
@@ -33,8 +34,8 @@ type connection struct {
 	handler Handler
 	ctx     context.Context
 	cancel  context.CancelFunc
-	// silentSeat is nil from the first request on.
-	silentSeat *seat
+	// silentSlot is nil from the first request on.
+	silentSlot *slot
 
 	// provenBytes is the frame size that this client has earned by sending
 	// frames like it, so that a steady producer's bytes are read in place.
@@ -44,7 +45,7 @@ type connection struct {
 
 	head   protocol.FrameHead // of the request in hand
 	lease  lease
-	turn   turn
+	permit buildPermit
 	reply  protocol.Reply
 	sender sender
 	queue  replyQueue
@@ -57,7 +58,7 @@ type streamError struct{ error }
 
 func (e streamError) Unwrap() error { return e.error }
 
-func newConnection(server *Server, conn net.Conn, handler Handler, seat *seat) *connection {
+func newConnection(server *Server, conn net.Conn, handler Handler, slot *slot) *connection {
 	c := &connection{
 		server:  server,
 		conn:    conn,
@@ -66,7 +67,7 @@ func newConnection(server *Server, conn net.Conn, handler Handler, seat *seat) *
 		lease:   lease{budget: server.budget},
 		sender:  newSender(conn, server.options.IdleTimeout),
 	}
-	c.silentSeat = seat
+	c.silentSlot = slot
 	c.ctx, c.cancel = context.WithCancel(context.WithValue(server.ctx, connectionKey{}, c))
 	c.readDeadline.set = conn.SetReadDeadline
 	c.queue.connection = c
@@ -112,9 +113,9 @@ func (c *connection) serveRequest() (err error) {
 	if c.head, err = c.readHead(); err != nil {
 		return err
 	}
-	if c.silentSeat != nil {
-		c.server.census.heard(c.silentSeat)
-		c.silentSeat = nil
+	if c.silentSlot != nil {
+		c.server.quotas.heard(c.silentSlot)
+		c.silentSlot = nil
 	}
 	admission, err := c.handler.Admit(c.head)
 	if err != nil {
@@ -146,15 +147,14 @@ func (c *connection) serveRequest() (err error) {
 // rest holds a throttled client back, while it holds no memory.
 func (c *connection) rest() error {
 	for pause := c.handler.Pause(); pause > 0; pause = c.handler.Pause() {
-		select {
-		case <-time.After(pause):
-		case <-c.ctx.Done():
+		if wait.Sleep(c.ctx, pause) != nil {
 			return streamError{c.ctx.Err()}
 		}
 	}
 	return nil
 }
 
+// runPipelined lets a request overtake the waits of earlier ones, but not their replies.
 func (c *connection) runPipelined() error {
 	var finish Finish
 	var err error
@@ -190,10 +190,10 @@ func (c *connection) runAlone(isLong bool) (err error) {
 	}
 	c.queue.drain()
 	if isLong {
-		if c.turn, err = c.server.longReplies.awaitTurn(c.ctx, c.head.Key); err != nil {
+		if c.permit, err = c.server.longReplies.awaitPermit(c.ctx, c.head.Key); err != nil {
 			return streamError{err}
 		}
-		defer c.turn.end()
+		defer c.permit.release()
 	}
 	_, err = c.runWatched(false)
 	c.lease.release()
@@ -206,6 +206,7 @@ func (c *connection) runAlone(isLong bool) (err error) {
 	return cmp.Or(err, c.sender.send(&c.reply))
 }
 
+// runWatched runs a request that may wait, and cancels it if the client leaves meanwhile.
 func (c *connection) runWatched(keepsFrame bool) (Finish, error) {
 	c.hangup.arm(keepsFrame)
 	defer c.hangup.disarm()
@@ -231,7 +232,8 @@ func (c *connection) report(err error) {
 			zap.String("api", apiName(c.head.Key)), zap.Int16("version", c.head.Version))
 	}
 	if bug, ok := errors.AsType[panicError](err); ok {
-		logger.Error("closing a connection after an internal error", append(fields, zap.ByteString("stack", bug.stack))...)
+		fields = append(fields, zap.ByteString("stack", bug.stack))
+		logger.Error("closing a connection after an internal error", fields...)
 		return
 	}
 	logger.Warn("closing a connection", fields...)

@@ -22,7 +22,7 @@ type hangupWatch struct {
 	keepsFrame bool
 }
 
-// arm lends the connection's reader, read deadline, lease and turn to the watch until disarm.
+// arm lends the connection's reader, read deadline, lease and permit to the watch until disarm.
 func (w *hangupWatch) arm(keepsFrame bool) {
 	w.keepsFrame = keepsFrame
 	if w.timer == nil {
@@ -53,7 +53,7 @@ func (w *hangupWatch) watch() {
 	} else {
 		c.lease.release()
 	}
-	c.turn.end()
+	c.permit.release()
 	err := c.readDeadline.moveTo(time.Time{})
 	w.started <- struct{}{}
 	if err == nil {

@@ -17,7 +17,7 @@ import (
 
 func TestConnectionsAreCountedByAddress(t *testing.T) {
 	usual, favoured, barred := netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2"), netip.MustParseAddr("2001:db8::1")
-	c := census{limits: ConnectionLimits{Total: 3, PerAddress: 1, Overrides: map[netip.Addr]int{favoured: 5, barred: 0}}, byAddress: map[netip.Addr]int{}}
+	c := connectionQuotas{limits: ConnectionLimits{Total: 3, PerAddress: 1, Overrides: map[netip.Addr]int{favoured: 5, barred: 0}}, byAddress: map[netip.Addr]int{}}
 	enter := func(address netip.Addr) error {
 		_, _, err := c.enter(nil, address)
 		return err

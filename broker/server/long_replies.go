@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 const (
@@ -25,14 +26,14 @@ var errReplyStalled = fmt.Errorf(
 // longReplies bounds the memory of replies that list what a cluster holds. Their
 // size is not known until they are built, so the bound has two parts: only a few
 // are built at a time, and none is begun while those that wait to be read fill the
-// budget. Each API has its own turns, so that one which waits for a coordinator
+// budget. Each API has its own permits, so that one which waits for a coordinator
 // holds up no other. A client that does not read loses its connection as soon as
 // somebody needs its memory.
 type longReplies struct {
 	budgetBytes int
 
-	mu          sync.Mutex
-	turns       map[int16]chan struct{} // by API; a token for each reply being built
+	mu          sync.Mutex              // guards the rest
+	permits     map[int16]chan struct{} // by API; a token for each reply being built
 	unsentBytes int
 	lastRead    map[*unsentReply]time.Time
 	freed       chan struct{} // closed when unsentBytes falls; nil while nobody waits
@@ -45,46 +46,45 @@ type unsentReply struct {
 }
 
 func newLongReplies(budgetBytes int) *longReplies {
-	return &longReplies{budgetBytes: budgetBytes, turns: map[int16]chan struct{}{}, lastRead: map[*unsentReply]time.Time{}}
-}
-
-// turn is the right to build a long reply. The zero value is none.
-type turn struct{ of chan struct{} }
-
-func (t *turn) end() {
-	if t.of != nil {
-		<-t.of
-		t.of = nil
+	return &longReplies{
+		budgetBytes: budgetBytes, permits: map[int16]chan struct{}{}, lastRead: map[*unsentReply]time.Time{},
 	}
 }
 
-// awaitTurn waits until a reply of the API may be built.
-func (l *longReplies) awaitTurn(ctx context.Context, key int16) (turn, error) {
-	t := turn{l.turnsOf(key)}
+// buildPermit is the right to build a long reply. The zero value is none.
+type buildPermit struct{ of chan struct{} }
+
+func (p *buildPermit) release() {
+	if p.of != nil {
+		<-p.of
+		p.of = nil
+	}
+}
+
+// awaitPermit waits until a reply of the API may be built.
+func (l *longReplies) awaitPermit(ctx context.Context, key int16) (buildPermit, error) {
+	p := buildPermit{l.permitsOf(key)}
 	select {
-	case t.of <- struct{}{}:
+	case p.of <- struct{}{}:
 	case <-ctx.Done():
-		return turn{}, ctx.Err()
+		return buildPermit{}, ctx.Err()
 	}
 	for freed := l.makeRoom(); freed != nil; freed = l.makeRoom() {
-		select {
-		case <-freed:
-		case <-time.After(replyStallTimeout / 10):
-		case <-ctx.Done():
-			t.end()
-			return turn{}, ctx.Err()
+		if !wait.For(ctx, freed, replyStallTimeout/10) && ctx.Err() != nil {
+			p.release()
+			return buildPermit{}, ctx.Err()
 		}
 	}
-	return t, nil
+	return p, nil
 }
 
-func (l *longReplies) turnsOf(key int16) chan struct{} {
+func (l *longReplies) permitsOf(key int16) chan struct{} {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.turns[key] == nil {
-		l.turns[key] = make(chan struct{}, min(max(l.budgetBytes/bytesPerBuilder, 2), 64))
+	if l.permits[key] == nil {
+		l.permits[key] = make(chan struct{}, min(max(l.budgetBytes/bytesPerBuilder, 2), 64))
 	}
-	return l.turns[key]
+	return l.permits[key]
 }
 
 // makeRoom returns nil if there is room. Otherwise it evicts the stalled replies,
@@ -127,11 +127,11 @@ func (l *longReplies) forget(reply *unsentReply) {
 	}
 }
 
-// sendLong sends the connection's reply, and ends its turn once the reply is counted.
+// sendLong sends the connection's reply, and releases its permit once the reply is counted.
 func (c *connection) sendLong() error {
 	frame, isInMemory := c.reply.InMemory()
 	if !isInMemory || len(frame) <= unbudgetedBytes {
-		c.turn.end()
+		c.permit.release()
 		return c.sender.send(&c.reply)
 	}
 	c.reply = protocol.Reply{} // what the frame was encoded from is several times its size
@@ -144,7 +144,7 @@ func (c *connection) sendLong() error {
 	defer replies.forget(unsent)
 	for chunk := range slices.Chunk(frame, replyChunkBytes) {
 		replies.advance(unsent)
-		c.turn.end()
+		c.permit.release()
 		if err := c.sender.write(chunk); isEvicted.Load() {
 			return errReplyStalled
 		} else if err != nil {

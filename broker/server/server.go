@@ -1,6 +1,13 @@
 // Package server turns streams into requests: it accepts connections, reads
 // frames within a memory budget, and sends replies in request order. What a
-// request means is its Handler's business.
+// request means is its Handler's business. It is what SocketServer is in Kafka.
+//
+// Kafka passes requests from network threads to a pool of handler threads. Here each
+// connection has a goroutine that does both jobs. Start at connection.serveRequest.
+//
+// Clients cannot exhaust the node, because of three bounds: on the number of connections
+// (connection_quotas.go), on the memory of requests (budget.go), and on the memory of
+// replies that list what the cluster holds (long_replies.go).
 //
 // It is not offered to other programs.
 package server
@@ -19,6 +26,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 // Peer describes the two ends of a connection.
@@ -95,7 +103,7 @@ type Server struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-	census  census
+	quotas  connectionQuotas
 
 	longReplies *longReplies
 }
@@ -106,7 +114,7 @@ func New(options Options) *Server {
 	return &Server{
 		options: options, budget: newBudget(options.BudgetBytes), ctx: ctx, cancel: cancel,
 		longReplies: newLongReplies(options.BudgetBytes),
-		census:      census{limits: options.Connections, byAddress: map[netip.Addr]int{}},
+		quotas:      connectionQuotas{limits: options.Connections, byAddress: map[netip.Addr]int{}},
 	}
 }
 
@@ -139,9 +147,7 @@ func (s *Server) accept(name string, listener net.Listener) {
 			return
 		}
 		s.options.Logger.Warn("cannot accept a connection", zap.String("listener", name), zap.Error(err))
-		select {
-		case <-time.After(acceptRetryDelay):
-		case <-s.ctx.Done():
+		if wait.Sleep(s.ctx, acceptRetryDelay) != nil {
 			return
 		}
 	}
@@ -152,25 +158,27 @@ func (s *Server) start(listener string, conn net.Conn) {
 	if encrypted, ok := conn.(*tls.Conn); ok {
 		socket = encrypted.NetConn() // closing it sends nothing, and so never waits
 	}
-	seat, displaced, err := s.census.enter(socket, addressOf(conn))
+	slot, displaced, err := s.quotas.enter(socket, addressOf(conn))
 	if displaced != nil {
 		displaced.Close()
 	}
 	if err != nil {
-		s.options.Logger.Warn("refused a connection over a limit", zap.Stringer("client", conn.RemoteAddr()), zap.Error(err))
+		s.options.Logger.Warn("refused a connection over a limit",
+			zap.Stringer("client", conn.RemoteAddr()), zap.Error(err))
 		conn.Close()
 		return
 	}
 	s.running.Go(func() {
-		defer s.census.leave(seat)
+		defer s.quotas.leave(slot)
 		handler, err := s.greet(listener, conn)
 		if err == nil {
-			newConnection(s, conn, handler, seat).serve()
+			newConnection(s, conn, handler, slot).serve()
 			return
 		}
 		conn.Close()
 		if s.ctx.Err() == nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) { // a port check is no news
-			s.options.Logger.Warn("refused a connection", zap.String("listener", listener), zap.Stringer("client", conn.RemoteAddr()), zap.Error(err))
+			s.options.Logger.Warn("refused a connection",
+				zap.String("listener", listener), zap.Stringer("client", conn.RemoteAddr()), zap.Error(err))
 		}
 	})
 }

@@ -19,23 +19,23 @@ type ConnectionLimits struct {
 	Overrides  map[netip.Addr]int
 }
 
-// census counts the open connections.
-type census struct {
+// connectionQuotas counts the open connections, and holds them to their limits.
+type connectionQuotas struct {
 	limits ConnectionLimits
 
-	mu        sync.Mutex // guards the rest, and every seat
+	mu        sync.Mutex // guards the rest, and every slot
 	total     int
 	byAddress map[netip.Addr]int
-	silent    list.List // of *seat, the oldest first
+	silent    list.List // of *slot, the oldest first
 	refused   uint64
 }
 
-// seat is one connection's place in the census.
-type seat struct {
+// slot is one connection's place in the count.
+type slot struct {
 	conn     net.Conn
 	address  netip.Addr
 	inSilent *list.Element // nil once it has sent a request
-	isVacant bool
+	isFreed  bool
 }
 
 // addressOf returns the zero address for a client that is not on an IP network.
@@ -44,8 +44,8 @@ func addressOf(conn net.Conn) netip.Addr {
 	return address.Addr().Unmap().WithZone("")
 }
 
-// enter seats a connection. The caller closes the one that it displaced, if any.
-func (c *census) enter(conn net.Conn, address netip.Addr) (_ *seat, displaced net.Conn, err error) {
+// enter counts a connection. The caller closes the one that it displaced, if any.
+func (c *connectionQuotas) enter(conn net.Conn, address netip.Addr) (_ *slot, displaced net.Conn, err error) {
 	limit, isOverridden := c.limits.Overrides[address]
 	if !isOverridden {
 		limit = c.limits.PerAddress
@@ -57,48 +57,49 @@ func (c *census) enter(conn net.Conn, address netip.Addr) (_ *seat, displaced ne
 		err = fmt.Errorf("the address has %d connections, which is all that max.connections.per.ip allows", limit)
 	case c.total < c.limits.Total:
 	case c.limits.SilentGiveWay && c.silent.Len() > 0:
-		oldest := c.silent.Front().Value.(*seat)
-		c.vacateLocked(oldest)
+		oldest := c.silent.Front().Value.(*slot)
+		c.freeLocked(oldest)
 		displaced = oldest.conn
 	default:
-		err = fmt.Errorf("the broker has %d connections, which is all that max.connections, its memory and ulimit -n allow", c.total)
+		err = fmt.Errorf("the broker has %d connections, "+
+			"which is all that max.connections, its memory and ulimit -n allow", c.total)
 	}
 	if err != nil {
 		c.refused++
 		return nil, nil, err
 	}
-	s := &seat{conn: conn, address: address}
+	s := &slot{conn: conn, address: address}
 	s.inSilent = c.silent.PushBack(s)
 	c.total++
 	c.byAddress[address]++
 	return s, displaced, nil
 }
 
-// heard makes a seat safe from newcomers.
-func (c *census) heard(s *seat) {
+// heard makes a slot safe from newcomers.
+func (c *connectionQuotas) heard(s *slot) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.heardLocked(s)
 }
 
-func (c *census) heardLocked(s *seat) {
+func (c *connectionQuotas) heardLocked(s *slot) {
 	if s.inSilent != nil {
 		c.silent.Remove(s.inSilent)
 		s.inSilent = nil
 	}
 }
 
-func (c *census) leave(s *seat) {
+func (c *connectionQuotas) leave(s *slot) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.vacateLocked(s)
+	c.freeLocked(s)
 }
 
-func (c *census) vacateLocked(s *seat) {
-	if s.isVacant {
+func (c *connectionQuotas) freeLocked(s *slot) {
+	if s.isFreed {
 		return
 	}
-	s.isVacant = true
+	s.isFreed = true
 	c.heardLocked(s)
 	c.total--
 	if c.byAddress[s.address]--; c.byAddress[s.address] == 0 {
@@ -108,14 +109,14 @@ func (c *census) vacateLocked(s *seat) {
 
 // Connections returns the number of open connections.
 func (s *Server) Connections() int {
-	s.census.mu.Lock()
-	defer s.census.mu.Unlock()
-	return s.census.total
+	s.quotas.mu.Lock()
+	defer s.quotas.mu.Unlock()
+	return s.quotas.total
 }
 
 // RefusedConnections returns how many connections were closed for being over a limit.
 func (s *Server) RefusedConnections() uint64 {
-	s.census.mu.Lock()
-	defer s.census.mu.Unlock()
-	return s.census.refused
+	s.quotas.mu.Lock()
+	defer s.quotas.mu.Unlock()
+	return s.quotas.refused
 }
