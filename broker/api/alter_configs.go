@@ -10,20 +10,23 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
+// AlterConfigs has the controller replace each resource's whole set of settings (KIP-133).
+//
+//	v1  answers before throttling
+//	v2  flexible
 func init() {
-	register(spec{0, 2, listRequestBytes}, alterConfigs)
-	register(spec{0, 1, listRequestBytes}, incrementalAlterConfigs)
+	register(alterConfigs, spec{versions: versions{0, 2}, maxBytes: listRequestBytes})
 }
 
-// alterConfigs replaces each resource's whole set of settings.
-func alterConfigs(ctx context.Context, c *caller, request *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
+func alterConfigs(ctx context.Context, c *call, request *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
 	response := kmsg.NewPtrAlterConfigsResponse()
 	refuse := func(r kmsg.AlterConfigsRequestResource, err error) {
 		response.Resources = append(response.Resources, alterRefusal(r.ResourceType, r.ResourceName, err))
 	}
-	request.Resources = keepAllowed(request.Resources, refuse, func(r kmsg.AlterConfigsRequestResource) error {
-		return c.checkAlterable(r.ResourceType, r.ResourceName)
-	})
+	check := func(r kmsg.AlterConfigsRequestResource) error {
+		return checkAlterable(c, r.ResourceType, r.ResourceName)
+	}
+	request.Resources = keepAllowed(request.Resources, refuse, check)
 	decided, err := forward[*kmsg.AlterConfigsResponse](ctx, c, request)
 	if err != nil {
 		for _, r := range request.Resources {
@@ -35,40 +38,21 @@ func alterConfigs(ctx context.Context, c *caller, request *kmsg.AlterConfigsRequ
 	return response
 }
 
-// incrementalAlterConfigs edits single settings and leaves the rest alone.
-func incrementalAlterConfigs(ctx context.Context, c *caller, request *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
-	response := kmsg.NewPtrIncrementalAlterConfigsResponse()
-	refuse := func(r kmsg.IncrementalAlterConfigsRequestResource, err error) {
-		refusal := alterRefusal(r.ResourceType, r.ResourceName, err)
-		response.Resources = append(response.Resources, kmsg.IncrementalAlterConfigsResponseResource(refusal))
-	}
-	request.Resources = keepAllowed(request.Resources, refuse, func(r kmsg.IncrementalAlterConfigsRequestResource) error {
-		return c.checkAlterable(r.ResourceType, r.ResourceName)
-	})
-	decided, err := forward[*kmsg.IncrementalAlterConfigsResponse](ctx, c, request)
-	if err != nil {
-		for _, r := range request.Resources {
-			refuse(r, err)
-		}
-		return response
-	}
-	response.Resources = append(decided.Resources, response.Resources...)
-	return response
-}
-
-func (c *caller) checkAlterable(kind kmsg.ConfigResourceType, name string) error {
-	if err := c.checkConfigs(opAlterConfigs, kind, name); err != nil {
+func checkAlterable(c *call, kind kmsg.ConfigResourceType, name string) error {
+	if err := c.principal.checkConfigs(opAlterConfigs, kind, name); err != nil {
 		return err
 	}
 	if metadata.IsMark(kind) {
 		return protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings that can be changed", kind)
 	}
 	if kind == kmsg.ConfigResourceTypeBroker && name != "" {
-		return c.checkIsThisBroker(name)
+		return checkIsThisBroker(c.broker, name)
 	}
 	return nil
 }
 
 func alterRefusal(kind kmsg.ConfigResourceType, name string, err error) kmsg.AlterConfigsResponseResource {
-	return kmsg.AlterConfigsResponseResource{ResourceType: kind, ResourceName: name, ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err)}
+	return kmsg.AlterConfigsResponseResource{
+		ResourceType: kind, ResourceName: name, ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err),
+	}
 }

@@ -7,34 +7,58 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/broker/fault"
+)
+
+// ApiVersions is a client's first request. It lists the registered APIs with their versions (KIP-35).
+//
+//	v1  throttle time
+//	v2  answers before throttling
+//	v3  flexible; the client's software and its version (KIP-511); feature levels (KIP-584)
+//	v4  a feature's lowest supported level may be 0
+//	v5  the client may say which cluster and node it expects (KIP-1242)
+func init() {
+	register(apiVersions, spec{
+		versions:      versions{0, maxAPIVersionsVersion},
+		maxBytes:      smallRequestBytes,
+		login:         beforeLogin,
+		refuseVersion: unsupportedAPIVersions,
+		faults: fault.API{FitRefusal: func(refusal kmsg.Response) {
+			if r := refusal.(*kmsg.ApiVersionsResponse); r.ErrorCode == kerr.UnsupportedVersion.Code {
+				r.Version = 0 // the layout in which clients expect this error
+			}
+		}},
+	})
+	registerFeature(metadataVersionFeature, metadataVersionLevel)
+	registerFeature("eligible.leader.replicas.version", 1)
+}
+
+const (
+	apiVersionsSoftwareVersion  = 3
+	apiVersionsNodeCheckVersion = 5
+	maxAPIVersionsVersion       = 5
 )
 
 const (
-	maxAPIVersionsVersion = 5
-
 	metadataVersionFeature = "metadata.version"
 	// metadataVersionLevel is Kafka's 4.4-IV2, the level of a new Kafka 4.4
 	// cluster. Admin tools read it to decide which features to offer.
 	metadataVersionLevel = 33
 )
 
-func init() {
-	register(spec{0, maxAPIVersionsVersion, smallRequestBytes}, apiVersions)
-	registerFeature(metadataVersionFeature, metadataVersionLevel)
-	registerFeature("eligible.leader.replicas.version", 1)
-}
-
-func apiVersions(_ context.Context, c *caller, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
+func apiVersions(_ context.Context, c *call, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
 	response := kmsg.NewPtrApiVersionsResponse()
-	if refusal := c.checkHandshake(request); refusal != nil {
+	if refusal := checkAPIVersions(c, request); refusal != nil {
 		response.ErrorCode = refusal.Code
 		return response
 	}
-	release := c.pretended()
+	release := c.faults.pretended()
 	for _, served := range Served() {
-		key := kmsg.ApiVersionsResponseApiKey{ApiKey: served.Key, MinVersion: served.MinVersion, MaxVersion: served.MaxVersion}
-		if served.Key == kmsg.Produce.Int16() {
-			// As in Kafka: librdkafka before 2.11.1 compresses only if 0 is in range.
+		key := kmsg.ApiVersionsResponseApiKey{
+			ApiKey: served.Key, MinVersion: served.MinVersion, MaxVersion: served.MaxVersion,
+		}
+		if routes[served.Key].isAdvertisedFromV0 {
 			key.MinVersion = 0
 		}
 		if release != nil {
@@ -60,18 +84,19 @@ func apiVersions(_ context.Context, c *caller, request *kmsg.ApiVersionsRequest)
 	return response
 }
 
-func (c *caller) checkHandshake(request *kmsg.ApiVersionsRequest) *kerr.Error {
-	if request.Version >= 3 && (!isSoftwareLabel(request.ClientSoftwareName) || !isSoftwareLabel(request.ClientSoftwareVersion)) {
+func checkAPIVersions(c *call, request *kmsg.ApiVersionsRequest) *kerr.Error {
+	if request.Version >= apiVersionsSoftwareVersion &&
+		(!isSoftwareLabel(request.ClientSoftwareName) || !isSoftwareLabel(request.ClientSoftwareVersion)) {
 		return kerr.InvalidRequest
 	}
-	if request.Version < 5 {
+	if request.Version < apiVersionsNodeCheckVersion {
 		return nil
 	}
-	// From v5 a client may say which broker it believes it has reached.
 	switch {
 	case (request.ClusterID == nil) != (request.NodeID == -1):
 		return kerr.InvalidRequest
-	case request.ClusterID != nil && (*request.ClusterID != c.view.Image.ClusterID() || request.NodeID != c.NodeID):
+	case request.ClusterID != nil &&
+		(*request.ClusterID != c.view.Image.ClusterID() || request.NodeID != c.broker.NodeID):
 		return kerr.RebootstrapRequired
 	}
 	return nil
@@ -91,14 +116,14 @@ func isSoftwareLabel(label string) bool {
 
 // unsupportedAPIVersions answers a client that is newer than we are, in the
 // version 0 layout that every client can read.
-func (c *caller) unsupportedAPIVersions() *kmsg.ApiVersionsResponse {
+func unsupportedAPIVersions(c *call) kmsg.Response {
 	response := kmsg.NewPtrApiVersionsResponse()
 	response.ErrorCode = kerr.UnsupportedVersion.Code
 	key := kmsg.ApiVersionsResponseApiKey{ApiKey: kmsg.ApiVersions.Int16(), MaxVersion: maxAPIVersionsVersion}
-	if release := c.pretended(); release != nil {
+	if release := c.faults.pretended(); release != nil {
 		key.MaxVersion = min(key.MaxVersion, release.MaxVersion(key.ApiKey))
 	}
-	if key.MaxVersion >= 3 { // earlier releases do not say which versions they have
+	if key.MaxVersion >= apiVersionsSoftwareVersion { // earlier releases do not say which versions they have
 		response.ApiKeys = append(response.ApiKeys, key)
 	}
 	return response

@@ -1,13 +1,9 @@
-// Package api serves the Kafka APIs, one to a file. Each file registers its
-// handler with the versions and request size that it accepts, and ApiVersions is
-// derived from those registrations.
-//
-// It is not offered to other programs.
 package api
 
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
@@ -22,6 +18,7 @@ import (
 	"github.com/klamm-io/klamm/coordinator/group"
 	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/coordinator/txn"
+	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/replica"
 	"github.com/klamm-io/klamm/replica/control/controller"
@@ -66,7 +63,7 @@ type Backend struct {
 	// means that none are declared.
 	Prepared <-chan struct{}
 	// IsInside marks the backend that serves this process's own console. No quota
-	// holds its callers back, and of what they do only their writes are counted.
+	// holds its clients back, and of what they do only their writes are counted.
 	IsInside bool
 }
 
@@ -98,4 +95,12 @@ type Services struct {
 	Transactions *txn.Service
 	Shares       *delivery.Service
 	ShareStates  *share.Service
+}
+
+// partition returns this broker's replica of a partition. topic may be nil.
+func (s *Services) partition(topic *metadata.Topic, index int32) (*replica.Partition, error) {
+	if topic.Partition(index) == nil {
+		return nil, kerr.UnknownTopicOrPartition
+	}
+	return s.Replicas.Partition(protocol.PartitionID{Topic: topic.ID, Partition: index})
 }

@@ -3,64 +3,51 @@ package api
 import (
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/protocol"
 )
 
-// stopwatch times one request. It is a value, so a Finish may keep it.
-type stopwatch struct {
-	key        int16
-	frameBytes int
-	started    time.Duration // after the caller's opened
+// counter adds what one connection does to the broker's metrics. It is safe for any goroutine.
+type counter struct {
+	meter *meter.Broker
+	// isInside leaves out all but writes, so that watching a broker does not show as its load.
+	isInside bool
+	opened   time.Time
 }
 
-// startStopwatch reads only the monotonic clock, which costs half of time.Now.
-func (c *caller) startStopwatch() stopwatch {
-	return stopwatch{c.header.Key, c.frameBytes, time.Since(c.opened)}
-}
-
-// countRequest may be called from a Finish.
-func (c *caller) countRequest(watch stopwatch, reply *protocol.Reply) {
-	if !c.IsInside {
-		c.Meter.Requests.Count(meter.Answer{
-			Key: watch.key, Took: time.Since(c.opened) - watch.started,
-			RequestBytes: protocol.SizePrefixBytes + watch.frameBytes, Bytes: reply.Size(), Response: reply.Response(),
-		})
-	}
-}
-
-func (c *caller) countProduced(topic protocol.UUID, records int32, bytes int) {
-	counts := c.Meter.Traffic.Topic(topic)
+func (c *counter) produced(topic protocol.UUID, records int32, bytes int) {
+	counts := c.meter.Traffic.Topic(topic)
 	counts.ProducedRecords.Add(uint64(records))
 	counts.ProducedBytes.Add(uint64(bytes))
 }
 
-// countFetched takes one region for each partition of the response.
-func (c *caller) countFetched(response *kmsg.FetchResponse, records []protocol.Region, isFollower bool) {
-	for i := range response.Topics {
-		fetched, bytes := &response.Topics[i], 0
-		for _, region := range records[:len(fetched.Partitions)] {
-			bytes += region.Size
-		}
-		records = records[len(fetched.Partitions):]
-		switch {
-		case bytes == 0:
-		case isFollower:
-			c.Meter.Traffic.ReplicatedBytes.Add(uint64(bytes))
-		case response.Version >= 13:
-			c.countConsumed(fetched.TopicID, bytes)
-		default:
-			if topic := c.View().Image.Topic(fetched.Topic); topic != nil {
-				c.countConsumed(topic.ID, bytes)
-			}
-		}
+func (c *counter) consumed(topic protocol.UUID, bytes int) {
+	if bytes > 0 && !c.isInside {
+		c.meter.Traffic.Topic(topic).FetchedBytes.Add(uint64(bytes))
 	}
 }
 
-func (c *caller) countConsumed(topic protocol.UUID, bytes int) {
-	if bytes > 0 && !c.IsInside {
-		c.Meter.Traffic.Topic(topic).FetchedBytes.Add(uint64(bytes))
+func (c *counter) replicated(bytes int) { c.meter.Traffic.ReplicatedBytes.Add(uint64(bytes)) }
+
+// start reads only the monotonic clock, which costs half of time.Now.
+func (c *counter) start(key int16, frameBytes int) stopwatch {
+	return stopwatch{c, key, frameBytes, time.Since(c.opened)}
+}
+
+// stopwatch times one request. It is a value, so a Finish may keep it.
+type stopwatch struct {
+	counter    *counter
+	key        int16
+	frameBytes int
+	started    time.Duration // after the connection was opened
+}
+
+// stop counts the request, its time and bytes, and the errors in its reply.
+func (w stopwatch) stop(reply *protocol.Reply) {
+	if c := w.counter; !c.isInside {
+		c.meter.Requests.Count(meter.Answer{
+			Key: w.key, Took: time.Since(c.opened) - w.started,
+			RequestBytes: protocol.SizePrefixBytes + w.frameBytes, Bytes: reply.Size(), Response: reply.Response(),
+		})
 	}
 }

@@ -8,14 +8,27 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-func init() { register(spec{0, 3, listRequestBytes}, createPartitions) }
+// CreatePartitions has the controller add partitions to topics (KIP-195).
+//
+//	v1  answers before throttling
+//	v2  flexible
+//	v3  the error THROTTLING_QUOTA_EXCEEDED (KIP-599)
+func init() {
+	register(createPartitions, spec{versions: versions{0, 3}, maxBytes: listRequestBytes})
+}
 
-func createPartitions(ctx context.Context, c *caller, request *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
+func createPartitions(
+	ctx context.Context, c *call, request *kmsg.CreatePartitionsRequest,
+) *kmsg.CreatePartitionsResponse {
 	var refused []kmsg.CreatePartitionsResponseTopic
 	refuse := func(topic kmsg.CreatePartitionsRequestTopic, err error) {
-		refused = append(refused, kmsg.CreatePartitionsResponseTopic{Topic: topic.Topic, ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err)})
+		refused = append(refused, kmsg.CreatePartitionsResponseTopic{
+			Topic: topic.Topic, ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err),
+		})
 	}
-	request.Topics = keepAllowed(request.Topics, refuse, func(topic kmsg.CreatePartitionsRequestTopic) error { return c.checkTopic(opAlter, topic.Topic) })
+	request.Topics = keepAllowed(request.Topics, refuse, func(topic kmsg.CreatePartitionsRequestTopic) error {
+		return c.principal.checkTopic(opAlter, topic.Topic)
+	})
 	response, err := forward[*kmsg.CreatePartitionsResponse](ctx, c, request)
 	if err != nil {
 		response = kmsg.NewPtrCreatePartitionsResponse()

@@ -12,7 +12,13 @@ import (
 	"github.com/klamm-io/klamm/replica"
 )
 
-func init() { register(spec{0, 2, listRequestBytes}, deleteRecords) }
+// DeleteRecords moves the log start offsets of partitions forward (KIP-107).
+//
+//	v1  answers before throttling
+//	v2  flexible
+func init() {
+	register(deleteRecords, spec{versions: versions{0, 2}, maxBytes: listRequestBytes})
+}
 
 // deletion is one partition's part of a request.
 type deletion struct {
@@ -23,7 +29,7 @@ type deletion struct {
 
 // deleteRecords moves every partition's start first and waits for the followers
 // afterwards, so that all partitions share the timeout.
-func deleteRecords(ctx context.Context, c *caller, request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+func deleteRecords(ctx context.Context, c *call, request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
 	// Of a partition named twice, the last offset counts.
 	deletions := map[protocol.TopicPartition]*deletion{}
 	var order []protocol.TopicPartition
@@ -38,11 +44,13 @@ func deleteRecords(ctx context.Context, c *caller, request *kmsg.DeleteRecordsRe
 	}
 	var claims claims
 	for tp, d := range deletions {
-		if d.err = c.beginDeletion(tp, d); errors.Is(d.err, kerr.OffsetOutOfRange) {
-			claims.add(d.partition, c.view.Image.Topic(tp.Topic).Partition(tp.Partition), func(err error) { d.err = err })
+		if d.err = beginDeletion(c, tp, d); errors.Is(d.err, kerr.OffsetOutOfRange) {
+			claims.add(d.partition, c.view.Image.Topic(tp.Topic).Partition(tp.Partition), func(err error) {
+				d.err = err
+			})
 		}
 	}
-	claims.confirm(ctx, c.Replicas)
+	claims.confirm(ctx, c.broker.Replicas)
 
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(request.TimeoutMillis)*time.Millisecond)
 	defer cancel()
@@ -65,15 +73,15 @@ func deleteRecords(ctx context.Context, c *caller, request *kmsg.DeleteRecordsRe
 	return response
 }
 
-func (c *caller) beginDeletion(tp protocol.TopicPartition, d *deletion) (err error) {
-	if err := c.checkTopic(opDelete, tp.Topic); err != nil {
+func beginDeletion(c *call, tp protocol.TopicPartition, d *deletion) (err error) {
+	if err := c.principal.checkTopic(opDelete, tp.Topic); err != nil {
 		return err
 	}
 	topic := c.view.Image.Topic(tp.Topic)
 	if protocol.IsInternalTopic(tp.Topic) && topic.Partition(tp.Partition) != nil {
 		return kerr.InvalidTopicException
 	}
-	if d.partition, err = c.partition(topic, tp.Partition); err == nil {
+	if d.partition, err = c.broker.partition(topic, tp.Partition); err == nil {
 		d.offset, err = d.partition.DeleteRecords(d.offset)
 	}
 	return err

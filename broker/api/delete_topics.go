@@ -7,25 +7,37 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-func init() { register(spec{0, 6, listRequestBytes}, deleteTopics) }
+// DeleteTopics has the controller delete topics (KIP-4).
+//
+//	v1  throttle time
+//	v2  answers before throttling
+//	v3  the error TOPIC_DELETION_DISABLED (KIP-322)
+//	v4  flexible
+//	v5  error messages; the error THROTTLING_QUOTA_EXCEEDED (KIP-599)
+//	v6  topics by name or by id (KIP-516)
+func init() {
+	register(deleteTopics, spec{versions: versions{0, 6}, maxBytes: listRequestBytes})
+}
 
-func deleteTopics(ctx context.Context, c *caller, request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
+func deleteTopics(ctx context.Context, c *call, request *kmsg.DeleteTopicsRequest) *kmsg.DeleteTopicsResponse {
 	var refused []kmsg.DeleteTopicsResponseTopic
 	refuse := func(topic kmsg.DeleteTopicsRequestTopic, err error) {
 		refused = append(refused, kmsg.DeleteTopicsResponseTopic{
-			Topic: topic.Topic, TopicID: topic.TopicID, ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err),
+			Topic: topic.Topic, TopicID: topic.TopicID,
+			ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err),
 		})
 	}
 	refuseName := func(name string, err error) { refuse(kmsg.DeleteTopicsRequestTopic{Topic: &name}, err) }
 	check := func(topic kmsg.DeleteTopicsRequestTopic) error {
-		if !c.mayOnCluster(opDelete) {
-			if err := c.checkDeleteTopic(topic); err != nil {
+		if !c.principal.mayOnCluster(opDelete) {
+			if err := checkDeleteTopic(c, topic); err != nil {
 				return err
 			}
 		}
-		return c.checkIsNotInternal(topic)
+		return checkIsNotInternal(c.view.Image, topic)
 	}
 	request.Topics = keepAllowed(request.Topics, refuse, check)
 	request.TopicNames = keepAllowed(request.TopicNames, refuseName, func(name string) error {
@@ -47,9 +59,9 @@ func deleteTopics(ctx context.Context, c *caller, request *kmsg.DeleteTopicsRequ
 
 // checkIsNotInternal differs from Kafka, where a pattern that matches an internal
 // topic takes every group's offsets with it, or leaves open transactions hanging.
-func (c *caller) checkIsNotInternal(wanted kmsg.DeleteTopicsRequestTopic) error {
+func checkIsNotInternal(image *metadata.Image, wanted kmsg.DeleteTopicsRequestTopic) error {
 	name := orEmpty(wanted.Topic)
-	if topic := c.view.Image.TopicByID(wanted.TopicID); topic != nil {
+	if topic := image.TopicByID(wanted.TopicID); topic != nil {
 		name = topic.Name
 	}
 	if protocol.IsInternalTopic(name) {
@@ -61,17 +73,17 @@ func (c *caller) checkIsNotInternal(wanted kmsg.DeleteTopicsRequestTopic) error 
 
 // checkDeleteTopic refuses an id that this broker does not know yet: the
 // controller might, and the name behind it has not been checked.
-func (c *caller) checkDeleteTopic(wanted kmsg.DeleteTopicsRequestTopic) error {
+func checkDeleteTopic(c *call, wanted kmsg.DeleteTopicsRequestTopic) error {
 	if wanted.TopicID != (protocol.UUID{}) {
 		topic := c.view.Image.TopicByID(wanted.TopicID)
 		if topic == nil {
 			return kerr.UnknownTopicID
 		}
-		return c.checkTopic(opDelete, topic.Name)
+		return c.principal.checkTopic(opDelete, topic.Name)
 	}
 	name := orEmpty(wanted.Topic)
-	if c.mayDescribeTopic(name) && c.view.Image.Topic(name) == nil {
+	if c.principal.mayDescribeTopic(name) && c.view.Image.Topic(name) == nil {
 		return kerr.UnknownTopicOrPartition
 	}
-	return c.checkTopic(opDelete, name)
+	return c.principal.checkTopic(opDelete, name)
 }

@@ -10,14 +10,21 @@ import (
 	"github.com/klamm-io/klamm/broker/meter"
 )
 
-func init() { register(spec{0, 2, smallRequestBytes}, describeCluster) }
+// DescribeCluster returns the cluster's id and brokers (KIP-700). Klamm's own tools also use it, with tagged
+// fields, to ask a node for its traffic and its health.
+//
+//	v1  the client says whether it expects brokers or controllers (KIP-919)
+//	v2  can include fenced brokers (KIP-1073)
+func init() {
+	register(describeCluster, spec{versions: versions{0, 2}, maxBytes: smallRequestBytes})
+}
 
 const (
 	brokerEndpoints     = 1
 	controllerEndpoints = 2
 )
 
-func describeCluster(ctx context.Context, c *caller, request *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
+func describeCluster(ctx context.Context, c *call, request *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
 	response := kmsg.NewPtrDescribeClusterResponse()
 	switch request.EndpointType {
 	case brokerEndpoints:
@@ -26,21 +33,22 @@ func describeCluster(ctx context.Context, c *caller, request *kmsg.DescribeClust
 		response.ErrorMessage = new("this is a broker's listener, but the request is for a controller's")
 		return response
 	default:
-		response.ErrorCode, response.ErrorMessage = kerr.UnsupportedEndpointType.Code, new("the endpoint type is unknown")
+		response.ErrorCode = kerr.UnsupportedEndpointType.Code
+		response.ErrorMessage = new("the endpoint type is unknown")
 		return response
 	}
-	response.ClusterID, response.ControllerID = c.view.Image.ClusterID(), c.adminBroker()
+	response.ClusterID, response.ControllerID = c.view.Image.ClusterID(), c.addresses.adminBroker(c.view.Image)
 	if request.IncludeClusterAuthorizedOperations {
-		response.ClusterAuthorizedOperations = c.clusterOperations()
+		response.ClusterAuthorizedOperations = c.principal.clusterOperations(c.view.Image)
 	}
-	if meter.AsksForTotals(request) && c.mayOnCluster(opClusterAction) {
-		c.Meter.Traffic.Totals().AddTo(response)
+	if meter.AsksForTotals(request) && c.principal.mayOnCluster(opClusterAction) {
+		c.broker.Meter.Traffic.Totals().AddTo(response)
 	}
 	if health.AsksForReport(request) {
-		c.addReport(ctx, response)
+		addReport(ctx, c, response)
 	}
 	for _, broker := range c.view.Image.Brokers() {
-		if a, ok := c.addressOf(broker); ok && (!broker.Fenced || request.IncludeFencedBrokers) {
+		if a, ok := c.addresses.of(broker); ok && (!broker.Fenced || request.IncludeFencedBrokers) {
 			response.Brokers = append(response.Brokers, kmsg.DescribeClusterResponseBroker{
 				NodeID: a.id, Host: a.host, Port: a.port, Rack: a.rack, IsFenced: broker.Fenced,
 			})
@@ -50,14 +58,14 @@ func describeCluster(ctx context.Context, c *caller, request *kmsg.DescribeClust
 }
 
 // addReport needs no right of its own, since whoever may write needs to know why that
-// fails. As in Metadata, the caller learns only of the topics that it may describe.
-func (c *caller) addReport(ctx context.Context, response *kmsg.DescribeClusterResponse) {
-	report := c.Report(ctx)
+// fails. As in Metadata, the client learns only of the topics that it may describe.
+func addReport(ctx context.Context, c *call, response *kmsg.DescribeClusterResponse) {
+	report := c.broker.Report(ctx)
 	if report == nil {
 		return
 	}
-	report.KeepTopics(c.mayDescribeTopic)
-	if len(report.Refusals) > 0 && !c.mayOnCluster(opDescribe) {
+	report.KeepTopics(c.principal.mayDescribeTopic)
+	if len(report.Refusals) > 0 && !c.principal.mayOnCluster(opDescribe) {
 		report.Refusals = []string{"the reason is shown only to users who may describe the cluster"} // it holds paths
 	}
 	report.AddTo(response)

@@ -13,18 +13,31 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-func init() { register(spec{0, 4, listRequestBytes}, describeConfigs) }
+// DescribeConfigs returns the settings of topics, groups and this broker (KIP-133).
+//
+//	v1  where each value comes from, and the values that it overrides (KIP-226)
+//	v2  answers before throttling
+//	v3  types and documentation (KIP-569)
+//	v4  flexible
+func init() {
+	register(describeConfigs, spec{
+		versions:     versions{0, 4},
+		maxBytes:     listRequestBytes,
+		dropRepeats:  dropRepeatedResources,
+		hasLongReply: always,
+	})
+}
 
 var errTooManySettings = protocol.Errorf(kerr.PolicyViolation, "the reply is full; describe fewer resources at a time")
 
-func describeConfigs(_ context.Context, c *caller, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
+func describeConfigs(_ context.Context, c *call, request *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
 	response := kmsg.NewPtrDescribeConfigsResponse()
-	lists := settingLists{roomBytes: c.Limits.replyBytes}
+	lists := settingLists{roomBytes: c.broker.Limits.replyBytes}
 	for _, resource := range request.Resources {
 		var settings []config.Description
 		err := errTooManySettings
 		if lists.roomBytes > 0 {
-			settings, err = c.describeResource(resource.ResourceType, resource.ResourceName)
+			settings, err = describeResource(c, resource.ResourceType, resource.ResourceName)
 		}
 		result := kmsg.DescribeConfigsResponseResource{
 			ResourceType: resource.ResourceType, ResourceName: resource.ResourceName,
@@ -57,9 +70,12 @@ func (s *settingLists) share(list settingList) settingList {
 	for _, setting := range list {
 		count += 1 + len(setting.ConfigSynonyms)
 		s.roomBytes -= len(orEmpty(setting.Documentation))
-		s.roomBytes -= (1 + len(setting.ConfigSynonyms)) * (encodedBytesPerSetting + len(setting.Name) + len(orEmpty(setting.Value)))
+		encodedBytes := encodedBytesPerSetting + len(setting.Name) + len(orEmpty(setting.Value))
+		s.roomBytes -= (1 + len(setting.ConfigSynonyms)) * encodedBytes
 	}
-	if at := slices.IndexFunc(s.recent, func(known settingList) bool { return reflect.DeepEqual(known, list) }); at >= 0 {
+	if at := slices.IndexFunc(s.recent, func(known settingList) bool {
+		return reflect.DeepEqual(known, list)
+	}); at >= 0 {
 		return s.recent[at]
 	}
 	s.roomBytes -= count * heldBytesPerSetting
@@ -67,8 +83,8 @@ func (s *settingLists) share(list settingList) settingList {
 	return list
 }
 
-func (c *caller) describeResource(kind kmsg.ConfigResourceType, name string) ([]config.Description, error) {
-	if err := c.checkConfigs(opDescribeConfigs, kind, name); err != nil {
+func describeResource(c *call, kind kmsg.ConfigResourceType, name string) ([]config.Description, error) {
+	if err := c.principal.checkConfigs(opDescribeConfigs, kind, name); err != nil {
 		return nil, err
 	}
 	switch kind {
@@ -85,13 +101,14 @@ func (c *caller) describeResource(kind kmsg.ConfigResourceType, name string) ([]
 		if name == "" {
 			return c.view.Settings.DescribeClusterDefaults(), nil
 		}
-		if err := c.checkIsThisBroker(name); err != nil {
+		if err := checkIsThisBroker(c.broker, name); err != nil {
 			return nil, err
 		}
 		return c.view.fitBrokerDefaults(c.view.Settings.Describe()), nil
 	case kmsg.ConfigResourceTypeGroupConfig:
 		if name == "" {
-			return nil, protocol.Errorf(kerr.InvalidRequest, "name a group; defaults for all groups are broker settings")
+			return nil, protocol.Errorf(kerr.InvalidRequest,
+				"name a group; defaults for all groups are broker settings")
 		}
 		return c.view.GroupSettings(name).Describe(), nil
 	default:
@@ -100,14 +117,17 @@ func (c *caller) describeResource(kind kmsg.ConfigResourceType, name string) ([]
 }
 
 // checkIsThisBroker refuses another broker's settings, whose static part only it knows.
-func (c *caller) checkIsThisBroker(name string) error {
-	if id, err := strconv.ParseInt(name, 10, 32); err != nil || int32(id) != c.NodeID {
-		return protocol.Errorf(kerr.InvalidRequest, "this is broker %d, but the request names broker %q", c.NodeID, name)
+func checkIsThisBroker(broker *Services, name string) error {
+	if id, err := strconv.ParseInt(name, 10, 32); err != nil || int32(id) != broker.NodeID {
+		return protocol.Errorf(kerr.InvalidRequest,
+			"this is broker %d, but the request names broker %q", broker.NodeID, name)
 	}
 	return nil
 }
 
-func describeSetting(request *kmsg.DescribeConfigsRequest, d config.Description) kmsg.DescribeConfigsResponseResourceConfig {
+func describeSetting(
+	request *kmsg.DescribeConfigsRequest, d config.Description,
+) kmsg.DescribeConfigsResponseResourceConfig {
 	setting := kmsg.DescribeConfigsResponseResourceConfig{
 		Name: d.Name, Value: d.Value, ReadOnly: d.ReadOnly, IsSensitive: d.Sensitive,
 		Source: d.Source, IsDefault: d.Source == kmsg.ConfigSourceDefaultConfig, ConfigType: d.Type,
@@ -117,10 +137,21 @@ func describeSetting(request *kmsg.DescribeConfigsRequest, d config.Description)
 	}
 	if request.IncludeSynonyms {
 		for _, synonym := range d.Synonyms {
-			setting.ConfigSynonyms = append(setting.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
+			described := kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
 				Name: synonym.Name, Value: synonym.Value, Source: synonym.Source,
-			})
+			}
+			setting.ConfigSynonyms = append(setting.ConfigSynonyms, described)
 		}
 	}
 	return setting
+}
+
+func dropRepeatedResources(request kmsg.Request) {
+	type resource struct {
+		kind kmsg.ConfigResourceType
+		name string
+	}
+	keyOf := func(r kmsg.DescribeConfigsRequestResource) resource { return resource{r.ResourceType, r.ResourceName} }
+	r := request.(*kmsg.DescribeConfigsRequest)
+	r.Resources = dropExcess(mentions[resource]{}, r.Resources, keyOf)
 }

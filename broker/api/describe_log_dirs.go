@@ -5,15 +5,36 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/protocol"
 )
 
-// Replicas do not move between directories, so none is a future replica, none
-// lags behind its high watermark, and no directory is cordoned.
-func init() { register(spec{0, 5, listRequestBytes}, describeLogDirs) }
+// DescribeLogDirs lists this broker's log directories and the size of each replica in them (KIP-113).
+// Replicas do not move between directories, so none is a future replica, none lags behind its high watermark,
+// and no directory is cordoned.
+//
+//	v1  answers before throttling
+//	v2  flexible
+//	v3  an error for the whole response (KIP-784)
+//	v4  each volume's total and usable bytes (KIP-827)
+//	v5  whether a directory is cordoned (KIP-1066)
+func init() {
+	register(describeLogDirs, spec{
+		versions:     versions{0, 5},
+		maxBytes:     listRequestBytes,
+		hasLongReply: always,
+		faults: fault.API{FitRefusal: func(refusal kmsg.Response) {
+			if r := refusal.(*kmsg.DescribeLogDirsResponse); r.Version < describeLogDirsTopLevelErrorVersion {
+				r.Dirs = append(r.Dirs, kmsg.DescribeLogDirsResponseDir{ErrorCode: r.ErrorCode})
+			}
+		}},
+	})
+}
 
-func describeLogDirs(_ context.Context, c *caller, request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
-	if err := c.checkCluster(opDescribe); err != nil {
+const describeLogDirsTopLevelErrorVersion = 3
+
+func describeLogDirs(_ context.Context, c *call, request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
+	if err := c.principal.checkCluster(opDescribe); err != nil {
 		return &kmsg.DescribeLogDirsResponse{ErrorCode: protocol.Code(err)}
 	}
 	wanted := map[protocol.TopicPartition]bool{}
@@ -23,8 +44,8 @@ func describeLogDirs(_ context.Context, c *caller, request *kmsg.DescribeLogDirs
 		}
 	}
 	response := kmsg.NewPtrDescribeLogDirsResponse()
-	refusals := c.Store.Refusals()
-	for i, info := range c.Store.Describe() {
+	refusals := c.broker.Store.Refusals()
+	for i, info := range c.broker.Store.Describe() {
 		dir := kmsg.NewDescribeLogDirsResponseDir()
 		dir.Dir, dir.ErrorCode = info.Path, protocol.Code(info.Err)
 		dir.TotalBytes, dir.UsableBytes = info.TotalBytes, info.UsableBytes

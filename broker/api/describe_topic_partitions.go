@@ -14,10 +14,19 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-func init() { register(spec{0, 0, listRequestBytes}, describeTopicPartitions) }
+// DescribeTopicPartitions is Metadata in pages, with each partition's eligible leader replicas (KIP-966).
+func init() {
+	register(describeTopicPartitions, spec{
+		versions:     versions{0, 0},
+		maxBytes:     listRequestBytes,
+		hasLongReply: always,
+	})
+}
 
 // describeTopicPartitions pages through partitions in order of topic name.
-func describeTopicPartitions(_ context.Context, c *caller, request *kmsg.DescribeTopicPartitionsRequest) *kmsg.DescribeTopicPartitionsResponse {
+func describeTopicPartitions(
+	_ context.Context, c *call, request *kmsg.DescribeTopicPartitionsRequest,
+) *kmsg.DescribeTopicPartitionsResponse {
 	response := kmsg.NewPtrDescribeTopicPartitionsResponse()
 	var cursor kmsg.DescribeTopicPartitionsRequestCursor
 	if request.Cursor != nil {
@@ -26,7 +35,7 @@ func describeTopicPartitions(_ context.Context, c *caller, request *kmsg.Describ
 		}
 	}
 	room := max(min(int32(config.MaxRequestPartitionSizeLimit.Get(c.view.Settings)), request.ResponsePartitionLimit), 1)
-	for name := range c.topicNamesFrom(request, cursor.Topic) {
+	for name := range topicNamesFrom(c, request, cursor.Topic) {
 		if room == 0 {
 			response.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
 			break
@@ -35,7 +44,7 @@ func describeTopicPartitions(_ context.Context, c *caller, request *kmsg.Describ
 		if name == cursor.Topic {
 			first = cursor.Partition
 		}
-		described, hasMore := c.describeTopicPage(name, first, room)
+		described, hasMore := describeTopicPage(c, name, first, room)
 		response.Topics = append(response.Topics, described)
 		if hasMore {
 			response.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name, Partition: first + room}
@@ -47,11 +56,16 @@ func describeTopicPartitions(_ context.Context, c *caller, request *kmsg.Describ
 }
 
 func isValidCursor(request *kmsg.DescribeTopicPartitionsRequest) bool {
-	isCursorTopic := func(topic kmsg.DescribeTopicPartitionsRequestTopic) bool { return topic.Topic == request.Cursor.Topic }
-	return request.Cursor.Partition >= 0 && (len(request.Topics) == 0 || slices.ContainsFunc(request.Topics, isCursorTopic))
+	isCursorTopic := func(topic kmsg.DescribeTopicPartitionsRequestTopic) bool {
+		return topic.Topic == request.Cursor.Topic
+	}
+	return request.Cursor.Partition >= 0 &&
+		(len(request.Topics) == 0 || slices.ContainsFunc(request.Topics, isCursorTopic))
 }
 
-func refuseTopicPartitions(request *kmsg.DescribeTopicPartitionsRequest, response *kmsg.DescribeTopicPartitionsResponse) *kmsg.DescribeTopicPartitionsResponse {
+func refuseTopicPartitions(
+	request *kmsg.DescribeTopicPartitionsRequest, response *kmsg.DescribeTopicPartitionsResponse,
+) *kmsg.DescribeTopicPartitionsResponse {
 	for _, topic := range request.Topics {
 		refused := kmsg.NewDescribeTopicPartitionsResponseTopic()
 		refused.Topic, refused.ErrorCode = &topic.Topic, kerr.InvalidRequest.Code
@@ -61,11 +75,11 @@ func refuseTopicPartitions(request *kmsg.DescribeTopicPartitionsRequest, respons
 }
 
 // topicNamesFrom yields the requested names, or all if there are none, from first on.
-func (c *caller) topicNamesFrom(request *kmsg.DescribeTopicPartitionsRequest, first string) iter.Seq[string] {
+func topicNamesFrom(c *call, request *kmsg.DescribeTopicPartitionsRequest, first string) iter.Seq[string] {
 	if len(request.Topics) == 0 {
 		return func(yield func(string) bool) {
 			for topic := range c.view.Image.TopicsFrom(first) {
-				if c.mayDescribeTopic(topic.Name) && !yield(topic.Name) {
+				if c.principal.mayDescribeTopic(topic.Name) && !yield(topic.Name) {
 					return
 				}
 			}
@@ -81,11 +95,17 @@ func (c *caller) topicNamesFrom(request *kmsg.DescribeTopicPartitionsRequest, fi
 	return slices.Values(slices.Compact(names))
 }
 
-func (c *caller) describeTopicPage(name string, first, room int32) (described kmsg.DescribeTopicPartitionsResponseTopic, hasMore bool) {
-	if err := c.checkTopic(opDescribe, name); err != nil {
-		return kmsg.DescribeTopicPartitionsResponseTopic{Topic: &name, ErrorCode: protocol.Code(err), AuthorizedOperations: math.MinInt32}, false
+func describeTopicPage(
+	c *call, name string, first, room int32,
+) (described kmsg.DescribeTopicPartitionsResponseTopic, hasMore bool) {
+	if err := c.principal.checkTopic(opDescribe, name); err != nil {
+		return kmsg.DescribeTopicPartitionsResponseTopic{
+			Topic: &name, ErrorCode: protocol.Code(err), AuthorizedOperations: math.MinInt32,
+		}, false
 	}
-	described = kmsg.DescribeTopicPartitionsResponseTopic{Topic: &name, AuthorizedOperations: c.operationsOn(kmsg.ACLResourceTypeTopic, name)}
+	described = kmsg.DescribeTopicPartitionsResponseTopic{
+		Topic: &name, AuthorizedOperations: c.principal.operationsOn(c.view.Image, kmsg.ACLResourceTypeTopic, name),
+	}
 	topic := c.view.Image.Topic(name)
 	if topic == nil {
 		if described.ErrorCode = protocol.Code(protocol.ValidateTopicName(name)); described.ErrorCode == 0 {
@@ -96,12 +116,12 @@ func (c *caller) describeTopicPage(name string, first, room int32) (described km
 	described.TopicID, described.IsInternal = topic.ID, protocol.IsInternalTopic(name)
 	left := max(int32(len(topic.Partitions))-first, 0)
 	for i := range min(left, room) {
-		described.Partitions = append(described.Partitions, c.describePartition(topic, first+i))
+		described.Partitions = append(described.Partitions, describePartition(c, topic, first+i))
 	}
 	return described, left > room
 }
 
-func (c *caller) describePartition(topic *metadata.Topic, index int32) kmsg.DescribeTopicPartitionsResponseTopicPartition {
+func describePartition(c *call, topic *metadata.Topic, index int32) kmsg.DescribeTopicPartitionsResponseTopicPartition {
 	partition := topic.Partitions[index]
 	described := kmsg.DescribeTopicPartitionsResponseTopicPartition{
 		Partition:   index,
@@ -112,9 +132,9 @@ func (c *caller) describePartition(topic *metadata.Topic, index int32) kmsg.Desc
 		// Null would mean that the broker does not track these.
 		EligibleLeaderReplicas: append([]int32{}, partition.ELR...),
 		LastKnownELR:           append([]int32{}, partition.LastKnownELR...),
-		OfflineReplicas:        c.offlineReplicas(topic, index),
+		OfflineReplicas:        c.addresses.offlineReplicas(c.view.Image, topic, index),
 	}
-	if _, reachable := c.liveAddress(c.view.Image, partition.Leader); !reachable {
+	if _, reachable := c.addresses.live(c.view.Image, partition.Leader); !reachable {
 		described.LeaderID = metadata.NoLeader
 	}
 	return described

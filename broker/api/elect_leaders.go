@@ -8,10 +8,17 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-func init() { register(spec{0, 2, listRequestBytes}, electLeaders) }
+// ElectLeaders has the controller move leadership to each partition's preferred replica (KIP-183).
+//
+//	v1  unclean elections too; an error for the whole response (KIP-460)
+//	v2  flexible
+func init() {
+	register(electLeaders, spec{versions: versions{0, 2}, maxBytes: listRequestBytes})
+}
 
-func electLeaders(ctx context.Context, c *caller, request *kmsg.ElectLeadersRequest) *kmsg.ElectLeadersResponse {
-	response, err := forwardUnless[*kmsg.ElectLeadersResponse](ctx, c, request, c.checkCluster(opAlter))
+func electLeaders(ctx context.Context, c *call, request *kmsg.ElectLeadersRequest) *kmsg.ElectLeadersResponse {
+	denied := c.principal.checkCluster(opAlter)
+	response, err := forwardUnless[*kmsg.ElectLeadersResponse](ctx, c, request, denied)
 	if err != nil {
 		return refuseElections(request, err)
 	}

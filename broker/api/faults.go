@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -14,56 +13,66 @@ import (
 
 // NewFaultSet returns no faults, for a cluster that serves this package's APIs.
 func NewFaultSet() *fault.Set {
-	var served []int16
+	var served []fault.API
 	for _, a := range Served() {
-		served = append(served, a.Key)
+		route := routes[a.Key]
+		traits := route.faults
+		traits.Key, traits.IsHandshake = kmsg.Key(a.Key), route.login != afterLogin
+		traits.ImpliesPartitions = route.impliedSubjects != nil
+		served = append(served, traits)
 	}
 	return fault.NewSet(served)
 }
 
-// loadFaults finds the faults that apply to the request in hand, and refuses it if
-// the Kafka that the cluster pretends to be would. Brokers and the console are exempt.
-func (c *caller) loadFaults() error {
-	if c.faults = c.Faults.Current(); c.faults != nil && (c.IsInside || fault.IsNode(c.clientID)) {
-		c.faults = nil
-	}
-	release := c.pretended()
-	if release == nil || c.header.Version <= release.MaxVersion(c.header.Key) {
-		return nil
-	}
-	if c.header.Key == kmsg.ApiVersions.Int16() {
-		c.route = nil
-		return nil
-	}
-	return fmt.Errorf("the broker pretends to be Kafka %s, which does not serve this version", release.Name)
+// injection is what the faults that a test has asked for mean for the request in hand.
+type injection struct {
+	snapshot *fault.Snapshot // nil unless there are some, and they apply to this client
+	verdict  *fault.Verdict  // nil unless a rule has hit the request
 }
 
-// pretended returns nil unless the caller is to see an older Kafka.
-func (c *caller) pretended() *fault.Release {
-	if c.faults == nil {
+// pretended returns nil unless the client is to see an older Kafka.
+func (i *injection) pretended() *fault.Release {
+	if i.snapshot == nil {
 		return nil
 	}
-	return c.faults.Release
+	return i.snapshot.Release
+}
+
+// errorFor returns the error that a rule gives a partition or topic, or nil. It is
+// for the handlers of APIs that are refused in place.
+func (i *injection) errorFor(topic string, partition int32) error {
+	return i.verdict.ErrorFor(fault.Subject{Topic: topic, Partition: partition})
+}
+
+// errorsFor is errorFor for the services that take a function. It is nil unless a
+// rule has fired.
+func (i *injection) errorsFor(group string) func(topic string, partition int32) error {
+	verdict := i.verdict
+	if verdict == nil {
+		return nil
+	}
+	return func(topic string, partition int32) error {
+		return verdict.ErrorFor(fault.Subject{Group: group, Topic: topic, Partition: partition})
+	}
 }
 
 // runWithFaults is route.run while there are faults.
-func (c *caller) runWithFaults(ctx context.Context, reply *protocol.Reply) (server.Finish, error) {
-	c.verdict = c.faults.Judge(fault.Request{
-		Message: c.request, ClientID: c.clientID, Broker: c.NodeID, TopicName: c.topicName, Implied: c.impliedSubjects,
-	})
-	if c.verdict == nil {
+func runWithFaults(ctx context.Context, c *call, reply *protocol.Reply) (server.Finish, error) {
+	verdict := judge(c)
+	if verdict == nil {
 		return c.route.run(ctx, c, reply)
 	}
-	defer func() { c.verdict = nil }()
-	if c.verdict.Wait(ctx); ctx.Err() != nil {
+	c.faults.verdict = verdict
+	defer func() { c.faults.verdict = nil }()
+	if verdict.Wait(ctx); ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	c.view = c.View()
-	if reason := c.verdict.Cut(fault.Disconnect); reason != nil {
+	c.refreshView()
+	if reason := verdict.Cut(fault.Disconnect); reason != nil {
 		return nil, reason
 	}
-	finish, err := c.runUnrefused(ctx, reply)
-	reason := c.verdict.Cut(fault.LoseReply)
+	finish, err := runUnrefused(ctx, c, reply)
+	reason := verdict.Cut(fault.LoseReply)
 	if reason == nil || err != nil {
 		return finish, err
 	}
@@ -73,8 +82,22 @@ func (c *caller) runWithFaults(ctx context.Context, reply *protocol.Reply) (serv
 	return finish, reason
 }
 
-func (c *caller) runUnrefused(ctx context.Context, reply *protocol.Reply) (server.Finish, error) {
-	refusal, hasRest := c.verdict.Refuse()
+func judge(c *call) *fault.Verdict {
+	return c.faults.snapshot.Judge(fault.Request{
+		Message: c.request, ClientID: c.clientID, Broker: c.broker.NodeID,
+		TopicName: func(id protocol.UUID) string { return topicName(c.view.Image, id) },
+		Implied: func() []fault.Subject {
+			if c.route.impliedSubjects == nil {
+				return nil
+			}
+			return c.route.impliedSubjects(c)
+		},
+	})
+}
+
+// runUnrefused serves the parts of the request that no rule refuses.
+func runUnrefused(ctx context.Context, c *call, reply *protocol.Reply) (server.Finish, error) {
+	refusal, hasRest := c.faults.verdict.Refuse()
 	if !hasRest {
 		return nil, reply.Encode(c.header.CorrelationID, refusal)
 	}
@@ -87,60 +110,10 @@ func (c *caller) runUnrefused(ctx context.Context, reply *protocol.Reply) (serve
 	return nil, reply.Encode(c.header.CorrelationID, served)
 }
 
-func (c *caller) topicName(id protocol.UUID) string {
-	if topic := c.view.Image.TopicByID(id); topic != nil {
+// topicName returns "" for an unknown id.
+func topicName(image *metadata.Image, id protocol.UUID) string {
+	if topic := image.TopicByID(id); topic != nil {
 		return topic.Name
 	}
 	return ""
-}
-
-func (c *caller) impliedSubjects() (subjects []fault.Subject) {
-	switch request := c.request.(type) {
-	case *kmsg.FetchRequest:
-		for _, p := range c.Fetches.Standing(request) {
-			subjects = append(subjects, fault.Subject{Topic: p.Topic, Partition: p.Partition})
-		}
-	case *kmsg.ShareFetchRequest:
-		for _, p := range c.Shares.SessionPartitions(request) {
-			subjects = append(subjects, fault.Subject{Group: orEmpty(request.GroupID), Topic: c.topicName(p.Topic), Partition: p.Partition})
-		}
-	case *kmsg.MetadataRequest:
-		for topic := range c.describedTopics(request) {
-			for index := range topic.Partitions {
-				subjects = append(subjects, fault.Subject{Topic: topic.Name, Partition: int32(index)})
-			}
-		}
-	}
-	return subjects
-}
-
-// injected returns the error that a fault rule gives a partition or topic, or nil.
-func (c *caller) injected(topic string, partition int32) error {
-	return c.verdict.ErrorFor(fault.Subject{Topic: topic, Partition: partition})
-}
-
-// injector is injected for the services that take a function. It is nil unless a
-// rule has fired.
-func (c *caller) injector(group string) func(topic string, partition int32) error {
-	verdict := c.verdict
-	if verdict == nil {
-		return nil
-	}
-	return func(topic string, partition int32) error {
-		return verdict.ErrorFor(fault.Subject{Group: group, Topic: topic, Partition: partition})
-	}
-}
-
-// injectIntoMetadata leaves a topic with an error no partitions, and a partition
-// with one no leader.
-func (c *caller) injectIntoMetadata(topic *kmsg.MetadataResponseTopic) {
-	if err := c.injected(*topic.Topic, fault.NoPartition); err != nil {
-		topic.ErrorCode, topic.Partitions = protocol.Code(err), nil
-	}
-	for i := range topic.Partitions {
-		p := &topic.Partitions[i]
-		if err := c.injected(*topic.Topic, p.Partition); err != nil {
-			p.ErrorCode, p.Leader = protocol.Code(err), metadata.NoLeader
-		}
-	}
 }

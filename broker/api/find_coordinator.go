@@ -8,12 +8,35 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/coordinator"
 	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/protocol"
 )
 
-func init() { register(spec{0, 6, listRequestBytes}, findCoordinator) }
+// FindCoordinator names the broker that coordinates a group, a transactional id or a share partition: the
+// leader of the partition of an internal topic to which the key hashes.
+//
+//	v1  the type of the key, for transactions (KIP-98); throttle time and error messages
+//	v2  answers before throttling
+//	v3  flexible
+//	v4  several keys at once (KIP-699)
+//	v5  the error TRANSACTION_ABORTABLE (KIP-890)
+//	v6  share coordinators (KIP-932)
+func init() {
+	register(findCoordinator, spec{
+		versions: versions{0, 6},
+		maxBytes: listRequestBytes,
+		faults: fault.API{KeysAreGroups: func(request kmsg.Request) bool {
+			return request.(*kmsg.FindCoordinatorRequest).CoordinatorType == groupCoordinator
+		}},
+	})
+}
+
+const (
+	findCoordinatorBatchVersion = 4
+	findCoordinatorShareVersion = 6
+)
 
 // The types of coordinator that a request can name.
 const (
@@ -30,20 +53,20 @@ var coordinatorTopics = map[int8]string{
 	shareCoordinator:       protocol.ShareStateTopic,
 }
 
-func findCoordinator(ctx context.Context, c *caller, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
-	findTopic := sync.OnceValues(func() (string, error) { return c.coordinatorTopic(ctx, request.CoordinatorType) })
+func findCoordinator(ctx context.Context, c *call, request *kmsg.FindCoordinatorRequest) *kmsg.FindCoordinatorResponse {
+	findTopic := sync.OnceValues(func() (string, error) { return coordinatorTopic(ctx, c, request.CoordinatorType) })
 	find := func(key string) kmsg.FindCoordinatorResponseCoordinator {
-		if err := c.checkCoordinatorKey(request, key); err != nil {
+		if err := checkCoordinatorKey(&c.principal, request, key); err != nil {
 			return noCoordinator(key, err)
 		}
 		topic, err := findTopic()
 		if err != nil {
 			return noCoordinator(key, err)
 		}
-		return c.coordinatorOf(topic, key)
+		return coordinatorOf(c, topic, key)
 	}
 	response := kmsg.NewPtrFindCoordinatorResponse()
-	if request.Version < 4 {
+	if request.Version < findCoordinatorBatchVersion {
 		found := find(request.CoordinatorKey)
 		response.ErrorCode, response.ErrorMessage = found.ErrorCode, found.ErrorMessage
 		response.NodeID, response.Host, response.Port = found.NodeID, found.Host, found.Port
@@ -54,23 +77,24 @@ func findCoordinator(ctx context.Context, c *caller, request *kmsg.FindCoordinat
 	return response
 }
 
-func (c *caller) checkCoordinatorKey(request *kmsg.FindCoordinatorRequest, key string) error {
+func checkCoordinatorKey(who *principal, request *kmsg.FindCoordinatorRequest, key string) error {
 	switch {
 	case request.CoordinatorType == groupCoordinator:
-		return c.checkGroup(opDescribe, key)
+		return who.checkGroup(opDescribe, key)
 	case request.CoordinatorType == transactionCoordinator:
-		return c.checkTransaction(opDescribe, key)
+		return who.checkTransaction(opDescribe, key)
 	case request.CoordinatorType != shareCoordinator:
 		return nil
-	case request.Version < 6:
-		return protocol.Errorf(kerr.InvalidRequest, "a share coordinator can be found from version 6 on")
+	case request.Version < findCoordinatorShareVersion:
+		return protocol.Errorf(kerr.InvalidRequest,
+			"a share coordinator can be found from version %d on", findCoordinatorShareVersion)
 	}
-	return cmp.Or(c.checkCluster(opClusterAction), share.CheckCoordinatorKey(key))
+	return cmp.Or(who.checkCluster(opClusterAction), share.CheckCoordinatorKey(key))
 }
 
 // coordinatorTopic creates the topic on first use, and waits for it, so that the
 // first consumer of a new cluster is spared a retry.
-func (c *caller) coordinatorTopic(ctx context.Context, coordinatorType int8) (string, error) {
+func coordinatorTopic(ctx context.Context, c *call, coordinatorType int8) (string, error) {
 	name, known := coordinatorTopics[coordinatorType]
 	if !known {
 		return "", protocol.Errorf(kerr.InvalidRequest, "there are no coordinators of type %d", coordinatorType)
@@ -80,21 +104,24 @@ func (c *caller) coordinatorTopic(ctx context.Context, coordinatorType int8) (st
 	}
 	ctx, cancel := context.WithTimeout(ctx, autoCreateTimeout)
 	defer cancel()
-	if err := c.EnsureInternalTopic(ctx, name); err != nil {
+	if err := c.broker.EnsureInternalTopic(ctx, name); err != nil {
 		return "", protocol.Errorf(kerr.CoordinatorNotAvailable, "%s cannot be created yet: %v", name, err)
 	}
-	c.view = c.View()
+	c.refreshView()
 	return name, nil
 }
 
-func (c *caller) coordinatorOf(topicName, key string) kmsg.FindCoordinatorResponseCoordinator {
+func coordinatorOf(c *call, topicName, key string) kmsg.FindCoordinatorResponseCoordinator {
 	if topic := c.view.Image.Topic(topicName); topic != nil {
 		partition := topic.Partitions[coordinator.PartitionFor(key, len(topic.Partitions))]
-		if leader, ok := c.liveAddress(c.view.Image, partition.Leader); ok {
-			return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: leader.id, Host: leader.host, Port: leader.port}
+		if leader, ok := c.addresses.live(c.view.Image, partition.Leader); ok {
+			return kmsg.FindCoordinatorResponseCoordinator{
+				Key: key, NodeID: leader.id, Host: leader.host, Port: leader.port,
+			}
 		}
 	}
-	return noCoordinator(key, protocol.Errorf(kerr.CoordinatorNotAvailable, "its partition of %s has no leader on this listener", topicName))
+	return noCoordinator(key, protocol.Errorf(kerr.CoordinatorNotAvailable,
+		"its partition of %s has no leader on this listener", topicName))
 }
 
 func noCoordinator(key string, err error) kmsg.FindCoordinatorResponseCoordinator {

@@ -17,15 +17,15 @@ const (
 )
 
 // forward has the controller decide a request. On return, c.view shows the result.
-func forward[Response kmsg.Response](ctx context.Context, c *caller, request kmsg.Request) (Response, error) {
+func forward[Response kmsg.Response](ctx context.Context, c *call, request kmsg.Request) (Response, error) {
 	timeout := controllerTimeout
 	if timed, ok := request.(kmsg.TimeoutRequest); ok {
 		timeout = min(max(millis(timed.Timeout()), minControllerTimeout), controllerTimeout)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	response, err := c.Controller(ctx, request)
-	c.view = c.View()
+	response, err := c.broker.Controller(ctx, request)
+	c.refreshView()
 	if err != nil {
 		var none Response
 		return none, err
@@ -34,11 +34,11 @@ func forward[Response kmsg.Response](ctx context.Context, c *caller, request kms
 }
 
 // forwardUnless is forward for a request that may already have been refused.
-func forwardUnless[Response kmsg.Response](ctx context.Context, c *caller, request kmsg.Request, refusal error) (response Response, err error) {
+func forwardUnless[Response kmsg.Response](
+	ctx context.Context, c *call, request kmsg.Request, refusal error,
+) (response Response, err error) {
 	if refusal != nil {
 		return response, refusal
 	}
 	return forward[Response](ctx, c, request)
 }
-
-func millis(count int32) time.Duration { return time.Duration(count) * time.Millisecond }

@@ -6,19 +6,39 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/coordinator/txn"
 	"github.com/klamm-io/klamm/protocol"
 )
 
-func init() { register(spec{0, 5, smallRequestBytes}, initProducerID) }
-
-func initProducerID(ctx context.Context, c *caller, request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
-	producer, err := c.initProducer(ctx, request)
-	return &kmsg.InitProducerIDResponse{ErrorCode: protocol.Code(c.transactionError(err)), ProducerID: producer.ID, ProducerEpoch: producer.Epoch}
+// InitProducerId gives a producer its id and epoch (KIP-98). With a transactional id it also fences the
+// producer that had that id before, and ends its open transaction.
+//
+//	v1  answers before throttling
+//	v2  flexible
+//	v3  a producer may bring its id and epoch, to go on after an error (KIP-360)
+//	v4  the error PRODUCER_FENCED (KIP-588)
+//	v5  the error TRANSACTION_ABORTABLE (KIP-890)
+func init() {
+	register(initProducerID, spec{
+		versions: versions{0, 5},
+		maxBytes: smallRequestBytes,
+		txn:      txnVersions{producerFenced: 4},
+		faults: fault.API{FitRefusal: func(refusal kmsg.Response) {
+			refusal.(*kmsg.InitProducerIDResponse).ProducerEpoch = -1
+		}},
+	})
 }
 
-func (c *caller) initProducer(ctx context.Context, request *kmsg.InitProducerIDRequest) (txn.Producer, error) {
-	if err := c.checkInitProducer(request.TransactionalID); err != nil {
+func initProducerID(ctx context.Context, c *call, request *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
+	producer, err := initProducer(ctx, c, request)
+	return &kmsg.InitProducerIDResponse{
+		ErrorCode: protocol.Code(transactionError(c, err)), ProducerID: producer.ID, ProducerEpoch: producer.Epoch,
+	}
+}
+
+func initProducer(ctx context.Context, c *call, request *kmsg.InitProducerIDRequest) (txn.Producer, error) {
+	if err := checkInitProducer(c, request.TransactionalID); err != nil {
 		return txn.NoProducer, err
 	}
 	if (request.ProducerID == -1) != (request.ProducerEpoch == -1) {
@@ -26,10 +46,10 @@ func (c *caller) initProducer(ctx context.Context, request *kmsg.InitProducerIDR
 	}
 	if request.TransactionalID != nil {
 		from := txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}
-		return c.Transactions.InitProducer(ctx, *request.TransactionalID, from, request.TransactionTimeoutMillis)
+		return c.broker.Transactions.InitProducer(ctx, *request.TransactionalID, from, request.TransactionTimeoutMillis)
 	}
 	// A producer that is only idempotent always starts afresh.
-	id, err := c.NextProducerID(ctx)
+	id, err := c.broker.NextProducerID(ctx)
 	if err != nil {
 		return txn.NoProducer, err
 	}
@@ -37,12 +57,12 @@ func (c *caller) initProducer(ctx context.Context, request *kmsg.InitProducerIDR
 }
 
 // checkInitProducer gives an id to whoever could write to some topic.
-func (c *caller) checkInitProducer(transactionalID *string) error {
+func checkInitProducer(c *call, transactionalID *string) error {
 	if transactionalID != nil {
-		return c.checkTransaction(opWrite, *transactionalID)
+		return c.principal.checkTransaction(opWrite, *transactionalID)
 	}
-	if c.Authorizer.AllowsSome(c.view.Image, c.identity, opWrite, kmsg.ACLResourceTypeTopic) {
+	if c.principal.mayOnSomeTopic(c.view.Image, opWrite) {
 		return nil
 	}
-	return c.checkCluster(kmsg.ACLOperationIdempotentWrite)
+	return c.principal.checkCluster(kmsg.ACLOperationIdempotentWrite)
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"math"
 	"slices"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
@@ -24,8 +22,9 @@ const (
 
 // Limits fit the largest requests into a broker's memory.
 type Limits struct {
-	requestBytes, produceBytes int
-	elements                   int
+	// uncopiedBytes bounds a request that is used where it lies, and requestBytes any other.
+	requestBytes, uncopiedBytes int
+	elements                    int
 	// replyBytes bounds a reply that its request can multiply.
 	replyBytes int
 	// inflating has a slot for each batch that may be decompressed at one time.
@@ -37,16 +36,18 @@ type Limits struct {
 // A request may take a quarter of it, and decompression a quarter.
 func LimitsWithin(memoryBytes int) Limits {
 	if memoryBytes == 0 {
-		return Limits{requestBytes: math.MaxInt, produceBytes: math.MaxInt, elements: maxElements, replyBytes: maxReplyBytes}
+		return Limits{
+			requestBytes: math.MaxInt, uncopiedBytes: math.MaxInt, elements: maxElements, replyBytes: maxReplyBytes,
+		}
 	}
 	const bytesPerInflate = 160 << 20
 	quarter := memoryBytes / 4
 	return Limits{
-		requestBytes: max(quarter/4, minRequestBytes), // its text is copied twice more, for the request and the reply
-		produceBytes: max(quarter/2, minRequestBytes), // a frame is copied as it grows
-		elements:     min(max(quarter/bytesPerElement, minElements), maxElements),
-		replyBytes:   min(quarter/2, maxReplyBytes),
-		inflating:    make(chan struct{}, max(quarter/bytesPerInflate, 1)),
+		requestBytes:  max(quarter/4, minRequestBytes), // its text is copied twice more, for the request and the reply
+		uncopiedBytes: max(quarter/2, minRequestBytes), // a frame is copied as it grows
+		elements:      min(max(quarter/bytesPerElement, minElements), maxElements),
+		replyBytes:    min(quarter/2, maxReplyBytes),
+		inflating:     make(chan struct{}, max(quarter/bytesPerInflate, 1)),
 	}
 }
 
@@ -76,50 +77,7 @@ func dropExcess[Item any, Key comparable](seen mentions[Key], items []Item, keyO
 	})
 }
 
-// dropRepeats is for the requests in which one small entry earns a large answer.
-// The others either answer a resource once, or in proportion to the entry.
-func dropRepeats(request kmsg.Request) {
-	ids := func(ids []string) []string {
-		return dropExcess(mentions[string]{}, ids, func(id string) string { return id })
-	}
-	switch r := request.(type) {
-	case *kmsg.DescribeConfigsRequest:
-		type resource struct {
-			kind kmsg.ConfigResourceType
-			name string
-		}
-		r.Resources = dropExcess(mentions[resource]{}, r.Resources, func(r kmsg.DescribeConfigsRequestResource) resource { return resource{r.ResourceType, r.ResourceName} })
-	case *kmsg.DescribeGroupsRequest:
-		r.Groups = ids(r.Groups)
-	case *kmsg.ConsumerGroupDescribeRequest:
-		r.Groups = ids(r.Groups)
-	case *kmsg.ShareGroupDescribeRequest:
-		r.GroupIDs = ids(r.GroupIDs)
-	case *kmsg.DescribeShareGroupOffsetsRequest:
-		r.Groups = dropExcess(mentions[string]{}, r.Groups, func(g kmsg.DescribeShareGroupOffsetsRequestGroup) string { return g.GroupID })
-	case *kmsg.OffsetFetchRequest:
-		dropRepeatedOffsets(r)
-	}
-}
-
-// dropRepeatedOffsets goes down to partitions, since each offset has its metadata.
-func dropRepeatedOffsets(r *kmsg.OffsetFetchRequest) {
-	type place struct {
-		topic     string
-		topicID   [16]byte
-		partition int32
-	}
-	seen := mentions[place]{}
-	for i := range r.Topics {
-		t := &r.Topics[i]
-		t.Partitions = dropExcess(seen, t.Partitions, func(p int32) place { return place{topic: t.Topic, partition: p} })
-	}
-	r.Groups = dropExcess(mentions[string]{}, r.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group })
-	for _, g := range r.Groups {
-		seen = mentions[place]{}
-		for i := range g.Topics {
-			t := &g.Topics[i]
-			t.Partitions = dropExcess(seen, t.Partitions, func(p int32) place { return place{t.Topic, t.TopicID, p} })
-		}
-	}
+// dropExcessIDs is dropExcess for a list of names.
+func dropExcessIDs(ids []string) []string {
+	return dropExcess(mentions[string]{}, ids, func(id string) string { return id })
 }

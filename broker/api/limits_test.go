@@ -13,9 +13,9 @@ import (
 func TestARequestIsWeighedByItsEntries(t *testing.T) {
 	weigh := func(limits Limits, request kmsg.Request, cutBytes int) (int, error) {
 		frame := kmsg.NewRequestFormatter().AppendRequest(nil, request, 1)[protocol.SizePrefixBytes:]
-		c := &caller{Backend: &Backend{Services: Services{Limits: limits}}, route: routes[request.Key()]}
-		c.header.Key, c.header.Version = request.Key(), request.GetVersion()
-		return c.Weigh(frame[:len(frame)-cutBytes])
+		conn := &connection{call: call{broker: &Services{Limits: limits}, route: routes[request.Key()]}}
+		conn.call.header.Key, conn.call.header.Version = request.Key(), request.GetVersion()
+		return conn.Weigh(frame[:len(frame)-cutBytes])
 	}
 	request := &kmsg.ElectLeadersRequest{Topics: []kmsg.ElectLeadersRequestTopic{{Partitions: make([]int32, 999)}}}
 	bytes, err := weigh(Limits{elements: 1000}, request, 0)
@@ -26,7 +26,9 @@ func TestARequestIsWeighedByItsEntries(t *testing.T) {
 	_, err = weigh(Limits{elements: 1000}, request, 8)
 	require.ErrorContains(t, err, "cannot be parsed")
 
-	plan := &kmsg.SyncGroupRequest{GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberAssignment: make([]byte, 1<<20)}}}
+	plan := &kmsg.SyncGroupRequest{GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{
+		{MemberAssignment: make([]byte, 1<<20)},
+	}}
 	bytes, err = weigh(Limits{elements: 1}, plan, 0)
 	require.NoError(t, err, "bytes are not entries")
 	require.Less(t, bytes, 2<<20)
@@ -35,8 +37,11 @@ func TestARequestIsWeighedByItsEntries(t *testing.T) {
 func TestOffsetsAreAnsweredOnlySoOften(t *testing.T) {
 	topic := kmsg.OffsetFetchRequestGroupTopic{Topic: "t", Partitions: []int32{0, 0, 0, 1}}
 	request := &kmsg.OffsetFetchRequest{Groups: slices.Repeat([]kmsg.OffsetFetchRequestGroup{{Group: "all"}}, 100)}
-	request.Groups = append(request.Groups, kmsg.OffsetFetchRequestGroup{Group: "some", Topics: []kmsg.OffsetFetchRequestGroupTopic{topic, {Topic: "t", Partitions: []int32{0, 0, 1}}}})
-	dropRepeats(request)
+	request.Groups = append(request.Groups, kmsg.OffsetFetchRequestGroup{
+		Group: "some", Topics: []kmsg.OffsetFetchRequestGroupTopic{topic, {Topic: "t", Partitions: []int32{0, 0, 1}}},
+	})
+	routes[request.Key()].dropRepeats(request)
 	require.Len(t, request.Groups, maxMentions+1)
-	require.Equal(t, []kmsg.OffsetFetchRequestGroupTopic{topic, {Topic: "t", Partitions: []int32{0, 1}}}, request.Groups[maxMentions].Topics)
+	require.Equal(t, []kmsg.OffsetFetchRequestGroupTopic{topic, {Topic: "t", Partitions: []int32{0, 1}}},
+		request.Groups[maxMentions].Topics)
 }

@@ -11,7 +11,19 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-func init() { register(spec{0, 1, smallRequestBytes}, listConfigResources) }
+// ListConfigResources lists the things that have settings.
+//
+//	v0  only subscriptions to client metrics, under the name ListClientMetricsResources (KIP-1000)
+//	v1  resources of any type (KIP-1142)
+func init() {
+	register(listConfigResources, spec{
+		versions:     versions{0, 1},
+		maxBytes:     smallRequestBytes,
+		hasLongReply: always,
+	})
+}
+
+const listConfigResourcesAnyTypeVersion = 1
 
 var listableResourceTypes = []kmsg.ConfigResourceType{
 	kmsg.ConfigResourceTypeGroupConfig,
@@ -21,12 +33,14 @@ var listableResourceTypes = []kmsg.ConfigResourceType{
 	kmsg.ConfigResourceTypeTopic,
 }
 
-func listConfigResources(_ context.Context, c *caller, request *kmsg.ListConfigResourcesRequest) *kmsg.ListConfigResourcesResponse {
+func listConfigResources(
+	_ context.Context, c *call, request *kmsg.ListConfigResourcesRequest,
+) *kmsg.ListConfigResourcesResponse {
 	response := kmsg.NewPtrListConfigResourcesResponse()
-	if response.ErrorCode = protocol.Code(c.checkCluster(opDescribeConfigs)); response.ErrorCode != 0 {
+	if response.ErrorCode = protocol.Code(c.principal.checkCluster(opDescribeConfigs)); response.ErrorCode != 0 {
 		return response
 	}
-	if request.Version == 0 {
+	if request.Version < listConfigResourcesAnyTypeVersion {
 		return response // it lists only client metrics subscriptions, and there are none
 	}
 	for _, kind := range request.ResourceTypes {
@@ -39,8 +53,10 @@ func listConfigResources(_ context.Context, c *caller, request *kmsg.ListConfigR
 		if len(request.ResourceTypes) > 0 && !slices.Contains(request.ResourceTypes, int8(kind)) {
 			continue
 		}
-		for _, name := range c.resourceNames(kind) {
-			response.ConfigResources = append(response.ConfigResources, kmsg.ListConfigResourcesResponseConfigResource{Name: name, Type: int8(kind)})
+		for _, name := range resourceNames(c, kind) {
+			response.ConfigResources = append(response.ConfigResources, kmsg.ListConfigResourcesResponseConfigResource{
+				Name: name, Type: int8(kind),
+			})
 		}
 	}
 	return response
@@ -48,7 +64,7 @@ func listConfigResources(_ context.Context, c *caller, request *kmsg.ListConfigR
 
 // resourceNames lists every topic and broker, but of other kinds only those that
 // have a setting.
-func (c *caller) resourceNames(kind kmsg.ConfigResourceType) (names []string) {
+func resourceNames(c *call, kind kmsg.ConfigResourceType) (names []string) {
 	image := c.view.Image
 	switch kind {
 	case kmsg.ConfigResourceTypeTopic:

@@ -12,21 +12,45 @@ import (
 	"github.com/klamm-io/klamm/storage"
 )
 
-func init() { register(spec{1, 11, listRequestBytes}, listOffsets) }
-
-const greatestTimestamp = -3
-
-// firstVersionOfQuery has the negative timestamps, which name a place in the log.
-var firstVersionOfQuery = map[int64]int16{
-	-1: 1,  // latest
-	-2: 1,  // earliest
-	-3: 7,  // the record with the greatest timestamp
-	-4: 8,  // earliest on the broker's own disks
-	-5: 9,  // latest in tiered storage
-	-6: 11, // earliest not yet in tiered storage
+// ListOffsets finds a partition's start or end, or its first offset at or after a time.
+//
+//	v1   the oldest served: one offset, with its timestamp (KIP-79)
+//	v2   the isolation level (KIP-98); throttle time
+//	v3   answers before throttling
+//	v4   leader epochs (KIP-320)
+//	v5   the error OFFSET_NOT_AVAILABLE, from a leader whose high watermark is behind (KIP-207)
+//	v6   flexible
+//	v7   finds the record with the greatest timestamp (KIP-734)
+//	v8   finds the start of the local log (KIP-405)
+//	v9   finds the end of tiered storage (KIP-1005)
+//	v10  a timeout for searching tiered storage (KIP-1075)
+//	v11  finds the first offset still to be uploaded (KIP-1023)
+func init() {
+	register(listOffsets, spec{versions: versions{1, 11}, maxBytes: listRequestBytes})
 }
 
-func listOffsets(ctx context.Context, c *caller, request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
+const listOffsetsNotAvailableVersion = 5
+
+// A negative timestamp names a place in the log.
+const (
+	latestTimestamp                = -1
+	earliestTimestamp              = -2
+	maxTimestamp                   = -3 // the record with the greatest timestamp
+	earliestLocalTimestamp         = -4 // on the broker's own disks
+	latestTieredTimestamp          = -5
+	earliestPendingUploadTimestamp = -6 // not yet in tiered storage
+)
+
+var firstVersionOfQuery = map[int64]int16{
+	latestTimestamp:                1,
+	earliestTimestamp:              1,
+	maxTimestamp:                   7,
+	earliestLocalTimestamp:         8,
+	latestTieredTimestamp:          9,
+	earliestPendingUploadTimestamp: 11,
+}
+
+func listOffsets(ctx context.Context, c *call, request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
 	mentions := map[protocol.TopicPartition]int{}
 	for _, topic := range request.Topics {
 		for _, partition := range topic.Partitions {
@@ -36,7 +60,7 @@ func listOffsets(ctx context.Context, c *caller, request *kmsg.ListOffsetsReques
 	response := kmsg.NewPtrListOffsetsResponse()
 	var claims claims
 	for _, topic := range request.Topics {
-		denied := c.checkTopic(opDescribe, topic.Topic)
+		denied := c.principal.checkTopic(opDescribe, topic.Topic)
 		results := make([]kmsg.ListOffsetsResponseTopicPartition, 0, len(topic.Partitions)) // claims point into it
 		for _, query := range topic.Partitions {
 			tp := protocol.TopicPartition{Topic: topic.Topic, Partition: query.Partition}
@@ -50,15 +74,17 @@ func listOffsets(ctx context.Context, c *caller, request *kmsg.ListOffsetsReques
 			if err == nil && count > 1 {
 				err = kerr.InvalidRequest
 			} else if err == nil {
-				err = c.listOffset(ctx, request, topic.Topic, query, result, &claims)
+				err = listOffset(ctx, c, request, topic.Topic, query, result, &claims)
 			}
 			if err != nil {
 				*result = offsetResult(query.Partition, err, request.Version)
 			}
 		}
-		response.Topics = append(response.Topics, kmsg.ListOffsetsResponseTopic{Topic: topic.Topic, Partitions: results})
+		response.Topics = append(response.Topics, kmsg.ListOffsetsResponseTopic{
+			Topic: topic.Topic, Partitions: results,
+		})
 	}
-	claims.confirm(ctx, c.Replicas)
+	claims.confirm(ctx, c.broker.Replicas)
 	return response
 }
 
@@ -69,14 +95,15 @@ func offsetResult(partition int32, err error, version int16) kmsg.ListOffsetsRes
 	return result
 }
 
-func (c *caller) listOffset(ctx context.Context, request *kmsg.ListOffsetsRequest, name string,
+func listOffset(ctx context.Context, c *call, request *kmsg.ListOffsetsRequest, name string,
 	query kmsg.ListOffsetsRequestTopicPartition, result *kmsg.ListOffsetsResponseTopicPartition, claims *claims,
 ) error {
-	if first, known := firstVersionOfQuery[query.Timestamp]; query.Timestamp < 0 && (!known || request.Version < first) {
+	if first, known := firstVersionOfQuery[query.Timestamp]; query.Timestamp < 0 &&
+		(!known || request.Version < first) {
 		return kerr.UnsupportedVersion
 	}
 	topic := c.view.Image.Topic(name)
-	partition, err := c.partition(topic, query.Partition)
+	partition, err := c.broker.partition(topic, query.Partition)
 	if err != nil {
 		return err
 	}
@@ -92,7 +119,7 @@ func (c *caller) listOffset(ctx context.Context, request *kmsg.ListOffsetsReques
 		CurrentLeaderEpoch: query.CurrentLeaderEpoch,
 		ReplicaID:          request.ReplicaID,
 	}
-	found, err := c.findOffset(ctx, partition, search)
+	found, err := findOffset(ctx, c.broker, partition, search)
 	if err != nil {
 		return err
 	}
@@ -105,17 +132,19 @@ func (c *caller) listOffset(ctx context.Context, request *kmsg.ListOffsetsReques
 	return nil
 }
 
-func (c *caller) findOffset(ctx context.Context, partition *replica.Partition, search replica.ListOffsetRequest) (found storage.TimedOffset, err error) {
-	if search.Timestamp < 0 && search.Timestamp != greatestTimestamp {
+func findOffset(
+	ctx context.Context, broker *Services, partition *replica.Partition, search replica.ListOffsetRequest,
+) (found storage.TimedOffset, err error) {
+	if search.Timestamp < 0 && search.Timestamp != maxTimestamp {
 		return partition.ListOffset(search)
 	}
-	gaveUp := c.Limits.inflate(ctx, func() { found, err = partition.ListOffset(search) })
+	gaveUp := broker.Limits.inflate(ctx, func() { found, err = partition.ListOffset(search) })
 	return found, cmp.Or(gaveUp, err)
 }
 
 func listOffsetsErrorCode(err error, version int16) int16 {
 	code := protocol.Code(err)
-	if version < 5 && code == kerr.OffsetNotAvailable.Code {
+	if version < listOffsetsNotAvailableVersion && code == kerr.OffsetNotAvailable.Code {
 		return kerr.LeaderNotAvailable.Code
 	}
 	return code

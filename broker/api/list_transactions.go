@@ -7,13 +7,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Version 1 filters by age, and version 2 by a pattern of the id.
-func init() { register(spec{0, 2, listRequestBytes}, listTransactions) }
-
-func listTransactions(ctx context.Context, c *caller, request *kmsg.ListTransactionsRequest) *kmsg.ListTransactionsResponse {
-	response := c.Transactions.List(ctx, request)
-	response.TransactionStates = slices.DeleteFunc(response.TransactionStates, func(t kmsg.ListTransactionsResponseTransactionState) bool {
-		return !c.may(opDescribe, kmsg.ACLResourceTypeTransactionalId, t.TransactionalID)
+// ListTransactions lists the transactional ids that this broker coordinates (KIP-664).
+//
+//	v1  a filter by age (KIP-994)
+//	v2  a filter by a pattern of the id (KIP-1152)
+func init() {
+	register(listTransactions, spec{
+		versions:     versions{0, 2},
+		maxBytes:     listRequestBytes,
+		hasLongReply: always,
 	})
+}
+
+func listTransactions(
+	ctx context.Context, c *call, request *kmsg.ListTransactionsRequest,
+) *kmsg.ListTransactionsResponse {
+	response := c.broker.Transactions.List(ctx, request)
+	isHidden := func(t kmsg.ListTransactionsResponseTransactionState) bool {
+		return !c.principal.may(opDescribe, kmsg.ACLResourceTypeTransactionalId, t.TransactionalID)
+	}
+	response.TransactionStates = slices.DeleteFunc(response.TransactionStates, isHidden)
 	return response
 }

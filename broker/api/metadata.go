@@ -16,54 +16,94 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-func init() { register(spec{0, 13, listRequestBytes}, describeMetadata) }
+// Metadata tells a client where the brokers are and who leads each partition. It also creates the topics that
+// are missing, if the client and the broker both allow that.
+//
+//	v0   an empty list of topics asks for all
+//	v1   only a null list asks for all; racks, the controller, and which topics are internal
+//	v2   the cluster id (KIP-78)
+//	v3   throttle time
+//	v4   the client says whether topics may be created
+//	v5   offline replicas (KIP-112)
+//	v6   answers before throttling; the error LISTENER_NOT_FOUND
+//	v7   leader epochs (KIP-320)
+//	v8   authorized operations (KIP-430)
+//	v9   flexible
+//	v10  returns topic ids (KIP-516)
+//	v11  leaves the cluster's authorized operations to DescribeCluster (KIP-700)
+//	v12  topics can be asked for by id (KIP-516)
+//	v13  an error for the whole response, which can send a client back to its bootstrap servers (KIP-1102)
+func init() {
+	register(describeMetadata, spec{
+		versions:        versions{0, 13},
+		maxBytes:        listRequestBytes,
+		awaitsSeed:      true,
+		hasLongReply:    withRequest(describesManyPartitions),
+		impliedSubjects: withRequest(metadataSubjects),
+		faults: fault.API{
+			IsRefusedInPlace:      true,
+			TopLevelErrorsVersion: metadataTopLevelErrorVersion,
+			TopLevelErrors:        []*kerr.Error{kerr.RebootstrapRequired},
+		},
+	})
+}
 
-func describeMetadata(ctx context.Context, c *caller, request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+const (
+	metadataNullListVersion      = 1
+	metadataAutoCreateVersion    = 4
+	metadataListenerErrorVersion = 6
+	metadataTopicIDVersion       = 12
+	metadataTopLevelErrorVersion = 13
+)
+
+func describeMetadata(ctx context.Context, c *call, request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
 	response := kmsg.NewPtrMetadataResponse()
 	if !namesFitVersion(request) {
 		return refuseMetadata(request, response)
 	}
 	image := c.view.Image
 	for _, broker := range image.Brokers() {
-		if a, ok := c.liveAddress(image, broker.ID); ok {
-			response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{NodeID: a.id, Host: a.host, Port: a.port, Rack: a.rack})
+		if a, ok := c.addresses.live(image, broker.ID); ok {
+			response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{
+				NodeID: a.id, Host: a.host, Port: a.port, Rack: a.rack,
+			})
 		}
 	}
-	response.ClusterID, response.ControllerID = new(image.ClusterID()), c.adminBroker()
+	response.ClusterID, response.ControllerID = new(image.ClusterID()), c.addresses.adminBroker(image)
 	if request.IncludeClusterAuthorizedOperations {
-		response.AuthorizedOperations = c.clusterOperations()
+		response.AuthorizedOperations = c.principal.clusterOperations(image)
 	}
 
 	switch {
 	case asksForAllTopics(request):
 		response.Topics = make([]kmsg.MetadataResponseTopic, 0, image.TopicCount())
 		for topic := range image.Topics() {
-			if c.mayDescribeTopic(topic.Name) {
-				response.Topics = append(response.Topics, c.topicMetadata(request, topic))
+			if c.principal.mayDescribeTopic(topic.Name) {
+				response.Topics = append(response.Topics, topicMetadata(c, request, topic))
 			}
 		}
 	case slices.ContainsFunc(request.Topics, hasTopicID):
-		response.Topics = c.metadataByID(request)
+		response.Topics = metadataByID(c, request)
 	default:
-		response.Topics = c.metadataByName(ctx, request)
+		response.Topics = metadataByName(ctx, c, request)
 	}
 	return response
 }
 
 func asksForAllTopics(request *kmsg.MetadataRequest) bool {
-	return request.Topics == nil || request.Version == 0 && len(request.Topics) == 0
+	return request.Topics == nil || request.Version < metadataNullListVersion && len(request.Topics) == 0
 }
 
 // describedTopics yields those of a request's topics that exist.
-func (c *caller) describedTopics(request *kmsg.MetadataRequest) iter.Seq[*metadata.Topic] {
+func describedTopics(image *metadata.Image, request *kmsg.MetadataRequest) iter.Seq[*metadata.Topic] {
 	if asksForAllTopics(request) {
-		return c.view.Image.Topics()
+		return image.Topics()
 	}
 	return func(yield func(*metadata.Topic) bool) {
 		for _, wanted := range request.Topics {
-			topic := c.view.Image.Topic(orEmpty(wanted.Topic))
+			topic := image.Topic(orEmpty(wanted.Topic))
 			if hasTopicID(wanted) {
-				topic = c.view.Image.TopicByID(wanted.TopicID)
+				topic = image.TopicByID(wanted.TopicID)
 			}
 			if topic != nil && !yield(topic) {
 				return
@@ -77,22 +117,22 @@ func hasTopicID(topic kmsg.MetadataRequestTopic) bool { return topic.TopicID != 
 // namesFitVersion is false for a look-up by id in versions 10 and 11, which have
 // the field but do not honour it.
 func namesFitVersion(request *kmsg.MetadataRequest) bool {
-	return request.Version >= 12 || !slices.ContainsFunc(request.Topics, func(topic kmsg.MetadataRequestTopic) bool {
-		return topic.Topic == nil || hasTopicID(topic)
-	})
+	isByID := func(topic kmsg.MetadataRequestTopic) bool { return topic.Topic == nil || hasTopicID(topic) }
+	return request.Version >= metadataTopicIDVersion || !slices.ContainsFunc(request.Topics, isByID)
 }
 
 func refuseMetadata(request *kmsg.MetadataRequest, response *kmsg.MetadataResponse) *kmsg.MetadataResponse {
 	for _, wanted := range request.Topics {
 		topic := kmsg.NewMetadataResponseTopic()
-		topic.ErrorCode, topic.Topic, topic.TopicID = kerr.InvalidRequest.Code, new(orEmpty(wanted.Topic)), wanted.TopicID
+		topic.ErrorCode = kerr.InvalidRequest.Code
+		topic.Topic, topic.TopicID = new(orEmpty(wanted.Topic)), wanted.TopicID
 		response.Topics = append(response.Topics, topic)
 	}
 	return response
 }
 
 // metadataByID ignores any entries that have only a name, as Kafka does.
-func (c *caller) metadataByID(request *kmsg.MetadataRequest) (topics []kmsg.MetadataResponseTopic) {
+func metadataByID(c *call, request *kmsg.MetadataRequest) (topics []kmsg.MetadataResponseTopic) {
 	seen := map[protocol.UUID]bool{{}: true}
 	for _, wanted := range request.Topics {
 		if seen[wanted.TopicID] {
@@ -103,8 +143,10 @@ func (c *caller) metadataByID(request *kmsg.MetadataRequest) (topics []kmsg.Meta
 		described.TopicID = wanted.TopicID
 		if topic := c.view.Image.TopicByID(wanted.TopicID); topic == nil {
 			described.ErrorCode = kerr.UnknownTopicID.Code
-		} else if described.ErrorCode = protocol.Code(c.checkTopic(opDescribe, topic.Name)); described.ErrorCode == 0 {
-			described = c.topicMetadata(request, topic)
+		} else if err := c.principal.checkTopic(opDescribe, topic.Name); err != nil {
+			described.ErrorCode = protocol.Code(err)
+		} else {
+			described = topicMetadata(c, request, topic)
 		}
 		topics = append(topics, described)
 	}
@@ -113,10 +155,11 @@ func (c *caller) metadataByID(request *kmsg.MetadataRequest) (topics []kmsg.Meta
 
 // metadataByName reports a topic that it auto-creates as unknown, as Kafka does.
 // The topic exists by the time the client has backed off and asks again.
-func (c *caller) metadataByName(ctx context.Context, request *kmsg.MetadataRequest) (topics []kmsg.MetadataResponseTopic) {
-	mayCreate := (request.AllowAutoTopicCreation || request.Version < 4) && config.AutoCreateTopicsEnable.Get(c.view.Settings)
+func metadataByName(ctx context.Context, c *call, request *kmsg.MetadataRequest) (topics []kmsg.MetadataResponseTopic) {
+	mayCreate := (request.AllowAutoTopicCreation || request.Version < metadataAutoCreateVersion) &&
+		config.AutoCreateTopicsEnable.Get(c.view.Settings)
 	var missing []string
-	hidden, seen := c.justCreated.take(), map[string]bool{}
+	hidden, seen := c.session.justCreated.take(), map[string]bool{}
 	for _, wanted := range request.Topics {
 		name := orEmpty(wanted.Topic)
 		if seen[name] {
@@ -124,19 +167,21 @@ func (c *caller) metadataByName(ctx context.Context, request *kmsg.MetadataReque
 		}
 		seen[name] = true
 		topic := c.view.Image.Topic(name)
-		denied := cmp.Or(c.checkTopic(opDescribe, name), c.injected(name, fault.NoPartition))
+		denied := cmp.Or(c.principal.checkTopic(opDescribe, name), c.faults.errorFor(name, fault.NoPartition))
 		if denied == nil && topic == nil && mayCreate {
-			denied = c.checkCreateTopic(name)
+			denied = c.principal.checkCreateTopic(name)
 		}
 		if denied != nil {
-			topics = append(topics, kmsg.MetadataResponseTopic{Topic: &name, ErrorCode: protocol.Code(denied), AuthorizedOperations: math.MinInt32})
+			topics = append(topics, kmsg.MetadataResponseTopic{
+				Topic: &name, ErrorCode: protocol.Code(denied), AuthorizedOperations: math.MinInt32,
+			})
 			continue
 		}
 		if topic != nil && !hidden[name] {
-			topics = append(topics, c.topicMetadata(request, topic))
+			topics = append(topics, topicMetadata(c, request, topic))
 			continue
 		}
-		unknown := c.newTopicMetadata(request, name)
+		unknown := newTopicMetadata(c, request, name)
 		if unknown.ErrorCode = protocol.Code(protocol.ValidateTopicName(name)); unknown.ErrorCode == 0 {
 			unknown.ErrorCode = kerr.UnknownTopicOrPartition.Code
 			if topic == nil {
@@ -146,49 +191,53 @@ func (c *caller) metadataByName(ctx context.Context, request *kmsg.MetadataReque
 		topics = append(topics, unknown)
 	}
 	if len(missing) > 0 && mayCreate {
-		c.autoCreate(ctx, missing)
-		c.justCreated.set(c.View().Image, missing)
+		autoCreateTopics(ctx, c, missing)
+		c.session.justCreated.set(c.broker.View().Image, missing)
 	}
 	return topics
 }
 
-func (c *caller) newTopicMetadata(request *kmsg.MetadataRequest, name string) kmsg.MetadataResponseTopic {
-	topic := kmsg.MetadataResponseTopic{Topic: &name, IsInternal: protocol.IsInternalTopic(name), AuthorizedOperations: math.MinInt32}
+func newTopicMetadata(c *call, request *kmsg.MetadataRequest, name string) kmsg.MetadataResponseTopic {
+	topic := kmsg.MetadataResponseTopic{
+		Topic: &name, IsInternal: protocol.IsInternalTopic(name), AuthorizedOperations: math.MinInt32,
+	}
 	if request.IncludeTopicAuthorizedOperations {
-		topic.AuthorizedOperations = c.operationsOn(kmsg.ACLResourceTypeTopic, name)
+		topic.AuthorizedOperations = c.principal.operationsOn(c.view.Image, kmsg.ACLResourceTypeTopic, name)
 	}
 	return topic
 }
 
-func (c *caller) topicMetadata(request *kmsg.MetadataRequest, topic *metadata.Topic) kmsg.MetadataResponseTopic {
-	described := c.newTopicMetadata(request, topic.Name)
+func topicMetadata(c *call, request *kmsg.MetadataRequest, topic *metadata.Topic) kmsg.MetadataResponseTopic {
+	described := newTopicMetadata(c, request, topic.Name)
 	described.TopicID = topic.ID
 	described.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(topic.Partitions))
 	for index, partition := range topic.Partitions {
 		p := &described.Partitions[index]
 		p.Partition, p.Leader, p.LeaderEpoch = int32(index), partition.Leader, partition.LeaderEpoch
-		p.Replicas, p.ISR, p.OfflineReplicas = partition.Replicas, partition.ISR, c.offlineReplicas(topic, int32(index))
+		p.Replicas, p.ISR = partition.Replicas, partition.ISR
+		p.OfflineReplicas = c.addresses.offlineReplicas(c.view.Image, topic, int32(index))
 		if request.Version == 0 {
-			c.hideUnlistedReplicas(p)
+			hideUnlistedReplicas(c, p)
 		}
-		if _, reachable := c.liveAddress(c.view.Image, partition.Leader); !reachable {
+		if _, reachable := c.addresses.live(c.view.Image, partition.Leader); !reachable {
 			p.Leader, p.ErrorCode = metadata.NoLeader, kerr.LeaderNotAvailable.Code
-			if leader := c.view.Image.Broker(partition.Leader); leader != nil && !leader.Fenced && request.Version >= 6 {
+			if leader := c.view.Image.Broker(partition.Leader); leader != nil && !leader.Fenced &&
+				request.Version >= metadataListenerErrorVersion {
 				p.ErrorCode = kerr.ListenerNotFound.Code
 			}
 		}
 	}
-	if c.verdict != nil {
-		c.injectIntoMetadata(&described)
+	if c.faults.verdict != nil {
+		injectIntoMetadata(&c.faults, &described)
 	}
 	return described
 }
 
 // hideUnlistedReplicas serves version 0, whose clients expect every replica to
 // be in the list of brokers.
-func (c *caller) hideUnlistedReplicas(p *kmsg.MetadataResponseTopicPartition) {
+func hideUnlistedReplicas(c *call, p *kmsg.MetadataResponseTopicPartition) {
 	isUnlisted := func(id int32) bool {
-		_, live := c.liveAddress(c.view.Image, id)
+		_, live := c.addresses.live(c.view.Image, id)
 		return !live
 	}
 	if slices.ContainsFunc(p.Replicas, isUnlisted) {
@@ -198,9 +247,36 @@ func (c *caller) hideUnlistedReplicas(p *kmsg.MetadataResponseTopicPartition) {
 	}
 }
 
-func orEmpty(text *string) string {
-	if text == nil {
-		return ""
+// injectIntoMetadata leaves a topic with an error no partitions, and a partition
+// with one no leader.
+func injectIntoMetadata(faults *injection, topic *kmsg.MetadataResponseTopic) {
+	if err := faults.errorFor(*topic.Topic, fault.NoPartition); err != nil {
+		topic.ErrorCode, topic.Partitions = protocol.Code(err), nil
 	}
-	return *text
+	for i := range topic.Partitions {
+		p := &topic.Partitions[i]
+		if err := faults.errorFor(*topic.Topic, p.Partition); err != nil {
+			p.ErrorCode, p.Leader = protocol.Code(err), metadata.NoLeader
+		}
+	}
+}
+
+func describesManyPartitions(c *call, request *kmsg.MetadataRequest) bool {
+	const shortListElements = 500 // a reply of so many is within what a connection may hold
+	count := len(request.Topics)
+	for topic := range describedTopics(c.view.Image, request) {
+		if count += len(topic.Partitions); count > shortListElements {
+			break
+		}
+	}
+	return count > shortListElements
+}
+
+func metadataSubjects(c *call, request *kmsg.MetadataRequest) (subjects []fault.Subject) {
+	for topic := range describedTopics(c.view.Image, request) {
+		for index := range topic.Partitions {
+			subjects = append(subjects, fault.Subject{Topic: topic.Name, Partition: int32(index)})
+		}
+	}
+	return subjects
 }

@@ -12,16 +12,13 @@ import (
 	"github.com/klamm-io/klamm/replica"
 )
 
-// WaitsInRun is true for a write that may have to ask its transaction's coordinator first.
-func (c *caller) WaitsInRun() bool {
-	request, ok := c.request.(*kmsg.ProduceRequest)
-	return ok && request.TransactionID != nil
-}
+// isTransactional picks the writes that may have to ask their transaction's coordinator first.
+func isTransactional(_ *call, request *kmsg.ProduceRequest) bool { return request.TransactionID != nil }
 
-// admitTransactional prepares the transactional batches of a Produce request. It
+// verifyTransactional prepares the transactional batches of a Produce request. It
 // returns nil if there are none. An error applies to every partition.
-func (c *caller) admitTransactional(ctx context.Context, request *kmsg.ProduceRequest) (*admission, error) {
-	var a *admission
+func verifyTransactional(ctx context.Context, c *call, request *kmsg.ProduceRequest) (*txnVerification, error) {
+	var v *txnVerification
 	for i := range request.Topics {
 		data := &request.Topics[i]
 		for _, partitionData := range data.Partitions {
@@ -32,33 +29,35 @@ func (c *caller) admitTransactional(ctx context.Context, request *kmsg.ProduceRe
 			producer := txn.Producer{ID: batch.ProducerID(), Epoch: batch.ProducerEpoch()}
 			switch {
 			case request.TransactionID == nil:
-				return nil, protocol.Errorf(kerr.TransactionalIDAuthorizationFailed, "transactional records need a transactional id")
-			case a == nil && c.checkTransaction(opWrite, *request.TransactionID) != nil:
+				return nil, protocol.Errorf(kerr.TransactionalIDAuthorizationFailed,
+					"transactional records need a transactional id")
+			case v == nil && c.principal.checkTransaction(opWrite, *request.TransactionID) != nil:
 				return nil, kerr.TransactionalIDAuthorizationFailed
 			case producer.ID < 0:
 				continue // without a producer the flag means nothing
-			case a == nil:
-				a = c.newAdmission(*request.TransactionID, producer)
-			case a.Producer != producer:
-				return nil, protocol.Errorf(kerr.InvalidProducerIDMapping, "the request has transactional records of more than one producer")
+			case v == nil:
+				v = newTxnVerification(c, *request.TransactionID, producer)
+			case v.Producer != producer:
+				return nil, protocol.Errorf(kerr.InvalidProducerIDMapping,
+					"the request has transactional records of more than one producer")
 			}
 			// A partition that fails here is refused for the same reason when its turn comes.
-			topic := c.producedTopic(request, data)
-			if c.checkProduce(request, data, topic, &partitionData) != nil {
+			topic := producedTopic(c.view.Image, request, data)
+			if checkProduce(c, request, data, topic, &partitionData) != nil {
 				continue
 			}
 			tp := protocol.TopicPartition{Topic: topic.Name, Partition: partitionData.Partition}
-			if partition, err := c.partition(topic, tp.Partition); err != nil {
-				a.refusals[tp] = err // even if the replica arrives before the append, it has no guard
+			if partition, err := c.broker.partition(topic, tp.Partition); err != nil {
+				v.refusals[tp] = err // even if the replica arrives before the append, it has no guard
 			} else {
-				a.guard(tp, partition, batch.BaseSequence())
+				v.guard(tp, partition, batch.BaseSequence())
 			}
 		}
 	}
-	if a != nil {
-		a.confirm(ctx, c)
+	if v != nil {
+		v.confirm(ctx, c)
 	}
-	return a, nil
+	return v, nil
 }
 
 func transactionalBatch(data []byte) (record.Batch, bool) {
@@ -69,18 +68,20 @@ func transactionalBatch(data []byte) (record.Batch, bool) {
 	return batch, err == nil && len(batch) >= record.HeaderSize
 }
 
-// permit completes the append of a batch, or refuses it. a may be nil.
-func (a *admission) permit(tp protocol.TopicPartition, request *replica.AppendRequest) error {
-	if a == nil || !request.Batch.IsTransactional() {
+// permit completes the append of a batch, or refuses it. v may be nil.
+func (v *txnVerification) permit(tp protocol.TopicPartition, request *replica.AppendRequest) error {
+	if v == nil || !request.Batch.IsTransactional() {
 		return nil
 	}
-	request.Guard, request.TransactionV2 = a.guards[tp], a.Protocol == txn.V2
-	err := a.refusals[tp]
+	request.Guard, request.TransactionV2 = v.guards[tp], v.Protocol == txn.V2
+	err := v.refusals[tp]
 	// Producers do not expect a coordinator's errors from Produce. This one makes
 	// every client retry, and says that nothing was written.
-	if isAnyOf(err, kerr.NetworkException, kerr.CoordinatorLoadInProgress, kerr.CoordinatorNotAvailable, kerr.NotCoordinator,
-		kerr.OperationNotAttempted) || a.Protocol != txn.V2 && isAnyOf(err, kerr.ConcurrentTransactions) {
-		return protocol.Errorf(kerr.NotEnoughReplicas, "cannot confirm that the partition is in the transaction: %v", err)
+	isUnreachable := isAnyOf(err, kerr.NetworkException, kerr.CoordinatorLoadInProgress,
+		kerr.CoordinatorNotAvailable, kerr.NotCoordinator, kerr.OperationNotAttempted)
+	if isUnreachable || v.Protocol != txn.V2 && isAnyOf(err, kerr.ConcurrentTransactions) {
+		return protocol.Errorf(kerr.NotEnoughReplicas,
+			"cannot confirm that the partition is in the transaction: %v", err)
 	}
 	return err
 }

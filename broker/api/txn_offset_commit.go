@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -12,28 +11,43 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-// From version 5 the broker adds the group's partition to the transaction, and
-// version 6 names topics by id.
-func init() { register(spec{0, 6, listRequestBytes}, txnOffsetCommit) }
+// TxnOffsetCommit commits a group's offsets as a part of a transaction (KIP-98).
+//
+//	v1  answers before throttling
+//	v2  each offset's leader epoch (KIP-320)
+//	v3  flexible; the member and its generation, so that the group can fence it (KIP-447)
+//	v4  the error TRANSACTION_ABORTABLE (KIP-890)
+//	v5  adds the group's partition to the transaction, in place of AddOffsetsToTxn (KIP-890)
+//	v6  topics by id, not by name (KIP-1319)
+func init() {
+	register(txnOffsetCommit, spec{
+		versions: versions{0, 6},
+		maxBytes: listRequestBytes,
+		txn:      txnVersions{producerFenced: noVersion, abortable: 4, v2: 5},
+	})
+}
 
-func txnOffsetCommit(ctx context.Context, c *caller, request *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOffsetCommitResponse {
-	if err := cmp.Or(c.checkTransaction(opWrite, request.TransactionalID), c.checkGroup(opRead, request.Group)); err != nil {
+func txnOffsetCommit(ctx context.Context, c *call, request *kmsg.TxnOffsetCommitRequest) *kmsg.TxnOffsetCommitResponse {
+	if err := c.principal.checkTransactionalOffsets(request.TransactionalID, request.Group); err != nil {
 		return refuseTxnOffsets(request, err)
 	}
-	return c.Groups.TxnOffsetCommit(ctx, c.groupClient(), request, func(ctx context.Context, index int32) (coordinator.Permit, error) {
-		partition, err := c.partition(c.view.Image.Topic(protocol.OffsetsTopic), index)
+	verify := func(ctx context.Context, index int32) (coordinator.Permit, error) {
+		partition, err := c.broker.partition(c.view.Image.Topic(protocol.OffsetsTopic), index)
 		if err != nil {
 			return coordinator.Permit{}, kerr.NotCoordinator
 		}
 		tp := protocol.TopicPartition{Topic: protocol.OffsetsTopic, Partition: index}
-		a := c.newAdmission(request.TransactionalID, txn.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch})
-		a.guard(tp, partition, 0)
-		if isAnyOf(a.refusals[tp], kerr.NotLeaderForPartition, kerr.KafkaStorageError) {
+		v := newTxnVerification(c, request.TransactionalID, txn.Producer{
+			ID: request.ProducerID, Epoch: request.ProducerEpoch,
+		})
+		v.guard(tp, partition, 0)
+		if isAnyOf(v.refusals[tp], kerr.NotLeaderForPartition, kerr.KafkaStorageError) {
 			return coordinator.Permit{}, kerr.NotCoordinator
 		}
-		a.confirm(ctx, c)
-		return coordinator.Permit{Guard: a.guards[tp], V2: a.Protocol == txn.V2}, offsetRefusal(a.refusals[tp])
-	})
+		v.confirm(ctx, c)
+		return coordinator.Permit{Guard: v.guards[tp], V2: v.Protocol == txn.V2}, offsetRefusal(v.refusals[tp])
+	}
+	return c.broker.Groups.TxnOffsetCommit(ctx, groupClient(c), request, verify)
 }
 
 // offsetRefusal turns trouble with the transaction's coordinator into errors on
@@ -53,7 +67,9 @@ func refuseTxnOffsets(request *kmsg.TxnOffsetCommitRequest, err error) *kmsg.Txn
 	for _, topic := range request.Topics {
 		refused := kmsg.TxnOffsetCommitResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID}
 		for _, p := range topic.Partitions {
-			refused.Partitions = append(refused.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: protocol.Code(err)})
+			refused.Partitions = append(refused.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{
+				Partition: p.Partition, ErrorCode: protocol.Code(err),
+			})
 		}
 		response.Topics = append(response.Topics, refused)
 	}

@@ -9,16 +9,23 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-func init() { register(spec{0, 2, smallRequestBytes}, updateFeatures) }
+// UpdateFeatures sets the cluster's feature levels (KIP-584).
+//
+//	v1  can validate without updating (KIP-778)
+//	v2  one result for the whole request
+func init() {
+	register(updateFeatures, spec{versions: versions{0, 2}, maxBytes: smallRequestBytes})
+}
 
 // updateFeatures accepts only the level that a feature already has: each is
 // advertised with just that one level, so there is nothing to store.
-func updateFeatures(_ context.Context, c *caller, request *kmsg.UpdateFeaturesRequest) *kmsg.UpdateFeaturesResponse {
+func updateFeatures(_ context.Context, c *call, request *kmsg.UpdateFeaturesRequest) *kmsg.UpdateFeaturesResponse {
 	response := kmsg.NewPtrUpdateFeaturesResponse()
-	err := c.checkCluster(opAlter)
+	err := c.principal.checkCluster(opAlter)
 	for _, update := range request.FeatureUpdates {
 		if level := features[update.Feature]; err == nil && update.MaxVersionLevel != level {
-			err = protocol.Errorf(kerr.InvalidUpdateVersion, "%.60q is fixed at level %d, so it cannot be set to %d", update.Feature, level, update.MaxVersionLevel)
+			err = protocol.Errorf(kerr.InvalidUpdateVersion,
+				"%.60q is fixed at level %d, so it cannot be set to %d", update.Feature, level, update.MaxVersionLevel)
 		}
 		response.Results = append(response.Results, kmsg.UpdateFeaturesResponseResult{Feature: update.Feature})
 	}

@@ -3,10 +3,7 @@ package api
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
 )
@@ -17,8 +14,6 @@ const (
 	unweighedBytes = 512
 	// bytesPerElement is about what a list entry costs by the time it is answered.
 	bytesPerElement = 512
-	// shortListElements keep a reply within what a connection may hold.
-	shortListElements = 500
 )
 
 // layouts holds a *protocol.Layout for each API key and version that has been weighed.
@@ -33,58 +28,20 @@ func layoutOf(key, version int16) *protocol.Layout {
 	return layout.(*protocol.Layout)
 }
 
-// Weigh counts a request's list entries, since those and not its bytes are what
-// costs memory. Decode does so for a Produce, whose bytes are not copied.
-func (c *caller) Weigh(frame []byte) (decodeBytes int, err error) {
-	if len(frame) <= unweighedBytes || c.login.isBare || c.route == nil || c.header.Key == kmsg.Produce.Int16() {
-		return 0, nil
-	}
-	layout := layoutOf(c.header.Key, c.header.Version)
-	body, err := c.decodeHeader(frame, layout.IsFlexible())
-	if err != nil {
-		return 0, err
-	}
+// weigh returns about what a request costs in memory. It counts list entries, since a few bytes
+// on the wire become a struct in the request, and another in the response.
+func weigh(layout *protocol.Layout, body []byte, maxEntries int) (bytes int, err error) {
 	count, ok := layout.CountEntries(body)
 	switch {
 	case !ok:
-		return 0, errors.New("the request cannot be parsed: it ends before its last field")
-	case count > c.Limits.elements:
-		return 0, fmt.Errorf("the request's lists have %d entries; the limit is %d", count, c.Limits.elements)
+		return 0, errTruncated
+	case count > maxEntries:
+		return 0, fmt.Errorf("the request's lists have %d entries; the limit is %d", count, maxEntries)
 	}
 	return len(body) + count*bytesPerElement, nil
 }
 
-// AnswersAtLength picks out the requests that list what the cluster holds, and
-// those that are long themselves. The ones that keep clients running pass freely.
-func (c *caller) AnswersAtLength() bool {
-	switch request := c.request.(type) {
-	case *kmsg.FetchRequest, *kmsg.ShareFetchRequest, *kmsg.JoinGroupRequest, *kmsg.SyncGroupRequest:
-		return false // these wait as a matter of course
-	case *kmsg.MetadataRequest:
-		return c.describesManyPartitions(request)
-	case *kmsg.OffsetFetchRequest:
-		asksForAll := func(g kmsg.OffsetFetchRequestGroup) bool { return g.Topics == nil }
-		if request.Version < 8 && request.Topics == nil || slices.ContainsFunc(request.Groups, asksForAll) {
-			return true
-		}
-	case *kmsg.DescribeConfigsRequest, *kmsg.ListConfigResourcesRequest, *kmsg.DescribeTopicPartitionsRequest,
-		*kmsg.DescribeLogDirsRequest, *kmsg.ListPartitionReassignmentsRequest, *kmsg.DescribeProducersRequest,
-		*kmsg.ListGroupsRequest, *kmsg.DescribeGroupsRequest, *kmsg.ConsumerGroupDescribeRequest,
-		*kmsg.ShareGroupDescribeRequest, *kmsg.DescribeShareGroupOffsetsRequest,
-		*kmsg.ListTransactionsRequest, *kmsg.DescribeTransactionsRequest,
-		*kmsg.DescribeACLsRequest, *kmsg.DescribeClientQuotasRequest,
-		*kmsg.DescribeUserSCRAMCredentialsRequest, *kmsg.DescribeDelegationTokenRequest:
-		return true
-	}
-	return c.frameBytes > smallRequestBytes
-}
+var errTruncated = errors.New("the request cannot be parsed: it ends before its last field")
 
-func (c *caller) describesManyPartitions(request *kmsg.MetadataRequest) bool {
-	count := len(request.Topics)
-	for topic := range c.describedTopics(request) {
-		if count += len(topic.Partitions); count > shortListElements {
-			break
-		}
-	}
-	return count > shortListElements
-}
+// isLongRequest is the hasLongReply of an API whose reply is in proportion to its request.
+func isLongRequest(c *call) bool { return c.frameBytes > smallRequestBytes }

@@ -14,25 +14,34 @@ import (
 	"github.com/klamm-io/klamm/storage"
 )
 
-// Coordinators send this, and so do operators, to abort a hanging transaction.
-// Version 2 says which protocol a marker belongs to.
+// WriteTxnMarkers ends transactions in the partitions that they wrote to (KIP-98). Coordinators send it, and
+// so do operators, to abort a hanging transaction (KIP-664).
+//
+//	v1  the oldest served: flexible
+//	v2  says which transaction version a marker belongs to (KIP-1228)
 func init() {
-	register(spec{1, 2, listRequestBytes}, func(ctx context.Context, c *caller, request *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
-		var denied error
-		if !c.mayOnCluster(opAlter) {
-			denied = c.checkCluster(opClusterAction)
-		}
-		return c.writeMarkersUnless(ctx, request, denied)
-	})
+	register(writeTxnMarkers, spec{versions: versions{1, 2}, maxBytes: listRequestBytes})
+}
+
+func writeTxnMarkers(ctx context.Context, c *call, request *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
+	var denied error
+	if !c.principal.mayOnCluster(opAlter) {
+		denied = c.principal.checkCluster(opClusterAction)
+	}
+	return writeMarkersUnless(ctx, c.broker, request, denied)
 }
 
 // WriteMarkers appends markers to partitions that this broker leads, and returns
 // when they are committed. This broker's own coordinator calls it directly.
-func (b *Backend) WriteMarkers(ctx context.Context, request *kmsg.WriteTxnMarkersRequest) *kmsg.WriteTxnMarkersResponse {
-	return b.writeMarkersUnless(ctx, request, nil)
+func (s *Services) WriteMarkers(
+	ctx context.Context, request *kmsg.WriteTxnMarkersRequest,
+) *kmsg.WriteTxnMarkersResponse {
+	return writeMarkersUnless(ctx, s, request, nil)
 }
 
-func (b *Backend) writeMarkersUnless(ctx context.Context, request *kmsg.WriteTxnMarkersRequest, refusal error) *kmsg.WriteTxnMarkersResponse {
+func writeMarkersUnless(
+	ctx context.Context, broker *Services, request *kmsg.WriteTxnMarkersRequest, refusal error,
+) *kmsg.WriteTxnMarkersResponse {
 	// It runs from now, however long the appends take, so that it ends before the sender gives up.
 	deadline := time.Now().Add(txn.MarkerCommitTimeout)
 	response := kmsg.NewPtrWriteTxnMarkersResponse()
@@ -40,18 +49,23 @@ func (b *Backend) writeMarkersUnless(ctx context.Context, request *kmsg.WriteTxn
 	// they replicate together with those that the group coordinator writes.
 	var offsetMarkers, dataMarkers []unfinishedMarker
 	for _, m := range request.Markers {
-		marker := record.Marker{ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch}
+		marker := record.Marker{
+			ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Committed,
+			CoordinatorEpoch: m.CoordinatorEpoch,
+		}
 		results := kmsg.WriteTxnMarkersResponseMarker{ProducerID: m.ProducerID}
 		for _, topic := range m.Topics {
 			partitions := make([]kmsg.WriteTxnMarkersResponseMarkerTopicPartition, len(topic.Partitions))
-			results.Topics = append(results.Topics, kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: topic.Topic, Partitions: partitions})
+			results.Topics = append(results.Topics, kmsg.WriteTxnMarkersResponseMarkerTopic{
+				Topic: topic.Topic, Partitions: partitions,
+			})
 			for i, index := range topic.Partitions {
 				tp, result := protocol.TopicPartition{Topic: topic.Topic, Partition: index}, &partitions[i]
 				if refusal != nil {
 					result.Partition, result.ErrorCode = index, protocol.Code(refusal)
 					continue
 				}
-				finish, err := b.startMarker(tp, marker, m.TransactionVersion >= int8(txn.V2))
+				finish, err := startMarker(broker, tp, marker, m.TransactionVersion >= int8(txn.V2))
 				result.Partition, result.ErrorCode = index, protocol.Code(err)
 				switch {
 				case finish == nil:
@@ -85,8 +99,10 @@ func finishMarkers(ctx context.Context, deadline time.Time, markers []unfinished
 }
 
 // startMarker does what can be done without waiting, and returns the rest, if there is any.
-func (b *Backend) startMarker(tp protocol.TopicPartition, marker record.Marker, v2 bool) (finish func(context.Context) error, err error) {
-	partition, err := b.partition(b.View().Image.Topic(tp.Topic), tp.Partition)
+func startMarker(
+	broker *Services, tp protocol.TopicPartition, marker record.Marker, v2 bool,
+) (finish func(context.Context) error, err error) {
+	partition, err := broker.partition(broker.View().Image.Topic(tp.Topic), tp.Partition)
 	switch {
 	case err != nil:
 		return nil, kerr.UnknownTopicOrPartition // also for a partition that is elsewhere, as in Kafka
@@ -94,7 +110,7 @@ func (b *Backend) startMarker(tp protocol.TopicPartition, marker record.Marker, 
 		return nil, kerr.InvalidRequest
 	case tp.Topic == protocol.OffsetsTopic:
 		return func(ctx context.Context) error {
-			err := b.Groups.WriteMarker(ctx, tp.Partition, marker, v2)
+			err := broker.Groups.WriteMarker(ctx, tp.Partition, marker, v2)
 			if isAnyOf(err, kerr.NotCoordinator, kerr.CoordinatorNotAvailable, kerr.CoordinatorLoadInProgress) {
 				return kerr.NotLeaderForPartition
 			}
@@ -102,7 +118,7 @@ func (b *Backend) startMarker(tp protocol.TopicPartition, marker record.Marker, 
 		}, nil
 	}
 	appended, err := partition.Append(replica.AppendRequest{
-		Batch: record.NewMarkerBatch(marker, b.Clock.NowMs()), TransactionV2: v2,
+		Batch: record.NewMarkerBatch(marker, broker.Clock.NowMs()), TransactionV2: v2,
 		RequireMinISR: true, LeaderEpoch: -1, Origin: storage.FromCoordinator,
 	})
 	if err != nil {

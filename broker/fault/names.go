@@ -39,22 +39,21 @@ func IsNode(clientID string) bool {
 	return clientID == "klamm-node" || strings.HasPrefix(clientID, "klamm-broker-")
 }
 
-func findAPI(name Name, served []int16) (kmsg.Key, error) {
+func findAPI(name Name, served map[kmsg.Key]*API) (*API, error) {
 	var known []string
-	for _, number := range served {
-		key := kmsg.Key(number)
+	for key, api := range served {
 		spellings := []Name{Name(key.Name())}
-		if key == kmsg.AlterPartitionAssignments {
-			spellings = append(spellings, "AlterPartitionReassignments") // Kafka's own name for it
+		if api.KafkaName != "" {
+			spellings = append(spellings, api.KafkaName)
 		}
 		for _, usual := range spellings {
-			if usual.folded() == name.folded() || string(name) == strconv.Itoa(int(number)) {
-				return key, nil
+			if usual.folded() == name.folded() || string(name) == strconv.Itoa(int(key)) {
+				return api, nil
 			}
 			known = append(known, string(usual))
 		}
 	}
-	return 0, fmt.Errorf("this broker serves no API %.60q; %s", name, suggest(name, known, "Produce"))
+	return nil, fmt.Errorf("this broker serves no API %.60q; %s", name, suggest(name, known, "Produce"))
 }
 
 // findError accepts any number, so that a client can be shown a code that it
@@ -76,7 +75,8 @@ func findError(name Name) (*kerr.Error, Name, error) {
 		if kind == kerr.NotLeaderForPartition {
 			usual = "NOT_LEADER_OR_FOLLOWER" // Kafka has renamed it
 		}
-		if isNumber && number == int64(code) || !isNumber && (name.folded() == usual.folded() || name.folded() == Name(kind.Message).folded()) {
+		isNamed := name.folded() == usual.folded() || name.folded() == Name(kind.Message).folded()
+		if isNumber && number == int64(code) || !isNumber && isNamed {
 			return kind, usual, nil
 		}
 		known = append(known, string(usual))

@@ -3,7 +3,6 @@ package fault
 import (
 	"reflect"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
@@ -16,14 +15,14 @@ func (v *Verdict) Refuse() (refusal kmsg.Response, hasRest bool) {
 	if v.refusals == nil {
 		return nil, true
 	}
-	request := v.request.Message
+	request, api := v.request.Message, v.request.api
 	refusal = request.ResponseKind()
 	answer := reflect.ValueOf(refusal).Elem()
 	setDefaults(answer)
 	refusal.SetVersion(request.GetVersion())
-	if isRefusedInPlace(request) {
+	if api.IsRefusedInPlace {
 		for _, e := range v.refusals {
-			if isAboutRequest(request, e.kind) {
+			if api.isTopLevel(e.kind, request.GetVersion()) {
 				setError(answer, e.failure())
 				return refusal, false
 			}
@@ -32,7 +31,9 @@ func (v *Verdict) Refuse() (refusal kmsg.Response, hasRest bool) {
 	}
 	root, subject := v.request.root()
 	_, hasRest = v.refuse(root, subject, answer)
-	fitToAPI(refusal)
+	if api.FitRefusal != nil {
+		api.FitRefusal(refusal)
+	}
 	return refusal, hasRest
 }
 
@@ -64,24 +65,10 @@ func (v *Verdict) refuse(part reflect.Value, subject Subject, answer reflect.Val
 	return isHit, hasRest || isLeaf && !isHit
 }
 
-func fitToAPI(refusal kmsg.Response) {
-	switch r := refusal.(type) {
-	case *kmsg.ApiVersionsResponse:
-		if r.ErrorCode == kerr.UnsupportedVersion.Code {
-			r.Version = 0 // the layout in which clients expect this error
-		}
-	case *kmsg.DescribeLogDirsResponse:
-		if r.Version < 3 { // only a directory can have an error
-			r.Dirs = append(r.Dirs, kmsg.DescribeLogDirsResponseDir{ErrorCode: r.ErrorCode})
-		}
-	case *kmsg.InitProducerIDResponse:
-		r.ProducerEpoch = -1
-	}
-}
-
 // identities are the fields by which an answer says which item it is for.
 var identities = [...]string{
-	"Topic", "TopicID", "Partition", "Group", "GroupID", "TransactionalID", "ProducerID", "ResourceType", "ResourceName", "Entity",
+	"Topic", "TopicID", "Partition", "Group", "GroupID", "TransactionalID", "ProducerID",
+	"ResourceType", "ResourceName", "Entity",
 }
 
 // newAnswer returns an answer that names an item of l and says nothing else.
@@ -161,7 +148,9 @@ func findPartlyServed(answers, refusal reflect.Value) (reflect.Value, bool) {
 search:
 	for _, answer := range answers.Seq2() {
 		for _, name := range identities {
-			if id := refusal.FieldByName(name); id.IsValid() && !id.IsZero() && !reflect.DeepEqual(id.Interface(), answer.FieldByName(name).Interface()) {
+			id := refusal.FieldByName(name)
+			if id.IsValid() && !id.IsZero() &&
+				!reflect.DeepEqual(id.Interface(), answer.FieldByName(name).Interface()) {
 				continue search
 			}
 		}

@@ -29,7 +29,8 @@ func findRelease(name string) (*Release, error) {
 		}
 	}
 	newest := strings.TrimPrefix(kversion.VersionStrings()[0], "v")
-	return nil, fmt.Errorf("cannot pretend to be Kafka %.40q; name a release from 0.11 to %s, such as 2.8", name, newest)
+	return nil, fmt.Errorf("cannot pretend to be Kafka %.40q; name a release from 0.11 to %s, such as 2.8",
+		name, newest)
 }
 
 // MaxVersion returns the release's highest version of an API, or -1 if it lacks the API.

@@ -1,5 +1,9 @@
 // Package fault holds the failures that a test has asked for: rules that hit
 // chosen requests, and the older Kafka release that the cluster pretends to be.
+// Kafka has nothing like it.
+//
+// A Set holds the rules. For each request, package api asks the current Snapshot for a
+// Verdict, and carries that out. Start at Snapshot.Judge.
 //
 // It is not offered to other programs.
 package fault
@@ -32,7 +36,8 @@ const (
 // SoleAction returns the action that was asked for, if exactly one was.
 func SoleAction(isError, isDelay, isDisconnect, isLoseReply bool) (action Action, isSole bool) {
 	count := 0
-	for candidate, isAsked := range map[Action]bool{Error: isError, Delay: isDelay, Disconnect: isDisconnect, LoseReply: isLoseReply} {
+	asked := map[Action]bool{Error: isError, Delay: isDelay, Disconnect: isDisconnect, LoseReply: isLoseReply}
+	for candidate, isAsked := range asked {
 		if isAsked {
 			action, count = candidate, count+1
 		}
@@ -83,16 +88,16 @@ func (s Status) Now() Status { return s.entry.status() }
 const anyAPI kmsg.Key = -1
 
 // resolveAPI puts the rule's API in its usual spelling, and returns its key.
-func (r *Rule) resolveAPI(served []int16) (kmsg.Key, error) {
+func (r *Rule) resolveAPI(served map[kmsg.Key]*API) (kmsg.Key, error) {
 	if r.API == "" {
 		return anyAPI, nil
 	}
-	key, err := findAPI(r.API, served)
+	api, err := findAPI(r.API, served)
 	if err != nil {
 		return 0, err
 	}
-	r.API = Name(key.Name())
-	switch named := namedBy(key); {
+	r.API = Name(api.Key.Name())
+	switch named := namedBy(api); {
 	case r.Group != "" && !named.group:
 		return 0, fmt.Errorf("a rule for %s cannot match a group", r.API)
 	case r.Topic != "" && !named.topic:
@@ -100,7 +105,7 @@ func (r *Rule) resolveAPI(served []int16) (kmsg.Key, error) {
 	case r.Partition != nil && !named.partition:
 		return 0, fmt.Errorf("a rule for %s cannot match a partition", r.API)
 	}
-	return key, nil
+	return api.Key, nil
 }
 
 // resolveError puts the rule's error, if it has one, in its usual spelling.
@@ -120,7 +125,8 @@ func (r *Rule) checkMatch() error {
 	case max(len(r.Group), len(r.ClientID)) > maxNameBytes:
 		return fmt.Errorf("a rule's group and client id take at most %d bytes", maxNameBytes)
 	case IsNode(r.ClientID):
-		return fmt.Errorf("the client id %q is a broker's, and no rule hits traffic between brokers; isolate the broker instead", r.ClientID)
+		return fmt.Errorf("the client id %q is a broker's, and no rule hits traffic between brokers; "+
+			"isolate the broker instead", r.ClientID)
 	case r.Topic != "":
 		if err := protocol.ValidateTopicName(r.Topic); err != nil {
 			return fmt.Errorf("a rule takes one topic's exact name: %s", *protocol.Message(err))
@@ -132,7 +138,8 @@ func (r *Rule) checkMatch() error {
 func (r *Rule) checkAction() error {
 	switch {
 	case r.Action != Error && r.Action != Delay && r.Action != Disconnect && r.Action != LoseReply:
-		return fmt.Errorf("the action is %.40q; it must be %s, %s, %s or %s", r.Action, Error, Delay, Disconnect, LoseReply)
+		return fmt.Errorf("the action is %.40q; it must be %s, %s, %s or %s",
+			r.Action, Error, Delay, Disconnect, LoseReply)
 	case r.Action == Error && r.Error == "":
 		return errors.New("the action error needs an error, such as NOT_LEADER_OR_FOLLOWER or 6")
 	case r.Action != Error && r.Error != "":

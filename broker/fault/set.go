@@ -19,7 +19,7 @@ const (
 
 // Set is the faults of one cluster. It is safe for concurrent use.
 type Set struct {
-	served  []int16
+	served  map[kmsg.Key]*API
 	current atomic.Pointer[Snapshot]
 
 	mu     sync.Mutex // held to change current, and guards the rest
@@ -45,8 +45,14 @@ type entry struct {
 	removed chan struct{} // closed under Set.mu, to release the requests that the rule delays
 }
 
-// NewSet returns no faults, for a cluster that serves the APIs with those keys.
-func NewSet(served []int16) *Set { return &Set{served: served} }
+// NewSet returns no faults, for a cluster that serves those APIs.
+func NewSet(served []API) *Set {
+	s := &Set{served: make(map[kmsg.Key]*API, len(served))}
+	for i := range served {
+		s.served[served[i].Key] = &served[i]
+	}
+	return s
+}
 
 // Current returns nil if there are no faults, as it does for a nil Set. That one
 // load is all that a request pays for them.
@@ -163,5 +169,6 @@ func (e *entry) isRemoved() bool {
 
 func (e *entry) status() Status {
 	fired := e.fired.Load()
-	return Status{ID: e.id, Rule: e.Rule, Fired: fired, Active: !e.isRemoved() && (e.Times == 0 || fired < e.Times), entry: e}
+	isActive := !e.isRemoved() && (e.Times == 0 || fired < e.Times)
+	return Status{ID: e.id, Rule: e.Rule, Fired: fired, Active: isActive, entry: e}
 }

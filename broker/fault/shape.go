@@ -90,7 +90,8 @@ func (r Request) narrow(s Subject, part reflect.Value, l list) Subject {
 		}
 		return s
 	}
-	s.Group = cmp.Or(textOf(part, "Group"), textOf(part, "GroupID"), r.groupOfKey(textOf(part, "CoordinatorKey")), s.Group)
+	key := textOf(part, "CoordinatorKey")
+	s.Group = cmp.Or(textOf(part, "Group"), textOf(part, "GroupID"), r.groupOfKey(key), s.Group)
 	s.Topic = cmp.Or(textOf(part, "Topic"), s.Topic)
 	if id := part.FieldByName("TopicID"); id.IsValid() && !id.IsZero() {
 		s.Topic = r.TopicName(id.Interface().([16]byte))
@@ -110,8 +111,7 @@ func (r Request) narrow(s Subject, part reflect.Value, l list) Subject {
 }
 
 func (r Request) groupOfKey(coordinatorKey string) string {
-	const groupCoordinator = 0
-	if find, ok := r.Message.(*kmsg.FindCoordinatorRequest); ok && find.CoordinatorType == groupCoordinator {
+	if r.api.KeysAreGroups != nil && r.api.KeysAreGroups(r.Message) {
 		return coordinatorKey
 	}
 	return ""
@@ -144,10 +144,10 @@ func (r Request) appendLeaves(leaves []Subject, part reflect.Value, subject Subj
 // naming says what the subjects of an API can name.
 type naming struct{ group, topic, partition bool }
 
-func namedBy(key kmsg.Key) (n naming) {
-	request := kmsg.RequestForKey(key.Int16())
+func namedBy(api *API) (n naming) {
+	request := kmsg.RequestForKey(api.Key.Int16())
 	n.add(reflect.TypeOf(request).Elem(), reflect.TypeOf(request.ResponseKind()).Elem())
-	n.partition = n.partition || key == kmsg.Metadata // they are implied
+	n.partition = n.partition || api.ImpliesPartitions
 	return n
 }
 

@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 // NoPartition is the Partition of a Subject that is more than one.
@@ -34,6 +34,8 @@ type Request struct {
 	// Implied returns the subjects that the message does not spell out, such as
 	// the partitions of its fetch session.
 	Implied func() []Subject
+
+	api *API // set by Judge
 }
 
 // Verdict is what the rules do to one request.
@@ -49,6 +51,7 @@ type Verdict struct {
 // it. A rule that closes the connection shares a request only with delays, so
 // that rules for the same requests take turns.
 func (s *Snapshot) Judge(request Request) *Verdict {
+	request.api = s.set.served[kmsg.Key(request.Message.Key())]
 	v := &Verdict{request: request}
 	subjects := sync.OnceValue(func() []Subject { return append(request.leaves(), request.Implied()...) })
 	for _, e := range s.rules {
@@ -70,12 +73,8 @@ func (s *Snapshot) Judge(request Request) *Verdict {
 	return v
 }
 
-// selects spares a connection's first steps unless the rule names them. A client
-// would otherwise never get as far as the requests that the rule is about.
 func (e *entry) selects(request Request) bool {
-	key := kmsg.Key(request.Message.Key())
-	isHandshake := key == kmsg.ApiVersions || key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate
-	return (e.key == key || e.key == anyAPI && !isHandshake) &&
+	return (e.key == request.api.Key || e.key == anyAPI && !request.api.IsHandshake) &&
 		(e.ClientID == "" || e.ClientID == request.ClientID) &&
 		(e.Broker == nil || *e.Broker == request.Broker)
 }
@@ -89,7 +88,8 @@ func (v *Verdict) hasRoomFor(e *entry, subjects func() []Subject) bool {
 		return false
 	case e.Action == Error:
 		// With these APIs, most errors have no place but a topic or partition.
-		needsTopic := isRefusedInPlace(v.request.Message) && !isAboutRequest(v.request.Message, e.kind)
+		api := v.request.api
+		needsTopic := api.IsRefusedInPlace && !api.isTopLevel(e.kind, v.request.Message.GetVersion())
 		return slices.ContainsFunc(subjects(), func(s Subject) bool {
 			return e.covers(s) && v.ErrorFor(s) == nil && (s.Topic != "" || !needsTopic)
 		})
@@ -119,11 +119,7 @@ func (s *Set) fire(e *entry) bool {
 // Wait sits out the delays. One ends early if its rule is removed.
 func (v *Verdict) Wait(ctx context.Context) {
 	for _, e := range v.delays {
-		select {
-		case <-time.After(time.Duration(e.DelayMillis) * time.Millisecond):
-		case <-e.removed:
-		case <-ctx.Done():
-		}
+		wait.For(ctx, e.removed, time.Duration(e.DelayMillis)*time.Millisecond)
 	}
 }
 
@@ -151,31 +147,4 @@ func (v *Verdict) ErrorFor(subject Subject) error {
 
 func (e *entry) failure() error {
 	return protocol.Errorf(e.kind, "injected by fault rule %d", e.id)
-}
-
-// isRefusedInPlace reports whether the request's handler asks ErrorFor about each
-// topic and partition. These requests have sessions to keep in step, or replies
-// that say more than was asked, so they cannot be cut in two.
-func isRefusedInPlace(request kmsg.Request) bool {
-	switch kmsg.Key(request.Key()) {
-	case kmsg.Produce, kmsg.Fetch, kmsg.Metadata, kmsg.ShareFetch, kmsg.ShareAcknowledge:
-		return true
-	}
-	return false
-}
-
-// isAboutRequest reports whether clients read an error at the top of the reply to
-// a request that is otherwise refused in place.
-func isAboutRequest(request kmsg.Request, kind *kerr.Error) bool {
-	var kinds []*kerr.Error
-	switch key, version := kmsg.Key(request.Key()), request.GetVersion(); {
-	case key == kmsg.Fetch && version >= 7:
-		kinds = append(kinds, kerr.FetchSessionIDNotFound, kerr.InvalidFetchSessionEpoch, kerr.FetchSessionTopicIDError)
-	case key == kmsg.Metadata && version >= 13:
-		kinds = append(kinds, kerr.RebootstrapRequired)
-	case key == kmsg.ShareFetch || key == kmsg.ShareAcknowledge:
-		kinds = append(kinds, kerr.ShareSessionNotFound, kerr.InvalidShareSessionEpoch, kerr.ShareSessionLimitReached,
-			kerr.GroupAuthorizationFailed, kerr.UnknownMemberID)
-	}
-	return slices.Contains(kinds, kind)
 }

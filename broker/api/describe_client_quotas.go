@@ -3,65 +3,33 @@ package api
 import (
 	"context"
 	"iter"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
+// DescribeClientQuotas lists the quotas that match a filter (KIP-546).
+//
+//	v1  flexible
 func init() {
-	register(spec{0, 1, smallRequestBytes}, describeQuotas)
-	register(spec{0, 1, listRequestBytes}, alterQuotas)
+	register(describeClientQuotas, spec{
+		versions:     versions{0, 1},
+		maxBytes:     smallRequestBytes,
+		hasLongReply: always,
+	})
 }
 
 // ipEntityName may be asked about, but has no quotas.
 const ipEntityName = "ip"
 
-// throttle charges bytes to the caller's quota, and returns the throttle time to
-// report. The connection pauses for as long, whether or not the client does.
-func (c *caller) throttle(traffic auth.Traffic, bytes int) (millis int32) {
-	if c.IsInside {
-		return 0
-	}
-	c.throttling = throttling{traffic: traffic, pause: c.Quotas.Charge(c.view.Image, traffic, c.identity.User, c.clientID, bytes)}
-	return int32(c.throttling.pause / time.Millisecond)
-}
-
-// throttling is the rest that a connection owes.
-type throttling struct {
-	traffic auth.Traffic
-	pause   time.Duration
-	// mayOweMore says that the last pause was the longest there is. Without another
-	// look at the debt, large enough requests would beat any quota.
-	mayOweMore bool
-}
-
-func (c *caller) Pause() time.Duration {
-	t := &c.throttling
-	pause := t.pause
-	if t.mayOweMore {
-		pause = c.Quotas.Charge(c.View().Image, t.traffic, c.identity.User, c.clientID, 0)
-	}
-	t.pause, t.mayOweMore = 0, pause == auth.MaxThrottle
-	return pause
-}
-
-// fetchAllowance bounds one response to a second of the caller's quota, so that
-// its rate is even.
-func (c *caller) fetchAllowance(maxBytes int) int {
-	if rate := auth.Rate(c.view.Image, auth.Fetched, c.identity.User, c.clientID); rate > 0 && !c.IsInside {
-		return int(min(rate, int64(maxBytes)))
-	}
-	return maxBytes
-}
-
-func describeQuotas(_ context.Context, c *caller, request *kmsg.DescribeClientQuotasRequest) *kmsg.DescribeClientQuotasResponse {
+func describeClientQuotas(
+	_ context.Context, c *call, request *kmsg.DescribeClientQuotasRequest,
+) *kmsg.DescribeClientQuotasResponse {
 	var filter quotaFilter
-	err := c.checkCluster(opDescribeConfigs)
+	err := c.principal.checkCluster(opDescribeConfigs)
 	if err == nil {
 		filter, err = newQuotaFilter(request.Components)
 	}
@@ -95,7 +63,8 @@ func newQuotaFilter(components []kmsg.DescribeClientQuotasRequestComponent) (quo
 			return nil, protocol.Errorf(kerr.UnsupportedVersion, "there is no entity type %.40q", kind)
 		case component.MatchType < kmsg.QuotasMatchTypeExact || component.MatchType > kmsg.QuotasMatchTypeAny ||
 			(component.MatchType == kmsg.QuotasMatchTypeExact) != (component.Match != nil):
-			return nil, protocol.Errorf(kerr.InvalidRequest, "a component is an exact match with a name, or a default or any match without")
+			return nil, protocol.Errorf(kerr.InvalidRequest,
+				"a component is an exact match with a name, or a default or any match without")
 		}
 		filter[kind] = component
 	}
@@ -108,7 +77,10 @@ func newQuotaFilter(components []kmsg.DescribeClientQuotasRequestComponent) (quo
 // candidates looks a quota up if the filter can mean only one.
 func (f quotaFilter) candidates(image *metadata.Image, strict bool) iter.Seq[metadata.Quota] {
 	var entity metadata.QuotaEntity
-	for kind, name := range map[string]*metadata.QuotaName{metadata.UserEntityName: &entity.User, metadata.ClientIDName: &entity.ClientID} {
+	names := map[string]*metadata.QuotaName{
+		metadata.UserEntityName: &entity.User, metadata.ClientIDName: &entity.ClientID,
+	}
+	for kind, name := range names {
 		switch component, isFiltered := f[kind]; {
 		case isFiltered && component.MatchType != kmsg.QuotasMatchTypeAny:
 			*name = metadata.QuotaNamed(component.Match)
@@ -136,32 +108,24 @@ func (f quotaFilter) matches(kind string, name metadata.QuotaName, strict bool) 
 
 func describeQuota(quota metadata.Quota) (entry kmsg.DescribeClientQuotasResponseEntry) {
 	if user := quota.Entity.User; user != metadata.QuotaAbsent {
-		entry.Entity = append(entry.Entity, kmsg.DescribeClientQuotasResponseEntryEntity{Type: metadata.UserEntityName, Name: user.Name()})
+		entry.Entity = append(entry.Entity, kmsg.DescribeClientQuotasResponseEntryEntity{
+			Type: metadata.UserEntityName, Name: user.Name(),
+		})
 	}
 	if client := quota.Entity.ClientID; client != metadata.QuotaAbsent {
-		entry.Entity = append(entry.Entity, kmsg.DescribeClientQuotasResponseEntryEntity{Type: metadata.ClientIDName, Name: client.Name()})
+		entry.Entity = append(entry.Entity, kmsg.DescribeClientQuotasResponseEntryEntity{
+			Type: metadata.ClientIDName, Name: client.Name(),
+		})
 	}
 	if quota.ProduceRate > 0 {
-		entry.Values = append(entry.Values, kmsg.DescribeClientQuotasResponseEntryValue{Key: metadata.ProduceRateName, Value: float64(quota.ProduceRate)})
+		entry.Values = append(entry.Values, kmsg.DescribeClientQuotasResponseEntryValue{
+			Key: metadata.ProduceRateName, Value: float64(quota.ProduceRate),
+		})
 	}
 	if quota.FetchRate > 0 {
-		entry.Values = append(entry.Values, kmsg.DescribeClientQuotasResponseEntryValue{Key: metadata.FetchRateName, Value: float64(quota.FetchRate)})
+		entry.Values = append(entry.Values, kmsg.DescribeClientQuotasResponseEntryValue{
+			Key: metadata.FetchRateName, Value: float64(quota.FetchRate),
+		})
 	}
 	return entry
-}
-
-func alterQuotas(ctx context.Context, c *caller, request *kmsg.AlterClientQuotasRequest) *kmsg.AlterClientQuotasResponse {
-	response, err := forwardUnless[*kmsg.AlterClientQuotasResponse](ctx, c, request, c.checkCluster(opAlterConfigs))
-	if err == nil {
-		return response
-	}
-	response = kmsg.NewPtrAlterClientQuotasResponse()
-	for _, entry := range request.Entries {
-		refusal := kmsg.AlterClientQuotasResponseEntry{ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err)}
-		for _, part := range entry.Entity {
-			refusal.Entity = append(refusal.Entity, kmsg.AlterClientQuotasResponseEntryEntity(part))
-		}
-		response.Entries = append(response.Entries, refusal)
-	}
-	return response
 }

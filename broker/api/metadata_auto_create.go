@@ -16,18 +16,20 @@ import (
 // no controller.
 const autoCreateTimeout = 2 * time.Second
 
-// autoCreate creates topics with the default settings. The client learns of a
+// autoCreateTopics creates topics with the default settings. The client learns of a
 // failure only by the topic staying unknown, so the cause goes to the log.
-func (c *caller) autoCreate(ctx context.Context, names []string) {
+func autoCreateTopics(ctx context.Context, c *call, names []string) {
 	ctx, cancel := context.WithTimeout(ctx, autoCreateTimeout)
 	defer cancel()
 	request := kmsg.NewPtrCreateTopicsRequest()
 	request.Version = request.MaxVersion()
 	for _, name := range names {
 		if !protocol.IsInternalTopic(name) {
-			request.Topics = append(request.Topics, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1})
+			request.Topics = append(request.Topics, kmsg.CreateTopicsRequestTopic{
+				Topic: name, NumPartitions: -1, ReplicationFactor: -1,
+			})
 		} else {
-			_ = c.EnsureInternalTopic(ctx, name) // it logs its own failure
+			_ = c.broker.EnsureInternalTopic(ctx, name) // it logs its own failure
 		}
 	}
 	if len(request.Topics) == 0 {
@@ -35,12 +37,13 @@ func (c *caller) autoCreate(ctx context.Context, names []string) {
 	}
 	response, err := forward[*kmsg.CreateTopicsResponse](ctx, c, request)
 	if err != nil {
-		c.Logger.Debug("cannot auto-create topics without a controller", zap.Error(err))
+		c.broker.Logger.Debug("cannot auto-create topics without a controller", zap.Error(err))
 		return
 	}
 	for _, topic := range response.Topics {
 		if topic.ErrorCode != 0 && topic.ErrorCode != kerr.TopicAlreadyExists.Code {
-			c.Logger.Warn("cannot auto-create a topic", zap.String("topic", topic.Topic), zap.Stringp("cause", topic.ErrorMessage))
+			c.broker.Logger.Warn("cannot auto-create a topic",
+				zap.String("topic", topic.Topic), zap.Stringp("cause", topic.ErrorMessage))
 		}
 	}
 }

@@ -1,0 +1,37 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// IncrementalAlterConfigs has the controller edit single settings and leave the rest alone (KIP-339).
+//
+//	v1  flexible
+func init() {
+	register(incrementalAlterConfigs, spec{versions: versions{0, 1}, maxBytes: listRequestBytes})
+}
+
+func incrementalAlterConfigs(
+	ctx context.Context, c *call, request *kmsg.IncrementalAlterConfigsRequest,
+) *kmsg.IncrementalAlterConfigsResponse {
+	response := kmsg.NewPtrIncrementalAlterConfigsResponse()
+	refuse := func(r kmsg.IncrementalAlterConfigsRequestResource, err error) {
+		refusal := alterRefusal(r.ResourceType, r.ResourceName, err)
+		response.Resources = append(response.Resources, kmsg.IncrementalAlterConfigsResponseResource(refusal))
+	}
+	check := func(r kmsg.IncrementalAlterConfigsRequestResource) error {
+		return checkAlterable(c, r.ResourceType, r.ResourceName)
+	}
+	request.Resources = keepAllowed(request.Resources, refuse, check)
+	decided, err := forward[*kmsg.IncrementalAlterConfigsResponse](ctx, c, request)
+	if err != nil {
+		for _, r := range request.Resources {
+			refuse(r, err)
+		}
+		return response
+	}
+	response.Resources = append(decided.Resources, response.Resources...)
+	return response
+}
