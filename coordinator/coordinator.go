@@ -1,20 +1,3 @@
-// Package coordinator runs state machines whose state lives in the partitions
-// of an internal topic, so that it replicates and fails over as data does.
-//
-// Each partition that this broker leads is a shard: one Machine, rebuilt by
-// replaying the partition. Operations on a shard run one at a time, on their
-// caller's goroutine. Four rules keep memory and log in step:
-//
-//   - Durable state changes only in Machine.Apply, which sees a record only
-//     after the log has taken it. A failed append therefore changes nothing,
-//     and replay runs the same code as live traffic.
-//   - A reply waits until everything written so far is below the high
-//     watermark. Later operations do not wait with it.
-//   - A commit also shows that this broker still led. A reply that wrote nothing
-//     has no such proof, so it waits for Log.Confirm. Heartbeats are exempt.
-//   - A shard that loses its leadership is thrown away, and its waiters fail.
-//
-// It is not offered to other programs.
 package coordinator
 
 import (
@@ -84,7 +67,8 @@ type Entry struct {
 	ProducerID int64
 }
 
-// Machine is the state of one shard. The runtime never calls it concurrently.
+// Machine is the state of one shard: Kafka's CoordinatorShard. The runtime never
+// calls it concurrently.
 type Machine interface {
 	// Apply makes one record take effect. An error means that the record cannot
 	// be understood, and keeps the shard out of service.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
@@ -60,7 +61,8 @@ func (op *Op) Write(records ...Record) error {
 
 // WriteTransactional is Write within a producer's transaction.
 func (op *Op) WriteTransactional(producerID int64, producerEpoch int16, permit Permit, records ...Record) error {
-	return op.writeBatch(record.Header{ProducerID: producerID, ProducerEpoch: producerEpoch, Transactional: true}, permit, records)
+	header := record.Header{ProducerID: producerID, ProducerEpoch: producerEpoch, Transactional: true}
+	return op.writeBatch(header, permit, records)
 }
 
 // WriteMarker ends a producer's transaction in this partition.
@@ -98,13 +100,15 @@ func (op *Op) writeBatch(header record.Header, permit Permit, records []Record) 
 	return op.append(builder.Finish(), permit)
 }
 
+// append is the one place where a coordinator writes: the log first, then memory.
 func (op *Op) append(b record.Batch, permit Permit) error {
 	s := op.shard
 	if s.ctx.Err() != nil {
 		return errResigned()
 	}
 	if limit := s.log.MaxBatchBytes(); len(b) > limit {
-		return s.clientError(protocol.Errorf(kerr.MessageTooLarge, "it takes %d bytes, and the limit for a batch is %d", len(b), limit))
+		return s.clientError(protocol.Errorf(kerr.MessageTooLarge,
+			"it takes %d bytes, and the limit for a batch is %d", len(b), limit))
 	}
 	end, err := s.appendToLog(b, permit)
 	if err != nil {
@@ -138,8 +142,8 @@ func (s *shard) appendToLog(b record.Batch, permit Permit) (endOffset int64, err
 func (op *Op) AfterCommit(fn func(context.Context)) {
 	s, written := op.shard, result{end: op.shard.end}
 	s.tasks.Go(func() {
-		for s.settle(s.ctx, written) != nil {
-			if !sleep(s.ctx, retryBackoff) {
+		for s.awaitReply(s.ctx, written) != nil {
+			if wait.Sleep(s.ctx, retryBackoff) != nil {
 				return
 			}
 		}

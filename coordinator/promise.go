@@ -2,7 +2,8 @@ package coordinator
 
 import "context"
 
-// Promise is a reply that a later operation on the same shard will give.
+// Promise is a reply that a later operation on the same shard will give, as the last
+// member's JoinGroup does for those that came before.
 type Promise[T any] struct{ kept chan keptPromise[T] }
 
 type keptPromise[T any] struct {
@@ -21,7 +22,9 @@ func (p *Promise[T]) Keep(op *Op, value T) {
 
 // Await is Runtime.Do for a reply that may have to wait for other events. If fn
 // returns nil, then fn or a later operation must keep the promise.
-func Await[M Machine, T any](ctx context.Context, r *Runtime[M], partition int32, fn func(M, *Op, *Promise[T]) error) (T, error) {
+func Await[M Machine, T any](
+	ctx context.Context, r *Runtime[M], partition int32, fn func(M, *Op, *Promise[T]) error,
+) (T, error) {
 	var none T
 	s, err := r.loadedShard(ctx, partition)
 	if err != nil {
@@ -33,11 +36,11 @@ func Await[M Machine, T any](ctx context.Context, r *Runtime[M], partition int32
 		return none, err
 	}
 	if outcome.err != nil {
-		return none, s.settle(ctx, outcome)
+		return none, s.awaitReply(ctx, outcome)
 	}
 	select {
 	case reply := <-promise.kept:
-		if err := s.settle(ctx, result{end: max(reply.end, outcome.end)}); err != nil {
+		if err := s.awaitReply(ctx, result{end: max(reply.end, outcome.end)}); err != nil {
 			return none, err
 		}
 		return reply.value, nil

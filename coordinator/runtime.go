@@ -14,14 +14,15 @@ import (
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/clock"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 const (
 	defaultCommitTimeout = 5 * time.Second
-	// loadPatience is how long a request waits for its shard to load before the
+	// maxLoadWait is how long a request waits for its shard to load before the
 	// client is told to come back. Clients back off for longer than most loads take.
-	loadPatience = time.Second
+	maxLoadWait = time.Second
 	// retryBackoff is the pause before a failed timer or wait is tried again.
 	retryBackoff = 500 * time.Millisecond
 	// maxReloadBackoff is the longest pause before a log that could not be replayed is read again.
@@ -46,9 +47,11 @@ type Options[M Machine] struct {
 type Runtime[M Machine] struct {
 	options   Options[M]
 	change    atomic.Pointer[metadata.Change] // the latest; its New is the current image
-	loadSlots chan struct{}
-	tasks     sync.WaitGroup
+	loadSlots chan struct{}                   // a token for each replay under way
+	tasks     sync.WaitGroup                  // every goroutine of the runtime and its shards
 
+	// mu guards the fields below, and none of a shard's. It may be taken during a
+	// shard's turn, so nobody waits for a turn while holding it.
 	mu       sync.RWMutex
 	shards   map[int32]*shard
 	resigned map[int32]int32 // partition to the leader epoch at which it was last given up
@@ -91,6 +94,7 @@ func (r *Runtime[M]) Lead(partition, leaderEpoch int32, log Log) {
 // replace installs a new shard. The caller holds r.mu.
 func (r *Runtime[M]) replace(partition, leaderEpoch int32, log Log) {
 	r.drop(partition)
+	logger := r.options.Logger.WithLazy(zap.String("topic", r.options.Topic), zap.Int32("partition", partition))
 	s := &shard{
 		partition:     partition,
 		leaderEpoch:   leaderEpoch,
@@ -98,9 +102,9 @@ func (r *Runtime[M]) replace(partition, leaderEpoch int32, log Log) {
 		change:        &r.change,
 		tasks:         &r.tasks,
 		commitTimeout: r.options.CommitTimeout,
-		logger:        r.options.Logger.WithLazy(zap.String("topic", r.options.Topic), zap.Int32("partition", partition)),
+		logger:        logger,
 		clock:         r.options.Clock,
-		turn:          make(chan struct{}, 1),
+		turn:          wait.NewTurn(),
 		loaded:        make(chan struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -222,7 +226,8 @@ func (r *Runtime[M]) loadedShard(ctx context.Context, partition int32) (*shard, 
 	s := r.shards[partition]
 	r.mu.RUnlock()
 	if s == nil {
-		return nil, protocol.Errorf(kerr.NotCoordinator, "this broker does not lead partition %d of %s", partition, r.options.Topic)
+		return nil, protocol.Errorf(kerr.NotCoordinator,
+			"this broker does not lead partition %d of %s", partition, r.options.Topic)
 	}
 	return s, s.awaitLoad(ctx)
 }

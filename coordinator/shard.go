@@ -2,8 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,9 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
 
-	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/clock"
-	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
@@ -31,161 +28,64 @@ type shard struct {
 
 	ctx    context.Context // ends with the leadership
 	cancel context.CancelFunc
-	loaded chan struct{}
+	loaded chan struct{} // closed once machine is set
 	// committed is the highest offset that the high watermark is known to have reached.
 	committed atomic.Int64
 
-	// turn holds a token while an operation runs, and guards the fields below.
-	// It is not a mutex because an append may wait for the disk.
-	turn    chan struct{}
+	// turn is held while an operation runs, and guards the fields below. Whoever has an
+	// Op holds it. It is not a mutex because an append may wait for the disk.
+	turn    wait.Turn
 	machine Machine // nil until loaded
 	image   *metadata.Image
 	end     int64 // the offset after the last record applied
 	timers  map[any]*timer
 }
 
-func errResigned() error {
-	return protocol.Errorf(kerr.NotCoordinator, "this broker has stopped being the coordinator")
-}
-
-// load replays the log, trying again for as long as the leadership lasts.
-func (s *shard) load(slots chan struct{}, newMachine func() Machine) {
-	for backoff := retryBackoff; ; backoff = min(2*backoff, maxReloadBackoff) {
-		select {
-		case slots <- struct{}{}:
-		case <-s.ctx.Done():
-			return
-		}
-		machine := newMachine()
-		end, err := s.replay(machine)
-		<-slots
-		if err == nil {
-			s.begin(machine, end)
-			return
-		}
-		if s.ctx.Err() == nil && !errors.Is(err, kerr.NotLeaderForPartition) {
-			s.logger.Error("cannot load a coordinator's partition; its clients must wait", zap.Error(err))
-		}
-		if !sleep(s.ctx, backoff) {
-			return
-		}
-	}
-}
-
-func (s *shard) replay(machine Machine) (end int64, err error) {
-	err = s.log.Replay(s.ctx, func(b record.Batch) error {
-		end = b.LastOffset() + 1
-		return applyBatch(machine, b)
-	})
-	return end, err
-}
-
-// applyBatch is the one way from the log into a machine, live or in replay.
-func applyBatch(machine Machine, b record.Batch) error {
-	if b.IsControl() {
-		return applyMarker(machine, b)
-	}
-	entry := Entry{ProducerID: NoProducer}
-	if b.IsTransactional() {
-		entry.ProducerID = b.ProducerID()
-	}
-	return b.Each(func(r *record.Record) error {
-		entry.Key, entry.Value, entry.Offset = r.Key, r.Value, r.Offset
-		if err := machine.Apply(entry); err != nil {
-			return fmt.Errorf("record at offset %d: %w", r.Offset, err)
-		}
-		return nil
-	})
-}
-
-func applyMarker(machine Machine, b record.Batch) error {
-	transactional, ok := machine.(Transactional)
-	if !ok || b.Count() == 0 { // compaction may leave a marker's batch empty
-		return nil
-	}
-	marker, err := b.Marker()
-	if err != nil {
-		return fmt.Errorf("marker at offset %d: %w", b.BaseOffset(), err)
-	}
-	transactional.ApplyMarker(marker)
-	return nil
-}
-
-// begin puts a replayed machine into service.
-func (s *shard) begin(machine Machine, end int64) {
-	if s.acquire(s.ctx) != nil {
-		return
-	}
-	defer s.release()
-	s.machine, s.end, s.image = machine, end, s.change.Load().New
-	machine.Loaded(s.newOp())
-	close(s.loaded)
-}
-
-func (s *shard) awaitLoad(ctx context.Context) error {
-	select {
-	case <-s.loaded:
-		return nil
-	default:
-	}
-	patience := time.NewTimer(loadPatience)
-	defer patience.Stop()
-	select {
-	case <-s.loaded:
-		return nil
-	case <-s.ctx.Done():
-		return errResigned()
-	case <-patience.C:
-	case <-ctx.Done():
-	}
-	return protocol.Errorf(kerr.CoordinatorLoadInProgress, "the coordinator is still reading its log")
-}
-
 // retire waits for the last operation, and keeps the turn for good.
 func (s *shard) retire() {
-	s.turn <- struct{}{}
+	s.turn.Take()
 	for _, t := range s.timers {
 		t.clock.Stop()
 	}
 }
 
-func (s *shard) acquire(ctx context.Context) error {
+// takeTurn fails, without the turn, once the request or the leadership has ended.
+func (s *shard) takeTurn(ctx context.Context) error {
 	select {
 	case s.turn <- struct{}{}:
 		if s.ctx.Err() == nil && ctx.Err() == nil {
 			return nil
 		}
-		s.release()
+		s.turn.Give()
 	case <-s.ctx.Done():
 	case <-ctx.Done():
 	}
 	return s.clientError(ctx.Err())
 }
 
-func (s *shard) release() { <-s.turn }
-
 // result is how an operation ended.
 type result struct {
 	end int64 // what must be committed before anyone hears of it
 	err error
-	// unproven means that it rests on this broker still leading, and wrote nothing to show that.
-	unproven bool
+	// needsConfirm is set if it rests on this broker still leading, and wrote nothing to show that.
+	needsConfirm bool
 }
 
 // run gives fn the turn, if the shard has loaded. Its own error means that fn did not run.
 func (s *shard) run(ctx context.Context, fn func(*Op) error) (result, error) {
-	if err := s.acquire(ctx); err != nil {
+	if err := s.takeTurn(ctx); err != nil {
 		return result{}, err
 	}
-	defer s.release()
+	defer s.turn.Give()
 	if s.machine == nil {
-		return result{}, protocol.Errorf(kerr.CoordinatorLoadInProgress, "the coordinator is still reading its log")
+		return result{}, errLoading()
 	}
 	op, endBefore := s.newOp(), s.end
 	s.catchUp(op)
 	err := fn(op)
+	// A client asks again after a retriable error, so a stale one misleads nobody.
 	isHarmless := kerr.IsRetriable(err) || err == nil && op.toleratesStale
-	return result{end: s.end, err: err, unproven: s.end == endBefore && !isHarmless}, nil
+	return result{end: s.end, err: err, needsConfirm: s.end == endBefore && !isHarmless}, nil
 }
 
 // do is run followed by the wait for the high watermark.
@@ -194,10 +94,10 @@ func (s *shard) do(ctx context.Context, fn func(*Op) error) error {
 	if err != nil {
 		return err
 	}
-	return s.settle(ctx, outcome)
+	return s.awaitReply(ctx, outcome)
 }
 
-// catchUp moves the shard to the latest image.
+// catchUp moves the shard to the latest image. The caller holds the turn.
 func (s *shard) catchUp(op *Op) {
 	latest, seen := s.change.Load(), s.image
 	if latest.New == seen {
@@ -209,14 +109,15 @@ func (s *shard) catchUp(op *Op) {
 	case !watches:
 	case latest.Old == seen:
 		watcher.ImageChanged(op, *latest)
-	default:
+	default: // it has missed some
 		watcher.ImageChanged(op, metadata.Diff(seen, latest.New))
 	}
 }
 
-// settle returns an operation's error once its outcome can survive a failover.
-func (s *shard) settle(ctx context.Context, outcome result) error {
-	if outcome.unproven {
+// awaitReply returns an operation's error once its outcome can survive a failover.
+// The caller has given up the turn.
+func (s *shard) awaitReply(ctx context.Context, outcome result) error {
+	if outcome.needsConfirm {
 		if err := s.log.Confirm(ctx); err != nil {
 			return s.clientError(err)
 		}
@@ -243,42 +144,4 @@ func (s *shard) awaitCommit(ctx context.Context, end int64) error {
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
 	return s.log.AwaitCommit(ctx, end)
-}
-
-// clientError turns a failure of the log into an error on which clients of a
-// coordinator know what to do.
-func (s *shard) clientError(err error) error {
-	is := func(kinds ...error) bool {
-		for _, kind := range kinds {
-			if errors.Is(err, kind) {
-				return true
-			}
-		}
-		return false
-	}
-	switch {
-	case s.ctx.Err() != nil || is(kerr.NotLeaderForPartition, kerr.FencedLeaderEpoch, kerr.UnknownLeaderEpoch):
-		return errResigned()
-	case is(kerr.KafkaStorageError):
-		return protocol.Errorf(kerr.NotCoordinator, "the coordinator cannot write to its log: %s", *protocol.Message(err))
-	case is(context.DeadlineExceeded, context.Canceled, kerr.RequestTimedOut):
-		return protocol.Errorf(kerr.CoordinatorNotAvailable, "the coordinator's log was not replicated in time")
-	case is(kerr.NotEnoughReplicas, kerr.NotEnoughReplicasAfterAppend, kerr.UnknownTopicOrPartition):
-		return protocol.Errorf(kerr.CoordinatorNotAvailable, "the coordinator's log takes no writes: %s", *protocol.Message(err))
-	case is(kerr.MessageTooLarge, kerr.RecordListTooLarge):
-		return protocol.Errorf(kerr.UnknownServerError, "the change is too large for the coordinator's log: %s", *protocol.Message(err))
-	}
-	return err
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	pause := time.NewTimer(d)
-	defer pause.Stop()
-	select {
-	case <-pause.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
