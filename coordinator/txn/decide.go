@@ -28,11 +28,12 @@ type decision func(transaction, moment) (*transaction, error)
 var (
 	errNeedsID = errors.New("the decision needs a new producer id")
 	// errCompleting asks for the decision to be made again once the markers are in.
-	errCompleting = protocol.Errorf(kerr.ConcurrentTransactions, "the markers of the previous transaction are still being written")
+	errCompleting = protocol.Errorf(kerr.ConcurrentTransactions,
+		"the markers of the previous transaction are still being written")
 )
 
-// become starts the next record of t.
-func (t transaction) become(state kmsg.TransactionState, m moment) *transaction {
+// transitTo starts the next record of t.
+func (t transaction) transitTo(state kmsg.TransactionState, m moment) *transaction {
 	t.state, t.previousID, t.updatedMs = state, t.producer.ID, m.nowMs
 	return &t
 }
@@ -88,7 +89,7 @@ func (t transaction) initialize(from Producer, timeoutMs int32, m moment) (*tran
 		return next, errCompleting
 	}
 
-	next := t.become(empty, m)
+	next := t.transitTo(empty, m)
 	next.timeoutMs, next.startMs = timeoutMs, none
 	if !isNew && from != t.producer {
 		if from.Epoch != t.previousEpoch {
@@ -115,14 +116,17 @@ func (t transaction) initialize(from Producer, timeoutMs int32, m moment) (*tran
 }
 
 // add puts partitions into the open transaction, and opens one if need be.
-func (t transaction) add(from Producer, partitions []protocol.TopicPartition, p Protocol, m moment) (*transaction, error) {
+func (t transaction) add(
+	from Producer, partitions []protocol.TopicPartition, p Protocol, m moment,
+) (*transaction, error) {
 	if err := t.checkWritable(from); err != nil {
 		return nil, err
 	}
-	if t.state == ongoing && !slices.ContainsFunc(partitions, func(tp protocol.TopicPartition) bool { return !t.includes(tp) }) {
+	isNew := func(tp protocol.TopicPartition) bool { return !t.includes(tp) }
+	if t.state == ongoing && !slices.ContainsFunc(partitions, isNew) {
 		return nil, nil
 	}
-	next := t.become(ongoing, m)
+	next := t.transitTo(ongoing, m)
 	next.protocol, next.partitions = p, sortedSet(slices.Concat(t.partitions, partitions))
 	if t.state != ongoing {
 		next.startMs = m.nowMs
@@ -144,7 +148,8 @@ func (t transaction) checkWritable(from Producer) error {
 func (t transaction) verify(from Producer) error {
 	err := t.checkWritable(from)
 	if errors.Is(err, errCompleting) {
-		return protocol.Errorf(kerr.ConcurrentTransactions, "the transaction has ended, and its markers are being written")
+		return protocol.Errorf(kerr.ConcurrentTransactions,
+			"the transaction has ended, and its markers are being written")
 	}
 	return err
 }
@@ -194,7 +199,7 @@ func (t transaction) repeatEnd(commit bool) error {
 // prepare makes the outcome final. The coordinator's own aborts use V2 whatever
 // the producer speaks, since its epoch bump is what fences the producer.
 func (t transaction) prepare(commit bool, p Protocol, m moment) (*transaction, error) {
-	next := t.become(prepareAbort, m)
+	next := t.transitTo(prepareAbort, m)
 	if next.protocol = p; commit {
 		next.state = prepareCommit
 	}
@@ -225,7 +230,7 @@ func (t transaction) timeOut(opened transaction, m moment) (*transaction, error)
 
 // complete records that every partition has its marker.
 func (t transaction) complete(m moment) *transaction {
-	next := t.become(completeAbort, m)
+	next := t.transitTo(completeAbort, m)
 	if t.commits() {
 		next.state = completeCommit
 	}

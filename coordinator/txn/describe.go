@@ -33,8 +33,9 @@ func (s *Service) Describe(ctx context.Context, id string) kmsg.DescribeTransact
 	}
 	described.State, described.TimeoutMillis, described.StartTimestamp = t.state.String(), t.timeoutMs, t.startMs
 	described.ProducerID, described.ProducerEpoch = t.producer.ID, t.producer.Epoch
-	described.Topics = byTopic(t.partitions, func(topic string, indexes []int32) kmsg.DescribeTransactionsResponseTransactionStateTopic {
-		return kmsg.DescribeTransactionsResponseTransactionStateTopic{Topic: topic, Partitions: indexes}
+	type topic = kmsg.DescribeTransactionsResponseTransactionStateTopic
+	described.Topics = byTopic(t.partitions, func(name string, indexes []int32) topic {
+		return topic{Topic: name, Partitions: indexes}
 	})
 	return described
 }
@@ -62,17 +63,23 @@ func (s *Service) List(ctx context.Context, request *kmsg.ListTransactionsReques
 		}
 	}
 	// The pattern may be slow, so it runs outside the shards' turns.
-	all = slices.DeleteFunc(all, func(l listed) bool { return pattern != nil && !pattern.MatchString(l.TransactionalID) })
+	all = slices.DeleteFunc(all, func(l listed) bool {
+		return pattern != nil && !pattern.MatchString(l.TransactionalID)
+	})
 	slices.SortFunc(all, func(a, b listed) int { return cmp.Compare(a.TransactionalID, b.TransactionalID) })
 	response.TransactionStates, response.UnknownStateFilters = all, unknownStates
 	return response
 }
 
-func (s *Service) listShard(ctx context.Context, partition int32, matches func(transaction) bool) (found []listed, err error) {
+func (s *Service) listShard(
+	ctx context.Context, partition int32, matches func(transaction) bool,
+) (found []listed, err error) {
 	err = s.runtime.Do(ctx, partition, func(shard *shard, _ *coordinator.Op) error {
 		for id, t := range shard.transactions {
 			if matches(t) {
-				found = append(found, listed{TransactionalID: id, ProducerID: t.producer.ID, TransactionState: t.state.String()})
+				found = append(found, listed{
+					TransactionalID: id, ProducerID: t.producer.ID, TransactionState: t.state.String(),
+				})
 			}
 		}
 		return nil
@@ -95,7 +102,9 @@ func compileWhole(pattern *string) (*regexp.Regexp, error) {
 	return regexp.Compile(`\A(?:` + *pattern + `)\z`)
 }
 
-func newFilter(request *kmsg.ListTransactionsRequest, nowMs int64) (matches func(transaction) bool, unknownStates []string) {
+func newFilter(
+	request *kmsg.ListTransactionsRequest, nowMs int64,
+) (matches func(transaction) bool, unknownStates []string) {
 	known := map[string]kmsg.TransactionState{}
 	for state := empty; state <= kmsg.TransactionStatePrepareEpochFence; state++ {
 		known[state.String()] = state

@@ -21,96 +21,108 @@ const (
 	// markerTimeout outlasts that, so a marker is not sent again while its first
 	// copy may still be appended.
 	markerTimeout = MarkerCommitTimeout + 5*time.Second
-	// markerPatience is how long markers may take before the operator is told.
-	markerPatience = time.Minute
+	// writeTxnMarkersVersion adds the protocol of a marker (KIP-1228), without which a
+	// leader cannot tell a repeated V2 marker from a new one.
+	writeTxnMarkersVersion = 2
+	// slowMarkersWarning is how long markers may take before the operator is told.
+	slowMarkersWarning = time.Minute
 )
 
 var errNoLeader = errors.New("the partition has no leader")
 
-// delivery is one decided transaction's markers on their way.
-type delivery struct {
+// markerSender takes one decided transaction's markers to the leaders of its
+// partitions: the work of Kafka's TransactionMarkerChannelManager.
+type markerSender struct {
 	service          *Service
 	id               string
 	decided          transaction
 	coordinatorEpoch int32
 
+	// mu guards the fields below while an attempt's sends run. Between attempts only
+	// sendMarkers' goroutine uses them.
 	mu      sync.Mutex
-	owed    []protocol.TopicPartition // partitions to try again
+	pending []protocol.TopicPartition // partitions to try again
 	lastErr error
 }
 
-// deliverMarkers returns true once every partition of a transaction has committed
+// sendMarkers returns true once every partition of a transaction has committed
 // its marker or been deleted, and false if ctx ends first. It never gives up: the
 // decision is final, and consumers wait for it.
-func (s *Service) deliverMarkers(ctx context.Context, id string, decided transaction, coordinatorEpoch int32) bool {
-	d := &delivery{service: s, id: id, decided: decided, coordinatorEpoch: coordinatorEpoch, owed: decided.partitions}
-	warnAt := time.Now().Add(markerPatience)
+func (s *Service) sendMarkers(ctx context.Context, id string, decided transaction, coordinatorEpoch int32) bool {
+	m := &markerSender{
+		service: s, id: id, decided: decided, coordinatorEpoch: coordinatorEpoch, pending: decided.partitions,
+	}
+	warnAt := time.Now().Add(slowMarkersWarning)
 	return s.untilDone(ctx, func() bool {
-		d.attempt(ctx)
-		if len(d.owed) > 0 && !warnAt.IsZero() && time.Now().After(warnAt) {
+		m.attempt(ctx)
+		if len(m.pending) > 0 && !warnAt.IsZero() && time.Now().After(warnAt) {
 			warnAt = time.Time{}
-			s.options.Logger.Warn("a transaction cannot finish until its partitions take their markers", zap.String("transactionalId", id),
-				zap.Int("partitions", len(d.owed)), zap.Stringer("first", d.owed[0]), zap.Error(d.lastErr))
+			s.options.Logger.Warn("a transaction cannot finish until its partitions take their markers",
+				zap.String("transactionalId", id), zap.Int("partitions", len(m.pending)),
+				zap.Stringer("first", m.pending[0]), zap.Error(m.lastErr))
 		}
-		return len(d.owed) == 0
+		return len(m.pending) == 0
 	})
 }
 
 // attempt sends to all leaders at once.
-func (d *delivery) attempt(ctx context.Context) {
+func (m *markerSender) attempt(ctx context.Context) {
 	// The image is at least as new as the one that the partitions were checked
 	// against, even after a failover, so a partition that it lacks was deleted.
-	image, partitions := d.service.runtime.Image(), d.owed
-	d.owed = nil
+	image, partitions := m.service.runtime.Image(), m.pending
+	m.pending = nil
 	byLeader := map[int32][]protocol.TopicPartition{}
 	for _, tp := range partitions {
 		switch state := image.Topic(tp.Topic).Partition(tp.Partition); {
 		case state == nil:
 		case state.Leader < 0:
-			d.retry(errNoLeader, tp)
+			m.retry(errNoLeader, tp)
 		default:
 			byLeader[state.Leader] = append(byLeader[state.Leader], tp)
 		}
 	}
 	var sends sync.WaitGroup
 	for leader, led := range byLeader {
-		if leader != d.service.options.NodeID {
-			sends.Go(func() { d.sendTo(ctx, leader, led) })
+		if leader != m.service.options.NodeID {
+			sends.Go(func() { m.sendTo(ctx, leader, led) })
 		}
 	}
-	if led := byLeader[d.service.options.NodeID]; led != nil {
-		d.sendTo(ctx, d.service.options.NodeID, led)
+	if led := byLeader[m.service.options.NodeID]; led != nil {
+		m.sendTo(ctx, m.service.options.NodeID, led)
 	}
 	sends.Wait()
-	d.owed = sortedSet(d.owed)
+	m.pending = sortedSet(m.pending)
 }
 
-func (d *delivery) retry(cause error, partitions ...protocol.TopicPartition) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.owed, d.lastErr = append(d.owed, partitions...), cause
+func (m *markerSender) retry(cause error, partitions ...protocol.TopicPartition) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.pending, m.lastErr = append(m.pending, partitions...), cause
 }
 
-func (d *delivery) request(partitions []protocol.TopicPartition) *kmsg.WriteTxnMarkersRequest {
-	return &kmsg.WriteTxnMarkersRequest{Version: 2, Markers: []kmsg.WriteTxnMarkersRequestMarker{{
-		ProducerID: d.decided.producer.ID, ProducerEpoch: d.decided.producer.Epoch, Committed: d.decided.commits(),
-		CoordinatorEpoch: d.coordinatorEpoch, TransactionVersion: int8(d.decided.protocol),
+func (m *markerSender) request(partitions []protocol.TopicPartition) *kmsg.WriteTxnMarkersRequest {
+	marker := kmsg.WriteTxnMarkersRequestMarker{
+		ProducerID: m.decided.producer.ID, ProducerEpoch: m.decided.producer.Epoch, Committed: m.decided.commits(),
+		CoordinatorEpoch: m.coordinatorEpoch, TransactionVersion: int8(m.decided.protocol),
 		Topics: byTopic(partitions, func(topic string, indexes []int32) kmsg.WriteTxnMarkersRequestMarkerTopic {
 			return kmsg.WriteTxnMarkersRequestMarkerTopic{Topic: topic, Partitions: indexes}
 		}),
-	}}}
-}
-
-func (d *delivery) sendTo(ctx context.Context, leader int32, partitions []protocol.TopicPartition) {
-	for portion := range protocol.Portions(partitions) {
-		d.sendPortion(ctx, leader, portion)
+	}
+	return &kmsg.WriteTxnMarkersRequest{
+		Version: writeTxnMarkersVersion, Markers: []kmsg.WriteTxnMarkersRequestMarker{marker},
 	}
 }
 
-func (d *delivery) sendPortion(ctx context.Context, leader int32, partitions []protocol.TopicPartition) {
-	response, err := d.service.send(ctx, leader, d.request(partitions), markerTimeout)
+func (m *markerSender) sendTo(ctx context.Context, leader int32, partitions []protocol.TopicPartition) {
+	for portion := range protocol.Portions(partitions) {
+		m.sendPortion(ctx, leader, portion)
+	}
+}
+
+func (m *markerSender) sendPortion(ctx context.Context, leader int32, partitions []protocol.TopicPartition) {
+	response, err := m.service.send(ctx, leader, m.request(partitions), markerTimeout)
 	if err != nil {
-		d.retry(err, partitions...)
+		m.retry(err, partitions...)
 		return
 	}
 	codes := map[protocol.TopicPartition]int16{}
@@ -124,14 +136,14 @@ func (d *delivery) sendPortion(ctx context.Context, leader int32, partitions []p
 	for _, tp := range partitions {
 		switch code, answered := codes[tp]; {
 		case !answered:
-			d.retry(fmt.Errorf("broker %d did not answer for the partition", leader), tp)
+			m.retry(fmt.Errorf("broker %d did not answer for the partition", leader), tp)
 		case code == kerr.InvalidProducerEpoch.Code:
 			// The producer has moved on there, as it can only after this marker. So this
 			// is a repeat, and no number of retries would be accepted.
-			d.service.options.Logger.Debug("a partition is past a transaction's marker",
-				zap.String("transactionalId", d.id), zap.Stringer("partition", tp))
+			m.service.options.Logger.Debug("a partition is past a transaction's marker",
+				zap.String("transactionalId", m.id), zap.Stringer("partition", tp))
 		case code != 0:
-			d.retry(kerr.ErrorForCode(code), tp)
+			m.retry(kerr.ErrorForCode(code), tp)
 		}
 	}
 }

@@ -83,7 +83,8 @@ func decode(r coordinator.Record) (id string, t transaction, err error) {
 
 func checkVersion(data []byte, newest uint16) error {
 	if len(data) >= 2 && binary.BigEndian.Uint16(data) > newest {
-		return fmt.Errorf("version %d is from a later release; this one reads up to %d", binary.BigEndian.Uint16(data), newest)
+		return fmt.Errorf("version %d is from a later release; this one reads up to %d",
+			binary.BigEndian.Uint16(data), newest)
 	}
 	return nil
 }

@@ -1,18 +1,9 @@
-// Package txn is the transaction coordinator. It keeps each transactional id's
-// producer and open transaction in __transaction_state, and drives every decided
-// transaction to its markers, across failovers.
-//
-// A transaction's partitions are committed to that log before any of them takes
-// its data, and its outcome before any reply or marker.
-//
-// It is not offered to other programs.
 package txn
 
 import (
 	"context"
 	"errors"
 	"math"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -22,12 +13,13 @@ import (
 	"github.com/klamm-io/klamm/coordinator"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/clock"
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
-// holdLimit is how long a request waits for the previous transaction's markers
+// maxMarkerWait is how long a request waits for the previous transaction's markers
 // before its client is told CONCURRENT_TRANSACTIONS. They normally take a round
 // of replication, far less than a client's back-off.
-const holdLimit = time.Second
+const maxMarkerWait = time.Second
 
 // Options configure a Service.
 type Options struct {
@@ -46,12 +38,10 @@ type Options struct {
 // Service is one broker's transaction coordinator, and its way to the others.
 // It implements coordinator.Shards, and is safe for concurrent use.
 type Service struct {
-	options Options
-	runtime *coordinator.Runtime[*shard]
-	lines   lines
-
-	mu        sync.Mutex
-	nextImage chan struct{} // closed by the next change of metadata; nil if no one waits
+	options   Options
+	runtime   *coordinator.Runtime[*shard]
+	serials   serials
+	nextImage imageWatch
 }
 
 // New returns a coordinator that leads nothing yet.
@@ -59,7 +49,7 @@ func New(options Options) *Service {
 	s := &Service{options: options}
 	s.runtime = coordinator.New(coordinator.Options[*shard]{
 		Topic:      protocol.TransactionStateTopic,
-		NewMachine: func(int32) *shard { return &shard{service: s, loadedAt: s.lines.next()} },
+		NewMachine: func(int32) *shard { return &shard{service: s, loadedAt: s.serials.next()} },
 		Logger:     options.Logger,
 		Clock:      options.Clock,
 	})
@@ -77,15 +67,18 @@ func (s *Service) Resign(partition, leaderEpoch int32) { s.runtime.Resign(partit
 // Close stops all work. The next coordinator finishes what is under way.
 func (s *Service) Close() { s.runtime.Close() }
 
-// InitProducer returns the producer that now holds id, having fenced any earlier
-// one and aborted its transaction. from is the caller's present id and epoch, or
-// NoProducer.
+// InitProducer answers InitProducerId. It returns the producer that now holds id,
+// having fenced any earlier one and aborted its transaction. from is the caller's
+// present id and epoch (KIP-360), or NoProducer.
 func (s *Service) InitProducer(ctx context.Context, id string, from Producer, timeoutMs int32) (Producer, error) {
 	if id != "" && (timeoutMs <= 0 || int64(timeoutMs) > s.options.MaxTimeout.Milliseconds()) {
 		return NoProducer, protocol.Errorf(kerr.InvalidTransactionTimeout,
-			"the timeout is %d ms; it must be from 1 to transaction.max.timeout.ms, which is %d", timeoutMs, s.options.MaxTimeout.Milliseconds())
+			"the timeout is %d ms; it must be from 1 to transaction.max.timeout.ms, which is %d",
+			timeoutMs, s.options.MaxTimeout.Milliseconds())
 	}
-	result, err := s.decide(ctx, id, func(t transaction, m moment) (*transaction, error) { return t.initialize(from, timeoutMs, m) })
+	result, err := s.decide(ctx, id, func(t transaction, m moment) (*transaction, error) {
+		return t.initialize(from, timeoutMs, m)
+	})
 	if err != nil {
 		return NoProducer, err
 	}
@@ -93,25 +86,31 @@ func (s *Service) InitProducer(ctx context.Context, id string, from Producer, ti
 }
 
 // AddPartitions makes partitions part of the producer's transaction.
-func (s *Service) AddPartitions(ctx context.Context, id string, from Producer, partitions []protocol.TopicPartition, p Protocol) error {
-	_, err := s.decide(ctx, id, func(t transaction, m moment) (*transaction, error) { return t.add(from, partitions, p, m) })
+func (s *Service) AddPartitions(
+	ctx context.Context, id string, from Producer, partitions []protocol.TopicPartition, p Protocol,
+) error {
+	_, err := s.decide(ctx, id, func(t transaction, m moment) (*transaction, error) {
+		return t.add(from, partitions, p, m)
+	})
 	return err
 }
 
-// End commits or aborts, and returns the producer for the next transaction.
+// End answers EndTxn: it commits or aborts, and returns the producer for the next transaction.
 func (s *Service) End(ctx context.Context, id string, from Producer, commit bool, p Protocol) (Producer, error) {
 	end := transaction.endExplicit
 	if p == V2 {
 		end = transaction.endV2
 	}
-	result, err := s.decide(ctx, id, func(t transaction, m moment) (*transaction, error) { return end(t, from, commit, m) })
+	result, err := s.decide(ctx, id, func(t transaction, m moment) (*transaction, error) {
+		return end(t, from, commit, m)
+	})
 	if err != nil {
 		return NoProducer, err
 	}
 	if result.completed != nil && len(s.runtime.Image().Brokers()) == 1 {
 		// On a lone broker the markers are a few local writes. Waiting for them lets
 		// a test read its transaction as soon as it has committed.
-		wait(ctx, result.completed, holdLimit)
+		wait.For(ctx, result.completed, maxMarkerWait)
 	}
 	return result.completedProducer(), nil
 }
@@ -125,11 +124,15 @@ type outcome struct {
 
 // decide makes a decision about id and stores its result. When it returns, all
 // that the outcome shows is committed.
+//
+// An operation may not block. So if the decision needs a producer id, or the last
+// transaction's markers, decide waits for that outside the shard's turn, and decides anew.
 func (s *Service) decide(ctx context.Context, id string, d decision) (outcome, error) {
 	if id == "" || len(id) > math.MaxInt16 {
-		return outcome{}, protocol.Errorf(kerr.InvalidRequest, "a transactional id must have from 1 to %d bytes", math.MaxInt16)
+		return outcome{}, protocol.Errorf(kerr.InvalidRequest,
+			"a transactional id must have from 1 to %d bytes", math.MaxInt16)
 	}
-	spareID, holdEnds := int64(none), time.Now().Add(holdLimit)
+	spareID, waitEnds := int64(none), time.Now().Add(maxMarkerWait)
 	for {
 		result, err := s.decideOnce(ctx, id, d, spareID)
 		if result.changed {
@@ -140,17 +143,21 @@ func (s *Service) decide(ctx context.Context, id string, d decision) (outcome, e
 			if spareID, err = s.options.NextProducerID(ctx); err != nil {
 				return outcome{}, err
 			}
-		case !errors.Is(err, errCompleting) || !wait(ctx, result.completed, time.Until(holdEnds)):
+		case errors.Is(err, errCompleting):
+			if left := time.Until(waitEnds); left <= 0 || !wait.For(ctx, result.completed, left) {
+				return result, err
+			}
+		default:
 			return result, err
 		}
 	}
 }
 
 func (s *Service) decideOnce(ctx context.Context, id string, d decision, spareID int64) (result outcome, err error) {
-	line, _ := ctx.Value(lineKey{}).(*Connection)
+	connection, _ := ctx.Value(connectionKey{}).(*Connection)
 	err = s.runtime.Do(ctx, s.runtime.PartitionOf(id), func(shard *shard, op *coordinator.Op) error {
 		next, verdict := d(shard.get(id), moment{nowMs: op.NowMs, spareID: spareID})
-		if err := shard.checkLine(line, id, next); err != nil {
+		if err := shard.checkConnection(connection, id, next); err != nil {
 			return err
 		}
 		if next != nil {
@@ -159,26 +166,10 @@ func (s *Service) decideOnce(ctx context.Context, id string, d decision, spareID
 			}
 		}
 		if verdict == nil {
-			shard.hear(line, id)
+			shard.noteConnection(connection, id)
 		}
 		result = outcome{transaction: shard.get(id), changed: next != nil, completed: shard.completed[id]}
 		return verdict
 	})
 	return result, err
-}
-
-// wait reports whether event came within limit and before ctx ended.
-func wait(ctx context.Context, event <-chan struct{}, limit time.Duration) bool {
-	if limit <= 0 {
-		return false
-	}
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
-	select {
-	case <-event:
-		return true
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return false
 }

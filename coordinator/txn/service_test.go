@@ -135,7 +135,7 @@ func TestRequestsAreHeldWhileMarkersLand(t *testing.T) {
 		f.refuseMarkers(kerr.NotEnoughReplicas)
 		producer, start = f.commit(producer), time.Now()
 		require.ErrorIs(t, f.add(producer, orders0), kerr.ConcurrentTransactions)
-		require.Equal(t, holdLimit, time.Since(start))
+		require.Equal(t, maxMarkerWait, time.Since(start))
 	})
 }
 
@@ -288,7 +288,7 @@ func TestInvalidArguments(t *testing.T) {
 	})
 }
 
-func TestEnlistTrustsOnlyAClearAnswer(t *testing.T) {
+func TestAddOrVerifyTrustsOnlyAClearAnswer(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture) {
 		e := AddPartitionsRequest{TransactionalID: testID, Producer: f.begin(orders0), Partitions: []protocol.TopicPartition{orders0, orders1}, VerifyOnly: true}
 		refusals := f.AddOrVerify(t.Context(), e)

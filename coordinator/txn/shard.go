@@ -19,16 +19,17 @@ const endingHeadroomBytes = 160
 // maxIDsPerShard refuses only new ids: a log that holds more still loads.
 const maxIDsPerShard = 200_000
 
-// shard holds the transactional ids of one partition of the log.
+// shard holds the transactional ids of one partition of __transaction_state: Kafka's
+// TransactionStateManager. Its fields are guarded by the runtime's turn.
 type shard struct {
 	service      *Service
 	transactions map[string]transaction
 	// completed has a channel for each id whose markers are under way. It closes
 	// when they are in, or this broker stops being the coordinator.
 	completed map[string]<-chan struct{}
-	// lastHeard has the serial of the newest Connection that each id has used since loadedAt.
-	lastHeard map[string]int64
-	loadedAt  int64
+	// newestConnection has the serial of the newest that each id has used since loadedAt.
+	newestConnection map[string]int64
+	loadedAt         int64
 }
 
 // Keys of a shard's timers.
@@ -52,11 +53,11 @@ func (s *shard) Apply(entry coordinator.Entry) error {
 		return err
 	case !t.exists():
 		delete(s.transactions, id)
-		delete(s.lastHeard, id)
+		delete(s.newestConnection, id)
 	default:
 		if s.transactions == nil {
 			s.transactions, s.completed = map[string]transaction{}, map[string]<-chan struct{}{}
-			s.lastHeard = map[string]int64{}
+			s.newestConnection = map[string]int64{}
 		}
 		s.transactions[id] = t
 	}
@@ -71,9 +72,11 @@ func (s *shard) Loaded(op *coordinator.Op) {
 	}
 }
 
+// store writes an id's next state, and starts what follows from it.
 func (s *shard) store(op *coordinator.Op, id string, t transaction) error {
 	if len(s.transactions) >= maxIDsPerShard && !s.get(id).exists() {
-		return protocol.Errorf(kerr.PolicyViolation, "this id's partition of %s has its limit of %d ids", protocol.TransactionStateTopic, maxIDsPerShard)
+		return protocol.Errorf(kerr.PolicyViolation, "this id's partition of %s has its limit of %d ids",
+			protocol.TransactionStateTopic, maxIDsPerShard)
 	}
 	r := encode(id, t)
 	if t.state == ongoing && len(r.Key)+len(r.Value)+endingHeadroomBytes > op.MaxBatchBytes() {
@@ -104,16 +107,19 @@ func (s *shard) followUp(op *coordinator.Op, id string) {
 func (s *shard) startTimeout(op *coordinator.Op, id string, opened transaction) {
 	// The start may come from another broker's clock, which must not extend the timeout.
 	elapsedMs := min(max(0, op.NowMs-opened.startMs), int64(opened.timeoutMs))
-	op.Schedule(timeoutOf(id), time.Duration(int64(opened.timeoutMs)-elapsedMs)*time.Millisecond, func(op *coordinator.Op) error {
+	left := time.Duration(int64(opened.timeoutMs)-elapsedMs) * time.Millisecond
+	op.Schedule(timeoutOf(id), left, func(op *coordinator.Op) error {
 		// The abort leaves the shard's turn, since it may need a producer id.
-		op.AfterCommit(func(ctx context.Context) { s.service.abortLate(ctx, id, opened) })
+		op.AfterCommit(func(ctx context.Context) { s.service.abortTimedOut(ctx, id, opened) })
 		return nil
 	})
 }
 
-func (s *Service) abortLate(ctx context.Context, id string, opened transaction) {
+func (s *Service) abortTimedOut(ctx context.Context, id string, opened transaction) {
 	s.untilDone(ctx, func() bool {
-		result, err := s.decide(ctx, id, func(t transaction, m moment) (*transaction, error) { return t.timeOut(opened, m) })
+		result, err := s.decide(ctx, id, func(t transaction, m moment) (*transaction, error) {
+			return t.timeOut(opened, m)
+		})
 		if err == nil && result.changed {
 			s.options.Logger.Info("aborted a transaction that outlasted its timeout",
 				zap.String("transactionalId", id), zap.Int32("timeoutMs", opened.timeoutMs))
@@ -130,14 +136,14 @@ func (s *shard) startCompletion(op *coordinator.Op, id string, decided transacti
 	s.completed[id] = completed.Done()
 	op.AfterCommit(func(ctx context.Context) {
 		defer release()
-		if !s.service.deliverMarkers(ctx, id, decided, coordinatorEpoch) {
+		if !s.service.sendMarkers(ctx, id, decided, coordinatorEpoch) {
 			return
 		}
 		s.service.untilDone(ctx, func() (stored bool) {
 			// Only the append matters. If it is lost in a failover, the next
 			// coordinator sends the markers again.
 			_ = s.service.runtime.Do(ctx, partition, func(current *shard, op *coordinator.Op) error {
-				if stored = current != s; stored {
+				if stored = current != s; stored { // the shard has reloaded, and its successor does this
 					return nil
 				}
 				err := s.store(op, id, *decided.complete(moment{nowMs: op.NowMs}))

@@ -45,15 +45,15 @@ type Protocol int16
 
 // The two protocols. Level 1 changed only the format of the coordinator's log.
 const (
-	// Explicit clients add partitions themselves and keep their epoch from one
-	// transaction to the next.
+	// Explicit is levels 0 and 1: clients add partitions themselves, and keep their
+	// epoch from one transaction to the next.
 	Explicit Protocol = 0
 	// V2 is KIP-890: brokers add partitions, and every end bumps the epoch.
 	V2 Protocol = 2
 )
 
-// transaction is all that is known of one transactional id. It is a value: its
-// partitions are never modified, only replaced.
+// transaction is all that is known of one transactional id: Kafka's
+// TransactionMetadata. It is a value: its partitions are never modified, only replaced.
 type transaction struct {
 	producer Producer
 	// previousID and previousEpoch recognize the retry of a request that moved the
@@ -71,7 +71,9 @@ type transaction struct {
 }
 
 // unknownTransaction stands for an id that has never been initialized, or has expired.
-var unknownTransaction = transaction{producer: NoProducer, previousID: none, previousEpoch: none, nextID: none, startMs: none}
+var unknownTransaction = transaction{
+	producer: NoProducer, previousID: none, previousEpoch: none, nextID: none, startMs: none,
+}
 
 func (t transaction) exists() bool { return t.producer.ID != none }
 

@@ -3,10 +3,12 @@ package txn
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
@@ -18,40 +20,52 @@ const (
 // ImageChanged implements coordinator.Shards.
 func (s *Service) ImageChanged(change metadata.Change) {
 	s.runtime.ImageChanged(change)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.nextImage != nil {
-		close(s.nextImage)
-		s.nextImage = nil
-	}
+	s.nextImage.notify()
 }
 
-// imageChanges returns a channel that the next change of metadata closes.
-func (s *Service) imageChanges() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.nextImage == nil {
-		s.nextImage = make(chan struct{})
+// imageWatch wakes all who wait for the next change of metadata.
+type imageWatch struct {
+	mu   sync.Mutex
+	next chan struct{} // guarded by mu; nil if no one waits
+}
+
+// changed returns a channel that the next notify closes.
+func (w *imageWatch) changed() <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.next == nil {
+		w.next = make(chan struct{})
 	}
-	return s.nextImage
+	return w.next
+}
+
+func (w *imageWatch) notify() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.next != nil {
+		close(w.next)
+		w.next = nil
+	}
 }
 
 // untilDone repeats attempt until it succeeds or ctx ends, and reports which. It
 // backs off, but tries again at once when leaders may have changed.
 func (s *Service) untilDone(ctx context.Context, attempt func() bool) bool {
 	for backoff := minRetryBackoff; ctx.Err() == nil; backoff = min(2*backoff, maxRetryBackoff) {
-		changed := s.imageChanges()
+		changed := s.nextImage.changed()
 		if attempt() {
 			return true
 		}
-		wait(ctx, changed, backoff)
+		wait.For(ctx, changed, backoff)
 	}
 	return false
 }
 
 // send makes a request of a broker, and gives up as soon as that broker is
 // fenced: one that has lost power or network never closes its connections.
-func (s *Service) send(ctx context.Context, brokerID int32, request kmsg.Request, timeout time.Duration) (kmsg.Response, error) {
+func (s *Service) send(
+	ctx context.Context, brokerID int32, request kmsg.Request, timeout time.Duration,
+) (kmsg.Response, error) {
 	if brokerID == s.options.NodeID {
 		return s.options.Send(ctx, brokerID, request)
 	}
@@ -68,7 +82,7 @@ func (s *Service) send(ctx context.Context, brokerID int32, request kmsg.Request
 		<-answered
 	}()
 	for {
-		changed := s.imageChanges()
+		changed := s.nextImage.changed()
 		if broker := s.runtime.Image().Broker(brokerID); broker != nil && broker.Fenced {
 			return nil, fmt.Errorf("broker %d is fenced", brokerID)
 		}
