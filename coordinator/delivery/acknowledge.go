@@ -17,7 +17,7 @@ const (
 	ackAccept  int8 = 1
 	ackRelease int8 = 2
 	ackReject  int8 = 3
-	ackRenew   int8 = 4
+	ackRenew   int8 = 4 // since version 2 (KIP-1222)
 )
 
 // ackBatch has one type for all its offsets, or one for each.
@@ -29,9 +29,11 @@ func checkAcks(batches []ackBatch, mayRenew bool) error {
 		types := b.AcknowledgeTypes
 		switch {
 		case b.FirstOffset > b.LastOffset || b.FirstOffset < previous:
-			return protocol.Errorf(kerr.InvalidRequest, "the acknowledgement of %d to %d is out of order", b.FirstOffset, b.LastOffset)
+			return protocol.Errorf(kerr.InvalidRequest, "the acknowledgement of %d to %d is out of order",
+				b.FirstOffset, b.LastOffset)
 		case len(types) == 0 || len(types) > 1 && b.LastOffset-b.FirstOffset != int64(len(types)-1):
-			return protocol.Errorf(kerr.InvalidRequest, "the acknowledgement of %d to %d has %d types", b.FirstOffset, b.LastOffset, len(types))
+			return protocol.Errorf(kerr.InvalidRequest, "the acknowledgement of %d to %d has %d types",
+				b.FirstOffset, b.LastOffset, len(types))
 		case slices.Min(types) < ackGap || slices.Max(types) > ackRenew:
 			return protocol.Errorf(kerr.InvalidRequest, "acknowledgement types are from 0 to 4")
 		case slices.Max(types) == ackRenew && !mayRenew:
@@ -43,15 +45,15 @@ func checkAcks(batches []ackBatch, mayRenew bool) error {
 }
 
 // acknowledge applies all of a member's checked batches, or none.
-func (w *window) acknowledge(member string, batches []ackBatch, now time.Time, settings *Settings) error {
-	next := window{start: w.start, spans: slices.Clone(w.spans)}
+func (f *inFlight) acknowledge(member string, batches []ackBatch, now time.Time, settings *Settings) error {
+	next := inFlight{startOffset: f.startOffset, batches: slices.Clone(f.batches)}
 	for _, b := range batches {
 		switch {
-		case b.LastOffset < w.start:
+		case b.LastOffset < f.startOffset:
 			continue // finished already, or deleted from the log
-		case len(w.spans) == 0:
+		case len(f.batches) == 0:
 			return errNotHeld(b.LastOffset)
-		case b.LastOffset >= w.end():
+		case b.LastOffset >= f.end():
 			return protocol.Errorf(kerr.InvalidRequest, "offset %d has not been delivered", b.LastOffset)
 		}
 		for types, first := b.AcknowledgeTypes, b.FirstOffset; len(types) > 0; {
@@ -66,25 +68,27 @@ func (w *window) acknowledge(member string, batches []ackBatch, now time.Time, s
 			types, first = types[run:], last+1
 		}
 	}
-	next.tidy()
-	*w = next
+	next.normalize()
+	*f = next
 	return nil
 }
 
-func (w *window) acknowledgeRun(member string, first, last int64, ackType int8, now time.Time, settings *Settings) (err error) {
-	w.update(first, last, func(s *span) {
+func (f *inFlight) acknowledgeRun(
+	member string, first, last int64, ackType int8, now time.Time, settings *Settings,
+) (err error) {
+	f.update(first, last, func(b *inFlightBatch) {
 		switch {
 		case err != nil:
-		case s.Status != share.Acquired || s.member != member:
-			err = errNotHeld(s.First)
+		case b.State != share.Acquired || b.member != member:
+			err = errNotHeld(b.First)
 		case ackType == ackAccept:
-			s.finish(share.Acknowledged)
+			b.finish(share.Acknowledged)
 		case ackType == ackRelease:
-			s.release(settings.DeliveryLimit)
+			b.release(settings.DeliveryLimit)
 		case ackType == ackReject || ackType == ackGap:
-			s.finish(share.Archived)
+			b.finish(share.Archived)
 		case settings.MayRenew:
-			s.deadline = now.Add(settings.LockDuration)
+			b.deadline = now.Add(settings.LockDuration)
 		default:
 			err = protocol.Errorf(kerr.InvalidRecordState, "the group's share.renew.acknowledge.enable is false")
 		}
@@ -93,5 +97,6 @@ func (w *window) acknowledgeRun(member string, first, last int64, ackType int8, 
 }
 
 func errNotHeld(offset int64) error {
-	return protocol.Errorf(kerr.InvalidRecordState, "this member does not hold offset %d; its lock may have run out", offset)
+	return protocol.Errorf(kerr.InvalidRecordState,
+		"this member does not hold offset %d; its lock may have run out", offset)
 }

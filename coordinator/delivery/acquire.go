@@ -8,119 +8,122 @@ import (
 	"github.com/klamm-io/klamm/coordinator/share"
 )
 
-// maxOvershoot bounds how far finishing a batch may take a window past the
-// group's limit on locks, and with that the size of its stored state.
+// maxOvershoot bounds how far finishing a record batch may take the records in flight
+// past the group's limit on locks, and with that the size of their stored state.
 const maxOvershoot = 10_000
 
 type acquiredRange = kmsg.ShareFetchResponseTopicPartitionAcquiredRecord
 
-// claim is one fetch's progress in acquiring records of one partition.
-type claim struct {
+// acquisition is one fetch's progress in acquiring records of one partition.
+type acquisition struct {
 	member   string
 	deadline time.Time
 	settings *Settings
-	// wanted is how many more records the member takes. Unless exact, the batch
-	// that reaches that number is taken whole.
-	wanted    int64
-	exact     bool
-	rangeSize int64 // the size from which a range in the response is closed
-	freshFrom int64 // the window's end when the claim began, where a range is closed too
+	// wanted is how many more records the member takes. Unless isRecordLimit, the
+	// record batch that reaches that number is taken whole.
+	wanted        int64
+	isRecordLimit bool
+	rangeSize     int64 // the size from which a range in the response is closed
+	freshFrom     int64 // inFlight.end() when the acquisition began, where a range is closed too
 
-	acquired []acquiredRange
-	isolated bool // it holds records that are suspected of failing consumers, and takes no others
+	acquired  []acquiredRange
+	throttled bool // it holds records that are suspected of failing consumers, and takes no others
 }
 
-func (c *claim) isFull() bool { return c.wanted <= 0 || c.isolated }
+func (a *acquisition) isFull() bool { return a.wanted <= 0 || a.throttled }
 
-// nextOffered returns the first offset at or after from that may be acquired.
-func (w *window) nextOffered(from int64, maxLocks int64) (offset int64, ok bool) {
-	for _, s := range w.spans[w.search(from):] {
-		if s.Status == share.Available {
-			return max(from, s.First), true
+// nextFetchOffset returns the first offset at or after from that may be acquired.
+func (f *inFlight) nextFetchOffset(from int64, maxLocks int64) (offset int64, ok bool) {
+	for _, b := range f.batches[f.search(from):] {
+		if b.State == share.Available {
+			return max(from, b.First), true
 		}
 	}
-	return max(from, w.end()), w.end()-w.start < maxLocks
+	return max(from, f.end()), f.end()-f.startOffset < maxLocks
 }
 
-// discard archives the available offsets from first to last, which hold no record
+// archive gives up the available offsets from first to last, which hold no record
 // to deliver.
-func (w *window) discard(first, last int64) {
-	w.extendTo(last + 1)
-	w.update(first, last, func(s *span) {
-		if s.Status == share.Available {
-			s.finish(share.Archived)
+func (f *inFlight) archive(first, last int64) {
+	f.extendTo(last + 1)
+	f.update(first, last, func(b *inFlightBatch) {
+		if b.State == share.Available {
+			b.finish(share.Archived)
 		}
 	})
-	w.tidy()
+	f.normalize()
 }
 
-// acquire locks what it can of one batch, whose offsets end at last, from first
-// on. It reports whether it took anything.
-func (w *window) acquire(c *claim, first, last int64) (took bool) {
-	if limit := w.start + c.settings.MaxLocks; w.end() < limit {
-		if !c.exact {
+// acquire locks what it can of one record batch, whose offsets end at last, from
+// first on. It reports whether it took anything.
+func (f *inFlight) acquire(a *acquisition, first, last int64) (took bool) {
+	if limit := f.startOffset + a.settings.MaxLocks; f.end() < limit {
+		if !a.isRecordLimit {
 			limit += maxOvershoot
 		}
-		w.extendTo(min(last+1, limit))
+		f.extendTo(min(last+1, limit))
 	}
-	for at := w.cut(first); at < len(w.spans) && w.spans[at].First <= last && !c.isolated; at++ {
-		if w.spans[at].Status != share.Available {
+	for at := f.cut(first); at < len(f.batches) && f.batches[at].First <= last && !a.throttled; at++ {
+		if f.batches[at].State != share.Available {
 			continue
 		}
-		size := c.portionOf(w.spans[at], last)
+		size := a.portionOf(f.batches[at], last)
 		if size == 0 {
 			break
 		}
-		w.cut(w.spans[at].First + size)
-		c.take(&w.spans[at])
+		f.cut(f.batches[at].First + size)
+		a.take(&f.batches[at])
 		took = true
 	}
 	return took
 }
 
-// portionOf returns how many records of s, up to offset last, the claim may take.
+// portionOf returns how many records of b, up to offset last, the acquisition may take.
 //
 // Records that keep coming back may include one that no consumer can process.
 // From half the delivery limit they go out apart from others, in portions that
 // halve each time, and for the last delivery one by one, so that such a record
 // does not take its neighbours to the archive with it.
-func (c *claim) portionOf(s span, last int64) int64 {
-	size := min(s.Last, last) - s.First + 1
-	if c.exact {
-		size = min(size, c.wanted)
+func (a *acquisition) portionOf(b inFlightBatch, last int64) int64 {
+	size := min(b.Last, last) - b.First + 1
+	if a.isRecordLimit {
+		size = min(size, a.wanted)
 	}
-	limit := c.settings.DeliveryLimit
+	limit := a.settings.DeliveryLimit
 	suspectFrom := max(2, (limit+1)/2)
-	if s.Deliveries < suspectFrom {
+	if b.DeliveryCount < suspectFrom {
 		return size
 	}
-	c.isolated = true
+	a.throttled = true
 	switch {
-	case len(c.acquired) > 0:
+	case len(a.acquired) > 0:
 		return 0
-	case s.Deliveries >= limit-1:
+	case b.DeliveryCount >= limit-1:
 		return 1
 	default:
-		return min(size, max(1, s.handout>>(s.Deliveries-suspectFrom+1)))
+		return min(size, max(1, b.firstDeliverySize>>(b.DeliveryCount-suspectFrom+1)))
 	}
 }
 
-func (c *claim) take(s *span) {
-	size := s.Last - s.First + 1
-	if s.Deliveries == 0 {
-		s.handout = size
+// take locks b for the member, and lists it in the response.
+func (a *acquisition) take(b *inFlightBatch) {
+	size := b.Last - b.First + 1
+	if b.DeliveryCount == 0 {
+		b.firstDeliverySize = size
 	}
-	s.Status, s.member, s.deadline = share.Acquired, c.member, c.deadline
-	s.Deliveries++
-	c.wanted -= size
+	b.State, b.member, b.deadline = share.Acquired, a.member, a.deadline
+	b.DeliveryCount++
+	a.wanted -= size
 
-	if n := len(c.acquired) - 1; n >= 0 {
-		open := &c.acquired[n]
-		hasRoom := c.exact || open.LastOffset-open.FirstOffset+1 < c.rangeSize
-		if hasRoom && s.First != c.freshFrom && open.LastOffset+1 == s.First && open.DeliveryCount == s.Deliveries {
-			open.LastOffset = s.Last
+	if n := len(a.acquired) - 1; n >= 0 {
+		open := &a.acquired[n]
+		hasRoom := a.isRecordLimit || open.LastOffset-open.FirstOffset+1 < a.rangeSize
+		if hasRoom && b.First != a.freshFrom && open.LastOffset+1 == b.First && open.DeliveryCount == b.DeliveryCount {
+			open.LastOffset = b.Last
 			return
 		}
 	}
-	c.acquired = append(c.acquired, acquiredRange{FirstOffset: s.First, LastOffset: s.Last, DeliveryCount: s.Deliveries})
+	a.acquired = append(a.acquired, acquiredRange{
+		FirstOffset: b.First, LastOffset: b.Last, DeliveryCount: b.DeliveryCount,
+	})
 }

@@ -15,58 +15,58 @@ const (
 	// they are read. Reads therefore start small and double.
 	firstReadBytes = 32 << 10
 	maxReadBytes   = 1 << 20
-	// maxReadsPerTurn bounds how long one fetch keeps a partition to itself while
+	// maxReadsPerPass bounds how long one fetch keeps a partition to itself while
 	// it passes over aborted records.
-	maxReadsPerTurn = 128
+	maxReadsPerPass = 128
 )
 
-// delivery is the records that one fetch takes from one partition.
-type delivery struct {
-	claim
+// partitionFetch is the records that one fetch takes from one partition.
+type partitionFetch struct {
+	acquisition
 	records  []byte // the batches that hold an acquired offset
 	maxBytes int
 	isFirst  bool // no other partition has records for this fetch, so one batch may exceed maxBytes
 	stopped  bool // by maxBytes
 }
 
-// deliver acquires records for d. It finds none while the partition is loading.
-func (p *partition) deliver(d *delivery) error {
+// acquire reads the log and locks records for f. It finds none while the partition is loading.
+func (p *sharePartition) acquire(f *partitionFetch) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.isServing() {
 		return p.err
 	}
-	d.freshFrom = p.window.end()
-	turn := reader{partition: p, delivery: d}
-	err := turn.run()
-	p.window.tidy()
-	if turn.skipped {
+	f.freshFrom = p.inFlight.end()
+	pass := reader{sharePartition: p, partitionFetch: f}
+	err := pass.run()
+	p.inFlight.normalize()
+	if pass.skipped {
 		p.changed() // which also brings back a fetch that ran out of reads
 	}
-	if len(d.acquired) > 0 {
+	if len(f.acquired) > 0 {
 		p.setLockTimer()
 		return nil // the error will recur once these records are out of the way
 	}
 	return err
 }
 
-// reader is one turn of a fetch at a partition.
+// reader is one pass of a fetch over a partition's log, all of it under the partition's mu.
 type reader struct {
-	*partition
-	*delivery
+	*sharePartition
+	*partitionFetch
 	next    int64 // offsets below it have been dealt with
 	skipped bool  // offsets were given up without a delivery
 	scratch []byte
 }
 
 func (r *reader) advance() (ok bool) {
-	r.next, ok = r.window.nextOffered(r.next, r.settings.MaxLocks)
+	r.next, ok = r.inFlight.nextFetchOffset(r.next, r.settings.MaxLocks)
 	return ok && !r.isFull() && !r.stopped
 }
 
 func (r *reader) run() error {
 	size := firstReadBytes
-	for reads := 0; reads < maxReadsPerTurn && r.advance(); reads++ {
+	for reads := 0; reads < maxReadsPerPass && r.advance(); reads++ {
 		chunk, err := r.log.Read(r.next, size, r.settings.CommittedOnly)
 		if errors.Is(err, kerr.OffsetOutOfRange) {
 			return r.followLogStart()
@@ -90,19 +90,20 @@ func (r *reader) run() error {
 	return nil
 }
 
-// followLogStart gives up the records that retention has deleted. A window that
-// is past the log's end just waits for it.
+// followLogStart gives up the records that retention has deleted. A start offset
+// that is past the log's end just waits for it.
 func (r *reader) followLogStart() error {
 	logStart, err := r.log.ListOffset(Earliest)
-	if err == nil && logStart > r.window.start {
-		r.window.skipTo(logStart)
+	if err == nil && logStart > r.inFlight.startOffset {
+		r.inFlight.skipTo(logStart)
 		r.skipped = true
 	}
 	return err
 }
 
 // offer goes through consecutive batches of the log, of which the first holds or
-// follows r.next.
+// follows r.next. It drops aborted records here, where a Fetch leaves that to the
+// consumer: their offsets must be archived, or the start offset would stick at them.
 func (r *reader) offer(data []byte, aborted []AbortedTransaction) error {
 	for len(data) > 0 && r.advance() {
 		batch, rest, err := record.Next(data)
@@ -132,7 +133,7 @@ func (r *reader) offer(data []byte, aborted []AbortedTransaction) error {
 }
 
 func (r *reader) skip(last int64) {
-	r.window.discard(r.next, last)
+	r.inFlight.archive(r.next, last)
 	r.next, r.skipped = last+1, true
 }
 
@@ -141,20 +142,20 @@ func (r *reader) offerBatch(batch record.Batch) {
 	if r.stopped = len(r.records)+len(batch) > r.maxBytes && !mayExceed; r.stopped {
 		return
 	}
-	if r.window.acquire(&r.claim, r.next, batch.LastOffset()) {
+	if r.inFlight.acquire(&r.acquisition, r.next, batch.LastOffset()) {
 		r.records = append(r.records, batch...)
 	}
 	r.next = batch.LastOffset() + 1
 }
 
-// offeredBytes returns about how many bytes a fetch would find, up to enough.
-func (p *partition) offeredBytes(enough int, settings *Settings) int {
+// availableBytes returns about how many bytes a fetch would find, up to enough.
+func (p *sharePartition) availableBytes(enough int, settings *Settings) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.err != nil {
 		return enough // so that the error is found
 	}
-	offset, ok := p.window.nextOffered(0, settings.MaxLocks)
+	offset, ok := p.inFlight.nextFetchOffset(0, settings.MaxLocks)
 	if !p.isLoaded || !ok {
 		return 0
 	}

@@ -1,9 +1,3 @@
-// Package delivery delivers records to share groups, on the broker that leads their
-// partition. It keeps members' sessions, locks records for them, and takes their
-// acknowledgements, which it confirms once the share coordinator has stored them.
-// Who belongs to a group is the business of package group.
-//
-// It is not offered to other programs.
 package delivery
 
 import (
@@ -22,11 +16,11 @@ import (
 
 // Settings are the settings in force for one group.
 type Settings struct {
-	LockDuration  time.Duration
-	DeliveryLimit int16
-	MaxLocks      int64
-	CommittedOnly bool
-	MayRenew      bool
+	LockDuration  time.Duration // share.record.lock.duration.ms
+	DeliveryLimit int16         // share.delivery.count.limit
+	MaxLocks      int64         // share.partition.max.record.locks
+	CommittedOnly bool          // share.isolation.level
+	MayRenew      bool          // share.renew.acknowledge.enable
 	// StartAt says where to begin in a partition that is new to the group, as a
 	// timestamp of ListOffsets.
 	StartAt func() int64
@@ -81,7 +75,7 @@ type Caller struct {
 	Refuse func(topic string, partition int32) error
 }
 
-// Service serves ShareFetch and ShareAcknowledge. It holds a group's partitions
+// Service serves ShareFetch and ShareAcknowledge. It holds a group's share partitions
 // only while the group has a session here.
 type Service struct {
 	options Options
@@ -89,7 +83,8 @@ type Service struct {
 	cancel  context.CancelFunc
 	tasks   sync.WaitGroup
 
-	// mu is taken before any partition's. No task starts once closed is set.
+	// mu guards the fields below, and every group and session in them. No task starts
+	// once closed is set.
 	mu           sync.Mutex
 	groups       map[string]*group
 	sessionCount int
@@ -99,7 +94,7 @@ type Service struct {
 // group is what one share group has on this broker.
 type group struct {
 	sessions   map[string]*session // by member
-	partitions map[protocol.PartitionID]*partition
+	partitions map[protocol.PartitionID]*sharePartition
 }
 
 // New returns a service without sessions.
@@ -156,7 +151,7 @@ func (c Caller) check(image *metadata.Image, id protocol.PartitionID) error {
 }
 
 // loaded returns a group's partition if this broker holds it, or nil.
-func (s *Service) loaded(groupID string, id protocol.PartitionID) *partition {
+func (s *Service) loaded(groupID string, id protocol.PartitionID) *sharePartition {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if g := s.groups[groupID]; g != nil {
@@ -166,7 +161,7 @@ func (s *Service) loaded(groupID string, id protocol.PartitionID) *partition {
 }
 
 // load returns a group's partition, and begins to read its state if it is new.
-func (s *Service) load(groupID string, id protocol.PartitionID) (*partition, error) {
+func (s *Service) load(groupID string, id protocol.PartitionID) (*sharePartition, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	g, assigned := s.groups[groupID], s.options.Image().Partition(id)
@@ -195,13 +190,13 @@ func (s *Service) load(groupID string, id protocol.PartitionID) (*partition, err
 // unloadWhenStored lets go of a group that has no session left, once its last
 // changes are stored. The next session then sees offsets that were altered or
 // deleted meanwhile. The caller holds s.mu.
-func (s *Service) unloadWhenStored(groupID string, g *group, receipts []*receipt) {
+func (s *Service) unloadWhenStored(groupID string, g *group, writes []*stateWrite) {
 	if s.closed {
 		return
 	}
 	s.tasks.Go(func() {
-		for _, r := range receipts {
-			_ = r.wait(s.ctx) // a failure has closed the partition already
+		for _, w := range writes {
+			_ = w.await(s.ctx) // a failure has closed the partition already
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -216,10 +211,10 @@ func (s *Service) unloadWhenStored(groupID string, g *group, receipts []*receipt
 
 // rotated returns ids starting from another one each time, so that no partition
 // always comes last for a fetch's limits.
-func rotated(ids []protocol.PartitionID, turn int32) []protocol.PartitionID {
+func rotated(ids []protocol.PartitionID, round int32) []protocol.PartitionID {
 	if len(ids) == 0 {
 		return nil
 	}
-	first := int(turn) % len(ids)
+	first := int(round) % len(ids)
 	return slices.Concat(ids[first:], ids[:first])
 }

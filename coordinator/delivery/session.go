@@ -13,8 +13,8 @@ import (
 
 // The session epochs by which a request opens or closes its session.
 const (
-	openingEpoch int32 = 0
-	closingEpoch int32 = -1
+	initialEpoch int32 = 0
+	finalEpoch   int32 = -1
 )
 
 const (
@@ -24,7 +24,8 @@ const (
 	maxUnknownPartitions = 10_000
 )
 
-// session is one member's standing request to this broker. It is guarded by Service.mu.
+// session is one member's share session: the partitions that it fetches from this
+// broker, which its requests then need not repeat. It is guarded by Service.mu.
 type session struct {
 	epoch      int32                  // that the next request must carry
 	partitions []protocol.PartitionID // replaced, never modified
@@ -47,6 +48,7 @@ func checkMember(groupID, memberID *string) (memberKey, error) {
 	return memberKey{*groupID, *memberID}, nil
 }
 
+// session returns nil if there is none. The caller holds s.mu.
 func (s *Service) session(key memberKey) *session {
 	if g := s.groups[key.group]; g != nil {
 		return g.sessions[key.member]
@@ -57,7 +59,7 @@ func (s *Service) session(key memberKey) *session {
 // SessionPartitions returns the partitions that a request reads because its session has them.
 func (s *Service) SessionPartitions(request *kmsg.ShareFetchRequest) []protocol.PartitionID {
 	key, err := checkMember(request.GroupID, request.MemberID)
-	if err != nil || request.ShareSessionEpoch <= openingEpoch || request.IsRenewAck {
+	if err != nil || request.ShareSessionEpoch <= initialEpoch || request.IsRenewAck {
 		return nil
 	}
 	s.mu.Lock()
@@ -76,11 +78,12 @@ func (s *Service) openSession(connection context.Context, key memberKey) (*sessi
 		earlier.unwatch()
 		s.sessionCount--
 	} else if s.sessionCount >= s.options.MaxSessions {
-		return nil, protocol.Errorf(kerr.ShareSessionLimitReached, "this broker has %d share sessions, which is group.share.max.share.sessions", s.sessionCount)
+		return nil, protocol.Errorf(kerr.ShareSessionLimitReached,
+			"this broker has %d share sessions, which is group.share.max.share.sessions", s.sessionCount)
 	}
 	g := s.groups[key.group]
 	if g == nil {
-		g = &group{sessions: map[string]*session{}, partitions: map[protocol.PartitionID]*partition{}}
+		g = &group{sessions: map[string]*session{}, partitions: map[protocol.PartitionID]*sharePartition{}}
 		s.groups[key.group] = g
 	}
 	// A session that outlived its membership may have kept partitions loaded
@@ -88,7 +91,7 @@ func (s *Service) openSession(connection context.Context, key memberKey) (*sessi
 	for _, p := range g.partitions {
 		p.revalidate()
 	}
-	opened := &session{epoch: openingEpoch + 1, unreported: map[protocol.PartitionID]bool{}}
+	opened := &session{epoch: initialEpoch + 1, unreported: map[protocol.PartitionID]bool{}}
 	opened.unwatch = context.AfterFunc(connection, func() { s.closeSession(key, opened) })
 	g.sessions[key.member] = opened
 	s.sessionCount++
@@ -103,9 +106,10 @@ func (s *Service) continueSession(key memberKey, epoch int32) (*session, error) 
 	switch {
 	case found == nil:
 		return nil, errNoSession(key)
-	case epoch == closingEpoch:
+	case epoch == finalEpoch:
 	case epoch != found.epoch:
-		return nil, protocol.Errorf(kerr.InvalidShareSessionEpoch, "the session expects epoch %d, not %d", found.epoch, epoch)
+		return nil, protocol.Errorf(kerr.InvalidShareSessionEpoch,
+			"the session expects epoch %d, not %d", found.epoch, epoch)
 	default:
 		found.epoch = epoch%math.MaxInt32 + 1
 	}
@@ -125,24 +129,27 @@ func (s *Service) closeSession(key memberKey, closing *session) {
 	s.sessionCount--
 
 	settings := s.options.Settings(key.group)
-	var receipts []*receipt
+	var writes []*stateWrite
 	for _, p := range g.partitions {
-		receipts = append(receipts, p.releaseMember(key.member, &settings))
+		writes = append(writes, p.releaseMember(key.member, &settings))
 	}
 	if len(g.sessions) == 0 {
-		s.unloadWhenStored(key.group, g, receipts)
+		s.unloadWhenStored(key.group, g, writes)
 	}
 }
 
 // changePartitions returns the session's partitions after a request's changes.
-func (s *Service) changePartitions(changing *session, added, forgotten []protocol.PartitionID) ([]protocol.PartitionID, error) {
+func (s *Service) changePartitions(
+	changing *session, added, forgotten []protocol.PartitionID,
+) ([]protocol.PartitionID, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	isNew := func(id protocol.PartitionID) bool { _, known := changing.unreported[id]; return !known }
 	if len(forgotten) == 0 && !slices.ContainsFunc(added, isNew) {
 		return changing.partitions, nil
 	}
-	if limit := s.options.Image().PartitionCount() + maxUnknownPartitions; max(len(changing.partitions), len(added)) > limit {
+	limit := s.options.Image().PartitionCount() + maxUnknownPartitions
+	if max(len(changing.partitions), len(added)) > limit {
 		return nil, protocol.Errorf(kerr.InvalidRequest, "a share session may name at most %d partitions", limit)
 	}
 	partitions := slices.Clone(changing.partitions)
@@ -158,23 +165,23 @@ func (s *Service) changePartitions(changing *session, added, forgotten []protoco
 	return changing.partitions, nil
 }
 
-// noteAnswers marks the answers that the response must carry. If the member left
+// noteResults marks the results that the response must carry. If the member left
 // while its fetch was waiting, it gives back what that acquired.
-func (x *exchange) noteAnswers(answered *session) error {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if x.session(x.key) == nil {
-		for _, a := range x.answers {
-			if len(a.acquired) > 0 {
-				a.partition.releaseMember(x.key.member, &x.settings)
+func (r *shareRequest) noteResults(answered *session) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.session(r.key) == nil {
+		for _, res := range r.results {
+			if len(res.acquired) > 0 {
+				res.partition.releaseMember(r.key.member, &r.settings)
 			}
 		}
-		return errNoSession(x.key)
+		return errNoSession(r.key)
 	}
-	for _, a := range x.answers {
-		if unreported, known := answered.unreported[a.id]; known && a.fetched {
-			a.isNews = unreported
-			answered.unreported[a.id] = a.err != nil
+	for _, res := range r.results {
+		if unreported, known := answered.unreported[res.id]; known && res.fetched {
+			res.isUnreported = unreported
+			answered.unreported[res.id] = res.err != nil
 		}
 	}
 	return nil

@@ -100,11 +100,11 @@ func TestEndingASessionReleasesItsRecordsAndTheGroupsMemory(t *testing.T) {
 			m.disconnect()
 		},
 		"closing acknowledge": func(m *member) {
-			m.epoch = closingEpoch
+			m.epoch = finalEpoch
 			m.ack(0, 0, ackAccept)
 		},
 		"closing fetch": func(m *member) {
-			m.epoch = closingEpoch
+			m.epoch = finalEpoch
 			request := m.request(10)
 			request.Topics[0].Partitions[0].AcknowledgementBatches = []kmsg.ShareFetchRequestTopicPartitionAcknowledgementBatch{
 				{AcknowledgeTypes: []int8{ackAccept}},

@@ -9,7 +9,9 @@ import (
 )
 
 // Delete answers DeleteShareGroupState.
-func (s *Service) Delete(ctx context.Context, request *kmsg.DeleteShareGroupStateRequest) *kmsg.DeleteShareGroupStateResponse {
+func (s *Service) Delete(
+	ctx context.Context, request *kmsg.DeleteShareGroupStateRequest,
+) *kmsg.DeleteShareGroupStateResponse {
 	var items []Item
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
@@ -36,7 +38,9 @@ func (c *Client) Delete(ctx context.Context, group string, items []Item) {
 		for id, items := range byTopic(items) {
 			topic := kmsg.DeleteShareGroupStateRequestTopic{TopicID: id}
 			for _, item := range items {
-				topic.Partitions = append(topic.Partitions, kmsg.DeleteShareGroupStateRequestTopicPartition{Partition: item.Partition})
+				topic.Partitions = append(topic.Partitions, kmsg.DeleteShareGroupStateRequestTopicPartition{
+					Partition: item.Partition,
+				})
 			}
 			request.Topics = append(request.Topics, topic)
 		}

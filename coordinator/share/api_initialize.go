@@ -9,11 +9,16 @@ import (
 )
 
 // Initialize answers InitializeShareGroupState.
-func (s *Service) Initialize(ctx context.Context, request *kmsg.InitializeShareGroupStateRequest) *kmsg.InitializeShareGroupStateResponse {
+func (s *Service) Initialize(
+	ctx context.Context, request *kmsg.InitializeShareGroupStateRequest,
+) *kmsg.InitializeShareGroupStateResponse {
 	var items []Item
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
-			items = append(items, Item{PartitionID: partitionID(topic.TopicID, p.Partition), State: State{StateEpoch: p.StateEpoch, StartOffset: p.StartOffset}})
+			items = append(items, Item{
+				PartitionID: partitionID(topic.TopicID, p.Partition),
+				State:       State{StateEpoch: p.StateEpoch, StartOffset: p.StartOffset},
+			})
 		}
 	}
 	response := kmsg.NewPtrInitializeShareGroupStateResponse()

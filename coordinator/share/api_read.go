@@ -9,11 +9,16 @@ import (
 )
 
 // Read answers ReadShareGroupState.
-func (s *Service) Read(ctx context.Context, request *kmsg.ReadShareGroupStateRequest) *kmsg.ReadShareGroupStateResponse {
+func (s *Service) Read(
+	ctx context.Context, request *kmsg.ReadShareGroupStateRequest,
+) *kmsg.ReadShareGroupStateResponse {
 	var items []Item
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
-			items = append(items, Item{PartitionID: partitionID(topic.TopicID, p.Partition), State: State{LeaderEpoch: p.LeaderEpoch}})
+			items = append(items, Item{
+				PartitionID: partitionID(topic.TopicID, p.Partition),
+				State:       State{LeaderEpoch: p.LeaderEpoch},
+			})
 		}
 	}
 	response := kmsg.NewPtrReadShareGroupStateResponse()
@@ -22,7 +27,8 @@ func (s *Service) Read(ctx context.Context, request *kmsg.ReadShareGroupStateReq
 		for _, item := range items {
 			topic.Partitions = append(topic.Partitions, kmsg.ReadShareGroupStateResponseTopicPartition{
 				Partition: item.Partition, ErrorCode: protocol.Code(item.Err), ErrorMessage: protocol.Message(item.Err),
-				StateEpoch: item.StateEpoch, StartOffset: item.StartOffset, StateBatches: toBatches[kmsg.ReadShareGroupStateResponseTopicPartitionStateBatch](item.Ranges),
+				StateEpoch: item.StateEpoch, StartOffset: item.StartOffset,
+				StateBatches: toWire[kmsg.ReadShareGroupStateResponseTopicPartitionStateBatch](item.Batches),
 			})
 		}
 		response.Topics = append(response.Topics, topic)
@@ -30,7 +36,7 @@ func (s *Service) Read(ctx context.Context, request *kmsg.ReadShareGroupStateReq
 	return response
 }
 
-// Read fills in each item's StateEpoch, StartOffset and Ranges, and fences the leaders
+// Read fills in each item's StateEpoch, StartOffset and Batches, and fences the leaders
 // before its LeaderEpoch.
 func (c *Client) Read(ctx context.Context, group string, items []Item) {
 	c.call(ctx, group, items, func(ctx context.Context, broker int32, items []Item) (results []Item, err error) {
@@ -50,7 +56,12 @@ func (c *Client) Read(ctx context.Context, group string, items []Item) {
 		}
 		for _, topic := range response.(*kmsg.ReadShareGroupStateResponse).Topics {
 			for _, p := range topic.Partitions {
-				results = append(results, Item{State: State{StateEpoch: p.StateEpoch, StartOffset: p.StartOffset, Ranges: fromBatches(p.StateBatches)}, Err: errorOf(p.ErrorCode, p.ErrorMessage)})
+				results = append(results, Item{
+					State: State{
+						StateEpoch: p.StateEpoch, StartOffset: p.StartOffset, Batches: fromWire(p.StateBatches),
+					},
+					Err: errorOf(p.ErrorCode, p.ErrorMessage),
+				})
 			}
 		}
 		return results, nil

@@ -9,7 +9,9 @@ import (
 )
 
 // Summarize answers ReadShareGroupStateSummary.
-func (s *Service) Summarize(ctx context.Context, request *kmsg.ReadShareGroupStateSummaryRequest) *kmsg.ReadShareGroupStateSummaryResponse {
+func (s *Service) Summarize(
+	ctx context.Context, request *kmsg.ReadShareGroupStateSummaryRequest,
+) *kmsg.ReadShareGroupStateSummaryResponse {
 	var items []Item
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
@@ -25,7 +27,8 @@ func (s *Service) Summarize(ctx context.Context, request *kmsg.ReadShareGroupSta
 			}
 			topic.Partitions = append(topic.Partitions, kmsg.ReadShareGroupStateSummaryResponseTopicPartition{
 				Partition: item.Partition, ErrorCode: protocol.Code(item.Err), ErrorMessage: protocol.Message(item.Err),
-				StateEpoch: item.StateEpoch, LeaderEpoch: item.LeaderEpoch, StartOffset: item.StartOffset, DeliveryCompleteCount: item.DeliveryCompleteCount,
+				StateEpoch: item.StateEpoch, LeaderEpoch: item.LeaderEpoch, StartOffset: item.StartOffset,
+				DeliveryCompleteCount: item.DeliveryCompleteCount,
 			})
 		}
 		response.Topics = append(response.Topics, topic)
@@ -33,14 +36,16 @@ func (s *Service) Summarize(ctx context.Context, request *kmsg.ReadShareGroupSta
 	return response
 }
 
-// Summarize fills in each item's state without its Ranges.
+// Summarize fills in each item's state without its Batches.
 func (c *Client) Summarize(ctx context.Context, group string, items []Item) {
 	c.call(ctx, group, items, func(ctx context.Context, broker int32, items []Item) (results []Item, err error) {
-		request := &kmsg.ReadShareGroupStateSummaryRequest{Version: 1, GroupID: group}
+		request := &kmsg.ReadShareGroupStateSummaryRequest{Version: completeCountVersion, GroupID: group}
 		for id, items := range byTopic(items) {
 			topic := kmsg.ReadShareGroupStateSummaryRequestTopic{TopicID: id}
 			for _, item := range items {
-				topic.Partitions = append(topic.Partitions, kmsg.ReadShareGroupStateSummaryRequestTopicPartition{Partition: item.Partition})
+				topic.Partitions = append(topic.Partitions, kmsg.ReadShareGroupStateSummaryRequestTopicPartition{
+					Partition: item.Partition,
+				})
 			}
 			request.Topics = append(request.Topics, topic)
 		}
@@ -51,7 +56,8 @@ func (c *Client) Summarize(ctx context.Context, group string, items []Item) {
 		for _, topic := range response.(*kmsg.ReadShareGroupStateSummaryResponse).Topics {
 			for _, p := range topic.Partitions {
 				results = append(results, Item{State: State{
-					StateEpoch: p.StateEpoch, LeaderEpoch: p.LeaderEpoch, StartOffset: p.StartOffset, DeliveryCompleteCount: p.DeliveryCompleteCount,
+					StateEpoch: p.StateEpoch, LeaderEpoch: p.LeaderEpoch, StartOffset: p.StartOffset,
+					DeliveryCompleteCount: p.DeliveryCompleteCount,
 				}, Err: errorOf(p.ErrorCode, p.ErrorMessage)})
 			}
 		}

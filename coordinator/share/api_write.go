@@ -9,12 +9,15 @@ import (
 )
 
 // Write answers WriteShareGroupState.
-func (s *Service) Write(ctx context.Context, request *kmsg.WriteShareGroupStateRequest) *kmsg.WriteShareGroupStateResponse {
+func (s *Service) Write(
+	ctx context.Context, request *kmsg.WriteShareGroupStateRequest,
+) *kmsg.WriteShareGroupStateResponse {
 	var items []Item
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
 			items = append(items, Item{PartitionID: partitionID(topic.TopicID, p.Partition), State: State{
-				StateEpoch: p.StateEpoch, LeaderEpoch: p.LeaderEpoch, StartOffset: p.StartOffset, Ranges: fromBatches(p.StateBatches),
+				StateEpoch: p.StateEpoch, LeaderEpoch: p.LeaderEpoch, StartOffset: p.StartOffset,
+				Batches: fromWire(p.StateBatches),
 			}})
 		}
 	}
@@ -34,14 +37,14 @@ func (s *Service) Write(ctx context.Context, request *kmsg.WriteShareGroupStateR
 // Write merges each item's state into the stored one.
 func (c *Client) Write(ctx context.Context, group string, items []Item) {
 	c.call(ctx, group, items, func(ctx context.Context, broker int32, items []Item) (results []Item, err error) {
-		request := &kmsg.WriteShareGroupStateRequest{Version: 1, GroupID: group}
+		request := &kmsg.WriteShareGroupStateRequest{Version: completeCountVersion, GroupID: group}
 		for id, items := range byTopic(items) {
 			topic := kmsg.WriteShareGroupStateRequestTopic{TopicID: id}
 			for _, item := range items {
 				topic.Partitions = append(topic.Partitions, kmsg.WriteShareGroupStateRequestTopicPartition{
 					Partition: item.Partition, StateEpoch: item.StateEpoch, LeaderEpoch: item.LeaderEpoch,
-					StartOffset: item.StartOffset, DeliveryCompleteCount: countFinal(item.Ranges),
-					StateBatches: toBatches[kmsg.WriteShareGroupStateRequestTopicPartitionStateBatch](item.Ranges),
+					StartOffset: item.StartOffset, DeliveryCompleteCount: countTerminal(item.Batches),
+					StateBatches: toWire[kmsg.WriteShareGroupStateRequestTopicPartitionStateBatch](item.Batches),
 				})
 			}
 			request.Topics = append(request.Topics, topic)

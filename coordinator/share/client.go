@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-io/klamm/coordinator"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
@@ -23,9 +24,9 @@ const (
 	maxItemsPerRequest = 2_000
 )
 
-// Client reaches the share coordinators. Its calls follow coordinators that move,
-// and leave each item's outcome in the item. One that runs out of time fails with
-// COORDINATOR_NOT_AVAILABLE, and may still take effect.
+// Client reaches the share coordinators: Kafka's Persister. Its calls follow
+// coordinators that move, and leave each item's outcome in the item. One that runs out
+// of time fails with COORDINATOR_NOT_AVAILABLE, and may still take effect.
 type Client struct {
 	Image func() *metadata.Image
 	// EnsureTopic creates __share_group_state unless it exists.
@@ -34,10 +35,11 @@ type Client struct {
 	Send func(ctx context.Context, brokerID int32, request kmsg.Request) (kmsg.Response, error)
 }
 
-// exchange makes one request about items, and returns their results in order.
-type exchange func(ctx context.Context, brokerID int32, items []Item) ([]Item, error)
+// roundTrip makes one request about items, and returns their results in order.
+type roundTrip func(ctx context.Context, brokerID int32, items []Item) ([]Item, error)
 
-func (c *Client) call(ctx context.Context, group string, items []Item, send exchange) {
+// call sends each item to its coordinator until it has an answer that a retry would not change.
+func (c *Client) call(ctx context.Context, group string, items []Item, send roundTrip) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	pending := make([]*Item, len(items))
@@ -45,17 +47,16 @@ func (c *Client) call(ctx context.Context, group string, items []Item, send exch
 		pending[at] = &items[at]
 	}
 	for backoff := firstBackoff; len(pending) > 0; backoff = min(2*backoff, maxBackoff) {
-		concurrently(c.route(ctx, group, pending), func(brokerID int32, share []*Item) {
-			for chunk := range slices.Chunk(share, maxItemsPerRequest) {
+		concurrently(c.route(ctx, group, pending), func(brokerID int32, routed []*Item) {
+			for chunk := range slices.Chunk(routed, maxItemsPerRequest) {
 				attempt(ctx, brokerID, chunk, send)
 			}
 		})
-		if pending = slices.DeleteFunc(pending, func(item *Item) bool { return !c.isPassing(item) }); len(pending) == 0 {
+		pending = slices.DeleteFunc(pending, func(item *Item) bool { return !c.isRetriable(item) })
+		if len(pending) == 0 {
 			return
 		}
-		select {
-		case <-time.After(backoff):
-		case <-ctx.Done():
+		if wait.Sleep(ctx, backoff) != nil {
 			fail(pending, unavailable(pending[0].Err))
 			return
 		}
@@ -72,7 +73,8 @@ func (c *Client) route(ctx context.Context, group string, items []*Item) map[int
 	}
 	byBroker := map[int32][]*Item{}
 	for _, item := range items {
-		leader := topic.Partitions[coordinator.PartitionFor(coordinatorKey(group, item.PartitionID), len(topic.Partitions))].Leader
+		index := coordinator.PartitionFor(coordinatorKey(group, item.PartitionID), len(topic.Partitions))
+		leader := topic.Partitions[index].Leader
 		byBroker[leader] = append(byBroker[leader], item)
 	}
 	fail(byBroker[metadata.NoLeader], unavailable(kerr.LeaderNotAvailable))
@@ -80,7 +82,7 @@ func (c *Client) route(ctx context.Context, group string, items []*Item) map[int
 	return byBroker
 }
 
-func attempt(ctx context.Context, brokerID int32, items []*Item, send exchange) {
+func attempt(ctx context.Context, brokerID int32, items []*Item, send roundTrip) {
 	arguments := make([]Item, len(items))
 	for at, item := range items {
 		arguments[at] = *item
@@ -100,9 +102,9 @@ func attempt(ctx context.Context, brokerID int32, items []*Item, send exchange) 
 	}
 }
 
-// isPassing reports whether an item failed for a reason that time will cure,
+// isRetriable reports whether an item failed for a reason that time will cure,
 // such as a coordinator that has yet to hear of a new topic.
-func (c *Client) isPassing(item *Item) bool {
+func (c *Client) isRetriable(item *Item) bool {
 	switch protocol.Code(item.Err) {
 	case kerr.NotCoordinator.Code, kerr.CoordinatorNotAvailable.Code, kerr.CoordinatorLoadInProgress.Code:
 		return true

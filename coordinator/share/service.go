@@ -48,7 +48,8 @@ func (s *Service) run(ctx context.Context, group string, items []Item, act actio
 			continue
 		}
 		if group == "" || len(group) > math.MaxInt16 || item.Partition < 0 {
-			item.Err = protocol.Errorf(kerr.InvalidRequest, "the group id is empty or too long, or the partition is negative")
+			item.Err = protocol.Errorf(kerr.InvalidRequest,
+				"the group id is empty or too long, or the partition is negative")
 			continue
 		}
 		partition := s.PartitionOf(coordinatorKey(group, item.PartitionID))
@@ -78,10 +79,12 @@ func fail(items []*Item, err error) {
 	}
 }
 
-func concurrently(shares map[int32][]*Item, fn func(int32, []*Item)) {
+// concurrently calls fn for each shard or broker that owns items. The usual case of one
+// needs no goroutine.
+func concurrently(byOwner map[int32][]*Item, fn func(int32, []*Item)) {
 	var tasks sync.WaitGroup
-	for owner, items := range shares {
-		if len(shares) == 1 {
+	for owner, items := range byOwner {
+		if len(byOwner) == 1 {
 			fn(owner, items)
 		} else {
 			tasks.Go(func() { fn(owner, items) })

@@ -13,49 +13,11 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// Every record is Kafka's ShareSnapshot, a partition's whole state. That is
-// small, because finished records leave it, and it lets compaction keep the topic
-// short. Kafka's ShareUpdate is never written.
-const keySnapshot = 0
+// noLeaderEpoch is the LeaderEpoch of a state that no leader has read since it was set.
+const noLeaderEpoch int32 = -1
 
-// noReader is the LeaderEpoch of a state that no leader has read since it was set.
-const noReader int32 = -1
-
-type key struct {
-	group string
-	protocol.PartitionID
-}
-
-func (k *key) fields(c *codec.Codec) {
-	codec.String(c, &k.group)
-	codec.UUID(c, &k.Topic)
-	codec.Int32(c, &k.Partition)
-}
-
-type snapshot struct {
-	State
-	number               int32
-	createdMs, writtenMs int64
-}
-
-func (s *snapshot) fields(c *codec.Codec) {
-	codec.Int32(c, &s.number)
-	codec.Int32(c, &s.StateEpoch)
-	codec.Int32(c, &s.LeaderEpoch)
-	codec.Int64(c, &s.StartOffset)
-	codec.Int64(c, &s.createdMs)
-	codec.Int64(c, &s.writtenMs)
-	codec.List(c, &s.Ranges, func(c *codec.Codec, r *Range) {
-		codec.Int64(c, &r.First)
-		codec.Int64(c, &r.Last)
-		codec.Int8(c, (*int8)(&r.Status))
-		codec.Int16(c, &r.Deliveries)
-		codec.Tags(c)
-	})
-	codec.Tags(c, codec.Tag{Present: s.DeliveryCompleteCount != -1, Fields: func(c *codec.Codec) { codec.Int32(c, &s.DeliveryCompleteCount) }})
-}
-
-// shard is one partition of __share_group_state. A snapshot is never modified.
+// shard is one partition of __share_group_state: Kafka's ShareCoordinatorShard. It is
+// guarded by the runtime's turn. A snapshot is never modified.
 type shard struct {
 	snapshots map[key]*snapshot
 }
@@ -63,7 +25,8 @@ type shard struct {
 // Apply implements coordinator.Machine.
 func (s *shard) Apply(entry coordinator.Entry) error {
 	if !bytes.HasPrefix(entry.Key, []byte{0, keySnapshot}) {
-		return fmt.Errorf("a key that begins %.2x is unknown to this release of Klamm; run the release that wrote it", entry.Key)
+		return fmt.Errorf("a key that begins %.2x is unknown to this release of Klamm; run the release that wrote it",
+			entry.Key)
 	}
 	var k key
 	if err := codec.ReadKey(entry.Key, k.fields); err != nil {
@@ -111,12 +74,12 @@ func (s *shard) scheduleSweep(op *coordinator.Op) {
 func (s *shard) store(op *coordinator.Op, k key, state State) error {
 	next := snapshot{State: state, createdMs: op.NowMs, writtenMs: op.NowMs}
 	if last := s.snapshots[k]; last != nil {
-		next.number = last.number + 1
+		next.snapshotEpoch = last.snapshotEpoch + 1
 	}
 	return op.Write(coordinator.Record{Key: codec.Key(keySnapshot, k.fields), Value: codec.Value(0, next.fields)})
 }
 
-// initialize sets the start. Repeating it at the same state epoch changes
+// initialize sets the start offset. Repeating it at the same state epoch changes
 // nothing, so a delayed copy cannot undo what has been consumed since.
 func (s *shard) initialize(op *coordinator.Op, k key, arg *State) error {
 	current := s.snapshots[k]
@@ -128,7 +91,9 @@ func (s *shard) initialize(op *coordinator.Op, k key, arg *State) error {
 	case current != nil && arg.StateEpoch == current.StateEpoch:
 		return nil
 	}
-	state := State{StateEpoch: arg.StateEpoch, LeaderEpoch: noReader, StartOffset: max(arg.StartOffset, NoStartOffset)}
+	state := State{
+		StateEpoch: arg.StateEpoch, LeaderEpoch: noLeaderEpoch, StartOffset: max(arg.StartOffset, NoStartOffset),
+	}
 	if state.StartOffset == NoStartOffset {
 		state.DeliveryCompleteCount = -1
 	}
@@ -139,6 +104,7 @@ func errStateEpoch(arg *State, current *snapshot) error {
 	return protocol.Errorf(kerr.FencedStateEpoch, "the state has epoch %d, not %d", current.StateEpoch, arg.StateEpoch)
 }
 
+// forLeader returns the state, unless a later leader has read it.
 func (s *shard) forLeader(k key, leaderEpoch int32) (*snapshot, error) {
 	current := s.snapshots[k]
 	switch {
@@ -147,7 +113,8 @@ func (s *shard) forLeader(k key, leaderEpoch int32) (*snapshot, error) {
 	case current == nil:
 		return nil, protocol.Errorf(kerr.InvalidRequest, "share group %q has not been assigned the partition", k.group)
 	case leaderEpoch < current.LeaderEpoch:
-		return nil, protocol.Errorf(kerr.FencedLeaderEpoch, "the partition has had a leader of epoch %d", current.LeaderEpoch)
+		return nil, protocol.Errorf(kerr.FencedLeaderEpoch,
+			"the partition has had a leader of epoch %d", current.LeaderEpoch)
 	}
 	return current, nil
 }
@@ -166,9 +133,11 @@ func (s *shard) read(op *coordinator.Op, k key, arg *State) error {
 	return s.store(op, k, *arg)
 }
 
+// write merges a leader's batches into the stored ones. The start offset never goes back.
 func (s *shard) write(op *coordinator.Op, k key, arg *State) error {
-	if arg.StateEpoch < 0 || !areWellFormed(arg.Ranges) {
-		return protocol.Errorf(kerr.InvalidRequest, "the state epoch is negative, or the batches are out of order or in no known state")
+	if arg.StateEpoch < 0 || !areWellFormed(arg.Batches) {
+		return protocol.Errorf(kerr.InvalidRequest,
+			"the state epoch is negative, or the batches are out of order or in no known state")
 	}
 	current, err := s.forLeader(k, arg.LeaderEpoch)
 	switch {
@@ -181,9 +150,9 @@ func (s *shard) write(op *coordinator.Op, k key, arg *State) error {
 	}
 	next := current.State
 	next.StartOffset = max(next.StartOffset, arg.StartOffset)
-	next.Ranges = merge(next.Ranges, arg.Ranges, next.StartOffset)
-	next.DeliveryCompleteCount = countFinal(next.Ranges)
-	if next.StartOffset == current.StartOffset && slices.Equal(next.Ranges, current.Ranges) {
+	next.Batches = merge(next.Batches, arg.Batches, next.StartOffset)
+	next.DeliveryCompleteCount = countTerminal(next.Batches)
+	if next.StartOffset == current.StartOffset && slices.Equal(next.Batches, current.Batches) {
 		return nil
 	}
 	return s.store(op, k, next)
@@ -200,7 +169,7 @@ func (s *shard) summarize(_ *coordinator.Op, k key, result *State) error {
 	*result = State{StartOffset: NoStartOffset, DeliveryCompleteCount: -1}
 	if current := s.snapshots[k]; current != nil {
 		*result = current.State
-		result.LeaderEpoch, result.Ranges = max(0, current.LeaderEpoch), nil
+		result.LeaderEpoch, result.Batches = max(0, current.LeaderEpoch), nil
 	}
 	return nil
 }

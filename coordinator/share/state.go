@@ -1,8 +1,3 @@
-// Package share is the share coordinator, which keeps in
-// __share_group_state how far each share group has got in each partition, and
-// the client through which partition leaders and group coordinators reach it.
-//
-// It is not offered to other programs.
 package share
 
 import (
@@ -16,26 +11,27 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-// Status is where a record is in its delivery. The numbers are stored.
-type Status int8
+// RecordState is where a record is in its delivery. The numbers are stored.
+type RecordState int8
 
 // Only a partition's leader knows of Acquired. It is never stored, so a new
 // leader offers those records again.
 const (
-	Available    Status = 0
-	Acquired     Status = 1
-	Acknowledged Status = 2
-	Archived     Status = 4
+	Available    RecordState = 0
+	Acquired     RecordState = 1
+	Acknowledged RecordState = 2
+	Archived     RecordState = 4
 )
 
-// IsFinal reports whether a record is never to be delivered again.
-func (s Status) IsFinal() bool { return s == Acknowledged || s == Archived }
+// IsTerminal reports whether a record is never to be delivered again.
+func (s RecordState) IsTerminal() bool { return s == Acknowledged || s == Archived }
 
-// Range is a run of offsets with the same history. Last is inclusive.
-type Range struct {
-	First, Last int64
-	Status      Status
-	Deliveries  int16
+// StateBatch is a run of offsets with the same history, whatever record batches they
+// are in. Last is inclusive.
+type StateBatch struct {
+	First, Last   int64
+	State         RecordState
+	DeliveryCount int16
 }
 
 // NoStartOffset is the StartOffset of a partition that the group has not begun to read.
@@ -43,13 +39,18 @@ const NoStartOffset int64 = -1
 
 // State is a group's progress in one partition.
 type State struct {
-	StateEpoch            int32 // rises when an operator sets the start
-	LeaderEpoch           int32 // of the only partition leader that may write
-	StartOffset           int64 // every record below it is final
-	DeliveryCompleteCount int32 // how many records from StartOffset on are final; -1 if unknown
-	// Ranges are ordered and disjoint. Offsets that they leave out have never
+	// StateEpoch rises each time that the group coordinator sets the start offset.
+	StateEpoch int32
+	// LeaderEpoch is that of the only partition leader that may write.
+	LeaderEpoch int32
+	// StartOffset is the share-partition start offset: every record below it is terminal.
+	StartOffset int64
+	// DeliveryCompleteCount is how many records from StartOffset on are terminal too, and
+	// so do not count as lag (KIP-1226). It is -1 if unknown.
+	DeliveryCompleteCount int32
+	// Batches are ordered and disjoint. Offsets that they leave out have never
 	// been delivered.
-	Ranges []Range
+	Batches []StateBatch
 }
 
 // Item is one partition of a call: its argument on the way in, and its result
@@ -74,14 +75,15 @@ func CheckCoordinatorKey(key string) error {
 			return nil
 		}
 	}
-	return protocol.Errorf(kerr.InvalidRequest, "the key of a share coordinator is a group, a topic id and a partition, joined by colons")
+	return protocol.Errorf(kerr.InvalidRequest,
+		"the key of a share coordinator is a group, a topic id and a partition, joined by colons")
 }
 
-// merge combines two lists of ordered, disjoint ranges from start on. Of two
+// merge combines two lists of ordered, disjoint batches from start on. Of two
 // accounts of a record, the one further along wins, so writes may be repeated or
 // arrive out of order without bringing a finished record back.
-func merge(a, b []Range, start int64) []Range {
-	var merged []Range
+func merge(a, b []StateBatch, start int64) []StateBatch {
+	var merged []StateBatch
 	for next := start; ; {
 		a, b = from(a, next), from(b, next)
 		if len(a) == 0 {
@@ -97,20 +99,20 @@ func merge(a, b []Range, start int64) []Range {
 			other.First = max(other.First, next)
 			piece = leadingPiece(piece, other)
 		}
-		merged, next = AppendRange(merged, piece), piece.Last+1
+		merged, next = AppendBatch(merged, piece), piece.Last+1
 	}
 }
 
-// from drops the ranges that end before offset.
-func from(ranges []Range, offset int64) []Range {
-	for len(ranges) > 0 && ranges[0].Last < offset {
-		ranges = ranges[1:]
+// from drops the batches that end before offset.
+func from(batches []StateBatch, offset int64) []StateBatch {
+	for len(batches) > 0 && batches[0].Last < offset {
+		batches = batches[1:]
 	}
-	return ranges
+	return batches
 }
 
 // leadingPiece returns the first run of offsets in which neither a nor b begins or ends.
-func leadingPiece(a, b Range) Range {
+func leadingPiece(a, b StateBatch) StateBatch {
 	if b.First < a.First || b.First == a.First && compareProgress(b, a) > 0 {
 		a, b = b, a
 	}
@@ -122,40 +124,42 @@ func leadingPiece(a, b Range) Range {
 	return a
 }
 
-func compareProgress(a, b Range) int {
-	if a.Status.IsFinal() != b.Status.IsFinal() {
-		return cmp.Compare(a.Status, b.Status)
+func compareProgress(a, b StateBatch) int {
+	if a.State.IsTerminal() != b.State.IsTerminal() {
+		return cmp.Compare(a.State, b.State) // terminal states have the higher numbers
 	}
-	return cmp.Or(cmp.Compare(a.Deliveries, b.Deliveries), cmp.Compare(a.Status, b.Status))
+	return cmp.Or(cmp.Compare(a.DeliveryCount, b.DeliveryCount), cmp.Compare(a.State, b.State))
 }
 
-// AppendRange adds r, as part of the last range if it continues that.
-func AppendRange(ranges []Range, r Range) []Range {
-	if n := len(ranges) - 1; n >= 0 && ranges[n].Last+1 == r.First && ranges[n].Status == r.Status && ranges[n].Deliveries == r.Deliveries {
-		ranges[n].Last = r.Last
-		return ranges
+// AppendBatch adds r, as part of the last batch if it continues that.
+func AppendBatch(batches []StateBatch, r StateBatch) []StateBatch {
+	n := len(batches) - 1
+	if n >= 0 && batches[n].Last+1 == r.First &&
+		batches[n].State == r.State && batches[n].DeliveryCount == r.DeliveryCount {
+		batches[n].Last = r.Last
+		return batches
 	}
-	return append(ranges, r)
+	return append(batches, r)
 }
 
-// countFinal returns how many records the ranges show as final.
-func countFinal(ranges []Range) int32 {
+// countTerminal returns how many records the batches show as terminal.
+func countTerminal(batches []StateBatch) int32 {
 	var count int64
-	for _, r := range ranges {
-		if r.Status.IsFinal() {
+	for _, r := range batches {
+		if r.State.IsTerminal() {
 			count += r.Last - r.First + 1
 		}
 	}
 	return int32(min(count, 1<<31-1))
 }
 
-// areWellFormed reports whether ranges could have come from a partition leader.
-func areWellFormed(ranges []Range) bool {
-	const maxOffset = 1<<63 - 2 // so that the offset after a range exists
+// areWellFormed reports whether batches could have come from a partition leader.
+func areWellFormed(batches []StateBatch) bool {
+	const maxOffset = 1<<63 - 2 // so that the offset after a batch exists
 	next := int64(0)
-	return !slices.ContainsFunc(ranges, func(r Range) bool {
+	return !slices.ContainsFunc(batches, func(r StateBatch) bool {
 		misplaced := r.First < next || r.Last < r.First || r.Last > maxOffset
 		next = r.Last + 1
-		return misplaced || r.Deliveries < 0 || r.Status != Available && !r.Status.IsFinal()
+		return misplaced || r.DeliveryCount < 0 || r.State != Available && !r.State.IsTerminal()
 	})
 }

@@ -19,23 +19,23 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-func drawRanges(t *rapid.T) (ranges []Range) {
+func drawBatches(t *rapid.T) (batches []StateBatch) {
 	next := int64(0)
 	for range rapid.IntRange(0, 6).Draw(t, "count") {
 		first := next + rapid.Int64Range(0, 3).Draw(t, "gap")
 		next = first + rapid.Int64Range(1, 5).Draw(t, "size")
-		status := rapid.SampledFrom([]Status{Available, Acknowledged, Archived}).Draw(t, "status")
-		ranges = append(ranges, Range{first, next - 1, status, rapid.Int16Range(0, 3).Draw(t, "deliveries")})
+		state := rapid.SampledFrom([]RecordState{Available, Acknowledged, Archived}).Draw(t, "status")
+		batches = append(batches, StateBatch{first, next - 1, state, rapid.Int16Range(0, 3).Draw(t, "deliveries")})
 	}
-	return ranges
+	return batches
 }
 
-func byOffset(start int64, lists ...[]Range) map[int64]Range {
-	offsets := map[int64]Range{}
-	for _, ranges := range lists {
-		for _, r := range ranges {
+func byOffset(start int64, lists ...[]StateBatch) map[int64]StateBatch {
+	offsets := map[int64]StateBatch{}
+	for _, batches := range lists {
+		for _, r := range batches {
 			for offset := max(start, r.First); offset <= r.Last; offset++ {
-				one := Range{Status: r.Status, Deliveries: r.Deliveries}
+				one := StateBatch{State: r.State, DeliveryCount: r.DeliveryCount}
 				if known, found := offsets[offset]; !found || compareProgress(one, known) > 0 {
 					offsets[offset] = one
 				}
@@ -47,14 +47,14 @@ func byOffset(start int64, lists ...[]Range) map[int64]Range {
 
 func TestMergeKeepsTheFurthestAccountOfEachRecordInAnyOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		a, b, start := drawRanges(t), drawRanges(t), rapid.Int64Range(0, 10).Draw(t, "start")
+		a, b, start := drawBatches(t), drawBatches(t), rapid.Int64Range(0, 10).Draw(t, "start")
 		merged := merge(a, b, start)
 		require.True(t, areWellFormed(merged))
 		require.Equal(t, byOffset(start, a, b), byOffset(0, merged))
 		require.Equal(t, merged, merge(b, a, start))
 		require.Equal(t, merged, merge(merged, a, start))
 		for offset, r := range byOffset(start, a) {
-			require.True(t, !r.Status.IsFinal() || byOffset(0, merged)[offset].Status.IsFinal())
+			require.True(t, !r.State.IsTerminal() || byOffset(0, merged)[offset].State.IsTerminal())
 		}
 	})
 }
@@ -121,14 +121,14 @@ func TestStateSurvivesCompactionAndLateWrites(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
 		f.must((*Client).Initialize, State{StartOffset: NoStartOffset})
 		require.Equal(t, State{StartOffset: NoStartOffset}, f.must((*Client).Read, State{}))
-		early := State{StartOffset: 3, Ranges: []Range{{3, 9, Available, 1}}}
+		early := State{StartOffset: 3, Batches: []StateBatch{{3, 9, Available, 1}}}
 		f.must((*Client).Write, early)
-		f.must((*Client).Write, State{StartOffset: 5, Ranges: []Range{{7, 8, Acknowledged, 2}}})
+		f.must((*Client).Write, State{StartOffset: 5, Batches: []StateBatch{{7, 8, Acknowledged, 2}}})
 		f.must((*Client).Write, early)
 		f.must((*Client).Initialize, State{StartOffset: 0})
 
 		f.failOver()
-		require.Equal(t, State{StartOffset: 5, Ranges: []Range{{5, 6, Available, 1}, {7, 8, Acknowledged, 2}, {9, 9, Available, 1}}},
+		require.Equal(t, State{StartOffset: 5, Batches: []StateBatch{{5, 6, Available, 1}, {7, 8, Acknowledged, 2}, {9, 9, Available, 1}}},
 			f.must((*Client).Read, State{LeaderEpoch: 4}))
 		require.Equal(t, State{LeaderEpoch: 4, StartOffset: 5, DeliveryCompleteCount: 2}, f.must((*Client).Summarize, State{}))
 	})
@@ -142,7 +142,7 @@ func TestOnlyTheLatestReaderOfTheLatestStateWrites(t *testing.T) {
 		f.failOver()
 		f.refuses(kerr.FencedLeaderEpoch, (*Client).Read, State{LeaderEpoch: 1})
 		f.refuses(kerr.FencedLeaderEpoch, (*Client).Write, State{LeaderEpoch: 1})
-		f.refuses(kerr.InvalidRequest, (*Client).Write, State{LeaderEpoch: 2, Ranges: []Range{{0, 1, Acquired, 1}}})
+		f.refuses(kerr.InvalidRequest, (*Client).Write, State{LeaderEpoch: 2, Batches: []StateBatch{{0, 1, Acquired, 1}}})
 
 		f.must((*Client).Delete, State{})
 		f.must((*Client).Initialize, State{})
@@ -183,7 +183,7 @@ func TestStoredForm(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
 		f.must((*Client).Initialize, State{StateEpoch: 1})
 		f.must((*Client).Read, State{LeaderEpoch: 2})
-		f.must((*Client).Write, State{StateEpoch: 1, LeaderEpoch: 2, StartOffset: 3, Ranges: []Range{{4, 5, Acknowledged, 6}}})
+		f.must((*Client).Write, State{StateEpoch: 1, LeaderEpoch: 2, StartOffset: 3, Batches: []StateBatch{{4, 5, Acknowledged, 6}}})
 		const createdAndWritten = "\x00\x00\x00\xdc\x6a\xcf\xac\x00"
 		require.NoError(t, f.log.Batches()[2].Each(func(r *record.Record) error {
 			require.Equal(t, "\x00\x00\x00\x01g"+string(f.id.Topic[:])+"\x00\x00\x00\x00", string(r.Key))

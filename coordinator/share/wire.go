@@ -10,6 +10,10 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
+// completeCountVersion is the version of WriteShareGroupState and of
+// ReadShareGroupStateSummary that added DeliveryCompleteCount (KIP-1226).
+const completeCountVersion = 1
+
 // Handle answers any of the five requests, for a client on the same broker.
 func (s *Service) Handle(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
 	switch request := request.(type) {
@@ -24,7 +28,8 @@ func (s *Service) Handle(ctx context.Context, request kmsg.Request) (kmsg.Respon
 	case *kmsg.ReadShareGroupStateSummaryRequest:
 		return s.Summarize(ctx, request), nil
 	}
-	return nil, protocol.Errorf(kerr.InvalidRequest, "the share coordinator does not handle %s", kmsg.NameForKey(request.Key()))
+	return nil, protocol.Errorf(kerr.InvalidRequest,
+		"the share coordinator does not handle %s", kmsg.NameForKey(request.Key()))
 }
 
 func partitionID(topic [16]byte, partition int32) protocol.PartitionID {
@@ -53,7 +58,7 @@ func errorOf(code int16, message *string) error {
 	return kerr.ErrorForCode(code)
 }
 
-// wireBatch is the shape that kmsg gives a range in each message.
+// wireBatch is the shape that kmsg gives a batch in each message.
 type wireBatch = struct {
 	FirstOffset   int64
 	LastOffset    int64
@@ -62,19 +67,23 @@ type wireBatch = struct {
 	UnknownTags   kmsg.Tags
 }
 
-func toBatches[B ~wireBatch](ranges []Range) []B {
-	batches := make([]B, len(ranges))
-	for at, r := range ranges {
-		batches[at] = B{FirstOffset: r.First, LastOffset: r.Last, DeliveryState: int8(r.Status), DeliveryCount: r.Deliveries}
+func toWire[B ~wireBatch](batches []StateBatch) []B {
+	onWire := make([]B, len(batches))
+	for at, b := range batches {
+		onWire[at] = B{
+			FirstOffset: b.First, LastOffset: b.Last, DeliveryState: int8(b.State), DeliveryCount: b.DeliveryCount,
+		}
 	}
-	return batches
+	return onWire
 }
 
-func fromBatches[B ~wireBatch](batches []B) []Range {
-	var ranges []Range
-	for _, batch := range batches {
+func fromWire[B ~wireBatch](onWire []B) (batches []StateBatch) {
+	for _, batch := range onWire {
 		b := wireBatch(batch)
-		ranges = append(ranges, Range{First: b.FirstOffset, Last: b.LastOffset, Status: Status(b.DeliveryState), Deliveries: b.DeliveryCount})
+		batches = append(batches, StateBatch{
+			First: b.FirstOffset, Last: b.LastOffset,
+			State: RecordState(b.DeliveryState), DeliveryCount: b.DeliveryCount,
+		})
 	}
-	return ranges
+	return batches
 }
