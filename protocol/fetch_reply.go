@@ -5,6 +5,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// The versions of Fetch that changed its response. Version 12 also made it flexible,
+// and what has come since is tagged or changes no field.
+const (
+	fetchLogStartVersion    = 5  // the log start offset (KIP-107)
+	fetchSessionVersion     = 7  // fetch sessions, and an error for the whole request (KIP-227)
+	fetchReadReplicaVersion = 11 // fetching from followers (KIP-392)
+	fetchTopicIDVersion     = 13 // topic ids in place of names (KIP-516)
+)
+
 // EncodeFetch makes the reply hold a Fetch response, version 4 or later, without
 // copying its records. records has one region for each partition of the
 // response, in order, and stands in for its RecordBatches. The reply takes the
@@ -13,7 +22,7 @@ func (r *Reply) EncodeFetch(correlationID int32, response *kmsg.FetchResponse, r
 	r.begin(correlationID, response)
 	e := fetchEncoder{Reply: r, version: response.Version, flexible: response.IsFlexible()}
 	e.int32(response.ThrottleMillis)
-	if e.version >= 7 {
+	if e.version >= fetchSessionVersion {
 		e.int16(response.ErrorCode)
 		e.int32(response.SessionID)
 	}
@@ -29,6 +38,8 @@ func (r *Reply) EncodeFetch(correlationID int32, response *kmsg.FetchResponse, r
 	return r.end()
 }
 
+// fetchEncoder is the one encoder of a response that is ours: kmsg's needs the records
+// in memory. A test holds it to kmsg's bytes.
 type fetchEncoder struct {
 	*Reply
 	version  int16
@@ -37,7 +48,7 @@ type fetchEncoder struct {
 
 func (e fetchEncoder) topic(topic *kmsg.FetchResponseTopic, records []Region) {
 	switch {
-	case e.version >= 13:
+	case e.version >= fetchTopicIDVersion:
 		e.encoded = append(e.encoded, topic.TopicID[:]...)
 	case e.flexible:
 		e.encoded = kbin.AppendCompactString(e.encoded, topic.Topic)
@@ -58,11 +69,11 @@ func (e fetchEncoder) partition(p *kmsg.FetchResponseTopicPartition, records Reg
 	e.int16(p.ErrorCode)
 	e.int64(p.HighWatermark)
 	e.int64(p.LastStableOffset)
-	if e.version >= 5 {
+	if e.version >= fetchLogStartVersion {
 		e.int64(p.LogStartOffset)
 	}
 	e.aborted(p.AbortedTransactions)
-	if e.version >= 11 {
+	if e.version >= fetchReadReplicaVersion {
 		e.int32(p.PreferredReadReplica)
 	}
 	e.length(records.Size) // never null: librdkafka rejects that
@@ -86,7 +97,7 @@ func (e fetchEncoder) aborted(transactions []kmsg.FetchResponseTopicPartitionAbo
 		e.int64(transaction.ProducerID)
 		e.int64(transaction.FirstOffset)
 		if e.flexible {
-			e.encoded = append(e.encoded, 0)
+			e.encoded = append(e.encoded, 0) // no tags
 		}
 	}
 }
@@ -124,6 +135,7 @@ func (e fetchEncoder) int16(v int16) { e.encoded = kbin.AppendInt16(e.encoded, v
 func (e fetchEncoder) int32(v int32) { e.encoded = kbin.AppendInt32(e.encoded, v) }
 func (e fetchEncoder) int64(v int64) { e.encoded = kbin.AppendInt64(e.encoded, v) }
 
+// encodeDivergingEpoch tells a follower where to truncate (KIP-595).
 func encodeDivergingEpoch(d *kmsg.FetchResponseTopicPartitionDivergingEpoch) []byte {
 	if d.Epoch == -1 && d.EndOffset == -1 {
 		return nil
@@ -138,6 +150,7 @@ func encodeCurrentLeader(l *kmsg.FetchResponseTopicPartitionCurrentLeader) []byt
 	return append(kbin.AppendInt32(kbin.AppendInt32(nil, l.LeaderID), l.LeaderEpoch), 0)
 }
 
+// encodeBrokers gives the addresses of new leaders, which saves a Metadata request (KIP-951).
 func encodeBrokers(brokers []kmsg.FetchResponseBroker) []byte {
 	if len(brokers) == 0 {
 		return nil

@@ -16,8 +16,8 @@ func NewUUID() UUID {
 	for {
 		var id UUID
 		rand.Read(id[:])
-		id[6] = id[6]&0x0f | 0x40
-		id[8] = id[8]&0x3f | 0x80
+		id[6] = id[6]&0x0f | 0x40 // version 4, which also rules out the ids that Kafka reserves
+		id[8] = id[8]&0x3f | 0x80 // the usual variant
 		if id.String()[0] != '-' {
 			return id
 		}

@@ -60,7 +60,8 @@ func (p probe) newRequest() kmsg.Request {
 }
 
 func (p probe) then(step func(reflect.Value) reflect.Value) probe {
-	return probe{p.key, p.version, func(request reflect.Value) reflect.Value { return step(p.reach(request)) }}
+	reach := func(request reflect.Value) reflect.Value { return step(p.reach(request)) }
+	return probe{p.key, p.version, reach}
 }
 
 // encode returns the request after so many changes to the place.

@@ -30,7 +30,8 @@ type splice struct {
 func (r *Reply) Encode(correlationID int32, response kmsg.Response) error {
 	r.begin(correlationID, response)
 	if r.encoded = response.AppendTo(r.encoded); r.encoded == nil {
-		return fmt.Errorf("a field of the %s reply is too long for version %d", kmsg.NameForKey(response.Key()), response.GetVersion())
+		return fmt.Errorf("a field of the %s reply is too long for version %d",
+			kmsg.NameForKey(response.Key()), response.GetVersion())
 	}
 	return r.end()
 }
@@ -49,10 +50,11 @@ func (r *Reply) begin(correlationID int32, response kmsg.Response) {
 	r.encoded = append(r.encoded, make([]byte, SizePrefixBytes)...)
 	r.encoded = binary.BigEndian.AppendUint32(r.encoded, uint32(correlationID))
 	if hasHeaderTags(response) {
-		r.encoded = append(r.encoded, 0)
+		r.encoded = append(r.encoded, 0) // no tags
 	}
 }
 
+// end fills in the size, for which begin left room.
 func (r *Reply) end() error {
 	size := r.Size() - SizePrefixBytes
 	if size > math.MaxInt32 {

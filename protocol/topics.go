@@ -9,6 +9,7 @@ const (
 	ShareStateTopic       = "__share_group_state"
 )
 
+// maxTopicNameBytes leaves room for a dash and a partition number in a file name of 255.
 const maxTopicNameBytes = 249
 
 // IsInternalTopic reports whether only coordinators may write to the topic.
@@ -25,7 +26,8 @@ func ValidateTopicName(name string) error {
 	case name == "." || name == "..":
 		return Errorf(kerr.InvalidTopicException, "a topic cannot be named %q", name)
 	case len(name) > maxTopicNameBytes:
-		return Errorf(kerr.InvalidTopicException, "the topic name has %d characters; the limit is %d", len(name), maxTopicNameBytes)
+		return Errorf(kerr.InvalidTopicException,
+			"the topic name has %d characters; the limit is %d", len(name), maxTopicNameBytes)
 	}
 	for _, c := range name {
 		isLetter := c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z'

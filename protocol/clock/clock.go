@@ -32,7 +32,7 @@ type Memory struct {
 	Doubted    time.Duration // how much of Probation has passed
 }
 
-// Wall is one node's time of day. A nil *Wall is the system's, taken on trust.
+// Wall is one node's time of day. A nil *Wall is the system's clock, never doubted.
 type Wall struct {
 	skew     func() time.Duration
 	origin   time.Time

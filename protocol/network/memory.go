@@ -20,7 +20,9 @@ const (
 // Addresses are compared as text and shared by all hosts. A host that listens
 // on an empty or wildcard address is reached by its name.
 type Memory struct {
-	mu        sync.Mutex // guards everything in the network, streams included
+	// mu guards everything in the network, hosts, listeners and streams included. Their
+	// exported methods take it, and the others are called with it held.
+	mu        sync.Mutex
 	changed   *sync.Cond // wakes Dial and Accept
 	hosts     map[string]*host
 	listeners map[address]*memoryListener
@@ -88,6 +90,14 @@ func (m *Memory) HealOneWay(from, to string) {
 	m.wakeAll()
 }
 
+// HealAll undoes every cut.
+func (m *Memory) HealAll() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clear(m.cuts)
+	m.wakeAll()
+}
+
 // SetDelay makes each write travel for as long as delay says. A stream stays in
 // order, so a slow write holds up those behind it, and the stream's end. What a
 // host has sent arrives even after its death. Calls of delay are serial, and
@@ -96,14 +106,6 @@ func (m *Memory) SetDelay(delay func(from, to string) time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.delay = delay
-}
-
-// HealAll undoes every cut.
-func (m *Memory) HealAll() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	clear(m.cuts)
-	m.wakeAll()
 }
 
 // Kill closes a host's listeners and streams, as the death of a process does.
@@ -159,6 +161,7 @@ type address struct{ host, port string }
 func (address) Network() string  { return "memory" }
 func (a address) String() string { return net.JoinHostPort(a.host, a.port) }
 
+// host is one life of a machine: Kill ends it, and the next Host makes another.
 type host struct {
 	network *Memory
 	name    string
@@ -219,7 +222,7 @@ func (h *host) Dial(ctx context.Context, text string) (net.Conn, error) {
 			return nil, opError("dial", a, ctx.Err())
 		case h.isDead():
 			return nil, opError("dial", a, net.ErrClosed)
-		case m.cuts[route{h.name, owner}] || m.cuts[route{owner, h.name}]:
+		case m.cuts[route{h.name, owner}] || m.cuts[route{owner, h.name}]: // hangs until Heal
 		case l == nil:
 			return nil, opError("dial", a, syscall.ECONNREFUSED)
 		case len(l.backlog) < acceptBacklog:

@@ -2,7 +2,7 @@
 //
 // A Batch is the bytes themselves, the same on the wire and on disk. Reading one
 // allocates nothing per record, and a compressed one is inflated a window at a
-// time.
+// time. Start reading at [Batch], and then at [Validate], which every produced batch passes.
 //
 // It is not offered to other programs.
 package record
@@ -18,8 +18,7 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-// Positions in a batch's header. The CRC covers everything from the attributes
-// on, so a broker can set the offset and leader epoch without computing it anew.
+// Positions in a batch's header. See Batch.
 const (
 	baseOffsetAt      = 0
 	lengthAt          = 8
@@ -59,8 +58,33 @@ const (
 // ErrShort means that the data ends inside a batch.
 var ErrShort = errors.New("the data ends inside a record batch")
 
-// Batch is one record batch. The methods that return a header field need only
-// the first HeaderSize bytes.
+// Batch is one record batch (KIP-98). Numbers are big-endian.
+//
+//	at  bytes
+//	 0    8   base offset        set by the leader
+//	 8    4   length             of all that follows
+//	12    4   leader epoch       set by the leader
+//	16    1   magic              2
+//	17    4   CRC-32C            of all that follows
+//	21    2   attributes
+//	23    4   last offset delta
+//	27    8   base timestamp     or the delete horizon
+//	35    8   max timestamp
+//	43    8   producer id        ┐
+//	51    2   producer epoch     │ -1 unless the producer is idempotent
+//	53    4   base sequence      ┘
+//	57    4   record count
+//	61    …   records            compressed as one; see records.go
+//
+//	attributes, by bit:
+//	│ 15-7   │ 6              │ 5       │ 4             │ 3               │ 2-0   │
+//	│ unused │ delete horizon │ control │ transactional │ log append time │ codec │
+//
+// What the leader sets lies before the CRC, and records hold their offsets and
+// timestamps as deltas. So a batch gets its place in a log by a change of 12 bytes,
+// with no new checksum and no recompression, and consumers get it as it was produced.
+//
+// The methods that return a header field need only the first HeaderSize bytes.
 type Batch []byte
 
 // Next splits the first batch off data. It checks the length and the magic byte,
@@ -164,7 +188,7 @@ func (b Batch) IsControl() bool { return b.has(controlBit) }
 func (b Batch) IsLogAppendTime() bool { return b.has(logAppendTimeBit) }
 
 // DeleteHorizon returns the time after which compaction may drop the batch's
-// tombstones or marker, if one has been set.
+// tombstones or marker, if one has been set (KIP-534).
 func (b Batch) DeleteHorizon() (timeMs int64, ok bool) {
 	if !b.has(deleteHorizonBit) {
 		return 0, false

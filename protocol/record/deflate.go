@@ -54,10 +54,12 @@ func newEncoder(codec Codec, level int) (encoder, error) {
 		return &xerialWriter{}, nil
 	case LZ4:
 		levels := [...]lz4.CompressionLevel{
-			lz4.Fast, lz4.Level1, lz4.Level2, lz4.Level3, lz4.Level4, lz4.Level5, lz4.Level6, lz4.Level7, lz4.Level8, lz4.Level9,
+			lz4.Fast, lz4.Level1, lz4.Level2, lz4.Level3, lz4.Level4,
+			lz4.Level5, lz4.Level6, lz4.Level7, lz4.Level8, lz4.Level9,
 		}
 		w := lz4.NewWriter(nil)
-		return w, w.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false), lz4.CompressionLevelOption(levels[level]))
+		return w, w.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false),
+			lz4.CompressionLevelOption(levels[level]))
 	case Zstd:
 		speed := zstd.SpeedDefault
 		if level != 0 {

@@ -107,7 +107,8 @@ func (f *inflater) openZstd(compressed []byte, memoryBytes int) (whole []byte, s
 			return whole, nil, nil
 		}
 		larger := min(2*cap(f.scratch), memoryBytes)
-		if !errors.Is(err, zstd.ErrDecoderSizeExceeded) || larger <= cap(f.scratch) || !declaresLargeWindow(compressed) {
+		if !errors.Is(err, zstd.ErrDecoderSizeExceeded) || larger <= cap(f.scratch) ||
+			!declaresLargeWindow(compressed) {
 			break
 		}
 		f.scratch = make([]byte, larger)

@@ -52,12 +52,14 @@ func (b Batch) Each(fn func(*Record) error) error {
 	return c.finish()
 }
 
-// A record is laid out as follows, with lengths and numbers as zigzag varints:
+// prefix is the part of a record that a broker may have to rewrite. The body is only
+// ever checked or copied.
 //
-//	prefix: length, attributes (one unused byte), timestamp delta, offset delta
-//	body:   key, value, header count, then a key and a value for each header
+//	prefix: length │ attributes:1 (unused) │ timestamp delta │ offset delta
+//	body:   key │ value │ header count │ a key and a value for each header
 //
-// Keys and values are a length, negative for null, and that many bytes.
+// Lengths and numbers are zigzag varints. Keys and values are a length, negative for
+// null, and that many bytes.
 type prefix struct {
 	length         int // of all but the length itself
 	timestampDelta int64

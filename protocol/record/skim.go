@@ -27,7 +27,9 @@ func (c *cursor) skim() (p prefix, hasKey, ok bool) {
 		return p, false, false
 	}
 	c.unread = c.unread[at:]
-	return prefix{length: length, timestampDelta: int64(timestampDelta), offsetDelta: int32(offsetDelta), end: c.position()}, keyBytes >= 0, true
+	return prefix{
+		length: length, timestampDelta: int64(timestampDelta), offsetDelta: int32(offsetDelta), end: c.position(),
+	}, keyBytes >= 0, true
 }
 
 // shortVarint decodes the number of up to three bytes at a position. If there is

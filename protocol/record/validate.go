@@ -24,11 +24,11 @@ type Rules struct {
 	Codec  Codec
 	Levels Levels
 	NowMs  int64
-	// AllowZstd is false for requests too old to know of zstd.
+	// AllowZstd is false for requests too old to know of zstd (KIP-110).
 	AllowZstd bool
 }
 
-// RecordError says why one record was refused.
+// RecordError says why one record was refused (KIP-467).
 type RecordError struct {
 	Index   int32
 	Message string
@@ -96,7 +96,9 @@ func Sole(data []byte, allowZstd bool) (Batch, error) {
 	case b == nil:
 		return nil, invalid("the partition's data holds no whole record batch")
 	case b.Magic() != magic:
-		return nil, invalid("the batch has magic %d; only %d is supported, which needs a client for Kafka 0.11 or later", b.Magic(), magic)
+		return nil, invalid(
+			"the batch has magic %d; only %d is supported, which needs a client for Kafka 0.11 or later",
+			b.Magic(), magic)
 	case b.Codec() == Zstd && !allowZstd:
 		return nil, protocol.Errorf(kerr.UnsupportedCompressionType, "zstd needs version 7 or later of Produce")
 	}
@@ -135,7 +137,8 @@ func checkHeader(b Batch, maxBytes int) error {
 		return invalid("the batch's base offset is %d; a producer must send 0", b.BaseOffset())
 	}
 	if len(b) > maxBytes {
-		return protocol.Errorf(kerr.MessageTooLarge, "the batch has %d bytes; the topic's max.message.bytes is %d", len(b), maxBytes)
+		return protocol.Errorf(kerr.MessageTooLarge,
+			"the batch has %d bytes; the topic's max.message.bytes is %d", len(b), maxBytes)
 	}
 	if err := b.CheckCRC(); err != nil {
 		return err
@@ -148,7 +151,8 @@ func checkHeader(b Batch, maxBytes int) error {
 	case b.IsControl():
 		return invalid("only brokers may write control batches")
 	case b.ProducerID() >= 0 && b.BaseSequence() < 0:
-		return invalid("the batch of producer %d has the negative sequence number %d", b.ProducerID(), b.BaseSequence())
+		return invalid("the batch of producer %d has the negative sequence number %d",
+			b.ProducerID(), b.BaseSequence())
 	}
 	return nil
 }
@@ -236,7 +240,8 @@ func (r *refusals) err() error {
 	first := r.listed[0]
 	return &RecordErrors{
 		Records: r.listed,
-		cause:   protocol.Errorf(kind, "refused %d of the batch's records, first record %d: %s", r.count, first.Index, first.Message),
+		cause: protocol.Errorf(kind, "refused %d of the batch's records, first record %d: %s",
+			r.count, first.Index, first.Message),
 	}
 }
 
