@@ -7,12 +7,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/codec"
 	"github.com/klamm-io/klamm/replica/control/controller"
 	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/replica/metadata"
@@ -116,7 +116,7 @@ func (l *leader) Answer(ctx context.Context, from quorum.Peer, encoded []byte) (
 }
 
 func (l *leader) dispatch(ctx context.Context, from quorum.Peer, encoded []byte) (a answer, didCommit bool, err error) {
-	q, err := decodeRequest(encoded)
+	q, err := decode(encoded, requestFields)
 	if err != nil {
 		return answer{}, false, err
 	}
@@ -139,7 +139,7 @@ func (l *leader) dispatch(ctx context.Context, from quorum.Peer, encoded []byte)
 }
 
 func (l *leader) register(ctx context.Context, from int32, q request) (answer, bool, error) {
-	g, err := decodeRegistration(q.body)
+	g, err := decode(q.body, registrationFields)
 	if err != nil {
 		return answer{}, false, err
 	}
@@ -150,18 +150,18 @@ func (l *leader) register(ctx context.Context, from int32, q request) (answer, b
 	}
 	return l.decide(ctx, q.id, func(image *metadata.Image, now time.Time) ([]metadata.Record, []byte, error) {
 		records, epoch, err := l.controller.Register(image, now, g)
-		return records, kbin.AppendInt64(nil, epoch), err
+		return records, encode(epoch, codec.Int64), err
 	})
 }
 
 func (l *leader) heartbeat(ctx context.Context, q request) (answer, bool, error) {
-	h, err := decodeHeartbeat(q.body)
+	h, err := decode(q.body, heartbeatFields)
 	if err != nil {
 		return answer{}, false, err
 	}
 	return l.decide(ctx, protocol.UUID{}, func(image *metadata.Image, now time.Time) ([]metadata.Record, []byte, error) {
 		records, reply, err := l.controller.Heartbeat(image, now, h)
-		return records, encodeHeartbeatReply(reply), err
+		return records, encode(reply, heartbeatReplyFields), err
 	})
 }
 
@@ -170,13 +170,13 @@ func (l *leader) handle(ctx context.Context, q request) (answer, bool, error) {
 	if err != nil {
 		return answer{}, false, err
 	}
-	encode := func(resp kmsg.Response) []byte {
+	bodyOf := func(resp kmsg.Response) []byte {
 		resp.SetVersion(req.GetVersion())
 		return resp.AppendTo(nil)
 	}
 	if describe, ok := req.(*kmsg.DescribeQuorumRequest); ok {
 		description, err := l.leadership.Describe(ctx)
-		return answer{l.machine.state.get().image.Index(), encode(describeQuorum(l.options, description, describe))}, false, err
+		return answer{l.machine.state.get().image.Index(), bodyOf(describeQuorum(l.options, description, describe))}, false, err
 	}
 	if _, ok := req.(*kmsg.CreateTopicsRequest); ok {
 		l.awaitJoiners(ctx)
@@ -186,7 +186,7 @@ func (l *leader) handle(ctx context.Context, q request) (answer, bool, error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		return records, encode(resp), nil
+		return records, bodyOf(resp), nil
 	})
 }
 

@@ -3,13 +3,12 @@ package control
 import (
 	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kbin"
-
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/codec"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// What the quorum's log and snapshots hold. Integers are big-endian.
+// What the quorum's log and snapshots hold. They are in the codec.Control encoding.
 //
 //	entry    = version:u8 base:u64 receipt records     base: the index of the image it was decided on
 //	snapshot = version:u8 index:u64 count:i32 receipt* records
@@ -28,13 +27,43 @@ type receipt struct {
 	reply     []byte
 }
 
-func (r receipt) appendTo(dst []byte) []byte {
-	return kbin.AppendBytes(kbin.AppendUuid(dst, r.requestID), r.reply)
+// receiptFields copies the reply, which outlives the entry or snapshot around it.
+func receiptFields(c *codec.Codec, r *receipt) {
+	codec.UUID(c, &r.requestID)
+	codec.Bytes(c, &r.reply)
 }
 
-// readReceipt copies the reply, which outlives the entry or snapshot around it.
-func readReceipt(r *kbin.Reader) receipt {
-	return receipt{requestID: r.Uuid(), reply: append([]byte(nil), r.Bytes()...)}
+type entry struct {
+	base    uint64
+	receipt receipt
+	records []byte
+}
+
+func (e *entry) fields(c *codec.Codec) {
+	versionField(c)
+	codec.Int64(c, &e.base)
+	receiptFields(c, &e.receipt)
+	codec.Rest(c, &e.records)
+}
+
+type snapshot struct {
+	index    uint64
+	receipts []receipt
+	records  []byte
+}
+
+func (s *snapshot) fields(c *codec.Codec) {
+	versionField(c)
+	codec.Int64(c, &s.index)
+	codec.List(c, &s.receipts, receiptFields)
+	codec.Rest(c, &s.records)
+}
+
+func versionField(c *codec.Codec) {
+	version := uint8(formatVersion)
+	if codec.Int8(c, &version); version > formatVersion {
+		c.Fail(metadata.ErrNewerFormat)
+	}
 }
 
 // state is immutable. Successive states share the receipts' array, and only
@@ -69,25 +98,12 @@ type machine struct{ state *latest[state] }
 
 func newMachine() *machine { return &machine{newLatest(state{image: metadata.Empty()})} }
 
-func appendHeader(index uint64) []byte { return kbin.AppendInt64([]byte{formatVersion}, int64(index)) }
-
-func readHeader(r *kbin.Reader) (index uint64, err error) {
-	if version := uint8(r.Int8()); version > formatVersion {
-		return 0, metadata.ErrNewerFormat
-	}
-	return uint64(r.Int64()), nil
-}
-
 func encodeEntry(base *metadata.Image, r receipt, records []metadata.Record) []byte {
-	return append(r.appendTo(appendHeader(base.Index())), metadata.Encode(records)...)
+	return codec.Control.Append(nil, (&entry{base.Index(), r, metadata.Encode(records)}).fields)
 }
 
 func encodeSnapshot(index uint64, receipts []receipt, records []metadata.Record) []byte {
-	dst := kbin.AppendArrayLen(appendHeader(index), len(receipts))
-	for _, r := range receipts {
-		dst = r.appendTo(dst)
-	}
-	return append(dst, metadata.Encode(records)...)
+	return codec.Control.Append(nil, (&snapshot{index, receipts, metadata.Encode(records)}).fields)
 }
 
 func (m *machine) Genesis(clusterID string, foundersLevel int16) []byte {
@@ -103,39 +119,33 @@ func (m *machine) Snapshot() func() []byte {
 	return func() []byte { return encodeSnapshot(s.image.Index(), s.receipts, s.image.Records()) }
 }
 
-func (m *machine) Restore(snapshot []byte) error {
-	r := &kbin.Reader{Src: snapshot}
-	index, err := readHeader(r)
-	if err != nil {
+func (m *machine) Restore(data []byte) error {
+	var stored snapshot
+	if err := codec.Control.Read(data, stored.fields); err != nil {
 		return err
 	}
 	s := state{image: metadata.Empty()}
-	for count := r.ArrayLen(); count > 0 && r.Ok(); count-- {
-		s.remember(readReceipt(r))
+	for _, r := range stored.receipts {
+		s.remember(r)
 	}
-	return m.advance(s, index, r)
+	return m.advance(s, stored.index, stored.records)
 }
 
-func (m *machine) Apply(index uint64, entry []byte) error {
-	r := &kbin.Reader{Src: entry}
-	base, err := readHeader(r)
-	if err != nil {
+func (m *machine) Apply(index uint64, data []byte) error {
+	var e entry
+	if err := codec.Control.Read(data, e.fields); err != nil {
 		return err
 	}
 	s := m.state.get()
-	if base != s.image.Index() {
-		return fmt.Errorf("it was decided on the metadata at index %d, but follows index %d", base, s.image.Index())
+	if e.base != s.image.Index() {
+		return fmt.Errorf("it was decided on the metadata at index %d, but follows index %d", e.base, s.image.Index())
 	}
-	s.remember(readReceipt(r))
-	return m.advance(s, index, r)
+	s.remember(e.receipt)
+	return m.advance(s, index, e.records)
 }
 
-// advance applies the records that remain in r.
-func (m *machine) advance(s state, index uint64, r *kbin.Reader) error {
-	if !r.Ok() {
-		return errMalformed
-	}
-	records, err := metadata.Decode(r.Src)
+func (m *machine) advance(s state, index uint64, encoded []byte) error {
+	records, err := metadata.Decode(encoded)
 	if err != nil {
 		return err
 	}

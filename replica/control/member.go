@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/codec"
 	"github.com/klamm-io/klamm/replica/control/controller"
 	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/replica/metadata"
@@ -86,11 +86,11 @@ func (p *Plane) register() error {
 				return err
 			}
 		}
-		a, err := p.ask(p.ctx, askRegister, encodeRegistration(g))
+		a, err := p.ask(p.ctx, askRegister, encode(g, registrationFields))
 		if err == nil {
-			r := kbin.Reader{Src: a.body}
-			p.epoch.Store(r.Int64())
-			return errors.Join(check(&r), p.awaitApplied(a.index))
+			epoch, err := decode[int64](a.body, codec.Int64)
+			p.epoch.Store(epoch)
+			return errors.Join(err, p.awaitApplied(a.index))
 		}
 		if errors.Is(err, kerr.StaleBrokerEpoch) { // a predecessor's request came in just before
 			if err := p.catchUp(); err != nil {
@@ -129,11 +129,11 @@ func (p *Plane) sendHeartbeats() error {
 	for {
 		leaderChanged := p.node.LeaderChanged()
 		h := p.nextHeartbeat(asked)
-		a, err := p.ask(p.ctx, askHeartbeat, encodeHeartbeat(h))
+		a, err := p.ask(p.ctx, askHeartbeat, encode(h, heartbeatFields))
 		if err != nil {
 			return p.explainRefusal(err)
 		}
-		reply, err := decodeHeartbeatReply(a.body)
+		reply, err := decode(a.body, heartbeatReplyFields)
 		if err != nil {
 			return err
 		}

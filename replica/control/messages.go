@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/codec"
 	"github.com/klamm-io/klamm/replica/control/controller"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -36,15 +37,21 @@ type request struct {
 	body []byte
 }
 
-func (q request) encode() []byte {
-	return append(kbin.AppendUuid([]byte{byte(q.kind)}, q.id), q.body...)
+func requestFields(c *codec.Codec, q *request) {
+	codec.Int8(c, &q.kind)
+	codec.UUID(c, &q.id)
+	codec.Rest(c, &q.body)
 }
 
-func decodeRequest(data []byte) (request, error) {
-	r := &kbin.Reader{Src: data}
-	q := request{kind: askKind(r.Int8()), id: r.Uuid()}
-	q.body = r.Src
-	return q, check(r)
+func encode[T any](message T, fields func(*codec.Codec, *T)) []byte {
+	return codec.Control.Append(nil, func(c *codec.Codec) { fields(c, &message) })
+}
+
+func decode[T any](data []byte, fields func(*codec.Codec, *T)) (message T, err error) {
+	if codec.Control.Read(data, func(c *codec.Codec) { fields(c, &message) }) != nil {
+		err = errMalformed
+	}
+	return message, err
 }
 
 type answer struct {
@@ -52,52 +59,32 @@ type answer struct {
 	body  []byte
 }
 
+// codedAnswer is an answer as it travels. With an error code, its body is the message.
+type codedAnswer struct {
+	answer
+	errorCode int16
+}
+
+func answerFields(c *codec.Codec, a *codedAnswer) {
+	codec.Int64(c, &a.index)
+	codec.Int16(c, &a.errorCode)
+	codec.Rest(c, &a.body)
+}
+
 func encodeAnswer(a answer, refusal error) []byte {
-	dst := kbin.AppendInt16(kbin.AppendInt64(nil, int64(a.index)), protocol.Code(refusal))
 	if refusal != nil {
-		return append(dst, *protocol.Message(refusal)...)
+		a.body = []byte(*protocol.Message(refusal))
 	}
-	return append(dst, a.body...)
+	return encode(codedAnswer{a, protocol.Code(refusal)}, answerFields)
 }
 
 // decodeAnswer returns the controller's refusal, if it is one, as the error.
 func decodeAnswer(data []byte) (answer, error) {
-	r := &kbin.Reader{Src: data}
-	index, code := uint64(r.Int64()), r.Int16()
-	if kind, ok := errors.AsType[*kerr.Error](kerr.ErrorForCode(code)); ok {
-		return answer{}, protocol.Errorf(kind, "%s", r.Src)
+	a, err := decode(data, answerFields)
+	if kind, ok := errors.AsType[*kerr.Error](kerr.ErrorForCode(a.errorCode)); ok {
+		return answer{}, protocol.Errorf(kind, "%s", a.body)
 	}
-	return answer{index: index, body: r.Src}, check(r)
-}
-
-func check(r *kbin.Reader) error {
-	if !r.Ok() {
-		return errMalformed
-	}
-	return nil
-}
-
-func appendList[T any](dst []byte, items []T, appendItem func([]byte, T) []byte) []byte {
-	dst = kbin.AppendArrayLen(dst, len(items))
-	for _, item := range items {
-		dst = appendItem(dst, item)
-	}
-	return dst
-}
-
-func readList[T any](r *kbin.Reader, readItem func(*kbin.Reader) T) (items []T) {
-	for count := r.ArrayLen(); count > 0 && r.Ok(); count-- {
-		items = append(items, readItem(r))
-	}
-	return items
-}
-
-func appendPartitionID(dst []byte, id protocol.PartitionID) []byte {
-	return kbin.AppendInt32(kbin.AppendUuid(dst, id.Topic), id.Partition)
-}
-
-func readPartitionID(r *kbin.Reader) protocol.PartitionID {
-	return protocol.PartitionID{Topic: r.Uuid(), Partition: r.Int32()}
+	return a.answer, err
 }
 
 func encodeKafkaRequest(req kmsg.Request) []byte {
@@ -118,84 +105,53 @@ func decodeKafkaRequest(body []byte) (kmsg.Request, error) {
 	return req, nil
 }
 
-func encodeRegistration(g controller.Registration) []byte {
-	dst := kbin.AppendUuid(kbin.AppendInt32(nil, g.NodeID), g.Incarnation)
-	dst = appendList(dst, g.Directories, func(dst []byte, id protocol.UUID) []byte { return kbin.AppendUuid(dst, id) })
-	dst = kbin.AppendCompactString(dst, g.Rack)
-	dst = appendList(dst, g.Endpoints, func(dst []byte, e metadata.Endpoint) []byte {
-		return kbin.AppendInt32(kbin.AppendCompactString(kbin.AppendCompactString(dst, e.Listener), e.Host), e.Port)
+// registrationFields is answered by the broker epoch.
+func registrationFields(c *codec.Codec, r *controller.Registration) {
+	codec.Int32(c, &r.NodeID)
+	codec.UUID(c, &r.Incarnation)
+	codec.List(c, &r.Directories, codec.UUID)
+	codec.String(c, &r.Rack)
+	codec.List(c, &r.Endpoints, func(c *codec.Codec, e *metadata.Endpoint) {
+		codec.String(c, &e.Listener)
+		codec.String(c, &e.Host)
+		codec.Int32(c, &e.Port)
 	})
-	dst = kbin.AppendInt64(kbin.AppendInt64(dst, g.CleanShutdownEpoch), int64(g.AppliedIndex))
-	dst = kbin.AppendInt64(kbin.AppendInt32(dst, g.MinISR), int64(g.SeenIndex))
-	dst = appendList(dst, g.Copies, func(dst []byte, c controller.Copy) []byte {
-		return kbin.AppendUuid(appendPartitionID(dst, c.PartitionID), c.Directory)
-	})
-	return appendList(dst, g.Missing, appendPartitionID)
-}
-
-func decodeRegistration(body []byte) (controller.Registration, error) {
-	r := &kbin.Reader{Src: body}
-	g := controller.Registration{
-		NodeID:      r.Int32(),
-		Incarnation: r.Uuid(),
-		Directories: readList(r, func(r *kbin.Reader) protocol.UUID { return r.Uuid() }),
-		Rack:        r.CompactString(),
-		Endpoints: readList(r, func(r *kbin.Reader) metadata.Endpoint {
-			return metadata.Endpoint{Listener: r.CompactString(), Host: r.CompactString(), Port: r.Int32()}
-		}),
-		CleanShutdownEpoch: r.Int64(),
-		AppliedIndex:       uint64(r.Int64()),
-		MinISR:             r.Int32(),
+	codec.Int64(c, &r.CleanShutdownEpoch)
+	codec.Int64(c, &r.AppliedIndex)
+	codec.Int32(c, &r.MinISR)
+	if c.HasMore() {
+		codec.Int64(c, &r.SeenIndex)
 	}
-	if len(r.Src) > 0 {
-		g.SeenIndex = uint64(r.Int64())
-	}
-	if len(r.Src) > 0 {
-		g.Copies = readList(r, func(r *kbin.Reader) controller.Copy {
-			return controller.Copy{PartitionID: readPartitionID(r), Directory: r.Uuid()}
+	if c.HasMore() {
+		codec.List(c, &r.Copies, func(c *codec.Codec, stored *controller.Copy) {
+			codec.PartitionID(c, &stored.PartitionID)
+			codec.UUID(c, &stored.Directory)
 		})
-		g.Missing = readList(r, readPartitionID)
+		codec.List(c, &r.Missing, codec.PartitionID)
 	}
-	return g, check(r)
 }
 
-func encodeHeartbeat(h controller.Heartbeat) []byte {
-	dst := kbin.AppendInt64(kbin.AppendInt32(nil, h.NodeID), h.Epoch)
-	dst = kbin.AppendBool(kbin.AppendInt64(dst, int64(h.AppliedIndex)), h.WantShutdown)
-	dst = appendList(dst, h.LogEnds, func(dst []byte, e controller.LogEnd) []byte {
-		return kbin.AppendInt64(kbin.AppendInt32(appendPartitionID(dst, e.PartitionID), e.LeaderEpoch), e.End)
+func heartbeatFields(c *codec.Codec, h *controller.Heartbeat) {
+	codec.Int32(c, &h.NodeID)
+	codec.Int64(c, &h.Epoch)
+	codec.Int64(c, &h.AppliedIndex)
+	codec.Bool(c, &h.WantShutdown)
+	codec.List(c, &h.LogEnds, func(c *codec.Codec, e *controller.LogEnd) {
+		codec.PartitionID(c, &e.PartitionID)
+		codec.Int32(c, &e.LeaderEpoch)
+		codec.Int64(c, &e.End)
 	})
-	dst = kbin.AppendInt32(appendList(dst, h.Offline, appendPartitionID), h.MinISR)
-	return appendList(dst, h.Unwritable, appendPartitionID)
+	codec.List(c, &h.Offline, codec.PartitionID)
+	if c.HasMore() {
+		codec.Int32(c, &h.MinISR)
+	}
+	if c.HasMore() {
+		codec.List(c, &h.Unwritable, codec.PartitionID)
+	}
 }
 
-func decodeHeartbeat(body []byte) (controller.Heartbeat, error) {
-	r := &kbin.Reader{Src: body}
-	h := controller.Heartbeat{
-		NodeID:       r.Int32(),
-		Epoch:        r.Int64(),
-		AppliedIndex: uint64(r.Int64()),
-		WantShutdown: r.Bool(),
-		LogEnds: readList(r, func(r *kbin.Reader) controller.LogEnd {
-			return controller.LogEnd{PartitionID: readPartitionID(r), LeaderEpoch: r.Int32(), End: r.Int64()}
-		}),
-		Offline: readList(r, readPartitionID),
-	}
-	if len(r.Src) > 0 {
-		h.MinISR = r.Int32()
-	}
-	if len(r.Src) > 0 {
-		h.Unwritable = readList(r, readPartitionID)
-	}
-	return h, check(r)
-}
-
-func encodeHeartbeatReply(h controller.HeartbeatReply) []byte {
-	return appendList(kbin.AppendBool(kbin.AppendBool(nil, h.Fenced), h.MayShutDown), h.WantLogEnds, appendPartitionID)
-}
-
-func decodeHeartbeatReply(body []byte) (controller.HeartbeatReply, error) {
-	r := &kbin.Reader{Src: body}
-	h := controller.HeartbeatReply{Fenced: r.Bool(), MayShutDown: r.Bool(), WantLogEnds: readList(r, readPartitionID)}
-	return h, check(r)
+func heartbeatReplyFields(c *codec.Codec, r *controller.HeartbeatReply) {
+	codec.Bool(c, &r.Fenced)
+	codec.Bool(c, &r.MayShutDown)
+	codec.List(c, &r.WantLogEnds, codec.PartitionID)
 }

@@ -10,27 +10,28 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/codec"
 	"github.com/klamm-io/klamm/replica/control/controller"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 // roundTrip fills every field by reflection, so one that the codec lacks fails it.
-func roundTrip[T any](t *testing.T, encode func(T) []byte, decode func([]byte) (T, error)) {
+func roundTrip[T any](t *testing.T, fields func(*codec.Codec, *T)) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.Make[T]().Draw(t, "message")
-		encoded := encode(want)
-		got, err := decode(append(encoded, "a later release's field"...))
+		encoded := encode(want, fields)
+		got, err := decode(append(encoded, "a later release's field"...), fields)
 		require.NoError(t, err)
 		require.Equal(t, fmt.Sprintf("%+v", want), fmt.Sprintf("%+v", got)) // nil and empty lists are the same
-		_, err = decode(encoded[:len(encoded)-1])
+		_, err = decode(encoded[:len(encoded)-1], fields)
 		require.Error(t, err)
 	})
 }
 
 func TestMessagesRoundTrip(t *testing.T) {
-	roundTrip(t, encodeRegistration, decodeRegistration)
-	roundTrip(t, encodeHeartbeat, decodeHeartbeat)
-	roundTrip(t, encodeHeartbeatReply, decodeHeartbeatReply)
+	roundTrip(t, registrationFields)
+	roundTrip(t, heartbeatFields)
+	roundTrip(t, heartbeatReplyFields)
 }
 
 func TestRefusalKeepsItsCodeAndMessage(t *testing.T) {
@@ -99,33 +100,33 @@ func FuzzMessages(f *testing.F) {
 	f.Add(encodeKafkaRequest(kmsg.NewPtrCreateTopicsRequest()))
 	f.Add(encodeAnswer(answer{}, kerr.NotController))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, _ = decodeRequest(data)
+		_, _ = decode(data, requestFields)
 		_, _ = decodeAnswer(data)
 		_, _ = decodeKafkaRequest(data)
-		requireStable(t, data, encodeRegistration, decodeRegistration)
-		requireStable(t, data, encodeHeartbeat, decodeHeartbeat)
-		requireStable(t, data, encodeHeartbeatReply, decodeHeartbeatReply)
+		requireStable(t, data, registrationFields)
+		requireStable(t, data, heartbeatFields)
+		requireStable(t, data, heartbeatReplyFields)
 		if m := foundedMachine(t); m.Apply(2, data) == nil || m.Restore(data) == nil {
 			m.Snapshot()()
 		}
 	})
 }
 
-func requireStable[T any](t *testing.T, data []byte, encode func(T) []byte, decode func([]byte) (T, error)) {
-	if first, err := decode(data); err == nil {
-		second, err := decode(encode(first))
+func requireStable[T any](t *testing.T, data []byte, fields func(*codec.Codec, *T)) {
+	if first, err := decode(data, fields); err == nil {
+		second, err := decode(encode(first, fields), fields)
 		require.NoError(t, err)
 		require.Equal(t, first, second)
 	}
 }
 
 func TestARegistrationWithoutItsLastFieldIsFromAnEarlierRelease(t *testing.T) {
-	encoded := encodeRegistration(controller.Registration{NodeID: 3, MinISR: 2, SeenIndex: 9})
+	encoded := encode(controller.Registration{NodeID: 3, MinISR: 2, SeenIndex: 9}, registrationFields)
 	const emptyListsBytes = 8
-	got, err := decodeRegistration(encoded[:len(encoded)-emptyListsBytes])
+	got, err := decode(encoded[:len(encoded)-emptyListsBytes], registrationFields)
 	require.NoError(t, err)
 	require.EqualValues(t, 9, got.SeenIndex)
-	got, err = decodeRegistration(encoded[:len(encoded)-emptyListsBytes-8])
+	got, err = decode(encoded[:len(encoded)-emptyListsBytes-8], registrationFields)
 	require.NoError(t, err)
 	require.EqualValues(t, 2, got.MinISR)
 	require.False(t, got.Predates(&metadata.Broker{Epoch: 10}))

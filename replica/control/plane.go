@@ -230,7 +230,7 @@ func (p *Plane) Call(ctx context.Context, req kmsg.Request) (kmsg.Response, erro
 
 func (p *Plane) ask(ctx context.Context, kind askKind, body []byte) (answer, error) {
 	followed := p.followed()
-	encoded, err := p.node.Ask(ctx, request{kind: kind, id: protocol.NewUUID(), body: body}.encode())
+	encoded, err := p.node.Ask(ctx, encode(request{kind: kind, id: protocol.NewUUID(), body: body}, requestFields))
 	if err != nil {
 		return answer{}, err
 	}

@@ -5,6 +5,8 @@ import (
 	"iter"
 	"math"
 	"strconv"
+
+	"github.com/klamm-io/klamm/protocol/codec"
 )
 
 // access is the part of an image that says who may connect, and do how much.
@@ -73,14 +75,14 @@ type CredentialRecord struct {
 
 func (*CredentialRecord) kind() kind { return kindCredential }
 
-func (r *CredentialRecord) fields(c *codec) {
-	text(c, &r.Credential.User)
-	integer(c, &r.Credential.Mechanism)
-	integer(c, &r.Credential.Iterations)
-	text(c, &r.Credential.Salt)
-	text(c, &r.Credential.StoredKey)
-	text(c, &r.Credential.ServerKey)
-	boolean(c, &r.Remove)
+func (r *CredentialRecord) fields(c *codec.Codec, _ int16) {
+	codec.String(c, &r.Credential.User)
+	codec.Int8(c, &r.Credential.Mechanism)
+	codec.Int32(c, &r.Credential.Iterations)
+	codec.String(c, &r.Credential.Salt)
+	codec.String(c, &r.Credential.StoredKey)
+	codec.String(c, &r.Credential.ServerKey)
+	codec.Bool(c, &r.Remove)
 }
 
 func (r *CredentialRecord) apply(d *draft) error {
@@ -126,15 +128,15 @@ type TokenRecord struct {
 
 func (*TokenRecord) kind() kind { return kindToken }
 
-func (r *TokenRecord) fields(c *codec) {
-	text(c, &r.Token.ID)
-	text(c, &r.Token.Owner)
-	text(c, &r.Token.Requester)
-	list(c, &r.Token.Renewers, text)
-	integer(c, &r.Token.IssuedMs)
-	integer(c, &r.Token.ExpiresMs)
-	integer(c, &r.Token.MaxExpiresMs)
-	boolean(c, &r.Remove)
+func (r *TokenRecord) fields(c *codec.Codec, _ int16) {
+	codec.String(c, &r.Token.ID)
+	codec.String(c, &r.Token.Owner)
+	codec.String(c, &r.Token.Requester)
+	codec.List(c, &r.Token.Renewers, codec.String)
+	codec.Int64(c, &r.Token.IssuedMs)
+	codec.Int64(c, &r.Token.ExpiresMs)
+	codec.Int64(c, &r.Token.MaxExpiresMs)
+	codec.Bool(c, &r.Remove)
 }
 
 func (r *TokenRecord) apply(d *draft) error {
@@ -222,11 +224,11 @@ type QuotaRecord struct{ Quota Quota }
 
 func (*QuotaRecord) kind() kind { return kindQuota }
 
-func (r *QuotaRecord) fields(c *codec) {
-	text(c, (*string)(&r.Quota.Entity.User))
-	text(c, (*string)(&r.Quota.Entity.ClientID))
-	integer(c, &r.Quota.ProduceRate)
-	integer(c, &r.Quota.FetchRate)
+func (r *QuotaRecord) fields(c *codec.Codec, _ int16) {
+	codec.String(c, (*string)(&r.Quota.Entity.User))
+	codec.String(c, (*string)(&r.Quota.Entity.ClientID))
+	codec.Int64(c, &r.Quota.ProduceRate)
+	codec.Int64(c, &r.Quota.FetchRate)
 }
 
 func (r *QuotaRecord) apply(d *draft) error {

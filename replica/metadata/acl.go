@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol/codec"
 )
 
 // ACL allows or denies one operation on the resources that a pattern names.
@@ -72,15 +74,15 @@ type ACLRecord struct {
 
 func (*ACLRecord) kind() kind { return kindACL }
 
-func (r *ACLRecord) fields(c *codec) {
-	integer(c, &r.ACL.ResourceType)
-	text(c, &r.ACL.ResourceName)
-	integer(c, &r.ACL.Pattern)
-	text(c, &r.ACL.Principal)
-	text(c, &r.ACL.Host)
-	integer(c, &r.ACL.Operation)
-	integer(c, &r.ACL.Permission)
-	boolean(c, &r.Remove)
+func (r *ACLRecord) fields(c *codec.Codec, _ int16) {
+	codec.Int8(c, &r.ACL.ResourceType)
+	codec.String(c, &r.ACL.ResourceName)
+	codec.Int8(c, &r.ACL.Pattern)
+	codec.String(c, &r.ACL.Principal)
+	codec.String(c, &r.ACL.Host)
+	codec.Int8(c, &r.ACL.Operation)
+	codec.Int8(c, &r.ACL.Permission)
+	codec.Bool(c, &r.Remove)
 }
 
 func (r *ACLRecord) apply(d *draft) error {

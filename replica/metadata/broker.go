@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/codec"
 )
 
 // Broker is the registration of one broker process.
@@ -68,22 +69,22 @@ type BrokerRecord struct{ Broker Broker }
 
 func (*BrokerRecord) kind() kind { return kindBroker }
 
-func (r *BrokerRecord) fields(c *codec) {
+func (r *BrokerRecord) fields(c *codec.Codec, _ int16) {
 	b := &r.Broker
-	integer(c, &b.ID)
-	integer(c, &b.Epoch)
-	uuid(c, &b.Incarnation)
-	list(c, &b.Directories, uuid)
-	text(c, &b.Rack)
-	list(c, &b.Endpoints, func(c *codec, e *Endpoint) {
-		text(c, &e.Listener)
-		text(c, &e.Host)
-		integer(c, &e.Port)
+	codec.Int32(c, &b.ID)
+	codec.Int64(c, &b.Epoch)
+	codec.UUID(c, &b.Incarnation)
+	codec.List(c, &b.Directories, codec.UUID)
+	codec.String(c, &b.Rack)
+	codec.List(c, &b.Endpoints, func(c *codec.Codec, e *Endpoint) {
+		codec.String(c, &e.Listener)
+		codec.String(c, &e.Host)
+		codec.Int32(c, &e.Port)
 	})
-	boolean(c, &b.Fenced)
-	boolean(c, &b.ShuttingDown)
-	list(c, &b.Offline, partitionID)
-	integer(c, &b.MinISR)
+	codec.Bool(c, &b.Fenced)
+	codec.Bool(c, &b.ShuttingDown)
+	codec.List(c, &b.Offline, codec.PartitionID)
+	codec.Int32(c, &b.MinISR)
 }
 
 func (r *BrokerRecord) apply(d *draft) error {
@@ -102,7 +103,7 @@ type RemoveBrokerRecord struct{ ID int32 }
 
 func (*RemoveBrokerRecord) kind() kind { return kindRemoveBroker }
 
-func (r *RemoveBrokerRecord) fields(c *codec) { integer(c, &r.ID) }
+func (r *RemoveBrokerRecord) fields(c *codec.Codec, _ int16) { codec.Int32(c, &r.ID) }
 
 func (r *RemoveBrokerRecord) apply(d *draft) error {
 	at, found := d.findBroker(r.ID)

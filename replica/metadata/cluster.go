@@ -1,13 +1,17 @@
 package metadata
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/klamm-io/klamm/protocol/codec"
+)
 
 // ClusterRecord gives the cluster its id, which never changes afterwards.
 type ClusterRecord struct{ ID string }
 
 func (*ClusterRecord) kind() kind { return kindCluster }
 
-func (r *ClusterRecord) fields(c *codec) { text(c, &r.ID) }
+func (r *ClusterRecord) fields(c *codec.Codec, _ int16) { codec.String(c, &r.ID) }
 
 func (r *ClusterRecord) apply(d *draft) error {
 	if d.clusterID != "" && d.clusterID != r.ID {
@@ -22,7 +26,7 @@ type ProducerIDsRecord struct{ Next int64 }
 
 func (*ProducerIDsRecord) kind() kind { return kindProducerIDs }
 
-func (r *ProducerIDsRecord) fields(c *codec) { integer(c, &r.Next) }
+func (r *ProducerIDsRecord) fields(c *codec.Codec, _ int16) { codec.Int64(c, &r.Next) }
 
 func (r *ProducerIDsRecord) apply(d *draft) error {
 	if r.Next < d.nextProducerID {
@@ -41,11 +45,11 @@ type ConfigRecord struct {
 
 func (*ConfigRecord) kind() kind { return kindConfig }
 
-func (r *ConfigRecord) fields(c *codec) {
-	integer(c, &r.Resource.Type)
-	text(c, &r.Resource.Name)
-	text(c, &r.Name)
-	optional(c, &r.Value, text)
+func (r *ConfigRecord) fields(c *codec.Codec, _ int16) {
+	codec.Int8(c, &r.Resource.Type)
+	codec.String(c, &r.Resource.Name)
+	codec.String(c, &r.Name)
+	codec.Optional(c, &r.Value, codec.String)
 }
 
 func (r *ConfigRecord) apply(d *draft) error {

@@ -1,6 +1,10 @@
 package metadata
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/klamm-io/klamm/protocol/codec"
+)
 
 // Level says which records a cluster may store. It lets nodes of two releases
 // share one log: a release that adds a kind or a version of a record adds a level
@@ -29,9 +33,9 @@ type LevelRecord struct{ Level Level }
 
 func (*LevelRecord) kind() kind { return kindLevel }
 
-func (r *LevelRecord) fields(c *codec) {
-	if integer(c, &r.Level); c.reading && r.Level > TopLevel {
-		c.fail(fmt.Errorf("the cluster is at metadata level %d, and this release supports up to %d: %w",
+func (r *LevelRecord) fields(c *codec.Codec, _ int16) {
+	if codec.Int16(c, &r.Level); c.IsReading() && r.Level > TopLevel {
+		c.Fail(fmt.Errorf("the cluster is at metadata level %d, and this release supports up to %d: %w",
 			r.Level, TopLevel, ErrNewerFormat))
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/klamm-io/klamm/protocol/codec"
 )
 
 func TestLevelOnlyRisesAndOutlivesSnapshots(t *testing.T) {
@@ -52,9 +54,9 @@ func (r *grownRecord) version() int16 {
 	return 0
 }
 
-func (r *grownRecord) fields(c *codec) {
-	if r.ProducerIDsRecord.fields(c); c.version >= 1 {
-		text(c, &r.Owner)
+func (r *grownRecord) fields(c *codec.Codec, version int16) {
+	if r.ProducerIDsRecord.fields(c, 0); version >= 1 {
+		codec.String(c, &r.Owner)
 	}
 }
 

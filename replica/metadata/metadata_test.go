@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/codec"
 )
 
 func apply(t require.TestingT, image *Image, records ...Record) *Image {
@@ -78,10 +79,10 @@ func TestDecodeRefusesWhatItCannotRead(t *testing.T) {
 	stored := Encode(everyKind())
 	for size := range stored {
 		_, err := Decode(stored[:size])
-		require.ErrorIs(t, err, errMalformed, "cut at %d", size)
+		require.ErrorIs(t, err, codec.ErrDamaged, "cut at %d", size)
 	}
 	_, err := Decode(append(slices.Clone(stored), 0))
-	require.ErrorIs(t, err, errMalformed)
+	require.ErrorIs(t, err, codec.ErrDamaged)
 
 	for name, position := range map[string]int{"format": 0, "kind": 2, "record version": 3} {
 		newer := slices.Clone(stored)

@@ -3,6 +3,8 @@ package metadata
 import (
 	"errors"
 	"fmt"
+
+	"github.com/klamm-io/klamm/protocol/codec"
 )
 
 // Record is one change to an Image. Records are pointers to this package's
@@ -10,12 +12,12 @@ import (
 //
 // To add one, give it a kind, a line in kinds with the new Level, and a place in
 // Image.Records. To add a field, append the new Level to the kind's line, pass the
-// field in fields if c.version has it, and implement versioned. Either way, the
+// field in fields if the version has it, and implement versioned. Either way, the
 // controller makes use of the addition only if Image.Level allows.
 type Record interface {
 	kind() kind
-	// fields passes each field to c, which either writes or fills it.
-	fields(c *codec)
+	// fields passes each field of one version to c, which either writes or fills it.
+	fields(c *codec.Codec, version int16)
 	apply(d *draft) error
 }
 
@@ -94,51 +96,51 @@ const formatVersion int16 = 1
 //
 //	format version, record count, then per record: kind, record version, fields
 //
-// Integers are zigzag varints, booleans one byte and ids 16 bytes. Strings and
-// lists follow their length, and an optional value follows a boolean.
+// All of it is in the codec.Varint encoding.
 func Encode(records []Record) []byte {
-	c := &codec{}
-	integer(c, new(formatVersion))
-	list(c, &records, func(c *codec, record *Record) {
-		integer(c, new((*record).kind()))
-		c.version = versionOf(*record)
-		integer(c, &c.version)
-		(*record).fields(c)
-	})
-	return c.data
+	return codec.Varint.Append(nil, func(c *codec.Codec) { storedFields(c, &records) })
 }
 
 // Decode reads what Encode wrote. The records do not point into data.
-func Decode(data []byte) ([]Record, error) {
-	c := &codec{reading: true, data: data}
-	var format int16
-	if integer(c, &format); format > formatVersion {
-		c.fail(fmt.Errorf("format %d: %w", format, ErrNewerFormat))
-	} else if format != formatVersion {
-		c.fail(errMalformed)
-	}
-	var records []Record
-	list(c, &records, decodeRecord)
-	if len(c.data) > 0 {
-		c.fail(errMalformed)
-	}
-	if c.err != nil {
-		return nil, fmt.Errorf("decoding metadata records: %w", c.err)
+func Decode(data []byte) (records []Record, err error) {
+	err = codec.Varint.Read(data, func(c *codec.Codec) {
+		if storedFields(c, &records); c.HasMore() {
+			c.Fail(codec.ErrDamaged)
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("decoding metadata records: %w", err)
 	}
 	return records, nil
 }
 
-func decodeRecord(c *codec, record *Record) {
+func storedFields(c *codec.Codec, records *[]Record) {
+	format := formatVersion
+	if codec.Int16(c, &format); format > formatVersion {
+		c.Fail(fmt.Errorf("format %d: %w", format, ErrNewerFormat))
+	} else if format != formatVersion {
+		c.Fail(codec.ErrDamaged)
+	}
+	codec.List(c, records, recordFields)
+}
+
+func recordFields(c *codec.Codec, record *Record) {
 	var k kind
-	integer(c, &k)
-	integer(c, &c.version)
+	var version int16
+	if !c.IsReading() {
+		k, version = (*record).kind(), versionOf(*record)
+	}
+	codec.Int16(c, &k)
+	codec.Int16(c, &version)
 	switch {
-	case k <= 0 || c.version < 0:
-		c.fail(errMalformed)
-	case int(k) >= len(kinds) || int(c.version) >= len(kinds[k].levels):
-		c.fail(fmt.Errorf("record kind %d, version %d: %w", k, c.version, ErrNewerFormat))
+	case !c.IsReading():
+		(*record).fields(c, version)
+	case k <= 0 || version < 0:
+		c.Fail(codec.ErrDamaged)
+	case int(k) >= len(kinds) || int(version) >= len(kinds[k].levels):
+		c.Fail(fmt.Errorf("record kind %d, version %d: %w", k, version, ErrNewerFormat))
 	default:
 		*record = kinds[k].blank()
-		(*record).fields(c)
+		(*record).fields(c, version)
 	}
 }

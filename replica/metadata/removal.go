@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/codec"
 )
 
 // That an image lacks a replica is no proof that it was removed, since the image may
@@ -86,10 +87,10 @@ type RemovalsRecord struct{ Removals []Removal }
 
 func (*RemovalsRecord) kind() kind { return kindRemovals }
 
-func (r *RemovalsRecord) fields(c *codec) {
-	list(c, &r.Removals, func(c *codec, removal *Removal) {
-		partitionID(c, &removal.ID)
-		integer(c, &removal.Broker)
+func (r *RemovalsRecord) fields(c *codec.Codec, _ int16) {
+	codec.List(c, &r.Removals, func(c *codec.Codec, removal *Removal) {
+		codec.PartitionID(c, &removal.ID)
+		codec.Int32(c, &removal.Broker)
 	})
 }
 

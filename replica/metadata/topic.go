@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/codec"
 )
 
 // NoLeader is the Leader of a partition that has none.
@@ -102,9 +103,9 @@ type TopicRecord struct {
 
 func (*TopicRecord) kind() kind { return kindTopic }
 
-func (r *TopicRecord) fields(c *codec) {
-	text(c, &r.Name)
-	uuid(c, &r.ID)
+func (r *TopicRecord) fields(c *codec.Codec, _ int16) {
+	codec.String(c, &r.Name)
+	codec.UUID(c, &r.ID)
 }
 
 func (r *TopicRecord) apply(d *draft) error {
@@ -126,7 +127,7 @@ type RemoveTopicRecord struct{ ID protocol.UUID }
 
 func (*RemoveTopicRecord) kind() kind { return kindRemoveTopic }
 
-func (r *RemoveTopicRecord) fields(c *codec) { uuid(c, &r.ID) }
+func (r *RemoveTopicRecord) fields(c *codec.Codec, _ int16) { codec.UUID(c, &r.ID) }
 
 func (r *RemoveTopicRecord) apply(d *draft) error {
 	topic := d.TopicByID(r.ID)
@@ -153,20 +154,20 @@ type PartitionRecord struct {
 
 func (*PartitionRecord) kind() kind { return kindPartition }
 
-func (r *PartitionRecord) fields(c *codec) {
+func (r *PartitionRecord) fields(c *codec.Codec, version int16) {
 	p := &r.State
-	partitionID(c, &r.ID)
-	integer(c, &p.Leader)
-	integer(c, &p.LeaderEpoch)
-	integer(c, &p.PartitionEpoch)
+	codec.PartitionID(c, &r.ID)
+	codec.Int32(c, &p.Leader)
+	codec.Int32(c, &p.LeaderEpoch)
+	codec.Int32(c, &p.PartitionEpoch)
 	for _, brokers := range [...]*[]int32{&p.Replicas, &p.ISR, &p.ELR, &p.LastKnownELR, &p.Adding, &p.Removing} {
-		list(c, brokers, integer[int32])
+		codec.List(c, brokers, codec.Int32)
 	}
-	if c.version >= 1 {
-		list(c, &p.Lost, func(c *codec, lost *LostCopy) {
-			integer(c, &lost.Broker)
-			list(c, &lost.Directories, uuid)
-			uuid(c, &lost.Incarnation)
+	if version >= 1 {
+		codec.List(c, &p.Lost, func(c *codec.Codec, lost *LostCopy) {
+			codec.Int32(c, &lost.Broker)
+			codec.List(c, &lost.Directories, codec.UUID)
+			codec.UUID(c, &lost.Incarnation)
 		})
 	}
 }

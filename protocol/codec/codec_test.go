@@ -40,9 +40,44 @@ func TestReadingSkipsUnknownTagsAndRefusesTheUnreadable(t *testing.T) {
 	require.Equal(t, sample{extra: -1}, read)
 
 	for size := range someValue {
-		require.ErrorIs(t, ReadValue(someValue[:size], 0, read.fields), errDamaged, "cut at %d", size)
+		require.ErrorIs(t, ReadValue(someValue[:size], 0, read.fields), ErrDamaged, "cut at %d", size)
 	}
 	require.ErrorContains(t, ReadValue(Value(1, someSample.fields), 0, read.fields), "version 1")
+}
+
+type message struct {
+	epoch   uint64
+	isSet   bool
+	name    string
+	numbers []int16
+	data    []byte
+	note    *string
+}
+
+func (m *message) fields(c *Codec) {
+	Int64(c, &m.epoch)
+	Bool(c, &m.isSet)
+	String(c, &m.name)
+	List(c, &m.numbers, Int16)
+	Bytes(c, &m.data)
+	Optional(c, &m.note, String)
+}
+
+func TestEachEncodingLaysOutTheSameFields(t *testing.T) {
+	sent := message{epoch: 300, isSet: true, name: "a", numbers: []int16{-1}, data: []byte{9}, note: new("")}
+	for encoding, want := range map[Encoding][]byte{
+		Control: {0, 0, 0, 0, 0, 0, 1, 44, 1, 2, 'a', 0, 0, 0, 1, 0xff, 0xff, 0, 0, 0, 1, 9, 1, 1},
+		Varint:  {0xd8, 4, 2, 2, 'a', 2, 1, 2, 9, 2, 0},
+	} {
+		require.Equal(t, want, encoding.Append(nil, sent.fields))
+		var read message
+		require.NoError(t, encoding.Read(want, read.fields))
+		require.Equal(t, sent, read)
+		for size := range want {
+			require.ErrorIs(t, encoding.Read(want[:size], read.fields), ErrDamaged, "cut at %d", size)
+		}
+	}
+	require.ErrorIs(t, Varint.Read([]byte{0xd8, 4}, func(c *Codec) { Int8(c, new(int8)) }), ErrDamaged, "out of range")
 }
 
 func FuzzReadValue(f *testing.F) {
