@@ -134,6 +134,8 @@ func (l *leader) dispatch(ctx context.Context, from quorum.Peer, encoded []byte)
 		return l.heartbeat(ctx, q)
 	case askKafka:
 		return l.handle(ctx, q)
+	case askSeed:
+		return l.recordSeed(ctx, q)
 	}
 	return answer{}, false, protocol.Errorf(kerr.UnsupportedVersion, "the controller runs an older release, which lacks request kind %d", q.kind)
 }

@@ -29,6 +29,7 @@ const (
 	askRegister
 	askHeartbeat
 	askKafka
+	askSeed // needs metadata.Level2
 )
 
 type request struct {

@@ -57,7 +57,7 @@ func (m *Image) Records() []Record {
 			records = append(records, &ConfigRecord{Resource: resource, Name: name, Value: new(configs[name])})
 		}
 	}
-	return m.appendAccessRecords(m.appendRemovalsRecord(records))
+	return m.appendAccessRecords(m.appendRemovalsRecord(m.appendSeedRecords(records)))
 }
 
 // draft is an image that nobody else can see yet. It copies each part that it
@@ -74,6 +74,7 @@ func newDraft(m *Image) *draft {
 	m.topicsByID = m.topicsByID.fork()
 	m.lookalikes = m.lookalikes.fork()
 	m.configs = m.configs.fork()
+	m.seed = m.seed.fork()
 	m.access = m.forkAccess()
 	m.loads = writableCopy(m.loads)
 	m.removals = m.removals.trimmed()

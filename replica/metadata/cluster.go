@@ -53,6 +53,9 @@ func (r *ConfigRecord) fields(c *codec.Codec, _ int16) {
 }
 
 func (r *ConfigRecord) apply(d *draft) error {
+	if r.Resource.IsLevel1Seed() {
+		d.applyLevel1Seed(r)
+	}
 	configs := d.editConfigs(r.Resource)
 	if r.Value == nil {
 		delete(configs, r.Name)

@@ -32,6 +32,7 @@ type Image struct {
 	lookalikes   table[string] // names with '.' or '_', by lookalikeKey
 	configs      table[map[string]string]
 	removals     *removalList
+	seed         Seed
 	access
 
 	steps []*step // the latest steps that led here, oldest first; never empty

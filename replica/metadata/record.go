@@ -39,6 +39,7 @@ const (
 	kindQuota        kind = 12
 	kindLevel        kind = 13
 	kindRemovals     kind = 14
+	kindSeed         kind = 15
 )
 
 // kindInfo is how to make a record of one kind, and the level that each version
@@ -70,6 +71,7 @@ var kinds = [...]kindInfo{
 	kindQuota:        versions[QuotaRecord](Level1),
 	kindLevel:        versions[LevelRecord](Level2),
 	kindRemovals:     versions[RemovalsRecord](Level2),
+	kindSeed:         versions[SeedRecord](Level2),
 }
 
 // versioned is a Record whose kind has more than one version.

@@ -139,6 +139,7 @@ func (r *RemoveTopicRecord) apply(d *draft) error {
 	}
 	d.topicsByName.remove(topic.Name)
 	d.topicsByID.remove(string(r.ID[:]))
+	d.seed.topics.remove(string(r.ID[:]))
 	d.lookalikes.remove(lookalikeKey(topic.Name))
 	d.ownTopics[r.ID] = nil
 	d.remember(topicRemoval(r.ID))

@@ -1,0 +1,56 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/codec"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// RecordFirstRecords has the cluster remember that a topic has its first records
+// from the seed file; see metadata.Seed. It retries and returns as Call does.
+func (p *Plane) RecordFirstRecords(ctx context.Context, topic *metadata.Topic) error {
+	if p.machine.state.get().image.Level() < metadata.Level2 {
+		return p.recordSeedAtLevel1(ctx, metadata.Level1SeedRecord(topic))
+	}
+	a, err := p.ask(ctx, askSeed, encode(metadata.SeedRecord{Topics: []protocol.UUID{topic.ID}}, seedFields))
+	if err != nil {
+		return err
+	}
+	return p.awaitPublished(ctx, a.index)
+}
+
+// recordSeedAtLevel1 asks as the first release does, since the controller may be of that release.
+func (p *Plane) recordSeedAtLevel1(ctx context.Context, r *metadata.ConfigRecord) error {
+	req := kmsg.NewPtrIncrementalAlterConfigsRequest()
+	req.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: r.Resource.Type, ResourceName: r.Resource.Name,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: r.Name, Value: r.Value}},
+	}}
+	resp, err := p.Call(ctx, req)
+	if err != nil {
+		return err
+	}
+	for _, result := range resp.(*kmsg.IncrementalAlterConfigsResponse).Resources {
+		err = errors.Join(err, kerr.ErrorForCode(result.ErrorCode))
+	}
+	return err
+}
+
+func seedFields(c *codec.Codec, r *metadata.SeedRecord) { codec.List(c, &r.Topics, codec.UUID) }
+
+func (l *leader) recordSeed(ctx context.Context, q request) (answer, bool, error) {
+	done, err := decode(q.body, seedFields)
+	if err != nil {
+		return answer{}, false, err
+	}
+	return l.decide(ctx, q.id, func(image *metadata.Image, now time.Time) ([]metadata.Record, []byte, error) {
+		return l.controller.RecordSeed(image, now, done), nil, nil
+	})
+}
