@@ -1,6 +1,10 @@
 package storage
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/klamm-io/klamm/storage/producer"
+)
 
 // AbortedTransaction tells a read_committed consumer which records to drop.
 type AbortedTransaction struct {
@@ -8,35 +12,30 @@ type AbortedTransaction struct {
 	FirstOffset int64
 }
 
-// abort is one entry of a .txnindex file.
-type abort struct {
-	AbortedTransaction
-	markerOffset int64
-	// lastStable bounds the search: no transaction that is aborted later starts below it.
-	lastStable int64
-}
-
-func (s *segment) noteAbort(a abort) {
+// noteAbort adds an entry to the .txnindex file. Sizes are in bytes:
+//
+//	| version 2 | producer id 8 | first offset 8 | marker offset 8 | last stable offset 8 |
+func (s *segment) noteAbort(a producer.Abort) {
 	s.aborts.tail = binary.BigEndian.AppendUint16(s.aborts.tail, 0)
-	for _, field := range [...]int64{a.ProducerID, a.FirstOffset, a.markerOffset, a.lastStable} {
+	for _, field := range [...]int64{a.ProducerID, a.FirstOffset, a.MarkerOffset, a.LastStable} {
 		s.aborts.tail = binary.BigEndian.AppendUint64(s.aborts.tail, uint64(field))
 	}
 }
 
-func parseAbort(entry []byte) abort {
+func parseAbort(entry []byte) producer.Abort {
 	field := func(i int) int64 { return int64(binary.BigEndian.Uint64(entry[2+8*i:])) }
-	return abort{AbortedTransaction{field(0), field(1)}, field(2), field(3)}
+	return producer.Abort{ProducerID: field(0), FirstOffset: field(1), MarkerOffset: field(2), LastStable: field(3)}
 }
 
 // abortsBefore counts the segment's abort markers below offset.
 func (s *segment) abortsBefore(offset int64) (int, error) {
-	return s.aborts.search(func(entry []byte) bool { return parseAbort(entry).markerOffset >= offset }, nil)
+	return s.aborts.search(func(entry []byte) bool { return parseAbort(entry).MarkerOffset >= offset }, nil)
 }
 
 // abortedBetween returns the aborted transactions that overlap [from, to), which
 // lies in segment i. It needs l.mu, and releases it to read.
 func (l *Log) abortedBetween(i int, from, to int64) (aborted []AbortedTransaction, err error) {
-	collect := func(a abort) { aborted = append(aborted, a.AbortedTransaction) }
+	collect := func(a producer.Abort) { aborted = append(aborted, AbortedTransaction{a.ProducerID, a.FirstOffset}) }
 	for done := false; !done && err == nil; i++ {
 		if i = l.nextWithAborts(i); i == len(l.segments) {
 			break
@@ -60,7 +59,7 @@ func (l *Log) abortViews() (views []segment) {
 
 // eachAbort visits, in marker order, the transactions that overlap [from, to) and
 // were aborted in this segment. It is done if later segments can have no more.
-func (s *segment) eachAbort(from, to int64, visit func(abort)) (done bool, err error) {
+func (s *segment) eachAbort(from, to int64, visit func(producer.Abort)) (done bool, err error) {
 	first, err := s.abortsBefore(from)
 	if err != nil {
 		return false, err
@@ -70,7 +69,7 @@ func (s *segment) eachAbort(from, to int64, visit func(abort)) (done bool, err e
 		if a.FirstOffset < to {
 			visit(a)
 		}
-		done = a.lastStable >= to
+		done = a.LastStable >= to
 		return !done
 	})
 	return done, err

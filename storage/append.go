@@ -9,6 +9,8 @@ import (
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/epoch"
+	"github.com/klamm-io/klamm/storage/producer"
 )
 
 // Origin says who wrote a batch.
@@ -54,7 +56,9 @@ func (l *Log) Append(b record.Batch, options AppendOptions) (Appended, error) {
 		return Appended{}, err
 	}
 	if b.ProducerID() >= 0 {
-		original, err := l.producers.admit(b, options)
+		original, err := l.producers.Check(b, producer.Write{
+			IsFromClient: options.Origin == FromClient, Guard: options.Guard, TransactionV2: options.TransactionV2,
+		})
 		if err != nil {
 			return Appended{}, err
 		}
@@ -107,12 +111,12 @@ func (l *Log) AppendReplicated(batches []byte) error {
 	first := record.Batch(batches)
 	// A leader's log start can lie inside its first batch.
 	straddlesStart := len(l.segments) == 0 && first.LastOffset() >= l.end
-	if first.BaseOffset() < l.end && !straddlesStart || first.LeaderEpoch() < l.epochs.at(l.end-1) {
+	if first.BaseOffset() < l.end && !straddlesStart || first.LeaderEpoch() < l.epochs.At(l.end-1) {
 		return protocol.Errorf(kerr.InvalidRecord, "a batch at offset %d of leader epoch %d cannot follow the end of %v, offset %d of epoch %d",
-			first.BaseOffset(), first.LeaderEpoch(), l.tp, l.end, l.epochs.at(l.end-1))
+			first.BaseOffset(), first.LeaderEpoch(), l.tp, l.end, l.epochs.At(l.end-1))
 	}
 	// An epoch that this replica led without a record is not in the leader's history.
-	l.epochs = l.epochs.below(l.end)
+	l.epochs.TruncateFromEnd(l.end)
 	for len(batches) > 0 {
 		written, err := l.write(batches, config)
 		if err != nil {
@@ -126,7 +130,7 @@ func (l *Log) AppendReplicated(batches []byte) error {
 
 // wholeBatches checks a run of batches and cuts off an incomplete last one.
 func wholeBatches(data []byte) ([]byte, error) {
-	end, epoch := int64(0), int32(noEpoch)
+	end, leaderEpoch := int64(0), int32(epoch.None)
 	for rest := data; len(rest) > 0; {
 		b, after, err := record.Next(rest)
 		if errors.Is(err, record.ErrShort) {
@@ -138,10 +142,10 @@ func wholeBatches(data []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if b.Magic() != 2 || b.BaseOffset() < end || b.LastOffset() < b.BaseOffset() || b.LastOffset() >= maxOffset || b.LeaderEpoch() < epoch {
+		if b.Magic() != 2 || b.BaseOffset() < end || b.LastOffset() < b.BaseOffset() || b.LastOffset() >= maxOffset || b.LeaderEpoch() < leaderEpoch {
 			return nil, protocol.Errorf(kerr.InvalidRecord, "the batch at offset %d of leader epoch %d is out of order", b.BaseOffset(), b.LeaderEpoch())
 		}
-		rest, end, epoch = after, b.LastOffset()+1, b.LeaderEpoch()
+		rest, end, leaderEpoch = after, b.LastOffset()+1, b.LeaderEpoch()
 	}
 	return data, nil
 }
@@ -190,8 +194,8 @@ func (l *Log) apply(s *segment, b record.Batch, config *Config) {
 	s.note(b, config.IndexIntervalBytes)
 	l.end = s.End
 	l.bytesSinceManifest += int64(b.Size())
-	l.epochs.note(b.LeaderEpoch(), max(b.BaseOffset(), l.start))
-	if a, aborted := l.producers.apply(b); aborted {
+	l.epochs.Assign(b.LeaderEpoch(), max(b.BaseOffset(), l.start))
+	if a, aborted := l.producers.Apply(b); aborted {
 		s.noteAbort(a)
 	}
 }

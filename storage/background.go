@@ -240,6 +240,6 @@ func (s *Store) expireProducers() {
 	s.eachInService(s.logsIn(nil), func(l *Log) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.producers.expire(beforeMs)
+		l.producers.Expire(beforeMs)
 	})
 }

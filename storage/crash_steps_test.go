@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/producer"
 )
 
 // Producers below firstTransactionalID are idempotent only.
@@ -247,7 +248,7 @@ func (s *simulation) close() error {
 func (s *simulation) retryLastBatches() {
 	for id := range int64(producerIDs) {
 		_, sent, _ := s.model.sent(id)
-		for _, b := range sent[max(len(sent)-windowBatches, 0):] {
+		for _, b := range sent[max(len(sent)-producer.WindowBatches, 0):] {
 			if b.BaseOffset() < s.model.start || s.config.Compact && !s.isStored(b) {
 				continue
 			}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/epoch"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -101,5 +102,5 @@ func TestAnEpochWithNoRecordsGivesWayAcrossAGap(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, f.AppendReplicated(stamped(4, 5, "b=1")))
 	require.NoError(t, f.AppendReplicated(stamped(5, 8, "c=1")))
-	require.Equal(t, epochs{{5, 0}, {8, 5}}, f.epochs)
+	require.Equal(t, epoch.History{{Epoch: 5}, {Epoch: 8, StartOffset: 5}}, f.epochs)
 }

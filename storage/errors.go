@@ -27,10 +27,8 @@ func (d *Damage) Error() string {
 var (
 	// errStale means that a file was truncated, replaced or closed after the
 	// caller learned of it.
-	errStale = errors.New("the file has been truncated or replaced")
-	// errNewerFormat marks a file that is intact but of a later release.
-	errNewerFormat = errors.New("it was written by a newer release of Klamm; use that release")
-	errStopped     = errors.New("storage is closing")
+	errStale   = errors.New("the file has been truncated or replaced")
+	errStopped = errors.New("storage is closing")
 )
 
 func storageError(format string, args ...any) error {

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"bufio"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/klamm-io/klamm/protocol/clock"
+	"github.com/klamm-io/klamm/storage/sealed"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -57,6 +59,18 @@ func (d *folder) readFile(name string) ([]byte, error) {
 // writeFile replaces a file in place, so a crash can leave it torn.
 func (d *folder) writeFile(name string, data []byte, sync bool) error {
 	return writeFile(d.cache.fs, d.join(name), data, sync)
+}
+
+// writeSealed is writeFile for a sealed file that is too large to hold in memory.
+func (d *folder) writeSealed(name string, encode func(*bufio.Writer), sync bool) error {
+	file, err := d.cache.fs.Create(d.join(name))
+	if err != nil {
+		return err
+	}
+	if err = sealed.Write(file, encode); err == nil && sync {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
 }
 
 func writeFile(fsys vfs.FS, path string, data []byte, sync bool) error {

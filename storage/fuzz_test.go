@@ -1,8 +1,10 @@
 package storage
 
 import (
+	"bufio"
 	"encoding/binary"
 	"hash/crc32"
+	"io"
 	"math"
 	"slices"
 	"strings"
@@ -12,25 +14,28 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/epoch"
+	"github.com/klamm-io/klamm/storage/producer"
+	"github.com/klamm-io/klamm/storage/sealed"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 // resealed gives mutated bytes a valid checksum, so that the parser behind it is reached.
 func resealed(data []byte) []byte {
-	if data = slices.Clone(data); len(data) >= sealBytes {
-		binary.BigEndian.PutUint32(data[2:], crc32.Checksum(data[sealBytes:], castagnoli))
+	if data = slices.Clone(data); len(data) >= sealed.HeaderBytes {
+		binary.BigEndian.PutUint32(data[2:], crc32.Checksum(data[sealed.HeaderBytes:], castagnoli))
 	}
 	return data
 }
 
 // FuzzCheckpoints requires that whatever a parser accepts survives being written again.
 func FuzzCheckpoints(f *testing.F) {
-	var state producerState
-	state.apply(transactional(1, 2, 3, "k=v"))
+	var state producer.State
+	state.Apply(transactional(1, 2, 3, "k=v"))
 	described := newSegment(0, nil, 0)
 	described.note(stamped(0, 0, "k=v"), 0)
-	f.Add(encodeSnapshot(f, state.snapshot()))
-	f.Add((&manifest{manifestHeader{End: 1}, epochs{{1, 0}}, []manifestSegment{described.describe()}}).encode())
+	f.Add(encodeSnapshot(f, state.Snapshot()))
+	f.Add((&manifest{manifestHeader{End: 1}, epoch.History{{Epoch: 1}}, []manifestSegment{described.describe()}}).encode())
 	f.Add(offsetTable{orders: 5, payments: 0}.encode())
 	f.Add(identity{1, topicID, "cluster", true}.encode())
 	f.Add(encodeTopicID(topicID))
@@ -39,7 +44,7 @@ func FuzzCheckpoints(f *testing.F) {
 		roundTrip(t, data, parseOffsetTable, offsetTable.encode)
 		roundTrip(t, data, parseIdentity, identity.encode)
 		roundTrip(t, resealed(data), parseManifest, (*manifest).encode)
-		roundTrip(t, resealed(data), parseSnapshot, func(s snapshot) []byte { return encodeSnapshot(t, s) })
+		roundTrip(t, resealed(data), parseSnapshot, func(s producer.Snapshot) []byte { return encodeSnapshot(t, s) })
 		roundTrip(t, resealed(data), parseRepairNote, (*repairNote).encode)
 		require.Equal(t, parseCleanShutdown(data).encode(), parseCleanShutdown(parseCleanShutdown(data).encode()).encode())
 		if id, ok := parseTopicID(data); ok {
@@ -53,17 +58,17 @@ func FuzzCheckpoints(f *testing.F) {
 	})
 }
 
-func parseSnapshot(data []byte) (snapshot, error) {
-	state, err := parseProducers(unseal(data))
-	parsed := state.snapshot()
-	parsed.sort()
+func parseSnapshot(data []byte) (producer.Snapshot, error) {
+	state, err := producer.ReadSnapshot(sealed.Decode(data))
+	parsed := state.Snapshot()
+	parsed.Encode(bufio.NewWriter(io.Discard)) // which puts it in order
 	return parsed, err
 }
 
-func encodeSnapshot(t testing.TB, s snapshot) []byte {
+func encodeSnapshot(t testing.TB, s producer.Snapshot) []byte {
 	dir := &folder{cache: newFileCache(vfs.NewMem(), 1), path: "."}
-	require.NoError(t, dir.writeSealed(snapshotSuffix, s.encodeForKafka, false))
-	require.NoError(t, dir.writeSealed(producersSuffix, s.encode, false))
+	require.NoError(t, dir.writeSealed(snapshotSuffix, s.EncodeForKafka, false))
+	require.NoError(t, dir.writeSealed(producersSuffix, s.Encode, false))
 	data, err := dir.readFile(producersSuffix)
 	require.NoError(t, err)
 	return data

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage/sealed"
 )
 
 // The format covers every file in a log directory. Format 2 is format 1 with a journal. A clean
@@ -43,7 +44,7 @@ func parseIdentity(data []byte) (identity, error) {
 	}
 	format, formatErr := strconv.Atoi(formatText)
 	if format > formatVersion {
-		return identity{}, fmt.Errorf("its format is %d and this release reads up to %d: %w", format, formatVersion, errNewerFormat)
+		return identity{}, fmt.Errorf("its format is %d and this release reads up to %d: %w", format, formatVersion, sealed.ErrNewer)
 	}
 	nodeID, nodeErr := strconv.ParseInt(values["node.id"], 10, 32)
 	directoryID, directoryErr := protocol.ParseUUID(values["directory.id"])

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
+
+	"github.com/klamm-io/klamm/storage/sealed"
 )
 
 const (
@@ -276,7 +278,7 @@ func (j *journal) create() error {
 // writeHeader empties a file.
 func (j *journal) writeHeader(f *journalFile) error {
 	header := journalHeader{Generation: f.generation, Salt: rand.Uint64() | 1}
-	if err := j.write(f, seal(header), 0); err != nil {
+	if err := j.write(f, sealed.Encode(header), 0); err != nil {
 		return err
 	}
 	f.salt, f.end = header.Salt, journalHeaderBytes

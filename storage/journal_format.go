@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage/sealed"
 )
 
 // A journal file is a sealed header, in a sector of its own, and then frames back to back:
@@ -101,9 +102,9 @@ type journalFrame struct {
 
 // parseJournalFile returns every intact frame, whatever lies between them.
 func parseJournalFile(data []byte) (header journalHeader, frames []journalFrame, err error) {
-	u := unseal(data[:min(len(data), sealBytes+binary.Size(header))])
-	u.read(&header)
-	if err := u.finish(); err != nil {
+	u := sealed.Decode(data[:min(len(data), sealed.HeaderBytes+binary.Size(header))])
+	u.Read(&header)
+	if err := u.Finish(); err != nil {
 		return journalHeader{}, nil, err
 	}
 	salt := binary.BigEndian.AppendUint64(nil, header.Salt)

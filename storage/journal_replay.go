@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage/sealed"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -47,7 +48,7 @@ func (j *journal) read() (*journalContent, error) {
 			c.data[name] = data
 			headers[i], frames[i], err = parseJournalFile(data)
 		}
-		switch isBroken := errors.Is(err, errBrokenSeal); {
+		switch isBroken := errors.Is(err, sealed.ErrBroken); {
 		case isBroken && len(data) <= journalHeaderBytes: // it was about to get a header
 		case isBroken:
 			lost = &Damage{File: j.folder.join(name), Reason: "its header fails its checksum"}
@@ -185,7 +186,7 @@ func (r *replayedLog) restore(l *Log) error {
 		return err
 	}
 	m, err := l.folder.readManifest(found)
-	if errors.Is(err, errBrokenSeal) {
+	if errors.Is(err, sealed.ErrBroken) {
 		r.doubtful = len(r.writes) // compaction may have replaced any segment
 	} else if err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/sealed"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -316,7 +317,7 @@ func FuzzJournal(f *testing.F) {
 	fileOf := func(entries []byte) []byte {
 		frame := append(make([]byte, frameHeaderBytes), entries...)
 		sealFrame(frame, salt, 0)
-		header := seal(journalHeader{Generation: 1, Salt: salt})
+		header := sealed.Encode(journalHeader{Generation: 1, Salt: salt})
 		return slices.Concat(header, make([]byte, journalHeaderBytes-len(header)), frame)
 	}
 	batch := batchOf(record.NoProducer, 1, "k=v")

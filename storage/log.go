@@ -9,6 +9,8 @@ import (
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/epoch"
+	"github.com/klamm-io/klamm/storage/producer"
 )
 
 // turn is a lock that may be held across fsyncs. Waiting for it is a channel
@@ -60,8 +62,8 @@ type Log struct {
 	mu         sync.Mutex
 	segments   []*segment // by base offset; the last takes appends
 	start, end int64
-	epochs     epochs
-	producers  producerState
+	epochs     epoch.History
+	producers  producer.State
 	recent     recentBatches
 	journaled  journaled
 	catalog    catalog
@@ -132,8 +134,8 @@ func (l *Log) Offsets() Offsets {
 func (l *Log) offsets() Offsets {
 	highWatermark := l.highWatermark.Load()
 	lastStable := highWatermark
-	if unstable := l.producers.unstable; len(unstable) > 0 {
-		lastStable = max(l.start, min(highWatermark, unstable[0].FirstOffset))
+	if unstable, ok := l.producers.FirstUnstableOffset(); ok {
+		lastStable = max(l.start, min(highWatermark, unstable))
 	}
 	return Offsets{l.start, lastStable, highWatermark, l.end}
 }
@@ -150,7 +152,7 @@ func (l *Log) setHighWatermark(offset int64) {
 	if l.highWatermark.Swap(offset) != offset && !l.dir.highWatermarksMoved.Load() {
 		l.dir.highWatermarksMoved.Store(true)
 	}
-	l.producers.settle(offset)
+	l.producers.OnHighWatermark(offset)
 }
 
 // Size returns the bytes of records stored.

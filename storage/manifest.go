@@ -5,13 +5,15 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage/epoch"
+	"github.com/klamm-io/klamm/storage/sealed"
 )
 
 // manifest describes the synced part of a log, so that opening it needs no
 // scan, and so that a missing or shortened file is noticed.
 type manifest struct {
 	manifestHeader
-	epochs   epochs
+	epochs   epoch.History
 	segments []manifestSegment
 }
 
@@ -68,7 +70,7 @@ func (m *manifestSegment) open(dir *folder) *segment {
 func (l *Log) describe() *manifest {
 	m := &manifest{
 		manifestHeader: manifestHeader{l.topicID, l.start, l.end, l.cleaning},
-		epochs:         slices.Clone(l.epochs.below(l.end)),
+		epochs:         slices.Clone(l.epochs.Below(l.end)),
 	}
 	for _, s := range l.segments {
 		m.segments = append(m.segments, s.describe())
@@ -77,24 +79,24 @@ func (l *Log) describe() *manifest {
 }
 
 func (m *manifest) encode() []byte {
-	return seal(m.manifestHeader, int32(len(m.epochs)), m.epochs, int32(len(m.segments)), m.segments)
+	return sealed.Encode(m.manifestHeader, int32(len(m.epochs)), m.epochs, int32(len(m.segments)), m.segments)
 }
 
 func parseManifest(data []byte) (*manifest, error) {
-	u, m := unseal(data), new(manifest)
-	u.read(&m.manifestHeader)
-	u.require(0 <= m.Start && m.Start <= m.End && m.End <= maxOffset+1)
-	m.epochs = readList[epochStart](u)
-	m.segments = readList[manifestSegment](u)
+	u, m := sealed.Decode(data), new(manifest)
+	u.Read(&m.manifestHeader)
+	u.Require(0 <= m.Start && m.Start <= m.End && m.End <= maxOffset+1)
+	m.epochs = sealed.ReadList[epoch.Entry](u)
+	m.segments = sealed.ReadList[manifestSegment](u)
 	var end int64
 	for _, s := range m.segments {
 		summary := s.Summary
-		u.require(end <= summary.Base && summary.Base <= summary.End && summary.End <= m.End)
-		u.require(0 <= summary.Size && summary.Size <= math.MaxInt32)
+		u.Require(end <= summary.Base && summary.Base <= summary.End && summary.End <= m.End)
+		u.Require(0 <= summary.Size && summary.Size <= math.MaxInt32)
 		for i, width := range [...]int64{offsetEntryBytes, timeEntryBytes, abortEntryBytes} {
-			u.require(0 <= s.Indexes[i].Bytes && s.Indexes[i].Bytes <= summary.Size && s.Indexes[i].Bytes%width == 0)
+			u.Require(0 <= s.Indexes[i].Bytes && s.Indexes[i].Bytes <= summary.Size && s.Indexes[i].Bytes%width == 0)
 		}
 		end = summary.End
 	}
-	return m, u.finish()
+	return m, u.Finish()
 }

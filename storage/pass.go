@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/producer"
 )
 
 // pass is one compaction of a log. It maps the keys of the dirty part, then
@@ -30,8 +31,7 @@ type pass struct {
 	isPartial       bool
 	finalOffset     int64 // ends the sources' last batch
 	removalLimit    int64
-	// lastSent tells, for each active producer, what its state is rebuilt from.
-	lastSent map[int64]lastSent
+	lastRecords     map[int64]producer.LastRecord // by active producer
 
 	// withRecords holds the producers whose current transaction has a batch in the output.
 	withRecords map[int64]bool
@@ -39,13 +39,6 @@ type pass struct {
 	// pending are rewritten but not yet swapped in. segmentCount is the log's when the pass began.
 	pending      replacements
 	segmentCount int
-}
-
-type lastSent struct {
-	epoch int16
-	// offset ends the producer's last batch that no truncation can remove. It is
-	// noOffset if the epoch has none, and is known only from a marker.
-	offset int64
 }
 
 func (l *Log) beginPass() *pass {
@@ -64,7 +57,8 @@ func (l *Log) beginPass() *pass {
 		log: l, config: config, nowMs: l.folder.clock.NowMs(), reachedMs: now,
 		originals: slices.Clone(l.segments[:count]), abortViews: l.abortViews(), truncations: l.truncations,
 		firstDirty: l.firstDirtyOffset(), end: l.segmentLimit(count - 1), removalLimit: l.removalLimit,
-		lastSent: map[int64]lastSent{}, withRecords: map[int64]bool{}, next: neverCleaned,
+		lastRecords: l.producers.LastRecords(l.highWatermark.Load()),
+		withRecords: map[int64]bool{}, next: neverCleaned,
 		segmentCount: len(l.segments),
 	}
 	for _, s := range p.originals {
@@ -72,15 +66,6 @@ func (l *Log) beginPass() *pass {
 		if s.Size > 0 {
 			p.finalOffset = s.End - 1
 		}
-	}
-	for id, producer := range l.producers.byID {
-		sent := lastSent{producer.Epoch, noOffset}
-		for _, batch := range producer.Window[:producer.Batches] {
-			if batch.LastOffset < l.highWatermark.Load() {
-				sent.offset = batch.LastOffset
-			}
-		}
-		p.lastSent[id] = sent
 	}
 	return p
 }
@@ -122,7 +107,7 @@ func (p *pass) mapKeys() error {
 		if p.sources[i].End <= p.firstDirty {
 			continue
 		}
-		err := p.eachBatch(&p.sources[i], func(b record.Batch, aborted *abort) error {
+		err := p.eachBatch(&p.sources[i], func(b record.Batch, aborted *producer.Abort) error {
 			if aborted != nil || b.IsControl() || b.LastOffset() < p.firstDirty {
 				return nil
 			}
@@ -140,11 +125,11 @@ func (p *pass) mapKeys() error {
 
 // eachBatch visits a segment's batches, checked, each with the aborted
 // transaction that it belongs to or ends.
-func (p *pass) eachBatch(s *segment, visit func(b record.Batch, aborted *abort) error) error {
+func (p *pass) eachBatch(s *segment, visit func(b record.Batch, aborted *producer.Abort) error) error {
 	// Views of segments that have been swapped already are stale.
 	first := sort.Search(len(p.abortViews), func(i int) bool { return p.abortViews[i].Base >= s.Base })
-	aborts := map[int64][]abort{}
-	collect := func(a abort) { aborts[a.ProducerID] = append(aborts[a.ProducerID], a) }
+	aborts := map[int64][]producer.Abort{}
+	collect := func(a producer.Abort) { aborts[a.ProducerID] = append(aborts[a.ProducerID], a) }
 	for i := first; i < len(p.abortViews); i++ {
 		done, err := p.abortViews[i].eachAbort(s.Base, s.End, collect)
 		if err != nil {
@@ -174,9 +159,9 @@ func (p *pass) eachBatch(s *segment, visit func(b record.Batch, aborted *abort) 
 }
 
 // nextAbort looks a batch up in its producer's aborts, and drops those that are past.
-func nextAbort(aborts map[int64][]abort, b record.Batch) *abort {
+func nextAbort(aborts map[int64][]producer.Abort, b record.Batch) *producer.Abort {
 	list := aborts[b.ProducerID()]
-	for len(list) > 0 && list[0].markerOffset < b.BaseOffset() {
+	for len(list) > 0 && list[0].MarkerOffset < b.BaseOffset() {
 		list = list[1:]
 		aborts[b.ProducerID()] = list
 	}
@@ -262,9 +247,9 @@ func (p *pass) needsHeader(b record.Batch) bool {
 	if b.LastOffset() == p.finalOffset {
 		return true
 	}
-	sent, isActive := p.lastSent[b.ProducerID()]
+	sent, isActive := p.lastRecords[b.ProducerID()]
 	if b.IsControl() {
-		return isActive && sent.offset == noOffset && sent.epoch == b.ProducerEpoch()
+		return isActive && sent.Offset == noOffset && sent.Epoch == b.ProducerEpoch()
 	}
-	return isActive && sent.offset == b.LastOffset()
+	return isActive && sent.Offset == b.LastOffset()
 }

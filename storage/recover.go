@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"math"
 	"strings"
+
+	"github.com/klamm-io/klamm/storage/producer"
+	"github.com/klamm-io/klamm/storage/sealed"
 )
 
 // longJump is more offsets than a lost tail can explain. Only a jump too long
@@ -38,7 +41,7 @@ func (l *Log) load() error {
 		r.removeObsolete, func() error { return l.readRepairNote(found) }); err != nil {
 		return err
 	}
-	l.epochs.dropBelow(l.start)
+	l.epochs.TruncateFromStart(l.start)
 	l.synced.Store(r.recoveryPoint)
 	startUnsynced := l.start > 0 && (r.manifest == nil || l.start > r.manifest.Start)
 	l.namesUnsynced = l.end > r.recoveryPoint || startUnsynced || !l.durable.Load()
@@ -64,7 +67,7 @@ func (r *recovery) checkDamageNote() error {
 
 func (r *recovery) readManifest() error {
 	m, err := r.folder.readManifest(r.found)
-	if errors.Is(err, errBrokenSeal) {
+	if errors.Is(err, sealed.ErrBroken) {
 		r.logger().Warn("reading the whole log, because its manifest is damaged")
 		r.manifestStale = true
 	} else if err != nil {
@@ -232,7 +235,7 @@ func (r *recovery) skipTo(offset int64) {
 		s.invalidateIndexes()
 		r.obsolete, r.manifestStale = append(r.obsolete, s.Base), true
 	}
-	r.segments, r.end, r.producers = nil, offset, producerState{}
+	r.segments, r.end, r.producers = nil, offset, producer.State{}
 }
 
 func (r *recovery) shortOfRecoveryPoint() error {
@@ -283,12 +286,12 @@ func (r *recovery) scanSegment(s *segment, f segmentFile, later []segmentFile) e
 			return err
 		}
 		// The checksum covers neither of these fields.
-		if b.LeaderEpoch() < r.epochs.latest() || b.LastOffset()-s.Base > math.MaxInt32 ||
+		if b.LeaderEpoch() < r.epochs.Latest() || b.LastOffset()-s.Base > math.MaxInt32 ||
 			passesOver(r.recoveryPoint, r.start, r.end, b.LastOffset()) {
 			return scan.damage("a batch claims offset %d and leader epoch %d, which cannot come next", b.BaseOffset(), b.LeaderEpoch())
 		}
 		r.apply(s, b, config)
-		r.producers.settle(r.highWatermark.Load())
+		r.producers.OnHighWatermark(r.highWatermark.Load())
 	}
 	return scan.err
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/storage/producer"
 )
 
 // withIndexes calls use, and once more after rebuilding if it meets a bad
@@ -60,14 +62,14 @@ func (s *segment) recheckIndexes() error {
 type reindexer struct {
 	log *Log
 	// state has the batches of the segments before next applied.
-	state producerState
+	state producer.State
 	next  int
 }
 
 func (r *reindexer) rebuild(i int) error {
 	l, s := r.log, r.log.segments[i]
 	l.logger().Warn("rebuilding a segment's missing or damaged indexes", zap.String("file", s.log.path()))
-	state := new(producerState)
+	state := new(producer.State)
 	if s.aborts.count() > 0 {
 		// An aborted transaction can start in any earlier segment.
 		for _, earlier := range l.segments[r.next:i] {
@@ -96,7 +98,7 @@ func (r *reindexer) rebuild(i int) error {
 }
 
 // reindexed returns the segment as a scan finds it, applying its batches to state.
-func (s *segment) reindexed(state *producerState, config *Config) (segment, error) {
+func (s *segment) reindexed(state *producer.State, config *Config) (segment, error) {
 	rebuilt := *s
 	rebuilt.empty()
 	scan := s.scan(0, true)
@@ -108,10 +110,10 @@ func (s *segment) reindexed(state *producerState, config *Config) (segment, erro
 			return rebuilt, err
 		}
 		rebuilt.note(b, config.IndexIntervalBytes)
-		if a, aborted := state.apply(b); aborted {
+		if a, aborted := state.Apply(b); aborted {
 			rebuilt.noteAbort(a)
 		}
-		state.settle(rebuilt.End)
+		state.OnHighWatermark(rebuilt.End)
 	}
 	rebuilt.trust = s.trust
 	return rebuilt, scan.err

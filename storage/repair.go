@@ -185,7 +185,7 @@ func (v *survey) rebuild(mode RepairMode) (err error) {
 			return err
 		}
 	}
-	l.epochs.dropBelow(l.start)
+	l.epochs.TruncateFromStart(l.start)
 	l.snapshots = r.found.snapshots
 	l.synced.Store(0)
 	l.setHighWatermark(l.highWatermark.Load())
@@ -205,11 +205,6 @@ func (l *Log) restoreRepairedProducers() error {
 	if err := l.restoreProducers(); err != nil || l.repair == nil {
 		return err
 	}
-	for _, t := range scanned.unstable {
-		if l.producers.byID[t.ProducerID] == nil {
-			l.producers.add(scanned.byID[t.ProducerID])
-		}
-	}
-	l.producers.setTransactions(scanned.unstable)
+	l.producers.TakeTransactions(scanned)
 	return l.removeSnapshotsAbove(l.repair.firstLost)
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/producer"
+	"github.com/klamm-io/klamm/storage/sealed"
 )
 
 // A marker's batch has 78 bytes, and up to nine more with a delete horizon.
@@ -173,14 +175,14 @@ func (v *survey) explainBySequences() {
 // checkpointed is what the last checkpoint recorded of transactions.
 type checkpointed struct {
 	end    int64
-	aborts map[int64][]abort // by producer
+	aborts map[int64][]producer.Abort // by producer
 	// aborts has all whose markers lie from abortsFrom to end.
 	abortsFrom int64
-	producers  *producerState // at end; nil if the snapshot is lost
+	producers  *producer.State // at end; nil if the snapshot is lost
 }
 
 func (v *survey) readCheckpointed() (*checkpointed, error) {
-	c := &checkpointed{aborts: map[int64][]abort{}}
+	c := &checkpointed{aborts: map[int64][]producer.Abort{}}
 	if v.manifest == nil {
 		return c, nil
 	}
@@ -199,7 +201,7 @@ func (v *survey) readCheckpointed() (*checkpointed, error) {
 		}
 	}
 	producers, err := v.log.folder.readProducers(offsetName(c.end, producersSuffix))
-	if errors.Is(err, errBrokenSeal) || errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, sealed.ErrBroken) || errors.Is(err, fs.ErrNotExist) {
 		return c, nil
 	}
 	c.producers = &producers
@@ -209,14 +211,13 @@ func (v *survey) readCheckpointed() (*checkpointed, error) {
 // verdict is for a run whose losses end at an offset.
 func (c *checkpointed) verdict(r *run, lossesEnd int64) txnOutcome {
 	offset, aborts := r.last.last, c.aborts[r.producerID()]
-	if slices.ContainsFunc(aborts, func(a abort) bool { return a.FirstOffset <= offset && offset < a.markerOffset }) {
+	if slices.ContainsFunc(aborts, func(a producer.Abort) bool { return a.FirstOffset <= offset && offset < a.MarkerOffset }) {
 		return txnAborted
 	}
 	if c.producers == nil || offset >= c.end {
 		return txnUnknown
 	}
-	p := c.producers.byID[r.producerID()]
-	switch wasOpen := p != nil && p.TransactionStart != noOffset && p.TransactionStart <= offset; {
+	switch _, wasOpen := c.producers.InTransactionAt(r.producerID(), offset); {
 	case wasOpen && lossesEnd <= c.end:
 		return txnContinues
 	case !wasOpen && offset >= c.abortsFrom:

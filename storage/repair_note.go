@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/sealed"
 )
 
 // repairNote is the content of klamm.repaired. A repair cannot know whether
@@ -24,13 +25,15 @@ type ending struct {
 	Commit     bool
 }
 
-func (n *repairNote) encode() []byte { return seal(n.firstLost, int32(len(n.endings)), n.endings) }
+func (n *repairNote) encode() []byte {
+	return sealed.Encode(n.firstLost, int32(len(n.endings)), n.endings)
+}
 
 func parseRepairNote(data []byte) (*repairNote, error) {
-	u, n := unseal(data), new(repairNote)
-	u.read(&n.firstLost)
-	n.endings = readList[ending](u)
-	return n, u.finish()
+	u, n := sealed.Decode(data), new(repairNote)
+	u.Read(&n.firstLost)
+	n.endings = sealed.ReadList[ending](u)
+	return n, u.Finish()
 }
 
 func (l *Log) readRepairNote(found *listing) error {
@@ -41,7 +44,7 @@ func (l *Log) readRepairNote(found *listing) error {
 	if err == nil {
 		l.repair, err = parseRepairNote(data)
 	}
-	if errors.Is(err, errBrokenSeal) {
+	if errors.Is(err, sealed.ErrBroken) {
 		l.repair, err = &repairNote{}, nil // any record may be missing
 	}
 	return err
@@ -134,11 +137,11 @@ func (l *Log) AcceptRepair(leaderEpoch int32) error {
 func (l *Log) markerFor(e ending) record.Batch {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	p := l.producers.byID[e.ProducerID]
-	if p == nil || p.TransactionStart == noOffset || p.TransactionStart > e.LastOffset {
+	p, isOpen := l.producers.InTransactionAt(e.ProducerID, e.LastOffset)
+	if !isOpen {
 		return nil
 	}
 	return record.NewMarkerBatch(record.Marker{
-		ProducerID: p.ID, ProducerEpoch: p.Epoch, Commit: e.Commit, CoordinatorEpoch: p.CoordinatorEpoch,
+		ProducerID: p.ProducerID, ProducerEpoch: p.Epoch, Commit: e.Commit, CoordinatorEpoch: p.CoordinatorEpoch,
 	}, l.folder.clock.NowMs())
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/epoch"
 )
 
 const (
@@ -39,7 +40,7 @@ type scanner struct {
 	gapless, started bool
 	// gaps and epochs, if set, vouch for the two fields that a batch's checksum leaves out.
 	gaps   *gapCursor
-	epochs epochs
+	epochs epoch.History
 	err    error
 
 	headerBytes [record.HeaderSize]byte
@@ -116,9 +117,9 @@ func (s *scanner) readHeader() error {
 }
 
 func (s *scanner) checkPlace(header record.Batch) error {
-	if !s.epochs.allows(header.LastOffset(), header.LeaderEpoch()) {
+	if !s.epochs.Allows(header.LastOffset(), header.LeaderEpoch()) {
 		return s.damage("the batch at offset %d claims leader epoch %d, but was written in %d",
-			header.BaseOffset(), header.LeaderEpoch(), s.epochs.at(header.LastOffset()))
+			header.BaseOffset(), header.LeaderEpoch(), s.epochs.At(header.LastOffset()))
 	}
 	if s.gaps == nil {
 		return nil

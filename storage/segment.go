@@ -8,6 +8,7 @@ import (
 )
 
 const (
+	noOffset    = -1
 	noTimestamp = -1
 	// maxOffset leaves room to add to any valid offset without overflow.
 	maxOffset = math.MaxInt64 / 2

@@ -6,17 +6,20 @@ import (
 	"slices"
 
 	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/storage/producer"
+	"github.com/klamm-io/klamm/storage/sealed"
 )
 
 // The methods below need the log's turn, which guards l.snapshots.
 
-func (l *Log) writeSnapshot(offset int64, s snapshot) error {
+func (l *Log) writeSnapshot(offset int64, s producer.Snapshot) error {
 	if slices.Contains(l.snapshots, offset) {
 		return nil
 	}
-	err := l.folder.writeSealed(offsetName(offset, producersSuffix), s.encode, true)
+	err := l.folder.writeSealed(offsetName(offset, producersSuffix), s.Encode, true)
 	if err == nil {
-		err = l.folder.writeSealed(offsetName(offset, snapshotSuffix), s.encodeForKafka, false)
+		err = l.folder.writeSealed(offsetName(offset, snapshotSuffix), s.EncodeForKafka, false)
 	}
 	if err != nil {
 		return errors.Join(err, l.removeSnapshot(offset))
@@ -56,7 +59,7 @@ func (l *Log) restoreProducers() error {
 	if err := l.removeSnapshotsAbove(l.end); err != nil {
 		return err
 	}
-	l.producers = producerState{} // two states may not fit in memory
+	l.producers = producer.State{} // two states may not fit in memory
 	state, from, err := l.newestSnapshot()
 	if err != nil {
 		return err
@@ -65,27 +68,27 @@ func (l *Log) restoreProducers() error {
 	case from < l.firstStoredOffset():
 		// Batches after it are gone. An unknown producer may go on at any
 		// sequence, while one known at an old sequence would be refused.
-		state = producerState{}
+		state = producer.State{}
 	case from < l.cleaning.CleanedOffset:
 		// Its transactions have been decided, and their markers may be gone.
-		state.setTransactions(nil)
+		state.ForgetTransactions()
 	}
 	for _, s := range l.segments[l.segmentReaching(from):] {
 		if err := l.replay(s, from, &state); err != nil {
 			return err
 		}
 	}
-	state.settle(l.highWatermark.Load())
+	state.OnHighWatermark(l.highWatermark.Load())
 	l.producers = state
 	return nil
 }
 
-func (l *Log) newestSnapshot() (state producerState, offset int64, err error) {
+func (l *Log) newestSnapshot() (state producer.State, offset int64, err error) {
 	for len(l.snapshots) > 0 {
 		offset = l.snapshots[len(l.snapshots)-1]
 		name := offsetName(offset, producersSuffix)
 		state, err = l.folder.readProducers(name)
-		if !errors.Is(err, errBrokenSeal) && !errors.Is(err, fs.ErrNotExist) {
+		if !errors.Is(err, sealed.ErrBroken) && !errors.Is(err, fs.ErrNotExist) {
 			return state, offset, err
 		}
 		l.logger().Warn("rebuilding producer state from the log", zap.String("file", name), zap.Error(err))
@@ -93,11 +96,11 @@ func (l *Log) newestSnapshot() (state producerState, offset int64, err error) {
 			return state, 0, err
 		}
 	}
-	return producerState{}, 0, nil
+	return producer.State{}, 0, nil
 }
 
 // replay applies the segment's batches from an offset on.
-func (l *Log) replay(s *segment, from int64, state *producerState) error {
+func (l *Log) replay(s *segment, from int64, state *producer.State) error {
 	var first span
 	err := l.withIndexes(func() (err error) {
 		first, err = s.find(from, s.Size)
@@ -114,8 +117,21 @@ func (l *Log) replay(s *segment, from int64, state *producerState) error {
 		if err != nil {
 			return err
 		}
-		state.apply(b)
-		state.settle(l.highWatermark.Load())
+		state.Apply(b)
+		state.OnHighWatermark(l.highWatermark.Load())
 	}
 	return scan.err
+}
+
+func (d *folder) readProducers(name string) (producer.State, error) {
+	file, err := d.cache.fs.OpenReadOnly(d.join(name))
+	if err != nil {
+		return producer.State{}, err
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	size, err := file.Size()
+	if err != nil {
+		return producer.State{}, err
+	}
+	return producer.ReadSnapshot(sealed.NewReader(file, size))
 }

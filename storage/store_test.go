@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/sealed"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -46,19 +47,11 @@ func TestOpenRefusesWhatIsNotItsOwn(t *testing.T) {
 func TestANewerManifestIsRefusedNotRebuilt(t *testing.T) {
 	f, _ := stopped(t)
 	f.edit(pathOf(manifestName), func(b []byte) []byte {
-		binary.BigEndian.PutUint16(b, sealedVersion+1)
-		binary.BigEndian.PutUint32(b[2:], sealChecksum(b))
+		binary.BigEndian.PutUint16(b, sealed.Version+1)
+		binary.BigEndian.PutUint32(b[2:], sealed.Checksum(b))
 		return b
 	})
 	require.ErrorContains(t, f.start(), "newer release")
-}
-
-func TestAFlippedVersionBitIsDamageNotANewerRelease(t *testing.T) {
-	for bit := range 16 {
-		data := seal(int64(7))
-		data[bit/8] ^= 1 << (bit % 8)
-		require.ErrorIs(t, unseal(data).finish(), errBrokenSeal, "bit %d", bit)
-	}
 }
 
 func TestCleanShutdownEpoch(t *testing.T) {

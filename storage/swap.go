@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/producer"
 )
 
 // segmentWriter builds a segment under temporary names.
@@ -81,7 +82,7 @@ func (p *pass) rewrite(first, last int) error {
 	for i := first; i < last && err == nil; i++ {
 		w.ModifiedMs = p.sources[i].ModifiedMs
 		var writeErr error
-		err = p.eachBatch(&p.sources[i], func(b record.Batch, aborted *abort) error {
+		err = p.eachBatch(&p.sources[i], func(b record.Batch, aborted *producer.Abort) error {
 			kept, err := p.filter(b, aborted != nil)
 			changed = changed || kept == nil || &kept[0] != &b[0]
 			if kept == nil {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"math"
 	"time"
+
+	"github.com/klamm-io/klamm/storage/producer"
 )
 
 // A checkpoint costs several fsyncs, so a log with less than this to scan at
@@ -168,14 +170,14 @@ func (l *Log) flushInTurn(minBytes int64) error {
 // again at each roll. The periodic checkpoint makes up for it.
 func (l *Log) isCheckpointCheap() bool {
 	const segmentBytes, producerBytes = 128, 200
-	cost := segmentBytes*len(l.segments) + producerBytes*len(l.producers.byID)
+	cost := segmentBytes*len(l.segments) + producerBytes*l.producers.Len()
 	return int64(cost) <= max(l.bytesSinceManifest, closingCheckpointBytes)
 }
 
 // checkpointWork is a log's state at one instant, ready to be written.
 type checkpointWork struct {
 	manifest *manifest
-	snapshot snapshot
+	snapshot producer.Snapshot
 	indexes  []*file
 }
 
@@ -229,7 +231,7 @@ func (l *Log) takeCheckpointWork() (work checkpointWork, err error) {
 			}
 		}
 	}
-	work.manifest, work.snapshot = l.describe(), l.producers.snapshot()
+	work.manifest, work.snapshot = l.describe(), l.producers.Snapshot()
 	l.manifestStale, l.bytesSinceManifest = false, 0
 	return work, nil
 }
@@ -243,7 +245,7 @@ func (l *Log) writeCheckpoint(work checkpointWork) error {
 	if err := l.writeSnapshot(work.manifest.End, work.snapshot); err != nil {
 		return err
 	}
-	if err := l.folder.writeFile(epochsName, work.manifest.epochs.text(), false); err != nil {
+	if err := l.folder.writeFile(epochsName, work.manifest.epochs.CheckpointText(), false); err != nil {
 		return err
 	}
 	if err := l.dir.replace(l.folder.join(manifestName), work.manifest.encode()); err != nil {

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/epoch"
 )
 
 // TimedOffset is a record found by its time.
@@ -92,7 +93,7 @@ func (l *Log) eachRecordSince(timestamp *int64, below int64, visit func(TimedOff
 	for i := first; i < len(l.segments) && l.segments[i].Base < below && err == nil; i++ {
 		if l.segments[i].MaxTimestamp >= *timestamp {
 			view := *l.segments[i]
-			history := l.epochs.between(view.Base, view.End)
+			history := l.epochs.Between(view.Base, view.End)
 			err = l.unlocked(func() error { return view.eachRecordSince(timestamp, start, below, history, visit) })
 		}
 	}
@@ -105,7 +106,7 @@ func (l *Log) eachRecordSince(timestamp *int64, below int64, visit func(TimedOff
 var errStopScan = errors.New("the scan has found what it sought")
 
 func (s *segment) eachRecordSince(
-	timestamp *int64, from, below int64, history epochs, visit func(TimedOffset) bool,
+	timestamp *int64, from, below int64, history epoch.History, visit func(TimedOffset) bool,
 ) error {
 	var entry [timeEntryBytes]byte
 	_, err := s.times.search(func(entry []byte) bool {

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/storage/producer"
 )
 
 // TruncateTo durably removes every batch that reaches offset. If nothing from
@@ -15,7 +16,7 @@ func (l *Log) TruncateTo(offset int64) error {
 	l.mu.Lock()
 	nothingToCut := offset >= l.end
 	if nothingToCut {
-		l.epochs = l.epochs.below(l.end)
+		l.epochs.TruncateFromEnd(l.end)
 	}
 	l.mu.Unlock()
 	if nothingToCut {
@@ -111,7 +112,7 @@ func (l *Log) cutBelow(offset int64) error {
 func (l *Log) moveEnd(end int64) {
 	l.end, l.recent = end, nil
 	l.promised.Store(min(l.promised.Load(), end))
-	l.epochs = l.epochs.below(end)
+	l.epochs.TruncateFromEnd(end)
 	if s := l.active(); s != nil {
 		l.cleaning.CleanedOffset = min(l.cleaning.CleanedOffset, s.Base)
 	}
@@ -170,7 +171,7 @@ func (l *Log) clear(start int64, sameHistory bool) error {
 		}
 	}
 	removed := l.segments
-	l.segments, l.epochs, l.producers, l.cleaning = nil, nil, producerState{}, neverCleaned
+	l.segments, l.epochs, l.producers, l.cleaning = nil, nil, producer.State{}, neverCleaned
 	l.start, l.manifestStale, l.bytesSinceManifest = start, false, 0
 	l.moveEnd(start)
 	l.store.changed.add(l)
@@ -226,7 +227,7 @@ func (l *Log) advanceStart(offset int64) error {
 		return l.dir.writeFailed(err)
 	}
 	l.start = offset
-	l.epochs.dropBelow(offset)
+	l.epochs.TruncateFromStart(offset)
 	l.store.changed.add(l)
 	return nil
 }

@@ -77,7 +77,7 @@ func (l *Log) verify(s *segment, plan *readPlan) error {
 	if s.trust.covers(run, plan.options.Isolation) {
 		return nil
 	}
-	view, history := *s, l.epochs.between(from.base, to.base)
+	view, history := *s, l.epochs.Between(from.base, to.base)
 	err := l.unlocked(func() error {
 		scan := view.scan(from.start(), true)
 		defer scan.close()
@@ -88,18 +88,6 @@ func (l *Log) verify(s *segment, plan *readPlan) error {
 		s.trust.add(&s.trust.checked, run)
 	}
 	return err
-}
-
-// between returns a copy of the entries that the offsets in [from, to) fall under.
-func (e epochs) between(from, to int64) epochs {
-	e = e.below(to)
-	return slices.Clone(e[max(len(e.below(from+1))-1, 0):])
-}
-
-// allows reports whether a batch that ends at an offset can have the epoch. Before
-// the history begins, any can.
-func (e epochs) allows(lastOffset int64, epoch int32) bool {
-	return len(e) == 0 || lastOffset < e[0].Start || e.at(lastOffset) == epoch
 }
 
 // gapKind says what vouches for the offsets of a segment's batches.

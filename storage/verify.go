@@ -8,6 +8,8 @@ import (
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/epoch"
+	"github.com/klamm-io/klamm/storage/sealed"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -175,7 +177,7 @@ type surveyedFile struct {
 }
 
 func (v *survey) run() (err error) {
-	v.epoch, v.lossFrom = noEpoch, noOffset
+	v.epoch, v.lossFrom = epoch.None, noOffset
 	if !v.log.hasFiles.Load() {
 		v.Damage = append(v.Damage, &Damage{File: v.Path, Reason: "the directory is missing"})
 		v.Losses = append(v.Losses, Loss{0, v.recoveryPoint})
@@ -253,7 +255,7 @@ func (v *survey) endLoss(offset int64, at place) {
 
 func (v *survey) readManifest() (err error) {
 	v.manifest, err = v.log.folder.readManifest(v.found)
-	if errors.Is(err, errBrokenSeal) {
+	if errors.Is(err, sealed.ErrBroken) {
 		v.notice("%s is damaged and will be rebuilt", manifestName)
 	} else if err != nil {
 		return err
@@ -264,7 +266,7 @@ func (v *survey) readManifest() (err error) {
 	}
 	for _, offset := range v.found.snapshots {
 		name := offsetName(offset, producersSuffix)
-		if _, err := v.log.folder.readProducers(name); errors.Is(err, errBrokenSeal) {
+		if _, err := v.log.folder.readProducers(name); errors.Is(err, sealed.ErrBroken) {
 			v.notice("%s is damaged; the log takes its place", name)
 		} else if err != nil {
 			return err

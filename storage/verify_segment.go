@@ -187,7 +187,7 @@ func (s *fileSurvey) isInPlace(c *candidate) (bool, error) {
 	}
 	summary, followsGap := s.described.Summary, followsBatch && c.base != s.End
 	switch {
-	case c.last >= summary.End || !s.manifest.epochs.allows(c.last, c.epoch):
+	case c.last >= summary.End || !s.manifest.epochs.Allows(c.last, c.epoch):
 		return false, nil
 	case s.size < summary.Size:
 		return true, nil // positions prove nothing in a file that has lost bytes

@@ -1,4 +1,4 @@
-package storage
+package producer
 
 import (
 	"math"
@@ -9,7 +9,18 @@ import (
 	"github.com/klamm-io/klamm/protocol/record"
 )
 
-// verification is a coordinator check in progress.
+// Write says how a batch came to the leader.
+type Write struct {
+	// IsFromClient is false for a coordinator's batches, which have no sequence.
+	IsFromClient bool
+	Guard        protocol.VerificationGuard
+	// TransactionV2 says that a marker carries the producer's raised epoch.
+	TransactionV2 bool
+}
+
+// verification is a check at the coordinator that is in progress (KIP-890). A transaction's
+// first write must show its guard. A marker in between voids that, so a late write cannot
+// open a transaction that nobody will end.
 type verification struct {
 	guard     protocol.VerificationGuard
 	startedMs int64
@@ -26,35 +37,27 @@ const maxProducers = 1_000_000
 var errTooManyProducers = protocol.Errorf(kerr.PolicyViolation,
 	"the partition has its limit of %d producer ids; reuse producers, or lower producer.id.expiration.ms", maxProducers)
 
-// TransactionGuard prepares a transactional write. If ongoing, the partition is
-// already in the producer's transaction. Otherwise the caller confirms that at
-// the coordinator and passes the guard to Append.
-func (l *Log) TransactionGuard(producerID int64, epoch int16, firstSequence int32, v2 bool) (g protocol.VerificationGuard, ongoing bool, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err := l.Err(); err != nil {
-		return g, false, err
-	}
-	s := &l.producers
+// StartVerification returns the guard for a transaction's first write, or reports that the
+// transaction is ongoing here and needs none.
+func (s *State) StartVerification(
+	producerID int64, epoch int16, firstSequence int32, v2 bool, nowMs int64,
+) (guard protocol.VerificationGuard, ongoing bool, err error) {
 	p := s.byID[producerID]
 	if err := p.checkEpoch(epoch); err != nil {
-		return g, false, err
+		return guard, false, err
 	}
 	if p.inTransaction(epoch) {
-		return g, true, nil
+		return guard, true, nil
 	}
 	v := s.verifications[producerID]
 	switch {
 	case v == nil && len(s.verifications) >= maxProducers:
-		return g, false, errTooManyProducers
+		return guard, false, errTooManyProducers
 	case v == nil:
 		if s.verifications == nil {
 			s.verifications = map[int64]*verification{}
 		}
-		v = &verification{
-			guard: protocol.NewVerificationGuard(), startedMs: l.folder.clock.NowMs(),
-			epoch: epoch, lowestSequence: firstSequence, v2: v2,
-		}
+		v = &verification{protocol.NewVerificationGuard(), nowMs, epoch, firstSequence, v2}
 		s.verifications[producerID] = v
 	case epoch > v.epoch:
 		v.epoch, v.lowestSequence, v.v2 = epoch, firstSequence, v2
@@ -67,35 +70,34 @@ func (l *Log) TransactionGuard(producerID int64, epoch int16, firstSequence int3
 // endVerification voids the producer's guard, unless the batch is a marker no
 // newer than the epoch being verified: under protocol v2 such a marker ends an
 // earlier transaction.
-func (s *producerState) endVerification(b record.Batch) {
+func (s *State) endVerification(b record.Batch) {
 	v := s.verifications[b.ProducerID()]
 	if v != nil && (!v.v2 || !b.IsControl() || v.epoch < b.ProducerEpoch()) {
 		delete(s.verifications, b.ProducerID())
 	}
 }
 
-// admit decides whether a leader may append a batch that has a producer id.
+// Check decides whether a leader may append a batch that has a producer id.
 // For a retry it returns the original.
-func (s *producerState) admit(b record.Batch, options AppendOptions) (original *sentBatch, err error) {
+func (s *State) Check(b record.Batch, w Write) (original *BatchMetadata, err error) {
 	p, v := s.byID[b.ProducerID()], s.verifications[b.ProducerID()]
 	if err := p.checkEpoch(b.ProducerEpoch()); err != nil {
 		return nil, err
 	}
 	if b.IsControl() {
-		return nil, p.checkMarker(b, options.TransactionV2)
+		return nil, p.checkMarker(b, w.TransactionV2)
 	}
-	fromClient := options.Origin == FromClient
-	if p == nil && fromClient && len(s.byID) >= maxProducers {
+	if p == nil && w.IsFromClient && len(s.byID) >= maxProducers {
 		return nil, errTooManyProducers
 	}
-	if original := p.original(b); original != nil && fromClient {
+	if original := p.original(b); original != nil && w.IsFromClient {
 		return original, nil
 	}
 	needsGuard := b.IsTransactional() && !p.inTransaction(b.ProducerEpoch())
-	if needsGuard && (v == nil || options.Guard != v.guard) {
+	if needsGuard && (v == nil || w.Guard != v.guard) {
 		return nil, protocol.Errorf(kerr.InvalidTxnState, "producer %d has no open transaction that includes this partition", b.ProducerID())
 	}
-	if fromClient {
+	if w.IsFromClient {
 		if err := p.checkSequence(b, v); err != nil {
 			return nil, err
 		}
@@ -108,18 +110,18 @@ func (s *producerState) admit(b record.Batch, options AppendOptions) (original *
 
 // The methods below accept a nil producer, which is one that is not known.
 
-func (p *producer) inTransaction(epoch int16) bool {
+func (p *entry) inTransaction(epoch int16) bool {
 	return p != nil && p.Epoch == epoch && p.TransactionStart != noOffset
 }
 
-func (p *producer) checkEpoch(epoch int16) error {
+func (p *entry) checkEpoch(epoch int16) error {
 	if p != nil && epoch < p.Epoch {
 		return protocol.Errorf(kerr.InvalidProducerEpoch, "producer %d used epoch %d, but epoch %d has replaced it", p.ID, epoch, p.Epoch)
 	}
 	return nil
 }
 
-func (p *producer) original(b record.Batch) *sentBatch {
+func (p *entry) original(b record.Batch) *BatchMetadata {
 	if p == nil || p.Epoch != b.ProducerEpoch() {
 		return nil
 	}
@@ -131,7 +133,7 @@ func (p *producer) original(b record.Batch) *sentBatch {
 	return nil
 }
 
-func (p *producer) checkSequence(b record.Batch, v *verification) error {
+func (p *entry) checkSequence(b record.Batch, v *verification) error {
 	sequence := b.BaseSequence()
 	expected := sequence
 	switch {
@@ -149,7 +151,7 @@ func (p *producer) checkSequence(b record.Batch, v *verification) error {
 	return nil
 }
 
-func (p *producer) checkMarker(b record.Batch, v2 bool) error {
+func (p *entry) checkMarker(b record.Batch, v2 bool) error {
 	marker, err := b.Marker()
 	if err != nil || p == nil {
 		return err
