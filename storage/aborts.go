@@ -33,28 +33,21 @@ func (s *segment) abortsBefore(offset int64) (int, error) {
 }
 
 // abortedBetween returns the aborted transactions that overlap [from, to), which
-// lies in segment i. It needs l.mu, and releases it to read.
-func (l *Log) abortedBetween(i int, from, to int64) (aborted []AbortedTransaction, err error) {
+// lies in segment i.
+func (r reader) abortedBetween(i int, from, to int64) (aborted []AbortedTransaction, err error) {
+	l := r.log
 	collect := func(a producer.Abort) { aborted = append(aborted, AbortedTransaction{a.ProducerID, a.FirstOffset}) }
 	for done := false; !done && err == nil; i++ {
-		if i = l.nextWithAborts(i); i == len(l.segments) {
+		if i = l.mu.segments.nextWithAborts(i); i == len(l.mu.segments.all) {
 			break
 		}
-		view := *l.segments[i]
-		err = l.unlocked(func() (err error) {
+		view := *l.mu.segments.all[i]
+		err = r.unlocked(func() (err error) {
 			done, err = view.eachAbort(from, to, collect)
 			return err
 		})
 	}
 	return aborted, err
-}
-
-// abortViews returns views of the segments that hold aborts.
-func (l *Log) abortViews() (views []segment) {
-	for i := l.nextWithAborts(0); i < len(l.segments); i = l.nextWithAborts(i + 1) {
-		views = append(views, *l.segments[i])
-	}
-	return views
 }
 
 // eachAbort visits, in marker order, the transactions that overlap [from, to) and

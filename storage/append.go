@@ -11,6 +11,7 @@ import (
 	"github.com/klamm-io/klamm/protocol/record"
 	"github.com/klamm-io/klamm/storage/epoch"
 	"github.com/klamm-io/klamm/storage/producer"
+	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 // Origin says who wrote a batch.
@@ -52,11 +53,11 @@ func (l *Log) Append(b record.Batch, options AppendOptions) (Appended, error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := l.checkLeaderEpoch(options.LeaderEpoch); err != nil {
+	if err := l.checkLeaderEpochLocked(options.LeaderEpoch); err != nil {
 		return Appended{}, err
 	}
 	if b.ProducerID() >= 0 {
-		original, err := l.producers.Check(b, producer.Write{
+		original, err := l.mu.producers.Check(b, producer.Write{
 			IsFromClient: options.Origin == FromClient, Guard: options.Guard, TransactionV2: options.TransactionV2,
 		})
 		if err != nil {
@@ -64,19 +65,19 @@ func (l *Log) Append(b record.Batch, options AppendOptions) (Appended, error) {
 		}
 		if original != nil {
 			if options.AcksAll {
-				l.promiseSync(original.LastOffset + 1)
+				l.syncer.promiseLocked(original.LastOffset + 1)
 			}
 			return Appended{original.BaseOffset, original.LastOffset + 1, original.Timestamp, true}, nil
 		}
 	}
-	b.Stamp(l.end, options.LeaderEpoch)
-	if _, err := l.write(b, config); err != nil {
+	b.Stamp(l.mu.end, options.LeaderEpoch)
+	if _, err := l.writeLocked(b, config); err != nil {
 		return Appended{}, err
 	}
 	if options.AcksAll {
-		l.promiseSync(l.end)
+		l.syncer.promiseLocked(l.mu.end)
 	}
-	appended := Appended{BaseOffset: b.BaseOffset(), EndOffset: l.end, LogAppendTimeMs: noTimestamp}
+	appended := Appended{BaseOffset: b.BaseOffset(), EndOffset: l.mu.end, LogAppendTimeMs: noTimestamp}
 	if b.IsLogAppendTime() {
 		appended.LogAppendTimeMs = b.MaxTimestamp()
 	}
@@ -110,19 +111,19 @@ func (l *Log) AppendReplicated(batches []byte) error {
 	}
 	first := record.Batch(batches)
 	// A leader's log start can lie inside its first batch.
-	straddlesStart := len(l.segments) == 0 && first.LastOffset() >= l.end
-	if first.BaseOffset() < l.end && !straddlesStart || first.LeaderEpoch() < l.epochs.At(l.end-1) {
+	straddlesStart := len(l.mu.segments.all) == 0 && first.LastOffset() >= l.mu.end
+	if first.BaseOffset() < l.mu.end && !straddlesStart || first.LeaderEpoch() < l.mu.epochs.At(l.mu.end-1) {
 		return protocol.Errorf(kerr.InvalidRecord, "a batch at offset %d of leader epoch %d cannot follow the end of %v, offset %d of epoch %d",
-			first.BaseOffset(), first.LeaderEpoch(), l.tp, l.end, l.epochs.At(l.end-1))
+			first.BaseOffset(), first.LeaderEpoch(), l.tp, l.mu.end, l.mu.epochs.At(l.mu.end-1))
 	}
 	// An epoch that this replica led without a record is not in the leader's history.
-	l.epochs.TruncateFromEnd(l.end)
+	l.mu.epochs.TruncateFromEnd(l.mu.end)
 	for len(batches) > 0 {
-		written, err := l.write(batches, config)
+		written, err := l.writeLocked(batches, config)
 		if err != nil {
 			return err
 		}
-		l.promiseSync(l.end)
+		l.syncer.promiseLocked(l.mu.end)
 		batches = batches[written:]
 	}
 	return nil
@@ -150,15 +151,15 @@ func wholeBatches(data []byte) ([]byte, error) {
 	return data, nil
 }
 
-// write appends, in one call, as many of the batches as fit in one segment, and
+// writeLocked appends, in one call, as many of the batches as fit in one segment, and
 // returns their size. Memory changes only after the file has.
-func (l *Log) write(batches []byte, config *Config) (int, error) {
+func (l *Log) writeLocked(batches []byte, config *Config) (int, error) {
 	now := l.folder.clock.NowMs()
 	first := record.Batch(batches)
-	s := l.active()
+	s := l.mu.segments.active()
 	if s == nil || s.isFull(first, config, now) {
 		var err error
-		if s, err = l.roll(l.nextBase(first), config); err != nil {
+		if s, err = l.rollLocked(l.nextBaseLocked(first), config); err != nil {
 			return 0, l.dir.writeFailed(err)
 		}
 	}
@@ -167,7 +168,7 @@ func (l *Log) write(batches []byte, config *Config) (int, error) {
 		size += record.Batch(batches[size:]).Size()
 	}
 	if err := s.log.writeAt(batches[:size], s.Size); err != nil {
-		if !isOutOfDescriptors(err) {
+		if !vfs.IsOutOfDescriptors(err) {
 			if undoErr := s.log.cut(s.Size); undoErr != nil {
 				return 0, l.dir.fail(errors.Join(err, undoErr))
 			}
@@ -176,26 +177,26 @@ func (l *Log) write(batches []byte, config *Config) (int, error) {
 	}
 	for rest := batches[:size]; len(rest) > 0; {
 		b := record.Batch(rest[:record.Batch(rest).Size()])
-		l.recent.add(span{b.BaseOffset(), b.LastOffset(), int32(s.Size), int32(len(b))})
-		l.apply(s, b, config)
+		l.mu.segments.recent.add(span{b.BaseOffset(), b.LastOffset(), int32(s.Size), int32(len(b))})
+		l.applyLocked(s, b, config)
 		rest = rest[len(b):]
 	}
 	s.ModifiedMs = now
 	// Entries that cannot be written stay in memory. The next checkpoint tries
 	// again and deals with the cause.
 	_ = s.writeIndexes(pageBytes, "")
-	l.scheduleFlush(config)
+	l.syncer.scheduleFlushLocked(config)
 	return size, nil
 }
 
-// apply accounts for a batch that is at the end of the segment's file. Appends
+// applyLocked accounts for a batch that is at the end of the segment's file. Appends
 // and recovery share it.
-func (l *Log) apply(s *segment, b record.Batch, config *Config) {
+func (l *Log) applyLocked(s *segment, b record.Batch, config *Config) {
 	s.note(b, config.IndexIntervalBytes)
-	l.end = s.End
-	l.bytesSinceManifest += int64(b.Size())
-	l.epochs.Assign(b.LeaderEpoch(), max(b.BaseOffset(), l.start))
-	if a, aborted := l.producers.Apply(b); aborted {
+	l.mu.end = s.End
+	l.mu.manifest.bytesSince += int64(b.Size())
+	l.mu.epochs.Assign(b.LeaderEpoch(), max(b.BaseOffset(), l.mu.start))
+	if a, aborted := l.mu.producers.Apply(b); aborted {
 		s.noteAbort(a)
 	}
 }
@@ -226,23 +227,23 @@ func (s *segment) isFull(next record.Batch, config *Config, now int64) bool {
 		int64(s.times.count()+2)*timeEntryBytes > config.SegmentIndexBytes
 }
 
-// nextBase returns the base offset of a segment that starts with b. It is the
+// nextBaseLocked returns the base offset of a segment that starts with b. It is the
 // log end wherever possible, which lets recovery tell a gap from a lost tail.
-func (l *Log) nextBase(b record.Batch) int64 {
-	if b.BaseOffset() < l.end || b.LastOffset()-l.end > math.MaxInt32 {
+func (l *Log) nextBaseLocked(b record.Batch) int64 {
+	if b.BaseOffset() < l.mu.end || b.LastOffset()-l.mu.end > math.MaxInt32 {
 		return b.BaseOffset()
 	}
-	return l.end
+	return l.mu.end
 }
 
-// roll starts a new segment. The store's flusher then syncs the old one.
-func (l *Log) roll(base int64, config *Config) (*segment, error) {
-	if err := l.createFolder(); err != nil {
+// rollLocked starts a new segment. The store's flusher then syncs the old one.
+func (l *Log) rollLocked(base int64, config *Config) (*segment, error) {
+	if err := l.createFolderLocked(); err != nil {
 		return nil, err
 	}
-	if base > l.end {
+	if base > l.mu.end {
 		// Recovery cannot tell whether records are missing before a gap.
-		if err := l.syncFiles(syncWork{files: l.unsyncedFiles(), names: true}); err != nil {
+		if err := l.syncer.syncFiles(syncWork{files: l.syncer.unsyncedFilesLocked(), names: true}); err != nil {
 			return nil, l.dir.fail(err)
 		}
 	}
@@ -250,41 +251,41 @@ func (l *Log) roll(base int64, config *Config) (*segment, error) {
 	if err != nil {
 		return nil, err
 	}
-	if previous := l.active(); previous != nil {
+	if previous := l.mu.segments.active(); previous != nil {
 		previous.indexMaxTimestamp()
-		l.manifestStale = true
+		l.mu.manifest.isStale = true
 		l.store.toSync.add(l)
 	}
 	s := newSegment(base, log, l.folder.clock.NowMs())
 	if config.SegmentJitterMs > 0 {
 		s.jitterMs = rand.Int64N(max(min(config.SegmentJitterMs, config.SegmentMs), 1))
 	}
-	l.segments = append(l.segments, s)
-	l.end = max(l.end, base)
-	l.recent, l.namesUnsynced = l.recent[:0], true
+	l.mu.segments.all = append(l.mu.segments.all, s)
+	l.mu.end = max(l.mu.end, base)
+	l.mu.segments.recent, l.mu.sync.hasNewNames = l.mu.segments.recent[:0], true
 	return s, nil
 }
 
-// createFolder gives the partition its directory. The topic id is written
+// createFolderLocked gives the partition its directory. The topic id is written
 // before any record, and synced before any record counts as durable.
-func (l *Log) createFolder() error {
+func (l *Log) createFolderLocked() error {
 	if l.hasFiles.Load() {
 		return nil
 	}
 	if err := l.store.prepareFolder(l.dir); err != nil {
 		return err
 	}
-	if !l.ownsFolder {
+	if !l.mu.ownsFolder {
 		if err := l.makeFolder(); err != nil {
 			return err
 		}
 	}
 	if err := l.folder.writeFile(topicIDName, encodeTopicID(l.topicID), false); err != nil {
 		undoErr := l.store.fs.RemoveAll(l.folder.join(""))
-		l.ownsFolder = undoErr != nil
+		l.mu.ownsFolder = undoErr != nil
 		return errors.Join(err, undoErr)
 	}
-	l.createdAt, l.namesUnsynced = l.dir.nameChanges.Add(1), true
+	l.syncer.createdAt, l.mu.sync.hasNewNames = l.dir.nameChanges.Add(1), true
 	l.hasFiles.Store(true)
 	return nil
 }

@@ -197,7 +197,7 @@ func (s *Store) syncRequested() {
 		if !l.inService() || s.stopping() {
 			return nil
 		}
-		err := errors.Join(l.flush(math.MaxInt64), l.dropBelowStart())
+		err := errors.Join(l.checkpointer.flush(math.MaxInt64), retention{l}.dropBelowStart())
 		if l.Config().waitsForSyncs() {
 			s.changed.add(l)
 		}
@@ -218,9 +218,9 @@ func (s *Store) notify() {
 func (s *Store) checkpointHighWatermarks() {
 	for _, d := range s.dirs {
 		if d.highWatermarksMoved.Load() {
-			d.turn.take()
+			d.turn.Take()
 			_ = d.writeHighWatermarks()
-			d.turn.give()
+			d.turn.Give()
 		}
 	}
 }
@@ -228,7 +228,7 @@ func (s *Store) checkpointHighWatermarks() {
 // checkpointAll bounds what a power loss can take and what a restart must scan.
 // It goes one log at a time, to leave the disk to the clients.
 func (s *Store) checkpointAll() {
-	s.eachInService(s.logsIn(nil), func(l *Log) { _ = l.flush(periodicCheckpointBytes) })
+	s.eachInService(s.logsIn(nil), func(l *Log) { _ = l.checkpointer.flush(periodicCheckpointBytes) })
 	for _, d := range s.dirs {
 		_ = d.journal.empty()
 		_ = d.writeCheckpoints()
@@ -240,6 +240,6 @@ func (s *Store) expireProducers() {
 	s.eachInService(s.logsIn(nil), func(l *Log) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.producers.Expire(beforeMs)
+		l.mu.producers.Expire(beforeMs)
 	})
 }

@@ -8,15 +8,44 @@ import (
 	"go.uber.org/zap"
 )
 
+// cleaner compacts one log: it removes each record that a later one with the same key has
+// superseded, and those of aborted transactions. Offsets never change, so gaps appear.
+//
+// Only closed segments below the last stable offset take part. Those below the cleaned offset
+// have each key once already, and the rest are dirty. When enough is dirty, a pass runs:
+//
+//  1. It maps each dirty key to its newest offset (cleaner_offset_map.go).
+//  2. It copies the segments, leaving out what the map supersedes and merging small ones
+//     (cleaner_pass.go). Appends and reads go on meanwhile.
+//  3. It swaps the copies in by writing the manifest (cleaner_swap.go). A crash before that
+//     leaves the old segments, and after it recovery finishes the renames. A truncation
+//     in between cancels the pass.
+//
+// A tombstone or a marker must outlive what it governs, in every place. It stays for
+// delete.retention.ms, for consumers who have read the older records (KIP-534). Unlike in Kafka
+// it also stays until all replicas have compacted past it, or one that was away would bring
+// the key back: see SetRemovalLimit.
+type cleaner struct{ log *Log }
+
+// cleanerState is the cleaner's part of Log.mu.
+type cleanerState struct {
+	progress     cleaningState
+	removalLimit int64
+	// isRunning keeps retention from deleting the segments that a pass is reading.
+	isRunning bool
+}
+
 // CleanedOffset returns the offset below which the log holds no aborted record
 // and no key twice.
 func (l *Log) CleanedOffset() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.firstDirtyOffset()
+	return l.firstDirtyOffsetLocked()
 }
 
-func (l *Log) firstDirtyOffset() int64 { return max(l.cleaning.CleanedOffset, l.start) }
+func (l *Log) firstDirtyOffsetLocked() int64 {
+	return max(l.mu.cleaner.progress.CleanedOffset, l.mu.start)
+}
 
 // SetRemovalLimit makes compaction keep the tombstones and markers from offset
 // on, however old. Until the first call it keeps them all, since nobody has
@@ -24,17 +53,17 @@ func (l *Log) firstDirtyOffset() int64 { return max(l.cleaning.CleanedOffset, l.
 func (l *Log) SetRemovalLimit(offset int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.removalLimit = offset
+	l.mu.cleaner.removalLimit = offset
 }
 
 // compactAll compacts the logs that are due, dirtiest first, and goes round
-// again while the key map was too small to finish one.
+// again while the offset map was too small to finish one.
 func (s *Store) compactAll() {
 	for unfinished := map[*Log]bool{}; !s.stopping(); {
 		due := s.logsToCompact(unfinished)
 		clear(unfinished)
 		s.eachInService(due, func(l *Log) {
-			if more, _ := l.compact(s.tuning().CleanerBufferBytes); more {
+			if more, _ := (cleaner{l}).compact(s.tuning().CleanerBufferBytes); more {
 				unfinished[l] = true
 			}
 		})
@@ -47,7 +76,7 @@ func (s *Store) compactAll() {
 func (s *Store) logsToCompact(unfinished map[*Log]bool) (due []*Log) {
 	ratios := map[*Log]float64{}
 	s.eachInService(s.logsIn(nil), func(l *Log) {
-		if ratio, isDue := l.compactionDue(); isDue || unfinished[l] {
+		if ratio, isDue := (cleaner{l}).isDue(); isDue || unfinished[l] {
 			due, ratios[l] = append(due, l), ratio
 		}
 	})
@@ -55,24 +84,25 @@ func (s *Store) logsToCompact(unfinished map[*Log]bool) (due []*Log) {
 	return due
 }
 
-// compactionDue also closes an active segment that has waited for
+// isDue also closes an active segment that has waited for
 // max.compaction.lag.ms, since only closed ones are compacted.
-func (l *Log) compactionDue() (dirtyRatio float64, due bool) {
+func (c cleaner) isDue() (dirtyRatio float64, due bool) {
+	l := c.log
 	config, now := l.Config(), l.folder.clock.ReachedMs()
 	if !config.Compact {
 		return 0, false
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if s := l.active(); s != nil && s.isOverdue(config, now) && l.Err() == nil {
-		if _, err := l.roll(l.end, config); err != nil {
+	if s := l.mu.segments.active(); s != nil && s.isOverdue(config, now) && l.Err() == nil {
+		if _, err := l.rollLocked(l.mu.end, config); err != nil {
 			_ = l.dir.writeFailed(err)
 		}
 	}
-	cleanable := l.segments[:l.cleanableSegments(config, now)]
+	cleanable := l.mu.segments.all[:c.cleanableSegmentsLocked(config, now)]
 	var dirtyBytes int64
 	for _, s := range cleanable {
-		if s.End > l.firstDirtyOffset() {
+		if s.End > l.firstDirtyOffsetLocked() {
 			dirtyBytes += s.Size
 			due = due || s.isOverdue(config, now)
 		}
@@ -81,7 +111,7 @@ func (l *Log) compactionDue() (dirtyRatio float64, due bool) {
 		dirtyRatio = float64(dirtyBytes) / float64(totalSize(cleanable))
 		due = due || dirtyRatio >= config.MinCleanableDirtyRatio
 	}
-	canRemove := now >= l.cleaning.NextHorizonMs || l.cleaning.HeldOffset < l.removalLimit
+	canRemove := now >= l.mu.cleaner.progress.NextHorizonMs || l.mu.cleaner.progress.HeldOffset < l.mu.cleaner.removalLimit
 	return dirtyRatio, due || canRemove && len(cleanable) > 0
 }
 
@@ -97,13 +127,14 @@ func (s *segment) isTooNew(config *Config, now int64) bool {
 	return config.MinCompactionLagMs > 0 && s.Size > 0 && s.lastTimestamp() > now-config.MinCompactionLagMs
 }
 
-// cleanableSegments counts the leading segments that are closed, decided and
+// cleanableSegmentsLocked counts the leading segments that are closed, decided and
 // older than min.compaction.lag.ms.
-func (l *Log) cleanableSegments(config *Config, now int64) (count int) {
-	lastStable := l.offsets().LastStable
-	for ; count < len(l.segments)-1; count++ {
-		s := l.segments[count]
-		if s.isTooNew(config, now) || l.segmentLimit(count) > lastStable {
+func (c cleaner) cleanableSegmentsLocked(config *Config, now int64) (count int) {
+	l := c.log
+	lastStable := l.offsetsLocked().LastStable
+	for ; count < len(l.mu.segments.all)-1; count++ {
+		s := l.mu.segments.all[count]
+		if s.isTooNew(config, now) || l.segmentLimitLocked(count) > lastStable {
 			break
 		}
 	}
@@ -112,8 +143,9 @@ func (l *Log) cleanableSegments(config *Config, now int64) (count int) {
 
 // compact runs one pass, and reports whether keys that did not fit in the map
 // are left for another.
-func (l *Log) compact(bufferBytes int64) (more bool, err error) {
-	p := l.beginPass()
+func (c cleaner) compact(bufferBytes int64) (more bool, err error) {
+	l := c.log
+	p := c.beginPass()
 	if p == nil {
 		return false, nil
 	}
@@ -121,20 +153,20 @@ func (l *Log) compact(bufferBytes int64) (more bool, err error) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.compacting = false
+	l.mu.cleaner.isRunning = false
 	l.store.toSync.add(l)
 	switch {
-	case l.truncations != p.truncations || errors.Is(err, errStale) || errors.Is(err, errStopped):
+	case l.mu.truncations != p.truncations || errors.Is(err, errStale) || errors.Is(err, errStopped):
 		return false, nil
 	case errors.Is(err, errBadIndex):
-		if err = l.rebuildBadIndexes(); err == nil {
+		if err = l.rebuildBadIndexesLocked(); err == nil {
 			return false, nil
 		}
 	case isClientError(err) && l.Err() == nil:
 		l.logger().Warn("compaction stopped, and will be tried again", zap.Error(err))
 	case err == nil:
-		p.next.Swaps = l.cleaning.Swaps
-		l.cleaning, l.manifestStale = p.next, true
+		p.next.Swaps = l.mu.cleaner.progress.Swaps
+		l.mu.cleaner.progress, l.mu.manifest.isStale = p.next, true
 		l.store.changed.add(l)
 		l.logger().Debug("compacted", zap.Int64("from", p.firstDirty), zap.Int64("to", p.end))
 		return p.isPartial, nil

@@ -35,7 +35,7 @@ func (f *fixture) reconfigure(change func(*Config)) {
 // closeSegment makes everything so far cleanable, and gives the cleaner time.
 func (f *fixture) closeSegment() {
 	f.mu.Lock()
-	_, err := f.roll(f.end, f.cfg)
+	_, err := f.rollLocked(f.mu.end, f.cfg)
 	f.mu.Unlock()
 	require.NoError(f, err)
 	time.Sleep(time.Second)
@@ -218,7 +218,7 @@ func TestCompactionHoldsUpNobodyAndYieldsToTruncation(t *testing.T) {
 			}
 			return nil
 		}
-		_, err := f.compact(1000)
+		_, err := cleaner{f.Log}.compact(1000)
 		require.NoError(f, err)
 		require.Equal(f, []string{"0:a=1", "1:a=2"}, f.contents(ToEnd))
 		require.Empty(f, f.files(cleanedSuffix))

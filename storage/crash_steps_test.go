@@ -180,20 +180,20 @@ func (s *simulation) retain() error {
 	if s.rng.IntN(10) == 0 {
 		time.Sleep(time.Minute)
 	}
-	s.model.start = max(s.model.start, s.log.retainedFrom(s.config))
+	s.model.start = max(s.model.start, retention{s.log}.retainedFromLocked(s.config))
 	require.LessOrEqual(s, s.model.start, s.model.committed)
-	return s.log.applyRetention()
+	return retention{s.log}.apply()
 }
 
 func (s *simulation) compact() error {
-	swaps := s.log.cleaning.Swaps
-	_, err := s.log.compact(keySlotBytes * (2 + s.rng.Int64N(30)))
-	s.tally["compacted segments"] += int(s.log.cleaning.Swaps - swaps)
+	swaps := s.log.mu.cleaner.progress.Swaps
+	_, err := cleaner{s.log}.compact(keySlotBytes * (2 + s.rng.Int64N(30)))
+	s.tally["compacted segments"] += int(s.log.mu.cleaner.progress.Swaps - swaps)
 	return err
 }
 
 func (s *simulation) checkpoint() error {
-	if err := s.log.flush(1 + s.rng.Int64N(1000)); err != nil {
+	if err := s.log.checkpointer.flush(1 + s.rng.Int64N(1000)); err != nil {
 		return err
 	}
 	s.model.synced()

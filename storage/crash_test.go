@@ -228,6 +228,6 @@ func (s *simulation) reconcile(interrupted string) {
 	}
 	s.model.committed = max(s.model.committed, got.HighWatermark)
 	if s.config.waitsForSyncs() {
-		require.Equal(s, got.End, s.log.safeEnd())
+		require.Equal(s, got.End, s.log.syncer.safeEnd())
 	}
 }

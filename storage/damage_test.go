@@ -159,7 +159,7 @@ func TestWhatIsDerivedIsRebuilt(t *testing.T) {
 				found, _, err := f.OffsetForTime(0, 9)
 				require.NoError(t, err)
 				require.Zero(t, found.Offset)
-				require.NoError(t, f.flush(0))
+				require.NoError(t, f.checkpointer.flush(0))
 				f.stop()
 				f.inspect(f.mem, func(_ *Offline, report *Report) { require.Empty(t, report.Notices) })
 			})
@@ -226,7 +226,7 @@ func TestAFullDiskRefusesWritesUntilRetentionMakesRoom(t *testing.T) {
 	require.Equal(t, contents, f.contents(ToEnd))
 
 	f.reconfigure(func(c *Config) { c.RetentionBytes = 1 })
-	require.NoError(t, f.applyRetention())
+	require.NoError(t, retention{f.Log}.apply())
 	f.store.reap()
 	require.Equal(t, []string{offsetName(6, logSuffix)}, f.files(logSuffix))
 	require.Empty(t, f.files(deletedSuffix))
@@ -293,7 +293,7 @@ func TestAnIOErrorTakesOneDirectoryOffline(t *testing.T) {
 				return nil
 			}
 			_, err = f.Append(batchOf(record.NoProducer, 1, "k=v"), AppendOptions{})
-			require.ErrorIs(f, errors.Join(err, f.flush(1000)), kerr.KafkaStorageError)
+			require.ErrorIs(f, errors.Join(err, f.checkpointer.flush(1000)), kerr.KafkaStorageError)
 			f.hook = nil
 			synctest.Wait()
 			require.True(f, told.Load())
@@ -313,7 +313,7 @@ func TestAnIOErrorTakesOneDirectoryOffline(t *testing.T) {
 func TestACompactedLogSurvivesTheLossOfItsManifest(t *testing.T) {
 	f := newFixture(t, compacted)
 	f.put("a=1", "b=1", "b=2", "b=3", "c=1", "b=4", "d=1")
-	_, err := f.compact(1000)
+	_, err := cleaner{f.Log}.compact(1000)
 	require.NoError(t, err)
 	f.stop()
 	require.NoError(t, f.mem.Remove(pathOf(manifestName)))

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -22,9 +23,9 @@ type logDir struct {
 	// logCount is guarded by Store.mu.
 	logCount int
 	// isNew says that it had no meta.properties at the start, and lastStop what marker it had.
-	isNew    bool
-	lastStop cleanShutdown
-	standing standing
+	isNew       bool
+	lastStop    cleanShutdown
+	replacement replacementNotes
 
 	watch               *writeWatch
 	failure             atomic.Pointer[error]
@@ -48,12 +49,12 @@ type logDir struct {
 	createdDirs int
 
 	// turn guards the checkpoint files, and changes to a meta.properties that exists.
-	turn                                                      turn
+	turn                                                      wait.Turn
 	recoveryPoints, highWatermarks, logStarts, cleanedOffsets checkpointFile
 }
 
 func newLogDir(store *Store, path string) *logDir {
-	d := &logDir{store: store, path: filepath.Clean(path), given: path, turn: newTurn()}
+	d := &logDir{store: store, path: filepath.Clean(path), given: path, turn: wait.NewTurn()}
 	d.watch = newWriteWatch(d)
 	d.recoveryPoints.name, d.highWatermarks.name = recoveryPointsName, highWatermarksName
 	d.logStarts.name, d.cleanedOffsets.name = logStartsName, cleanedOffsetsName
@@ -100,45 +101,6 @@ func (d *logDir) takeLock() (err error) {
 	return nil
 }
 
-func (d *logDir) readIdentity() error {
-	data, err := vfs.ReadFile(d.store.fs, d.join(metaName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err == nil {
-		d.identity, err = parseIdentity(data)
-	}
-	d.formatted = err == nil
-	return err
-}
-
-// format writes meta.properties if it is absent or lacks the cluster id given.
-func (d *logDir) format(clusterID string) error {
-	if clusterID != "" {
-		d.turn.take()
-		defer d.turn.give()
-	}
-	d.identityMu.Lock()
-	defer d.identityMu.Unlock()
-	if d.formatted && (clusterID == "" || clusterID == d.identity.clusterID) {
-		return nil
-	}
-	parent := d.path
-	for range max(d.createdDirs, 1) {
-		parent = filepath.Dir(parent)
-		if err := d.store.fs.SyncDir(parent); err != nil && !errors.Is(err, fs.ErrPermission) {
-			return err
-		}
-	}
-	bound := d.identity
-	bound.clusterID = clusterID
-	if err := vfs.WriteAtomic(d.store.fs, d.join(metaName), bound.encode()); err != nil {
-		return err
-	}
-	d.identity.clusterID, d.formatted = clusterID, true
-	return nil
-}
-
 // replace swaps a file's content atomically and durably. Unlike
 // vfs.WriteAtomic it leaves no doubt: after an error, either the old content
 // stands or the directory is offline.
@@ -180,7 +142,7 @@ func (d *logDir) syncDeletions() error {
 }
 
 // takeCleanShutdown reads the marker and durably removes it. The same fsync
-// settles whatever the last process renamed here without syncing.
+// makes durable whatever the last process renamed here without syncing.
 func (d *logDir) takeCleanShutdown() (brokerEpoch int64, err error) {
 	if !d.formatted {
 		return noBrokerEpoch, nil
@@ -224,7 +186,7 @@ func (d *logDir) takeInventory() (found inventory, err error) {
 	deleted := map[string]bool{}
 	present := map[protocol.TopicPartition]bool{}
 	for _, entry := range entries {
-		d.standing.read(entry.Name())
+		d.replacement.read(entry.Name())
 		if entry.Type().IsRegular() {
 			continue
 		}
@@ -248,8 +210,8 @@ func (d *logDir) takeInventory() (found inventory, err error) {
 	for _, l := range found.logs {
 		if len(deleted) == 0 || !deleted[asideStem(l.tp)] {
 			recoveryPoint, listed := d.recoveryPoints.written[l.tp]
-			l.synced.Store(recoveryPoint)
-			l.durable.Store(listed)
+			l.syncer.recoveryPoint.Store(recoveryPoint)
+			l.syncer.isFolderDurable.Store(listed)
 			l.highWatermark.Store(d.highWatermarks.written[l.tp])
 			l.listedCleaned = d.cleanedOffsets.written[l.tp]
 		}

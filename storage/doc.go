@@ -1,6 +1,6 @@
 // Package storage keeps partitions' logs on disk: segments and their indexes,
 // leader epochs, producer and transaction state, retention and compaction.
-// docs/storage.md gives the file formats and the durability rules.
+// docs/internals/file-formats.md gives the file formats and the durability rules.
 //
 // The segment files are the truth. A partition's manifest summarizes the part
 // that has been synced, so that opening a log reads only what came after; all

@@ -63,7 +63,7 @@ func TestAStopIsNotCleanIfAnOfflineLogHasUnsyncedRecords(t *testing.T) {
 		f := newFixture(t, smallSegments)
 		f.putMany(4)
 		if synced {
-			require.NoError(t, f.flush(0))
+			require.NoError(t, f.checkpointer.flush(0))
 		}
 		f.hook = func(vfs.Op) error { return syscall.EIO }
 		_, err := f.Read(0, ReadOptions{MaxBytes: 100})
@@ -90,9 +90,9 @@ func TestAnEmptyLogCountsAsSyncedAfterAResetThatFailed(t *testing.T) {
 	f.hook = fullDisk
 	require.ErrorIs(t, f.ResetTo(20), kerr.KafkaStorageError)
 	f.hook = nil
-	require.NoError(t, f.flush(1))
+	require.NoError(t, f.checkpointer.flush(1))
 	// Close repeats until this holds.
-	require.EqualValues(t, 10, f.synced.Swap(10))
+	require.EqualValues(t, 10, f.syncer.recoveryPoint.Swap(10))
 }
 
 func TestAnEpochWithNoRecordsGivesWayAcrossAGap(t *testing.T) {
@@ -102,5 +102,5 @@ func TestAnEpochWithNoRecordsGivesWayAcrossAGap(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, f.AppendReplicated(stamped(4, 5, "b=1")))
 	require.NoError(t, f.AppendReplicated(stamped(5, 8, "c=1")))
-	require.Equal(t, epoch.History{{Epoch: 5}, {Epoch: 8, StartOffset: 5}}, f.epochs)
+	require.Equal(t, epoch.History{{Epoch: 5}, {Epoch: 8, StartOffset: 5}}, f.mu.epochs)
 }

@@ -11,26 +11,26 @@ import (
 func (l *Log) BeginEpoch(leaderEpoch int32) (startOffset int64, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := l.checkLeaderEpoch(leaderEpoch); err != nil {
+	if err := l.checkLeaderEpochLocked(leaderEpoch); err != nil {
 		return 0, err
 	}
-	l.promiseSync(l.end)
-	if l.Config().waitsForSyncs() && l.safeEnd() < l.end {
+	l.syncer.promiseLocked(l.mu.end)
+	if l.Config().waitsForSyncs() && l.syncer.safeEnd() < l.mu.end {
 		// It copied these as a follower. No append may come to sync them, and until then they cannot commit.
 		l.store.toSync.add(l)
 	}
-	l.epochs.Assign(leaderEpoch, l.end)
-	if len(l.epochs) == 0 {
-		return l.end, nil
+	l.mu.epochs.Assign(leaderEpoch, l.mu.end)
+	if len(l.mu.epochs) == 0 {
+		return l.mu.end, nil
 	}
-	return l.epochs[len(l.epochs)-1].StartOffset, nil
+	return l.mu.epochs[len(l.mu.epochs)-1].StartOffset, nil
 }
 
-func (l *Log) checkLeaderEpoch(leaderEpoch int32) error {
+func (l *Log) checkLeaderEpochLocked(leaderEpoch int32) error {
 	if err := l.Err(); err != nil {
 		return err
 	}
-	if latest := l.epochs.Latest(); leaderEpoch < latest {
+	if latest := l.mu.epochs.Latest(); leaderEpoch < latest {
 		return protocol.Errorf(kerr.NotLeaderForPartition, "leader epoch %d of %v has been succeeded by %d", leaderEpoch, l.tp, latest)
 	}
 	return nil
@@ -40,7 +40,7 @@ func (l *Log) checkLeaderEpoch(leaderEpoch int32) error {
 func (l *Log) EpochAt(offset int64) int32 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.epochs.At(offset)
+	return l.mu.epochs.At(offset)
 }
 
 // EpochEnd returns the greatest known epoch not above the given one and the offset that
@@ -48,5 +48,5 @@ func (l *Log) EpochAt(offset int64) int32 {
 func (l *Log) EpochEnd(leaderEpoch int32) (foundEpoch int32, endOffset int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.epochs.EndOffsetFor(leaderEpoch, l.end)
+	return l.mu.epochs.EndOffsetFor(leaderEpoch, l.mu.end)
 }

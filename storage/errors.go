@@ -36,11 +36,7 @@ func storageError(format string, args ...any) error {
 }
 
 // isTransient reports whether an operation changed nothing and can succeed later.
-func isTransient(err error) bool { return vfs.IsNoSpace(err) || isOutOfDescriptors(err) }
-
-func isOutOfDescriptors(err error) bool {
-	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
-}
+func isTransient(err error) bool { return vfs.IsNoSpace(err) || vfs.IsOutOfDescriptors(err) }
 
 // writeFailed returns the client's error for a failed write. Any cause but a
 // passing shortage takes the whole directory offline.
@@ -148,4 +144,30 @@ func inOrder(steps ...func() error) error {
 		}
 	}
 	return nil
+}
+
+// maintenanceFailed is for work that both reads and writes.
+func (l *Log) maintenanceFailed(err error) error {
+	if isDamage(err) || l.Err() != nil {
+		return l.readFailed(err)
+	}
+	return l.dir.writeFailed(err)
+}
+
+// syncFailed takes the directory offline, unless the sync never began. After a failed fsync the
+// kernel may have dropped the data, so a second one that succeeds would prove nothing.
+func (d *logDir) syncFailed(err error) error {
+	if vfs.IsOutOfDescriptors(err) {
+		return d.writeFailed(err)
+	}
+	return d.fail(err)
+}
+
+// changeFailed is for a change that stopped halfway, leaving memory and files
+// at odds until the next start.
+func (l *Log) changeFailed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return l.fail(l.maintenanceFailed(err))
 }

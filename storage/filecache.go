@@ -110,7 +110,7 @@ func (c *fileCache) close() {
 func (c *fileCache) syncDir(path string) error {
 	for {
 		err := c.fs.SyncDir(path)
-		if !isOutOfDescriptors(err) {
+		if !vfs.IsOutOfDescriptors(err) {
 			return err
 		}
 		c.mu.Lock()

@@ -69,7 +69,7 @@ func withSegments(t *testing.T, count int) *fixture {
 		f.endTransaction(1, false)
 		f.put(fmt.Sprintf("k%05d=v", i))
 	}
-	require.Len(t, f.segments, count)
+	require.Len(t, f.mu.segments.all, count)
 	return f
 }
 
@@ -78,7 +78,7 @@ func TestTenTimesTheSegmentsCostTenTimesAsMuch(t *testing.T) {
 		f, costs := withSegments(t, count), map[string]int{}
 		costs["allocated to read"] = allocatedBytes(func() { require.Len(t, f.contents(ToLastStable), count) })
 
-		require.NoError(t, f.flush(0))
+		require.NoError(t, f.checkpointer.flush(0))
 		f.stop()
 		for _, name := range f.files(abortIndexSuffix) {
 			require.NoError(t, f.mem.Remove(pathOf(name)))
@@ -92,7 +92,7 @@ func TestTenTimesTheSegmentsCostTenTimesAsMuch(t *testing.T) {
 			return nil
 		}
 		require.NoError(t, f.start())
-		_, err := f.compact(1 << 20)
+		_, err := cleaner{f.Log}.compact(1 << 20)
 		require.NoError(t, err)
 		f.hook = nil
 		require.Len(t, f.contents(ToLastStable), count)
@@ -123,7 +123,7 @@ func TestTimesAreFoundAmongManySegments(t *testing.T) {
 			require.NoError(t, err)
 			require.EqualValues(t, start+slices.IndexFunc(times[start:], func(t int64) bool { return t >= times[below-1] }), found.Offset)
 		}
-		require.NoError(t, f.dropBelowStart())
-		require.Equal(t, totalSize(f.segments), f.Size())
+		require.NoError(t, retention{f.Log}.dropBelowStart())
+		require.Equal(t, totalSize(f.mu.segments.all), f.Size())
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/storage/sealed"
 )
 
@@ -49,7 +50,7 @@ type journal struct {
 	copies, inPlace *rounds
 
 	// emptying is held while the spare file is emptied, and needsEmptying asks the store for that.
-	emptying      turn
+	emptying      wait.Turn
 	needsEmptying chan struct{}
 	// isStuck says that a void entry could not be written.
 	isStuck atomic.Bool
@@ -84,7 +85,7 @@ type copiedLog struct {
 var errJournalFull = errors.New("the journal is full")
 
 func newJournal(d *logDir) *journal {
-	j := &journal{dir: d, emptying: newTurn(), needsEmptying: make(chan struct{}, 1)}
+	j := &journal{dir: d, emptying: wait.NewTurn(), needsEmptying: make(chan struct{}, 1)}
 	j.folder.cache, j.folder.path = d.store.cache, d.path
 	j.copies, j.inPlace = newRounds(j.copyLogs), newRounds(j.syncInPlace)
 	return j
@@ -117,7 +118,7 @@ func (j *journal) copyLogs(logs []*Log) {
 		}
 		for _, c := range j.copied {
 			if err == nil {
-				c.log.noteJournaled(c.end, c.place)
+				c.log.syncer.noteJournaled(c.end, c.place)
 			} else {
 				j.dir.store.toSync.add(c.log)
 			}
@@ -134,17 +135,17 @@ func (j *journal) beginFrame() {
 func (j *journal) copyLog(l *Log) bool {
 	var room [2]unsafeRange
 	l.mu.Lock()
-	ranges, fits := l.unsafeRanges(room[:0])
-	copied := copiedLog{l, l.end, l.endPlace()}
+	ranges, fits := l.syncer.unsafeRangesLocked(room[:0])
+	copied := copiedLog{l, l.mu.end, l.mu.segments.endPlace()}
 	if !fits {
 		// The sync in place that got it here can still be noted.
-		ranges, copied = nil, copiedLog{l, l.synced.Load(), nowhere}
+		ranges, copied = nil, copiedLog{l, l.syncer.recoveryPoint.Load(), nowhere}
 	}
-	isNews := l.Err() == nil && l.journaled.safe != nowhere && copied.end > l.journaled.end.Load()
+	isNews := l.Err() == nil && l.mu.sync.journal.safe != nowhere && copied.end > l.syncer.journaledEnd.Load()
 	if isNews {
-		j.enlist(l)
+		j.enlistLocked(l)
 	}
-	isServed := fits || l.journaled.round != nil && l.journaled.round.of == j.inPlace || l.Err() != nil
+	isServed := fits || l.mu.sync.journal.round != nil && l.mu.sync.journal.round.of == j.inPlace || l.Err() != nil
 	l.mu.Unlock()
 	if !isNews {
 		return isServed
@@ -167,10 +168,10 @@ func (j *journal) copyLog(l *Log) bool {
 	return isServed
 }
 
-// enlist comes before a log gets an entry in the active file. It needs the log's mu.
-func (j *journal) enlist(l *Log) {
-	if l.journaled.generation != j.active.generation || l.journaled.isInherited {
-		l.journaled.generation, l.journaled.isInherited = j.active.generation, false
+// enlistLocked comes before a log gets an entry in the active file. The lock is the log's.
+func (j *journal) enlistLocked(l *Log) {
+	if l.mu.sync.journal.generation != j.active.generation || l.mu.sync.journal.isInherited {
+		l.mu.sync.journal.generation, l.mu.sync.journal.isInherited = j.active.generation, false
 		j.active.logs = append(j.active.logs, l)
 	}
 }
@@ -178,13 +179,13 @@ func (j *journal) enlist(l *Log) {
 // void cancels a log's entries, and notes that it is synced in place up to end. It may overfill
 // the file, since it cannot wait for the other to be emptied.
 func (j *journal) void(l *Log, end int64) error {
-	j.copies.turn.take()
-	defer j.copies.turn.give()
+	j.copies.turn.Take()
+	defer j.copies.turn.Give()
 	if j.isClosed || j.dir.err() != nil {
 		return cmp.Or(j.dir.err(), storageError("%v", errStopped))
 	}
 	l.mu.Lock()
-	j.enlist(l)
+	j.enlistLocked(l)
 	l.mu.Unlock()
 	j.beginFrame()
 	entry := journalEntry{kind: entryVoid, folder: l.folder.name(), topicID: l.topicID, end: end}
@@ -197,7 +198,7 @@ func (j *journal) void(l *Log, end int64) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.journaled.suspend()
+	l.syncer.suspendJournalLocked()
 	return nil
 }
 

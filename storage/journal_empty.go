@@ -8,21 +8,21 @@ func (j *journal) makeWay() {
 		_ = j.empty()
 		return
 	}
-	j.emptying.take()
-	defer j.emptying.give()
+	j.emptying.Take()
+	defer j.emptying.Give()
 	_ = j.emptySpare()
 }
 
 // empty does away with every entry that was there before the call.
 func (j *journal) empty() error {
-	j.emptying.take()
-	defer j.emptying.give()
+	j.emptying.Take()
+	defer j.emptying.Give()
 	return inOrder(j.emptySpare, j.retireActive, j.emptySpare)
 }
 
 func (j *journal) retireActive() error {
-	j.copies.turn.take()
-	defer j.copies.turn.give()
+	j.copies.turn.Take()
+	defer j.copies.turn.Give()
 	j.frame, j.copied = nil, nil // an idle journal holds no memory
 	if j.active == nil || !j.active.isUsed() || j.spare.isUsed() {
 		return nil
@@ -33,19 +33,19 @@ func (j *journal) retireActive() error {
 
 // emptySpare needs emptying. While the spare file is used, nothing else changes it.
 func (j *journal) emptySpare() error {
-	j.copies.turn.take()
+	j.copies.turn.Take()
 	spare := j.spare
 	isUsed := spare != nil && spare.isUsed()
-	j.copies.turn.give()
+	j.copies.turn.Give()
 	if !isUsed {
 		return nil
 	}
-	if err := inParallel(spare.logs, (*Log).syncJournaled); err != nil {
+	if err := inParallel(spare.logs, syncJournaled); err != nil {
 		return err
 	}
-	j.dir.turn.take()
+	j.dir.turn.Take()
 	_ = j.dir.writeRecoveryPoints() // on a full disk they stay lower, which only proves less
-	j.dir.turn.give()
+	j.dir.turn.Give()
 	if err := j.dir.err(); err != nil {
 		return err
 	}
@@ -60,8 +60,8 @@ func (j *journal) emptySpare() error {
 		}
 		next.size = 0
 	}
-	j.copies.turn.take()
-	defer j.copies.turn.give()
+	j.copies.turn.Take()
+	defer j.copies.turn.Give()
 	j.emptied.Store(spare.generation)
 	*spare = next
 	return nil
@@ -69,18 +69,18 @@ func (j *journal) emptySpare() error {
 
 // close follows the closing of the logs. It leaves the segments complete, and no journal.
 func (j *journal) close() error {
-	j.copies.turn.take()
+	j.copies.turn.Take()
 	j.isClosed = true
 	exists := j.active != nil
 	var logs []*Log
 	if exists {
 		logs = append(append(logs, j.spare.logs...), j.active.logs...)
 	}
-	j.copies.turn.give()
+	j.copies.turn.Give()
 	if !exists {
 		return nil
 	}
-	if err := errors.Join(inParallel(logs, (*Log).syncJournaled), j.dir.err()); err != nil {
+	if err := errors.Join(inParallel(logs, syncJournaled), j.dir.err()); err != nil {
 		return err
 	}
 	names := [2]string{j.spare.name, j.active.name}

@@ -10,12 +10,13 @@ import (
 	"github.com/klamm-io/klamm/storage/sealed"
 )
 
-// A journal file is a sealed header, in a sector of its own, and then frames back to back:
+// A journal file is a sealed header, in a sector of its own, and then frames back to back.
+// Sizes are in bytes:
 //
-//	header  version int16, CRC-32C, generation int64, salt uint64
-//	frame   salt uint64, CRC-32C of the rest, length of the entries uint32, previous end uint32, entries
-//	entry   kind byte, topic id, end offset int64, segment base int64, position uint32,
-//	        length of the data uint32, length of the name byte, name of the log's folder, data
+//	header  | version 2 | CRC-32C 4 | generation 8 | salt 8 |
+//	frame   | salt 8 | CRC-32C of the rest 4 | length of the entries 4 | previous end 4 | entries |
+//	entry   | kind 1 | topic id 16 | end offset 8 | segment base 8 | position 4 |
+//	        | length of the data 4 | length of the name 1 | name of the log's folder | data |
 //
 // A file is used again and again. Its salt is new each time, which voids the frames left in it,
 // and cannot be guessed, so no record can pass for a frame. The previous end is where the frame

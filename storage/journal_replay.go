@@ -33,8 +33,8 @@ type replayedLog struct {
 	writes  []journalEntry
 	// doubtful counts the first writes that a lost void entry may have cancelled.
 	doubtful int
-	// isHomeless means that its folder is gone or, with isOthers, is another topic's.
-	isHomeless, isOthers bool
+	// isOrphaned means that its folder is gone or, with isOthers, is another topic's.
+	isOrphaned, isOthers bool
 }
 
 func (j *journal) read() (*journalContent, error) {
@@ -144,8 +144,8 @@ func (j *journal) apply(c *journalContent) error {
 
 // keepIfNeeded saves a copy of a journal that has records which are now in no segment.
 func (j *journal) keepIfNeeded(c *journalContent) error {
-	isHomeless := func(r *replayedLog) bool { return r.isHomeless }
-	if c.damage == nil && !slices.ContainsFunc(slices.Collect(maps.Values(c.logs)), isHomeless) {
+	isOrphaned := func(r *replayedLog) bool { return r.isOrphaned }
+	if c.damage == nil && !slices.ContainsFunc(slices.Collect(maps.Values(c.logs)), isOrphaned) {
 		return nil
 	}
 	suffix := "." + strconv.FormatInt(nowMs(), 10) + droppedSuffix
@@ -178,7 +178,7 @@ func (j *journal) raiseRecoveryPoints(c *journalContent) error {
 
 // restore writes and syncs what the log's files may lack. l stands only for its folder.
 func (r *replayedLog) restore(l *Log) error {
-	if err := r.restoreFolder(l); err != nil || r.isHomeless {
+	if err := r.restoreFolder(l); err != nil || r.isOrphaned {
 		return err
 	}
 	found, err := l.folder.list()
@@ -212,7 +212,7 @@ func (r *replayedLog) restore(l *Log) error {
 func (r *replayedLog) restoreFolder(l *Log) error {
 	_, err := l.store.fs.Stat(l.folder.join(""))
 	if errors.Is(err, fs.ErrNotExist) {
-		if r.isHomeless = r.writes[0].at != (segmentPlace{}); r.isHomeless {
+		if r.isOrphaned = r.writes[0].at != (segmentPlace{}); r.isOrphaned {
 			return nil
 		}
 		err = l.store.fs.MkdirAll(l.folder.join(""))
@@ -226,7 +226,7 @@ func (r *replayedLog) restoreFolder(l *Log) error {
 	case id.IsZero():
 		return l.folder.writeFile(topicIDName, encodeTopicID(r.topicID), true)
 	case id != r.topicID:
-		r.isHomeless, r.isOthers = true, true
+		r.isOrphaned, r.isOthers = true, true
 		return nil
 	}
 	topicID := l.folder.file(topicIDName)
@@ -321,22 +321,4 @@ func (j *journal) repair() (*Damage, error) {
 		return nil, err
 	}
 	return c.damage, j.apply(c)
-}
-
-// setHasJournal records in meta.properties whether the journal's files count.
-func (d *logDir) setHasJournal(hasJournal bool) error {
-	if err := d.format(""); err != nil {
-		return err
-	}
-	d.turn.take()
-	defer d.turn.give()
-	changed := d.identity
-	changed.hasJournal = hasJournal
-	if err := d.replace(d.join(metaName), changed.encode()); err != nil {
-		return err
-	}
-	d.identityMu.Lock()
-	defer d.identityMu.Unlock()
-	d.identity.hasJournal = hasJournal
-	return nil
 }

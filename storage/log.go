@@ -1,100 +1,97 @@
 package storage
 
 import (
-	"path/filepath"
-	"sort"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/storage/epoch"
 	"github.com/klamm-io/klamm/storage/producer"
 )
 
-// turn is a lock that may be held across fsyncs. Waiting for it is a channel
-// wait, which is first come, first served and which testing/synctest understands.
-type turn chan struct{}
-
-func newTurn() turn  { return make(turn, 1) }
-func (t turn) take() { t <- struct{}{} }
-func (t turn) give() { <-t }
-
-// Log is one partition's records. It is safe for concurrent use. An append is
-// visible to readers when Append returns.
+// Log is one partition's records on this node: Kafka's UnifiedLog. It is safe for
+// concurrent use.
+//
+// A batch passes three marks on its way to a consumer:
+//
+//		start            high watermark      durable end          end
+//		  |     committed      |   stored here    |    written     |
+//
+//	 1. Append writes it to the active segment's file and then, under the same lock, moves
+//	    the end. It is now visible to followers, though only the page cache has it. Readers
+//	    go by the end and not by the file's size, so none sees half a batch.
+//	 2. If its producer waits for acks=all, it is promised a sync, and DurableEnd stays
+//	    below it until it has had one. The sync runs without the lock, so later appends go
+//	    on and share the next one (sync.go).
+//	 3. The replica counts DurableEnd as its own progress. When all in-sync replicas have
+//	    passed the batch, it calls SetHighWatermark. The batch is now committed: consumers
+//	    may read it, and its producer is answered. The log itself never decides that.
+//
+// Followers may copy a batch before it is synced, so that the leader's sync and theirs
+// overlap. That is safe because nothing above the high watermark has been promised to anybody.
+//
+// Log holds the state and does the appends. Each other job has a type: syncer,
+// checkpointer, reader, truncation, retention, cleaner and recovery.
+//
+// A method whose name ends in Locked needs mu, and one that ends in InTurn needs turn.
+// A log that is not yet shared, as in recovery, needs neither.
 type Log struct {
 	store   *Store
 	dir     *logDir
 	tp      protocol.TopicPartition
 	topicID protocol.UUID // zero if it could not be read
 	folder  folder
+	// listedCleaned is the cleaned offset in the directory's checkpoint at the
+	// start. If the manifest is lost, it tells which gaps are compaction's.
+	listedCleaned int64
 
 	config   atomic.Pointer[Config]
 	failure  atomic.Pointer[error]
 	onChange atomic.Pointer[func()]
-	// listedCleaned is the cleaned offset in the directory's checkpoint at the
-	// start. If the manifest is lost, it tells which gaps are compaction's.
-	listedCleaned int64
 	// loaded is false for a directory that nobody has asked for yet.
 	loaded atomic.Bool
-	// durable means that the partition's directory survives a power loss, and so
-	// is listed in the recovery checkpoint.
-	durable atomic.Bool
-	// awaitsSyncRetry is set from a failed sync until the next is asked for.
-	awaitsSyncRetry atomic.Bool
 	// isDeleted means that the log is only still known because its directory could not be renamed.
 	isDeleted atomic.Bool
-	// These change under mu.
+	// These two change under mu, and are read without it.
 	hasFiles      atomic.Bool
 	highWatermark atomic.Int64
-	synced        atomic.Int64 // the recovery point
-	// promised is the end of the records that count only once they are synced.
-	promised atomic.Int64
-	// generation grows whenever stored batches or index entries move or go.
-	generation atomic.Uint64
 
-	// turn serializes all that syncs or removes files.
-	turn        turn
-	snapshots   []int64 // offsets, ascending
-	manifestEnd int64   // noOffset without a manifest
+	// turn serializes all that syncs or removes files. Appends and reads never need it.
+	turn         wait.Turn
+	syncer       syncer
+	checkpointer checkpointer
 
-	mu         sync.Mutex
-	segments   []*segment // by base offset; the last takes appends
-	start, end int64
-	epochs     epoch.History
-	producers  producer.State
-	recent     recentBatches
-	journaled  journaled
-	catalog    catalog
-	// repair is nil unless a repair has dropped records that another replica may have.
-	repair *repairNote
-	// startMarker is the offset in the name of the .start file, 0 without one.
-	startMarker int64
-	// truncations counts the times that records were cut from the end.
-	truncations  uint64
-	cleaning     cleaningState
-	removalLimit int64
-	// compacting keeps retention from deleting the segments that a pass is reading.
-	compacting bool
+	mu struct {
+		sync.Mutex
+		start, end int64
+		segments   segmentList
+		epochs     epoch.History
+		producers  producer.State
+		// truncations counts the times that records were cut from the end.
+		truncations uint64
+		// startMarker is the offset in the name of the .start file, 0 without one.
+		startMarker int64
+		// ownsFolder means that a failed attempt to create the folder has left it behind.
+		ownsFolder bool
+		// repair is nil unless a repair has dropped records that another replica may have.
+		repair *repairNote
 
-	// ownsFolder means that a failed attempt to create the folder has left it behind.
-	ownsFolder bool
-	// createdAt is the directory's name change that made the folder.
-	createdAt     uint64
-	namesUnsynced bool
-	// manifestStale asks for a checkpoint however few bytes have been appended.
-	manifestStale      bool
-	bytesSinceManifest int64
-	flushTimer         *time.Timer
+		sync     syncState
+		manifest manifestState
+		cleaner  cleanerState
+	}
 }
 
 func newLog(dir *logDir, tp protocol.TopicPartition, topicID protocol.UUID) *Log {
-	return &Log{
-		store: dir.store, dir: dir, tp: tp, topicID: topicID,
-		folder: folder{clock: dir.store.options.Clock, cache: dir.store.cache, path: filepath.Join(dir.path, tp.String())},
-		turn:   newTurn(), manifestEnd: noOffset, cleaning: neverCleaned,
+	l := &Log{
+		store: dir.store, dir: dir, tp: tp, topicID: topicID, turn: wait.NewTurn(),
+		folder: folder{clock: dir.store.options.Clock, cache: dir.store.cache, path: dir.join(tp.String())},
 	}
+	l.syncer.log, l.checkpointer = l, checkpointer{log: l, manifestEnd: noOffset}
+	l.mu.cleaner.progress = neverCleaned
+	return l
 }
 
 // Config returns the settings in force.
@@ -128,45 +125,38 @@ type Offsets struct {
 func (l *Log) Offsets() Offsets {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.offsets()
+	return l.offsetsLocked()
 }
 
-func (l *Log) offsets() Offsets {
+func (l *Log) offsetsLocked() Offsets {
 	highWatermark := l.highWatermark.Load()
 	lastStable := highWatermark
-	if unstable, ok := l.producers.FirstUnstableOffset(); ok {
-		lastStable = max(l.start, min(highWatermark, unstable))
+	if unstable, ok := l.mu.producers.FirstUnstableOffset(); ok {
+		lastStable = max(l.mu.start, min(highWatermark, unstable))
 	}
-	return Offsets{l.start, lastStable, highWatermark, l.end}
+	return Offsets{l.mu.start, lastStable, highWatermark, l.mu.end}
 }
 
 // SetHighWatermark moves the high watermark, within the log's start and end.
 func (l *Log) SetHighWatermark(offset int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.setHighWatermark(offset)
+	l.setHighWatermarkLocked(offset)
 }
 
-func (l *Log) setHighWatermark(offset int64) {
-	offset = min(max(offset, l.start), l.end)
+func (l *Log) setHighWatermarkLocked(offset int64) {
+	offset = min(max(offset, l.mu.start), l.mu.end)
 	if l.highWatermark.Swap(offset) != offset && !l.dir.highWatermarksMoved.Load() {
 		l.dir.highWatermarksMoved.Store(true)
 	}
-	l.producers.OnHighWatermark(offset)
+	l.mu.producers.OnHighWatermark(offset)
 }
 
 // Size returns the bytes of records stored.
 func (l *Log) Size() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.storedBytes()
-}
-
-func totalSize(segments []*segment) (bytes int64) {
-	for _, s := range segments {
-		bytes += s.Size
-	}
-	return bytes
+	return l.mu.segments.storedBytes()
 }
 
 // Validate checks a client's payload against the topic's settings. It takes no lock.
@@ -177,35 +167,17 @@ func (l *Log) Validate(data []byte, allowZstd bool) (record.Batch, error) {
 	return record.Validate(data, rules)
 }
 
-// active returns the segment that takes appends, or nil.
-func (l *Log) active() *segment {
-	if len(l.segments) == 0 {
-		return nil
+// segmentLimitLocked returns the offset at which the range of segment i ends.
+func (l *Log) segmentLimitLocked(i int) int64 {
+	if i+1 < len(l.mu.segments.all) {
+		return l.mu.segments.all[i+1].Base
 	}
-	return l.segments[len(l.segments)-1]
+	return l.mu.end
 }
 
-// segmentReaching returns the number of the first segment with a batch at or
-// after offset, or the number of segments.
-func (l *Log) segmentReaching(offset int64) int {
-	i := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].End > offset })
-	for i < len(l.segments) && l.segments[i].Size == 0 {
-		i++
+func (l *Log) firstStoredOffsetLocked() int64 {
+	if len(l.mu.segments.all) == 0 {
+		return l.mu.end
 	}
-	return i
-}
-
-// segmentLimit returns the offset at which the range of segment i ends.
-func (l *Log) segmentLimit(i int) int64 {
-	if i+1 < len(l.segments) {
-		return l.segments[i+1].Base
-	}
-	return l.end
-}
-
-func (l *Log) firstStoredOffset() int64 {
-	if len(l.segments) == 0 {
-		return l.end
-	}
-	return l.segments[0].Base
+	return l.mu.segments.all[0].Base
 }

@@ -36,7 +36,7 @@ func TestAnIdlePartitionTouchesNoFile(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, f.contents(ToEnd))
 	require.NoError(t, f.TruncateTo(0))
-	require.NoError(t, f.flush(1))
+	require.NoError(t, f.checkpointer.flush(1))
 	require.Empty(t, calls)
 	require.Empty(t, f.store.Stored())
 
@@ -161,7 +161,7 @@ func TestEpochEnd(t *testing.T) {
 		}
 		f.kill()
 	}
-	require.NoError(t, f.flush(0))
+	require.NoError(t, f.checkpointer.flush(0))
 	require.Equal(t, "0\n3\n2 4\n5 10\n8 20\n", string(f.readFile(pathOf(epochsName))))
 	_, err := f.Append(batchOf(record.NoProducer, 1, "k=v"), AppendOptions{LeaderEpoch: 7})
 	require.ErrorIs(t, err, kerr.NotLeaderForPartition)
@@ -195,7 +195,7 @@ func TestAppendReplicated(t *testing.T) {
 func TestAFollowerMayStartInsideABatch(t *testing.T) {
 	f := newFixture(t)
 	require.NoError(t, f.ResetTo(11))
-	require.NoError(t, f.flush(0))
+	require.NoError(t, f.checkpointer.flush(0))
 	require.NoError(t, f.AppendReplicated(stamped(10, 1, "a=1", "b=1")))
 	for _, step := range []func(){func() {}, f.kill, f.restart} {
 		step()
@@ -222,7 +222,7 @@ func TestARegionOutlivesDeletionButNotTruncation(t *testing.T) {
 	require.NoError(t, f.TruncateTo(7))
 	f.put("other=records")
 	require.NoError(t, f.AdvanceStart(3))
-	require.NoError(t, f.dropBelowStart())
+	require.NoError(t, retention{f.Log}.dropBelowStart())
 	require.NoError(t, f.store.Delete(orders, topicID))
 	require.False(t, f.store.reap())
 

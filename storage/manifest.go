@@ -2,7 +2,6 @@ package storage
 
 import (
 	"math"
-	"slices"
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/storage/epoch"
@@ -66,18 +65,14 @@ func (m *manifestSegment) open(dir *folder) *segment {
 	return s
 }
 
-// describe needs l.mu.
-func (l *Log) describe() *manifest {
-	m := &manifest{
-		manifestHeader: manifestHeader{l.topicID, l.start, l.end, l.cleaning},
-		epochs:         slices.Clone(l.epochs.Below(l.end)),
-	}
-	for _, s := range l.segments {
-		m.segments = append(m.segments, s.describe())
-	}
-	return m
-}
-
+// encode returns the content of klamm.manifest, which is sealed. Sizes are in bytes:
+//
+//	body      | topic id 16 | start 8 | end 8 | cleaning | count 4 | epochs | count 4 | segments |
+//	cleaning  | cleaned offset 8 | next horizon 8 | held offset 8 | swaps 8 |
+//	epoch     | leader epoch 4 | start offset 8 |
+//	segment   | base 8 | end 8 | size 8 | first timestamp 8 | max timestamp 8 | its offset 8 |
+//	          | modified 8 | unindexed bytes 8 | indexed timestamp 8 | gaps 1 | three indexes |
+//	index     | bytes 8 | CRC-32C 4 |      (offset, time and abort index)
 func (m *manifest) encode() []byte {
 	return sealed.Encode(m.manifestHeader, int32(len(m.epochs)), m.epochs, int32(len(m.segments)), m.segments)
 }

@@ -2,12 +2,10 @@ package storage
 
 import (
 	"errors"
-	"fmt"
 
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
-	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 // Log returns a partition's log, recovering it if it has files. A new log has
@@ -17,7 +15,7 @@ func (s *Store) Log(tp protocol.TopicPartition, topicID protocol.UUID, config *C
 	return s.log(tp, topicID, config, false)
 }
 
-// SoleLog is Log for a partition with no other replica. A new one avoids a stand-in directory.
+// SoleLog is Log for a partition with no other replica. A new one avoids a replacement directory.
 func (s *Store) SoleLog(tp protocol.TopicPartition, topicID protocol.UUID, config *Config) (*Log, error) {
 	return s.log(tp, topicID, config, true)
 }
@@ -26,8 +24,8 @@ func (s *Store) log(tp protocol.TopicPartition, topicID protocol.UUID, config *C
 	if err := protocol.ValidateTopicName(tp.Topic); err != nil {
 		return nil, err
 	}
-	s.turn.take()
-	defer s.turn.give()
+	s.turn.Take()
+	defer s.turn.Give()
 	if s.closed {
 		return nil, storageError("%v", errStopped)
 	}
@@ -62,41 +60,6 @@ func (s *Store) log(tp protocol.TopicPartition, topicID protocol.UUID, config *C
 	return l, nil
 }
 
-// belongsToOther is also true for a directory whose creation a power loss cut
-// short: it has no topic id, and was never synced.
-func (l *Log) belongsToOther(topicID protocol.UUID) bool {
-	if l.topicID.IsZero() && l.durable.Load() {
-		return false
-	}
-	return l.topicID != topicID
-}
-
-func (l *Log) open(config *Config) error {
-	l.config.Store(config)
-	switch {
-	case !l.hasFiles.Load():
-		return l.fail(fmt.Errorf("its directory %s is missing, though it held records", l.folder.join("")))
-	case l.topicID.IsZero():
-		return l.fail(l.folder.file(topicIDName).damage(0, "it does not hold a topic id"))
-	}
-	if err := l.load(); err != nil {
-		return l.fail(err)
-	}
-	l.lowerHighWatermark()
-	if config.waitsForSyncs() {
-		// Records that were acknowledged before a crash must count again at once.
-		if err := l.sync(); err != nil {
-			return l.fail(err)
-		}
-	}
-	hasWork := l.manifestStale || l.segmentsBelowStart() > 0
-	l.loaded.Store(true)
-	if hasWork {
-		l.store.toSync.add(l)
-	}
-	return nil
-}
-
 // newLog places a partition in the working directory that has the fewest.
 func (s *Store) newLog(tp protocol.TopicPartition, topicID protocol.UUID, config *Config, isSole bool) (*Log, error) {
 	var best *logDir
@@ -119,8 +82,8 @@ func (s *Store) newLog(tp protocol.TopicPartition, topicID protocol.UUID, config
 }
 
 func (d *logDir) isBetterThan(other *logDir, isSole bool) bool {
-	if isSole && d.standing.isStandIn != other.standing.isStandIn {
-		return other.standing.isStandIn
+	if isSole && d.replacement.isReplacement != other.replacement.isReplacement {
+		return other.replacement.isReplacement
 	}
 	return d.logCount < other.logCount
 }
@@ -143,8 +106,8 @@ func (s *Store) prepareFolder(in *logDir) error {
 // calls from now on, and the files go in the background: after an error too, once
 // its cause has passed.
 func (s *Store) Delete(tp protocol.TopicPartition, topicID protocol.UUID) error {
-	s.turn.take()
-	defer s.turn.give()
+	s.turn.Take()
+	defer s.turn.Give()
 	l := s.find(tp)
 	if s.closed || l == nil || l.topicID != topicID && !l.topicID.IsZero() {
 		return nil
@@ -159,20 +122,20 @@ func (s *Store) Delete(tp protocol.TopicPartition, topicID protocol.UUID) error 
 
 // trash needs the store's turn. After an error it may be called again.
 func (s *Store) trash(l *Log) error {
-	l.turn.take()
-	defer l.turn.give()
+	l.turn.Take()
+	defer l.turn.Give()
 	l.withdraw("has been deleted")
-	if err := l.leaveJournal(0); err != nil {
+	if err := l.syncer.leaveJournalInTurn(0); err != nil {
 		return err
 	}
-	if l.hasFiles.Load() || l.durable.Load() {
+	if l.hasFiles.Load() || l.syncer.isFolderDurable.Load() {
 		if err := l.moveToTrash(); err != nil {
 			return err
 		}
 	}
 	s.forget(l)
 	l.mu.Lock()
-	for _, segment := range l.segments {
+	for _, segment := range l.mu.segments.all {
 		s.deadFiles.add(segment.log)
 	}
 	l.mu.Unlock()
@@ -182,59 +145,20 @@ func (s *Store) trash(l *Log) error {
 	return nil
 }
 
-// moveToTrash renames the directory, which also tells a restart that the
-// partition's entry in the recovery checkpoint does not mean lost data.
-func (l *Log) moveToTrash() error {
-	if err := l.dir.err(); err != nil {
-		return err
-	}
-	if !l.hasFiles.Load() {
-		if err := l.makeFolder(); err != nil {
-			return l.dir.writeFailed(err)
-		}
-		l.hasFiles.Store(true)
-	}
-	if err := l.folder.move(l.dir.join(asideName(l.tp, deleteDirSuffix))); vfs.IsInUse(err) {
-		return shortageError{storageError("the files of %v are still being read: %v", l.tp, err)}
-	} else if err != nil {
-		return l.dir.writeFailed(err)
-	}
-	l.dir.lastDeletion.Store(l.dir.nameChanges.Add(1))
-	return nil
-}
-
-// withdraw fails all later calls and closes the files, which stay readable
-// through Regions already handed out.
-func (l *Log) withdraw(why string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.retire(why)
-	l.stopFlushTimer()
-	l.generation.Add(1)
-	for _, s := range l.segments {
-		s.invalidateIndexes()
-		l.store.cache.closeFile(s.log)
-	}
-}
-
 // setAside keeps a directory's files under a name that no partition can have.
 func (s *Store) setAside(l *Log, reason string) error {
-	l.turn.take()
-	defer l.turn.give()
-	if err := inOrder(l.syncJournaledInTurn, func() error { return l.leaveJournal(0) }); err != nil {
+	l.turn.Take()
+	defer l.turn.Give()
+	if err := inOrder(l.syncer.syncJournaledInTurn, func() error { return l.syncer.leaveJournalInTurn(0) }); err != nil {
 		return err
 	}
 	l.mu.Lock()
 	l.retire("has been set aside")
-	l.stopFlushTimer()
-	for _, segment := range l.segments {
-		segment.invalidateIndexes()
-		segment.log.invalidate()
-	}
-	l.generation.Add(1)
+	l.syncer.stopFlushTimerLocked()
+	l.mu.segments.invalidateFiles()
 	l.mu.Unlock()
 	if l.hasFiles.Load() {
-		l.durable.Store(false)
+		l.syncer.isFolderDurable.Store(false)
 		l.highWatermark.Store(0)
 		if err := l.dir.writeCheckpoints(); err != nil {
 			return err
@@ -292,4 +216,30 @@ func (s *Store) logsIn(d *logDir) []*Log {
 		}
 	}
 	return logs
+}
+
+// Wanted is a log that is about to be asked for.
+type Wanted struct {
+	Partition protocol.TopicPartition
+	TopicID   protocol.UUID
+	Config    *Config
+}
+
+// Preload recovers stored logs, many at once: after a crash each may have a tail to scan and
+// sync. Log then returns them, or their errors, and deals with every other case.
+func (s *Store) Preload(wanted []Wanted) {
+	s.turn.Take()
+	defer s.turn.Give()
+	if s.closed {
+		return
+	}
+	var logs []*Log
+	configs := map[*Log]*Config{}
+	for _, w := range wanted {
+		l := s.find(w.Partition)
+		if l != nil && l.topicID == w.TopicID && !l.loaded.Load() && l.Err() == nil && configs[l] == nil {
+			logs, configs[l] = append(logs, l), w.Config
+		}
+	}
+	_ = inParallel(logs, func(l *Log) error { return l.open(configs[l]) })
 }

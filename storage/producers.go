@@ -14,7 +14,7 @@ type ProducerInfo = producer.Info
 // Producers lists the active producers by id.
 func (l *Log) Producers() []ProducerInfo {
 	l.mu.Lock()
-	infos := l.producers.Describe()
+	infos := l.mu.producers.Describe()
 	l.mu.Unlock()
 	slices.SortFunc(infos, func(a, b ProducerInfo) int { return cmp.Compare(a.ProducerID, b.ProducerID) })
 	return infos
@@ -31,5 +31,5 @@ func (l *Log) TransactionGuard(
 	if err := l.Err(); err != nil {
 		return guard, false, err
 	}
-	return l.producers.StartVerification(producerID, producerEpoch, firstSequence, v2, l.folder.clock.NowMs())
+	return l.mu.producers.StartVerification(producerID, producerEpoch, firstSequence, v2, l.folder.clock.NowMs())
 }

@@ -40,7 +40,7 @@ func TestFiveBatchesAreRemembered(t *testing.T) {
 	deleteAll := func() {
 		f.SetHighWatermark(7)
 		require.NoError(t, f.AdvanceStart(7))
-		require.NoError(t, f.dropBelowStart())
+		require.NoError(t, retention{f.Log}.dropBelowStart())
 		require.Empty(t, f.files(logSuffix))
 	}
 	truncateToStart := func() {
@@ -127,7 +127,7 @@ func TestADeposedCoordinatorIsFenced(t *testing.T) {
 		return record.NewMarkerBatch(record.Marker{ProducerID: 1, CoordinatorEpoch: epoch}, 77)
 	}
 	f.add(from(5), AppendOptions{Origin: FromCoordinator})
-	require.NoError(t, f.flush(0))
+	require.NoError(t, f.checkpointer.flush(0))
 	f.restart()
 	f.refuses(kerr.TransactionCoordinatorFenced, from(4), AppendOptions{Origin: FromCoordinator})
 	require.Equal(t, []ProducerInfo{{ProducerID: 1, LastSequence: -1, LastTimestamp: 77, CoordinatorEpoch: 5, TransactionStart: -1}}, f.Producers())

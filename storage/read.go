@@ -71,6 +71,11 @@ func (r recentBatches) find(s *segment, offset, maxPosition int64) span {
 	return s.endSpan()
 }
 
+// reader is a log whose mu is held, inside Log.consistently. It does not keep the lock while it
+// reads a file: it copies the segment's struct as a view, and lets go. If the files have changed
+// by the time that it has the lock again, the whole read starts over.
+type reader struct{ log *Log }
+
 // readPlan is the work of one Read: chosen under the log's lock, and finished
 // outside it when files must be consulted.
 type readPlan struct {
@@ -98,30 +103,30 @@ func (p *readPlan) size() int { return int(p.to.position - p.from.position) }
 // that exists. Offsets is set even with OFFSET_OUT_OF_RANGE.
 func (l *Log) Read(offset int64, options ReadOptions) (read Read, err error) {
 	err = l.consistently(func() (err error) {
-		read, err = l.read(offset, options)
+		read, err = reader{l}.read(offset, options)
 		return err
 	})
 	return read, err
 }
 
-// read is called with l.mu held.
-func (l *Log) read(offset int64, options ReadOptions) (Read, error) {
-	read := Read{Offsets: l.offsets()}
-	if offset < l.start || offset > l.end {
-		return read, protocol.Errorf(kerr.OffsetOutOfRange, "offset %d is outside %v, which runs from %d to %d", offset, l.tp, l.start, l.end)
+func (r reader) read(offset int64, options ReadOptions) (Read, error) {
+	l := r.log
+	read := Read{Offsets: l.offsetsLocked()}
+	if offset < l.mu.start || offset > l.mu.end {
+		return read, protocol.Errorf(kerr.OffsetOutOfRange, "offset %d is outside %v, which runs from %d to %d", offset, l.tp, l.mu.start, l.mu.end)
 	}
 	plan := readPlan{offset: offset, limit: read.Offsets.Limit(options.Isolation), options: options}
 	if offset >= plan.limit {
 		return read, nil
 	}
-	i := l.segmentReaching(offset)
-	if i == len(l.segments) {
+	i := l.mu.segments.reaching(offset)
+	if i == len(l.mu.segments.all) {
 		return read, nil
 	}
-	s := l.segments[i]
-	err := l.locate(s, &plan)
+	s := l.mu.segments.all[i]
+	err := r.locate(s, &plan)
 	if err == nil && options.Isolation == ToLastStable && plan.size() > 0 {
-		read.Aborted, err = l.abortedBetween(i, offset, min(plan.to.base, plan.limit))
+		read.Aborted, err = r.abortedBetween(i, offset, min(plan.to.base, plan.limit))
 	}
 	if err != nil {
 		return read, err
@@ -135,19 +140,20 @@ func (l *Log) read(offset int64, options ReadOptions) (Read, error) {
 }
 
 // locate completes the plan, and verifies the batches that it has chosen.
-func (l *Log) locate(s *segment, plan *readPlan) (err error) {
-	if s == l.active() && len(l.recent) > 0 && plan.offset >= l.recent[0].base {
+func (r reader) locate(s *segment, plan *readPlan) (err error) {
+	l := r.log
+	if s == l.mu.segments.active() && len(l.mu.segments.recent) > 0 && plan.offset >= l.mu.segments.recent[0].base {
 		err = plan.locate(func(offset, maxPosition int64) (span, error) {
-			return l.recent.find(s, offset, maxPosition), nil
+			return l.mu.segments.recent.find(s, offset, maxPosition), nil
 		})
 	} else {
 		view := *s
-		err = l.unlocked(func() error { return plan.locate(view.find) })
+		err = r.unlocked(func() error { return plan.locate(view.find) })
 	}
 	if err != nil || plan.size() <= 0 {
 		return err
 	}
-	return l.verify(s, plan)
+	return r.verify(s, plan)
 }
 
 // errMoved means that views taken under the lock no longer describe the files.
@@ -155,12 +161,13 @@ var errMoved = errors.New("the log changed during a read")
 
 // unlocked runs fn, which reads files through views, with l.mu released, so
 // that a slow disk holds up no append.
-func (l *Log) unlocked(fn func() error) error {
-	generation := l.generation.Load()
+func (r reader) unlocked(fn func() error) error {
+	l := r.log
+	generation := l.mu.segments.generation
 	l.mu.Unlock()
 	err := fn()
 	l.mu.Lock()
-	if l.generation.Load() != generation {
+	if l.mu.segments.generation != generation {
 		return errMoved
 	}
 	return err
@@ -175,7 +182,7 @@ func (l *Log) consistently(read func() error) error {
 		if err := l.Err(); err != nil {
 			return err
 		}
-		err := l.withIndexes(read)
+		err := l.withIndexesLocked(read)
 		if err == nil || isClientError(err) {
 			return err
 		}

@@ -3,6 +3,8 @@ package storage
 import (
 	"errors"
 	"io/fs"
+	"slices"
+	"strconv"
 	"time"
 
 	"go.uber.org/zap"
@@ -36,7 +38,7 @@ func (s *Store) retryDeletions() (done bool) {
 	case <-s.stop: // Close has the turn
 		return true
 	}
-	defer s.turn.give()
+	defer s.turn.Give()
 	done = true
 	for _, l := range logs {
 		if s.find(l.tp) == l && s.trash(l) != nil && l.dir.err() == nil {
@@ -87,4 +89,21 @@ func (s *Store) reportLeftover(err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		s.logger.Warn("cannot remove deleted files; the next start tries again", zap.Error(err))
 	}
+}
+
+// discard frees the names of segments that have left the log, newest first.
+// Their records stay readable through Regions already handed out.
+func (l *Log) discard(segments []*segment) error {
+	for _, s := range slices.Backward(segments) {
+		s.invalidateIndexes()
+		if err := l.folder.remove(indexNames(s.Base)...); err != nil {
+			return err
+		}
+		unique := "." + strconv.FormatUint(l.store.discarded.Add(1), 10)
+		if err := s.log.rename(offsetName(s.Base, logSuffix+unique+deletedSuffix)); err != nil {
+			return err
+		}
+		l.store.deadFiles.add(s.log)
+	}
+	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
-	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 // Reconcile compares the directories with those that the cluster last knew this node
@@ -17,8 +16,8 @@ import (
 // one that the cluster knows. Of two folders of one partition, the one in a registered
 // directory counts, and the other, whose disk was away meanwhile, is set aside.
 func (s *Store) Reconcile(registered []protocol.UUID, isOlderCopy func(dir string, id protocol.UUID) bool) error {
-	s.turn.take()
-	defer s.turn.give()
+	s.turn.Take()
+	defer s.turn.Give()
 	isRegistered := func(d *logDir) bool { return slices.Contains(registered, d.identity.directoryID) }
 	for _, d := range s.dirs {
 		if isOlderCopy(d.given, d.identity.directoryID) {
@@ -29,13 +28,13 @@ func (s *Store) Reconcile(registered []protocol.UUID, isOlderCopy func(dir strin
 			}
 		}
 	}
-	if err := s.reviewStandIns(registered); err != nil {
+	if err := s.reviewReplacements(registered); err != nil {
 		return err
 	}
-	for ; len(s.rivals) > 0; s.rivals = s.rivals[1:] {
-		kept, stale := s.find(s.rivals[0].tp), s.rivals[0]
+	for ; len(s.duplicates) > 0; s.duplicates = s.duplicates[1:] {
+		kept, stale := s.find(s.duplicates[0].tp), s.duplicates[0]
 		if isRegistered(kept.dir) == isRegistered(stale.dir) {
-			return s.rivalError()
+			return s.duplicateError()
 		}
 		s.forget(kept)
 		if isRegistered(stale.dir) {
@@ -50,25 +49,13 @@ func (s *Store) Reconcile(registered []protocol.UUID, isOlderCopy func(dir strin
 	return nil
 }
 
-// rivalError names the first partition that has two folders, if there is one.
-func (s *Store) rivalError() error {
-	if len(s.rivals) == 0 {
+// duplicateError names the first partition that has two folders, if there is one.
+func (s *Store) duplicateError() error {
+	if len(s.duplicates) == 0 {
 		return nil
 	}
-	l := s.rivals[0]
+	l := s.duplicates[0]
 	return dirError(l.dir, fmt.Errorf("%v is also in %s; move one of the two out of log.dirs", l.tp, s.find(l.tp).dir.path))
-}
-
-func (d *logDir) renewID() error {
-	d.identityMu.Lock()
-	defer d.identityMu.Unlock()
-	renewed := d.identity
-	renewed.directoryID = protocol.NewUUID()
-	if err := vfs.WriteAtomic(d.store.fs, d.join(metaName), renewed.encode()); err != nil {
-		return err
-	}
-	d.identity.directoryID = renewed.directoryID
-	return nil
 }
 
 // Location says where a partition's folder is.
@@ -100,13 +87,13 @@ func (s *Store) Missing() (missing []protocol.TopicPartition) {
 	return missing
 }
 
-func (l *Log) isMissing() bool { return l.durable.Load() && !l.hasFiles.Load() }
+func (l *Log) isMissing() bool { return l.syncer.isFolderDurable.Load() && !l.hasFiles.Load() }
 
 // ForgetMissing lets a missing partition begin again as an empty log. The caller
 // makes sure that the log will not be taken for the one that is gone.
 func (s *Store) ForgetMissing(tp protocol.TopicPartition) error {
-	s.turn.take()
-	defer s.turn.give()
+	s.turn.Take()
+	defer s.turn.Give()
 	l := s.find(tp)
 	if l == nil || !l.isMissing() {
 		return nil
@@ -152,18 +139,10 @@ func (s *Store) emptyPartitions() (names []string) {
 
 // SetAside takes a partition's log out of service and keeps its files under another name.
 func (s *Store) SetAside(tp protocol.TopicPartition, reason string) error {
-	s.turn.take()
-	defer s.turn.give()
+	s.turn.Take()
+	defer s.turn.Give()
 	if l := s.find(tp); l != nil && !s.closed {
 		return s.setAside(l, reason)
 	}
 	return nil
 }
-
-// Identity returns the node and the cluster that the directories belong to.
-func (o *Offline) Identity() (nodeID int32, clusterID string) {
-	return o.store.dirs[0].identity.nodeID, o.store.ClusterID()
-}
-
-// Stored returns the topic id of every partition that has files.
-func (o *Offline) Stored() map[protocol.TopicPartition]protocol.UUID { return o.store.Stored() }

@@ -149,10 +149,10 @@ func TestBytesThatChangeWhileTheLogIsOpenAreNotServed(t *testing.T) {
 		for _, batch := range []int{2, 99} { // the last is found without the file
 			inBubble(t, func(f *fixture) {
 				f.putMany(100)
-				time.Sleep(briefTrustMs * time.Millisecond)
+				time.Sleep(briefValidityMs * time.Millisecond)
 				require.Len(f, f.contents(ToEnd), 100)
 				f.edit(segmentPath(0), flip(batch*putBytes+at))
-				time.Sleep(briefTrustMs * time.Millisecond)
+				time.Sleep(briefValidityMs * time.Millisecond)
 				_, err := f.Read(int64(batch), ReadOptions{MaxBytes: 1000})
 				require.ErrorContains(f, err, fmt.Sprintf("is damaged at byte %d", batch*putBytes))
 				require.Error(f, f.Err())
@@ -175,7 +175,7 @@ func TestAChangedOffsetOrEpochIsCaughtWhereItKeepsTheOrder(t *testing.T) {
 			require.NoError(t, f.AppendReplicated(slices.Concat(stamped(0, 2, "k0000=v"), stamped(10, 2, "k0001=v"),
 				stamped(20, 4, "k0002=v"), stamped(21, 4, "k0003=v"), stamped(30, 4, "k0004=v"))))
 			contents := f.contents(ToEnd)
-			require.NoError(t, f.flush(0))
+			require.NoError(t, f.checkpointer.flush(0))
 			f.stop()
 			f.edit(segmentPath(0), func(b []byte) []byte { b[c.batch*putBytes+c.at] = byte(c.value); return b })
 			require.ErrorContains(t, f.startAndRead(), fmt.Sprintf("is damaged at byte %d", c.batch*putBytes))
@@ -233,7 +233,7 @@ func TestAStoredBatchIsReadWhateverTheMemoryLimit(t *testing.T) {
 		restore := debug.SetMemoryLimit(64 << 20)
 		_, refusal := f.Validate(sent, true)
 		found, _, lookupErr := f.OffsetForTime(1500, math.MaxInt64)
-		_, compactErr := f.compact(1000)
+		_, compactErr := cleaner{f.Log}.compact(1000)
 		debug.SetMemoryLimit(restore)
 
 		require.Equal(t, valueBytes > 8<<20, refusal != nil, "a client's batch is refused only for the memory that it takes")
@@ -250,7 +250,7 @@ func TestABatchThatCannotBeDecodedIsNoDamage(t *testing.T) {
 	f.put("a=2")
 	_, _, err := f.OffsetForTime(0, math.MaxInt64)
 	require.ErrorContains(t, err, "cannot decode the batch at offset 0")
-	_, err = f.compact(1000)
+	_, err = cleaner{f.Log}.compact(1000)
 	require.ErrorContains(t, err, "cannot decode the batch at offset 0")
 	require.True(t, f.warned("compaction stopped"))
 	require.NoError(t, f.Err())
@@ -280,11 +280,11 @@ func TestAFailedCloseIsNotCoveredByALaterSync(t *testing.T) {
 	} {
 		f := newFixture(t)
 		f.put("k=v")
-		segment := f.active().log
+		segment := f.mu.segments.active().log
 		segment.handle = failsToClose{segment.handle}
 		f.store.cache.closeFile(segment)
 		require.ErrorIs(t, next(f), kerr.KafkaStorageError)
 		require.ErrorContains(t, f.dir.err(), "failed to close")
-		require.Zero(t, f.synced.Load())
+		require.Zero(t, f.syncer.recoveryPoint.Load())
 	}
 }

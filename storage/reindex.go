@@ -8,24 +8,24 @@ import (
 	"github.com/klamm-io/klamm/storage/producer"
 )
 
-// withIndexes calls use, and once more after rebuilding if it meets a bad
-// index. It needs l.mu.
-func (l *Log) withIndexes(use func() error) error {
+// withIndexesLocked calls use, and once more after rebuilding if it meets a bad
+// index.
+func (l *Log) withIndexesLocked(use func() error) error {
 	err := use()
 	if !errors.Is(err, errBadIndex) {
 		return err
 	}
-	if err := l.rebuildBadIndexes(); err != nil {
+	if err := l.rebuildBadIndexesLocked(); err != nil {
 		return err
 	}
 	return use()
 }
 
-// rebuildBadIndexes checks every index afresh, since whatever harmed one has
+// rebuildBadIndexesLocked checks every index afresh, since whatever harmed one has
 // often harmed others.
-func (l *Log) rebuildBadIndexes() error {
+func (l *Log) rebuildBadIndexesLocked() error {
 	r := reindexer{log: l}
-	for i, s := range l.segments {
+	for i, s := range l.mu.segments.all {
 		err := s.recheckIndexes()
 		if errors.Is(err, errBadIndex) {
 			err = r.rebuild(i)
@@ -67,12 +67,12 @@ type reindexer struct {
 }
 
 func (r *reindexer) rebuild(i int) error {
-	l, s := r.log, r.log.segments[i]
+	l, s := r.log, r.log.mu.segments.all[i]
 	l.logger().Warn("rebuilding a segment's missing or damaged indexes", zap.String("file", s.log.path()))
 	state := new(producer.State)
 	if s.aborts.count() > 0 {
 		// An aborted transaction can start in any earlier segment.
-		for _, earlier := range l.segments[r.next:i] {
+		for _, earlier := range l.mu.segments.all[r.next:i] {
 			if _, err := earlier.reindexed(&r.state, l.Config()); err != nil {
 				return err
 			}
@@ -86,13 +86,13 @@ func (r *reindexer) rebuild(i int) error {
 	if rebuilt.End != s.End {
 		return s.log.damage(s.Size, "the batches end at another offset than they did when written")
 	}
-	if s != l.active() {
+	if s != l.mu.segments.active() {
 		rebuilt.indexMaxTimestamp()
 	}
 	s.invalidateIndexes()
 	*s = rebuilt
-	l.generation.Add(1)
-	l.manifestStale = true
+	l.mu.segments.generation++
+	l.mu.manifest.isStale = true
 	l.store.toSync.add(l)
 	return nil
 }
@@ -115,6 +115,6 @@ func (s *segment) reindexed(state *producer.State, config *Config) (segment, err
 		}
 		state.OnHighWatermark(rebuilt.End)
 	}
-	rebuilt.trust = s.trust
+	rebuilt.verified = s.verified
 	return rebuilt, scan.err
 }

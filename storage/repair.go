@@ -174,37 +174,37 @@ func (v *survey) rebuild(mode RepairMode) (err error) {
 	if r.found, err = l.folder.list(); err != nil {
 		return err
 	}
-	l.startMarker, _ = r.found.bounds(nil, 0)
-	l.start = v.Start
+	l.mu.startMarker, _ = r.found.bounds(nil, 0)
+	l.mu.start = v.Start
 	if err := inOrder(r.removeLeftovers, r.scanTail, r.removeObsolete); err != nil {
 		return err
 	}
-	if mode == KeepIntact && l.end < v.recoveryPoint {
+	if mode == KeepIntact && l.mu.end < v.recoveryPoint {
 		// Offsets that consumers may have seen are not given out again.
-		if _, err := l.roll(v.recoveryPoint, l.Config()); err != nil {
+		if _, err := l.rollLocked(v.recoveryPoint, l.Config()); err != nil {
 			return err
 		}
 	}
-	l.epochs.TruncateFromStart(l.start)
-	l.snapshots = r.found.snapshots
-	l.synced.Store(0)
-	l.setHighWatermark(l.highWatermark.Load())
-	l.namesUnsynced = true
-	err = inOrder(func() error { return l.markStart(l.start) }, l.restoreRepairedProducers, l.folder.sync)
+	l.mu.epochs.TruncateFromStart(l.mu.start)
+	l.checkpointer.snapshots = r.found.snapshots
+	l.syncer.recoveryPoint.Store(0)
+	l.setHighWatermarkLocked(l.highWatermark.Load())
+	l.mu.sync.hasNewNames = true
+	err = inOrder(func() error { return l.markStartLocked(l.mu.start) }, l.restoreRepairedProducers, l.folder.sync)
 	if err != nil {
 		return err
 	}
-	return errors.Join(l.checkpoint(nil), l.Err())
+	return errors.Join(l.checkpointer.checkpointInTurn(nil), l.Err())
 }
 
 // restoreRepairedProducers takes sequences from the snapshots, which outlive
 // records, but transactions from the scan: a snapshot may know one as open whose
 // marker is gone.
 func (l *Log) restoreRepairedProducers() error {
-	scanned := l.producers
-	if err := l.restoreProducers(); err != nil || l.repair == nil {
+	scanned := l.mu.producers
+	if err := l.checkpointer.restoreProducersLocked(); err != nil || l.mu.repair == nil {
 		return err
 	}
-	l.producers.TakeTransactions(scanned)
-	return l.removeSnapshotsAbove(l.repair.firstLost)
+	l.mu.producers.TakeTransactions(scanned)
+	return l.checkpointer.removeSnapshotsAbove(l.mu.repair.firstLost)
 }

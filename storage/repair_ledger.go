@@ -139,8 +139,8 @@ func (g *ledger) closeAll(losses int) {
 	}
 }
 
-// settle gives each run its fate. Records are committed only on evidence.
-func (g *ledger) settle() {
+// decide gives each run its fate. Records are committed only on evidence.
+func (g *ledger) decide() {
 	for _, r := range slices.Backward(g.interrupted) {
 		switch r.fate = r.verdict; r.verdict {
 		case txnContinues:
@@ -163,7 +163,7 @@ func (v *survey) planRepair(mode RepairMode) (map[int][]placedMarker, *repairNot
 	if first < 0 {
 		return nil, nil, nil
 	}
-	v.ledger.settle()
+	v.ledger.decide()
 	note := &repairNote{firstLost: v.Losses[first].From}
 	if mode == KeepIntact {
 		markers, err := v.placeMarkers()

@@ -25,6 +25,10 @@ type ending struct {
 	Commit     bool
 }
 
+// encode returns the content of klamm.repaired, which is sealed. Sizes are in bytes:
+//
+//	body    | first lost offset 8 | count 4 | endings |
+//	ending  | producer id 8 | last offset 8 | commit 1 |
 func (n *repairNote) encode() []byte {
 	return sealed.Encode(n.firstLost, int32(len(n.endings)), n.endings)
 }
@@ -42,10 +46,10 @@ func (l *Log) readRepairNote(found *listing) error {
 	}
 	data, err := l.folder.readFile(repairName)
 	if err == nil {
-		l.repair, err = parseRepairNote(data)
+		l.mu.repair, err = parseRepairNote(data)
 	}
 	if errors.Is(err, sealed.ErrBroken) {
-		l.repair, err = &repairNote{}, nil // any record may be missing
+		l.mu.repair, err = &repairNote{}, nil // any record may be missing
 	}
 	return err
 }
@@ -55,17 +59,17 @@ func (l *Log) writeRepairNote(note *repairNote) error {
 	if note == nil {
 		return nil
 	}
-	if earlier := l.repair; earlier != nil {
+	if earlier := l.mu.repair; earlier != nil {
 		note = &repairNote{min(earlier.firstLost, note.firstLost), slices.Concat(earlier.endings, note.endings)}
 	}
-	l.repair = note
+	l.mu.repair = note
 	return l.dir.replace(l.folder.join(repairName), note.encode())
 }
 
 func (l *Log) pendingRepair() *repairNote {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.repair
+	return l.mu.repair
 }
 
 func (l *Log) clearRepairNote() error {
@@ -74,7 +78,7 @@ func (l *Log) clearRepairNote() error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.repair = nil
+	l.mu.repair = nil
 	return nil
 }
 
@@ -83,10 +87,10 @@ func (l *Log) clearRepairNote() error {
 func (l *Log) EndForElection() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.repair == nil {
-		return l.end
+	if l.mu.repair == nil {
+		return l.mu.end
 	}
-	return min(l.end, max(l.start, l.repair.firstLost, l.highWatermark.Load()-1))
+	return min(l.mu.end, max(l.mu.start, l.mu.repair.firstLost, l.highWatermark.Load()-1))
 }
 
 // UnbrokenOffsets is Offsets for the part of the log before any gap from a repair.
@@ -94,9 +98,9 @@ func (l *Log) EndForElection() int64 {
 func (l *Log) UnbrokenOffsets() Offsets {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	o := l.offsets()
-	if l.repair != nil {
-		o.End = min(o.End, max(o.Start, l.repair.firstLost))
+	o := l.offsetsLocked()
+	if l.mu.repair != nil {
+		o.End = min(o.End, max(o.Start, l.mu.repair.firstLost))
 		o.HighWatermark, o.LastStable = min(o.HighWatermark, o.End), min(o.LastStable, o.End)
 	}
 	return o
@@ -137,7 +141,7 @@ func (l *Log) AcceptRepair(leaderEpoch int32) error {
 func (l *Log) markerFor(e ending) record.Batch {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	p, isOpen := l.producers.InTransactionAt(e.ProducerID, e.LastOffset)
+	p, isOpen := l.mu.producers.InTransactionAt(e.ProducerID, e.LastOffset)
 	if !isOpen {
 		return nil
 	}

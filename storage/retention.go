@@ -6,38 +6,45 @@ import (
 	"go.uber.org/zap"
 )
 
+// retention deletes a log's oldest segments, in two steps. First the log start moves, which
+// hides their records. Then, once that is durable, the files go. In the other order a crash
+// would leave a log that lacks records above its start, which recovery takes for damage.
+type retention struct{ log *Log }
+
 func (s *Store) applyRetention() {
-	s.eachInService(s.logsIn(nil), func(l *Log) { _ = l.applyRetention() })
+	s.eachInService(s.logsIn(nil), func(l *Log) { _ = retention{l}.apply() })
 }
 
-// applyRetention moves the log start past the segments that are too old or too
+// apply moves the log start past the segments that are too old or too
 // many, and deletes them.
-func (l *Log) applyRetention() error {
+func (r retention) apply() error {
+	l := r.log
 	l.mu.Lock()
 	err := l.Err()
-	if start := l.retainedFrom(l.Config()); err == nil && start > l.start {
-		err = l.advanceStart(start)
+	if start := r.retainedFromLocked(l.Config()); err == nil && start > l.mu.start {
+		err = l.advanceStartLocked(start)
 	}
 	l.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	return l.dropBelowStart()
+	return r.dropBelowStart()
 }
 
-// retainedFrom returns the offset below which whole segments may go. The active
+// retainedFromLocked returns the offset below which whole segments may go. The active
 // segment can be one of them, but none that reaches the high watermark.
-func (l *Log) retainedFrom(config *Config) (start int64) {
+func (r retention) retainedFromLocked(config *Config) (start int64) {
+	l := r.log
 	if !config.Delete {
 		return 0
 	}
-	remainingBytes := l.storedBytes()
-	for i, s := range l.segments {
-		limit := l.segmentLimit(i)
+	remainingBytes := l.mu.segments.storedBytes()
+	for i, s := range l.mu.segments.all {
+		limit := l.segmentLimitLocked(i)
 		remainingBytes -= s.Size
 		tooOld := config.RetentionMs >= 0 && l.folder.clock.AgeMs(s.lastTimestamp()) > config.RetentionMs
 		tooMany := config.RetentionBytes >= 0 && remainingBytes >= config.RetentionBytes
-		if limit > l.highWatermark.Load() || !tooOld && !tooMany && limit > l.start {
+		if limit > l.highWatermark.Load() || !tooOld && !tooMany && limit > l.mu.start {
 			break
 		}
 		start = limit
@@ -45,49 +52,51 @@ func (l *Log) retainedFrom(config *Config) (start int64) {
 	return start
 }
 
-// segmentsBelowStart counts the segments that hold nothing readable and may go now.
-func (l *Log) segmentsBelowStart() (count int) {
-	for !l.compacting && count < len(l.segments) && l.segmentLimit(count) <= l.start && l.segments[count].Base < l.start {
+// segmentsBelowStartLocked counts the segments that hold nothing readable and may go now.
+func (r retention) segmentsBelowStartLocked() (count int) {
+	l := r.log
+	for !l.mu.cleaner.isRunning && count < len(l.mu.segments.all) && l.segmentLimitLocked(count) <= l.mu.start && l.mu.segments.all[count].Base < l.mu.start {
 		count++
 	}
 	return count
 }
 
 // dropBelowStart deletes the segments that lie wholly below the log start.
-func (l *Log) dropBelowStart() error {
+func (r retention) dropBelowStart() error {
+	l := r.log
 	l.mu.Lock()
-	count := l.segmentsBelowStart()
+	count := r.segmentsBelowStartLocked()
 	l.mu.Unlock()
 	if count == 0 {
 		return nil
 	}
-	l.turn.take()
-	defer l.turn.give()
+	l.turn.Take()
+	defer l.turn.Give()
 	l.mu.Lock()
-	count = l.segmentsBelowStart()
-	covered := count == 0 || l.segmentLimit(count-1) <= l.manifestEnd
-	l.namesUnsynced = true
+	count = r.segmentsBelowStartLocked()
+	covered := count == 0 || l.segmentLimitLocked(count-1) <= l.checkpointer.manifestEnd
+	l.mu.sync.hasNewNames = true
 	l.mu.Unlock()
 	if !covered {
 		// Producer state outlives its records through a snapshot. On a full disk
 		// that must wait, since deleting is what makes room.
-		_ = l.checkpoint(nil)
+		_ = l.checkpointer.checkpointInTurn(nil)
 	}
 	// The new start must be durable before any segment is missed.
-	if err := l.sync(); err != nil || count == 0 {
+	if err := l.syncer.syncInTurn(); err != nil || count == 0 {
 		return err
 	}
 
 	l.mu.Lock()
 	// An append may have gone to the last of them meanwhile.
-	count = min(count, l.segmentsBelowStart())
-	removed := l.segments[:count]
-	l.segments = slices.Clone(l.segments[count:])
-	if len(l.segments) == 0 {
-		l.recent = nil
+	count = min(count, r.segmentsBelowStartLocked())
+	removed := l.mu.segments.all[:count]
+	l.mu.segments.all = slices.Clone(l.mu.segments.all[count:])
+	if len(l.mu.segments.all) == 0 {
+		l.mu.segments.recent = nil
 	}
-	l.generation.Add(1)
-	l.manifestStale = true
+	l.mu.segments.generation++
+	l.mu.manifest.isStale = true
 	l.mu.Unlock()
 	l.logger().Debug("deleting segments below the log start", zap.Int("segments", count))
 	return l.changeFailed(inOrder(func() error { return l.discard(removed) }, l.folder.sync))

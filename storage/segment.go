@@ -15,7 +15,7 @@ const (
 )
 
 // segment is one .log file with its indexes. Log.mu guards it; a copy of the
-// struct is a view that stays valid until Log.generation changes.
+// struct is a view that stays valid until segmentList.generation changes.
 type segment struct {
 	segmentSummary
 	log                    *file
@@ -23,7 +23,7 @@ type segment struct {
 
 	createdMs int64
 	jitterMs  int64
-	trust     trust
+	verified  verifiedBytes
 }
 
 // segmentSummary is what a scan of the segment would tell. The manifest stores
@@ -69,7 +69,11 @@ func indexNames(base int64) []string {
 	return []string{offsetName(base, offsetIndexSuffix), offsetName(base, timeIndexSuffix), offsetName(base, abortIndexSuffix)}
 }
 
-// note accounts for a batch that now follows the others in the file.
+// note accounts for a batch that now follows the others in the file. The indexes are sparse,
+// and their entries are Kafka's, with offsets relative to the base. Sizes are in bytes:
+//
+//	.index      | last offset of a batch 4 | its position 4 |
+//	.timeindex  | greatest timestamp so far 8 | last offset of its batch 4 |
 func (s *segment) note(header record.Batch, indexIntervalBytes int64) {
 	position, followsGap := s.Size, header.BaseOffset() != s.End
 	isIndexed := followsGap || s.UnindexedBytes > indexIntervalBytes
@@ -85,7 +89,7 @@ func (s *segment) note(header record.Batch, indexIntervalBytes int64) {
 	if followsGap && s.Gaps == noGaps {
 		s.Gaps = indexedGaps
 	}
-	s.trust.add(&s.trust.written, trustedBytes{position, s.Size, nowMs()})
+	s.verified.add(&s.verified.written, verifiedRun{position, s.Size, nowMs()})
 }
 
 // extend is the part of note that leaves the indexes alone.
@@ -243,6 +247,6 @@ func (s *segment) prefix(size int64) (segment, error) {
 			return kept, err
 		}
 	}
-	kept.trust = trust{}
+	kept.verified = verifiedBytes{}
 	return kept, nil
 }

@@ -21,24 +21,20 @@ func IsShortage(err error) bool {
 // renew replaces a log that a shortage stopped halfway by one that is yet to be
 // recovered. Its files are as a crash at that point would have left them. It needs the store's turn.
 func (s *Store) renew(old *Log) *Log {
-	old.turn.take()
-	defer old.turn.give()
+	old.turn.Take()
+	defer old.turn.Give()
 	old.mu.Lock()
 	defer old.mu.Unlock()
 	old.retire("has been opened again")
-	old.stopFlushTimer()
-	old.generation.Add(1)
-	for _, segment := range old.segments {
-		segment.invalidateIndexes()
-		segment.log.invalidate()
-	}
+	old.syncer.stopFlushTimerLocked()
+	old.mu.segments.invalidateFiles()
 
 	l := newLog(old.dir, old.tp, old.topicID)
-	l.folder.path, l.listedCleaned, l.createdAt = old.folder.join(""), old.listedCleaned, old.createdAt
-	l.journaled.generation, l.journaled.isInherited = old.journaled.generation, true
+	l.folder.path, l.listedCleaned, l.syncer.createdAt = old.folder.join(""), old.listedCleaned, old.syncer.createdAt
+	l.mu.sync.journal.generation, l.mu.sync.journal.isInherited = old.mu.sync.journal.generation, true
 	l.hasFiles.Store(old.hasFiles.Load())
-	l.durable.Store(old.durable.Load())
-	l.synced.Store(old.synced.Load())
+	l.syncer.isFolderDurable.Store(old.syncer.isFolderDurable.Load())
+	l.syncer.recoveryPoint.Store(old.syncer.recoveryPoint.Load())
 	l.highWatermark.Store(old.highWatermark.Load())
 	s.mu.Lock()
 	defer s.mu.Unlock()

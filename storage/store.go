@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -25,10 +26,10 @@ type Store struct {
 	cleanEpoch int64
 
 	// turn serializes opening, deleting and closing logs.
-	turn   turn
+	turn   wait.Turn
 	closed bool
-	// rivals are second folders of partitions, until Reconcile chooses.
-	rivals []*Log
+	// duplicates are second folders of partitions, until Reconcile chooses.
+	duplicates []*Log
 
 	mu   sync.Mutex
 	logs map[protocol.TopicPartition]*Log
@@ -42,7 +43,7 @@ func newStore(options Options) *Store {
 	return &Store{
 		options: options, fs: options.FS, logger: options.Logger,
 		cache: newFileCache(options.FS, options.MaxOpenFiles),
-		turn:  newTurn(), logs: map[protocol.TopicPartition]*Log{},
+		turn:  wait.NewTurn(), logs: map[protocol.TopicPartition]*Log{},
 		background: newBackground(),
 	}
 }
@@ -125,18 +126,18 @@ func (s *Store) adopt(d *logDir) error {
 }
 
 func (s *Store) adoptLog(l *Log) {
-	l.createdAt = l.dir.nameChanges.Add(1)
+	l.syncer.createdAt = l.dir.nameChanges.Add(1)
 	switch other := s.logs[l.tp]; {
 	case other == nil:
 	case other.hasFiles.Load() && l.hasFiles.Load():
-		s.rivals = append(s.rivals, l)
+		s.duplicates = append(s.duplicates, l)
 		return
 	case other.hasFiles.Load():
 		// An operator has moved it between directories.
-		other.synced.Store(max(other.synced.Load(), l.synced.Load()))
+		other.syncer.recoveryPoint.Store(max(other.syncer.recoveryPoint.Load(), l.syncer.recoveryPoint.Load()))
 		return
 	default:
-		l.synced.Store(max(other.synced.Load(), l.synced.Load()))
+		l.syncer.recoveryPoint.Store(max(other.syncer.recoveryPoint.Load(), l.syncer.recoveryPoint.Load()))
 		s.forget(other)
 	}
 	s.remember(l)
@@ -235,8 +236,8 @@ func (s *Store) Describe() []DirInfo {
 // next start prove it lost nothing. A negative epoch, from a node that never
 // registered, keeps the one found at Open.
 func (s *Store) Close(brokerEpoch int64) error {
-	s.turn.take()
-	defer s.turn.give()
+	s.turn.Take()
+	defer s.turn.Give()
 	if s.closed {
 		return nil
 	}
@@ -251,7 +252,7 @@ func (s *Store) Close(brokerEpoch int64) error {
 	clean := s.cleanEpoch != noBrokerEpoch || !slices.ContainsFunc(logs, unopened)
 	errs := []error{inParallel(logs, (*Log).close)}
 	// A log that has gone offline is not synced, though its records were acknowledged.
-	clean = clean && !slices.ContainsFunc(logs, func(l *Log) bool { return l.loaded.Load() && l.synced.Load() < l.Offsets().End })
+	clean = clean && !slices.ContainsFunc(logs, func(l *Log) bool { return l.loaded.Load() && l.syncer.recoveryPoint.Load() < l.Offsets().End })
 	for _, d := range s.dirs {
 		errs = append(errs, d.writeCheckpoints(), d.journal.close())
 	}
@@ -269,29 +270,23 @@ func (s *Store) Close(brokerEpoch int64) error {
 	return errors.Join(errs...)
 }
 
-// close syncs the log and fails all later calls.
-func (l *Log) close() (err error) {
-	l.turn.take()
-	defer l.turn.give()
-	for {
-		inService := l.inService()
-		if inService {
-			// A checkpoint only speeds up the next start, so a full disk may prevent it.
-			_ = l.flushInTurn(closingCheckpointBytes)
-			err = l.sync()
-		}
-		l.mu.Lock()
-		// An append that slipped in has been acknowledged, so it must be synced too.
-		done := !inService || err != nil || l.synced.Load() >= l.end || !l.hasFiles.Load()
-		if done {
-			l.stopFlushTimer()
-			l.retire("is closed")
-		}
-		l.mu.Unlock()
-		if done {
-			return err
-		}
+// Abandon closes the store as the death of its process would: nothing is flushed,
+// and no checkpoint or clean-shutdown marker is written. Close then does nothing.
+func (s *Store) Abandon() {
+	s.turn.Take()
+	defer s.turn.Give()
+	if s.closed {
+		return
 	}
+	s.closed = true
+	s.stopBackground()
+	for _, l := range s.logsIn(nil) {
+		l.turn.Take()
+		l.mu.Lock()
+		l.syncer.stopFlushTimerLocked()
+		l.retire("is closed")
+		l.mu.Unlock()
+		l.turn.Give()
+	}
+	s.unlock()
 }
-
-func (l *Log) inService() bool { return l.loaded.Load() && l.Err() == nil }

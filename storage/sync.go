@@ -1,49 +1,80 @@
 package storage
 
 import (
-	"errors"
 	"math"
+	"sync/atomic"
 	"time"
-
-	"github.com/klamm-io/klamm/storage/producer"
 )
 
-// A checkpoint costs several fsyncs, so a log with less than this to scan at
-// the next start is only synced.
-const (
-	periodicCheckpointBytes = 4 << 20
-	closingCheckpointBytes  = 64 << 10
-)
+// syncer makes a log's records survive a power loss. There are two ways, and bytes are safe
+// once either has covered them:
+//
+//   - In place (this file): an fsync of each segment with new bytes, and of the folder if it
+//     has new names. That moves the recovery point. It follows each roll, and comes with
+//     flush.ms, flush.messages, the periodic checkpoint and the stop.
+//   - Through the directory's journal (sync_promise.go, journal.go): the new bytes are copied
+//     there, and one fsync serves every partition that waits. This is what makes a sync
+//     before each acknowledgement affordable. The journal only bridges the time until the
+//     next sync in place.
+//
+// Either way the work is chosen under Log.mu and done without it, and the marks move only
+// after the fsync has returned. DurableEnd says what they mean for the replica.
+type syncer struct {
+	log *Log
+	// recoveryPoint is the offset below which the segments themselves are synced.
+	recoveryPoint atomic.Int64
+	// journaledEnd is the offset up to which the journal vouches for the log.
+	journaledEnd atomic.Int64
+	// promisedEnd is the end of the records that count only once they are synced.
+	promisedEnd atomic.Int64
+	// isFolderDurable means that the partition's directory survives a power loss, and so
+	// is listed in the recovery checkpoint.
+	isFolderDurable atomic.Bool
+	// createdAt is the directory's name change that made the folder. It is set before the first record.
+	createdAt uint64
+	// awaitsRetry is set from a failed sync until the next is asked for.
+	awaitsRetry atomic.Bool
+}
+
+// syncState is the syncer's part of Log.mu.
+type syncState struct {
+	// hasNewNames means that the folder needs a sync too.
+	hasNewNames bool
+	flushTimer  *time.Timer
+	journal     journaled
+}
 
 // syncTo syncs in place. Callers that arrive during one fsync share the next.
-func (l *Log) syncTo(end int64) error {
-	l.turn.take()
-	defer l.turn.give()
-	if l.synced.Load() >= end {
+func (y *syncer) syncTo(end int64) error {
+	y.log.turn.Take()
+	defer y.log.turn.Give()
+	if y.recoveryPoint.Load() >= end {
 		return nil
 	}
-	return l.sync()
+	return y.syncInTurn()
 }
 
 // Sync blocks until the log is synced, whatever its settings.
 func (l *Log) Sync() error {
-	l.turn.take()
-	defer l.turn.give()
-	return l.sync()
+	l.turn.Take()
+	defer l.turn.Give()
+	return l.syncer.syncInTurn()
 }
 
-// scheduleFlush starts the flush.ms timer at the first unsynced append.
-func (l *Log) scheduleFlush(config *Config) {
+// scheduleFlushLocked starts the flush.ms timer at the first unsynced append.
+func (y *syncer) scheduleFlushLocked(config *Config) {
+	l := y.log
 	const neverMs = math.MaxInt64 / int64(time.Millisecond)
-	if l.flushTimer == nil && config.FlushMs < neverMs {
-		l.flushTimer = time.AfterFunc(time.Duration(config.FlushMs)*time.Millisecond, func() { l.store.toSync.add(l) })
+	if l.mu.sync.flushTimer == nil && config.FlushMs < neverMs {
+		l.mu.sync.flushTimer = time.AfterFunc(time.Duration(config.FlushMs)*time.Millisecond, func() { l.store.toSync.add(l) })
 	}
 }
 
-func (l *Log) stopFlushTimer() {
-	if l.flushTimer != nil {
-		l.flushTimer.Stop()
-		l.flushTimer = nil
+func (y *syncer) stopFlushTimerLocked() {
+	l := y.log
+	if l.mu.sync.flushTimer != nil {
+		l.mu.sync.flushTimer.Stop()
+		l.mu.sync.flushTimer = nil
 	}
 }
 
@@ -55,81 +86,76 @@ type syncWork struct {
 	names bool
 }
 
-// sync makes all records durable and moves the recovery point. It needs the turn.
-func (l *Log) sync() error {
+// syncInTurn makes all records durable and moves the recovery point.
+func (y *syncer) syncInTurn() error {
+	l := y.log
 	if err := l.Err(); err != nil {
 		return err
 	}
 	l.mu.Lock()
-	work := l.takeSyncWork()
+	work := y.takeWorkLocked()
 	l.mu.Unlock()
-	err := l.doSync(work)
+	err := y.perform(work)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err != nil {
-		l.namesUnsynced = l.namesUnsynced || work.names
-		l.retrySync()
+		l.mu.sync.hasNewNames = l.mu.sync.hasNewNames || work.names
+		y.retrySoon()
 		return err
 	}
-	l.journaled.safe.advanceTo(work.place)
+	l.mu.sync.journal.safe.advanceTo(work.place)
 	return nil
 }
 
-// retrySync follows a shortage that will pass. No later append may come to sync the records, and
+// retrySoon follows a shortage that will pass. No later append may come to sync the records, and
 // they may be unable to commit before that.
-func (l *Log) retrySync() {
-	if l.Err() == nil && l.awaitsSyncRetry.CompareAndSwap(false, true) {
+func (y *syncer) retrySoon() {
+	l := y.log
+	if l.Err() == nil && y.awaitsRetry.CompareAndSwap(false, true) {
 		time.AfterFunc(retryPause, func() {
-			l.awaitsSyncRetry.Store(false)
+			y.awaitsRetry.Store(false)
 			l.store.toSync.add(l)
 		})
 	}
 }
 
-func (l *Log) takeSyncWork() syncWork {
-	l.stopFlushTimer()
-	work := syncWork{end: l.end, place: l.endPlace(), files: l.unsyncedFiles(), names: l.namesUnsynced}
-	l.namesUnsynced = false
+func (y *syncer) takeWorkLocked() syncWork {
+	l := y.log
+	y.stopFlushTimerLocked()
+	work := syncWork{end: l.mu.end, place: l.mu.segments.endPlace(), files: y.unsyncedFilesLocked(), names: l.mu.sync.hasNewNames}
+	l.mu.sync.hasNewNames = false
 	return work
 }
 
-func (l *Log) unsyncedFiles() (files []*file) {
-	for _, s := range l.segments[l.segmentReaching(l.synced.Load()):] {
+func (y *syncer) unsyncedFilesLocked() (files []*file) {
+	for _, s := range y.log.mu.segments.all[y.log.mu.segments.reaching(y.recoveryPoint.Load()):] {
 		files = append(files, s.log)
 	}
 	return files
 }
 
-func (l *Log) doSync(work syncWork) error {
+func (y *syncer) perform(work syncWork) error {
 	if len(work.files) == 0 && !work.names {
 		// A truncation that failed can have lowered the recovery point of an empty log.
-		l.synced.Store(work.end)
+		y.recoveryPoint.Store(work.end)
 		return nil
 	}
-	if err := l.syncFiles(work); err != nil {
-		return l.dir.syncFailed(err)
+	if err := y.syncFiles(work); err != nil {
+		return y.log.dir.syncFailed(err)
 	}
-	l.synced.Store(work.end)
-	l.durable.Store(true)
+	y.recoveryPoint.Store(work.end)
+	y.isFolderDurable.Store(true)
 	return nil
 }
 
-// syncFailed takes the directory offline, unless the sync never began. After a failed fsync the
-// kernel may have dropped the data, so a second one that succeeds would prove nothing.
-func (d *logDir) syncFailed(err error) error {
-	if isOutOfDescriptors(err) {
-		return d.writeFailed(err)
-	}
-	return d.fail(err)
-}
-
-func (l *Log) syncFiles(work syncWork) error {
+func (y *syncer) syncFiles(work syncWork) error {
+	l := y.log
 	for _, f := range work.files {
 		if err := f.sync(); err != nil {
 			return err
 		}
 	}
-	isNew := !l.durable.Load()
+	isNew := !y.isFolderDurable.Load()
 	if isNew {
 		topicID := l.folder.file(topicIDName)
 		defer topicID.invalidate()
@@ -143,115 +169,7 @@ func (l *Log) syncFiles(work syncWork) error {
 		}
 	}
 	if isNew {
-		return l.dir.syncNames(l.createdAt)
+		return l.dir.syncNames(y.createdAt)
 	}
-	return nil
-}
-
-// flush syncs the log, and also checkpoints it if its segments have changed or
-// minBytes have been appended since the last time. With no limit, it does so only if that is cheap.
-func (l *Log) flush(minBytes int64) error {
-	l.turn.take()
-	defer l.turn.give()
-	return l.flushInTurn(minBytes)
-}
-
-func (l *Log) flushInTurn(minBytes int64) error {
-	l.mu.Lock()
-	due := l.manifestStale && (minBytes != math.MaxInt64 || l.isCheckpointCheap()) || l.bytesSinceManifest >= minBytes
-	l.mu.Unlock()
-	if err := l.sync(); err != nil || !due {
-		return err
-	}
-	return l.checkpoint(nil)
-}
-
-// isCheckpointCheap keeps a log with very many segments or producers from describing them all
-// again at each roll. The periodic checkpoint makes up for it.
-func (l *Log) isCheckpointCheap() bool {
-	const segmentBytes, producerBytes = 128, 200
-	cost := segmentBytes*len(l.segments) + producerBytes*l.producers.Len()
-	return int64(cost) <= max(l.bytesSinceManifest, closingCheckpointBytes)
-}
-
-// checkpointWork is a log's state at one instant, ready to be written.
-type checkpointWork struct {
-	manifest *manifest
-	snapshot producer.Snapshot
-	indexes  []*file
-}
-
-// checkpoint writes a manifest, after syncing all that it describes. It needs
-// the turn. If it fails and the log is still in service, the old manifest stands.
-func (l *Log) checkpoint(amend func(*manifest)) error {
-	var work checkpointWork
-	l.mu.Lock()
-	err := l.withIndexes(func() (err error) {
-		work, err = l.takeCheckpointWork()
-		return err
-	})
-	l.mu.Unlock()
-	if err == nil && amend != nil {
-		amend(work.manifest)
-	}
-	if err == nil {
-		err = l.sync()
-	}
-	if err == nil {
-		err = l.writeCheckpoint(work)
-	}
-	if err == nil {
-		return nil
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.manifestStale = true
-	return l.maintenanceFailed(err)
-}
-
-// maintenanceFailed is for work that both reads and writes.
-func (l *Log) maintenanceFailed(err error) error {
-	if isDamage(err) || l.Err() != nil {
-		return l.readFailed(err)
-	}
-	return l.dir.writeFailed(err)
-}
-
-func (l *Log) takeCheckpointWork() (work checkpointWork, err error) {
-	for _, s := range l.segments {
-		if err := s.writeIndexes(0, ""); err != nil {
-			return work, err
-		}
-	}
-	// An index that then fails to sync is caught by its checksum.
-	for _, s := range l.segments {
-		for _, x := range s.indexes() {
-			if x.dirty {
-				work.indexes, x.dirty = append(work.indexes, x.file), false
-			}
-		}
-	}
-	work.manifest, work.snapshot = l.describe(), l.producers.Snapshot()
-	l.manifestStale, l.bytesSinceManifest = false, 0
-	return work, nil
-}
-
-func (l *Log) writeCheckpoint(work checkpointWork) error {
-	for _, f := range work.indexes {
-		if err := f.sync(); err != nil && !errors.Is(err, errStale) {
-			return err
-		}
-	}
-	if err := l.writeSnapshot(work.manifest.End, work.snapshot); err != nil {
-		return err
-	}
-	if err := l.folder.writeFile(epochsName, work.manifest.epochs.CheckpointText(), false); err != nil {
-		return err
-	}
-	if err := l.dir.replace(l.folder.join(manifestName), work.manifest.encode()); err != nil {
-		return err
-	}
-	l.manifestEnd = work.manifest.End
-	l.store.reportLeftover(l.pruneSnapshots())
 	return nil
 }

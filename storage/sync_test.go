@@ -10,13 +10,13 @@ func TestARollRewritesNoManifestThatIsLargerThanWhatWasAppended(t *testing.T) {
 	f := newFixture(t, smallSegments)
 	f.putMany(2000)
 	f.store.syncRequested()
-	assert.EqualValues(t, 2000, f.manifestEnd)
+	assert.EqualValues(t, 2000, f.checkpointer.manifestEnd)
 
 	f.putMany(10)
 	f.store.syncRequested()
-	assert.EqualValues(t, 2010, f.synced.Load())
-	assert.EqualValues(t, 2000, f.manifestEnd)
+	assert.EqualValues(t, 2010, f.syncer.recoveryPoint.Load())
+	assert.EqualValues(t, 2000, f.checkpointer.manifestEnd)
 
 	f.store.checkpointAll()
-	assert.EqualValues(t, 2010, f.manifestEnd)
+	assert.EqualValues(t, 2010, f.checkpointer.manifestEnd)
 }

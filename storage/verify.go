@@ -51,7 +51,7 @@ func OpenOffline(fsys vfs.FS, dirs []string) (*Offline, error) {
 			return nil, dirError(d, err)
 		}
 	}
-	if err := s.rivalError(); err != nil {
+	if err := s.duplicateError(); err != nil {
 		s.unlock()
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func (o *Offline) Verify(tp protocol.TopicPartition) (*Report, error) {
 		return nil, fmt.Errorf("there is no partition %q here", tp.String())
 	}
 	report := &Report{Partition: tp, Path: l.folder.join("")}
-	report.survey = &survey{Report: report, log: l, recoveryPoint: l.synced.Load(), topicID: l.topicID}
+	report.survey = &survey{Report: report, log: l, recoveryPoint: l.syncer.recoveryPoint.Load(), topicID: l.topicID}
 	if err := report.survey.run(); err != nil {
 		return nil, fmt.Errorf("cannot verify %v: %w", tp, err)
 	}
@@ -189,7 +189,7 @@ func (v *survey) run() (err error) {
 	if err := v.readManifest(); err != nil {
 		return err
 	}
-	if v.log.topicID.IsZero() && !v.log.durable.Load() {
+	if v.log.topicID.IsZero() && !v.log.syncer.isFolderDurable.Load() {
 		v.notice("the directory was never synced and has no topic id; it will be set aside")
 		return nil
 	}
@@ -316,3 +316,11 @@ func (v *survey) isBelowStart(files []surveyedFile) bool {
 	first := files[0]
 	return len(files) > 1 && files[1].base <= v.Start || first.missing && v.manifest.End <= v.Start
 }
+
+// Identity returns the node and the cluster that the directories belong to.
+func (o *Offline) Identity() (nodeID int32, clusterID string) {
+	return o.store.dirs[0].identity.nodeID, o.store.ClusterID()
+}
+
+// Stored returns the topic id of every partition that has files.
+func (o *Offline) Stored() map[protocol.TopicPartition]protocol.UUID { return o.store.Stored() }

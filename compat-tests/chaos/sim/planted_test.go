@@ -43,13 +43,13 @@ var plantedBugs = []plantedBug{{
 	shows: "lost|unseen",
 }, {
 	name: "forgetting producer state on becoming leader", file: "storage/epochs.go",
-	old:   "	l.epochs.note(leaderEpoch, l.end)\n",
-	new:   "	l.epochs.note(leaderEpoch, l.end)\n	l.producers.expire(1 << 62)\n",
+	old:   "	l.mu.epochs.Assign(leaderEpoch, l.mu.end)\n",
+	new:   "	l.mu.epochs.Assign(leaderEpoch, l.mu.end)\n	l.mu.producers.Expire(1 << 62)\n",
 	shows: "duplicate",
 }, {
 	name: "skipping the aborted index", file: "storage/read.go",
-	old:   "read.Aborted, err = l.abortedBetween(",
-	new:   "_, err = l.abortedBetween(",
+	old:   "read.Aborted, err = r.abortedBetween(",
+	new:   "_, err = r.abortedBetween(",
 	shows: "aborted",
 }, {
 	name: "electing outside the ISR", file: "replica/control/controller/election.go",
@@ -77,8 +77,8 @@ var plantedBugs = []plantedBug{{
 	new:   "false",
 	shows: "lost|unseen",
 }, {
-	name: "replaying journal entries that a truncation cancelled", file: "storage/promise.go",
-	old:   "return j.void(l, min(keptEnd, l.synced.Load()))",
+	name: "replaying journal entries that a truncation cancelled", file: "storage/sync_promise.go",
+	old:   "return j.void(l, min(keptEnd, y.recoveryPoint.Load()))",
 	new:   "return nil",
 	shows: "divergence|incomplete replica|node failure",
 }, {
@@ -87,7 +87,7 @@ var plantedBugs = []plantedBug{{
 	new:   "1<<63 - 1",
 	shows: "lost|unseen",
 }, {
-	name: "compacting away the newest value", file: "storage/keymap.go",
+	name: "compacting away the newest value", file: "storage/cleaner_offset_map.go",
 	old:   "m.base+int64(newest) > offset",
 	new:   "m.base+int64(newest) >= offset",
 	shows: "compaction",

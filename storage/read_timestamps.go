@@ -20,7 +20,7 @@ type TimedOffset struct {
 func (l *Log) OffsetForTime(timestamp, below int64) (found TimedOffset, ok bool, err error) {
 	err = l.consistently(func() error {
 		found, ok = TimedOffset{}, false
-		return l.eachRecordSince(&timestamp, below, func(r TimedOffset) bool {
+		return reader{l}.eachRecordSince(&timestamp, below, func(r TimedOffset) bool {
 			found, ok = r, true
 			return false
 		})
@@ -32,17 +32,17 @@ func (l *Log) OffsetForTime(timestamp, below int64) (found TimedOffset, ok bool,
 // have the greatest timestamp.
 func (l *Log) OffsetOfMaxTimestamp(below int64) (found TimedOffset, ok bool, err error) {
 	err = l.consistently(func() error {
-		greatest, err := l.maxIndexedTimestamp(below)
+		greatest, err := reader{l}.maxIndexedTimestamp(below)
 		if err == nil {
-			found, ok, err = l.greatestSince(greatest, below)
+			found, ok, err = reader{l}.greatestSince(greatest, below)
 		}
 		if err == nil && !ok && greatest > 0 {
 			// The record that had this time is compacted away, or below the log start.
-			found, ok, err = l.greatestSince(0, below)
+			found, ok, err = reader{l}.greatestSince(0, below)
 		}
 		if err == nil && !ok {
 			// No record has a time, so all tie at -1 and the first one wins.
-			err = l.eachRecordSince(new(int64(-1)), below, func(r TimedOffset) bool {
+			err = reader{l}.eachRecordSince(new(int64(-1)), below, func(r TimedOffset) bool {
 				found, ok = r, true
 				return false
 			})
@@ -54,12 +54,13 @@ func (l *Log) OffsetOfMaxTimestamp(below int64) (found TimedOffset, ok bool, err
 
 // maxIndexedTimestamp returns the greatest time that the indexes show for a
 // batch that ends in range, or 0.
-func (l *Log) maxIndexedTimestamp(below int64) (greatest int64, err error) {
-	for _, s := range l.segments[l.firstWithNewest(below):] {
+func (r reader) maxIndexedTimestamp(below int64) (greatest int64, err error) {
+	l := r.log
+	for _, s := range l.mu.segments.all[l.mu.segments.firstWithNewest(l.mu.start, below):] {
 		switch {
 		case s.Base >= below || err != nil:
 			return greatest, err
-		case s.MaxTimestampOffset < l.start:
+		case s.MaxTimestampOffset < l.mu.start:
 		case s.MaxTimestampOffset < below:
 			greatest = max(greatest, s.MaxTimestamp)
 		default:
@@ -68,7 +69,7 @@ func (l *Log) maxIndexedTimestamp(below int64) (greatest int64, err error) {
 				_, last := s.timeEntry(entry)
 				return last >= below
 			}, entry[:])
-			if indexed, last := s.timeEntry(entry[:]); last >= l.start {
+			if indexed, last := s.timeEntry(entry[:]); last >= l.mu.start {
 				greatest = max(greatest, indexed)
 			}
 		}
@@ -77,24 +78,25 @@ func (l *Log) maxIndexedTimestamp(below int64) (greatest int64, err error) {
 }
 
 // greatestSince finds the greatest timestamp that is at least the given one.
-func (l *Log) greatestSince(timestamp, below int64) (found TimedOffset, ok bool, err error) {
-	err = l.eachRecordSince(&timestamp, below, func(r TimedOffset) bool {
-		found, ok, timestamp = r, true, r.Timestamp+1
-		return r.Timestamp < math.MaxInt64
+func (r reader) greatestSince(timestamp, below int64) (found TimedOffset, ok bool, err error) {
+	err = r.eachRecordSince(&timestamp, below, func(at TimedOffset) bool {
+		found, ok, timestamp = at, true, at.Timestamp+1
+		return at.Timestamp < math.MaxInt64
 	})
 	return found, ok, err
 }
 
 // eachRecordSince visits the records from the log start to below whose
 // timestamp is at least *timestamp, which visit may raise, until visit returns false.
-func (l *Log) eachRecordSince(timestamp *int64, below int64, visit func(TimedOffset) bool) (err error) {
-	start := l.start
-	first := max(l.segmentReaching(start), l.firstReachingTime(*timestamp))
-	for i := first; i < len(l.segments) && l.segments[i].Base < below && err == nil; i++ {
-		if l.segments[i].MaxTimestamp >= *timestamp {
-			view := *l.segments[i]
-			history := l.epochs.Between(view.Base, view.End)
-			err = l.unlocked(func() error { return view.eachRecordSince(timestamp, start, below, history, visit) })
+func (r reader) eachRecordSince(timestamp *int64, below int64, visit func(TimedOffset) bool) (err error) {
+	l := r.log
+	start := l.mu.start
+	first := max(l.mu.segments.reaching(start), l.mu.segments.firstReachingTime(*timestamp))
+	for i := first; i < len(l.mu.segments.all) && l.mu.segments.all[i].Base < below && err == nil; i++ {
+		if l.mu.segments.all[i].MaxTimestamp >= *timestamp {
+			view := *l.mu.segments.all[i]
+			history := l.mu.epochs.Between(view.Base, view.End)
+			err = r.unlocked(func() error { return view.eachRecordSince(timestamp, start, below, history, visit) })
 		}
 	}
 	if errors.Is(err, errStopScan) {

@@ -14,9 +14,20 @@ import (
 // for one segment's indexes makes a segment start after the log end.
 const longJump = math.MaxInt32 / 2
 
-// recovery opens a log's files. It trusts the manifest for what that describes,
-// and checks every batch after it. A bad batch is damage, and nothing is touched,
-// unless it lies above the recovery point and is what a crash leaves (torn.go).
+// recovery opens a log's files, after the directory's journal has been replayed into them.
+// How much it asks of a byte depends on where that lies:
+//
+//	start         manifest's end        recovery point          end of the files
+//	  |     described     |       synced        |       unproved       |
+//
+// What the manifest describes is not read: its files only have to be there, and long enough.
+// Reads verify those batches later. Every batch after that is checked, and applied as an append
+// would apply it.
+//
+// A flaw below the recovery point is damage, since those bytes were synced. The log then stays
+// offline and nothing is touched: if it were cut, as Kafka does, this replica could be elected
+// and make healthy ones drop acknowledged records too. A flaw above the recovery point is a
+// torn write, and is cut off, only if a crash could have made it (recovery_torn.go).
 type recovery struct {
 	*Log
 	found    *listing
@@ -36,17 +47,17 @@ func (l *Log) load() error {
 	if err != nil {
 		return err
 	}
-	r := &recovery{Log: l, found: found, recoveryPoint: l.synced.Load(), reindexer: reindexer{log: l}}
+	r := &recovery{Log: l, found: found, recoveryPoint: l.syncer.recoveryPoint.Load(), reindexer: reindexer{log: l}}
 	if err := inOrder(r.checkDamageNote, r.readManifest, r.finishSwaps, r.removeLeftovers, r.openDescribed, r.scanTail,
 		r.removeObsolete, func() error { return l.readRepairNote(found) }); err != nil {
 		return err
 	}
-	l.epochs.TruncateFromStart(l.start)
-	l.synced.Store(r.recoveryPoint)
-	startUnsynced := l.start > 0 && (r.manifest == nil || l.start > r.manifest.Start)
-	l.namesUnsynced = l.end > r.recoveryPoint || startUnsynced || !l.durable.Load()
+	l.mu.epochs.TruncateFromStart(l.mu.start)
+	l.syncer.recoveryPoint.Store(r.recoveryPoint)
+	startUnsynced := l.mu.start > 0 && (r.manifest == nil || l.mu.start > r.manifest.Start)
+	l.mu.sync.hasNewNames = l.mu.end > r.recoveryPoint || startUnsynced || !l.syncer.isFolderDurable.Load()
 	// Only committed records are compacted, whatever an older checkpoint says.
-	l.setHighWatermark(max(l.highWatermark.Load(), l.cleaning.CleanedOffset))
+	l.setHighWatermarkLocked(max(l.highWatermark.Load(), l.mu.cleaner.progress.CleanedOffset))
 	return nil
 }
 
@@ -69,15 +80,15 @@ func (r *recovery) readManifest() error {
 	m, err := r.folder.readManifest(r.found)
 	if errors.Is(err, sealed.ErrBroken) {
 		r.logger().Warn("reading the whole log, because its manifest is damaged")
-		r.manifestStale = true
+		r.mu.manifest.isStale = true
 	} else if err != nil {
 		return err
 	}
-	r.startMarker, _ = r.found.bounds(nil, 0)
-	r.start, r.recoveryPoint = r.found.bounds(m, r.recoveryPoint)
-	r.snapshots = r.found.snapshots
+	r.mu.startMarker, _ = r.found.bounds(nil, 0)
+	r.mu.start, r.recoveryPoint = r.found.bounds(m, r.recoveryPoint)
+	r.checkpointer.snapshots = r.found.snapshots
 	if m != nil {
-		r.manifest, r.manifestEnd, r.cleaning = m, m.End, m.Cleaning
+		r.manifest, r.checkpointer.manifestEnd, r.mu.cleaner.progress = m, m.End, m.Cleaning
 	}
 	return nil
 }
@@ -85,7 +96,7 @@ func (r *recovery) readManifest() error {
 func (r *recovery) removeLeftovers() error {
 	names := r.found.leftovers
 	for _, start := range r.found.starts {
-		if start != r.startMarker {
+		if start != r.mu.startMarker {
 			names = append(names, offsetName(start, startSuffix))
 		}
 	}
@@ -142,7 +153,7 @@ func (r *recovery) openDescribed() error {
 		return nil
 	}
 	m, files := r.manifest, r.found.segments
-	r.end, r.epochs = m.End, m.epochs
+	r.mu.end, r.mu.epochs = m.End, m.epochs
 	for i := range m.segments {
 		s := m.segments[i].open(&r.folder)
 		isLast := i == len(m.segments)-1
@@ -151,14 +162,14 @@ func (r *recovery) openDescribed() error {
 		}
 		isPresent := len(files) > 0 && files[0].base == s.Base
 		switch {
-		case !isLast && m.segments[i+1].Summary.Base <= r.start || m.End <= r.start && !isPresent:
+		case !isLast && m.segments[i+1].Summary.Base <= r.mu.start || m.End <= r.mu.start && !isPresent:
 			continue
 		case !isPresent:
 			return s.log.damage(0, "the file is missing")
 		case files[0].size < s.Size:
 			return s.log.damage(files[0].size, fmt.Sprintf("the file ends too soon; %d bytes were synced", s.Size))
 		}
-		r.segments = append(r.segments, s)
+		r.mu.segments.all = append(r.mu.segments.all, s)
 		if !isLast {
 			files = files[1:]
 		}
@@ -167,10 +178,10 @@ func (r *recovery) openDescribed() error {
 		}
 	}
 	r.found.segments = files
-	if err := r.removeSnapshotsAbove(m.End); err != nil {
+	if err := r.checkpointer.removeSnapshotsAbove(m.End); err != nil {
 		return err
 	}
-	return r.restoreProducers()
+	return r.checkpointer.restoreProducersLocked()
 }
 
 func (r *recovery) rebuildIfIndexMissing(s *segment) error {
@@ -178,9 +189,9 @@ func (r *recovery) rebuildIfIndexMissing(s *segment) error {
 		switch {
 		case x.file == nil || r.found.indexes[offsetName(s.Base, indexSuffixes[i])]:
 		case x.stored == 0:
-			x.file, r.manifestStale = nil, true
+			x.file, r.mu.manifest.isStale = nil, true
 		default:
-			return r.reindexer.rebuild(len(r.segments) - 1)
+			return r.reindexer.rebuild(len(r.mu.segments.all) - 1)
 		}
 	}
 	return nil
@@ -192,12 +203,12 @@ func (r *recovery) scanTail() error {
 	var flaw error
 	var activeBytes int64
 	// Below the log start, retention may have deleted any of the files.
-	for len(files) > 0 && (flaw == nil || files[0].base <= r.start) {
+	for len(files) > 0 && (flaw == nil || files[0].base <= r.mu.start) {
 		f := files[0]
 		if flaw != nil && !isDamage(flaw) {
 			return flaw
 		}
-		if flaw != nil || f.base > r.end && f.base <= r.start {
+		if flaw != nil || f.base > r.mu.end && f.base <= r.mu.start {
 			r.skipTo(f.base)
 		}
 		var s *segment
@@ -207,7 +218,7 @@ func (r *recovery) scanTail() error {
 		files, activeBytes = files[1:], f.size
 		flaw = r.scanSegment(s, f, files)
 	}
-	switch isShort := max(r.end, r.start) < r.recoveryPoint; {
+	switch isShort := max(r.mu.end, r.mu.start) < r.recoveryPoint; {
 	case flaw != nil && (isShort || !isDamage(flaw)):
 		return flaw
 	case isShort:
@@ -217,12 +228,12 @@ func (r *recovery) scanTail() error {
 			return err
 		}
 	}
-	if r.end < r.start {
-		r.skipTo(r.start)
+	if r.mu.end < r.mu.start {
+		r.skipTo(r.mu.start)
 	}
-	if r.manifest == nil && len(r.snapshots) > 0 {
+	if r.manifest == nil && len(r.checkpointer.snapshots) > 0 {
 		// A snapshot knows producers whose records retention has deleted.
-		return r.restoreProducers()
+		return r.checkpointer.restoreProducersLocked()
 	}
 	return nil
 }
@@ -230,42 +241,42 @@ func (r *recovery) scanTail() error {
 // skipTo passes over missing records that lie below the log start, and lets go
 // of all before them. Producer state goes too: it may lack markers.
 func (r *recovery) skipTo(offset int64) {
-	for _, s := range r.segments {
+	for _, s := range r.mu.segments.all {
 		s.log.invalidate()
 		s.invalidateIndexes()
-		r.obsolete, r.manifestStale = append(r.obsolete, s.Base), true
+		r.obsolete, r.mu.manifest.isStale = append(r.obsolete, s.Base), true
 	}
-	r.segments, r.end, r.producers = nil, offset, producer.State{}
+	r.mu.segments.all, r.mu.end, r.mu.producers = nil, offset, producer.State{}
 }
 
 func (r *recovery) shortOfRecoveryPoint() error {
-	reason := fmt.Sprintf("the log ends at offset %d, but was synced up to %d", r.end, r.recoveryPoint)
-	if s := r.active(); s != nil {
+	reason := fmt.Sprintf("the log ends at offset %d, but was synced up to %d", r.mu.end, r.recoveryPoint)
+	if s := r.mu.segments.active(); s != nil {
 		return s.log.damage(s.Size, reason)
 	}
-	return r.folder.file(offsetName(r.end, logSuffix)).damage(0, reason)
+	return r.folder.file(offsetName(r.mu.end, logSuffix)).damage(0, reason)
 }
 
 // continueWith returns the segment for a file, unless records are missing before it.
 func (r *recovery) continueWith(f segmentFile) (*segment, error) {
-	previous := r.active()
+	previous := r.mu.segments.active()
 	if previous != nil && previous.Base == f.base {
 		return previous, nil
 	}
 	s := newSegment(f.base, r.folder.file(offsetName(f.base, logSuffix)), r.folder.clock.NowMs())
-	switch gap := f.base - r.end; {
+	switch gap := f.base - r.mu.end; {
 	case gap == 0 || gap < 0 && previous == nil:
 	case gap > 0 && r.repaired:
 	case gap > longJump:
 	case gap > 0 && previous != nil && r.manifest == nil && previous.Base < r.listedCleaned && f.base <= r.recoveryPoint:
 	default:
-		return nil, s.log.damage(0, fmt.Sprintf("the segment before it ends at offset %d", r.end))
+		return nil, s.log.damage(0, fmt.Sprintf("the segment before it ends at offset %d", r.mu.end))
 	}
 	if previous != nil {
 		previous.indexMaxTimestamp()
-		r.manifestStale = true
+		r.mu.manifest.isStale = true
 	}
-	r.segments, r.end = append(r.segments, s), f.base
+	r.mu.segments.all, r.mu.end = append(r.mu.segments.all, s), f.base
 	return s, nil
 }
 
@@ -286,12 +297,12 @@ func (r *recovery) scanSegment(s *segment, f segmentFile, later []segmentFile) e
 			return err
 		}
 		// The checksum covers neither of these fields.
-		if b.LeaderEpoch() < r.epochs.Latest() || b.LastOffset()-s.Base > math.MaxInt32 ||
-			passesOver(r.recoveryPoint, r.start, r.end, b.LastOffset()) {
+		if b.LeaderEpoch() < r.mu.epochs.Latest() || b.LastOffset()-s.Base > math.MaxInt32 ||
+			passesOver(r.recoveryPoint, r.mu.start, r.mu.end, b.LastOffset()) {
 			return scan.damage("a batch claims offset %d and leader epoch %d, which cannot come next", b.BaseOffset(), b.LeaderEpoch())
 		}
-		r.apply(s, b, config)
-		r.producers.OnHighWatermark(r.highWatermark.Load())
+		r.applyLocked(s, b, config)
+		r.mu.producers.OnHighWatermark(r.highWatermark.Load())
 	}
 	return scan.err
 }

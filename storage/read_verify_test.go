@@ -26,7 +26,7 @@ func TestConsumersShareOneCheckUntilItIsOld(t *testing.T) {
 		require.False(f, isVerified(0, ToHighWatermark), "it was written a minute ago")
 		require.True(f, isVerified(0, ToEnd), "for a follower")
 
-		time.Sleep(lastingTrustMs * time.Millisecond)
+		time.Sleep(lastingValidityMs * time.Millisecond)
 		for _, isFirst := range []bool{true, false} {
 			require.Equal(f, isFirst, isVerified(0, ToHighWatermark))
 			require.Equal(f, isFirst, isVerified(batches-perRead, ToLastStable))
@@ -34,7 +34,7 @@ func TestConsumersShareOneCheckUntilItIsOld(t *testing.T) {
 		}
 
 		f.edit(segmentPath(0), flip(500*putBytes+70))
-		time.Sleep(lastingTrustMs * time.Millisecond)
+		time.Sleep(lastingValidityMs * time.Millisecond)
 		_, err := f.Read(0, ReadOptions{MaxBytes: perRead * putBytes, Isolation: ToHighWatermark})
 		require.ErrorContains(f, err, "fails its checksum")
 	})

@@ -17,7 +17,7 @@ import (
 type pass struct {
 	log    *Log
 	config *Config
-	keys   *keyMap
+	keys   *offsetMap
 	// Horizons are set from nowMs, and have passed at reachedMs.
 	nowMs, reachedMs int64
 
@@ -26,7 +26,7 @@ type pass struct {
 	// abortViews reach to the log end, since a marker can follow its records by far.
 	abortViews  []segment
 	truncations uint64
-	// Records in [firstDirty, end) are in the key map, and only those below end are removed.
+	// Records in [firstDirty, end) are in the offset map, and only those below end are removed.
 	firstDirty, end int64
 	isPartial       bool
 	finalOffset     int64 // ends the sources' last batch
@@ -41,25 +41,26 @@ type pass struct {
 	segmentCount int
 }
 
-func (l *Log) beginPass() *pass {
-	l.turn.take()
-	defer l.turn.give()
+func (c cleaner) beginPass() *pass {
+	l := c.log
+	l.turn.Take()
+	defer l.turn.Give()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	config, now := l.Config(), l.folder.clock.ReachedMs()
-	count := l.cleanableSegments(config, now)
+	count := c.cleanableSegmentsLocked(config, now)
 	// A raised min.compaction.lag.ms can reach back into what was compacted.
-	if count == 0 || !config.Compact || l.segmentLimit(count-1) < l.cleaning.CleanedOffset {
+	if count == 0 || !config.Compact || l.segmentLimitLocked(count-1) < l.mu.cleaner.progress.CleanedOffset {
 		return nil
 	}
-	l.compacting = true
+	l.mu.cleaner.isRunning = true
 	p := &pass{
 		log: l, config: config, nowMs: l.folder.clock.NowMs(), reachedMs: now,
-		originals: slices.Clone(l.segments[:count]), abortViews: l.abortViews(), truncations: l.truncations,
-		firstDirty: l.firstDirtyOffset(), end: l.segmentLimit(count - 1), removalLimit: l.removalLimit,
-		lastRecords: l.producers.LastRecords(l.highWatermark.Load()),
+		originals: slices.Clone(l.mu.segments.all[:count]), abortViews: l.mu.segments.abortViews(), truncations: l.mu.truncations,
+		firstDirty: l.firstDirtyOffsetLocked(), end: l.segmentLimitLocked(count - 1), removalLimit: l.mu.cleaner.removalLimit,
+		lastRecords: l.mu.producers.LastRecords(l.highWatermark.Load()),
 		withRecords: map[int64]bool{}, next: neverCleaned,
-		segmentCount: len(l.segments),
+		segmentCount: len(l.mu.segments.all),
 	}
 	for _, s := range p.originals {
 		p.sources = append(p.sources, *s)
@@ -71,7 +72,7 @@ func (l *Log) beginPass() *pass {
 }
 
 func (p *pass) run(bufferBytes int64) error {
-	p.keys = newKeyMap(max(p.end-p.firstDirty, 0), bufferBytes)
+	p.keys = newOffsetMap(max(p.end-p.firstDirty, 0), bufferBytes)
 	defer p.keys.free()
 	defer func() { p.pending.abandon() }()
 	if err := p.mapKeys(); err != nil {
@@ -92,7 +93,7 @@ func (p *pass) run(bufferBytes int64) error {
 	return p.commit()
 }
 
-var errMapFull = errors.New("the key map is full")
+var errMapFull = errors.New("the offset map is full")
 
 // mapKeys lowers end to the first record that does not fit.
 func (p *pass) mapKeys() error {

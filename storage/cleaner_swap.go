@@ -156,19 +156,20 @@ func (p *pass) commit() error {
 	if p.pending = (replacements{}); len(pending.list) == 0 {
 		return nil
 	}
-	return p.log.swap(pending, p.truncations)
+	return cleaner{p.log}.swap(pending, p.truncations)
 }
 
 // swap puts compacted segments in the place of those they were made from. Writing
 // the manifest commits them, and recovery finishes the renames after a crash.
-func (l *Log) swap(pending replacements, truncations uint64) error {
-	l.turn.take()
-	defer l.turn.give()
+func (c cleaner) swap(pending replacements, truncations uint64) error {
+	l := c.log
+	l.turn.Take()
+	defer l.turn.Give()
 	l.mu.Lock()
-	number, cancelled := l.cleaning.Swaps+1, l.truncations != truncations || l.Err() != nil
+	number, cancelled := l.mu.cleaner.progress.Swaps+1, l.mu.truncations != truncations || l.Err() != nil
 	for i, r := range pending.list {
-		pending.list[i].at = sort.Search(len(l.segments), func(at int) bool {
-			return l.segments[at].Base >= r.written.Base
+		pending.list[i].at = sort.Search(len(l.mu.segments.all), func(at int) bool {
+			return l.mu.segments.all[at].Base >= r.written.Base
 		})
 	}
 	l.mu.Unlock()
@@ -176,7 +177,7 @@ func (l *Log) swap(pending replacements, truncations uint64) error {
 		pending.abandon()
 		return errStale
 	}
-	if err := l.commitSwap(pending.list, number); err != nil {
+	if err := c.commitSwapInTurn(pending.list, number); err != nil {
 		if l.Err() == nil {
 			pending.abandon()
 		}
@@ -189,15 +190,16 @@ func (l *Log) swap(pending replacements, truncations uint64) error {
 		steps = append(steps, func() error { return l.discard(r.old) }, view.takeFinalNames)
 	}
 	l.mu.Lock()
-	l.segments = replaced(l.segments, pending.list, func(s *segment) *segment { return s })
-	l.cleaning.Swaps = number
-	l.generation.Add(1)
+	l.mu.segments.all = replaced(l.mu.segments.all, pending.list, func(s *segment) *segment { return s })
+	l.mu.cleaner.progress.Swaps = number
+	l.mu.segments.generation++
 	l.mu.Unlock()
 	return l.changeFailed(inOrder(append(steps, l.folder.sync)...))
 }
 
-func (l *Log) commitSwap(list []replacement, number int64) error {
-	if err := l.ensureManifest(); err != nil {
+func (c cleaner) commitSwapInTurn(list []replacement, number int64) error {
+	l := c.log
+	if err := l.checkpointer.ensureManifestInTurn(); err != nil {
 		return err
 	}
 	for _, r := range list {
@@ -208,17 +210,9 @@ func (l *Log) commitSwap(list []replacement, number int64) error {
 	if err := l.folder.sync(); err != nil {
 		return err
 	}
-	return l.checkpoint(func(m *manifest) {
+	return l.checkpointer.checkpointInTurn(func(m *manifest) {
 		m.Cleaning.Swaps, m.segments = number, replaced(m.segments, list, (*segment).describe)
 	})
-}
-
-// ensureManifest lets recovery tell that a swap file is not yet committed.
-func (l *Log) ensureManifest() error {
-	if l.manifestEnd != noOffset {
-		return nil
-	}
-	return l.checkpoint(nil)
 }
 
 func (s *segment) takeFinalNames() error {

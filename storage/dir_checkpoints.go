@@ -85,8 +85,8 @@ func (c *checkpointFile) write(d *logDir, table offsetTable) error {
 
 // writeCheckpoints brings all of the directory's checkpoint files up to date.
 func (d *logDir) writeCheckpoints() error {
-	d.turn.take()
-	defer d.turn.give()
+	d.turn.Take()
+	defer d.turn.Give()
 	return errors.Join(d.writeRecoveryPoints(), d.writeHighWatermarks(), d.writeCopies())
 }
 
@@ -103,8 +103,8 @@ func (d *logDir) collect(value func(*Log) (int64, bool)) offsetTable {
 
 func (d *logDir) writeRecoveryPoints() error {
 	return d.recoveryPoints.write(d, d.collect(func(l *Log) (int64, bool) {
-		listed := l.durable.Load()
-		return l.synced.Load(), listed
+		listed := l.syncer.isFolderDurable.Load()
+		return l.syncer.recoveryPoint.Load(), listed
 	}))
 }
 
@@ -114,7 +114,7 @@ func (d *logDir) writeHighWatermarks() error {
 		offset := l.highWatermark.Load()
 		if !l.loaded.Load() {
 			// Recovery may find less, and one rewrite then serves all such logs.
-			offset = min(offset, l.synced.Load())
+			offset = min(offset, l.syncer.recoveryPoint.Load())
 		}
 		return offset, offset > 0
 	}))
@@ -138,7 +138,7 @@ func (d *logDir) writeCopies() error {
 		if l.loaded.Load() {
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			offset = l.cleaning.CleanedOffset
+			offset = l.mu.cleaner.progress.CleanedOffset
 		}
 		return offset, offset > 0
 	})
@@ -148,8 +148,8 @@ func (d *logDir) writeCopies() error {
 // lowerRecoveryPoint makes sure that the file claims no more than offset for a
 // log whose own recovery point has already been lowered.
 func (d *logDir) lowerRecoveryPoint(tp protocol.TopicPartition, offset int64) error {
-	d.turn.take()
-	defer d.turn.give()
+	d.turn.Take()
+	defer d.turn.Give()
 	if d.recoveryPoints.written[tp] <= offset {
 		return nil
 	}
@@ -161,8 +161,8 @@ func (d *logDir) lowerRecoveryPoint(tp protocol.TopicPartition, offset int64) er
 // periodic checkpoint does it.
 func (l *Log) lowerHighWatermark() {
 	d, end := l.dir, l.Offsets().End
-	d.turn.take()
-	defer d.turn.give()
+	d.turn.Take()
+	defer d.turn.Give()
 	if d.highWatermarks.written[l.tp] > end {
 		_ = d.writeHighWatermarks()
 	}

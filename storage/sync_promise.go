@@ -6,7 +6,6 @@ import (
 	"math"
 	"path/filepath"
 	"sort"
-	"sync/atomic"
 )
 
 // This file is a log's side of sync.before.ack. Bytes are safe once they are synced, in place or
@@ -24,10 +23,8 @@ func (p *segmentPlace) advanceTo(next segmentPlace) {
 	}
 }
 
-// journaled is what a log knows of its directory's journal. It changes under Log.mu.
+// journaled is what a log knows of its directory's journal.
 type journaled struct {
-	// end is the offset up to which the journal vouches for the log.
-	end atomic.Int64
 	// safe is where the bytes begin that are not. If it is nowhere, the log gets no entry until
 	// it has been synced in place.
 	safe segmentPlace
@@ -39,76 +36,79 @@ type journaled struct {
 	round *round
 }
 
-func (j *journaled) suspend() {
-	j.end.Store(0)
-	j.safe = nowhere
+// suspendJournalLocked keeps the log out of the journal until it has been synced in place.
+func (y *syncer) suspendJournalLocked() {
+	y.journaledEnd.Store(0)
+	y.log.mu.sync.journal.safe = nowhere
 }
 
-func (l *Log) safeEnd() int64 { return max(l.synced.Load(), l.journaled.end.Load()) }
+func (y *syncer) safeEnd() int64 { return max(y.recoveryPoint.Load(), y.journaledEnd.Load()) }
 
 // DurableEnd returns the offset up to which records may count as stored. That is the end of the
 // synced records while one that was promised a sync lacks it, and otherwise the log end.
 func (l *Log) DurableEnd() int64 {
 	if l.Config().syncsEveryAppend() {
-		return l.safeEnd()
+		return l.syncer.safeEnd()
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if safe := l.safeEnd(); safe < l.promised.Load() {
+	if safe := l.syncer.safeEnd(); safe < l.syncer.promisedEnd.Load() {
 		return safe
 	}
-	return l.end
+	return l.mu.end
 }
 
-// promiseSync keeps the records below end from counting until they are synced, if
-// sync.before.ack is on. It needs mu. Joining a round this early is what lets the partitions
+// promiseLocked keeps the records below end from counting until they are synced, if
+// sync.before.ack is on. Joining a round this early is what lets the partitions
 // of one request, or of one fetch, share it.
-func (l *Log) promiseSync(end int64) {
-	if !l.Config().SyncBeforeAck || end <= l.safeEnd() {
+func (y *syncer) promiseLocked(end int64) {
+	l := y.log
+	if !l.Config().SyncBeforeAck || end <= y.safeEnd() {
 		return
 	}
-	l.promised.Store(max(l.promised.Load(), end))
+	y.promisedEnd.Store(max(y.promisedEnd.Load(), end))
 	var room [2]unsafeRange
 	kind := l.dir.journal.copies
-	if _, fits := l.unsafeRanges(room[:0]); !fits {
+	if _, fits := y.unsafeRangesLocked(room[:0]); !fits {
 		kind = l.dir.journal.inPlace
 	}
-	if r := l.journaled.round; r == nil || r.hasStarted.Load() || r.of != kind {
-		l.journaled.round = kind.join(l)
+	if r := l.mu.sync.journal.round; r == nil || r.hasStarted.Load() || r.of != kind {
+		l.mu.sync.journal.round = kind.join(l)
 	}
 }
 
 // pendingRound returns the round to wait for, or nil if no record below end lacks a promised sync.
-func (l *Log) pendingRound(end int64) *round {
-	if min(end, l.promised.Load()) <= l.safeEnd() {
+func (y *syncer) pendingRound(end int64) *round {
+	l := y.log
+	if min(end, y.promisedEnd.Load()) <= y.safeEnd() {
 		return nil
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.journaled.round
+	return l.mu.sync.journal.round
 }
 
 // SyncSoon has the store sync the records that were promised it. OnChange tells when it has.
 func (l *Log) SyncSoon() {
-	if r := l.pendingRound(math.MaxInt64); r != nil {
+	if r := l.syncer.pendingRound(math.MaxInt64); r != nil {
 		r.of.unattended.add(l)
 	}
 }
 
 // SyncPromised blocks until the records below end that were promised a sync have had it.
 func (l *Log) SyncPromised(end int64) error {
-	if r := l.pendingRound(end); r != nil {
+	if r := l.syncer.pendingRound(end); r != nil {
 		r.await()
 	}
-	if end = min(end, l.promised.Load()); end > l.safeEnd() {
-		return l.syncTo(end)
+	if end = min(end, l.syncer.promisedEnd.Load()); end > l.syncer.safeEnd() {
+		return l.syncer.syncTo(end)
 	}
 	return nil
 }
 
 // IsSyncDue reports whether SyncIfDue has anything to do.
 func (l *Log) IsSyncDue() bool {
-	unsafe := l.Offsets().End - l.safeEnd()
+	unsafe := l.Offsets().End - l.syncer.safeEnd()
 	return unsafe > 0 && l.Config().SyncBeforeAck || unsafe >= l.Config().flushInterval()
 }
 
@@ -118,28 +118,29 @@ func (l *Log) SyncIfDue() error {
 	if !l.IsSyncDue() {
 		return nil
 	}
-	return l.syncToEnd()
+	return l.syncer.syncToEnd()
 }
 
 // FlushIfDue blocks until the log is synced, if flush.messages asks for that.
 func (l *Log) FlushIfDue() error {
-	if due := l.Config().flushInterval(); due == math.MaxInt64 || l.Offsets().End-l.safeEnd() < due {
+	if due := l.Config().flushInterval(); due == math.MaxInt64 || l.Offsets().End-l.syncer.safeEnd() < due {
 		return nil
 	}
-	return l.syncToEnd()
+	return l.syncer.syncToEnd()
 }
 
-func (l *Log) syncToEnd() error {
+func (y *syncer) syncToEnd() error {
+	l := y.log
 	l.mu.Lock()
-	end := l.end
-	if end > l.promised.Load() {
-		l.promiseSync(end)
+	end := l.mu.end
+	if end > y.promisedEnd.Load() {
+		y.promiseLocked(end)
 	}
 	l.mu.Unlock()
 	if l.Config().SyncBeforeAck {
 		return l.SyncPromised(end)
 	}
-	return l.syncTo(end)
+	return y.syncTo(end)
 }
 
 // unsafeRange is the end of a segment, with the offset that follows it.
@@ -149,14 +150,15 @@ type unsafeRange struct {
 	size, end int64
 }
 
-// unsafeRanges lists the bytes that are not safe, if the journal can take them. It needs mu.
-func (l *Log) unsafeRanges(ranges []unsafeRange) (_ []unsafeRange, fits bool) {
-	safe, room := l.journaled.safe, l.store.options.maxCopiedBytes
+// unsafeRangesLocked lists the bytes that are not safe, if the journal can take them.
+func (y *syncer) unsafeRangesLocked(ranges []unsafeRange) (_ []unsafeRange, fits bool) {
+	l := y.log
+	safe, room := l.mu.sync.journal.safe, l.store.options.maxCopiedBytes
 	if safe == nowhere {
 		return nil, false
 	}
-	first := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].Base >= safe.base })
-	for _, s := range l.segments[first:] {
+	first := sort.Search(len(l.mu.segments.all), func(i int) bool { return l.mu.segments.all[i].Base >= safe.base })
+	for _, s := range l.mu.segments.all[first:] {
 		from := segmentPlace{base: s.Base}
 		from.advanceTo(safe)
 		size := s.Size - from.position
@@ -170,60 +172,55 @@ func (l *Log) unsafeRanges(ranges []unsafeRange) (_ []unsafeRange, fits bool) {
 	return ranges, true
 }
 
-// endPlace needs mu.
-func (l *Log) endPlace() segmentPlace {
-	if s := l.active(); s != nil {
-		return segmentPlace{s.Base, s.Size}
-	}
-	return segmentPlace{}
-}
-
-func (l *Log) noteJournaled(end int64, place segmentPlace) {
+func (y *syncer) noteJournaled(end int64, place segmentPlace) {
+	l := y.log
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.journaled.end.Store(max(l.journaled.end.Load(), end))
-	l.journaled.safe.advanceTo(place)
+	y.journaledEnd.Store(max(y.journaledEnd.Load(), end))
+	l.mu.sync.journal.safe.advanceTo(place)
 }
 
-// leaveJournal comes before the log's files are cut or moved, so that no replay touches
-// them. The records below keptEnd stay safe. It needs the turn.
-func (l *Log) leaveJournal(keptEnd int64) error {
+// leaveJournalInTurn comes before the log's files are cut or moved, so that no replay touches
+// them. The records below keptEnd stay safe.
+func (y *syncer) leaveJournalInTurn(keptEnd int64) error {
+	l := y.log
 	j := l.dir.journal
 	l.mu.Lock()
-	hasEntries := l.journaled.generation > j.emptied.Load()
+	hasEntries := l.mu.sync.journal.generation > j.emptied.Load()
 	if !hasEntries {
-		l.journaled.suspend()
+		y.suspendJournalLocked()
 	}
 	l.mu.Unlock()
 	if !hasEntries {
 		return nil
 	}
 	if keptEnd > 0 {
-		if err := l.syncJournaledInTurn(); err != nil {
+		if err := y.syncJournaledInTurn(); err != nil {
 			return err
 		}
 	}
-	return j.void(l, min(keptEnd, l.synced.Load()))
+	return j.void(l, min(keptEnd, y.recoveryPoint.Load()))
 }
 
 // syncJournaled syncs in place whatever only the journal has made safe.
-func (l *Log) syncJournaled() error {
-	l.turn.take()
-	defer l.turn.give()
-	return l.syncJournaledInTurn()
+func syncJournaled(l *Log) error {
+	l.turn.Take()
+	defer l.turn.Give()
+	return l.syncer.syncJournaledInTurn()
 }
 
-func (l *Log) syncJournaledInTurn() error {
+func (y *syncer) syncJournaledInTurn() error {
+	l := y.log
 	switch {
-	case l.journaled.end.Load() <= l.synced.Load():
+	case y.journaledEnd.Load() <= y.recoveryPoint.Load():
 		return nil
 	case l.Err() == nil || l.dir.err() != nil:
-		return l.sync()
+		return y.syncInTurn()
 	}
 	// A log that is out of service has acknowledged records too, in whichever files it has left.
 	l.mu.Lock()
-	steps := []func() error{func() error { return l.syncFiles(syncWork{names: true}) }}
-	for _, f := range l.unsyncedFiles() {
+	steps := []func() error{func() error { return y.syncFiles(syncWork{names: true}) }}
+	for _, f := range y.unsyncedFilesLocked() {
 		again := l.folder.file(filepath.Base(f.path()))
 		defer again.invalidate()
 		steps = append(steps, again.sync)

@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/storage/sealed"
+	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 // The format covers every file in a log directory. Format 2 is format 1 with a journal. A clean
@@ -76,4 +79,73 @@ func parseCleanShutdown(data []byte) cleanShutdown {
 	}
 	marker.BrokerEpoch = max(marker.BrokerEpoch, noBrokerEpoch)
 	return marker
+}
+
+func (d *logDir) readIdentity() error {
+	data, err := vfs.ReadFile(d.store.fs, d.join(metaName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil {
+		d.identity, err = parseIdentity(data)
+	}
+	d.formatted = err == nil
+	return err
+}
+
+// format writes meta.properties if it is absent or lacks the cluster id given.
+func (d *logDir) format(clusterID string) error {
+	if clusterID != "" {
+		d.turn.Take()
+		defer d.turn.Give()
+	}
+	d.identityMu.Lock()
+	defer d.identityMu.Unlock()
+	if d.formatted && (clusterID == "" || clusterID == d.identity.clusterID) {
+		return nil
+	}
+	parent := d.path
+	for range max(d.createdDirs, 1) {
+		parent = filepath.Dir(parent)
+		if err := d.store.fs.SyncDir(parent); err != nil && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+	}
+	bound := d.identity
+	bound.clusterID = clusterID
+	if err := vfs.WriteAtomic(d.store.fs, d.join(metaName), bound.encode()); err != nil {
+		return err
+	}
+	d.identity.clusterID, d.formatted = clusterID, true
+	return nil
+}
+
+func (d *logDir) renewID() error {
+	d.identityMu.Lock()
+	defer d.identityMu.Unlock()
+	renewed := d.identity
+	renewed.directoryID = protocol.NewUUID()
+	if err := vfs.WriteAtomic(d.store.fs, d.join(metaName), renewed.encode()); err != nil {
+		return err
+	}
+	d.identity.directoryID = renewed.directoryID
+	return nil
+}
+
+// setHasJournal records in meta.properties whether the journal's files count.
+func (d *logDir) setHasJournal(hasJournal bool) error {
+	if err := d.format(""); err != nil {
+		return err
+	}
+	d.turn.Take()
+	defer d.turn.Give()
+	changed := d.identity
+	changed.hasJournal = hasJournal
+	if err := d.replace(d.join(metaName), changed.encode()); err != nil {
+		return err
+	}
+	d.identityMu.Lock()
+	defer d.identityMu.Unlock()
+	d.identity.hasJournal = hasJournal
+	return nil
 }

@@ -10,26 +10,26 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-// A directory that appears as another goes missing is a stand-in. It may be a bare mount
+// A directory that appears as another goes missing is a replacement. It may be a bare mount
 // point, whose files are out of sight once the disk is mounted again. So it is given no
 // sole replica, and until it is given any log the other directories note that it is unused,
 // which proves afterwards that nothing went with it. Both notes are empty files. Losing
 // one loses no records, so only the removal of the second is synced.
 const (
-	standInName  = "klamm.stand-in"
-	unusedPrefix = "klamm.unused." // and a directory id
+	replacementName = "klamm.stand-in"
+	unusedPrefix    = "klamm.unused." // and a directory id
 )
 
-// standing is what a directory notes about stand-ins. It is guarded by Store.turn.
-type standing struct {
-	isStandIn bool
-	unused    []protocol.UUID // other directories, as of the start
+// replacementNotes is what a directory notes about replacements. It is guarded by Store.turn.
+type replacementNotes struct {
+	isReplacement bool
+	unused        []protocol.UUID // other directories, as of the start
 	// isNotedUnused, by another directory, is also cleared by appends, which lack the turn.
 	isNotedUnused atomic.Bool
 }
 
-func (s *standing) read(name string) {
-	s.isStandIn = s.isStandIn || name == standInName
+func (s *replacementNotes) read(name string) {
+	s.isReplacement = s.isReplacement || name == replacementName
 	if text, ok := strings.CutPrefix(name, unusedPrefix); ok {
 		if id, err := protocol.ParseUUID(text); err == nil {
 			s.unused = append(s.unused, id)
@@ -37,24 +37,24 @@ func (s *standing) read(name string) {
 	}
 }
 
-func (s *Store) reviewStandIns(registered []protocol.UUID) error {
+func (s *Store) reviewReplacements(registered []protocol.UUID) error {
 	present := s.DirectoryIDs()
 	isAnyGone := slices.ContainsFunc(registered, func(id protocol.UUID) bool { return !slices.Contains(present, id) })
 	for _, d := range s.dirs {
 		// What a directory noted before it was away may have stopped being true.
 		isCurrent := slices.Contains(registered, d.identity.directoryID)
-		for _, id := range slices.Clone(d.standing.unused) {
+		for _, id := range slices.Clone(d.replacement.unused) {
 			if !isCurrent || !slices.Contains(registered, id) {
 				if err := d.dropUnusedNote(id); err != nil {
 					return dirError(d, err)
 				}
 				isDropped := func(other protocol.UUID) bool { return other == id }
-				d.standing.unused = slices.DeleteFunc(d.standing.unused, isDropped)
+				d.replacement.unused = slices.DeleteFunc(d.replacement.unused, isDropped)
 			}
 		}
 		if d.isNew && isAnyGone && len(s.dirs) > 1 {
-			d.standing.isStandIn = true
-			_ = writeFile(s.fs, d.join(standInName), nil, false)
+			d.replacement.isReplacement = true
+			_ = writeFile(s.fs, d.join(replacementName), nil, false)
 		}
 	}
 	for _, d := range s.dirs {
@@ -68,20 +68,20 @@ func (s *Store) reviewStandIns(registered []protocol.UUID) error {
 }
 
 func (s *Store) noteIfUnused(d *logDir) {
-	id, isUnused := d.identity.directoryID, d.standing.isStandIn && len(s.logsIn(d)) == 0
+	id, isUnused := d.identity.directoryID, d.replacement.isReplacement && len(s.logsIn(d)) == 0
 	for _, other := range s.dirs {
 		if other != d && isUnused {
 			_ = writeFile(s.fs, other.join(unusedPrefix+id.String()), nil, false)
 		}
-		if isUnused || slices.Contains(other.standing.unused, id) {
-			d.standing.isNotedUnused.Store(true)
+		if isUnused || slices.Contains(other.replacement.unused, id) {
+			d.replacement.isNotedUnused.Store(true)
 		}
 	}
 }
 
 // noteUse comes before a folder is made in a directory. Appends that race here each drop the notes.
 func (s *Store) noteUse(in *logDir) error {
-	if !in.standing.isNotedUnused.Load() {
+	if !in.replacement.isNotedUnused.Load() {
 		return nil
 	}
 	for _, d := range s.dirs {
@@ -89,7 +89,7 @@ func (s *Store) noteUse(in *logDir) error {
 			return d.writeFailed(err)
 		}
 	}
-	in.standing.isNotedUnused.Store(false)
+	in.replacement.isNotedUnused.Store(false)
 	return nil
 }
 
@@ -101,25 +101,25 @@ func (d *logDir) dropUnusedNote(id protocol.UUID) error {
 }
 
 // LacksOnlyUnused reports whether all the registered directories that are gone were
-// stand-ins which never had a folder. It follows Reconcile.
+// replacements which never had a folder. It follows Reconcile.
 func (s *Store) LacksOnlyUnused(registered []protocol.UUID) bool {
-	s.turn.take()
-	defer s.turn.give()
+	s.turn.Take()
+	defer s.turn.Give()
 	accounted := s.DirectoryIDs()
 	for _, d := range s.dirs {
-		accounted = append(accounted, d.standing.unused...)
+		accounted = append(accounted, d.replacement.unused...)
 	}
 	return !slices.ContainsFunc(registered, func(id protocol.UUID) bool { return !slices.Contains(accounted, id) })
 }
 
 // AdoptStandIns makes them ordinary directories, once nothing waits for those that went missing.
 func (s *Store) AdoptStandIns() {
-	s.turn.take()
-	defer s.turn.give()
+	s.turn.Take()
+	defer s.turn.Give()
 	for _, d := range s.dirs {
-		if d.standing.isStandIn {
-			d.standing.isStandIn = false
-			_ = s.fs.Remove(d.join(standInName)) // the next start tries again
+		if d.replacement.isReplacement {
+			d.replacement.isReplacement = false
+			_ = s.fs.Remove(d.join(replacementName)) // the next start tries again
 		}
 	}
 }

@@ -112,9 +112,9 @@ func (f flawSite) hasHole(scan *scanner, bytes int64) (bool, error) {
 // flaw if it is damage. It is given the size of the active segment's file, and
 // the files after that.
 func (r *recovery) cutTornTail(flaw error, activeBytes int64, later []segmentFile) (err error) {
-	s, kind := r.active(), cutShort
+	s, kind := r.mu.segments.active(), cutShort
 	if s != nil {
-		if kind, err = (flawSite{s.log, s.Size, activeBytes, r.end, len(later) == 0}).kind(); err != nil {
+		if kind, err = (flawSite{s.log, s.Size, activeBytes, r.mu.end, len(later) == 0}).kind(); err != nil {
 			return err
 		}
 	}
@@ -122,7 +122,7 @@ func (r *recovery) cutTornTail(flaw error, activeBytes int64, later []segmentFil
 		return flaw
 	}
 	r.logger().Warn("cutting off records that were not completely written; they are kept in *"+droppedSuffix+" files",
-		zap.Int64("offset", r.end), zap.String("dir", r.folder.join("")), zap.Error(flaw))
+		zap.Int64("offset", r.mu.end), zap.String("dir", r.folder.join("")), zap.Error(flaw))
 	if err := r.dropSegments(later); err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package storage
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 // rounds is group commit. Logs join the next round while the present one waits for the disk, and
@@ -10,7 +12,7 @@ import (
 type rounds struct {
 	work func([]*Log)
 	// turn is held while a round runs.
-	turn turn
+	turn wait.Turn
 	// unattended are the logs whose round nobody waits for. The store runs it, and tells them.
 	unattended workSet[*Log]
 
@@ -27,7 +29,7 @@ type round struct {
 }
 
 func newRounds(work func([]*Log)) *rounds {
-	return &rounds{work: work, turn: newTurn(), unattended: workSet[*Log]{wake: make(chan struct{}, 1)}}
+	return &rounds{work: work, turn: wait.NewTurn(), unattended: workSet[*Log]{wake: make(chan struct{}, 1)}}
 }
 
 func (g *rounds) join(l *Log) *round {
@@ -45,7 +47,7 @@ func (r *round) await() {
 	select {
 	case <-r.done:
 	case r.of.turn <- struct{}{}:
-		defer r.of.turn.give()
+		defer r.of.turn.Give()
 		if !r.hasStarted.Load() {
 			r.of.runNext()
 		}
@@ -69,9 +71,9 @@ func (g *rounds) runNext() {
 
 func (g *rounds) runUnattended() {
 	logs := g.unattended.drain()
-	g.turn.take()
+	g.turn.Take()
 	g.runNext()
-	g.turn.give()
+	g.turn.Give()
 	for _, l := range logs {
 		l.tellOfChange()
 	}
