@@ -21,11 +21,11 @@ const (
 
 // The states of groups, as Kafka's tools print them.
 const (
-	stateEmpty      = "Empty"
-	statePreparing  = "PreparingRebalance"  // gathering joins
-	stateCompleting = "CompletingRebalance" // awaiting the leader's assignment
-	stateStable     = "Stable"
-	stateDead       = "Dead"
+	stateEmpty               = "Empty"
+	statePreparingRebalance  = "PreparingRebalance"  // gathering joins
+	stateCompletingRebalance = "CompletingRebalance" // awaiting the leader's assignment
+	stateStable              = "Stable"
+	stateDead                = "Dead"
 )
 
 // classicGroup rebalances by JoinGroup and SyncGroup, and one of its members
@@ -47,19 +47,19 @@ type classicGroup struct {
 	// topics is what the members of this generation read; nil if that is not known.
 	topics map[string]bool
 
-	members    map[string]*classicMember
-	instances  map[string]*classicMember // static members, by instance id
-	supporters protocolCounts
-	arrivals   int             // members ever added
-	joined     int             // members whose JoinGroup is waiting
-	pending    map[string]bool // ids handed out and not yet used to join
-	unsynced   map[string]bool // members of this generation that have sent no SyncGroup
+	members     map[string]*classicMember
+	instances   map[string]*classicMember // static members, by instance id
+	supporters  protocolCounts
+	arrivals    int             // members ever added
+	joined      int             // members whose JoinGroup is waiting
+	pendingJoin map[string]bool // ids handed out and not yet used to join
+	pendingSync map[string]bool // members of this generation that have sent no SyncGroup
 
 	// delaying is set during the initial rebalance delay, and grew when a member
 	// arrived in its current round.
 	delaying, grew bool
 
-	plan planWatch
+	coverage coverageWatch
 }
 
 type (
@@ -76,10 +76,10 @@ type classicMember struct {
 	protocols            protocolList
 	assignment           []byte
 
-	arrival int  // orders members by age
-	isNew   bool // has not been part of a generation
-	joining *joinReply
-	syncing *syncReply
+	arrival      int  // orders members by age
+	isNew        bool // has not been part of a generation
+	awaitingJoin *joinReply
+	awaitingSync *syncReply
 }
 
 func newClassicGroup(s *shard, id string) *classicGroup {
@@ -90,7 +90,7 @@ func (g *classicGroup) summary() summary { return summary{classicType, g.protoco
 
 func (g *classicGroup) isEmpty() bool { return g.state == stateEmpty }
 
-func (g *classicGroup) isUnused() bool { return g.isEmpty() && len(g.pending) == 0 }
+func (g *classicGroup) isUnused() bool { return g.isEmpty() && len(g.pendingJoin) == 0 }
 
 // byAge returns the members, oldest first.
 func (g *classicGroup) byAge() []*classicMember {
@@ -112,24 +112,24 @@ func (g *classicGroup) add(m *classicMember) {
 	g.supporters.add(m.protocols, 1)
 }
 
-// unlist is the reverse of add.
-func (g *classicGroup) unlist(m *classicMember) {
+// drop is the reverse of add.
+func (g *classicGroup) drop(m *classicMember) {
 	delete(g.members, m.id)
 	if m.instanceID != nil {
 		delete(g.instances, *m.instanceID)
 	}
-	delete(g.unsynced, m.id)
+	delete(g.pendingSync, m.id)
 	g.supporters.add(m.protocols, -1)
 }
 
 // remove takes a member out, and answers its waiting requests with cause.
 func (g *classicGroup) remove(op *coordinator.Op, m *classicMember, cause error) {
-	g.dismiss(op, m, cause)
-	g.unlist(m)
+	g.failRequests(op, m, cause)
+	g.drop(m)
 }
 
-// dismiss answers a member's waiting requests with cause, and ends its session.
-func (g *classicGroup) dismiss(op *coordinator.Op, m *classicMember, cause error) {
+// failRequests answers a member's waiting requests with cause, and ends its session.
+func (g *classicGroup) failRequests(op *coordinator.Op, m *classicMember, cause error) {
 	memberID := m.id
 	if errors.Is(cause, kerr.UnknownMemberID) {
 		memberID = ""
@@ -147,17 +147,17 @@ func (g *classicGroup) setProtocols(m *classicMember, protocols protocolList) {
 
 // answerJoin answers the member's JoinGroup, if one is waiting.
 func (g *classicGroup) answerJoin(op *coordinator.Op, m *classicMember, response *kmsg.JoinGroupResponse) {
-	if m.joining != nil {
-		m.joining.Keep(op, response)
-		m.joining = nil
+	if m.awaitingJoin != nil {
+		m.awaitingJoin.Keep(op, response)
+		m.awaitingJoin = nil
 		g.joined--
 	}
 }
 
 func (m *classicMember) answerSync(op *coordinator.Op, response *kmsg.SyncGroupResponse) {
-	if m.syncing != nil {
-		m.syncing.Keep(op, response)
-		m.syncing = nil
+	if m.awaitingSync != nil {
+		m.awaitingSync.Keep(op, response)
+		m.awaitingSync = nil
 	}
 }
 

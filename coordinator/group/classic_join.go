@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// newMemberPatience bounds the wait of a member's first JoinGroup. Its client
+	// newMemberJoinTimeout bounds the wait of a member's first JoinGroup. Its client
 	// may have given up, and cannot leave under an id that it never heard.
-	newMemberPatience = 5 * time.Minute
+	newMemberJoinTimeout = 5 * time.Minute
 	// maxPendingMembers bounds the ids of a group that are handed out and unused.
 	maxPendingMembers = 10_000
 )
@@ -121,46 +121,46 @@ func (s *shard) join(op *coordinator.Op, groupID string, j *join) error {
 func (g *classicGroup) join(op *coordinator.Op, j *join) error {
 	switch {
 	case !g.hasRoomFor(j):
-		g.turnAway(op, j.memberID)
+		g.removeExcess(op, j.memberID)
 		return kerr.GroupMaxSizeReached
 	case !g.supports(j):
 		return j.refuse(op, kerr.InconsistentGroupProtocol)
 	case j.memberID == "":
-		return g.joinStranger(op, j)
-	case !g.pending[j.memberID]:
-		return g.rejoin(op, j)
+		return g.joinWithoutID(op, j)
+	case !g.pendingJoin[j.memberID]:
+		return g.joinAsMember(op, j)
 	case j.instanceID != nil:
 		return fmt.Errorf("the id %q was handed to a member without an instance id", j.memberID)
 	}
-	delete(g.pending, j.memberID)
-	return g.admit(op, j, j.memberID)
+	delete(g.pendingJoin, j.memberID)
+	return g.addMember(op, j, j.memberID)
 }
 
 // hasRoomFor counts only those who have joined while joins are gathered, so that
 // a group above the limit shrinks to it in one rebalance.
 func (g *classicGroup) hasRoomFor(j *join) bool {
 	m, limit := g.members[j.memberID], g.shard.options.MaxSize
-	if g.state == statePreparing {
-		return m != nil && m.joining != nil || g.joined < limit
+	if g.state == statePreparingRebalance {
+		return m != nil && m.awaitingJoin != nil || g.joined < limit
 	}
 	return m != nil || len(g.members) < limit
 }
 
-// turnAway forgets a member for which there is no room.
-func (g *classicGroup) turnAway(op *coordinator.Op, memberID string) {
+// removeExcess forgets a member for which there is no room.
+func (g *classicGroup) removeExcess(op *coordinator.Op, memberID string) {
 	if m := g.members[memberID]; m != nil {
 		g.remove(op, m, kerr.UnknownMemberID)
 	}
 	g.dropPending(op, memberID)
-	if g.state == statePreparing {
+	if g.state == statePreparingRebalance {
 		// Those who filled the group are waiting, so nothing is written that could fail.
 		_ = g.rebalance(op)
 	}
 }
 
 func (g *classicGroup) dropPending(op *coordinator.Op, memberID string) {
-	if g.pending[memberID] {
-		delete(g.pending, memberID)
+	if g.pendingJoin[memberID] {
+		delete(g.pendingJoin, memberID)
 		op.Cancel(timerKey{g, sessionTimer, memberID})
 	}
 }
@@ -186,60 +186,60 @@ func newMemberID(j *join) string {
 	return prefix + suffix
 }
 
-// joinStranger handles a join without a member id.
-func (g *classicGroup) joinStranger(op *coordinator.Op, j *join) error {
+// joinWithoutID handles a join without a member id.
+func (g *classicGroup) joinWithoutID(op *coordinator.Op, j *join) error {
 	id := newMemberID(j)
 	if j.instanceID != nil && g.instances[*j.instanceID] != nil {
-		return g.succeed(op, j, g.instances[*j.instanceID], id)
+		return g.replaceStaticMember(op, j, g.instances[*j.instanceID], id)
 	}
 	if !j.needsMemberID() {
-		return g.admit(op, j, id)
+		return g.addMember(op, j, id)
 	}
-	if len(g.pending) >= maxPendingMembers {
+	if len(g.pendingJoin) >= maxPendingMembers {
 		return kerr.CoordinatorLoadInProgress // clients back off and try again
 	}
-	setIn(&g.pending, id, true)
+	setIn(&g.pendingJoin, id, true)
 	g.watchSession(op, id, millis(j.sessionTimeoutMs))
 	j.reply.Keep(op, joinRefusal(id, kerr.MemberIDRequired))
 	return nil
 }
 
-// admit adds a new member.
-func (g *classicGroup) admit(op *coordinator.Op, j *join, id string) error {
+// addMember adds a new member.
+func (g *classicGroup) addMember(op *coordinator.Op, j *join, id string) error {
 	m := &classicMember{id: id, instanceID: j.instanceID, clientID: j.client.ID, clientHost: j.client.Host, isNew: true}
 	g.protocolType, g.grew = j.protocolType, true
 	g.add(m)
-	g.watchSession(op, id, newMemberPatience)
-	return g.enlist(op, m, j)
+	g.watchSession(op, id, newMemberJoinTimeout)
+	return g.awaitJoin(op, m, j)
 }
 
-// enlist makes a member's join wait for the next generation.
-func (g *classicGroup) enlist(op *coordinator.Op, m *classicMember, j *join) error {
+// awaitJoin makes a member's join wait for the next generation.
+func (g *classicGroup) awaitJoin(op *coordinator.Op, m *classicMember, j *join) error {
 	g.answerJoin(op, m, joinRefusal(m.id, kerr.RebalanceInProgress)) // a request that the client gave up on
 	g.setProtocols(m, j.protocols)
-	m.sessionTimeoutMs, m.rebalanceTimeoutMs, m.joining = j.sessionTimeoutMs, j.rebalanceTimeoutMs, j.reply
+	m.sessionTimeoutMs, m.rebalanceTimeoutMs, m.awaitingJoin = j.sessionTimeoutMs, j.rebalanceTimeoutMs, j.reply
 	g.joined++
 	return g.rebalance(op)
 }
 
-// rejoin handles a join of a known member. One that brings nothing new has lost
+// joinAsMember handles a join of a known member. One that brings nothing new has lost
 // its answer, except that a leader joins again to have the assignment redone.
-func (g *classicGroup) rejoin(op *coordinator.Op, j *join) error {
+func (g *classicGroup) joinAsMember(op *coordinator.Op, j *join) error {
 	m, err := g.member(j.memberID, j.instanceID)
 	if err != nil {
 		return j.refuse(op, err)
 	}
-	isRepeat := g.state == stateCompleting || g.state == stateStable && m.id != g.leader
+	isRepeat := g.state == stateCompletingRebalance || g.state == stateStable && m.id != g.leader
 	if isRepeat && m.protocols.equal(j.protocols) {
 		j.reply.Keep(op, g.joinResponse(m))
 		return nil
 	}
-	return g.enlist(op, m, j)
+	return g.awaitJoin(op, m, j)
 }
 
-// succeed gives a static member's place to its new process, and fences the old one.
-func (g *classicGroup) succeed(op *coordinator.Op, j *join, old *classicMember, id string) error {
-	heir := &classicMember{
+// replaceStaticMember gives a static member's place to its new process, and fences the old one.
+func (g *classicGroup) replaceStaticMember(op *coordinator.Op, j *join, old *classicMember, id string) error {
+	replacement := &classicMember{
 		id: id, instanceID: old.instanceID, clientID: j.client.ID, clientHost: j.client.Host,
 		sessionTimeoutMs: j.sessionTimeoutMs, rebalanceTimeoutMs: j.rebalanceTimeoutMs,
 		protocols: j.protocols, assignment: old.assignment, arrival: old.arrival,
@@ -248,37 +248,37 @@ func (g *classicGroup) succeed(op *coordinator.Op, j *join, old *classicMember, 
 		members := g.byAge()
 		for i, m := range members {
 			if m == old {
-				members[i] = heir
+				members[i] = replacement
 			}
 		}
-		if electAmong(members) == g.protocol {
-			return g.succeedInPlace(op, j, old, heir, members)
+		if selectProtocolOf(members) == g.protocol {
+			return g.replaceWithoutRebalance(op, j, old, replacement, members)
 		}
 	}
 	g.remove(op, old, kerr.FencedInstanceID)
-	g.add(heir)
+	g.add(replacement)
 	if g.leader == old.id {
 		g.leader = id
 	}
-	g.renewSession(op, heir)
-	return g.enlist(op, heir, j)
+	g.renewSession(op, replacement)
+	return g.awaitJoin(op, replacement, j)
 }
 
-// succeedInPlace is succeed without a rebalance: members is the same generation
+// replaceWithoutRebalance is succeed without a rebalance: members is the same generation
 // with heir in the place of old.
-func (g *classicGroup) succeedInPlace(op *coordinator.Op, j *join, old, heir *classicMember, members []*classicMember) error {
+func (g *classicGroup) replaceWithoutRebalance(op *coordinator.Op, j *join, old, replacement *classicMember, members []*classicMember) error {
 	oldLeader, next := g.leader, *g
 	if g.leader == old.id {
-		next.leader = heir.id
+		next.leader = replacement.id
 	}
 	if err := op.Write(next.record(op, members)); err != nil {
 		return err
 	}
-	g.dismiss(op, old, kerr.FencedInstanceID)
-	m := g.members[heir.id]
-	m.arrival = heir.arrival
+	g.failRequests(op, old, kerr.FencedInstanceID)
+	m := g.members[replacement.id]
+	m.arrival = replacement.arrival
 	// A member may also come back with other topics than the plan was made for.
-	g.plan = planWatch{isInherited: g.plan.isInherited || g.leader == m.id, tried: g.plan.tried}
+	g.coverage = coverageWatch{isInherited: g.coverage.isInherited || g.leader == m.id, tried: g.coverage.tried}
 	g.setProtocols(m, j.protocols) // the record holds only the one in use
 	g.renewSession(op, m)
 
@@ -294,12 +294,12 @@ func (g *classicGroup) succeedInPlace(op *coordinator.Op, j *join, old, heir *cl
 	return nil
 }
 
-func electAmong(members []*classicMember) string {
+func selectProtocolOf(members []*classicMember) string {
 	lists := make([]protocolList, len(members))
 	for i, m := range members {
 		lists[i] = m.protocols
 	}
-	return electProtocol(lists)
+	return selectProtocol(lists)
 }
 
 // joinResponse describes the current generation to a member.

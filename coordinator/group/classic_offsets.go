@@ -6,7 +6,7 @@ import (
 	"github.com/klamm-io/klamm/coordinator"
 )
 
-func (g *classicGroup) admitCommit(op *coordinator.Op, c committer) (partitionFence, error) {
+func (g *classicGroup) validateCommit(op *coordinator.Op, c committer) (partitionValidator, error) {
 	// A transaction's producer need not say which consumer it works for.
 	if c.generation < 0 && (g.isEmpty() || c.transactional && c.isAnonymous()) {
 		return nil, nil
@@ -15,16 +15,16 @@ func (g *classicGroup) admitCommit(op *coordinator.Op, c committer) (partitionFe
 	if err != nil || c.transactional {
 		return nil, err
 	}
-	if g.state == stateCompleting {
+	if g.state == stateCompletingRebalance {
 		return nil, kerr.RebalanceInProgress // the member does not know its partitions yet
 	}
 	g.renewSession(op, m)
 	return nil, nil
 }
 
-func (g *classicGroup) admitFetch(*string, int32) error { return nil }
+func (g *classicGroup) validateFetch(*string, int32) error { return nil }
 
-func (g *classicGroup) admitOffsetDelete() error {
+func (g *classicGroup) validateOffsetDelete() error {
 	if !g.isEmpty() && g.protocolType != consumerProtocolType {
 		return kerr.NonEmptyGroup
 	}

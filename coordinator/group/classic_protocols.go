@@ -68,9 +68,9 @@ func (c protocolCounts) firstShared(list protocolList, members int) (string, boo
 	return "", false
 }
 
-// electProtocol lets each member vote for its favourite among the protocols that
+// selectProtocol lets each member vote for its favourite among the protocols that
 // all know. A tie goes to the protocol that got there first.
-func electProtocol(lists []protocolList) string {
+func selectProtocol(lists []protocolList) string {
 	supporters := protocolCounts{}
 	for _, list := range lists {
 		supporters.add(list, 1)

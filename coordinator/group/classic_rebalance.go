@@ -18,58 +18,58 @@ func (g *classicGroup) rebalance(op *coordinator.Op) error {
 	if wasEmpty && len(g.members) == 0 {
 		return nil
 	}
-	if g.state != statePreparing {
-		g.gatherJoins(op)
+	if g.state != statePreparingRebalance {
+		g.prepareRebalance(op)
 	}
-	if g.delaying || !wasEmpty && (g.joined < len(g.members) || len(g.pending) > 0) {
+	if g.delaying || !wasEmpty && (g.joined < len(g.members) || len(g.pendingJoin) > 0) {
 		return nil
 	}
-	return g.formGeneration(op)
+	return g.completeJoin(op)
 }
 
-func (g *classicGroup) gatherJoins(op *coordinator.Op) {
-	if g.state == stateCompleting {
+func (g *classicGroup) prepareRebalance(op *coordinator.Op) {
+	if g.state == stateCompletingRebalance {
 		g.abandonAssignment(op, kerr.RebalanceInProgress)
 	}
 	op.Cancel(timerKey{g, syncTimer, ""})
 	if delay := g.shard.options.InitialRebalanceDelay; g.state == stateEmpty && delay > 0 {
-		g.delay(op, delay, g.rebalanceTimeout()-delay)
+		g.delayInitialRebalance(op, delay, g.rebalanceTimeout()-delay)
 	} else {
-		g.schedule(op, joinTimer, "", g.rebalanceTimeout(), g.formGeneration)
+		g.schedule(op, joinTimer, "", g.rebalanceTimeout(), g.completeJoin)
 	}
-	g.state = statePreparing
+	g.state = statePreparingRebalance
 }
 
 // abandonAssignment fails those who wait for an assignment that will not come.
 func (g *classicGroup) abandonAssignment(op *coordinator.Op, cause error) {
 	for _, m := range g.members {
 		m.assignment = nil
-		if m.syncing != nil {
+		if m.awaitingSync != nil {
 			m.answerSync(op, syncRefusal(cause))
 			g.renewSession(op, m)
 		}
 	}
 }
 
-// delay holds back a new group's first generation for as long as more members
+// delayInitialRebalance holds back a new group's first generation for as long as more members
 // keep arriving, up to the rebalance timeout.
-func (g *classicGroup) delay(op *coordinator.Op, round, left time.Duration) {
+func (g *classicGroup) delayInitialRebalance(op *coordinator.Op, round, left time.Duration) {
 	g.delaying, g.grew = true, false
 	g.schedule(op, joinTimer, "", round, func(op *coordinator.Op) error {
 		if g.grew && left > 0 {
-			g.delay(op, min(round, left), left-round)
+			g.delayInitialRebalance(op, min(round, left), left-round)
 			return nil
 		}
-		return g.formGeneration(op)
+		return g.completeJoin(op)
 	})
 }
 
-// formGeneration ends the gathering of joins. Static members keep their place
+// completeJoin ends the gathering of joins. Static members keep their place
 // without having joined, until their session ends.
-func (g *classicGroup) formGeneration(op *coordinator.Op) error {
+func (g *classicGroup) completeJoin(op *coordinator.Op) error {
 	g.delaying = false
 	for _, m := range g.members {
-		if m.joining == nil && m.instanceID == nil {
+		if m.awaitingJoin == nil && m.instanceID == nil {
 			g.evict(op, m, "it did not join again within the rebalance timeout")
 		}
 	}
@@ -77,24 +77,24 @@ func (g *classicGroup) formGeneration(op *coordinator.Op) error {
 	if len(members) == 0 {
 		return g.becomeEmpty(op)
 	}
-	if leader := g.members[g.leader]; leader == nil || leader.joining == nil {
-		oldest := slices.IndexFunc(members, func(m *classicMember) bool { return m.joining != nil })
+	if leader := g.members[g.leader]; leader == nil || leader.awaitingJoin == nil {
+		oldest := slices.IndexFunc(members, func(m *classicMember) bool { return m.awaitingJoin != nil })
 		if oldest < 0 { // nobody is there to assign
-			g.schedule(op, joinTimer, "", max(g.rebalanceTimeout(), time.Second), g.formGeneration)
+			g.schedule(op, joinTimer, "", max(g.rebalanceTimeout(), time.Second), g.completeJoin)
 			return nil
 		}
 		g.leader = members[oldest].id
 	}
 	op.Cancel(timerKey{g, joinTimer, ""})
 	g.generation++
-	g.plan.isInherited = false
+	g.coverage.isInherited = false
 	g.shard.options.rebalances.classic.Add(1)
-	g.state, g.protocol, g.unsynced = stateCompleting, electAmong(members), make(map[string]bool, len(members))
+	g.state, g.protocol, g.pendingSync = stateCompletingRebalance, selectProtocolOf(members), make(map[string]bool, len(members))
 	g.readTopics()
 	for _, m := range members {
 		g.answerJoin(op, m, g.joinResponse(m))
 		g.renewSession(op, m)
-		m.isNew, g.unsynced[m.id] = false, true
+		m.isNew, g.pendingSync[m.id] = false, true
 	}
 	g.schedule(op, syncTimer, "", g.rebalanceTimeout(), g.evictUnsynced)
 	g.shard.options.Logger.Debug("a group formed a generation",
@@ -108,7 +108,7 @@ func (g *classicGroup) becomeEmpty(op *coordinator.Op) error {
 	next := *g
 	next.generation++
 	if err := op.Write(next.record(op, nil)); err != nil {
-		g.schedule(op, joinTimer, "", time.Second, g.formGeneration)
+		g.schedule(op, joinTimer, "", time.Second, g.completeJoin)
 		return err
 	}
 	op.Cancel(timerKey{g, joinTimer, ""})
@@ -121,10 +121,10 @@ func (g *classicGroup) evict(op *coordinator.Op, m *classicMember, reason string
 }
 
 func (g *classicGroup) evictUnsynced(op *coordinator.Op) error {
-	if len(g.unsynced) == 0 {
+	if len(g.pendingSync) == 0 {
 		return nil
 	}
-	for id := range g.unsynced {
+	for id := range g.pendingSync {
 		g.evict(op, g.members[id], "it did not ask for its assignment within the rebalance timeout")
 	}
 	_ = g.rebalance(op) // the join timer retries
@@ -140,12 +140,12 @@ func (g *classicGroup) watchSession(op *coordinator.Op, memberID string, timeout
 	g.schedule(op, sessionTimer, memberID, timeout, func(op *coordinator.Op) error {
 		m := g.members[memberID]
 		if m == nil {
-			delete(g.pending, memberID)
-			if g.state != statePreparing {
+			delete(g.pendingJoin, memberID)
+			if g.state != statePreparingRebalance {
 				return nil
 			}
 		} else {
-			if !m.isNew && (m.joining != nil || m.syncing != nil) {
+			if !m.isNew && (m.awaitingJoin != nil || m.awaitingSync != nil) {
 				return nil // it is waiting for us, and the answer renews its session
 			}
 			g.evict(op, m, "its session timed out")
@@ -161,8 +161,8 @@ func (g *classicGroup) resume(op *coordinator.Op) {
 	for _, m := range g.members {
 		g.renewSession(op, m)
 	}
-	g.plan.isInherited = g.members[g.leader] != nil && g.members[g.leader].instanceID != nil
+	g.coverage.isInherited = g.members[g.leader] != nil && g.members[g.leader].instanceID != nil
 	if len(g.members) > g.shard.options.MaxSize || len(g.members) > 0 && g.leader == "" {
-		g.gatherJoins(op)
+		g.prepareRebalance(op)
 	}
 }

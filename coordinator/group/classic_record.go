@@ -86,7 +86,7 @@ func (g *classicGroup) restore(value *kmsg.GroupMetadataValue) {
 	}
 	for _, m := range g.members {
 		if !listed[m.id] {
-			g.unlist(m)
+			g.drop(m)
 		}
 	}
 	for _, stored := range value.Members {

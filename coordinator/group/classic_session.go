@@ -63,10 +63,10 @@ func (g *classicGroup) sync(op *coordinator.Op, request *kmsg.SyncGroupRequest, 
 	if err := checkSyncProtocol(request, g.protocolType, g.protocol); err != nil {
 		return err
 	}
-	if g.state == statePreparing {
+	if g.state == statePreparingRebalance {
 		return kerr.RebalanceInProgress
 	}
-	if delete(g.unsynced, m.id); len(g.unsynced) == 0 {
+	if delete(g.pendingSync, m.id); len(g.pendingSync) == 0 {
 		op.Cancel(timerKey{g, syncTimer, ""})
 	}
 	if g.state == stateStable {
@@ -74,7 +74,7 @@ func (g *classicGroup) sync(op *coordinator.Op, request *kmsg.SyncGroupRequest, 
 		return nil
 	}
 	m.answerSync(op, syncRefusal(kerr.RebalanceInProgress)) // a request that the client gave up on
-	m.syncing = reply
+	m.awaitingSync = reply
 	if m.id == g.leader {
 		g.assign(op, request.GroupAssignment)
 	}
@@ -99,11 +99,11 @@ func (g *classicGroup) assign(op *coordinator.Op, assignments []kmsg.SyncGroupRe
 			g.shard.options.Logger.Warn("cannot store a group's assignment", zap.String("group", g.id), zap.Error(err))
 		}
 		g.abandonAssignment(op, err)
-		g.gatherJoins(op)
+		g.prepareRebalance(op)
 		return
 	}
 	for _, m := range g.members {
-		if m.syncing != nil {
+		if m.awaitingSync != nil {
 			m.answerSync(op, g.syncResponse(m))
 			g.renewSession(op, m)
 		}
@@ -142,10 +142,10 @@ func (g *classicGroup) heartbeat(op *coordinator.Op, request *kmsg.HeartbeatRequ
 		return err
 	}
 	g.renewSession(op, m)
-	if g.state == statePreparing {
+	if g.state == statePreparingRebalance {
 		return kerr.RebalanceInProgress
 	}
-	g.watchPlan(op)
+	g.watchCoverage(op)
 	return nil
 }
 
@@ -186,7 +186,7 @@ func (s *Service) LeaveGroup(ctx context.Context, _ Client, request *kmsg.LeaveG
 func (g *classicGroup) leave(op *coordinator.Op, leavers []kmsg.LeaveGroupResponseMember) error {
 	anyLeft := false
 	for i, leaver := range leavers {
-		err := g.release(op, leaver.MemberID, leaver.InstanceID)
+		err := g.removeLeaver(op, leaver.MemberID, leaver.InstanceID)
 		leavers[i].ErrorCode = protocol.Code(err)
 		anyLeft = anyLeft || err == nil
 	}
@@ -196,10 +196,10 @@ func (g *classicGroup) leave(op *coordinator.Op, leavers []kmsg.LeaveGroupRespon
 	return g.rebalance(op)
 }
 
-// release removes one leaver. An administrator names a static member by its
+// removeLeaver removes one leaver. An administrator names a static member by its
 // instance id alone.
-func (g *classicGroup) release(op *coordinator.Op, memberID string, instanceID *string) error {
-	if g.pending[memberID] {
+func (g *classicGroup) removeLeaver(op *coordinator.Op, memberID string, instanceID *string) error {
+	if g.pendingJoin[memberID] {
 		g.dropPending(op, memberID)
 		return nil
 	}

@@ -29,7 +29,7 @@ func TestARebalanceFromJoinToLeave(t *testing.T) {
 		assert.Equal(t, a.id(), follower.LeaderID)
 		assert.EqualValues(t, 2, follower.Generation)
 
-		f.expectState(stateCompleting, 2)
+		f.expectState(stateCompletingRebalance, 2)
 		f.expect(nil, a.heartbeat())
 		f.expect(kerr.RebalanceInProgress, a.commit("orders", 6))
 		syncB := b.sync(nil)
@@ -117,7 +117,7 @@ func TestOnlyNewsStartsARebalance(t *testing.T) {
 		assert.Len(t, a.join().done().Members, 2, "the leader lost its answer")
 		a.sync(nil).done()
 		a.join().waiting()
-		f.expectState(statePreparing, 2)
+		f.expectState(statePreparingRebalance, 2)
 	})
 }
 
@@ -160,7 +160,7 @@ func TestSessionsEndWithoutHeartbeatsOrCommits(t *testing.T) {
 		f.expect(nil, a.commit("orders", 1))
 		f.expectState(stateStable, 2)
 		f.pass(time.Millisecond)
-		f.expectState(statePreparing, 1)
+		f.expectState(statePreparingRebalance, 1)
 		f.pass(sessionTimeout)
 		f.expectState(stateEmpty, 0)
 	})
@@ -189,7 +189,7 @@ func TestMembersThatNeverSyncAreRemoved(t *testing.T) {
 		waiting := follower.sync(nil)
 		f.keepAlive(rebalanceTimeout, leader)
 		f.expect(kerr.RebalanceInProgress, waiting.done().ErrorCode)
-		f.expectState(statePreparing, 1)
+		f.expectState(statePreparingRebalance, 1)
 	})
 }
 
@@ -198,11 +198,11 @@ func TestAnUnusedMemberIDHoldsUpARebalanceForOneSession(t *testing.T) {
 		a, ghost := f.classic(), f.classic()
 		f.form(a)
 		ghost.joinOnce().done()
-		rejoin := a.join()
+		joinAsMember := a.join()
 		f.pass(sessionTimeout - time.Millisecond)
-		rejoin.waiting()
+		joinAsMember.waiting()
 		f.pass(time.Millisecond)
-		f.expect(nil, rejoin.done().ErrorCode)
+		f.expect(nil, joinAsMember.done().ErrorCode)
 		f.expect(kerr.UnknownMemberID, ghost.joinOnce().done().ErrorCode)
 	})
 }
@@ -249,19 +249,19 @@ func TestAStaticMemberReturnsWithoutARebalance(t *testing.T) {
 		old, other := f.static("one"), f.static("two")
 		f.form(old, other)
 		for _, version := range []int16{9, 5} {
-			heir := f.static("one")
-			heir.request.Version = version
-			response := heir.join().done()
+			replacement := f.static("one")
+			replacement.request.Version = version
+			response := replacement.join().done()
 			assert.Equal(t, other.generation, response.Generation)
 			assert.Equal(t, version == 9, response.SkipAssignment)
-			assert.Equal(t, version == 9, response.LeaderID == heir.id())
+			assert.Equal(t, version == 9, response.LeaderID == replacement.id())
 			f.failOver()
-			assert.Equal(t, assignmentBytes(0), heir.sync(nil).done().MemberAssignment)
+			assert.Equal(t, assignmentBytes(0), replacement.sync(nil).done().MemberAssignment)
 			f.expect(nil, other.heartbeat())
 			f.expect(kerr.FencedInstanceID, old.heartbeat())
 			f.expect(kerr.FencedInstanceID, old.commit("orders", 1))
 			f.expect(kerr.FencedInstanceID, old.joinOnce().done().ErrorCode)
-			old = heir
+			old = replacement
 		}
 	})
 }
@@ -292,7 +292,7 @@ func TestAnAdministratorRemovesStaticMembers(t *testing.T) {
 		for i, want := range []error{nil, kerr.FencedInstanceID, kerr.UnknownMemberID, kerr.UnknownMemberID} {
 			f.expect(want, response.Members[i].ErrorCode)
 		}
-		f.expectState(statePreparing, 1)
+		f.expectState(statePreparingRebalance, 1)
 	})
 }
 
@@ -318,7 +318,7 @@ func TestAGroupOutlastsALogThatTakesNoWrites(t *testing.T) {
 		syncB := b.sync(nil)
 		f.expect(kerr.CoordinatorNotAvailable, a.sync(nil).done().ErrorCode)
 		f.expect(kerr.CoordinatorNotAvailable, syncB.done().ErrorCode)
-		f.expectState(statePreparing, 2)
+		f.expectState(statePreparingRebalance, 2)
 
 		f.log.FailAppends(nil)
 		b.leave()

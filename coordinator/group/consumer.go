@@ -22,8 +22,8 @@ const (
 	firstEpoch = 1
 	// The epochs with which a member leaves: for good, or keeping its place as a
 	// static member that will be back.
-	leaveEpoch = -1
-	awayEpoch  = -2
+	leaveEpoch       = -1
+	staticLeaveEpoch = -2
 )
 
 // ConsumerOptions configure the groups that use ConsumerGroupHeartbeat.
@@ -57,9 +57,9 @@ type consumerGroup struct {
 	shard *shard
 	id    string
 
-	epoch      int32
-	topicsHash int64 // of the topics that the target was computed for
-	// hashedAt is the index of the last image that was found to match topicsHash.
+	epoch        int32
+	metadataHash int64 // of the topics that the target was computed for
+	// hashedAt is the index of the last image that was found to match metadataHash.
 	// It is not in the log.
 	hashedAt uint64
 	// isWithheld says that rebalanceNow has emptied the target. It is not in the log either.
@@ -73,33 +73,33 @@ type consumerGroup struct {
 	patterns map[string]*resolvedPattern
 
 	// These follow from members.
-	instances     map[string]*consumerMember
-	owners        map[protocol.PartitionID]*consumerMember
-	topicReaders  map[string]int // by name; patterns are counted apart
-	patternUsers  map[string]int
-	assignorVotes map[string]int
-	classicCount  int
-	supporters    protocolCounts
+	instances          map[string]*consumerMember
+	owners             map[protocol.PartitionID]*consumerMember
+	topicSubscribers   map[string]int // by name; patterns are counted apart
+	patternSubscribers map[string]int
+	assignorVotes      map[string]int
+	classicCount       int
+	supporters         protocolCounts
 }
 
 type consumerMember struct {
 	id string
-	profile
-	holding
+	memberMetadata
+	currentAssignment
 }
 
-// profile is what a member has said about itself. Its slices are never modified.
-type profile struct {
+// memberMetadata is what a member has said about itself. Its slices are never modified.
+type memberMetadata struct {
 	instanceID, rackID   *string
 	clientID, clientHost string
 	topics               []string // sorted, without repeats
 	pattern              string   // "" for none
 	rebalanceTimeoutMs   int32
 	assignor             *string
-	classic              *classicProfile // nil unless it speaks the classic protocol
+	classic              *classicMetadata // nil unless it speaks the classic protocol
 }
 
-type classicProfile struct {
+type classicMetadata struct {
 	sessionTimeoutMs int32
 	protocols        protocolList
 }
@@ -109,7 +109,7 @@ func newConsumerGroup(s *shard, id string) *consumerGroup {
 		shard: s, id: id, epoch: firstEpoch, targetEpoch: firstEpoch,
 		targets: map[string][]protocol.PartitionID{}, members: map[string]*consumerMember{}, patterns: map[string]*resolvedPattern{},
 		instances: map[string]*consumerMember{}, owners: map[protocol.PartitionID]*consumerMember{},
-		topicReaders: map[string]int{}, patternUsers: map[string]int{}, assignorVotes: map[string]int{}, supporters: protocolCounts{},
+		topicSubscribers: map[string]int{}, patternSubscribers: map[string]int{}, assignorVotes: map[string]int{}, supporters: protocolCounts{},
 	}
 }
 
@@ -127,7 +127,7 @@ func (g *consumerGroup) state() string {
 		return stateAssigning
 	}
 	for _, m := range g.members {
-		if !m.hasReached(g.targetEpoch) {
+		if !m.isReconciledTo(g.targetEpoch) {
 			return stateReconciling
 		}
 	}
@@ -188,13 +188,13 @@ func (g *consumerGroup) checkRoom(memberID string, instanceID *string) error {
 	return nil
 }
 
-// tally adds a member's profile to the group's counts, or with -1 takes it out.
-func (g *consumerGroup) tally(m *consumerMember, delta int) {
+// countMember adds a member's profile to the group's counts, or with -1 takes it out.
+func (g *consumerGroup) countMember(m *consumerMember, delta int) {
 	for _, topic := range m.topics {
-		count(g.topicReaders, topic, delta)
+		count(g.topicSubscribers, topic, delta)
 	}
 	if m.pattern != "" {
-		count(g.patternUsers, m.pattern, delta)
+		count(g.patternSubscribers, m.pattern, delta)
 	}
 	if m.assignor != nil {
 		count(g.assignorVotes, *m.assignor, delta)
@@ -210,24 +210,24 @@ func (g *consumerGroup) tally(m *consumerMember, delta int) {
 	}
 }
 
-// hold replaces what a member holds.
-func (g *consumerGroup) hold(m *consumerMember, next holding) {
-	for _, partitions := range []partitionEpochs{m.assigned, m.revoking} {
+// setCurrentAssignment replaces what a member holds.
+func (g *consumerGroup) setCurrentAssignment(m *consumerMember, next currentAssignment) {
+	for _, partitions := range []partitionEpochs{m.assigned, m.pendingRevocation} {
 		for p := range partitions {
 			if g.owners[p] == m { // in a log that is being compacted, another may have come first
 				delete(g.owners, p)
 			}
 		}
 	}
-	m.holding = next
-	for _, partitions := range []partitionEpochs{m.assigned, m.revoking} {
+	m.currentAssignment = next
+	for _, partitions := range []partitionEpochs{m.assigned, m.pendingRevocation} {
 		for p := range partitions {
 			g.owners[p] = m
 		}
 	}
 }
 
-func (g *consumerGroup) admitCommit(_ *coordinator.Op, c committer) (partitionFence, error) {
+func (g *consumerGroup) validateCommit(_ *coordinator.Op, c committer) (partitionValidator, error) {
 	if c.generation < 0 && g.isEmpty() || c.transactional && c.generation == -1 && c.isAnonymous() {
 		return nil, nil
 	}
@@ -247,7 +247,7 @@ func (g *consumerGroup) admitCommit(_ *coordinator.Op, c committer) (partitionFe
 	return func(p protocol.PartitionID) error {
 		since, holds := m.assigned[p]
 		if !holds {
-			since, holds = m.revoking[p]
+			since, holds = m.pendingRevocation[p]
 		}
 		if !holds || c.generation < since {
 			return m.errWrongEpoch()
@@ -263,7 +263,7 @@ func (m *consumerMember) errWrongEpoch() error {
 	return kerr.StaleMemberEpoch
 }
 
-func (g *consumerGroup) admitFetch(memberID *string, memberEpoch int32) error {
+func (g *consumerGroup) validateFetch(memberID *string, memberEpoch int32) error {
 	if memberID == nil && memberEpoch < 0 {
 		return nil
 	}
@@ -274,7 +274,7 @@ func (g *consumerGroup) admitFetch(memberID *string, memberEpoch int32) error {
 	return err
 }
 
-func (g *consumerGroup) admitOffsetDelete() error { return nil }
+func (g *consumerGroup) validateOffsetDelete() error { return nil }
 
 func (g *consumerGroup) isSubscribedTo(topic string) bool {
 	for _, pattern := range g.patterns {
@@ -282,7 +282,7 @@ func (g *consumerGroup) isSubscribedTo(topic string) bool {
 			return true
 		}
 	}
-	return g.topicReaders[topic] > 0
+	return g.topicSubscribers[topic] > 0
 }
 
 func (g *consumerGroup) retentionStartMs(commitMs int64) (int64, bool) { return commitMs, true }

@@ -25,9 +25,9 @@ func (g *consumerGroup) join(op *coordinator.Op, j *join) error {
 		j.reply.Keep(op, joinRefusal(id, kerr.MemberIDRequired))
 		return nil
 	}
-	e := enrolment{client: j.client, id: id, old: g.members[id]}
+	e := memberUpdate{client: j.client, id: id, old: g.members[id]}
 	if static := g.instance(j.instanceID); static != nil && j.memberID == "" {
-		e.old, e.isHeir = static, true
+		e.old, e.isReplacement = static, true
 	} else if j.instanceID != nil && j.memberID != "" {
 		if _, err := g.member(id, j.instanceID); err != nil {
 			return err
@@ -38,18 +38,18 @@ func (g *consumerGroup) join(op *coordinator.Op, j *join) error {
 		return kerr.InconsistentGroupProtocol
 	}
 	if e.old != nil {
-		e.profile = e.old.profile
+		e.memberMetadata = e.old.memberMetadata
 	}
-	e.profile = profile{
-		instanceID: cmp.Or(j.instanceID, e.profile.instanceID), rackID: cmp.Or(s.rackID, e.profile.rackID), assignor: e.profile.assignor,
+	e.memberMetadata = memberMetadata{
+		instanceID: cmp.Or(j.instanceID, e.memberMetadata.instanceID), rackID: cmp.Or(s.rackID, e.memberMetadata.rackID), assignor: e.memberMetadata.assignor,
 		clientID: j.client.ID, clientHost: j.client.Host, topics: sortedNames(s.topics),
-		rebalanceTimeoutMs: j.rebalanceTimeoutMs, classic: &classicProfile{j.sessionTimeoutMs, j.protocols},
+		rebalanceTimeoutMs: j.rebalanceTimeoutMs, classic: &classicMetadata{j.sessionTimeoutMs, j.protocols},
 	}
-	m, err := g.advance(op, e, identifyPartitions(op.Image(), s.owned))
+	m, err := g.updateAndReconcile(op, e, identifyPartitions(op.Image(), s.owned))
 	if err != nil {
 		return err
 	}
-	if e.isHeir && g.canDowngrade(nil) {
+	if e.isReplacement && g.canDowngrade(nil) {
 		return g.downgradeFor(op, j, id)
 	}
 	op.Cancel(timerKey{g, joinTimer, id})
@@ -86,7 +86,7 @@ func (g *consumerGroup) downgradeFor(op *coordinator.Op, j *join, memberID strin
 	}
 	classic := g.shard.groups[g.id].(*classicGroup)
 	if classic.state != stateStable {
-		return classic.enlist(op, classic.members[memberID], j)
+		return classic.awaitJoin(op, classic.members[memberID], j)
 	}
 	j.reply.Keep(op, followerResponse(memberID, classic.generation, classic.protocol))
 	return nil
@@ -122,7 +122,7 @@ func (g *consumerGroup) sync(op *coordinator.Op, request *kmsg.SyncGroupRequest,
 		return err
 	}
 	// A member that must give partitions up learns which from this answer.
-	if m.epoch < g.targetEpoch && m.progress != revoking {
+	if m.epoch < g.targetEpoch && m.state != unrevokedPartitions {
 		return g.askToRejoin(op, m)
 	}
 	op.Cancel(timerKey{g, syncTimer, m.id})
@@ -140,11 +140,11 @@ func (g *consumerGroup) heartbeat(op *coordinator.Op, request *kmsg.HeartbeatReq
 	}
 	g.renewSession(op, m)
 	if g.classicCount == len(g.members) { // no other kind of heartbeat will come to do it
-		if err := g.retarget(op); err != nil {
+		if err := g.updateTarget(op); err != nil {
 			return err
 		}
 	}
-	if m.epoch < g.targetEpoch || m.progress == revoking || m.progress == awaiting && !g.isBlocked(m) {
+	if m.epoch < g.targetEpoch || m.state == unrevokedPartitions || m.state == unreleasedPartitions && !g.isBlocked(m) {
 		return g.askToRejoin(op, m)
 	}
 	return nil

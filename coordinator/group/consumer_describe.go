@@ -52,7 +52,7 @@ func (s *Service) describeConsumerGroup(ctx context.Context, client Client, id s
 
 func (g *consumerGroup) describe(image *metadata.Image) kmsg.ConsumerGroupDescribeResponseGroup {
 	described := kmsg.NewConsumerGroupDescribeResponseGroup()
-	described.Group, described.State, described.AssignorName = g.id, g.state(), g.electAssignor(g.assignorVotes)
+	described.Group, described.State, described.AssignorName = g.id, g.state(), g.preferredAssignor(g.assignorVotes)
 	described.Epoch, described.AssignmentEpoch = g.epoch, g.targetEpoch
 	for _, m := range g.sortedMembers() {
 		member := kmsg.NewConsumerGroupDescribeResponseGroupMember()
@@ -61,7 +61,7 @@ func (g *consumerGroup) describe(image *metadata.Image) kmsg.ConsumerGroupDescri
 		member.SubscribedTopics, member.SubscribedTopicRegex = m.topics, new(m.pattern)
 		held := partitionEpochs{}
 		maps.Copy(held, m.assigned)
-		maps.Copy(held, m.revoking)
+		maps.Copy(held, m.pendingRevocation)
 		member.Assignment.TopicPartitions = nameTopics(image, held.sorted())
 		member.TargetAssignment.TopicPartitions = nameTopics(image, g.targets[m.id])
 		if member.MemberType = 1; m.classic != nil {

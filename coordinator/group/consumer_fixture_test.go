@@ -35,13 +35,13 @@ type consumer struct {
 	assignor   *string
 
 	epoch           int32
-	assigned, owned ownership
+	assigned, owned ownedPartitions
 	// isKnown is set while the coordinator has heard all that the member has to say.
 	isKnown bool
 }
 
 func (f *fixture) consumer(id string, topics ...string) *consumer {
-	return &consumer{f: f, client: testClient, id: id, topics: topics, owned: ownership{}}
+	return &consumer{f: f, client: testClient, id: id, topics: topics, owned: ownedPartitions{}}
 }
 
 func (c *consumer) request() *consumerRequest {
@@ -70,7 +70,7 @@ func (c *consumer) heartbeat() int16 {
 	}
 	c.id, c.epoch = *response.MemberID, response.MemberEpoch
 	if response.Assignment != nil {
-		c.assigned = ownership{}
+		c.assigned = ownedPartitions{}
 		for _, t := range response.Assignment.Topics {
 			for _, partition := range t.Partitions {
 				p := protocol.PartitionID{Topic: t.TopicID, Partition: partition}
@@ -91,13 +91,15 @@ func (c *consumer) loseAnswer() {
 // release stops reading what is no longer assigned.
 func (c *consumer) release() {
 	if !maps.Equal(c.owned, c.assigned) {
-		c.owned, c.isKnown = ownership{}, false
+		c.owned, c.isKnown = ownedPartitions{}, false
 		maps.Copy(c.owned, c.assigned)
 	}
 }
 
 // reset gives everything up, to join again.
-func (c *consumer) reset() { c.epoch, c.assigned, c.owned, c.isKnown = 0, nil, ownership{}, false }
+func (c *consumer) reset() {
+	c.epoch, c.assigned, c.owned, c.isKnown = 0, nil, ownedPartitions{}, false
+}
 
 func (c *consumer) leave(epoch int32) int16 {
 	c.reset()
@@ -126,8 +128,8 @@ func (c *consumer) expectAssigned(want ...string) {
 	require.ElementsMatch(c.f.t, want, got)
 }
 
-// settle lets members take the steps of one change.
-func (f *fixture) settle(members ...*consumer) {
+// reconcile lets members take the steps of one change.
+func (f *fixture) reconcile(members ...*consumer) {
 	f.t.Helper()
 	for range 4 {
 		for _, m := range members {

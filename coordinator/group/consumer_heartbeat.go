@@ -77,9 +77,9 @@ func consumerHeartbeatFault(r *consumerRequest) string {
 		return "a member that joins must give an empty list of owned partitions"
 	case joins && r.SubscribedTopicNames == nil && r.SubscribedTopicRegex == nil:
 		return "a member that joins must give topic names or a pattern"
-	case r.MemberEpoch == awayEpoch && r.InstanceID == nil:
+	case r.MemberEpoch == staticLeaveEpoch && r.InstanceID == nil:
 		return "only a member with an instance id can leave with epoch -2"
-	case r.MemberEpoch < awayEpoch:
+	case r.MemberEpoch < staticLeaveEpoch:
 		return "the member epoch is below -2"
 	}
 	return ""
@@ -94,9 +94,9 @@ func (s *shard) consumerHeartbeat(op *coordinator.Op, client Client, r *consumer
 	case err != nil:
 		return nil, err
 	case r.MemberEpoch < 0:
-		return g.depart(op, r)
+		return g.consumerLeave(op, r)
 	}
-	return g.beat(op, client, r)
+	return g.consumerHeartbeat(op, client, r)
 }
 
 // openConsumerGroup makes a group for a member to join, out of nothing or out of
@@ -126,7 +126,7 @@ func (s *shard) openConsumerGroup(op *coordinator.Op, r *consumerRequest, notFou
 	return find[*consumerGroup](s, r.Group, consumerType)
 }
 
-func (g *consumerGroup) beat(op *coordinator.Op, client Client, r *consumerRequest) (*consumerResponse, error) {
+func (g *consumerGroup) consumerHeartbeat(op *coordinator.Op, client Client, r *consumerRequest) (*consumerResponse, error) {
 	id, owned := r.MemberID, ownedIn(r)
 	if err := g.checkRoom(id, r.InstanceID); err != nil {
 		return nil, err
@@ -142,8 +142,8 @@ func (g *consumerGroup) beat(op *coordinator.Op, client Client, r *consumerReque
 	if old != nil {
 		before = old.assigned
 	}
-	isHeir := r.MemberEpoch == 0 && g.instance(r.InstanceID) != nil
-	m, err := g.advance(op, enrolment{client: client, id: id, old: old, isHeir: isHeir, profile: updatedProfile(old, client, r)}, owned)
+	isReplacement := r.MemberEpoch == 0 && g.instance(r.InstanceID) != nil
+	m, err := g.updateAndReconcile(op, memberUpdate{client: client, id: id, old: old, isReplacement: isReplacement, memberMetadata: updatedMetadata(old, client, r)}, owned)
 	if err != nil {
 		return nil, err
 	}
@@ -162,11 +162,11 @@ func (g *consumerGroup) beat(op *coordinator.Op, client Client, r *consumerReque
 	return response, nil
 }
 
-func ownedIn(r *consumerRequest) ownership {
+func ownedIn(r *consumerRequest) ownedPartitions {
 	if r.Topics == nil {
 		return nil
 	}
-	owned := ownership{}
+	owned := ownedPartitions{}
 	for _, t := range r.Topics {
 		for _, partition := range t.Partitions {
 			owned[protocol.PartitionID{Topic: t.TopicID, Partition: partition}] = true
@@ -177,13 +177,13 @@ func ownedIn(r *consumerRequest) ownership {
 
 // identify returns the member that a heartbeat continues or succeeds, or nil for
 // a newcomer.
-func (g *consumerGroup) identify(id string, r *consumerRequest, owned ownership) (*consumerMember, error) {
+func (g *consumerGroup) identify(id string, r *consumerRequest, owned ownedPartitions) (*consumerMember, error) {
 	if r.MemberEpoch == 0 {
 		static := g.instance(r.InstanceID)
 		if static == nil {
 			return g.members[id], nil
 		}
-		if static.epoch != awayEpoch && static.classic == nil {
+		if static.epoch != staticLeaveEpoch && static.classic == nil {
 			return nil, protocol.Errorf(kerr.UnreleasedInstanceID, "member %q has the instance id %q and has not left", static.id, *r.InstanceID)
 		}
 		return static, nil
@@ -199,11 +199,11 @@ func (g *consumerGroup) identify(id string, r *consumerRequest, owned ownership)
 	return nil, protocol.Errorf(kerr.FencedMemberEpoch, "the member is at epoch %d, not %d; it must give up its partitions and join again", m.epoch, r.MemberEpoch)
 }
 
-// updatedProfile applies the fields that a heartbeat has to those of old, which may be nil.
-func updatedProfile(old *consumerMember, client Client, r *consumerRequest) profile {
-	var p profile
+// updatedMetadata applies the fields that a heartbeat has to those of old, which may be nil.
+func updatedMetadata(old *consumerMember, client Client, r *consumerRequest) memberMetadata {
+	var p memberMetadata
 	if old != nil {
-		p = old.profile
+		p = old.memberMetadata
 	}
 	p.clientID, p.clientHost, p.classic = client.ID, client.Host, nil
 	p.instanceID, p.rackID, p.assignor = cmp.Or(r.InstanceID, p.instanceID), cmp.Or(r.RackID, p.rackID), cmp.Or(r.ServerAssignor, p.assignor)
@@ -219,8 +219,8 @@ func updatedProfile(old *consumerMember, client Client, r *consumerRequest) prof
 	return p
 }
 
-// depart handles a heartbeat with a negative epoch.
-func (g *consumerGroup) depart(op *coordinator.Op, r *consumerRequest) (*consumerResponse, error) {
+// consumerLeave handles a heartbeat with a negative epoch.
+func (g *consumerGroup) consumerLeave(op *coordinator.Op, r *consumerRequest) (*consumerResponse, error) {
 	m, err := g.member(r.MemberID, r.InstanceID)
 	if err != nil {
 		return nil, err
@@ -231,8 +231,8 @@ func (g *consumerGroup) depart(op *coordinator.Op, r *consumerRequest) (*consume
 		return response, g.remove(op, m)
 	}
 	// Its partitions wait for its heir, whose epochs start again from 0.
-	away := holding{epoch: awayEpoch, previousEpoch: m.previousEpoch, progress: m.progress, assigned: epochsOf(m.assigned.sorted(), 0)}
-	if err := op.Write(holdingRecord(g.id, m.id, away)); err != nil {
+	away := currentAssignment{epoch: staticLeaveEpoch, previousEpoch: m.previousEpoch, state: m.state, assigned: epochsOf(m.assigned.sorted(), 0)}
+	if err := op.Write(currentAssignmentRecord(g.id, m.id, away)); err != nil {
 		return nil, err
 	}
 	op.Cancel(timerKey{g, joinTimer, m.id})

@@ -12,70 +12,70 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-// enrolment is a member as its latest request describes it.
-type enrolment struct {
-	client  Client
-	id      string
-	profile profile
-	old     *consumerMember // nil for a newcomer
-	isHeir  bool            // it takes the place of old, a static member
+// memberUpdate is a member as its latest request describes it.
+type memberUpdate struct {
+	client         Client
+	id             string
+	memberMetadata memberMetadata
+	old            *consumerMember // nil for a newcomer
+	isReplacement  bool            // it takes the place of old, a static member
 }
 
-// advance takes a member through the group's three steps, and renews its session.
-func (g *consumerGroup) advance(op *coordinator.Op, e enrolment, owned ownership) (*consumerMember, error) {
-	resubscribed, err := g.enrol(op, e)
+// updateAndReconcile takes a member through the group's three steps, and renews its session.
+func (g *consumerGroup) updateAndReconcile(op *coordinator.Op, e memberUpdate, owned ownedPartitions) (*consumerMember, error) {
+	resubscribed, err := g.updateMember(op, e)
 	if err != nil {
 		return nil, err
 	}
 	m := g.members[e.id]
 	g.renewSession(op, m)
-	if err := g.retarget(op); err != nil {
+	if err := g.updateTarget(op); err != nil {
 		return nil, err
 	}
 	next := g.reconcile(op.Image(), m, owned, resubscribed)
 	if next == nil {
 		return m, nil
 	}
-	if err := op.Write(holdingRecord(g.id, m.id, *next)); err != nil {
+	if err := op.Write(currentAssignmentRecord(g.id, m.id, *next)); err != nil {
 		return nil, err
 	}
 	g.watchRevocation(op, m)
 	return m, nil
 }
 
-// enrol records what has changed about a member, and raises the epoch if that
+// updateMember records what has changed about a member, and raises the epoch if that
 // calls for a new target. It reports whether the member's topics changed.
-func (g *consumerGroup) enrol(op *coordinator.Op, e enrolment) (resubscribed bool, err error) {
-	var before profile
+func (g *consumerGroup) updateMember(op *coordinator.Op, e memberUpdate) (resubscribed bool, err error) {
+	var before memberMetadata
 	if e.old != nil {
-		before = e.old.profile
+		before = e.old.memberMetadata
 	}
-	if e.isHeir && g.members[e.id] != nil && g.members[e.id] != e.old {
+	if e.isReplacement && g.members[e.id] != nil && g.members[e.id] != e.old {
 		return false, protocol.Errorf(kerr.FencedInstanceID, "the member id %q belongs to another instance", e.id)
 	}
-	records, matchesChanged, err := g.refreshPattern(op, e.client, e.profile.pattern)
+	records, matchesChanged, err := g.refreshPattern(op, e.client, e.memberMetadata.pattern)
 	if err != nil {
 		return false, err
 	}
-	if before.pattern != e.profile.pattern && g.patternUsers[before.pattern] == 1 {
+	if before.pattern != e.memberMetadata.pattern && g.patternSubscribers[before.pattern] == 1 {
 		records = append(records, patternTombstone(g.id, before.pattern))
 	}
-	if e.isHeir {
-		inherited := e.old.holding
+	if e.isReplacement {
+		inherited := e.old.currentAssignment
 		inherited.epoch, inherited.previousEpoch = 0, 0
 		records = append(records, memberTombstones(g.id, e.old.id)...)
-		records = append(records, profileRecord(g.id, e.id, e.profile), targetRecord(g.id, e.id, g.targets[e.old.id]), holdingRecord(g.id, e.id, inherited))
-	} else if e.old == nil || !reflect.DeepEqual(&before, &e.profile) {
-		records = append(records, profileRecord(g.id, e.id, e.profile))
+		records = append(records, memberRecord(g.id, e.id, e.memberMetadata), targetRecord(g.id, e.id, g.targets[e.old.id]), currentAssignmentRecord(g.id, e.id, inherited))
+	} else if e.old == nil || !reflect.DeepEqual(&before, &e.memberMetadata) {
+		records = append(records, memberRecord(g.id, e.id, e.memberMetadata))
 	}
-	resubscribed = matchesChanged || before.pattern != e.profile.pattern || !slices.Equal(before.topics, e.profile.topics)
-	if resubscribed || g.changesAssignor(before.assignor, e.profile.assignor) {
-		records = append(records, epochRecord(g.id, g.epoch+1, g.topicsHash))
+	resubscribed = matchesChanged || before.pattern != e.memberMetadata.pattern || !slices.Equal(before.topics, e.memberMetadata.topics)
+	if resubscribed || g.changesAssignor(before.assignor, e.memberMetadata.assignor) {
+		records = append(records, epochRecord(g.id, g.epoch+1, g.metadataHash))
 	}
 	if err := op.Write(records...); err != nil {
 		return false, err
 	}
-	if e.isHeir {
+	if e.isReplacement {
 		g.cancelTimers(op, e.old.id)
 	}
 	return resubscribed, nil
@@ -89,12 +89,12 @@ func (g *consumerGroup) changesAssignor(from, to *string) bool {
 	votes := maps.Clone(g.assignorVotes)
 	votes[orEmpty(from)]--
 	votes[orEmpty(to)]++
-	return g.electAssignor(votes) != g.electAssignor(g.assignorVotes)
+	return g.preferredAssignor(votes) != g.preferredAssignor(g.assignorVotes)
 }
 
-// electAssignor returns the assignor with the most votes, the broker's order
+// preferredAssignor returns the assignor with the most votes, the broker's order
 // breaking ties.
-func (g *consumerGroup) electAssignor(votes map[string]int) string {
+func (g *consumerGroup) preferredAssignor(votes map[string]int) string {
 	return slices.MaxFunc(g.options().Assignors, func(a, b string) int { return votes[a] - votes[b] })
 }
 
@@ -111,12 +111,12 @@ func (g *consumerGroup) remove(op *coordinator.Op, leavers ...*consumerMember) e
 	released := map[string]int{}
 	for _, m := range leavers {
 		records = append(records, memberTombstones(g.id, m.id)...)
-		if released[m.pattern]++; released[m.pattern] == g.patternUsers[m.pattern] {
+		if released[m.pattern]++; released[m.pattern] == g.patternSubscribers[m.pattern] {
 			records = append(records, patternTombstone(g.id, m.pattern))
 		}
 	}
 	if len(leavers) < len(g.members) {
-		records = append(records, epochRecord(g.id, g.epoch+1, g.topicsHash))
+		records = append(records, epochRecord(g.id, g.epoch+1, g.metadataHash))
 	} else { // there is nothing left to assign
 		records = append(records, epochRecord(g.id, g.epoch+1, 0), targetEpochRecord(g.id, g.epoch+1, 0))
 	}
@@ -163,7 +163,7 @@ func (g *consumerGroup) renewSession(op *coordinator.Op, m *consumerMember) {
 func (g *consumerGroup) watchRevocation(op *coordinator.Op, m *consumerMember) {
 	switch {
 	case m.classic != nil:
-	case m.progress == revoking && m.epoch != awayEpoch:
+	case m.state == unrevokedPartitions && m.epoch != staticLeaveEpoch:
 		g.evictAfter(op, joinTimer, m.id, millis(m.rebalanceTimeoutMs), "it did not give up partitions within its rebalance timeout")
 	default:
 		op.Cancel(timerKey{g, joinTimer, m.id})

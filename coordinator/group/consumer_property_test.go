@@ -117,7 +117,7 @@ func (w *world) actions() map[string]func(*rapid.T) {
 		"wait":        func(t *rapid.T) { w.pass(time.Duration(rapid.IntRange(1, 7).Draw(t, "seconds")) * time.Second) },
 		"restart": func(t *rapid.T) {
 			i := index(t)
-			if epoch := rapid.SampledFrom([]int32{0, leaveEpoch, awayEpoch}).Draw(t, "leaving with"); epoch != 0 {
+			if epoch := rapid.SampledFrom([]int32{0, leaveEpoch, staticLeaveEpoch}).Draw(t, "leaving with"); epoch != 0 {
 				w.clients[i].leave(epoch)
 			}
 			w.clients[i] = w.spawn(t, w.clients[i].instanceID)
@@ -148,8 +148,8 @@ func (w *world) actions() map[string]func(*rapid.T) {
 
 // reading returns what each client that is still a member is reading. One that
 // was removed may not know yet, but then it must be unable to commit.
-func (w *world) reading() map[string]ownership {
-	isMember, reading := map[string]bool{}, map[string]ownership{}
+func (w *world) reading() map[string]ownedPartitions {
+	isMember, reading := map[string]bool{}, map[string]ownedPartitions{}
 	for _, m := range w.describeConsumers().Members {
 		isMember[m.MemberID] = true
 	}
@@ -161,7 +161,7 @@ func (w *world) reading() map[string]ownership {
 		}
 	}
 	if w.classic != nil && isMember[w.classic.id()] {
-		reading["classic"] = ownership{}
+		reading["classic"] = ownedPartitions{}
 		for _, partition := range w.held {
 			reading["classic"][protocol.PartitionID{Topic: w.cluster.Image.Topic("orders").ID, Partition: partition}] = true
 		}
@@ -192,7 +192,7 @@ func (w *world) converge(t *rapid.T) {
 	}
 	reading := w.reading()
 	w.expectConsumers(stateStable, len(reading))
-	wanted, read := ownership{}, ownership{}
+	wanted, read := ownedPartitions{}, ownedPartitions{}
 	var loads []int
 	for _, partitions := range reading {
 		maps.Copy(read, partitions)

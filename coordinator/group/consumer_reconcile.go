@@ -9,30 +9,30 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// progress says how far a member is on the way to its target. The numbers are Kafka's.
-type progress int8
+// memberState says how far a member is on the way to its target. The numbers are Kafka's.
+type memberState int8
 
 const (
-	settled  progress = 0
-	revoking progress = 1 // it has yet to confirm that it gave partitions up
-	awaiting progress = 2 // others have yet to give up partitions of its target
+	memberStable         memberState = 0
+	unrevokedPartitions  memberState = 1 // it has yet to confirm that it gave partitions up
+	unreleasedPartitions memberState = 2 // others have yet to give up partitions of its target
 )
 
-// holding is the partitions that a member may be reading. No partition is in
+// currentAssignment is the partitions that a member may be reading. No partition is in
 // the holdings of two members. Its maps are never modified.
-type holding struct {
-	epoch, previousEpoch int32
-	progress             progress
-	assigned, revoking   partitionEpochs
+type currentAssignment struct {
+	epoch, previousEpoch        int32
+	state                       memberState
+	assigned, pendingRevocation partitionEpochs
 }
 
-func (h holding) hasReached(targetEpoch int32) bool {
-	return h.progress == settled && h.epoch == targetEpoch
+func (h currentAssignment) isReconciledTo(targetEpoch int32) bool {
+	return h.state == memberStable && h.epoch == targetEpoch
 }
 
-func (h holding) equal(other holding) bool {
-	return h.epoch == other.epoch && h.previousEpoch == other.previousEpoch && h.progress == other.progress &&
-		maps.Equal(h.assigned, other.assigned) && maps.Equal(h.revoking, other.revoking)
+func (h currentAssignment) equal(other currentAssignment) bool {
+	return h.epoch == other.epoch && h.previousEpoch == other.previousEpoch && h.state == other.state &&
+		maps.Equal(h.assigned, other.assigned) && maps.Equal(h.pendingRevocation, other.pendingRevocation)
 }
 
 // partitionEpochs gives each partition the member epoch at which it was assigned.
@@ -79,12 +79,12 @@ func byTopic(sorted []protocol.PartitionID) iter.Seq2[protocol.UUID, []int32] {
 	}
 }
 
-// ownership is the partitions that a member says it is reading. It is nil if the
+// ownedPartitions is the partitions that a member says it is reading. It is nil if the
 // member did not say.
-type ownership map[protocol.PartitionID]bool
+type ownedPartitions map[protocol.PartitionID]bool
 
 // mayInclude reports whether the member could still be reading one of the partitions.
-func (o ownership) mayInclude(partitions partitionEpochs) bool {
+func (o ownedPartitions) mayInclude(partitions partitionEpochs) bool {
 	for p := range partitions {
 		if o == nil || o[p] {
 			return true
@@ -93,7 +93,7 @@ func (o ownership) mayInclude(partitions partitionEpochs) bool {
 	return false
 }
 
-func (o ownership) isWithin(partitions partitionEpochs) bool {
+func (o ownedPartitions) isWithin(partitions partitionEpochs) bool {
 	for p := range o {
 		if _, ok := partitions[p]; !ok {
 			return false
@@ -106,9 +106,9 @@ func (o ownership) isWithin(partitions partitionEpochs) bool {
 // none to take. A member first gives up what it must, at its old epoch. Only then
 // does it move to the target's epoch and take partitions that nobody holds. What
 // it keeps is never interrupted.
-func (g *consumerGroup) reconcile(image *metadata.Image, m *consumerMember, owned ownership, resubscribed bool) *holding {
-	isBehind := m.progress == revoking && owned.mayInclude(m.revoking)
-	if !resubscribed && (isBehind || m.hasReached(g.targetEpoch)) {
+func (g *consumerGroup) reconcile(image *metadata.Image, m *consumerMember, owned ownedPartitions, resubscribed bool) *currentAssignment {
+	isBehind := m.state == unrevokedPartitions && owned.mayInclude(m.pendingRevocation)
+	if !resubscribed && (isBehind || m.isReconciledTo(g.targetEpoch)) {
 		return nil
 	}
 	// The target may be older than the member's subscription.
@@ -116,27 +116,27 @@ func (g *consumerGroup) reconcile(image *metadata.Image, m *consumerMember, owne
 		topic := image.TopicByID(p.Topic)
 		return topic != nil && g.subscribes(m, topic.Name)
 	}
-	next := holding{epoch: m.epoch, previousEpoch: m.epoch, progress: revoking}
+	next := currentAssignment{epoch: m.epoch, previousEpoch: m.epoch, state: unrevokedPartitions}
 	if isBehind {
-		next.assigned, next.revoking = m.assigned.split(subscribes)
-		maps.Copy(next.revoking, m.revoking)
+		next.assigned, next.pendingRevocation = m.assigned.split(subscribes)
+		maps.Copy(next.pendingRevocation, m.pendingRevocation)
 	} else {
 		wanted, _ := epochsOf(g.targets[m.id], g.targetEpoch).split(subscribes)
-		next.assigned, next.revoking = m.assigned.split(func(p protocol.PartitionID) bool { _, ok := wanted[p]; return ok })
-		if !owned.mayInclude(next.revoking) {
-			next.epoch, next.revoking = g.targetEpoch, nil
-			next.progress = g.take(m, next.assigned, wanted)
+		next.assigned, next.pendingRevocation = m.assigned.split(func(p protocol.PartitionID) bool { _, ok := wanted[p]; return ok })
+		if !owned.mayInclude(next.pendingRevocation) {
+			next.epoch, next.pendingRevocation = g.targetEpoch, nil
+			next.state = g.takeReleased(m, next.assigned, wanted)
 		}
 	}
-	if next.equal(m.holding) {
+	if next.equal(m.currentAssignment) {
 		return nil
 	}
 	return &next
 }
 
-// take adds to assigned those of the wanted partitions that no other member holds.
-func (g *consumerGroup) take(m *consumerMember, assigned, wanted partitionEpochs) progress {
-	reached := settled
+// takeReleased adds to assigned those of the wanted partitions that no other member holds.
+func (g *consumerGroup) takeReleased(m *consumerMember, assigned, wanted partitionEpochs) memberState {
+	reached := memberStable
 	for p, epoch := range wanted {
 		if _, has := assigned[p]; has {
 			continue
@@ -144,7 +144,7 @@ func (g *consumerGroup) take(m *consumerMember, assigned, wanted partitionEpochs
 		if owner := g.owners[p]; owner == nil || owner == m {
 			assigned[p] = epoch
 		} else {
-			reached = awaiting
+			reached = unreleasedPartitions
 		}
 	}
 	return reached

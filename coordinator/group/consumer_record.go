@@ -13,10 +13,10 @@ import (
 // The kinds of a consumer group's records, with Kafka's names for them.
 const (
 	keyConsumerEpoch       = 3  // ConsumerGroupMetadata
-	keyConsumerProfile     = 5  // ConsumerGroupMemberMetadata
+	keyConsumerMember      = 5  // ConsumerGroupMemberMetadata
 	keyConsumerTargetEpoch = 6  // ConsumerGroupTargetAssignmentMetadata
 	keyConsumerTarget      = 7  // ConsumerGroupTargetAssignmentMember
-	keyConsumerHolding     = 8  // ConsumerGroupCurrentMemberAssignment
+	keyConsumerCurrent     = 8  // ConsumerGroupCurrentMemberAssignment
 	keyConsumerPattern     = 16 // ConsumerGroupRegularExpression
 
 	consumerValueVersion = 0
@@ -55,15 +55,15 @@ func (v *epochValue) fields(c *codec.Codec) {
 	codec.Tags(c, codec.Tag{Present: v.detail != 0, Fields: func(c *codec.Codec) { codec.Int64(c, &v.detail) }})
 }
 
-func epochRecord(groupID string, epoch int32, topicsHash int64) coordinator.Record {
-	return consumerKey{keyConsumerEpoch, groupID, ""}.record((&epochValue{epoch, topicsHash}).fields)
+func epochRecord(groupID string, epoch int32, metadataHash int64) coordinator.Record {
+	return consumerKey{keyConsumerEpoch, groupID, ""}.record((&epochValue{epoch, metadataHash}).fields)
 }
 
 func targetEpochRecord(groupID string, epoch int32, nowMs int64) coordinator.Record {
 	return consumerKey{keyConsumerTargetEpoch, groupID, ""}.record((&epochValue{epoch, nowMs}).fields)
 }
 
-func (p *profile) fields(c *codec.Codec) {
+func (p *memberMetadata) fields(c *codec.Codec) {
 	codec.NullableString(c, &p.instanceID)
 	codec.NullableString(c, &p.rackID)
 	codec.String(c, &p.clientID)
@@ -77,13 +77,13 @@ func (p *profile) fields(c *codec.Codec) {
 	codec.Tags(c, codec.Tag{Present: p.classic != nil, Fields: func(c *codec.Codec) {
 		isPresent := int8(1)
 		if codec.Int8(c, &isPresent); isPresent > 0 {
-			p.classic = cmp.Or(p.classic, &classicProfile{})
+			p.classic = cmp.Or(p.classic, &classicMetadata{})
 			p.classic.fields(c)
 		}
 	}})
 }
 
-func (p *classicProfile) fields(c *codec.Codec) {
+func (p *classicMetadata) fields(c *codec.Codec) {
 	codec.Int32(c, &p.sessionTimeoutMs)
 	codec.List(c, (*[]memberProtocol)(&p.protocols), func(c *codec.Codec, p *memberProtocol) {
 		codec.String(c, &p.name)
@@ -93,8 +93,8 @@ func (p *classicProfile) fields(c *codec.Codec) {
 	codec.Tags(c)
 }
 
-func profileRecord(groupID, memberID string, p profile) coordinator.Record {
-	return consumerKey{keyConsumerProfile, groupID, memberID}.record(p.fields)
+func memberRecord(groupID, memberID string, p memberMetadata) coordinator.Record {
+	return consumerKey{keyConsumerMember, groupID, memberID}.record(p.fields)
 }
 
 // storedTopic is some partitions of a topic, in a holding with their epochs.
@@ -124,24 +124,24 @@ func targetRecord(groupID, memberID string, sorted []protocol.PartitionID) coord
 	return consumerKey{keyConsumerTarget, groupID, memberID}.record(value.fields)
 }
 
-type holdingValue struct {
-	epoch, previousEpoch int32
-	progress             int8
-	assigned, revoking   []storedTopic
+type currentAssignmentValue struct {
+	epoch, previousEpoch        int32
+	state                       int8
+	assigned, pendingRevocation []storedTopic
 }
 
-func (v *holdingValue) fields(c *codec.Codec) {
+func (v *currentAssignmentValue) fields(c *codec.Codec) {
 	codec.Int32(c, &v.epoch)
 	codec.Int32(c, &v.previousEpoch)
-	codec.Int8(c, &v.progress)
+	codec.Int8(c, &v.state)
 	codec.List(c, &v.assigned, storedTopicFields)
-	codec.List(c, &v.revoking, storedTopicFields)
+	codec.List(c, &v.pendingRevocation, storedTopicFields)
 	codec.Tags(c)
 }
 
-func holdingRecord(groupID, memberID string, h holding) coordinator.Record {
-	value := holdingValue{h.epoch, h.previousEpoch, int8(h.progress), storeEpochs(h.assigned), storeEpochs(h.revoking)}
-	return consumerKey{keyConsumerHolding, groupID, memberID}.record(value.fields)
+func currentAssignmentRecord(groupID, memberID string, h currentAssignment) coordinator.Record {
+	value := currentAssignmentValue{h.epoch, h.previousEpoch, int8(h.state), storeEpochs(h.assigned), storeEpochs(h.pendingRevocation)}
+	return consumerKey{keyConsumerCurrent, groupID, memberID}.record(value.fields)
 }
 
 func storeEpochs(epochs partitionEpochs) []storedTopic {
@@ -188,9 +188,9 @@ func patternTombstone(groupID, pattern string) coordinator.Record {
 
 func memberTombstones(groupID, memberID string) []coordinator.Record {
 	return []coordinator.Record{
-		consumerKey{keyConsumerHolding, groupID, memberID}.tombstone(),
+		consumerKey{keyConsumerCurrent, groupID, memberID}.tombstone(),
 		consumerKey{keyConsumerTarget, groupID, memberID}.tombstone(),
-		consumerKey{keyConsumerProfile, groupID, memberID}.tombstone(),
+		consumerKey{keyConsumerMember, groupID, memberID}.tombstone(),
 	}
 }
 
@@ -231,7 +231,7 @@ func (g *consumerGroup) applyValue(key consumerKey, read func(fields func(*codec
 	case keyConsumerEpoch:
 		var value epochValue
 		err = read(value.fields)
-		g.epoch, g.topicsHash = value.epoch, value.detail
+		g.epoch, g.metadataHash = value.epoch, value.detail
 	case keyConsumerTargetEpoch:
 		var value epochValue
 		err = read(value.fields)
@@ -244,19 +244,19 @@ func (g *consumerGroup) applyValue(key consumerKey, read func(fields func(*codec
 		resolved := &resolvedPattern{}
 		err = read(resolved.fields)
 		resolved.topics, g.patterns[key.name] = sortedNames(resolved.topics), resolved
-	case keyConsumerProfile:
+	case keyConsumerMember:
 		m := g.restoredMember(key.name)
-		g.tally(m, -1)
-		m.profile = profile{}
+		g.countMember(m, -1)
+		m.memberMetadata = memberMetadata{}
 		err = read(m.fields)
 		m.topics = sortedNames(m.topics)
-		g.tally(m, 1)
-	case keyConsumerHolding:
-		var value holdingValue
+		g.countMember(m, 1)
+	case keyConsumerCurrent:
+		var value currentAssignmentValue
 		err = read(value.fields)
 		since := max(value.epoch, 0)
-		g.hold(g.restoredMember(key.name), holding{
-			value.epoch, value.previousEpoch, progress(value.progress), loadEpochs(value.assigned, since), loadEpochs(value.revoking, since),
+		g.setCurrentAssignment(g.restoredMember(key.name), currentAssignment{
+			value.epoch, value.previousEpoch, memberState(value.state), loadEpochs(value.assigned, since), loadEpochs(value.pendingRevocation, since),
 		})
 	}
 	return err
@@ -266,7 +266,7 @@ func (g *consumerGroup) applyValue(key consumerKey, read func(fields func(*codec
 // compaction need not be its profile.
 func (g *consumerGroup) restoredMember(id string) *consumerMember {
 	if g.members[id] == nil {
-		g.members[id] = &consumerMember{id: id, holding: holding{previousEpoch: -1}}
+		g.members[id] = &consumerMember{id: id, currentAssignment: currentAssignment{previousEpoch: -1}}
 	}
 	return g.members[id]
 }
@@ -283,9 +283,9 @@ func (g *consumerGroup) applyTombstone(key consumerKey) {
 	case key.kind == keyConsumerPattern:
 		delete(g.patterns, key.name)
 	case m != nil:
-		g.hold(m, holding{previousEpoch: -1})
-		if key.kind == keyConsumerProfile {
-			g.tally(m, -1)
+		g.setCurrentAssignment(m, currentAssignment{previousEpoch: -1})
+		if key.kind == keyConsumerMember {
+			g.countMember(m, -1)
 			delete(g.members, m.id)
 		}
 	}

@@ -15,15 +15,15 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// retarget notices changes to the topics that the group reads, and computes the
+// updateTarget notices changes to the topics that the group reads, and computes the
 // target for the group's epoch if that is due.
-func (g *consumerGroup) retarget(op *coordinator.Op) error {
+func (g *consumerGroup) updateTarget(op *coordinator.Op) error {
 	if g.withholds() {
 		return nil
 	}
 	image := op.Image()
 	if g.targetEpoch >= g.epoch && g.hashedAt != image.Index() {
-		if hash := hashTopics(g.subscribedTopics(image)); hash != g.topicsHash {
+		if hash := hashTopics(g.subscribedTopics(image)); hash != g.metadataHash {
 			if err := op.Write(epochRecord(g.id, g.epoch+1, hash)); err != nil {
 				return err
 			}
@@ -57,14 +57,14 @@ func (g *consumerGroup) assign(image *metadata.Image, nowMs int64) []coordinator
 		return cmp.Compare(orEmpty(a.instanceID), orEmpty(b.instanceID))
 	})
 	topics := g.subscribedTopics(image)
-	assigned := assignor.ByName(g.electAssignor(g.assignorVotes))(g.assignorInput(topics, members))
+	assigned := assignor.ByName(g.preferredAssignor(g.assignorVotes))(g.assignorInput(topics, members))
 	var records []coordinator.Record
 	for i, m := range members {
 		if previous, hasTarget := g.targets[m.id]; !hasTarget || !slices.Equal(previous, assigned[i]) {
 			records = append(records, targetRecord(g.id, m.id, assigned[i]))
 		}
 	}
-	if hash := hashTopics(topics); hash != g.topicsHash {
+	if hash := hashTopics(topics); hash != g.metadataHash {
 		records = append(records, epochRecord(g.id, g.epoch, hash))
 	}
 	return append(records, targetEpochRecord(g.id, g.epoch, nowMs))
@@ -117,8 +117,8 @@ func (g *consumerGroup) subscribes(m *consumerMember, topic string) bool {
 
 // subscribedTopics returns the topics that exist and that some member reads, by id.
 func (g *consumerGroup) subscribedTopics(image *metadata.Image) []*metadata.Topic {
-	names := slices.Collect(maps.Keys(g.topicReaders))
-	for pattern := range g.patternUsers {
+	names := slices.Collect(maps.Keys(g.topicSubscribers))
+	for pattern := range g.patternSubscribers {
 		names = append(names, g.matches(pattern)...)
 	}
 	return existingTopics(image, names)

@@ -19,7 +19,7 @@ import (
 func TestAPartitionPassesOnOnlyOnceItIsReleased(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
 		a, b := f.consumer("a", "refunds"), f.consumer("b", "refunds")
-		f.settle(a)
+		f.reconcile(a)
 		a.expectAssigned("refunds-0", "refunds-1")
 		assert.EqualValues(t, 2, a.epoch)
 		assert.Nil(t, a.send(a.request()).Assignment, "a quiet heartbeat repeats nothing")
@@ -101,7 +101,7 @@ func TestTheCoordinatorNamesAMemberAtVersionZero(t *testing.T) {
 func TestEpochsFenceHeartbeats(t *testing.T) {
 	scenario(t, func(_ *testing.T, f *fixture) {
 		a := f.consumer("a", "refunds")
-		f.settle(a)
+		f.reconcile(a)
 		f.cluster.SetTopic("refunds", 3)
 		a.loseAnswer()
 		f.expect(nil, a.heartbeat())
@@ -119,10 +119,10 @@ func TestEpochsFenceHeartbeats(t *testing.T) {
 func TestEpochsFenceCommitsByPartition(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
 		a := f.consumer("a", "refunds")
-		f.settle(a)
+		f.reconcile(a)
 		old := a.epoch
 		f.cluster.SetTopic("refunds", 3)
-		f.settle(a)
+		f.reconcile(a)
 		f.failOver()
 		f.expect(nil, a.commit("refunds", 0, old))
 		f.expect(kerr.StaleMemberEpoch, a.commit("refunds", 2, old))
@@ -150,7 +150,7 @@ func TestEpochsFenceCommitsByPartition(t *testing.T) {
 func TestSilentAndStubbornMembersAreRemoved(t *testing.T) {
 	scenario(t, func(_ *testing.T, f *fixture) {
 		silent, stubborn, b := f.consumer("silent"), f.consumer("stubborn", "refunds"), f.consumer("b", "refunds")
-		f.settle(silent, stubborn)
+		f.reconcile(silent, stubborn)
 		b.heartbeat()
 		for range rebalanceTimeout / time.Second {
 			f.expect(nil, stubborn.heartbeat())
@@ -171,13 +171,13 @@ func TestSilentAndStubbornMembersAreRemoved(t *testing.T) {
 func TestChangesWithinTheAssignmentIntervalWaitForItsEnd(t *testing.T) {
 	scenario(t, func(_ *testing.T, f *fixture) {
 		a, b := f.consumer("a", "orders", "refunds"), f.consumer("b", "refunds")
-		f.settle(a)
+		f.reconcile(a)
 		a.subscribe("", "refunds")
-		f.settle(a, b)
+		f.reconcile(a, b)
 		a.expectAssigned("refunds-0", "refunds-1")
 		f.expectConsumers(stateAssigning, 2)
 		f.pass(3 * time.Second)
-		f.settle(a, b)
+		f.reconcile(a, b)
 		b.expectAssigned("refunds-1")
 	}, assignEvery(3*time.Second))
 }
@@ -185,21 +185,21 @@ func TestChangesWithinTheAssignmentIntervalWaitForItsEnd(t *testing.T) {
 func TestGroupsFollowTheirTopics(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
 		a := f.consumer("a", "later")
-		f.settle(a)
+		f.reconcile(a)
 		f.cluster.SetTopic("later", 1)
-		f.settle(a)
+		f.reconcile(a)
 		a.expectAssigned("later-0")
 		epoch := a.epoch
 		f.cluster.SetTopic("unrelated", 1)
 		f.failOver()
-		f.settle(a)
+		f.reconcile(a)
 		assert.Equal(t, epoch, a.epoch)
 
 		f.Resign(0, f.epoch)
 		f.cluster.DeleteTopic("later")
 		f.cluster.SetTopic("later", 1)
 		f.reload()
-		f.settle(a)
+		f.reconcile(a)
 		assert.Greater(t, a.epoch, epoch)
 		a.expectAssigned("later-0")
 	}, assignAtOnce)
@@ -213,13 +213,13 @@ func TestPatternsMatchWholeNamesThatTheMemberMayDescribe(t *testing.T) {
 		a, hidden := f.consumer("a"), "log-secret"
 		a.client.MayDescribe = func(topic string) bool { return topic != hidden }
 		a.subscribe(`log|log-.*?`)
-		f.settle(a)
+		f.reconcile(a)
 		a.expectAssigned("log-0", "log-a-0")
 
 		f.cluster.SetTopic("log-b", 1)
 		f.cluster.DeleteTopic("log")
 		f.pass(time.Second)
-		f.settle(a)
+		f.reconcile(a)
 		a.expectAssigned("log-a-0", "log-b-0")
 		f.expect(kerr.GroupSubscribedToTopic, f.deleteOffset("log-b"))
 
@@ -227,13 +227,13 @@ func TestPatternsMatchWholeNamesThatTheMemberMayDescribe(t *testing.T) {
 		f.expect(kerr.TopicAuthorizationFailed,
 			f.ConsumerGroupDescribe(t.Context(), a.client, &kmsg.ConsumerGroupDescribeRequest{Groups: []string{testGroup}}).Groups[0].ErrorCode)
 		f.pass(5 * time.Second)
-		f.settle(a)
+		f.reconcile(a)
 		a.expectAssigned("log-b-0", "log-secret-0")
 
 		a.subscribe("(")
 		f.expect(kerr.InvalidRegularExpression, a.heartbeat())
 		a.subscribe("cat.*", "log-b")
-		f.settle(a)
+		f.reconcile(a)
 		a.expectAssigned("catalog-a-0", "log-b-0")
 		a.leave(leaveEpoch)
 		f.expect(nil, f.deleteOffset("catalog-a"))
@@ -246,10 +246,10 @@ func TestTheMostWantedAssignorIsUsed(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
 		f.cluster.SetTopic("payments", 2)
 		a, b := f.consumer("a", "payments", "refunds"), f.consumer("b", "payments", "refunds")
-		f.settle(a, b)
+		f.reconcile(a, b)
 		assert.Equal(t, "uniform", f.describeConsumers().AssignorName)
 		b.assignor, b.isKnown = new("range"), false
-		f.settle(a, b)
+		f.reconcile(a, b)
 		assert.Equal(t, "range", f.describeConsumers().AssignorName)
 		a.expectAssigned("payments-0", "refunds-0")
 	}, assignAtOnce)
@@ -257,25 +257,25 @@ func TestTheMostWantedAssignorIsUsed(t *testing.T) {
 
 func TestAStaticConsumerFindsItsPartitionsWaiting(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
-		old, other, heir := f.consumer("old", "refunds"), f.consumer("other", "refunds"), f.consumer("heir", "refunds")
-		old.instanceID, heir.instanceID = new("one"), new("one")
-		f.settle(old, other)
+		old, other, replacement := f.consumer("old", "refunds"), f.consumer("other", "refunds"), f.consumer("replacement", "refunds")
+		old.instanceID, replacement.instanceID = new("one"), new("one")
+		f.reconcile(old, other)
 		epoch := other.epoch
-		f.expect(kerr.UnreleasedInstanceID, heir.heartbeat())
+		f.expect(kerr.UnreleasedInstanceID, replacement.heartbeat())
 		f.expect(kerr.GroupMaxSizeReached, f.consumer("third").heartbeat())
 
-		f.expect(nil, old.leave(awayEpoch))
+		f.expect(nil, old.leave(staticLeaveEpoch))
 		f.failOver()
-		f.settle(other)
+		f.reconcile(other)
 		other.expectAssigned("refunds-1")
-		f.settle(heir, other)
-		heir.expectAssigned("refunds-0")
-		assert.Equal(t, []int32{epoch, epoch}, []int32{heir.epoch, other.epoch})
+		f.reconcile(replacement, other)
+		replacement.expectAssigned("refunds-0")
+		assert.Equal(t, []int32{epoch, epoch}, []int32{replacement.epoch, other.epoch})
 		f.expect(kerr.FencedInstanceID, old.leave(leaveEpoch))
 
 		removal := &kmsg.LeaveGroupRequest{Version: 5, Group: testGroup, Members: []kmsg.LeaveGroupRequestMember{{InstanceID: new("one")}}}
 		f.expect(nil, f.LeaveGroup(t.Context(), testClient, removal).Members[0].ErrorCode)
-		f.expect(kerr.UnknownMemberID, heir.heartbeat())
+		f.expect(kerr.UnknownMemberID, replacement.heartbeat())
 	}, assignAtOnce, func(o *Options) { o.Consumer.MaxSize = 2 })
 }
 
@@ -286,9 +286,9 @@ func TestATargetMayBeLargerThanABatch(t *testing.T) {
 		for i := range 20 {
 			members = append(members, f.consumer(strconv.Itoa(i), "later"))
 		}
-		f.settle(members...)
+		f.reconcile(members...)
 		f.cluster.SetTopic("later", 200)
-		f.settle(members...)
+		f.reconcile(members...)
 		f.expectConsumers(stateStable, 20)
 		assert.Len(t, members[19].assigned, 10)
 	}, assignAtOnce)

@@ -29,7 +29,7 @@ func (g *classicGroup) upgrade(op *coordinator.Op, joinerInstanceID *string) err
 	case len(g.members) == options.MaxSize && (joinerInstanceID == nil || g.instances[*joinerInstanceID] == nil):
 		return errFull(options.MaxSize)
 	}
-	records, taken := g.tombstones(), ownership{}
+	records, taken := g.tombstones(), ownedPartitions{}
 	for _, m := range g.byAge() {
 		converted, obstacle := g.convertMember(op, m, taken)
 		if obstacle != "" {
@@ -42,7 +42,7 @@ func (g *classicGroup) upgrade(op *coordinator.Op, joinerInstanceID *string) err
 		return err
 	}
 	for _, m := range g.members {
-		g.dismiss(op, m, kerr.RebalanceInProgress)
+		g.failRequests(op, m, kerr.RebalanceInProgress)
 	}
 	g.shard.groups[g.id].resume(op)
 	return nil
@@ -50,7 +50,7 @@ func (g *classicGroup) upgrade(op *coordinator.Op, joinerInstanceID *string) err
 
 // hashIfCovered returns the hash of the group's topics if its assignment can
 // stand as their target. Otherwise it returns 0, which calls for a new one.
-func (g *classicGroup) hashIfCovered(image *metadata.Image, assigned ownership) int64 {
+func (g *classicGroup) hashIfCovered(image *metadata.Image, assigned ownedPartitions) int64 {
 	topics := existingTopics(image, slices.Collect(maps.Keys(g.topics)))
 	partitions := 0
 	for _, topic := range topics {
@@ -64,7 +64,7 @@ func (g *classicGroup) hashIfCovered(image *metadata.Image, assigned ownership) 
 
 // convertMember returns a member's records in a consumer group, or why it cannot
 // have any. Its partitions are added to taken, and none of those is given twice.
-func (g *classicGroup) convertMember(op *coordinator.Op, m *classicMember, taken ownership) (records []coordinator.Record, obstacle string) {
+func (g *classicGroup) convertMember(op *coordinator.Op, m *classicMember, taken ownedPartitions) (records []coordinator.Record, obstacle string) {
 	stated := m.protocols.metadata(g.protocol)
 	if stated == nil { // it has joined since the protocol was chosen
 		stated = m.protocols[0].metadata
@@ -79,19 +79,19 @@ func (g *classicGroup) convertMember(op *coordinator.Op, m *classicMember, taken
 	case len(m.assignment) == 0: // a rebalance was cut short, through which it may have kept partitions
 		assigned = s.owned
 	}
-	held := holding{epoch: g.generation, previousEpoch: g.generation, assigned: partitionEpochs{}}
+	held := currentAssignment{epoch: g.generation, previousEpoch: g.generation, assigned: partitionEpochs{}}
 	for p := range identifyPartitions(op.Image(), assigned) {
 		if !taken[p] {
 			held.assigned[p], taken[p] = g.generation, true
 		}
 	}
 	return []coordinator.Record{
-		profileRecord(g.id, m.id, profile{
+		memberRecord(g.id, m.id, memberMetadata{
 			instanceID: m.instanceID, rackID: s.rackID, clientID: m.clientID, clientHost: m.clientHost, topics: sortedNames(s.topics),
-			rebalanceTimeoutMs: m.rebalanceTimeoutMs, classic: &classicProfile{m.sessionTimeoutMs, m.protocols},
+			rebalanceTimeoutMs: m.rebalanceTimeoutMs, classic: &classicMetadata{m.sessionTimeoutMs, m.protocols},
 		}),
 		targetRecord(g.id, m.id, held.assigned.sorted()),
-		holdingRecord(g.id, m.id, held),
+		currentAssignmentRecord(g.id, m.id, held),
 	}, ""
 }
 
@@ -120,7 +120,7 @@ func (g *consumerGroup) downgrade(op *coordinator.Op, leavers []*consumerMember)
 			})
 		}
 	}
-	next := classicGroup{id: g.id, generation: g.epoch, protocolType: consumerProtocolType, protocol: electAmong(members)}
+	next := classicGroup{id: g.id, generation: g.epoch, protocolType: consumerProtocolType, protocol: selectProtocolOf(members)}
 	if len(leavers) == 0 && g.state() == stateStable {
 		next.leader = members[0].id
 	}

@@ -21,7 +21,7 @@ func TestAGroupMigratesThereAndBackWhileItReads(t *testing.T) {
 		f.formOwningAll(old)
 		f.expect(nil, old.commit("orders", 7))
 
-		f.settle(modern)
+		f.reconcile(modern)
 		modern.expectAssigned()
 		f.failOver()
 		f.expectConsumers(stateReconciling, 2)
@@ -29,16 +29,16 @@ func TestAGroupMigratesThereAndBackWhileItReads(t *testing.T) {
 		f.expect(kerr.RebalanceInProgress, old.heartbeat())
 		f.expect(nil, old.commit("orders", 8))
 		assert.Equal(t, []int32{0, 1, 2}, old.step(0, 1, 2, 3, 4, 5))
-		f.settle(modern)
+		f.reconcile(modern)
 		modern.expectAssigned()
 		assert.Equal(t, []int32{0, 1, 2}, old.step(0, 1, 2))
-		f.settle(modern)
+		f.reconcile(modern)
 		modern.expectAssigned("orders-3", "orders-4", "orders-5")
 		f.expect(nil, old.heartbeat())
 		f.expectConsumers(stateStable, 2)
 
 		f.expect(nil, modern.leave(leaveEpoch))
-		f.expectState(statePreparing, 1)
+		f.expectState(statePreparingRebalance, 1)
 		f.failOver()
 		f.expect(kerr.RebalanceInProgress, old.heartbeat())
 		assert.Equal(t, old.id(), old.join().done().LeaderID)
@@ -54,7 +54,7 @@ func TestAnUpgradeAnswersThoseWhoWait(t *testing.T) {
 		a, b := f.classic(), f.classic()
 		f.formOwningAll(a)
 		waiting := b.join()
-		f.settle(f.consumer("modern", "orders"))
+		f.reconcile(f.consumer("modern", "orders"))
 		f.expect(kerr.RebalanceInProgress, waiting.done().ErrorCode)
 		assert.Empty(t, b.step())
 		f.expect(nil, b.heartbeat())
@@ -72,7 +72,7 @@ func TestAStaticMemberChangesProtocolWithoutARebalance(t *testing.T) {
 		f.expect(nil, modern.heartbeat())
 		assert.Len(t, modern.assigned, 6)
 		assert.EqualValues(t, 1, modern.epoch)
-		modern.leave(awayEpoch)
+		modern.leave(staticLeaveEpoch)
 
 		back := f.static("one")
 		assert.Len(t, back.step(), 6)
@@ -88,7 +88,7 @@ func TestAnUpgradeAssignsWhatTheClassicGroupHadNot(t *testing.T) {
 		f.cluster.SetTopic("orders", 8)
 		modern := f.consumer("modern", "orders")
 		modern.instanceID = new("one")
-		f.settle(modern)
+		f.reconcile(modern)
 		assert.Len(t, modern.assigned, 8)
 	}, assignAtOnce)
 }
@@ -99,7 +99,7 @@ func TestAnEmptyGroupTakesTheTypeOfItsNextMember(t *testing.T) {
 		f.expect(kerr.GroupIDNotFound, f.describeConsumers().ErrorCode)
 		modern, worker := f.consumer("modern", "orders"), f.classic()
 		worker.request.ProtocolType = "connect"
-		f.settle(modern)
+		f.reconcile(modern)
 		f.expect(kerr.InconsistentGroupProtocol, f.classic().joinOnce().done().ErrorCode)
 		modern.leave(leaveEpoch)
 		f.form(worker)
@@ -139,7 +139,7 @@ func TestUpgradesThatAreRefused(t *testing.T) {
 func TestClassicMembersOfAConsumerGroupKeepTheirDeadlines(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
 		modern, neverSyncs, neverRejoins, last := f.consumer("modern", "orders"), f.classic(), f.classic(), f.classic()
-		f.settle(modern)
+		f.reconcile(modern)
 		neverRejoins.step()
 		neverSyncs.join().done()
 		last.step()

@@ -27,8 +27,8 @@ type committer struct {
 
 func (c committer) isAnonymous() bool { return c.memberID == "" && c.instanceID == nil }
 
-// partitionFence refuses a partition that the committer has no right to.
-type partitionFence func(protocol.PartitionID) error
+// partitionValidator refuses a partition that the committer has no right to.
+type partitionValidator func(protocol.PartitionID) error
 
 // commit is an OffsetCommit or TxnOffsetCommit request.
 type commit struct {
@@ -121,7 +121,7 @@ func (s *Service) OffsetCommit(ctx context.Context, client Client, request *kmsg
 }
 
 func (s *shard) commit(op *coordinator.Op, c *commit) error {
-	fence, err := s.admitCommit(op, c)
+	validate, err := s.validateCommit(op, c)
 	if err != nil {
 		return err
 	}
@@ -138,8 +138,8 @@ func (s *shard) commit(op *coordinator.Op, c *commit) error {
 		if err := s.checkRoomForOffset(c.groupID, p.tp); err != nil {
 			return err
 		}
-		if fence != nil {
-			if err := fence(protocol.PartitionID{Topic: p.offset.topicID, Partition: p.tp.Partition}); err != nil {
+		if validate != nil {
+			if err := validate(protocol.PartitionID{Topic: p.offset.topicID, Partition: p.tp.Partition}); err != nil {
 				return err
 			}
 		}
@@ -156,10 +156,10 @@ func (s *shard) commit(op *coordinator.Op, c *commit) error {
 	return op.Write(records...)
 }
 
-// admitCommit lets a client outside any group make one by committing to it.
-func (s *shard) admitCommit(op *coordinator.Op, c *commit) (partitionFence, error) {
+// validateCommit lets a client outside any group make one by committing to it.
+func (s *shard) validateCommit(op *coordinator.Op, c *commit) (partitionValidator, error) {
 	if g := s.groups[c.groupID]; g != nil {
-		return g.admitCommit(op, c.committer)
+		return g.validateCommit(op, c.committer)
 	}
 	if c.generation >= 0 {
 		return nil, errNoGroup(c.groupID)

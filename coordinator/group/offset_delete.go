@@ -31,10 +31,10 @@ func (s *shard) deleteOffsets(op *coordinator.Op, client Client, request *kmsg.O
 	if g == nil {
 		return nil, errNoGroup(request.Group)
 	}
-	if err := g.admitOffsetDelete(); err != nil {
+	if err := g.validateOffsetDelete(); err != nil {
 		return nil, err
 	}
-	doomed := map[protocol.TopicPartition]bool{}
+	deleted := map[protocol.TopicPartition]bool{}
 	answers := make([]kmsg.OffsetDeleteResponseTopic, len(request.Topics))
 	for i, t := range request.Topics {
 		answers[i].Topic = t.Topic
@@ -44,33 +44,33 @@ func (s *shard) deleteOffsets(op *coordinator.Op, client Client, request *kmsg.O
 			if err == nil && g.isSubscribedTo(t.Topic) {
 				err = kerr.GroupSubscribedToTopic
 			}
-			doomed[protocol.TopicPartition{Topic: t.Topic, Partition: p.Partition}] = err == nil
+			deleted[protocol.TopicPartition{Topic: t.Topic, Partition: p.Partition}] = err == nil
 			answers[i].Partitions = append(answers[i].Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: protocol.Code(err)})
 		}
 	}
-	return answers, op.WriteMany(s.offsetTombstones(request.Group, func(tp protocol.TopicPartition, _ storedOffset) bool { return doomed[tp] })...)
+	return answers, op.WriteMany(s.offsetTombstones(request.Group, func(tp protocol.TopicPartition, _ storedOffset) bool { return deleted[tp] })...)
 }
 
 // offsetTombstones returns the records that delete a group's offsets in each
-// partition for which isDoomed holds of all it has, committed or pending.
-func (s *shard) offsetTombstones(groupID string, isDoomed func(protocol.TopicPartition, storedOffset) bool) []coordinator.Record {
+// partition for which isDeleted holds of all it has, committed or pending.
+func (s *shard) offsetTombstones(groupID string, isDeleted func(protocol.TopicPartition, storedOffset) bool) []coordinator.Record {
 	offsets := s.offsets.of(groupID)
-	var doomed map[protocol.TopicPartition]bool
+	var deleted map[protocol.TopicPartition]bool
 	for tp, stored := range offsets.all() {
-		if isDoomed(tp, stored) {
-			setIn(&doomed, tp, true)
+		if isDeleted(tp, stored) {
+			setIn(&deleted, tp, true)
 		}
 	}
-	if doomed == nil {
+	if deleted == nil {
 		return nil
 	}
 	for tp, stored := range offsets.all() {
-		if !isDoomed(tp, stored) {
-			delete(doomed, tp)
+		if !isDeleted(tp, stored) {
+			delete(deleted, tp)
 		}
 	}
-	records := make([]coordinator.Record, 0, len(doomed))
-	for tp := range doomed {
+	records := make([]coordinator.Record, 0, len(deleted))
+	for tp := range deleted {
 		records = append(records, coordinator.Record{Key: offsetKey(groupID, tp)})
 	}
 	return records

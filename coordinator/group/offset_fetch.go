@@ -62,7 +62,7 @@ func (s *Service) fetch(ctx context.Context, client Client, request *kmsg.Offset
 	var topics []fetchedTopic
 	err := s.do(ctx, asked.Group, func(sh *shard, op *coordinator.Op) error {
 		if g := sh.groups[asked.Group]; g != nil {
-			if err := g.admitFetch(asked.MemberID, asked.MemberEpoch); err != nil {
+			if err := g.validateFetch(asked.MemberID, asked.MemberEpoch); err != nil {
 				return err
 			}
 		}

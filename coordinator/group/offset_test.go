@@ -268,13 +268,13 @@ func TestRecordsOfALaterReleaseAreRefused(t *testing.T) {
 
 // FuzzApply checks that no record in the log can crash a load.
 func FuzzApply(f *testing.F) {
-	holding := holding{assigned: partitionEpochs{{}: 1}}
+	current := currentAssignment{assigned: partitionEpochs{{}: 1}}
 	for _, r := range []coordinator.Record{
 		offsetRecord("g", protocol.TopicPartition{}, storedOffset{}),
 		newClassicGroup(nil, "g").record(&coordinator.Op{}, []*classicMember{{id: "m"}}),
-		profileRecord("g", "m", profile{topics: []string{"t"}, classic: &classicProfile{protocols: protocolList{{name: "range"}}}}),
-		holdingRecord("g", "m", holding),
-		targetRecord("g", "m", holding.assigned.sorted()),
+		memberRecord("g", "m", memberMetadata{topics: []string{"t"}, classic: &classicMetadata{protocols: protocolList{{name: "range"}}}}),
+		currentAssignmentRecord("g", "m", current),
+		targetRecord("g", "m", current.assigned.sorted()),
 		patternRecord("g", "t.*", resolvedPattern{topics: []string{"t"}}),
 		epochRecord("g", 1, 2),
 	} {

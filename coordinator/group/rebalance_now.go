@@ -48,7 +48,7 @@ func (g *consumerGroup) rebalanceNow(op *coordinator.Op) error {
 func (g *consumerGroup) withholds() bool {
 	if g.isWithheld {
 		for _, m := range g.members {
-			if m.epoch != awayEpoch && len(m.assigned)+len(m.revoking) > 0 {
+			if m.epoch != staticLeaveEpoch && len(m.assigned)+len(m.pendingRevocation) > 0 {
 				return true
 			}
 		}

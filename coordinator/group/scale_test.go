@@ -23,9 +23,9 @@ func TestTwoHundredConsumersShareTwoHundredTopics(t *testing.T) {
 		for i := range 200 {
 			members = append(members, f.consumer(fmt.Sprint(i), topics...))
 		}
-		f.settle(members...)
+		f.reconcile(members...)
 		f.pass(time.Second)
-		f.settle(members...)
+		f.reconcile(members...)
 		f.failOver()
 		f.expectConsumers(stateStable, 200)
 		for _, m := range members {

@@ -29,11 +29,11 @@ type group interface {
 	// rebalanceNow has the members, of which there are some, get their partitions anew.
 	rebalanceNow(*coordinator.Op) error
 
-	// admitCommit decides whether a client may commit offsets. The fence, if not
+	// validateCommit decides whether a client may commit offsets. The validator, if not
 	// nil, must also pass each partition.
-	admitCommit(*coordinator.Op, committer) (partitionFence, error)
-	admitFetch(memberID *string, memberEpoch int32) error
-	admitOffsetDelete() error
+	validateCommit(*coordinator.Op, committer) (partitionValidator, error)
+	validateFetch(memberID *string, memberEpoch int32) error
+	validateOffsetDelete() error
 	// isSubscribedTo reports whether members may be reading the topic, which
 	// protects its offsets from deletion and expiry.
 	isSubscribedTo(topic string) bool
@@ -80,9 +80,9 @@ func (s *shard) Apply(entry coordinator.Entry) error {
 		return s.applyOffset(entry)
 	case keyClassicGroup:
 		return s.applyClassicGroup(entry.Record)
-	case keyConsumerEpoch, keyConsumerProfile, keyConsumerTargetEpoch, keyConsumerTarget, keyConsumerHolding, keyConsumerPattern:
+	case keyConsumerEpoch, keyConsumerMember, keyConsumerTargetEpoch, keyConsumerTarget, keyConsumerCurrent, keyConsumerPattern:
 		return s.applyConsumerGroup(kind, entry.Record)
-	case keyShareMember, keyShareEpoch, keyShareTargetEpoch, keyShareTarget, keyShareCurrent, keyShareTopics:
+	case keyShareMember, keyShareEpoch, keyShareTargetEpoch, keyShareTarget, keyShareCurrent, keySharePartitions:
 		return s.applyShare(kind, entry.Record)
 	default:
 		return fmt.Errorf("records of kind %d are unknown to this release of Klamm; run the release that wrote them", kind)
@@ -143,7 +143,7 @@ const (
 	sessionTimer timerKind = iota
 	joinTimer              // the time for joining again, or for giving partitions up
 	syncTimer
-	planTimer
+	coverageTimer
 )
 
 // schedule sets a timer that does nothing if its group has been deleted or

@@ -92,7 +92,9 @@ func (s *Service) AlterShareGroupOffsets(ctx context.Context, client Client, req
 			return append(g.initializingRecords(image, items), g.epochRecord(g.epoch+1, 0), g.targetEpochRecord(g.epoch+1, 0))
 		},
 		call: func(ctx context.Context) { s.options.Share.State.Initialize(ctx, request.GroupID, items) },
-		end:  func(g *shareGroup, op *coordinator.Op) error { return op.Write(g.readyRecords(op.Image(), items)...) },
+		end: func(g *shareGroup, op *coordinator.Op) error {
+			return op.Write(g.initializedRecords(op.Image(), items)...)
+		},
 	})
 	if err != nil {
 		response.ErrorCode, response.ErrorMessage = protocol.Code(err), protocol.Message(err)
@@ -129,13 +131,13 @@ type shareDeletion struct {
 func (d *shareDeletion) begin(g *shareGroup, image *metadata.Image, chosen func(*metadata.Topic) bool) []coordinator.Record {
 	d.outcomes = map[protocol.UUID]error{}
 	var deleting []protocol.PartitionID
-	for _, known := range slices.Concat(g.topics.initializing, g.topics.ready, g.topics.deleting) {
+	for _, known := range slices.Concat(g.partitions.initializing, g.partitions.initialized, g.partitions.deleting) {
 		topic := image.TopicByID(known.id)
 		if _, seen := d.outcomes[known.id]; topic == nil || seen {
 			continue
 		}
 		isChosen := chosen(topic)
-		if isChosen || g.topics.deleting.hasTopic(topic.ID) {
+		if isChosen || g.partitions.deleting.hasTopic(topic.ID) {
 			deleting = append(deleting, protocol.PartitionID{Topic: topic.ID})
 		}
 		if isChosen {
@@ -145,9 +147,9 @@ func (d *shareDeletion) begin(g *shareGroup, image *metadata.Image, chosen func(
 			}
 		}
 	}
-	next := shareTopics{deleting: shareAssignment{}.changed(image, deleting, nil)}
-	next.initializing, next.ready = g.topics.initializing.withoutTopics(next.deleting.hasTopic), g.topics.ready.withoutTopics(next.deleting.hasTopic)
-	return []coordinator.Record{g.record(keyShareTopics, "", next.fields)}
+	next := statePartitions{deleting: shareAssignment{}.changed(image, deleting, nil)}
+	next.initializing, next.initialized = g.partitions.initializing.withoutTopics(next.deleting.hasTopic), g.partitions.initialized.withoutTopics(next.deleting.hasTopic)
+	return []coordinator.Record{g.record(keySharePartitions, "", next.fields)}
 }
 
 // call returns the first failure.
@@ -160,12 +162,12 @@ func (d *shareDeletion) call(ctx context.Context, state *share.Client, groupID s
 }
 
 func (d *shareDeletion) end(g *shareGroup, op *coordinator.Op) error {
-	next := g.topics
+	next := g.partitions
 	next.deleting = next.deleting.withoutTopics(func(id protocol.UUID) bool {
 		err, chosen := d.outcomes[id]
 		return chosen && err == nil
 	})
-	return op.Write(g.topicsRecords(next)...)
+	return op.Write(g.partitionsRecords(next)...)
 }
 
 // DeleteShareGroupOffsets makes a group without members forget topics.

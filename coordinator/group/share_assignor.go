@@ -15,7 +15,7 @@ type shareAssignment []sharedTopic
 
 type sharedTopic struct {
 	id         protocol.UUID
-	name       string  // only in shareTopics
+	name       string  // only in statePartitions
 	partitions []int32 // sorted
 }
 

@@ -42,14 +42,14 @@ type shareGroup struct {
 	id      string
 	members map[string]*shareMember
 
-	epoch       int32
-	topicsHash  int64 // of the assignable partitions of the subscribed topics
-	targetEpoch int32
-	targetMs    int64
-	topics      shareTopics
+	epoch        int32
+	metadataHash int64 // of the assignable partitions of the subscribed topics
+	targetEpoch  int32
+	targetMs     int64
+	partitions   statePartitions
 
 	// The rest is not stored.
-	hashedAt   uint64 // one more than the metadata index at which topicsHash was last right; else 0
+	hashedAt   uint64 // one more than the metadata index at which metadataHash was last right; else 0
 	isWithheld bool   // rebalanceNow has emptied the target
 	adminBusy  bool   // an operator's change to the group's state is under way
 }
@@ -77,7 +77,7 @@ func (s *shard) shareGroupOrNew(id string) (*shareGroup, error) {
 // write stores records, and returns the group as the shard now has it.
 func (g *shareGroup) write(op *coordinator.Op, records ...coordinator.Record) (*shareGroup, error) {
 	if g.shard.groups[g.id] == nil {
-		records = append([]coordinator.Record{g.epochRecord(g.epoch, g.topicsHash)}, records...)
+		records = append([]coordinator.Record{g.epochRecord(g.epoch, g.metadataHash)}, records...)
 	}
 	if err := op.WriteMany(records...); err != nil {
 		return nil, err
@@ -105,14 +105,14 @@ func (g *shareGroup) resume(op *coordinator.Op) {
 	}
 }
 
-func (g *shareGroup) admitCommit(*coordinator.Op, committer) (partitionFence, error) {
-	return nil, g.admitOffsetDelete()
+func (g *shareGroup) validateCommit(*coordinator.Op, committer) (partitionValidator, error) {
+	return nil, g.validateOffsetDelete()
 }
 
-// admitFetch lets a client find that there are no committed offsets.
-func (g *shareGroup) admitFetch(*string, int32) error { return nil }
+// validateFetch lets a client find that there are no committed offsets.
+func (g *shareGroup) validateFetch(*string, int32) error { return nil }
 
-func (g *shareGroup) admitOffsetDelete() error {
+func (g *shareGroup) validateOffsetDelete() error {
 	return protocol.Errorf(kerr.GroupIDNotFound, "%q is a share group, which has no committed offsets", g.id)
 }
 

@@ -24,49 +24,49 @@ const (
 
 const (
 	maxShareMemberIDBytes = 36
-	// shareInitializePatience is how long a heartbeat waits for its new partitions'
+	// shareInitializeTimeout is how long a heartbeat waits for its new partitions'
 	// state, which spares the member a heartbeat interval. Later ones try again.
-	shareInitializePatience = 3 * time.Second
+	shareInitializeTimeout = 3 * time.Second
 )
 
-// shareBeat is one heartbeat.
-type shareBeat struct {
+// shareHeartbeat is one heartbeat.
+type shareHeartbeat struct {
 	*kmsg.ShareGroupHeartbeatRequest
 	client   Client
 	response *kmsg.ShareGroupHeartbeatResponse
 
-	unready []share.Item // partitions whose state is made before the answer
-	waited  bool         // for them
+	uninitialized []share.Item // partitions whose state is made before the answer
+	waited        bool         // for them
 }
 
 // ShareGroupHeartbeat joins, stays in, or leaves a share group.
 func (s *Service) ShareGroupHeartbeat(ctx context.Context, client Client, request *kmsg.ShareGroupHeartbeatRequest) *kmsg.ShareGroupHeartbeatResponse {
-	beat := &shareBeat{ShareGroupHeartbeatRequest: request, client: client, response: kmsg.NewPtrShareGroupHeartbeatResponse()}
-	err := beat.check()
+	heartbeat := &shareHeartbeat{ShareGroupHeartbeatRequest: request, client: client, response: kmsg.NewPtrShareGroupHeartbeatResponse()}
+	err := heartbeat.check()
 	if err == nil {
-		err = s.do(ctx, request.GroupID, beat.run)
+		err = s.do(ctx, request.GroupID, heartbeat.run)
 	}
-	if err == nil && len(beat.unready) > 0 {
-		patience, cancel := context.WithTimeout(ctx, shareInitializePatience)
-		s.options.Share.State.Initialize(patience, request.GroupID, beat.unready)
+	if err == nil && len(heartbeat.uninitialized) > 0 {
+		bounded, cancel := context.WithTimeout(ctx, shareInitializeTimeout)
+		s.options.Share.State.Initialize(bounded, request.GroupID, heartbeat.uninitialized)
 		cancel()
-		for at := range beat.unready {
-			if item := &beat.unready[at]; errors.Is(item.Err, kerr.FencedStateEpoch) {
+		for at := range heartbeat.uninitialized {
+			if item := &heartbeat.uninitialized[at]; errors.Is(item.Err, kerr.FencedStateEpoch) {
 				item.Err = nil // an operator has set its start
 			}
 		}
-		beat.waited = true
-		err = s.do(ctx, request.GroupID, beat.run)
+		heartbeat.waited = true
+		err = s.do(ctx, request.GroupID, heartbeat.run)
 	}
 	if err != nil {
 		response := kmsg.NewPtrShareGroupHeartbeatResponse()
 		response.ErrorCode, response.ErrorMessage = protocol.Code(err), protocol.Message(err)
 		return response
 	}
-	return beat.response
+	return heartbeat.response
 }
 
-func (b *shareBeat) check() error {
+func (b *shareHeartbeat) check() error {
 	switch {
 	case b.MemberID == "" || len(b.MemberID) > maxShareMemberIDBytes:
 		return protocol.Errorf(kerr.InvalidRequest, "a member id takes 1 to %d bytes", maxShareMemberIDBytes)
@@ -82,9 +82,9 @@ func (b *shareBeat) check() error {
 	return nil
 }
 
-func (b *shareBeat) run(sh *shard, op *coordinator.Op) error {
+func (b *shareHeartbeat) run(sh *shard, op *coordinator.Op) error {
 	op.TolerateStale()
-	g, err := b.admit(sh)
+	g, err := b.findGroup(sh)
 	if err != nil {
 		return err
 	}
@@ -94,25 +94,25 @@ func (b *shareBeat) run(sh *shard, op *coordinator.Op) error {
 	}
 	member := b.updated(g.members[b.MemberID])
 	if !b.waited && !g.adminBusy {
-		if b.unready = g.unready(op.Image(), member.subscription); len(b.unready) > 0 {
-			_, err := g.write(op, g.initializingRecords(op.Image(), b.unready)...)
+		if b.uninitialized = g.uninitialized(op.Image(), member.subscription); len(b.uninitialized) > 0 {
+			_, err := g.write(op, g.initializingRecords(op.Image(), b.uninitialized)...)
 			return err
 		}
 	}
-	if g, err = g.write(op, g.readyRecords(op.Image(), b.unready)...); err != nil {
+	if g, err = g.write(op, g.initializedRecords(op.Image(), b.uninitialized)...); err != nil {
 		return err
 	}
-	if err := g.enrol(op, b.MemberID, member); err != nil {
+	if err := g.updateMember(op, b.MemberID, member); err != nil {
 		return err
 	}
 	g.renewSession(op, b.MemberID)
-	if err := g.retarget(op); err != nil {
+	if err := g.updateTarget(op); err != nil {
 		return err
 	}
-	return b.answer(op, g)
+	return b.reconcile(op, g)
 }
 
-func (b *shareBeat) admit(sh *shard) (*shareGroup, error) {
+func (b *shareHeartbeat) findGroup(sh *shard) (*shareGroup, error) {
 	if b.MemberEpoch != shareJoinEpoch && sh.groups[b.GroupID] == nil {
 		return nil, errNoGroup(b.GroupID)
 	}
@@ -133,7 +133,7 @@ func (b *shareBeat) admit(sh *shard) (*shareGroup, error) {
 }
 
 // updated returns a member, which may be nil, as the heartbeat describes it.
-func (b *shareBeat) updated(known *shareMember) *shareMember {
+func (b *shareHeartbeat) updated(known *shareMember) *shareMember {
 	m := *cmp.Or(known, &shareMember{})
 	m.rack, m.clientID, m.clientHost = cmp.Or(b.RackID, m.rack), b.client.ID, b.client.Host
 	if b.SubscribedTopicNames != nil {
@@ -142,18 +142,18 @@ func (b *shareBeat) updated(known *shareMember) *shareMember {
 	return &m
 }
 
-// enrol stores a member, and begins a new epoch if there is anything new to assign.
-func (g *shareGroup) enrol(op *coordinator.Op, id string, m *shareMember) error {
+// updateMember stores a member, and begins a new epoch if there is anything new to assign.
+func (g *shareGroup) updateMember(op *coordinator.Op, id string, m *shareMember) error {
 	known, image := g.members[id], op.Image()
 	resubscribed := known == nil || !slices.Equal(known.subscription, m.subscription)
 	var records []coordinator.Record
 	if resubscribed || orEmpty(known.rack) != orEmpty(m.rack) || known.clientID != m.clientID || known.clientHost != m.clientHost {
-		records = append(records, g.record(keyShareMember, id, m.identityFields))
+		records = append(records, g.record(keyShareMember, id, m.metadataFields))
 	}
 	if resubscribed || g.hashedAt != image.Index()+1 {
 		members := maps.Clone(g.members)
 		members[id] = m
-		if hash := g.assignable(image, members).hash(); resubscribed || hash != g.topicsHash {
+		if hash := g.assignable(image, members).hash(); resubscribed || hash != g.metadataHash {
 			records = append(records, g.epochRecord(g.epoch+1, hash))
 		}
 	}
@@ -164,8 +164,8 @@ func (g *shareGroup) enrol(op *coordinator.Op, id string, m *shareMember) error 
 	return nil
 }
 
-// retarget assigns partitions for the group's epoch, unless it is too soon after the last time.
-func (g *shareGroup) retarget(op *coordinator.Op) error {
+// updateTarget assigns partitions for the group's epoch, unless it is too soon after the last time.
+func (g *shareGroup) updateTarget(op *coordinator.Op) error {
 	if g.targetEpoch >= g.epoch || g.withholds() {
 		return nil
 	}
@@ -189,14 +189,14 @@ func (g *shareGroup) retarget(op *coordinator.Op) error {
 // each cost an assignment of the whole group as they join together.
 func (g *shareGroup) assignmentInterval() time.Duration {
 	const largeGroupSubscriptions = 10_000
-	if interval := g.settings().AssignmentInterval; interval > 0 || len(g.members)*len(g.topics.ready) < largeGroupSubscriptions {
+	if interval := g.settings().AssignmentInterval; interval > 0 || len(g.members)*len(g.partitions.initialized) < largeGroupSubscriptions {
 		return interval
 	}
 	return time.Second
 }
 
-// answer moves the member to its target.
-func (b *shareBeat) answer(op *coordinator.Op, g *shareGroup) error {
+// reconcile moves the member to its target.
+func (b *shareHeartbeat) reconcile(op *coordinator.Op, g *shareGroup) error {
 	m := g.members[b.MemberID]
 	next := *m
 	if m.epoch != g.targetEpoch {

@@ -24,7 +24,7 @@ func (s *Service) DescribeShareGroupOffsets(ctx context.Context, client Client, 
 		described := kmsg.DescribeShareGroupOffsetsResponseGroup{GroupID: wanted.GroupID}
 		var err error
 		if wanted.Topics == nil {
-			wanted.Topics, err = s.readyShareTopics(ctx, client, wanted.GroupID)
+			wanted.Topics, err = s.initializedTopics(ctx, client, wanted.GroupID)
 		}
 		if err == nil {
 			described.Topics = s.shareOffsets(ctx, client, wanted.GroupID, wanted.Topics, request.Version >= 1)
@@ -35,11 +35,11 @@ func (s *Service) DescribeShareGroupOffsets(ctx context.Context, client Client, 
 	return response
 }
 
-// readyShareTopics finds none for an id that is not a share group's.
-func (s *Service) readyShareTopics(ctx context.Context, client Client, id string) (topics []shareOffsetsTopic, err error) {
+// initializedTopics finds none for an id that is not a share group's.
+func (s *Service) initializedTopics(ctx context.Context, client Client, id string) (topics []shareOffsetsTopic, err error) {
 	err = s.do(ctx, id, func(sh *shard, op *coordinator.Op) error {
 		if g, ok := sh.groups[id].(*shareGroup); ok {
-			for _, topic := range g.topics.ready {
+			for _, topic := range g.partitions.initialized {
 				if op.Image().TopicByID(topic.id) != nil && client.mayDescribe(topic.name) {
 					topics = append(topics, shareOffsetsTopic{Topic: topic.name, Partitions: topic.partitions})
 				}

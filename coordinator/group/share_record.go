@@ -12,7 +12,7 @@ const (
 	keyShareTargetEpoch = 12
 	keyShareTarget      = 13
 	keyShareCurrent     = 14
-	keyShareTopics      = 15
+	keySharePartitions  = 15
 )
 
 type shareKey struct {
@@ -40,13 +40,13 @@ func (g *shareGroup) record(kind int16, member string, fields func(*codec.Codec)
 	return record
 }
 
-func (g *shareGroup) epochRecord(epoch int32, topicsHash int64) coordinator.Record {
-	return g.record(keyShareEpoch, "", (&shareGroup{epoch: epoch, topicsHash: topicsHash}).epochFields)
+func (g *shareGroup) epochRecord(epoch int32, metadataHash int64) coordinator.Record {
+	return g.record(keyShareEpoch, "", (&shareGroup{epoch: epoch, metadataHash: metadataHash}).epochFields)
 }
 
 func (g *shareGroup) epochFields(c *codec.Codec) {
 	codec.Int32(c, &g.epoch)
-	codec.Int64(c, &g.topicsHash)
+	codec.Int64(c, &g.metadataHash)
 	codec.Tags(c)
 }
 
@@ -59,7 +59,7 @@ func (g *shareGroup) targetEpochFields(c *codec.Codec) {
 	codec.Tags(c, codec.Tag{Present: g.targetMs != 0, Fields: func(c *codec.Codec) { codec.Int64(c, &g.targetMs) }})
 }
 
-func (m *shareMember) identityFields(c *codec.Codec) {
+func (m *shareMember) metadataFields(c *codec.Codec) {
 	codec.NullableString(c, &m.rack)
 	codec.String(c, &m.clientID)
 	codec.String(c, &m.clientHost)
@@ -88,8 +88,8 @@ func (a *shareAssignment) fields(c *codec.Codec) {
 	})
 }
 
-func (t *shareTopics) fields(c *codec.Codec) {
-	for _, list := range []*shareAssignment{&t.initializing, &t.ready, &t.deleting} {
+func (t *statePartitions) fields(c *codec.Codec) {
+	for _, list := range []*shareAssignment{&t.initializing, &t.initialized, &t.deleting} {
 		codec.List(c, (*[]sharedTopic)(list), func(c *codec.Codec, topic *sharedTopic) {
 			codec.UUID(c, &topic.id)
 			codec.String(c, &topic.name)
@@ -111,7 +111,7 @@ func (g *shareGroup) tombstones() []coordinator.Record {
 	for id := range g.members {
 		records = append(records, g.memberTombstones(id)...)
 	}
-	return append(records, g.record(keyShareTargetEpoch, "", nil), g.record(keyShareTopics, "", nil), g.record(keyShareEpoch, "", nil))
+	return append(records, g.record(keyShareTargetEpoch, "", nil), g.record(keySharePartitions, "", nil), g.record(keyShareEpoch, "", nil))
 }
 
 func (s *shard) applyShare(kind int16, record coordinator.Record) error {
@@ -140,7 +140,7 @@ func (g *shareGroup) fieldsOf(key shareKey) func(*codec.Codec) {
 	}
 	switch m := g.members[key.member]; key.kind {
 	case keyShareMember:
-		return m.identityFields
+		return m.metadataFields
 	case keyShareTarget:
 		return m.targetFields
 	case keyShareCurrent:
@@ -152,7 +152,7 @@ func (g *shareGroup) fieldsOf(key shareKey) func(*codec.Codec) {
 		return g.targetEpochFields
 	default:
 		g.hashedAt = 0
-		return g.topics.fields
+		return g.partitions.fields
 	}
 }
 
@@ -161,8 +161,8 @@ func (g *shareGroup) applyTombstone(key shareKey) {
 	switch key.kind {
 	case keyShareMember:
 		delete(g.members, key.member)
-	case keyShareTopics:
-		g.topics = shareTopics{}
+	case keySharePartitions:
+		g.partitions = statePartitions{}
 	case keyShareEpoch:
 		g.shard.forget(g.id)
 	}

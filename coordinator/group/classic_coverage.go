@@ -13,17 +13,17 @@ import (
 )
 
 const (
-	// shortPlanPatience lets a rebalance that the members are about to ask for come first.
-	shortPlanPatience = 5 * time.Second
-	// longPlanPatience is more than the five minutes for which clients keep metadata.
-	longPlanPatience = 6 * time.Minute
+	// shortCoverageDelay lets a rebalance that the members are about to ask for come first.
+	shortCoverageDelay = 5 * time.Second
+	// longCoverageDelay is more than the five minutes for which clients keep metadata.
+	longCoverageDelay = 6 * time.Minute
 )
 
 // exhaustiveAssignors are the clients' own, which give every partition to somebody.
 // A custom one may leave partitions out on purpose.
 var exhaustiveAssignors = []string{"range", "roundrobin", "sticky", "cooperative-sticky", "RoundRobinAssigner"}
 
-// planWatch notices partitions that a stable classic group subscribes to and that
+// coverageWatch notices partitions that a stable classic group subscribes to and that
 // nobody was given, and has the group rebalance.
 //
 // That is the leader's job, which it does by comparing metadata with what it saw
@@ -33,44 +33,44 @@ var exhaustiveAssignors = []string{"range", "roundrobin", "sticky", "cooperative
 // to notice by itself, since it would assign from its old metadata until then.
 //
 // None of this is in the log.
-type planWatch struct {
+type coverageWatch struct {
 	isInherited bool   // the leader's process may not be the one that assigned
 	imageIndex  uint64 // at which checked was last found current
-	checked     planInputs
+	checked     coverageInputs
 	// tried is what the last rebalance was started for. It is not repeated, since
 	// the leader may be barred from the topic.
-	tried planInputs
+	tried coverageInputs
 }
 
-type planInputs struct {
-	generation int32
-	leader     string
-	topicsHash int64
+type coverageInputs struct {
+	generation   int32
+	leader       string
+	metadataHash int64
 }
 
-// watchPlan costs nothing unless the group or the metadata has changed.
-func (g *classicGroup) watchPlan(op *coordinator.Op) {
-	image, w := op.Image(), &g.plan
-	isSamePlan := w.checked.generation == g.generation && w.checked.leader == g.leader
-	if g.state != stateStable || isSamePlan && w.imageIndex == image.Index() || !slices.Contains(exhaustiveAssignors, g.protocol) {
+// watchCoverage costs nothing unless the group or the metadata has changed.
+func (g *classicGroup) watchCoverage(op *coordinator.Op) {
+	image, w := op.Image(), &g.coverage
+	isSameAssignment := w.checked.generation == g.generation && w.checked.leader == g.leader
+	if g.state != stateStable || isSameAssignment && w.imageIndex == image.Index() || !slices.Contains(exhaustiveAssignors, g.protocol) {
 		return
 	}
 	topics := existingTopics(image, slices.Collect(maps.Keys(g.topics)))
-	inputs := planInputs{g.generation, g.leader, hashTopics(topics)}
+	inputs := coverageInputs{g.generation, g.leader, hashTopics(topics)}
 	if w.imageIndex = image.Index(); inputs == w.checked {
 		return
 	}
 	w.checked = inputs
-	op.Cancel(timerKey{g, planTimer, ""})
-	lacksPartition, lacksTopic := g.planGaps(topics)
-	if !lacksPartition || w.tried.leader == inputs.leader && w.tried.topicsHash == inputs.topicsHash {
+	op.Cancel(timerKey{g, coverageTimer, ""})
+	lacksPartition, lacksTopic := g.coverageGaps(topics)
+	if !lacksPartition || w.tried.leader == inputs.leader && w.tried.metadataHash == inputs.metadataHash {
 		return
 	}
-	patience := longPlanPatience
+	delay := longCoverageDelay
 	if w.isInherited || lacksTopic {
-		patience = shortPlanPatience
+		delay = shortCoverageDelay
 	}
-	g.schedule(op, planTimer, "", patience, func(op *coordinator.Op) error {
+	g.schedule(op, coverageTimer, "", delay, func(op *coordinator.Op) error {
 		if g.state != stateStable || g.generation != inputs.generation {
 			return nil
 		}
@@ -80,8 +80,8 @@ func (g *classicGroup) watchPlan(op *coordinator.Op) {
 	})
 }
 
-// planGaps finds none in assignments that it cannot read.
-func (g *classicGroup) planGaps(topics []*metadata.Topic) (lacksPartition, lacksTopic bool) {
+// coverageGaps finds none in assignments that it cannot read.
+func (g *classicGroup) coverageGaps(topics []*metadata.Topic) (lacksPartition, lacksTopic bool) {
 	assigned := map[protocol.TopicPartition]bool{}
 	for _, m := range g.members {
 		partitions, _, ok := readAssignment(m.assignment)

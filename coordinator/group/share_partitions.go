@@ -11,12 +11,12 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// shareTopics lists the partitions for which the share coordinator may hold a
+// statePartitions lists the partitions for which the share coordinator may hold a
 // group's state. A partition is listed before its state is made and until that is
 // deleted, so none is left behind; and it is assigned only while it is ready.
-type shareTopics struct {
-	initializing, ready shareAssignment
-	deleting            shareAssignment // whole topics, without partitions
+type statePartitions struct {
+	initializing, initialized shareAssignment
+	deleting                  shareAssignment // whole topics, without partitions
 }
 
 // changed returns a with some partitions added and others dropped. The topics
@@ -50,23 +50,23 @@ func idsOf(items []share.Item) []protocol.PartitionID {
 	return ids
 }
 
-// unready returns the partitions of topics that have no state yet, with their
+// uninitialized returns the partitions of topics that have no state yet, with their
 // starts. A partition that is added to a topic in use is read from its beginning.
 //
 // Their state epoch is 0, so initializing them never replaces existing state.
-func (g *shareGroup) unready(image *metadata.Image, names []string) []share.Item {
+func (g *shareGroup) uninitialized(image *metadata.Image, names []string) []share.Item {
 	var items []share.Item
 	for _, name := range names {
 		topic := image.Topic(name)
-		if topic == nil || len(g.topics.ready.of(topic.ID)) == len(topic.Partitions) {
+		if topic == nil || len(g.partitions.initialized.of(topic.ID)) == len(topic.Partitions) {
 			continue
 		}
 		start := share.NoStartOffset
-		if g.topics.ready.hasTopic(topic.ID) {
+		if g.partitions.initialized.hasTopic(topic.ID) {
 			start = 0
 		}
 		for index := range int32(len(topic.Partitions)) {
-			if id := (protocol.PartitionID{Topic: topic.ID, Partition: index}); !g.topics.ready.has(id) {
+			if id := (protocol.PartitionID{Topic: topic.ID, Partition: index}); !g.partitions.initialized.has(id) {
 				items = append(items, share.Item{PartitionID: id, State: share.State{StartOffset: start}})
 			}
 		}
@@ -76,34 +76,34 @@ func (g *shareGroup) unready(image *metadata.Image, names []string) []share.Item
 
 // initializingRecords announce that the items' state is about to be made.
 func (g *shareGroup) initializingRecords(image *metadata.Image, items []share.Item) []coordinator.Record {
-	next := g.topics
-	next.initializing = next.initializing.changed(image, idsOf(items), next.ready.has)
+	next := g.partitions
+	next.initializing = next.initializing.changed(image, idsOf(items), next.initialized.has)
 	next.deleting = next.deleting.withoutTopics(next.initializing.hasTopic)
-	return g.topicsRecords(next)
+	return g.partitionsRecords(next)
 }
 
-// readyRecords mark the items that succeeded, unless they were deleted meanwhile.
-func (g *shareGroup) readyRecords(image *metadata.Image, items []share.Item) []coordinator.Record {
-	next := g.topics
+// initializedRecords mark the items that succeeded, unless they were deleted meanwhile.
+func (g *shareGroup) initializedRecords(image *metadata.Image, items []share.Item) []coordinator.Record {
+	next := g.partitions
 	done := slices.DeleteFunc(idsOf(items), func(id protocol.PartitionID) bool { return !next.initializing.has(id) })
 	if len(done) == 0 {
 		return nil
 	}
-	next.ready = next.ready.changed(image, done, nil)
-	next.initializing = next.initializing.changed(image, nil, next.ready.has)
-	return g.topicsRecords(next)
+	next.initialized = next.initialized.changed(image, done, nil)
+	next.initializing = next.initializing.changed(image, nil, next.initialized.has)
+	return g.partitionsRecords(next)
 }
 
-func (g *shareGroup) topicsRecords(next shareTopics) []coordinator.Record {
-	if next.initializing.equal(g.topics.initializing) && next.ready.equal(g.topics.ready) && next.deleting.equal(g.topics.deleting) {
+func (g *shareGroup) partitionsRecords(next statePartitions) []coordinator.Record {
+	if next.initializing.equal(g.partitions.initializing) && next.initialized.equal(g.partitions.initialized) && next.deleting.equal(g.partitions.deleting) {
 		return nil
 	}
-	return []coordinator.Record{g.record(keyShareTopics, "", next.fields)}
+	return []coordinator.Record{g.record(keySharePartitions, "", next.fields)}
 }
 
 // assignable returns the ready partitions of the topics that members subscribe to.
 func (g *shareGroup) assignable(image *metadata.Image, members map[string]*shareMember) shareAssignment {
-	return slices.DeleteFunc(slices.Clone(g.topics.ready), func(topic sharedTopic) bool {
+	return slices.DeleteFunc(slices.Clone(g.partitions.initialized), func(topic sharedTopic) bool {
 		for _, m := range members {
 			if _, subscribes := slices.BinarySearch(m.subscription, topic.name); subscribes {
 				return image.TopicByID(topic.id) == nil

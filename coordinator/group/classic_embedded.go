@@ -76,8 +76,8 @@ func writeAssignment(image *metadata.Image, m *consumerMember) []byte {
 }
 
 // identifyPartitions names partitions by their topics' ids, leaving out unknown topics.
-func identifyPartitions(image *metadata.Image, partitions []protocol.TopicPartition) ownership {
-	identified := ownership{}
+func identifyPartitions(image *metadata.Image, partitions []protocol.TopicPartition) ownedPartitions {
+	identified := ownedPartitions{}
 	for _, tp := range partitions {
 		if topic := image.Topic(tp.Topic); topic != nil {
 			identified[protocol.PartitionID{Topic: topic.ID, Partition: tp.Partition}] = true

@@ -13,22 +13,22 @@ func (c *classicClient) lead(partitions ...int32) {
 	c.f.expect(nil, c.sync(map[string][]byte{c.id(): assignmentBytes(partitions...)}).done().ErrorCode)
 }
 
-func TestAnInheritedPlanThatLacksAPartitionIsRedone(t *testing.T) {
+func TestAnInheritedAssignmentThatLacksAPartitionIsRedone(t *testing.T) {
 	for name, meanwhile := range map[string]func(*fixture){"same coordinator": func(*fixture) {}, "failover": (*fixture).failOver} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(_ *testing.T, f *fixture) {
 				f.static("a").lead(0, 1, 2, 3, 4, 5)
-				heir := f.static("a")
-				f.expect(nil, heir.join().done().ErrorCode)
-				f.keepAlive(2*longPlanPatience, heir)
-				f.expect(nil, heir.heartbeat())
+				replacement := f.static("a")
+				f.expect(nil, replacement.join().done().ErrorCode)
+				f.keepAlive(2*longCoverageDelay, replacement)
+				f.expect(nil, replacement.heartbeat())
 
 				f.cluster.SetTopic("orders", 7)
-				heir = f.static("a")
-				f.expect(nil, heir.join().done().ErrorCode)
+				replacement = f.static("a")
+				f.expect(nil, replacement.join().done().ErrorCode)
 				meanwhile(f)
-				f.keepAlive(shortPlanPatience, heir)
-				f.expect(kerr.RebalanceInProgress, heir.heartbeat())
+				f.keepAlive(shortCoverageDelay, replacement)
+				f.expect(kerr.RebalanceInProgress, replacement.heartbeat())
 			})
 		})
 	}
@@ -39,7 +39,7 @@ func TestALeaderGetsTimeToNoticeANewPartition(t *testing.T) {
 		leader := f.classic()
 		leader.lead(0, 1, 2, 3, 4, 5)
 		f.cluster.SetTopic("orders", 7)
-		f.keepAlive(longPlanPatience-sessionTimeout, leader)
+		f.keepAlive(longCoverageDelay-sessionTimeout, leader)
 		f.expect(nil, leader.heartbeat())
 		f.keepAlive(sessionTimeout, leader)
 		f.expect(kerr.RebalanceInProgress, leader.heartbeat())
@@ -50,10 +50,10 @@ func TestAPlanWithoutATopicIsRedoneOnce(t *testing.T) {
 	scenario(t, func(_ *testing.T, f *fixture) {
 		leader := f.classic()
 		leader.lead()
-		f.keepAlive(shortPlanPatience, leader)
+		f.keepAlive(shortCoverageDelay, leader)
 		f.expect(kerr.RebalanceInProgress, leader.heartbeat())
 		leader.lead()
-		f.keepAlive(2*longPlanPatience, leader)
+		f.keepAlive(2*longCoverageDelay, leader)
 		f.expect(nil, leader.heartbeat())
 	})
 }
@@ -62,7 +62,7 @@ func TestACustomAssignorMayLeavePartitionsOut(t *testing.T) {
 	scenario(t, func(_ *testing.T, f *fixture) {
 		leader := f.classic("custom")
 		leader.lead()
-		f.keepAlive(2*longPlanPatience, leader)
+		f.keepAlive(2*longCoverageDelay, leader)
 		f.expect(nil, leader.heartbeat())
 	})
 }
