@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/coordinator/group/target"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -18,8 +19,6 @@ const (
 	stateAssigning   = "Assigning"   // the target is out of date
 	stateReconciling = "Reconciling" // members are moving toward the target
 
-	// firstEpoch is that of a group nobody has subscribed in. Members use 0 to join.
-	firstEpoch = 1
 	// The epochs with which a member leaves: for good, or keeping its place as a
 	// static member that will be back.
 	leaveEpoch       = -1
@@ -57,18 +56,7 @@ type consumerGroup struct {
 	shard *shard
 	id    string
 
-	epoch        int32
-	metadataHash int64 // of the topics that the target was computed for
-	// hashedAt is the index of the last image that was found to match metadataHash.
-	// It is not in the log.
-	hashedAt uint64
-	// isWithheld says that rebalanceNow has emptied the target. It is not in the log either.
-	isWithheld bool
-
-	targetEpoch int32
-	targetMs    int64                             // when the target was computed; 0 if that does not matter
-	targets     map[string][]protocol.PartitionID // by member id, in ComparePartitionIDs order
-
+	target   consumerTarget
 	members  map[string]*consumerMember
 	patterns map[string]*resolvedPattern
 
@@ -106,8 +94,8 @@ type classicMetadata struct {
 
 func newConsumerGroup(s *shard, id string) *consumerGroup {
 	return &consumerGroup{
-		shard: s, id: id, epoch: firstEpoch, targetEpoch: firstEpoch,
-		targets: map[string][]protocol.PartitionID{}, members: map[string]*consumerMember{}, patterns: map[string]*resolvedPattern{},
+		shard: s, id: id, target: target.New(&consumerFormat, id),
+		members: map[string]*consumerMember{}, patterns: map[string]*resolvedPattern{},
 		instances: map[string]*consumerMember{}, owners: map[protocol.PartitionID]*consumerMember{},
 		topicSubscribers: map[string]int{}, patternSubscribers: map[string]int{}, assignorVotes: map[string]int{}, supporters: protocolCounts{},
 	}
@@ -123,11 +111,11 @@ func (g *consumerGroup) state() string {
 	switch {
 	case g.isEmpty():
 		return stateEmpty
-	case g.targetEpoch < g.epoch:
+	case !g.target.IsCurrent():
 		return stateAssigning
 	}
 	for _, m := range g.members {
-		if !m.isReconciledTo(g.targetEpoch) {
+		if !m.isReconciledTo(g.target.AssignmentEpoch()) {
 			return stateReconciling
 		}
 	}

@@ -122,7 +122,7 @@ func (g *consumerGroup) sync(op *coordinator.Op, request *kmsg.SyncGroupRequest,
 		return err
 	}
 	// A member that must give partitions up learns which from this answer.
-	if m.epoch < g.targetEpoch && m.state != unrevokedPartitions {
+	if m.epoch < g.target.AssignmentEpoch() && m.state != unrevokedPartitions {
 		return g.askToRejoin(op, m)
 	}
 	op.Cancel(timerKey{g, syncTimer, m.id})
@@ -144,7 +144,7 @@ func (g *consumerGroup) heartbeat(op *coordinator.Op, request *kmsg.HeartbeatReq
 			return err
 		}
 	}
-	if m.epoch < g.targetEpoch || m.state == unrevokedPartitions || m.state == unreleasedPartitions && !g.isBlocked(m) {
+	if m.epoch < g.target.AssignmentEpoch() || m.state == unrevokedPartitions || m.state == unreleasedPartitions && !g.isBlocked(m) {
 		return g.askToRejoin(op, m)
 	}
 	return nil

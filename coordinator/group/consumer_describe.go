@@ -53,7 +53,7 @@ func (s *Service) describeConsumerGroup(ctx context.Context, client Client, id s
 func (g *consumerGroup) describe(image *metadata.Image) kmsg.ConsumerGroupDescribeResponseGroup {
 	described := kmsg.NewConsumerGroupDescribeResponseGroup()
 	described.Group, described.State, described.AssignorName = g.id, g.state(), g.preferredAssignor(g.assignorVotes)
-	described.Epoch, described.AssignmentEpoch = g.epoch, g.targetEpoch
+	described.Epoch, described.AssignmentEpoch = g.target.GroupEpoch(), g.target.AssignmentEpoch()
 	for _, m := range g.sortedMembers() {
 		member := kmsg.NewConsumerGroupDescribeResponseGroupMember()
 		member.MemberID, member.MemberEpoch, member.InstanceID, member.RackID = m.id, m.epoch, m.instanceID, m.rackID
@@ -63,7 +63,7 @@ func (g *consumerGroup) describe(image *metadata.Image) kmsg.ConsumerGroupDescri
 		maps.Copy(held, m.assigned)
 		maps.Copy(held, m.pendingRevocation)
 		member.Assignment.TopicPartitions = nameTopics(image, held.sorted())
-		member.TargetAssignment.TopicPartitions = nameTopics(image, g.targets[m.id])
+		member.TargetAssignment.TopicPartitions = nameTopics(image, g.target.Of(m.id))
 		if member.MemberType = 1; m.classic != nil {
 			member.MemberType = 0
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/coordinator/group/target"
 	"github.com/klamm-io/klamm/protocol"
 )
 
@@ -111,12 +112,13 @@ func (s *shard) openConsumerGroup(op *coordinator.Op, r *consumerRequest, notFou
 	if err != nil {
 		return nil, err
 	}
-	records := []coordinator.Record{epochRecord(r.Group, firstEpoch, 0)}
+	fresh := target.New(&consumerFormat, r.Group)
+	created := fresh.MetadataRecord(fresh.Metadata())
 	switch {
 	case !isClassic:
-		err = op.Write(records...)
+		err = op.Write(created)
 	case classic.isEmpty():
-		err = op.Write(append(classic.tombstones(), records...)...)
+		err = op.Write(append(classic.tombstones(), created)...)
 	default:
 		err = classic.upgrade(op, r.InstanceID)
 	}

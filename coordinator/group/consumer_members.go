@@ -63,14 +63,14 @@ func (g *consumerGroup) updateMember(op *coordinator.Op, e memberUpdate) (resubs
 	if e.isReplacement {
 		inherited := e.old.currentAssignment
 		inherited.epoch, inherited.previousEpoch = 0, 0
-		records = append(records, memberTombstones(g.id, e.old.id)...)
-		records = append(records, memberRecord(g.id, e.id, e.memberMetadata), targetRecord(g.id, e.id, g.targets[e.old.id]), currentAssignmentRecord(g.id, e.id, inherited))
+		records = append(records, g.memberTombstones(e.old.id)...)
+		records = append(records, memberRecord(g.id, e.id, e.memberMetadata), g.target.MemberRecord(e.id, g.target.Of(e.old.id)), currentAssignmentRecord(g.id, e.id, inherited))
 	} else if e.old == nil || !reflect.DeepEqual(&before, &e.memberMetadata) {
 		records = append(records, memberRecord(g.id, e.id, e.memberMetadata))
 	}
 	resubscribed = matchesChanged || before.pattern != e.memberMetadata.pattern || !slices.Equal(before.topics, e.memberMetadata.topics)
 	if resubscribed || g.changesAssignor(before.assignor, e.memberMetadata.assignor) {
-		records = append(records, epochRecord(g.id, g.epoch+1, g.metadataHash))
+		records = append(records, g.bump())
 	}
 	if err := op.Write(records...); err != nil {
 		return false, err
@@ -110,15 +110,15 @@ func (g *consumerGroup) remove(op *coordinator.Op, leavers ...*consumerMember) e
 	var records []coordinator.Record
 	released := map[string]int{}
 	for _, m := range leavers {
-		records = append(records, memberTombstones(g.id, m.id)...)
+		records = append(records, g.memberTombstones(m.id)...)
 		if released[m.pattern]++; released[m.pattern] == g.patternSubscribers[m.pattern] {
 			records = append(records, patternTombstone(g.id, m.pattern))
 		}
 	}
 	if len(leavers) < len(g.members) {
-		records = append(records, epochRecord(g.id, g.epoch+1, g.metadataHash))
-	} else { // there is nothing left to assign
-		records = append(records, epochRecord(g.id, g.epoch+1, 0), targetEpochRecord(g.id, g.epoch+1, 0))
+		records = append(records, g.bump())
+	} else {
+		records = append(records, g.target.BumpEmpty()...)
 	}
 	if err := op.Write(records...); err != nil {
 		return err

@@ -108,7 +108,7 @@ func (o ownedPartitions) isWithin(partitions partitionEpochs) bool {
 // it keeps is never interrupted.
 func (g *consumerGroup) reconcile(image *metadata.Image, m *consumerMember, owned ownedPartitions, resubscribed bool) *currentAssignment {
 	isBehind := m.state == unrevokedPartitions && owned.mayInclude(m.pendingRevocation)
-	if !resubscribed && (isBehind || m.isReconciledTo(g.targetEpoch)) {
+	if !resubscribed && (isBehind || m.isReconciledTo(g.target.AssignmentEpoch())) {
 		return nil
 	}
 	// The target may be older than the member's subscription.
@@ -121,10 +121,10 @@ func (g *consumerGroup) reconcile(image *metadata.Image, m *consumerMember, owne
 		next.assigned, next.pendingRevocation = m.assigned.split(subscribes)
 		maps.Copy(next.pendingRevocation, m.pendingRevocation)
 	} else {
-		wanted, _ := epochsOf(g.targets[m.id], g.targetEpoch).split(subscribes)
+		wanted, _ := epochsOf(g.target.Of(m.id), g.target.AssignmentEpoch()).split(subscribes)
 		next.assigned, next.pendingRevocation = m.assigned.split(func(p protocol.PartitionID) bool { _, ok := wanted[p]; return ok })
 		if !owned.mayInclude(next.pendingRevocation) {
-			next.epoch, next.pendingRevocation = g.targetEpoch, nil
+			next.epoch, next.pendingRevocation = g.target.AssignmentEpoch(), nil
 			next.state = g.takeReleased(m, next.assigned, wanted)
 		}
 	}
@@ -152,5 +152,5 @@ func (g *consumerGroup) takeReleased(m *consumerMember, assigned, wanted partiti
 
 // isBlocked reports whether another member still holds a part of m's target.
 func (g *consumerGroup) isBlocked(m *consumerMember) bool {
-	return slices.ContainsFunc(g.targets[m.id], func(p protocol.PartitionID) bool { return g.owners[p] != nil && g.owners[p] != m })
+	return slices.ContainsFunc(g.target.Of(m.id), func(p protocol.PartitionID) bool { return g.owners[p] != nil && g.owners[p] != m })
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/coordinator/group/target"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/codec"
 )
@@ -18,49 +19,15 @@ const (
 	keyConsumerTarget      = 7  // ConsumerGroupTargetAssignmentMember
 	keyConsumerCurrent     = 8  // ConsumerGroupCurrentMemberAssignment
 	keyConsumerPattern     = 16 // ConsumerGroupRegularExpression
-
-	consumerValueVersion = 0
 )
 
-// consumerKey is a group's id, and for some kinds a member's id or a pattern.
-type consumerKey struct {
-	kind        int16
-	group, name string
-}
-
-func (k *consumerKey) fields(c *codec.Codec) {
-	codec.String(c, &k.group)
-	if k.kind != keyConsumerEpoch && k.kind != keyConsumerTargetEpoch {
-		codec.String(c, &k.name)
-	}
-}
-
-func (k consumerKey) tombstone() coordinator.Record {
-	return coordinator.Record{Key: codec.Key(k.kind, k.fields)}
-}
-
-func (k consumerKey) record(fields func(*codec.Codec)) coordinator.Record {
-	return coordinator.Record{Key: codec.Key(k.kind, k.fields), Value: codec.Value(consumerValueVersion, fields)}
-}
-
-// epochValue is the value of both the group's epoch, with its hash of topics,
-// and the target's, with its time.
-type epochValue struct {
-	epoch  int32
-	detail int64
-}
-
-func (v *epochValue) fields(c *codec.Codec) {
-	codec.Int32(c, &v.epoch)
-	codec.Tags(c, codec.Tag{Present: v.detail != 0, Fields: func(c *codec.Codec) { codec.Int64(c, &v.detail) }})
-}
-
-func epochRecord(groupID string, epoch int32, metadataHash int64) coordinator.Record {
-	return consumerKey{keyConsumerEpoch, groupID, ""}.record((&epochValue{epoch, metadataHash}).fields)
-}
-
-func targetEpochRecord(groupID string, epoch int32, nowMs int64) coordinator.Record {
-	return consumerKey{keyConsumerTargetEpoch, groupID, ""}.record((&epochValue{epoch, nowMs}).fields)
+var consumerFormat = target.Format[[]protocol.PartitionID, target.NoExtra]{
+	MetadataKind: keyConsumerEpoch, AssignmentEpochKind: keyConsumerTargetEpoch, MemberKind: keyConsumerTarget,
+	MetadataFields: func(c *codec.Codec, m *target.Metadata[target.NoExtra]) {
+		codec.Int32(c, &m.Epoch)
+		codec.Tags(c, codec.Tag{Present: m.Hash != 0, Fields: func(c *codec.Codec) { codec.Int64(c, &m.Hash) }})
+	},
+	Encode: encodePartitions, Decode: decodePartitions, Equal: slices.Equal[[]protocol.PartitionID],
 }
 
 func (p *memberMetadata) fields(c *codec.Codec) {
@@ -94,7 +61,7 @@ func (p *classicMetadata) fields(c *codec.Codec) {
 }
 
 func memberRecord(groupID, memberID string, p memberMetadata) coordinator.Record {
-	return consumerKey{keyConsumerMember, groupID, memberID}.record(p.fields)
+	return target.NamedKey(keyConsumerMember, groupID, memberID).Record(p.fields)
 }
 
 // storedTopic is some partitions of a topic, in a holding with their epochs.
@@ -116,12 +83,18 @@ func (v *targetValue) fields(c *codec.Codec) {
 	codec.Tags(c)
 }
 
-func targetRecord(groupID, memberID string, sorted []protocol.PartitionID) coordinator.Record {
+func encodePartitions(sorted []protocol.PartitionID) []byte {
 	var value targetValue
 	for id, partitions := range byTopic(sorted) {
 		value.topics = append(value.topics, storedTopic{id: id, partitions: partitions})
 	}
-	return consumerKey{keyConsumerTarget, groupID, memberID}.record(value.fields)
+	return target.Value(value.fields)
+}
+
+func decodePartitions(data []byte) ([]protocol.PartitionID, error) {
+	var value targetValue
+	err := target.ReadValue(data, value.fields)
+	return loadEpochs(value.topics, 0).sorted(), err
 }
 
 type currentAssignmentValue struct {
@@ -141,7 +114,7 @@ func (v *currentAssignmentValue) fields(c *codec.Codec) {
 
 func currentAssignmentRecord(groupID, memberID string, h currentAssignment) coordinator.Record {
 	value := currentAssignmentValue{h.epoch, h.previousEpoch, int8(h.state), storeEpochs(h.assigned), storeEpochs(h.pendingRevocation)}
-	return consumerKey{keyConsumerCurrent, groupID, memberID}.record(value.fields)
+	return target.NamedKey(keyConsumerCurrent, groupID, memberID).Record(value.fields)
 }
 
 func storeEpochs(epochs partitionEpochs) []storedTopic {
@@ -179,85 +152,75 @@ func (p *resolvedPattern) fields(c *codec.Codec) {
 }
 
 func patternRecord(groupID, pattern string, resolved resolvedPattern) coordinator.Record {
-	return consumerKey{keyConsumerPattern, groupID, pattern}.record(resolved.fields)
+	return target.NamedKey(keyConsumerPattern, groupID, pattern).Record(resolved.fields)
 }
 
 func patternTombstone(groupID, pattern string) coordinator.Record {
-	return consumerKey{keyConsumerPattern, groupID, pattern}.tombstone()
+	return target.NamedKey(keyConsumerPattern, groupID, pattern).Tombstone()
 }
 
-func memberTombstones(groupID, memberID string) []coordinator.Record {
+func (g *consumerGroup) memberTombstones(id string) []coordinator.Record {
 	return []coordinator.Record{
-		consumerKey{keyConsumerCurrent, groupID, memberID}.tombstone(),
-		consumerKey{keyConsumerTarget, groupID, memberID}.tombstone(),
-		consumerKey{keyConsumerMember, groupID, memberID}.tombstone(),
+		target.NamedKey(keyConsumerCurrent, g.id, id).Tombstone(),
+		g.target.MemberTombstone(id),
+		target.NamedKey(keyConsumerMember, g.id, id).Tombstone(),
 	}
 }
 
 func (g *consumerGroup) tombstones() []coordinator.Record {
 	var records []coordinator.Record
 	for _, m := range g.sortedMembers() {
-		records = append(records, memberTombstones(g.id, m.id)...)
+		records = append(records, g.memberTombstones(m.id)...)
 	}
 	for _, pattern := range slices.Sorted(maps.Keys(g.patterns)) {
 		records = append(records, patternTombstone(g.id, pattern))
 	}
-	return append(records, consumerKey{keyConsumerTargetEpoch, g.id, ""}.tombstone(), consumerKey{keyConsumerEpoch, g.id, ""}.tombstone())
+	return append(records, g.target.Tombstones()...)
 }
 
 func (s *shard) applyConsumerGroup(kind int16, r coordinator.Record) error {
-	key := consumerKey{kind: kind}
-	if err := codec.ReadKey(r.Key, key.fields); err != nil {
+	key, err := target.ReadKey(r.Key, kind, kind != keyConsumerEpoch && kind != keyConsumerTargetEpoch)
+	if err != nil {
 		return err
 	}
-	g, isConsumer := s.groups[key.group].(*consumerGroup)
+	g, isConsumer := s.groups[key.Group].(*consumerGroup)
 	if r.Value == nil {
 		if isConsumer {
-			g.applyTombstone(key)
+			return g.applyTombstone(key)
 		}
 		return nil
 	}
 	if !isConsumer {
-		g = newConsumerGroup(s, key.group)
-		s.groups[key.group] = g
+		g = newConsumerGroup(s, key.Group)
+		s.groups[key.Group] = g
 	}
-	return g.applyValue(key, func(fields func(*codec.Codec)) error { return codec.ReadValue(r.Value, consumerValueVersion, fields) })
+	return g.applyValue(key, r.Value)
 }
 
-// applyValue may leave the group in any state if read fails, since the shard is
+// applyValue may leave the group in any state if it fails, since the shard is
 // then thrown away.
-func (g *consumerGroup) applyValue(key consumerKey, read func(fields func(*codec.Codec)) error) (err error) {
-	switch key.kind {
-	case keyConsumerEpoch:
-		var value epochValue
-		err = read(value.fields)
-		g.epoch, g.metadataHash = value.epoch, value.detail
-	case keyConsumerTargetEpoch:
-		var value epochValue
-		err = read(value.fields)
-		g.targetEpoch, g.targetMs = value.epoch, value.detail
-	case keyConsumerTarget:
-		var value targetValue
-		err = read(value.fields)
-		g.targets[key.name] = loadEpochs(value.topics, 0).sorted()
+func (g *consumerGroup) applyValue(key target.Key, data []byte) (err error) {
+	switch key.Kind {
 	case keyConsumerPattern:
 		resolved := &resolvedPattern{}
-		err = read(resolved.fields)
-		resolved.topics, g.patterns[key.name] = sortedNames(resolved.topics), resolved
+		err = target.ReadValue(data, resolved.fields)
+		resolved.topics, g.patterns[key.Name] = sortedNames(resolved.topics), resolved
 	case keyConsumerMember:
-		m := g.restoredMember(key.name)
+		m := g.restoredMember(key.Name)
 		g.countMember(m, -1)
 		m.memberMetadata = memberMetadata{}
-		err = read(m.fields)
+		err = target.ReadValue(data, m.fields)
 		m.topics = sortedNames(m.topics)
 		g.countMember(m, 1)
 	case keyConsumerCurrent:
 		var value currentAssignmentValue
-		err = read(value.fields)
+		err = target.ReadValue(data, value.fields)
 		since := max(value.epoch, 0)
-		g.setCurrentAssignment(g.restoredMember(key.name), currentAssignment{
+		g.setCurrentAssignment(g.restoredMember(key.Name), currentAssignment{
 			value.epoch, value.previousEpoch, memberState(value.state), loadEpochs(value.assigned, since), loadEpochs(value.pendingRevocation, since),
 		})
+	default:
+		err = g.target.Apply(key, data)
 	}
 	return err
 }
@@ -271,22 +234,22 @@ func (g *consumerGroup) restoredMember(id string) *consumerMember {
 	return g.members[id]
 }
 
-func (g *consumerGroup) applyTombstone(key consumerKey) {
-	m := g.members[key.name]
-	switch {
-	case key.kind == keyConsumerEpoch:
+func (g *consumerGroup) applyTombstone(key target.Key) error {
+	switch key.Kind {
+	case keyConsumerEpoch:
 		g.shard.forget(g.id)
-	case key.kind == keyConsumerTargetEpoch:
-		g.targetEpoch, g.targetMs = firstEpoch, 0
-	case key.kind == keyConsumerTarget:
-		delete(g.targets, key.name)
-	case key.kind == keyConsumerPattern:
-		delete(g.patterns, key.name)
-	case m != nil:
-		g.setCurrentAssignment(m, currentAssignment{previousEpoch: -1})
-		if key.kind == keyConsumerMember {
-			g.countMember(m, -1)
-			delete(g.members, m.id)
+	case keyConsumerPattern:
+		delete(g.patterns, key.Name)
+	case keyConsumerMember, keyConsumerCurrent:
+		if m := g.members[key.Name]; m != nil {
+			g.setCurrentAssignment(m, currentAssignment{previousEpoch: -1})
+			if key.Kind == keyConsumerMember {
+				g.countMember(m, -1)
+				delete(g.members, m.id)
+			}
 		}
+	default:
+		return g.target.Apply(key, nil)
 	}
+	return nil
 }

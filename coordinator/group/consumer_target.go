@@ -3,51 +3,63 @@ package group
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
-	"hash/fnv"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/klamm-io/klamm/coordinator"
 	"github.com/klamm-io/klamm/coordinator/group/assignor"
+	"github.com/klamm-io/klamm/coordinator/group/target"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
+// consumerTarget gives each member a list of partitions, in the order of metadata.ComparePartitionIDs.
+type consumerTarget = target.Engine[[]protocol.PartitionID, target.NoExtra]
+
 // updateTarget notices changes to the topics that the group reads, and computes the
-// target for the group's epoch if that is due.
+// target for the group's epoch if that is due. While a target is already due there
+// is no need to look at the topics, since it will be computed from the latest.
 func (g *consumerGroup) updateTarget(op *coordinator.Op) error {
-	if g.withholds() {
+	if g.target.IsWithheld(g) {
 		return nil
 	}
-	image := op.Image()
-	if g.targetEpoch >= g.epoch && g.hashedAt != image.Index() {
-		if hash := hashTopics(g.subscribedTopics(image)); hash != g.metadataHash {
-			if err := op.Write(epochRecord(g.id, g.epoch+1, hash)); err != nil {
-				return err
-			}
+	if g.target.IsCurrent() {
+		hash := func() int64 { return hashTopics(g.subscribedTopics(op.Image())) }
+		if err := g.target.Refresh(op, false, hash); err != nil {
+			return err
 		}
-		g.hashedAt = image.Index()
 	}
-	if g.targetEpoch >= g.epoch {
-		return nil
+	computed, err := g.target.Update(op, g)
+	if computed {
+		g.shard.options.rebalances.consumer.Add(1)
 	}
-	// The age is negative if an earlier coordinator's clock was ahead of ours.
-	if ageMs := op.NowMs - g.targetMs; g.targetMs != 0 && ageMs >= 0 && ageMs < g.timing(op).AssignmentInterval.Milliseconds() {
-		return nil
-	}
-	// The target's epoch comes last, so a target that is cut short is computed again.
-	if err := op.WriteMany(g.assign(image, op.NowMs)...); err != nil {
-		return err
-	}
-	g.shard.options.rebalances.consumer.Add(1)
-	g.hashedAt = image.Index()
-	return nil
+	return err
 }
 
-// assign returns the records of a new target. Members whose part stays the same get none.
-func (g *consumerGroup) assign(image *metadata.Image, nowMs int64) []coordinator.Record {
+// bump returns the record that raises the group epoch. It leaves the hash to the next
+// target, so that a crowd of joining members does not cost one each.
+func (g *consumerGroup) bump() coordinator.Record { return g.target.Bump(g.target.Metadata().Hash) }
+
+// AssignmentInterval implements target.Group.
+func (g *consumerGroup) AssignmentInterval(op *coordinator.Op) time.Duration {
+	return g.timing(op).AssignmentInterval
+}
+
+// HasReleasedAll implements target.Group. It does not wait for a static member that is away.
+func (g *consumerGroup) HasReleasedAll() bool {
+	for _, m := range g.members {
+		if m.epoch != staticLeaveEpoch && len(m.assigned)+len(m.pendingRevocation) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// Assign implements target.Group.
+func (g *consumerGroup) Assign(image *metadata.Image) (iter.Seq2[string, []protocol.PartitionID], int64) {
 	// Static members come first, in an order that survives their restarts.
 	members := g.sortedMembers()
 	slices.SortStableFunc(members, func(a, b *consumerMember) int {
@@ -58,16 +70,13 @@ func (g *consumerGroup) assign(image *metadata.Image, nowMs int64) []coordinator
 	})
 	topics := g.subscribedTopics(image)
 	assigned := assignor.ByName(g.preferredAssignor(g.assignorVotes))(g.assignorInput(topics, members))
-	var records []coordinator.Record
-	for i, m := range members {
-		if previous, hasTarget := g.targets[m.id]; !hasTarget || !slices.Equal(previous, assigned[i]) {
-			records = append(records, targetRecord(g.id, m.id, assigned[i]))
+	return func(yield func(string, []protocol.PartitionID) bool) {
+		for i, m := range members {
+			if !yield(m.id, assigned[i]) {
+				return
+			}
 		}
-	}
-	if hash := hashTopics(topics); hash != g.metadataHash {
-		records = append(records, epochRecord(g.id, g.epoch, hash))
-	}
-	return append(records, targetEpochRecord(g.id, g.epoch, nowMs))
+	}, hashTopics(topics)
 }
 
 func (g *consumerGroup) assignorInput(topics []*metadata.Topic, members []*consumerMember) assignor.Group {
@@ -92,7 +101,7 @@ func (g *consumerGroup) assignorInput(topics []*metadata.Topic, members []*consu
 				known[string(key)] = subscription
 			}
 		}
-		input.Members = append(input.Members, assignor.Member{Subscription: subscription, Previous: g.targets[m.id]})
+		input.Members = append(input.Members, assignor.Member{Subscription: subscription, Previous: g.target.Of(m.id)})
 	}
 	return input
 }
@@ -136,14 +145,7 @@ func existingTopics(image *metadata.Image, names []string) []*metadata.Topic {
 	return slices.Compact(topics)
 }
 
-// hashTopics sums up what an assignment depends on. It is 0 for no topics.
+// hashTopics is the metadata hash of topics whose every partition can be assigned.
 func hashTopics(topics []*metadata.Topic) int64 {
-	if len(topics) == 0 {
-		return 0
-	}
-	hash, buffer := fnv.New64a(), make([]byte, 0, len(protocol.UUID{})+4)
-	for _, topic := range topics {
-		_, _ = hash.Write(binary.BigEndian.AppendUint32(append(buffer, topic.ID[:]...), uint32(len(topic.Partitions)))) // it never fails
-	}
-	return int64(hash.Sum64())
+	return target.Hash(topics, func(t *metadata.Topic) (protocol.UUID, int) { return t.ID, len(t.Partitions) })
 }

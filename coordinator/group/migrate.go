@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/coordinator/group/target"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -29,15 +30,15 @@ func (g *classicGroup) upgrade(op *coordinator.Op, joinerInstanceID *string) err
 	case len(g.members) == options.MaxSize && (joinerInstanceID == nil || g.instances[*joinerInstanceID] == nil):
 		return errFull(options.MaxSize)
 	}
-	records, taken := g.tombstones(), ownedPartitions{}
+	records, taken, engine := g.tombstones(), ownedPartitions{}, target.New(&consumerFormat, g.id)
 	for _, m := range g.byAge() {
-		converted, obstacle := g.convertMember(op, m, taken)
+		converted, obstacle := g.convertMember(op, &engine, m, taken)
 		if obstacle != "" {
 			return refuse(obstacle)
 		}
 		records = append(records, converted...)
 	}
-	records = append(records, epochRecord(g.id, g.generation, g.hashIfCovered(op.Image(), taken)), targetEpochRecord(g.id, g.generation, 0))
+	records = append(records, engine.Adopt(g.generation, g.hashIfCovered(op.Image(), taken))...)
 	if err := op.Write(records...); err != nil {
 		return err
 	}
@@ -64,7 +65,9 @@ func (g *classicGroup) hashIfCovered(image *metadata.Image, assigned ownedPartit
 
 // convertMember returns a member's records in a consumer group, or why it cannot
 // have any. Its partitions are added to taken, and none of those is given twice.
-func (g *classicGroup) convertMember(op *coordinator.Op, m *classicMember, taken ownedPartitions) (records []coordinator.Record, obstacle string) {
+func (g *classicGroup) convertMember(
+	op *coordinator.Op, engine *consumerTarget, m *classicMember, taken ownedPartitions,
+) (records []coordinator.Record, obstacle string) {
 	stated := m.protocols.metadata(g.protocol)
 	if stated == nil { // it has joined since the protocol was chosen
 		stated = m.protocols[0].metadata
@@ -90,7 +93,7 @@ func (g *classicGroup) convertMember(op *coordinator.Op, m *classicMember, taken
 			instanceID: m.instanceID, rackID: s.rackID, clientID: m.clientID, clientHost: m.clientHost, topics: sortedNames(s.topics),
 			rebalanceTimeoutMs: m.rebalanceTimeoutMs, classic: &classicMetadata{m.sessionTimeoutMs, m.protocols},
 		}),
-		targetRecord(g.id, m.id, held.assigned.sorted()),
+		engine.MemberRecord(m.id, held.assigned.sorted()),
 		currentAssignmentRecord(g.id, m.id, held),
 	}, ""
 }
@@ -120,7 +123,7 @@ func (g *consumerGroup) downgrade(op *coordinator.Op, leavers []*consumerMember)
 			})
 		}
 	}
-	next := classicGroup{id: g.id, generation: g.epoch, protocolType: consumerProtocolType, protocol: selectProtocolOf(members)}
+	next := classicGroup{id: g.id, generation: g.target.GroupEpoch(), protocolType: consumerProtocolType, protocol: selectProtocolOf(members)}
 	if len(leavers) == 0 && g.state() == stateStable {
 		next.leader = members[0].id
 	}

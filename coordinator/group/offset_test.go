@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/coordinator/group/target"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
 )
@@ -268,15 +269,16 @@ func TestRecordsOfALaterReleaseAreRefused(t *testing.T) {
 
 // FuzzApply checks that no record in the log can crash a load.
 func FuzzApply(f *testing.F) {
+	engine := target.New(&consumerFormat, "g")
 	current := currentAssignment{assigned: partitionEpochs{{}: 1}}
 	for _, r := range []coordinator.Record{
 		offsetRecord("g", protocol.TopicPartition{}, storedOffset{}),
 		newClassicGroup(nil, "g").record(&coordinator.Op{}, []*classicMember{{id: "m"}}),
 		memberRecord("g", "m", memberMetadata{topics: []string{"t"}, classic: &classicMetadata{protocols: protocolList{{name: "range"}}}}),
 		currentAssignmentRecord("g", "m", current),
-		targetRecord("g", "m", current.assigned.sorted()),
+		engine.MemberRecord("m", current.assigned.sorted()),
 		patternRecord("g", "t.*", resolvedPattern{topics: []string{"t"}}),
-		epochRecord("g", 1, 2),
+		engine.Bump(2),
 	} {
 		f.Add(r.Key, r.Value)
 	}

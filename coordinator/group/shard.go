@@ -83,7 +83,7 @@ func (s *shard) Apply(entry coordinator.Entry) error {
 	case keyConsumerEpoch, keyConsumerMember, keyConsumerTargetEpoch, keyConsumerTarget, keyConsumerCurrent, keyConsumerPattern:
 		return s.applyConsumerGroup(kind, entry.Record)
 	case keyShareMember, keyShareEpoch, keyShareTargetEpoch, keyShareTarget, keyShareCurrent, keySharePartitions:
-		return s.applyShare(kind, entry.Record)
+		return s.applyShareGroup(kind, entry.Record)
 	default:
 		return fmt.Errorf("records of kind %d are unknown to this release of Klamm; run the release that wrote them", kind)
 	}

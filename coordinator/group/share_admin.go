@@ -85,11 +85,11 @@ func (s *Service) AlterShareGroupOffsets(ctx context.Context, client Client, req
 					if _, repeated := positions[id]; !repeated {
 						positions[id], items = len(items), append(items, share.Item{PartitionID: id})
 					}
-					items[positions[id]].State = share.State{StateEpoch: g.epoch + 1, StartOffset: p.StartOffset}
+					items[positions[id]].State = share.State{StateEpoch: g.target.GroupEpoch() + 1, StartOffset: p.StartOffset}
 				}
 			}
 			// The new epoch fences partition leaders that still hold the old state.
-			return append(g.initializingRecords(image, items), g.epochRecord(g.epoch+1, 0), g.targetEpochRecord(g.epoch+1, 0))
+			return append(g.initializingRecords(image, items), g.target.BumpEmpty()...)
 		},
 		call: func(ctx context.Context) { s.options.Share.State.Initialize(ctx, request.GroupID, items) },
 		end: func(g *shareGroup, op *coordinator.Op) error {
@@ -149,7 +149,7 @@ func (d *shareDeletion) begin(g *shareGroup, image *metadata.Image, chosen func(
 	}
 	next := statePartitions{deleting: shareAssignment{}.changed(image, deleting, nil)}
 	next.initializing, next.initialized = g.partitions.initializing.withoutTopics(next.deleting.hasTopic), g.partitions.initialized.withoutTopics(next.deleting.hasTopic)
-	return []coordinator.Record{g.record(keySharePartitions, "", next.fields)}
+	return []coordinator.Record{g.partitionsRecord(next)}
 }
 
 // call returns the first failure.

@@ -61,7 +61,9 @@ func newShareAssignment(ids []protocol.PartitionID) (a shareAssignment) {
 // assignShares gives every partition to a member, and every member that
 // subscribes to any a partition. Topics with the same subscribers are divided
 // together. Members keep what they can of their earlier targets.
-func assignShares(members map[string]*shareMember, topics shareAssignment) map[string]shareAssignment {
+func assignShares(
+	members map[string]*shareMember, topics shareAssignment, previous func(memberID string) shareAssignment,
+) map[string]shareAssignment {
 	type pool struct {
 		members    []string
 		partitions []protocol.PartitionID
@@ -88,7 +90,7 @@ func assignShares(members map[string]*shareMember, topics shareAssignment) map[s
 	for _, p := range pools {
 		earlier := make([][]protocol.PartitionID, len(p.members))
 		for at, id := range p.members {
-			earlier[at] = members[id].target.ids()
+			earlier[at] = previous(id).ids()
 		}
 		for at, hand := range deal(p.partitions, earlier) {
 			given[p.members[at]] = append(given[p.members[at]], hand...)

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/coordinator/group/target"
 	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
@@ -18,8 +19,6 @@ import (
 const (
 	shareType     = "share"
 	shareAssignor = "simple"
-	// firstShareEpoch is the epoch of a share group that has never had a member.
-	firstShareEpoch = 1
 )
 
 // ShareOptions are what a Service needs for share groups.
@@ -38,20 +37,15 @@ type ShareSettings struct {
 // Nobody has to give a partition up, so each member takes its target at once.
 // How far the group has got is not kept here, but by the share coordinator.
 type shareGroup struct {
-	shard   *shard
-	id      string
-	members map[string]*shareMember
+	shard *shard
+	id    string
 
-	epoch        int32
-	metadataHash int64 // of the assignable partitions of the subscribed topics
-	targetEpoch  int32
-	targetMs     int64
-	partitions   statePartitions
+	target     target.Engine[shareAssignment, target.NoExtra]
+	members    map[string]*shareMember
+	partitions statePartitions
 
-	// The rest is not stored.
-	hashedAt   uint64 // one more than the metadata index at which metadataHash was last right; else 0
-	isWithheld bool   // rebalanceNow has emptied the target
-	adminBusy  bool   // an operator's change to the group's state is under way
+	// adminBusy is set while an operator's change to the group's state is under way. It is not in the log.
+	adminBusy bool
 }
 
 type shareMember struct {
@@ -59,11 +53,11 @@ type shareMember struct {
 	clientID, clientHost string
 	subscription         []string // sorted
 	epoch, previousEpoch int32
-	current, target      shareAssignment
+	current              shareAssignment
 }
 
 func newShareGroup(s *shard, id string) *shareGroup {
-	return &shareGroup{shard: s, id: id, members: map[string]*shareMember{}, epoch: firstShareEpoch, targetEpoch: firstShareEpoch}
+	return &shareGroup{shard: s, id: id, target: target.New(&shareFormat, id), members: map[string]*shareMember{}}
 }
 
 // shareGroupOrNew returns a group that is not in the shard until it writes a record.
@@ -77,7 +71,7 @@ func (s *shard) shareGroupOrNew(id string) (*shareGroup, error) {
 // write stores records, and returns the group as the shard now has it.
 func (g *shareGroup) write(op *coordinator.Op, records ...coordinator.Record) (*shareGroup, error) {
 	if g.shard.groups[g.id] == nil {
-		records = append([]coordinator.Record{g.epochRecord(g.epoch, g.metadataHash)}, records...)
+		records = append([]coordinator.Record{g.target.MetadataRecord(g.target.Metadata())}, records...)
 	}
 	if err := op.WriteMany(records...); err != nil {
 		return nil, err
@@ -155,7 +149,7 @@ func (s *Service) doShare(ctx context.Context, id string, fn func(*shareGroup, *
 func (g *shareGroup) describe(image *metadata.Image, client Client) (kmsg.ShareGroupDescribeResponseGroup, error) {
 	described := kmsg.NewShareGroupDescribeResponseGroup()
 	described.GroupID, described.GroupState, described.Assignor = g.id, g.summary().state, shareAssignor
-	described.GroupEpoch, described.AssignmentEpoch = g.epoch, g.targetEpoch
+	described.GroupEpoch, described.AssignmentEpoch = g.target.GroupEpoch(), g.target.AssignmentEpoch()
 	for _, id := range slices.Sorted(maps.Keys(g.members)) {
 		m := g.members[id]
 		member := kmsg.ShareGroupDescribeResponseGroupMember{

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/coordinator/group/target"
 	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/protocol"
 )
@@ -144,71 +145,33 @@ func (b *shareHeartbeat) updated(known *shareMember) *shareMember {
 
 // updateMember stores a member, and begins a new epoch if there is anything new to assign.
 func (g *shareGroup) updateMember(op *coordinator.Op, id string, m *shareMember) error {
-	known, image := g.members[id], op.Image()
+	known := g.members[id]
 	resubscribed := known == nil || !slices.Equal(known.subscription, m.subscription)
 	var records []coordinator.Record
 	if resubscribed || orEmpty(known.rack) != orEmpty(m.rack) || known.clientID != m.clientID || known.clientHost != m.clientHost {
-		records = append(records, g.record(keyShareMember, id, m.metadataFields))
+		records = append(records, target.NamedKey(keyShareMember, g.id, id).Record(m.metadataFields))
 	}
-	if resubscribed || g.hashedAt != image.Index()+1 {
+	return g.target.Refresh(op, resubscribed, func() int64 {
 		members := maps.Clone(g.members)
 		members[id] = m
-		if hash := g.assignable(image, members).hash(); resubscribed || hash != g.metadataHash {
-			records = append(records, g.epochRecord(g.epoch+1, hash))
-		}
-	}
-	if err := op.Write(records...); err != nil {
-		return err
-	}
-	g.hashedAt = image.Index() + 1
-	return nil
-}
-
-// updateTarget assigns partitions for the group's epoch, unless it is too soon after the last time.
-func (g *shareGroup) updateTarget(op *coordinator.Op) error {
-	if g.targetEpoch >= g.epoch || g.withholds() {
-		return nil
-	}
-	if ageMs := op.NowMs - g.targetMs; ageMs >= 0 && ageMs < g.assignmentInterval().Milliseconds() {
-		return nil
-	}
-	var records []coordinator.Record
-	for id, target := range assignShares(g.members, g.assignable(op.Image(), g.members)) {
-		if !target.equal(g.members[id].target) {
-			records = append(records, g.record(keyShareTarget, id, (&shareMember{target: target}).targetFields))
-		}
-	}
-	if err := op.WriteMany(append(records, g.targetEpochRecord(g.epoch, op.NowMs))...); err != nil {
-		return err
-	}
-	g.shard.options.rebalances.share.Add(1)
-	return nil
-}
-
-// assignmentInterval is never zero for a large group, whose members would otherwise
-// each cost an assignment of the whole group as they join together.
-func (g *shareGroup) assignmentInterval() time.Duration {
-	const largeGroupSubscriptions = 10_000
-	if interval := g.settings().AssignmentInterval; interval > 0 || len(g.members)*len(g.partitions.initialized) < largeGroupSubscriptions {
-		return interval
-	}
-	return time.Second
+		return g.assignable(op.Image(), members).hash()
+	}, records...)
 }
 
 // reconcile moves the member to its target.
 func (b *shareHeartbeat) reconcile(op *coordinator.Op, g *shareGroup) error {
 	m := g.members[b.MemberID]
 	next := *m
-	if m.epoch != g.targetEpoch {
-		next.epoch, next.previousEpoch = g.targetEpoch, m.epoch
+	if m.epoch != g.target.AssignmentEpoch() {
+		next.epoch, next.previousEpoch = g.target.AssignmentEpoch(), m.epoch
 	}
-	next.current = m.target.withoutTopics(func(id protocol.UUID) bool {
+	next.current = g.target.Of(b.MemberID).withoutTopics(func(id protocol.UUID) bool {
 		topic := op.Image().TopicByID(id)
 		return topic == nil || !hasName(m.subscription, topic.Name)
 	})
 	reassigned, missedAnAnswer := !next.current.equal(m.current), b.MemberEpoch != m.epoch
 	if reassigned || next.epoch != m.epoch {
-		if err := op.Write(g.record(keyShareCurrent, b.MemberID, next.currentFields)); err != nil {
+		if err := op.Write(target.NamedKey(keyShareCurrent, g.id, b.MemberID).Record(next.currentFields)); err != nil {
 			return err
 		}
 	}
@@ -238,9 +201,11 @@ func (g *shareGroup) renewSession(op *coordinator.Op, id string) {
 func (g *shareGroup) remove(op *coordinator.Op, id string) error {
 	others := maps.Clone(g.members)
 	delete(others, id)
-	records := append(g.memberTombstones(id), g.epochRecord(g.epoch+1, g.assignable(op.Image(), others).hash()))
-	if len(others) == 0 {
-		records = append(records, g.targetEpochRecord(g.epoch+1, 0))
+	records := g.memberTombstones(id)
+	if len(others) > 0 {
+		records = append(records, g.target.Bump(g.assignable(op.Image(), others).hash()))
+	} else {
+		records = append(records, g.target.BumpEmpty()...)
 	}
 	if err := op.Write(records...); err != nil {
 		return err

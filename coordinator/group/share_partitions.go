@@ -1,8 +1,6 @@
 package group
 
 import (
-	"encoding/binary"
-	"hash/fnv"
 	"slices"
 
 	"github.com/klamm-io/klamm/coordinator"
@@ -98,28 +96,5 @@ func (g *shareGroup) partitionsRecords(next statePartitions) []coordinator.Recor
 	if next.initializing.equal(g.partitions.initializing) && next.initialized.equal(g.partitions.initialized) && next.deleting.equal(g.partitions.deleting) {
 		return nil
 	}
-	return []coordinator.Record{g.record(keySharePartitions, "", next.fields)}
-}
-
-// assignable returns the ready partitions of the topics that members subscribe to.
-func (g *shareGroup) assignable(image *metadata.Image, members map[string]*shareMember) shareAssignment {
-	return slices.DeleteFunc(slices.Clone(g.partitions.initialized), func(topic sharedTopic) bool {
-		for _, m := range members {
-			if _, subscribes := slices.BinarySearch(m.subscription, topic.name); subscribes {
-				return image.TopicByID(topic.id) == nil
-			}
-		}
-		return true
-	})
-}
-
-func (a shareAssignment) hash() int64 {
-	if len(a) == 0 {
-		return 0
-	}
-	hash := fnv.New64a()
-	for _, topic := range a {
-		_, _ = hash.Write(binary.BigEndian.AppendUint32(topic.id[:], uint32(len(topic.partitions)))) // it never fails
-	}
-	return int64(hash.Sum64())
+	return []coordinator.Record{g.partitionsRecord(next)}
 }

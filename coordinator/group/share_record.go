@@ -2,61 +2,33 @@ package group
 
 import (
 	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/coordinator/group/target"
 	"github.com/klamm-io/klamm/protocol/codec"
 )
 
-// The kinds of record that make up a share group.
+// The kinds of a share group's records, with Kafka's names for them.
 const (
-	keyShareMember      = 10
-	keyShareEpoch       = 11
-	keyShareTargetEpoch = 12
-	keyShareTarget      = 13
-	keyShareCurrent     = 14
-	keySharePartitions  = 15
+	keyShareMember      = 10 // ShareGroupMemberMetadata
+	keyShareEpoch       = 11 // ShareGroupMetadata
+	keyShareTargetEpoch = 12 // ShareGroupTargetAssignmentMetadata
+	keyShareTarget      = 13 // ShareGroupTargetAssignmentMember
+	keyShareCurrent     = 14 // ShareGroupCurrentMemberAssignment
+	keySharePartitions  = 15 // ShareGroupStatePartitionMetadata
 )
 
-type shareKey struct {
-	kind          int16
-	group, member string
-}
-
-func (k *shareKey) isMembers() bool {
-	return k.kind == keyShareMember || k.kind == keyShareTarget || k.kind == keyShareCurrent
-}
-
-func (k *shareKey) fields(c *codec.Codec) {
-	if codec.String(c, &k.group); k.isMembers() {
-		codec.String(c, &k.member)
-	}
-}
-
-// record returns a tombstone if fields is nil.
-func (g *shareGroup) record(kind int16, member string, fields func(*codec.Codec)) coordinator.Record {
-	key := shareKey{kind, g.id, member}
-	record := coordinator.Record{Key: codec.Key(kind, key.fields)}
-	if fields != nil {
-		record.Value = codec.Value(0, fields)
-	}
-	return record
-}
-
-func (g *shareGroup) epochRecord(epoch int32, metadataHash int64) coordinator.Record {
-	return g.record(keyShareEpoch, "", (&shareGroup{epoch: epoch, metadataHash: metadataHash}).epochFields)
-}
-
-func (g *shareGroup) epochFields(c *codec.Codec) {
-	codec.Int32(c, &g.epoch)
-	codec.Int64(c, &g.metadataHash)
-	codec.Tags(c)
-}
-
-func (g *shareGroup) targetEpochRecord(epoch int32, timeMs int64) coordinator.Record {
-	return g.record(keyShareTargetEpoch, "", (&shareGroup{targetEpoch: epoch, targetMs: timeMs}).targetEpochFields)
-}
-
-func (g *shareGroup) targetEpochFields(c *codec.Codec) {
-	codec.Int32(c, &g.targetEpoch)
-	codec.Tags(c, codec.Tag{Present: g.targetMs != 0, Fields: func(c *codec.Codec) { codec.Int64(c, &g.targetMs) }})
+var shareFormat = target.Format[shareAssignment, target.NoExtra]{
+	MetadataKind: keyShareEpoch, AssignmentEpochKind: keyShareTargetEpoch, MemberKind: keyShareTarget,
+	MetadataFields: func(c *codec.Codec, m *target.Metadata[target.NoExtra]) {
+		codec.Int32(c, &m.Epoch)
+		codec.Int64(c, &m.Hash)
+		codec.Tags(c)
+	},
+	Encode: func(a shareAssignment) []byte { return target.Value(a.targetFields) },
+	Decode: func(value []byte) (a shareAssignment, err error) {
+		err = target.ReadValue(value, a.targetFields)
+		return a, err
+	},
+	Equal: shareAssignment.equal,
 }
 
 func (m *shareMember) metadataFields(c *codec.Codec) {
@@ -67,8 +39,8 @@ func (m *shareMember) metadataFields(c *codec.Codec) {
 	codec.Tags(c)
 }
 
-func (m *shareMember) targetFields(c *codec.Codec) {
-	m.target.fields(c)
+func (a *shareAssignment) targetFields(c *codec.Codec) {
+	a.fields(c)
 	codec.Tags(c)
 }
 
@@ -102,8 +74,16 @@ func (t *statePartitions) fields(c *codec.Codec) {
 	codec.Tags(c)
 }
 
+func (g *shareGroup) partitionsRecord(partitions statePartitions) coordinator.Record {
+	return target.GroupKey(keySharePartitions, g.id).Record(partitions.fields)
+}
+
 func (g *shareGroup) memberTombstones(id string) []coordinator.Record {
-	return []coordinator.Record{g.record(keyShareCurrent, id, nil), g.record(keyShareTarget, id, nil), g.record(keyShareMember, id, nil)}
+	return []coordinator.Record{
+		target.NamedKey(keyShareCurrent, g.id, id).Tombstone(),
+		g.target.MemberTombstone(id),
+		target.NamedKey(keyShareMember, g.id, id).Tombstone(),
+	}
 }
 
 func (g *shareGroup) tombstones() []coordinator.Record {
@@ -111,59 +91,61 @@ func (g *shareGroup) tombstones() []coordinator.Record {
 	for id := range g.members {
 		records = append(records, g.memberTombstones(id)...)
 	}
-	return append(records, g.record(keyShareTargetEpoch, "", nil), g.record(keySharePartitions, "", nil), g.record(keyShareEpoch, "", nil))
+	return append(records, g.target.Tombstones(target.GroupKey(keySharePartitions, g.id).Tombstone())...)
 }
 
-func (s *shard) applyShare(kind int16, record coordinator.Record) error {
-	key := shareKey{kind: kind}
-	if err := codec.ReadKey(record.Key, key.fields); err != nil {
+func (s *shard) applyShareGroup(kind int16, r coordinator.Record) error {
+	key, err := target.ReadKey(r.Key, kind, kind == keyShareMember || kind == keyShareTarget || kind == keyShareCurrent)
+	if err != nil {
 		return err
 	}
-	g, exists := s.groups[key.group].(*shareGroup)
-	if record.Value == nil {
-		if exists {
-			g.applyTombstone(key)
+	g, isShare := s.groups[key.Group].(*shareGroup)
+	if r.Value == nil {
+		if isShare {
+			return g.applyTombstone(key)
 		}
 		return nil
 	}
-	if !exists {
-		g = newShareGroup(s, key.group)
-		s.groups[key.group] = g
+	if !isShare {
+		g = newShareGroup(s, key.Group)
+		s.groups[key.Group] = g
 	}
-	return codec.ReadValue(record.Value, 0, g.fieldsOf(key))
+	return g.applyValue(key, r.Value)
 }
 
-// fieldsOf returns the part of the group that a record replaces.
-func (g *shareGroup) fieldsOf(key shareKey) func(*codec.Codec) {
-	if key.isMembers() && g.members[key.member] == nil {
-		g.members[key.member] = &shareMember{}
-	}
-	switch m := g.members[key.member]; key.kind {
+func (g *shareGroup) applyValue(key target.Key, data []byte) error {
+	switch key.Kind {
 	case keyShareMember:
-		return m.metadataFields
-	case keyShareTarget:
-		return m.targetFields
+		return target.ReadValue(data, g.restoredMember(key.Name).metadataFields)
 	case keyShareCurrent:
-		return m.currentFields
-	case keyShareEpoch:
-		return g.epochFields
-	case keyShareTargetEpoch:
-		g.targetMs = 0
-		return g.targetEpochFields
-	default:
-		g.hashedAt = 0
-		return g.partitions.fields
+		return target.ReadValue(data, g.restoredMember(key.Name).currentFields)
+	case keySharePartitions:
+		g.target.ExpireHash()
+		return target.ReadValue(data, g.partitions.fields)
 	}
+	return g.target.Apply(key, data)
 }
 
-// applyTombstone ignores those that are followed by their member's or group's own.
-func (g *shareGroup) applyTombstone(key shareKey) {
-	switch key.kind {
-	case keyShareMember:
-		delete(g.members, key.member)
-	case keySharePartitions:
-		g.partitions = statePartitions{}
+// restoredMember makes a member on the first record about it, which after
+// compaction need not be its metadata.
+func (g *shareGroup) restoredMember(id string) *shareMember {
+	if g.members[id] == nil {
+		g.members[id] = &shareMember{}
+	}
+	return g.members[id]
+}
+
+func (g *shareGroup) applyTombstone(key target.Key) error {
+	switch key.Kind {
 	case keyShareEpoch:
 		g.shard.forget(g.id)
+	case keySharePartitions:
+		g.partitions = statePartitions{}
+	case keyShareMember:
+		delete(g.members, key.Name)
+	case keyShareCurrent: // the member's own follows
+	default:
+		return g.target.Apply(key, nil)
 	}
+	return nil
 }

@@ -247,7 +247,8 @@ func TestAShareGroupOutlivesItsState(t *testing.T) {
 func TestShareAssignorCoversBalancesAndSticks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		topic := sharedTopic{id: protocol.UUID{1}, name: "t"}
-		members := map[string]*shareMember{}
+		members, targets := map[string]*shareMember{}, map[string]shareAssignment{}
+		previous := func(id string) shareAssignment { return targets[id] }
 		for range rapid.IntRange(1, 6).Draw(t, "rounds") {
 			for range rapid.IntRange(0, 6).Draw(t, "new partitions") {
 				topic.partitions = append(topic.partitions, int32(len(topic.partitions)))
@@ -257,15 +258,16 @@ func TestShareAssignorCoversBalancesAndSticks(t *testing.T) {
 					members[id] = &shareMember{subscription: []string{"t"}}
 				} else {
 					delete(members, id)
+					delete(targets, id)
 				}
 			}
 			if len(members) == 0 || len(topic.partitions) == 0 {
 				continue
 			}
-			targets := assignShares(members, shareAssignment{topic})
+			targets = assignShares(members, shareAssignment{topic}, previous)
 			readers, sizes := map[int32]int{}, []int{}
-			for id, target := range targets {
-				members[id].target, sizes = target, append(sizes, len(target.of(topic.id)))
+			for _, target := range targets {
+				sizes = append(sizes, len(target.of(topic.id)))
 				for _, partition := range target.of(topic.id) {
 					readers[partition]++
 				}
@@ -275,7 +277,7 @@ func TestShareAssignorCoversBalancesAndSticks(t *testing.T) {
 			require.Positive(t, slices.Min(sizes))
 			require.LessOrEqual(t, slices.Max(sizes)-slices.Min(sizes), 1)
 			require.LessOrEqual(t, slices.Max(counts)-slices.Min(counts), 1)
-			require.Equal(t, targets, assignShares(members, shareAssignment{topic}), "nothing moves without a reason")
+			require.Equal(t, targets, assignShares(members, shareAssignment{topic}, previous), "nothing moves without a reason")
 		}
 	})
 }
@@ -284,7 +286,7 @@ func TestShareAssignorGivesMembersOnlyTheirTopics(t *testing.T) {
 	a, b := sharedTopic{protocol.UUID{1}, "a", []int32{0, 1}}, sharedTopic{protocol.UUID{2}, "b", []int32{0}}
 	targets := assignShares(map[string]*shareMember{
 		"both": {subscription: []string{"a", "b"}}, "only a": {subscription: []string{"a"}}, "neither": {subscription: []string{"c"}},
-	}, shareAssignment{a, b})
+	}, shareAssignment{a, b}, func(string) shareAssignment { return nil })
 	require.Equal(t, map[string]shareAssignment{
 		"both":    {{id: a.id, partitions: []int32{0}}, {id: b.id, partitions: []int32{0}}},
 		"only a":  {{id: a.id, partitions: []int32{1}}},
