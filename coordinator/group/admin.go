@@ -71,7 +71,7 @@ func (s *Service) DescribeGroups(ctx context.Context, _ Client, request *kmsg.De
 			described.Group = id
 			if !errors.Is(err, kerr.GroupIDNotFound) {
 				described.ErrorCode = protocol.Code(err)
-			} else if described.State = stateDead; request.Version >= 6 {
+			} else if described.State = stateDead; request.Version >= 6 { // v6 says why (KIP-1043)
 				described.ErrorCode, described.ErrorMessage = protocol.Code(err), protocol.Message(err)
 			}
 		}
@@ -112,6 +112,6 @@ func (s *shard) deleteGroup(op *coordinator.Op, id string) error {
 	if !g.isEmpty() {
 		return kerr.NonEmptyGroup
 	}
-	records := s.offsetTombstones(id, func(protocol.TopicPartition, storedOffset) bool { return true })
+	records := s.offsets.tombstones(id, func(protocol.TopicPartition, storedOffset) bool { return true })
 	return op.WriteMany(append(records, g.tombstones()...)...)
 }

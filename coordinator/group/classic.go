@@ -29,7 +29,7 @@ const (
 )
 
 // classicGroup rebalances by JoinGroup and SyncGroup, and one of its members
-// computes the assignment.
+// computes the assignment. classic_rebalance.go explains how.
 //
 // The log holds the group as it was when it last became Stable or Empty, and
 // only that record puts it into those states. A rebalance under way exists in

@@ -27,7 +27,7 @@ var exhaustiveAssignors = []string{"range", "roundrobin", "sticky", "cooperative
 // nobody was given, and has the group rebalance.
 //
 // That is the leader's job, which it does by comparing metadata with what it saw
-// when it assigned. But the next process of a static leader inherits the plan and
+// when it assigned. But the next process of a static leader inherits the assignment and
 // not that memory, and some clients never look again, even for a topic that was
 // missing. In those two cases the wait is short. Otherwise the leader gets the time
 // to notice by itself, since it would assign from its old metadata until then.

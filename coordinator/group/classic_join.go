@@ -34,7 +34,7 @@ type join struct {
 }
 
 // needsMemberID reports whether the client expects to be given an id first, so
-// that a lost answer cannot leave a member behind.
+// that a lost answer cannot leave a member behind (v4, KIP-394).
 func (j *join) needsMemberID() bool { return j.version >= 4 && j.memberID == "" && j.instanceID == nil }
 
 // JoinGroup adds a member to the group's next generation, and answers when that has formed.
@@ -52,7 +52,7 @@ func (s *Service) JoinGroup(ctx context.Context, client Client, request *kmsg.Jo
 		sessionTimeoutMs:   request.SessionTimeoutMillis,
 		rebalanceTimeoutMs: request.RebalanceTimeoutMillis,
 	}
-	if request.Version == 0 {
+	if request.Version == 0 { // v1 parted the two timeouts (KIP-62)
 		j.rebalanceTimeoutMs = request.SessionTimeoutMillis
 	}
 	response, err := await(ctx, s, request.Group, func(sh *shard, op *coordinator.Op, reply *joinReply) error {
@@ -235,71 +235,6 @@ func (g *classicGroup) joinAsMember(op *coordinator.Op, j *join) error {
 		return nil
 	}
 	return g.awaitJoin(op, m, j)
-}
-
-// replaceStaticMember gives a static member's place to its new process, and fences the old one.
-func (g *classicGroup) replaceStaticMember(op *coordinator.Op, j *join, old *classicMember, id string) error {
-	replacement := &classicMember{
-		id: id, instanceID: old.instanceID, clientID: j.client.ID, clientHost: j.client.Host,
-		sessionTimeoutMs: j.sessionTimeoutMs, rebalanceTimeoutMs: j.rebalanceTimeoutMs,
-		protocols: j.protocols, assignment: old.assignment, arrival: old.arrival,
-	}
-	if g.state == stateStable {
-		members := g.byAge()
-		for i, m := range members {
-			if m == old {
-				members[i] = replacement
-			}
-		}
-		if selectProtocolOf(members) == g.protocol {
-			return g.replaceWithoutRebalance(op, j, old, replacement, members)
-		}
-	}
-	g.remove(op, old, kerr.FencedInstanceID)
-	g.add(replacement)
-	if g.leader == old.id {
-		g.leader = id
-	}
-	g.renewSession(op, replacement)
-	return g.awaitJoin(op, replacement, j)
-}
-
-// replaceWithoutRebalance is succeed without a rebalance: members is the same generation
-// with heir in the place of old.
-func (g *classicGroup) replaceWithoutRebalance(op *coordinator.Op, j *join, old, replacement *classicMember, members []*classicMember) error {
-	oldLeader, next := g.leader, *g
-	if g.leader == old.id {
-		next.leader = replacement.id
-	}
-	if err := op.Write(next.record(op, members)); err != nil {
-		return err
-	}
-	g.failRequests(op, old, kerr.FencedInstanceID)
-	m := g.members[replacement.id]
-	m.arrival = replacement.arrival
-	// A member may also come back with other topics than the plan was made for.
-	g.coverage = coverageWatch{isInherited: g.coverage.isInherited || g.leader == m.id, tried: g.coverage.tried}
-	g.setProtocols(m, j.protocols) // the record holds only the one in use
-	g.renewSession(op, m)
-
-	// A returning leader must not assign. From v9 it can be told so; before, it
-	// is kept from learning that it leads.
-	response := g.joinResponse(m)
-	if j.version >= 9 {
-		response.SkipAssignment = g.leader == m.id
-	} else {
-		response.LeaderID, response.Members = oldLeader, nil
-	}
-	j.reply.Keep(op, response)
-	return nil
-}
-
-func selectProtocolOf(members []*classicMember) string {
-	lists := make([]protocolList, len(members))
-	for i, m := range members {
-		lists[i] = m.protocols
-	}
-	return selectProtocol(lists)
 }
 
 // joinResponse describes the current generation to a member.

@@ -85,6 +85,14 @@ func selectProtocol(lists []protocolList) string {
 	return winner
 }
 
+func selectProtocolOf(members []*classicMember) string {
+	lists := make([]protocolList, len(members))
+	for i, m := range members {
+		lists[i] = m.protocols
+	}
+	return selectProtocol(lists)
+}
+
 // count changes a tally, which holds no zeros.
 func count[K comparable](tally map[K]int, key K, delta int) {
 	if tally[key] += delta; tally[key] == 0 {

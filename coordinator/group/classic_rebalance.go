@@ -10,6 +10,32 @@ import (
 	"github.com/klamm-io/klamm/coordinator"
 )
 
+// The classic rebalance
+//
+// In a classic group one member, the leader, computes the assignment. The coordinator
+// cannot read what the members say to each other. Its job is to get all of them to the
+// same point twice, by holding back its answers:
+//
+//	Empty or Stable
+//	   |  a member joins, leaves, times out or changes its subscription
+//	   v
+//	PreparingRebalance    prepareRebalance: heartbeats are answered with
+//	   |                  REBALANCE_IN_PROGRESS, and every JoinGroup waits.
+//	   |  all have joined, or the rebalance timeout has removed the rest
+//	   v
+//	CompletingRebalance   completeJoin: the generation rises, and all joins are answered.
+//	   |                  The leader gets every subscription. Every SyncGroup waits.
+//	   |  the leader's SyncGroup brings the assignment, which is written to the log
+//	   v
+//	Stable                assign: each SyncGroup is answered with that member's part.
+//
+// The first wait is what keeps a partition from having two readers: by the time anyone
+// gets a new assignment, every member has said by joining what it gave up, or has been
+// removed. The generation fences the removed, whose heartbeats and commits now fail.
+//
+// A change in CompletingRebalance goes back to PreparingRebalance, and a generation
+// without members is Empty. testdata/transcripts/classic_rebalance tells the story.
+
 // rebalance follows any change of membership. It starts gathering joins unless
 // that is under way, and forms the next generation once nobody is missing. It
 // fails only if the group is left empty and that cannot be recorded.

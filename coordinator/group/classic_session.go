@@ -23,6 +23,7 @@ type classicHost interface {
 
 // SyncGroup answers with the member's assignment, once the leader's is stored.
 func (s *Service) SyncGroup(ctx context.Context, _ Client, request *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
+	// From v5 a member names the protocol that it was told (KIP-559).
 	if request.Version >= 5 && (request.ProtocolType == nil || request.Protocol == nil) {
 		return syncRefusal(kerr.InconsistentGroupProtocol)
 	}
@@ -152,7 +153,7 @@ func (g *classicGroup) heartbeat(op *coordinator.Op, request *kmsg.HeartbeatRequ
 // LeaveGroup removes members, named by member id or instance id.
 func (s *Service) LeaveGroup(ctx context.Context, _ Client, request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse {
 	named := request.Members
-	if request.Version < 3 {
+	if request.Version < 3 { // v3 brought the list, and instance ids (KIP-345)
 		named = []kmsg.LeaveGroupRequestMember{{MemberID: request.MemberID}}
 	}
 	leavers := make([]kmsg.LeaveGroupResponseMember, len(named))

@@ -42,16 +42,9 @@ type ConsumerTiming struct {
 	AssignmentInterval time.Duration // the least time between two target assignments
 }
 
-// consumerGroup is a group of KIP-848, in which the coordinator assigns. A change
-// passes through three steps, each with records of its own:
-//
-//  1. It raises the group's epoch.
-//  2. An assignor computes the target for that epoch.
-//  3. Each member, at its own heartbeats, gives up what it must and then takes
-//     what others have let go. Its epoch reaches the target's when it holds
-//     nothing outside its target.
-//
-// The group is valid between any two steps, and the next heartbeat resumes them.
+// consumerGroup is a group of KIP-848, in which the coordinator assigns. Package target
+// explains how a change leads to a new target, and consumer_reconcile.go how the members
+// get there.
 type consumerGroup struct {
 	shard *shard
 	id    string
@@ -60,7 +53,7 @@ type consumerGroup struct {
 	members  map[string]*consumerMember
 	patterns map[string]*resolvedPattern
 
-	// These follow from members.
+	// These follow from members, and spare a heartbeat a look at each of them.
 	instances          map[string]*consumerMember
 	owners             map[protocol.PartitionID]*consumerMember
 	topicSubscribers   map[string]int // by name; patterns are counted apart
@@ -176,7 +169,7 @@ func (g *consumerGroup) checkRoom(memberID string, instanceID *string) error {
 	return nil
 }
 
-// countMember adds a member's profile to the group's counts, or with -1 takes it out.
+// countMember adds a member's metadata to the group's counts, or with -1 takes it out.
 func (g *consumerGroup) countMember(m *consumerMember, delta int) {
 	for _, topic := range m.topics {
 		count(g.topicSubscribers, topic, delta)
@@ -198,7 +191,7 @@ func (g *consumerGroup) countMember(m *consumerMember, delta int) {
 	}
 }
 
-// setCurrentAssignment replaces what a member holds.
+// setCurrentAssignment also keeps owners in step.
 func (g *consumerGroup) setCurrentAssignment(m *consumerMember, next currentAssignment) {
 	for _, partitions := range []partitionEpochs{m.assigned, m.pendingRevocation} {
 		for p := range partitions {

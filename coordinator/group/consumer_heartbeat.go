@@ -133,7 +133,7 @@ func (g *consumerGroup) consumerHeartbeat(op *coordinator.Op, client Client, r *
 	if err := g.checkRoom(id, r.InstanceID); err != nil {
 		return nil, err
 	}
-	if id == "" { // before v1 the coordinator chooses
+	if id == "" { // from v1 the client chooses its id (KIP-1082)
 		id = protocol.NewUUID().String()
 	}
 	old, err := g.identify(id, r, owned)
@@ -177,7 +177,7 @@ func ownedIn(r *consumerRequest) ownedPartitions {
 	return owned
 }
 
-// identify returns the member that a heartbeat continues or succeeds, or nil for
+// identify returns the member that a heartbeat continues or replaces, or nil for
 // a newcomer.
 func (g *consumerGroup) identify(id string, r *consumerRequest, owned ownedPartitions) (*consumerMember, error) {
 	if r.MemberEpoch == 0 {
@@ -229,14 +229,8 @@ func (g *consumerGroup) consumerLeave(op *coordinator.Op, r *consumerRequest) (*
 	}
 	response := kmsg.NewPtrConsumerGroupHeartbeatResponse()
 	response.MemberID, response.MemberEpoch = new(m.id), r.MemberEpoch
-	if r.MemberEpoch == leaveEpoch {
-		return response, g.remove(op, m)
+	if r.MemberEpoch == staticLeaveEpoch {
+		return response, g.keepPlace(op, m)
 	}
-	// Its partitions wait for its heir, whose epochs start again from 0.
-	away := currentAssignment{epoch: staticLeaveEpoch, previousEpoch: m.previousEpoch, state: m.state, assigned: epochsOf(m.assigned.sorted(), 0)}
-	if err := op.Write(currentAssignmentRecord(g.id, m.id, away)); err != nil {
-		return nil, err
-	}
-	op.Cancel(timerKey{g, joinTimer, m.id})
-	return response, nil
+	return response, g.remove(op, m)
 }

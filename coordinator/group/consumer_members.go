@@ -21,7 +21,8 @@ type memberUpdate struct {
 	isReplacement  bool            // it takes the place of old, a static member
 }
 
-// updateAndReconcile takes a member through the group's three steps, and renews its session.
+// updateAndReconcile is the work of a heartbeat, or of a classic member's join. It takes
+// the three steps that package target describes, and renews the member's session.
 func (g *consumerGroup) updateAndReconcile(op *coordinator.Op, e memberUpdate, owned ownedPartitions) (*consumerMember, error) {
 	resubscribed, err := g.updateMember(op, e)
 	if err != nil {
@@ -61,10 +62,7 @@ func (g *consumerGroup) updateMember(op *coordinator.Op, e memberUpdate) (resubs
 		records = append(records, patternTombstone(g.id, before.pattern))
 	}
 	if e.isReplacement {
-		inherited := e.old.currentAssignment
-		inherited.epoch, inherited.previousEpoch = 0, 0
-		records = append(records, g.memberTombstones(e.old.id)...)
-		records = append(records, memberRecord(g.id, e.id, e.memberMetadata), g.target.MemberRecord(e.id, g.target.Of(e.old.id)), currentAssignmentRecord(g.id, e.id, inherited))
+		records = append(records, g.replaceStaticMember(e.old, e.id, e.memberMetadata)...)
 	} else if e.old == nil || !reflect.DeepEqual(&before, &e.memberMetadata) {
 		records = append(records, memberRecord(g.id, e.id, e.memberMetadata))
 	}

@@ -9,6 +9,26 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
+// Reconciliation
+//
+// The target assignment says where each partition belongs. A member's current
+// assignment says what it may be reading now. Reconciliation moves the second to the
+// first, one heartbeat at a time, and never lets two members have the same partition.
+// Unlike a classic rebalance, it has no moment at which all members wait.
+//
+// A member whose epoch is behind the target's takes up to three steps:
+//
+//  1. It has partitions outside its target. The answer leaves them out, and they are
+//     pending revocation: still its own, so that it can commit their offsets. Its epoch
+//     stays. If it keeps them past its rebalance timeout, it is removed.
+//  2. A heartbeat no longer lists them as owned. They are free, and the member moves to
+//     the target's epoch. It gets those partitions of its target that nobody has.
+//  3. It gets the others at later heartbeats, as their owners take step 2.
+//
+// What a member keeps is never interrupted. Each step is in the log before the member
+// hears of it, so a new coordinator goes on from there.
+// testdata/transcripts/consumer_reconciliation tells the story.
+
 // memberState says how far a member is on the way to its target. The numbers are Kafka's.
 type memberState int8
 
@@ -19,7 +39,7 @@ const (
 )
 
 // currentAssignment is the partitions that a member may be reading. No partition is in
-// the holdings of two members. Its maps are never modified.
+// the current assignments of two members. Its maps are never modified.
 type currentAssignment struct {
 	epoch, previousEpoch        int32
 	state                       memberState
@@ -102,13 +122,12 @@ func (o ownedPartitions) isWithin(partitions partitionEpochs) bool {
 	return o != nil
 }
 
-// reconcile returns a member's next step toward its target, or nil if there is
-// none to take. A member first gives up what it must, at its old epoch. Only then
-// does it move to the target's epoch and take partitions that nobody holds. What
-// it keeps is never interrupted.
+// reconcile returns a member's current assignment after its next step, or nil if there
+// is none to take. Topics that it has unsubscribed from are revoked at once, without
+// waiting for a target.
 func (g *consumerGroup) reconcile(image *metadata.Image, m *consumerMember, owned ownedPartitions, resubscribed bool) *currentAssignment {
-	isBehind := m.state == unrevokedPartitions && owned.mayInclude(m.pendingRevocation)
-	if !resubscribed && (isBehind || m.isReconciledTo(g.target.AssignmentEpoch())) {
+	isRevoking := m.state == unrevokedPartitions && owned.mayInclude(m.pendingRevocation)
+	if !resubscribed && (isRevoking || m.isReconciledTo(g.target.AssignmentEpoch())) {
 		return nil
 	}
 	// The target may be older than the member's subscription.
@@ -117,7 +136,7 @@ func (g *consumerGroup) reconcile(image *metadata.Image, m *consumerMember, owne
 		return topic != nil && g.subscribes(m, topic.Name)
 	}
 	next := currentAssignment{epoch: m.epoch, previousEpoch: m.epoch, state: unrevokedPartitions}
-	if isBehind {
+	if isRevoking {
 		next.assigned, next.pendingRevocation = m.assigned.split(subscribes)
 		maps.Copy(next.pendingRevocation, m.pendingRevocation)
 	} else {

@@ -64,7 +64,7 @@ func memberRecord(groupID, memberID string, p memberMetadata) coordinator.Record
 	return target.NamedKey(keyConsumerMember, groupID, memberID).Record(p.fields)
 }
 
-// storedTopic is some partitions of a topic, in a holding with their epochs.
+// storedTopic is some partitions of a topic, in a current assignment with their epochs.
 type storedTopic struct {
 	id                 protocol.UUID
 	partitions, epochs []int32
@@ -226,7 +226,7 @@ func (g *consumerGroup) applyValue(key target.Key, data []byte) (err error) {
 }
 
 // restoredMember makes a member on the first record about it, which after
-// compaction need not be its profile.
+// compaction need not be its metadata.
 func (g *consumerGroup) restoredMember(id string) *consumerMember {
 	if g.members[id] == nil {
 		g.members[id] = &consumerMember{id: id, currentAssignment: currentAssignment{previousEpoch: -1}}

@@ -22,12 +22,12 @@ func (s *shard) checkRoomForGroup(id string) error {
 	return nil
 }
 
-// checkRoomForOffset lets a full shard's consumers go on committing where they have before.
-func (s *shard) checkRoomForOffset(groupID string, tp protocol.TopicPartition) error {
-	if s.offsets.committedCount < maxOffsetsPerShard {
+// checkRoom lets a full shard's consumers go on committing where they have before.
+func (s *offsetStore) checkRoom(groupID string, tp protocol.TopicPartition) error {
+	if s.committedCount < maxOffsetsPerShard {
 		return nil
 	}
-	if _, replaces := s.offsets.of(groupID).committed[tp]; replaces {
+	if _, replaces := s.of(groupID).committed[tp]; replaces {
 		return nil
 	}
 	return protocol.Errorf(kerr.InvalidCommitOffsetSize, "this group's partition of %s has its limit of %d offsets", protocol.OffsetsTopic, maxOffsetsPerShard)

@@ -94,12 +94,13 @@ func (c *commit) fail(err error) {
 	}
 }
 
-// OffsetCommit stores a group's positions.
+// OffsetCommit stores a group's positions. From v9 the generation may be a member epoch,
+// and from v10 topics are named by id (both KIP-848).
 func (s *Service) OffsetCommit(ctx context.Context, client Client, request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
 	c := &commit{groupID: request.Group, retentionMs: -1, committer: committer{
 		memberID: request.MemberID, instanceID: request.InstanceID, generation: request.Generation, knowsEpochs: request.Version >= 9,
 	}}
-	if request.Version >= 2 && request.Version <= 4 {
+	if request.Version >= 2 && request.Version <= 4 { // v5 took the choice from clients (KIP-211)
 		c.retentionMs = request.RetentionTimeMillis
 	}
 	image, response := s.runtime.Image(), kmsg.NewPtrOffsetCommitResponse()
@@ -135,7 +136,7 @@ func (s *shard) commit(op *coordinator.Op, c *commit) error {
 			*p.code = kerr.OffsetMetadataTooLarge.Code
 			continue
 		}
-		if err := s.checkRoomForOffset(c.groupID, p.tp); err != nil {
+		if err := s.offsets.checkRoom(c.groupID, p.tp); err != nil {
 			return err
 		}
 		if validate != nil {

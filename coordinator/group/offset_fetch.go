@@ -13,7 +13,8 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// OffsetFetch returns the committed positions of one group or, from v8, of several.
+// OffsetFetch returns the committed positions of one group or, from v8, of several (KIP-709).
+// From v2 it can ask for all topics (KIP-88), and from v10 it names them by id (KIP-848).
 func (s *Service) OffsetFetch(ctx context.Context, client Client, request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
 	if request.Version < 8 {
 		return s.fetchSingle(ctx, client, request)

@@ -1,8 +1,3 @@
-// Package group is the group coordinator: who belongs to a group, what each
-// member is assigned, and which offsets the group has committed. Its state
-// lives in __consumer_offsets, in Kafka's record formats.
-//
-// It is not offered to other programs.
 package group
 
 import (

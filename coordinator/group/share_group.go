@@ -35,7 +35,8 @@ type ShareSettings struct {
 
 // shareGroup is a group whose members may read the same partitions (KIP-932).
 // Nobody has to give a partition up, so each member takes its target at once.
-// How far the group has got is not kept here, but by the share coordinator.
+// Package target explains how that comes about. How far the group
+// has got is not kept here, but by the share coordinator.
 type shareGroup struct {
 	shard *shard
 	id    string

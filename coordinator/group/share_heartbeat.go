@@ -30,7 +30,9 @@ const (
 	shareInitializeTimeout = 3 * time.Second
 )
 
-// shareHeartbeat is one heartbeat.
+// shareHeartbeat is one heartbeat. It takes two operations if the member subscribes to
+// partitions that have no state yet, since an operation cannot wait for the share
+// coordinator: the first lists them as initializing, and the second assigns them.
 type shareHeartbeat struct {
 	*kmsg.ShareGroupHeartbeatRequest
 	client   Client

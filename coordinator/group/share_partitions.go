@@ -11,7 +11,7 @@ import (
 
 // statePartitions lists the partitions for which the share coordinator may hold a
 // group's state. A partition is listed before its state is made and until that is
-// deleted, so none is left behind; and it is assigned only while it is ready.
+// deleted, so none is left behind. It is assigned only while it is initialized.
 type statePartitions struct {
 	initializing, initialized shareAssignment
 	deleting                  shareAssignment // whole topics, without partitions
