@@ -24,7 +24,8 @@ func (s *Service) ListGroups(ctx context.Context, _ Client, request *kmsg.ListGr
 			for id, g := range sh.groups {
 				if about := g.summary(); states.passes(about.state) && types.passes(about.groupType) {
 					listed = append(listed, kmsg.ListGroupsResponseGroup{
-						Group: id, ProtocolType: about.protocolType, GroupState: about.state, GroupType: about.groupType,
+						Group: id, ProtocolType: about.protocolType,
+						GroupState: about.state, GroupType: about.groupType,
 					})
 				}
 			}
@@ -37,7 +38,9 @@ func (s *Service) ListGroups(ctx context.Context, _ Client, request *kmsg.ListGr
 			break
 		}
 	}
-	slices.SortFunc(response.Groups, func(a, b kmsg.ListGroupsResponseGroup) int { return cmp.Compare(a.Group, b.Group) })
+	slices.SortFunc(response.Groups, func(a, b kmsg.ListGroupsResponseGroup) int {
+		return cmp.Compare(a.Group, b.Group)
+	})
 	return response
 }
 
@@ -55,7 +58,9 @@ func newFilter(names []string, tidy func(string) string) filter {
 func (f filter) passes(name string) bool { return len(f) == 0 || f[strings.ToLower(name)] }
 
 // DescribeGroups describes classic groups. Any other id is reported as a dead group.
-func (s *Service) DescribeGroups(ctx context.Context, _ Client, request *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
+func (s *Service) DescribeGroups(
+	ctx context.Context, _ Client, request *kmsg.DescribeGroupsRequest,
+) *kmsg.DescribeGroupsResponse {
 	response := kmsg.NewPtrDescribeGroupsResponse()
 	for _, id := range request.Groups {
 		var described kmsg.DescribeGroupsResponseGroup
@@ -81,7 +86,9 @@ func (s *Service) DescribeGroups(ctx context.Context, _ Client, request *kmsg.De
 }
 
 // DeleteGroups deletes groups that have no members, with their offsets.
-func (s *Service) DeleteGroups(ctx context.Context, _ Client, request *kmsg.DeleteGroupsRequest) *kmsg.DeleteGroupsResponse {
+func (s *Service) DeleteGroups(
+	ctx context.Context, _ Client, request *kmsg.DeleteGroupsRequest,
+) *kmsg.DeleteGroupsResponse {
 	response := kmsg.NewPtrDeleteGroupsResponse()
 	seen := map[string]bool{}
 	for _, id := range request.Groups {
@@ -99,7 +106,9 @@ func (s *Service) DeleteGroups(ctx context.Context, _ Client, request *kmsg.Dele
 		if err == nil && isShare {
 			err = s.deleteShareGroup(ctx, id)
 		}
-		response.Groups = append(response.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: protocol.Code(err)})
+		response.Groups = append(response.Groups, kmsg.DeleteGroupsResponseGroup{
+			Group: id, ErrorCode: protocol.Code(err),
+		})
 	}
 	return response
 }

@@ -94,12 +94,15 @@ func (g *classicGroup) isUnused() bool { return g.isEmpty() && len(g.pendingJoin
 
 // byAge returns the members, oldest first.
 func (g *classicGroup) byAge() []*classicMember {
-	return slices.SortedFunc(maps.Values(g.members), func(a, b *classicMember) int { return cmp.Compare(a.arrival, b.arrival) })
+	return slices.SortedFunc(maps.Values(g.members), func(a, b *classicMember) int {
+		return cmp.Compare(a.arrival, b.arrival)
+	})
 }
 
 func (g *classicGroup) add(m *classicMember) {
 	if g.members == nil {
-		g.members, g.instances, g.supporters = map[string]*classicMember{}, map[string]*classicMember{}, protocolCounts{}
+		g.members, g.instances = map[string]*classicMember{}, map[string]*classicMember{}
+		g.supporters = protocolCounts{}
 	}
 	if m.arrival == 0 {
 		g.arrivals++
@@ -193,7 +196,9 @@ func (g *classicGroup) rebalanceTimeout() time.Duration {
 	return millis(longestMs)
 }
 
-func (g *classicGroup) schedule(op *coordinator.Op, kind timerKind, member string, delay time.Duration, fn func(*coordinator.Op) error) {
+func (g *classicGroup) schedule(
+	op *coordinator.Op, kind timerKind, member string, delay time.Duration, fn func(*coordinator.Op) error,
+) {
 	g.shard.schedule(op, g.id, timerKey{g, kind, member}, delay, fn)
 }
 
@@ -205,7 +210,8 @@ func (g *classicGroup) describe() kmsg.DescribeGroupsResponseGroup {
 	}
 	for _, m := range g.byAge() {
 		member := kmsg.NewDescribeGroupsResponseGroupMember()
-		member.MemberID, member.InstanceID, member.ClientID, member.ClientHost = m.id, m.instanceID, m.clientID, m.clientHost
+		member.MemberID, member.InstanceID = m.id, m.instanceID
+		member.ClientID, member.ClientHost = m.clientID, m.clientHost
 		member.MemberAssignment = m.assignment
 		if g.state == stateStable {
 			member.ProtocolMetadata = m.protocols.metadata(g.protocol)

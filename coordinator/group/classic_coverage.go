@@ -52,7 +52,8 @@ type coverageInputs struct {
 func (g *classicGroup) watchCoverage(op *coordinator.Op) {
 	image, w := op.Image(), &g.coverage
 	isSameAssignment := w.checked.generation == g.generation && w.checked.leader == g.leader
-	if g.state != stateStable || isSameAssignment && w.imageIndex == image.Index() || !slices.Contains(exhaustiveAssignors, g.protocol) {
+	if g.state != stateStable || isSameAssignment && w.imageIndex == image.Index() ||
+		!slices.Contains(exhaustiveAssignors, g.protocol) {
 		return
 	}
 	topics := existingTopics(image, slices.Collect(maps.Keys(g.topics)))
@@ -75,7 +76,8 @@ func (g *classicGroup) watchCoverage(op *coordinator.Op) {
 			return nil
 		}
 		w.tried = inputs
-		g.shard.options.Logger.Info("rebalancing a group whose assignment leaves partitions out", zap.String("group", g.id))
+		g.shard.options.Logger.Info("rebalancing a group whose assignment leaves partitions out",
+			zap.String("group", g.id))
 		return g.rebalance(op)
 	})
 }

@@ -70,7 +70,9 @@ func writeAssignment(image *metadata.Image, m *consumerMember) []byte {
 	s, _ := readSubscription(m.classic.protocols[0].metadata, newestEmbeddedVersion)
 	assignment := kmsg.ConsumerMemberAssignment{Version: s.version}
 	for _, t := range nameTopics(image, m.assigned.sorted()) {
-		assignment.Topics = append(assignment.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: t.Topic, Partitions: t.Partitions})
+		assignment.Topics = append(assignment.Topics, kmsg.ConsumerMemberAssignmentTopic{
+			Topic: t.Topic, Partitions: t.Partitions,
+		})
 	}
 	return assignment.AppendTo(nil)
 }

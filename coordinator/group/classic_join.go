@@ -38,7 +38,9 @@ type join struct {
 func (j *join) needsMemberID() bool { return j.version >= 4 && j.memberID == "" && j.instanceID == nil }
 
 // JoinGroup adds a member to the group's next generation, and answers when that has formed.
-func (s *Service) JoinGroup(ctx context.Context, client Client, request *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
+func (s *Service) JoinGroup(
+	ctx context.Context, client Client, request *kmsg.JoinGroupRequest,
+) *kmsg.JoinGroupResponse {
 	if err := s.checkJoin(request); err != nil {
 		return joinRefusal(request.MemberID, err)
 	}
@@ -69,7 +71,8 @@ func (s *Service) checkJoin(request *kmsg.JoinGroupRequest) error {
 	if err := checkGroupID(request.Group); err != nil {
 		return err
 	}
-	if timeout := millis(request.SessionTimeoutMillis); timeout < s.options.MinSessionTimeout || timeout > s.options.MaxSessionTimeout {
+	timeout := millis(request.SessionTimeoutMillis)
+	if timeout < s.options.MinSessionTimeout || timeout > s.options.MaxSessionTimeout {
 		return kerr.InvalidSessionTimeout
 	}
 	names := []string{request.MemberID, orEmpty(request.InstanceID), request.ProtocolType}
@@ -247,7 +250,8 @@ func (g *classicGroup) joinResponse(m *classicMember) *kmsg.JoinGroupResponse {
 	}
 	for _, other := range g.byAge() {
 		member := kmsg.NewJoinGroupResponseMember()
-		member.MemberID, member.InstanceID, member.ProtocolMetadata = other.id, other.instanceID, other.protocols.metadata(g.protocol)
+		member.MemberID, member.InstanceID = other.id, other.instanceID
+		member.ProtocolMetadata = other.protocols.metadata(g.protocol)
 		response.Members = append(response.Members, member)
 	}
 	return response

@@ -115,7 +115,8 @@ func (g *classicGroup) completeJoin(op *coordinator.Op) error {
 	g.generation++
 	g.coverage.isInherited = false
 	g.shard.options.rebalances.classic.Add(1)
-	g.state, g.protocol, g.pendingSync = stateCompletingRebalance, selectProtocolOf(members), make(map[string]bool, len(members))
+	g.state, g.protocol = stateCompletingRebalance, selectProtocolOf(members)
+	g.pendingSync = make(map[string]bool, len(members))
 	g.readTopics()
 	for _, m := range members {
 		g.answerJoin(op, m, g.joinResponse(m))

@@ -50,7 +50,8 @@ func syncRefusal(cause error) *kmsg.SyncGroupResponse {
 
 // checkSyncProtocol compares what the member believes, if it says so, with what it was told.
 func checkSyncProtocol(request *kmsg.SyncGroupRequest, protocolType, name string) error {
-	if request.ProtocolType != nil && *request.ProtocolType != protocolType || request.Protocol != nil && *request.Protocol != name {
+	if request.ProtocolType != nil && *request.ProtocolType != protocolType ||
+		request.Protocol != nil && *request.Protocol != name {
 		return kerr.InconsistentGroupProtocol
 	}
 	return nil
@@ -113,7 +114,8 @@ func (g *classicGroup) assign(op *coordinator.Op, assignments []kmsg.SyncGroupRe
 
 func (g *classicGroup) syncResponse(m *classicMember) *kmsg.SyncGroupResponse {
 	response := kmsg.NewPtrSyncGroupResponse()
-	response.ProtocolType, response.Protocol, response.MemberAssignment = new(g.protocolType), new(g.protocol), m.assignment
+	response.ProtocolType, response.Protocol = new(g.protocolType), new(g.protocol)
+	response.MemberAssignment = m.assignment
 	return response
 }
 

@@ -90,7 +90,8 @@ func newConsumerGroup(s *shard, id string) *consumerGroup {
 		shard: s, id: id, target: target.New(&consumerFormat, id),
 		members: map[string]*consumerMember{}, patterns: map[string]*resolvedPattern{},
 		instances: map[string]*consumerMember{}, owners: map[protocol.PartitionID]*consumerMember{},
-		topicSubscribers: map[string]int{}, patternSubscribers: map[string]int{}, assignorVotes: map[string]int{}, supporters: protocolCounts{},
+		topicSubscribers: map[string]int{}, patternSubscribers: map[string]int{},
+		assignorVotes: map[string]int{}, supporters: protocolCounts{},
 	}
 }
 
@@ -143,9 +144,11 @@ func (g *consumerGroup) member(id string, instanceID *string) (*consumerMember, 
 	m := g.instances[*instanceID]
 	switch {
 	case m == nil:
-		return nil, protocol.Errorf(kerr.UnknownMemberID, "group %q has no member with the instance id %q", g.id, *instanceID)
+		return nil, protocol.Errorf(kerr.UnknownMemberID,
+			"group %q has no member with the instance id %q", g.id, *instanceID)
 	case m.id != id:
-		return nil, protocol.Errorf(kerr.FencedInstanceID, "the instance id %q has passed to member %q", *instanceID, m.id)
+		return nil, protocol.Errorf(kerr.FencedInstanceID,
+			"the instance id %q has passed to member %q", *instanceID, m.id)
 	}
 	return m, nil
 }
@@ -159,11 +162,13 @@ func (g *consumerGroup) instance(instanceID *string) *consumerMember {
 }
 
 func errFull(limit int) error {
-	return protocol.Errorf(kerr.GroupMaxSizeReached, "the group already has the %d members that group.consumer.max.size allows", limit)
+	return protocol.Errorf(kerr.GroupMaxSizeReached,
+		"the group already has the %d members that group.consumer.max.size allows", limit)
 }
 
 func (g *consumerGroup) checkRoom(memberID string, instanceID *string) error {
-	if limit := g.options().MaxSize; len(g.members) >= limit && g.members[memberID] == nil && g.instance(instanceID) == nil {
+	limit := g.options().MaxSize
+	if len(g.members) >= limit && g.members[memberID] == nil && g.instance(instanceID) == nil {
 		return errFull(limit)
 	}
 	return nil

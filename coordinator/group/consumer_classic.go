@@ -25,9 +25,9 @@ func (g *consumerGroup) join(op *coordinator.Op, j *join) error {
 		j.reply.Keep(op, joinRefusal(id, kerr.MemberIDRequired))
 		return nil
 	}
-	e := memberUpdate{client: j.client, id: id, old: g.members[id]}
+	update := memberUpdate{client: j.client, id: id, old: g.members[id]}
 	if static := g.instance(j.instanceID); static != nil && j.memberID == "" {
-		e.old, e.isReplacement = static, true
+		update.old, update.isReplacement = static, true
 	} else if j.instanceID != nil && j.memberID != "" {
 		if _, err := g.member(id, j.instanceID); err != nil {
 			return err
@@ -37,23 +37,25 @@ func (g *consumerGroup) join(op *coordinator.Op, j *join) error {
 	if !ok {
 		return kerr.InconsistentGroupProtocol
 	}
-	if e.old != nil {
-		e.memberMetadata = e.old.memberMetadata
+	if update.old != nil {
+		update.next = update.old.memberMetadata
 	}
-	e.memberMetadata = memberMetadata{
-		instanceID: cmp.Or(j.instanceID, e.memberMetadata.instanceID), rackID: cmp.Or(s.rackID, e.memberMetadata.rackID), assignor: e.memberMetadata.assignor,
+	update.next = memberMetadata{
+		instanceID: cmp.Or(j.instanceID, update.next.instanceID), rackID: cmp.Or(s.rackID, update.next.rackID),
+		assignor: update.next.assignor,
 		clientID: j.client.ID, clientHost: j.client.Host, topics: sortedNames(s.topics),
 		rebalanceTimeoutMs: j.rebalanceTimeoutMs, classic: &classicMetadata{j.sessionTimeoutMs, j.protocols},
 	}
-	m, err := g.updateAndReconcile(op, e, identifyPartitions(op.Image(), s.owned))
+	m, err := g.updateAndReconcile(op, update, identifyPartitions(op.Image(), s.owned))
 	if err != nil {
 		return err
 	}
-	if e.isReplacement && g.canDowngrade(nil) {
+	if update.isReplacement && g.canDowngrade(nil) {
 		return g.downgradeFor(op, j, id)
 	}
 	op.Cancel(timerKey{g, joinTimer, id})
-	g.evictAfter(op, syncTimer, id, millis(m.rebalanceTimeoutMs), "it did not ask for its assignment within the rebalance timeout")
+	g.evictAfter(op, syncTimer, id, millis(m.rebalanceTimeoutMs),
+		"it did not ask for its assignment within the rebalance timeout")
 	j.reply.Keep(op, followerResponse(id, m.epoch, j.protocols[0].name))
 	return nil
 }
@@ -65,7 +67,8 @@ func (g *consumerGroup) checkClassicJoin(j *join) error {
 	if err := g.checkRoom(j.memberID, j.instanceID); err != nil {
 		return err
 	}
-	if _, shared := g.supporters.firstShared(j.protocols, g.classicCount); !shared || j.protocolType != consumerProtocolType {
+	_, shared := g.supporters.firstShared(j.protocols, g.classicCount)
+	if !shared || j.protocolType != consumerProtocolType {
 		return kerr.InconsistentGroupProtocol
 	}
 	return nil
@@ -108,7 +111,8 @@ func (g *consumerGroup) classicMember(id string, instanceID *string, generation 
 // askToRejoin starts the member's time for joining again, unless that is running.
 func (g *consumerGroup) askToRejoin(op *coordinator.Op, m *consumerMember) error {
 	if !op.IsScheduled(timerKey{g, joinTimer, m.id}) {
-		g.evictAfter(op, joinTimer, m.id, millis(m.rebalanceTimeoutMs), "it did not join again within the rebalance timeout")
+		g.evictAfter(op, joinTimer, m.id, millis(m.rebalanceTimeoutMs),
+			"it did not join again within the rebalance timeout")
 	}
 	return kerr.RebalanceInProgress
 }
@@ -128,7 +132,8 @@ func (g *consumerGroup) sync(op *coordinator.Op, request *kmsg.SyncGroupRequest,
 	op.Cancel(timerKey{g, syncTimer, m.id})
 	g.renewSession(op, m)
 	response := kmsg.NewPtrSyncGroupResponse()
-	response.ProtocolType, response.Protocol, response.MemberAssignment = request.ProtocolType, request.Protocol, writeAssignment(op.Image(), m)
+	response.ProtocolType, response.Protocol = request.ProtocolType, request.Protocol
+	response.MemberAssignment = writeAssignment(op.Image(), m)
 	reply.Keep(op, response)
 	return nil
 }
@@ -144,7 +149,8 @@ func (g *consumerGroup) heartbeat(op *coordinator.Op, request *kmsg.HeartbeatReq
 			return err
 		}
 	}
-	if m.epoch < g.target.AssignmentEpoch() || m.state == unrevokedPartitions || m.state == unreleasedPartitions && !g.isBlocked(m) {
+	if m.epoch < g.target.AssignmentEpoch() || m.state == unrevokedPartitions ||
+		m.state == unreleasedPartitions && !g.isBlocked(m) {
 		return g.askToRejoin(op, m)
 	}
 	return nil

@@ -15,7 +15,9 @@ import (
 
 // ConsumerGroupDescribe describes consumer groups. A client must be allowed to
 // describe every topic that a group's members are assigned.
-func (s *Service) ConsumerGroupDescribe(ctx context.Context, client Client, request *kmsg.ConsumerGroupDescribeRequest) *kmsg.ConsumerGroupDescribeResponse {
+func (s *Service) ConsumerGroupDescribe(
+	ctx context.Context, client Client, request *kmsg.ConsumerGroupDescribeRequest,
+) *kmsg.ConsumerGroupDescribeResponse {
 	response := kmsg.NewPtrConsumerGroupDescribeResponse()
 	for _, id := range request.Groups {
 		described, err := s.describeConsumerGroup(ctx, client, id)
@@ -28,7 +30,9 @@ func (s *Service) ConsumerGroupDescribe(ctx context.Context, client Client, requ
 	return response
 }
 
-func (s *Service) describeConsumerGroup(ctx context.Context, client Client, id string) (described kmsg.ConsumerGroupDescribeResponseGroup, err error) {
+func (s *Service) describeConsumerGroup(
+	ctx context.Context, client Client, id string,
+) (described kmsg.ConsumerGroupDescribeResponseGroup, err error) {
 	if err := checkGroupID(id); err != nil {
 		return described, err
 	}
@@ -43,7 +47,8 @@ func (s *Service) describeConsumerGroup(ctx context.Context, client Client, id s
 	for _, m := range described.Members {
 		for _, t := range slices.Concat(m.Assignment.TopicPartitions, m.TargetAssignment.TopicPartitions) {
 			if allowed[t.Topic] = allowed[t.Topic] || client.mayDescribe(t.Topic); !allowed[t.Topic] {
-				return described, protocol.Errorf(kerr.TopicAuthorizationFailed, "the group reads a topic that the client may not describe")
+				return described, protocol.Errorf(kerr.TopicAuthorizationFailed,
+					"the group reads a topic that the client may not describe")
 			}
 		}
 	}

@@ -22,7 +22,9 @@ type (
 
 // ConsumerGroupHeartbeat joins, keeps or ends a membership, and moves the member
 // one step toward its target.
-func (s *Service) ConsumerGroupHeartbeat(ctx context.Context, client Client, request *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
+func (s *Service) ConsumerGroupHeartbeat(
+	ctx context.Context, client Client, request *kmsg.ConsumerGroupHeartbeatRequest,
+) *kmsg.ConsumerGroupHeartbeatResponse {
 	var response *consumerResponse
 	err := s.checkConsumerHeartbeat(client, request)
 	if err == nil {
@@ -51,7 +53,8 @@ func (s *Service) checkConsumerHeartbeat(client Client, r *consumerRequest) erro
 		return protocol.Errorf(kerr.InvalidRequest, "%s", fault)
 	}
 	if known := s.options.Consumer.Assignors; r.ServerAssignor != nil && !slices.Contains(known, *r.ServerAssignor) {
-		return protocol.Errorf(kerr.UnsupportedAssignor, "there is no assignor %.100q; this broker has %s", *r.ServerAssignor, strings.Join(known, ", "))
+		return protocol.Errorf(kerr.UnsupportedAssignor,
+			"there is no assignor %.100q; this broker has %s", *r.ServerAssignor, strings.Join(known, ", "))
 	}
 	if err := checkNames(r.SubscribedTopicNames...); err != nil {
 		return err
@@ -128,7 +131,9 @@ func (s *shard) openConsumerGroup(op *coordinator.Op, r *consumerRequest, notFou
 	return find[*consumerGroup](s, r.Group, consumerType)
 }
 
-func (g *consumerGroup) consumerHeartbeat(op *coordinator.Op, client Client, r *consumerRequest) (*consumerResponse, error) {
+func (g *consumerGroup) consumerHeartbeat(
+	op *coordinator.Op, client Client, r *consumerRequest,
+) (*consumerResponse, error) {
 	id, owned := r.MemberID, ownedIn(r)
 	if err := g.checkRoom(id, r.InstanceID); err != nil {
 		return nil, err
@@ -144,8 +149,9 @@ func (g *consumerGroup) consumerHeartbeat(op *coordinator.Op, client Client, r *
 	if old != nil {
 		before = old.assigned
 	}
-	isReplacement := r.MemberEpoch == 0 && g.instance(r.InstanceID) != nil
-	m, err := g.updateAndReconcile(op, memberUpdate{client: client, id: id, old: old, isReplacement: isReplacement, memberMetadata: updatedMetadata(old, client, r)}, owned)
+	update := memberUpdate{client: client, id: id, old: old, next: updatedMetadata(old, client, r)}
+	update.isReplacement = r.MemberEpoch == 0 && g.instance(r.InstanceID) != nil
+	m, err := g.updateAndReconcile(op, update, owned)
 	if err != nil {
 		return nil, err
 	}
@@ -154,11 +160,13 @@ func (g *consumerGroup) consumerHeartbeat(op *coordinator.Op, client Client, r *
 	response.MemberID, response.MemberEpoch = new(m.id), m.epoch
 	response.HeartbeatIntervalMillis = int32(g.timing(op).HeartbeatInterval.Milliseconds())
 	// A client sends every field after it has lost an answer.
-	saysAll := r.RebalanceTimeoutMillis != -1 && r.Topics != nil && (r.SubscribedTopicNames != nil || r.SubscribedTopicRegex != nil)
+	saysAll := r.RebalanceTimeoutMillis != -1 && r.Topics != nil &&
+		(r.SubscribedTopicNames != nil || r.SubscribedTopicRegex != nil)
 	if r.MemberEpoch == 0 || saysAll || !maps.Equal(before, m.assigned) {
 		response.Assignment = &kmsg.ConsumerGroupHeartbeatResponseAssignment{}
 		for topic, partitions := range byTopic(m.assigned.sorted()) {
-			response.Assignment.Topics = append(response.Assignment.Topics, kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic{TopicID: topic, Partitions: partitions})
+			assigned := kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic{TopicID: topic, Partitions: partitions}
+			response.Assignment.Topics = append(response.Assignment.Topics, assigned)
 		}
 	}
 	return response, nil
@@ -186,7 +194,8 @@ func (g *consumerGroup) identify(id string, r *consumerRequest, owned ownedParti
 			return g.members[id], nil
 		}
 		if static.epoch != staticLeaveEpoch && static.classic == nil {
-			return nil, protocol.Errorf(kerr.UnreleasedInstanceID, "member %q has the instance id %q and has not left", static.id, *r.InstanceID)
+			return nil, protocol.Errorf(kerr.UnreleasedInstanceID,
+				"member %q has the instance id %q and has not left", static.id, *r.InstanceID)
 		}
 		return static, nil
 	}
@@ -198,7 +207,8 @@ func (g *consumerGroup) identify(id string, r *consumerRequest, owned ownedParti
 	if r.MemberEpoch < m.epoch && r.MemberEpoch == m.previousEpoch && owned.isWithin(m.assigned) {
 		return m, nil
 	}
-	return nil, protocol.Errorf(kerr.FencedMemberEpoch, "the member is at epoch %d, not %d; it must give up its partitions and join again", m.epoch, r.MemberEpoch)
+	return nil, protocol.Errorf(kerr.FencedMemberEpoch,
+		"the member is at epoch %d, not %d; it must give up its partitions and join again", m.epoch, r.MemberEpoch)
 }
 
 // updatedMetadata applies the fields that a heartbeat has to those of old, which may be nil.
@@ -208,7 +218,8 @@ func updatedMetadata(old *consumerMember, client Client, r *consumerRequest) mem
 		p = old.memberMetadata
 	}
 	p.clientID, p.clientHost, p.classic = client.ID, client.Host, nil
-	p.instanceID, p.rackID, p.assignor = cmp.Or(r.InstanceID, p.instanceID), cmp.Or(r.RackID, p.rackID), cmp.Or(r.ServerAssignor, p.assignor)
+	p.instanceID, p.rackID = cmp.Or(r.InstanceID, p.instanceID), cmp.Or(r.RackID, p.rackID)
+	p.assignor = cmp.Or(r.ServerAssignor, p.assignor)
 	if r.RebalanceTimeoutMillis != -1 {
 		p.rebalanceTimeoutMs = r.RebalanceTimeoutMillis
 	}

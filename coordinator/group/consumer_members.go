@@ -14,21 +14,23 @@ import (
 
 // memberUpdate is a member as its latest request describes it.
 type memberUpdate struct {
-	client         Client
-	id             string
-	memberMetadata memberMetadata
-	old            *consumerMember // nil for a newcomer
-	isReplacement  bool            // it takes the place of old, a static member
+	client        Client
+	id            string
+	next          memberMetadata
+	old           *consumerMember // nil for a newcomer
+	isReplacement bool            // it takes the place of old, a static member
 }
 
 // updateAndReconcile is the work of a heartbeat, or of a classic member's join. It takes
 // the three steps that package target describes, and renews the member's session.
-func (g *consumerGroup) updateAndReconcile(op *coordinator.Op, e memberUpdate, owned ownedPartitions) (*consumerMember, error) {
-	resubscribed, err := g.updateMember(op, e)
+func (g *consumerGroup) updateAndReconcile(
+	op *coordinator.Op, update memberUpdate, owned ownedPartitions,
+) (*consumerMember, error) {
+	resubscribed, err := g.updateMember(op, update)
 	if err != nil {
 		return nil, err
 	}
-	m := g.members[e.id]
+	m := g.members[update.id]
 	g.renewSession(op, m)
 	if err := g.updateTarget(op); err != nil {
 		return nil, err
@@ -46,35 +48,36 @@ func (g *consumerGroup) updateAndReconcile(op *coordinator.Op, e memberUpdate, o
 
 // updateMember records what has changed about a member, and raises the epoch if that
 // calls for a new target. It reports whether the member's topics changed.
-func (g *consumerGroup) updateMember(op *coordinator.Op, e memberUpdate) (resubscribed bool, err error) {
+func (g *consumerGroup) updateMember(op *coordinator.Op, update memberUpdate) (resubscribed bool, err error) {
 	var before memberMetadata
-	if e.old != nil {
-		before = e.old.memberMetadata
+	if update.old != nil {
+		before = update.old.memberMetadata
 	}
-	if e.isReplacement && g.members[e.id] != nil && g.members[e.id] != e.old {
-		return false, protocol.Errorf(kerr.FencedInstanceID, "the member id %q belongs to another instance", e.id)
+	if update.isReplacement && g.members[update.id] != nil && g.members[update.id] != update.old {
+		return false, protocol.Errorf(kerr.FencedInstanceID, "the member id %q belongs to another instance", update.id)
 	}
-	records, matchesChanged, err := g.refreshPattern(op, e.client, e.memberMetadata.pattern)
+	records, matchesChanged, err := g.refreshPattern(op, update.client, update.next.pattern)
 	if err != nil {
 		return false, err
 	}
-	if before.pattern != e.memberMetadata.pattern && g.patternSubscribers[before.pattern] == 1 {
+	if before.pattern != update.next.pattern && g.patternSubscribers[before.pattern] == 1 {
 		records = append(records, patternTombstone(g.id, before.pattern))
 	}
-	if e.isReplacement {
-		records = append(records, g.replaceStaticMember(e.old, e.id, e.memberMetadata)...)
-	} else if e.old == nil || !reflect.DeepEqual(&before, &e.memberMetadata) {
-		records = append(records, memberRecord(g.id, e.id, e.memberMetadata))
+	if update.isReplacement {
+		records = append(records, g.replaceStaticMember(update.old, update.id, update.next)...)
+	} else if update.old == nil || !reflect.DeepEqual(&before, &update.next) {
+		records = append(records, memberRecord(g.id, update.id, update.next))
 	}
-	resubscribed = matchesChanged || before.pattern != e.memberMetadata.pattern || !slices.Equal(before.topics, e.memberMetadata.topics)
-	if resubscribed || g.changesAssignor(before.assignor, e.memberMetadata.assignor) {
+	resubscribed = matchesChanged || before.pattern != update.next.pattern ||
+		!slices.Equal(before.topics, update.next.topics)
+	if resubscribed || g.changesAssignor(before.assignor, update.next.assignor) {
 		records = append(records, g.bump())
 	}
 	if err := op.Write(records...); err != nil {
 		return false, err
 	}
-	if e.isReplacement {
-		g.cancelTimers(op, e.old.id)
+	if update.isReplacement {
+		g.cancelTimers(op, update.old.id)
 	}
 	return resubscribed, nil
 }
@@ -128,7 +131,9 @@ func (g *consumerGroup) remove(op *coordinator.Op, leavers ...*consumerMember) e
 }
 
 // evictAfter sets one of a member's timers.
-func (g *consumerGroup) evictAfter(op *coordinator.Op, kind timerKind, memberID string, timeout time.Duration, reason string) {
+func (g *consumerGroup) evictAfter(
+	op *coordinator.Op, kind timerKind, memberID string, timeout time.Duration, reason string,
+) {
 	g.shard.schedule(op, g.id, timerKey{g, kind, memberID}, timeout, func(op *coordinator.Op) error {
 		m := g.members[memberID]
 		if m == nil {
@@ -162,7 +167,8 @@ func (g *consumerGroup) watchRevocation(op *coordinator.Op, m *consumerMember) {
 	switch {
 	case m.classic != nil:
 	case m.state == unrevokedPartitions && m.epoch != staticLeaveEpoch:
-		g.evictAfter(op, joinTimer, m.id, millis(m.rebalanceTimeoutMs), "it did not give up partitions within its rebalance timeout")
+		g.evictAfter(op, joinTimer, m.id, millis(m.rebalanceTimeoutMs),
+			"it did not give up partitions within its rebalance timeout")
 	default:
 		op.Cancel(timerKey{g, joinTimer, m.id})
 	}

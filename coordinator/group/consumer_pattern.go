@@ -36,7 +36,8 @@ func (g *consumerGroup) matches(pattern string) []string {
 func compilePattern(pattern string) (*regexp.Regexp, error) {
 	compiled, err := regexp.Compile(pattern)
 	if err != nil {
-		return nil, protocol.Errorf(kerr.InvalidRegularExpression, "the subscription's pattern cannot be used: %.500s", err.Error())
+		return nil, protocol.Errorf(kerr.InvalidRegularExpression,
+			"the subscription's pattern cannot be used: %.500s", err.Error())
 	}
 	compiled.Longest() // so that a match of the whole name is found, if there is one
 	return compiled, nil
@@ -45,7 +46,9 @@ func compilePattern(pattern string) (*regexp.Regexp, error) {
 // refreshPattern scans for a member's pattern if it is new, if topics have come
 // or gone, or if enough time has passed for permissions to have changed. Topics
 // that the member may not describe do not match. It returns what must be written.
-func (g *consumerGroup) refreshPattern(op *coordinator.Op, client Client, pattern string) (records []coordinator.Record, changed bool, err error) {
+func (g *consumerGroup) refreshPattern(
+	op *coordinator.Op, client Client, pattern string,
+) (records []coordinator.Record, changed bool, err error) {
 	known := g.patterns[pattern]
 	if pattern == "" || known != nil && !g.isStale(op, known) {
 		return nil, false, nil
@@ -56,7 +59,8 @@ func (g *consumerGroup) refreshPattern(op *coordinator.Op, client Client, patter
 	}
 	found := resolvedPattern{imageIndex: int64(op.Image().Index()), scannedMs: op.NowMs}
 	for topic := range op.Image().Topics() {
-		if at := compiled.FindStringIndex(topic.Name); at != nil && at[1]-at[0] == len(topic.Name) && client.mayDescribe(topic.Name) {
+		at := compiled.FindStringIndex(topic.Name)
+		if at != nil && at[1]-at[0] == len(topic.Name) && client.mayDescribe(topic.Name) {
 			found.topics = append(found.topics, topic.Name)
 		}
 	}
@@ -69,5 +73,6 @@ func (g *consumerGroup) refreshPattern(op *coordinator.Op, client Client, patter
 
 func (g *consumerGroup) isStale(op *coordinator.Op, resolved *resolvedPattern) bool {
 	age := time.UnixMilli(op.NowMs).Sub(time.UnixMilli(resolved.scannedMs)).Abs()
-	return age >= g.options().RegexRefreshInterval || age >= minPatternInterval && resolved.imageIndex < int64(g.shard.topicsChangedAt)
+	return age >= g.options().RegexRefreshInterval ||
+		age >= minPatternInterval && resolved.imageIndex < int64(g.shard.topicsChangedAt)
 }

@@ -125,7 +125,9 @@ func (o ownedPartitions) isWithin(partitions partitionEpochs) bool {
 // reconcile returns a member's current assignment after its next step, or nil if there
 // is none to take. Topics that it has unsubscribed from are revoked at once, without
 // waiting for a target.
-func (g *consumerGroup) reconcile(image *metadata.Image, m *consumerMember, owned ownedPartitions, resubscribed bool) *currentAssignment {
+func (g *consumerGroup) reconcile(
+	image *metadata.Image, m *consumerMember, owned ownedPartitions, resubscribed bool,
+) *currentAssignment {
 	isRevoking := m.state == unrevokedPartitions && owned.mayInclude(m.pendingRevocation)
 	if !resubscribed && (isRevoking || m.isReconciledTo(g.target.AssignmentEpoch())) {
 		return nil
@@ -141,7 +143,8 @@ func (g *consumerGroup) reconcile(image *metadata.Image, m *consumerMember, owne
 		maps.Copy(next.pendingRevocation, m.pendingRevocation)
 	} else {
 		wanted, _ := epochsOf(g.target.Of(m.id), g.target.AssignmentEpoch()).split(subscribes)
-		next.assigned, next.pendingRevocation = m.assigned.split(func(p protocol.PartitionID) bool { _, ok := wanted[p]; return ok })
+		isWanted := func(p protocol.PartitionID) bool { _, ok := wanted[p]; return ok }
+		next.assigned, next.pendingRevocation = m.assigned.split(isWanted)
 		if !owned.mayInclude(next.pendingRevocation) {
 			next.epoch, next.pendingRevocation = g.target.AssignmentEpoch(), nil
 			next.state = g.takeReleased(m, next.assigned, wanted)
@@ -171,5 +174,7 @@ func (g *consumerGroup) takeReleased(m *consumerMember, assigned, wanted partiti
 
 // isBlocked reports whether another member still holds a part of m's target.
 func (g *consumerGroup) isBlocked(m *consumerMember) bool {
-	return slices.ContainsFunc(g.target.Of(m.id), func(p protocol.PartitionID) bool { return g.owners[p] != nil && g.owners[p] != m })
+	return slices.ContainsFunc(g.target.Of(m.id), func(p protocol.PartitionID) bool {
+		return g.owners[p] != nil && g.owners[p] != m
+	})
 }

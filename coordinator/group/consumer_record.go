@@ -73,7 +73,8 @@ type storedTopic struct {
 func storedTopicFields(c *codec.Codec, t *storedTopic) {
 	codec.UUID(c, &t.id)
 	codec.List(c, &t.partitions, codec.Int32)
-	codec.Tags(c, codec.Tag{Present: t.epochs != nil, Fields: func(c *codec.Codec) { codec.List(c, &t.epochs, codec.Int32) }})
+	epochs := func(c *codec.Codec) { codec.List(c, &t.epochs, codec.Int32) }
+	codec.Tags(c, codec.Tag{Present: t.epochs != nil, Fields: epochs})
 }
 
 type targetValue struct{ topics []storedTopic }
@@ -113,7 +114,9 @@ func (v *currentAssignmentValue) fields(c *codec.Codec) {
 }
 
 func currentAssignmentRecord(groupID, memberID string, h currentAssignment) coordinator.Record {
-	value := currentAssignmentValue{h.epoch, h.previousEpoch, int8(h.state), storeEpochs(h.assigned), storeEpochs(h.pendingRevocation)}
+	value := currentAssignmentValue{
+		h.epoch, h.previousEpoch, int8(h.state), storeEpochs(h.assigned), storeEpochs(h.pendingRevocation),
+	}
 	return target.NamedKey(keyConsumerCurrent, groupID, memberID).Record(value.fields)
 }
 
@@ -217,7 +220,8 @@ func (g *consumerGroup) applyValue(key target.Key, data []byte) (err error) {
 		err = target.ReadValue(data, value.fields)
 		since := max(value.epoch, 0)
 		g.setCurrentAssignment(g.restoredMember(key.Name), currentAssignment{
-			value.epoch, value.previousEpoch, memberState(value.state), loadEpochs(value.assigned, since), loadEpochs(value.pendingRevocation, since),
+			value.epoch, value.previousEpoch, memberState(value.state),
+			loadEpochs(value.assigned, since), loadEpochs(value.pendingRevocation, since),
 		})
 	default:
 		err = g.target.Apply(key, data)

@@ -16,7 +16,8 @@ const (
 // checkRoomForGroup passes a group that exists.
 func (s *shard) checkRoomForGroup(id string) error {
 	if len(s.groups) >= maxGroupsPerShard && s.groups[id] == nil {
-		return protocol.Errorf(kerr.PolicyViolation, "this group's partition of %s has its limit of %d groups; delete unused ones",
+		return protocol.Errorf(kerr.PolicyViolation,
+			"this group's partition of %s has its limit of %d groups; delete unused ones",
 			protocol.OffsetsTopic, maxGroupsPerShard)
 	}
 	return nil
@@ -30,5 +31,6 @@ func (s *offsetStore) checkRoom(groupID string, tp protocol.TopicPartition) erro
 	if _, replaces := s.of(groupID).committed[tp]; replaces {
 		return nil
 	}
-	return protocol.Errorf(kerr.InvalidCommitOffsetSize, "this group's partition of %s has its limit of %d offsets", protocol.OffsetsTopic, maxOffsetsPerShard)
+	return protocol.Errorf(kerr.InvalidCommitOffsetSize,
+		"this group's partition of %s has its limit of %d offsets", protocol.OffsetsTopic, maxOffsetsPerShard)
 }

@@ -17,7 +17,8 @@ import (
 // keeps its partitions and goes on speaking the classic protocol.
 func (g *classicGroup) upgrade(op *coordinator.Op, joinerInstanceID *string) error {
 	refuse := func(reason string) error {
-		return protocol.Errorf(kerr.GroupIDNotFound, "%q is a classic group and cannot become a consumer group: %s", g.id, reason)
+		return protocol.Errorf(kerr.GroupIDNotFound,
+			"%q is a classic group and cannot become a consumer group: %s", g.id, reason)
 	}
 	options := g.shard.options.Consumer
 	switch {
@@ -90,7 +91,8 @@ func (g *classicGroup) convertMember(
 	}
 	return []coordinator.Record{
 		memberRecord(g.id, m.id, memberMetadata{
-			instanceID: m.instanceID, rackID: s.rackID, clientID: m.clientID, clientHost: m.clientHost, topics: sortedNames(s.topics),
+			instanceID: m.instanceID, rackID: s.rackID, clientID: m.clientID,
+			clientHost: m.clientHost, topics: sortedNames(s.topics),
 			rebalanceTimeoutMs: m.rebalanceTimeoutMs, classic: &classicMetadata{m.sessionTimeoutMs, m.protocols},
 		}),
 		engine.MemberRecord(m.id, held.assigned.sorted()),
@@ -123,7 +125,10 @@ func (g *consumerGroup) downgrade(op *coordinator.Op, leavers []*consumerMember)
 			})
 		}
 	}
-	next := classicGroup{id: g.id, generation: g.target.GroupEpoch(), protocolType: consumerProtocolType, protocol: selectProtocolOf(members)}
+	next := classicGroup{
+		id: g.id, generation: g.target.GroupEpoch(),
+		protocolType: consumerProtocolType, protocol: selectProtocolOf(members),
+	}
 	if len(leavers) == 0 && g.state() == stateStable {
 		next.leader = members[0].id
 	}

@@ -49,7 +49,9 @@ type commitPartition struct {
 }
 
 // resolveTopic finds a topic that a request names, by id if byID is set.
-func resolveTopic(image *metadata.Image, name string, id protocol.UUID, byID bool, isAllowed func(string) bool) (*metadata.Topic, error) {
+func resolveTopic(
+	image *metadata.Image, name string, id protocol.UUID, byID bool, isAllowed func(string) bool,
+) (*metadata.Topic, error) {
 	topic := image.Topic(name)
 	if byID {
 		if topic = image.TopicByID(id); topic == nil {
@@ -78,7 +80,9 @@ func (c *commit) add(topic *metadata.Topic, topicErr error, partition int32, off
 		return
 	}
 	offset.topicID, offset.leaderEpoch = topic.ID, max(offset.leaderEpoch, -1)
-	c.partitions = append(c.partitions, commitPartition{protocol.TopicPartition{Topic: topic.Name, Partition: partition}, offset, code})
+	c.partitions = append(c.partitions, commitPartition{
+		protocol.TopicPartition{Topic: topic.Name, Partition: partition}, offset, code,
+	})
 }
 
 // fail gives every partition the error, if there is one.
@@ -86,7 +90,8 @@ func (c *commit) fail(err error) {
 	if err == nil {
 		return
 	}
-	if !c.knowsEpochs && (errors.Is(err, kerr.GroupIDNotFound) && c.generation >= 0 || errors.Is(err, kerr.StaleMemberEpoch)) {
+	if !c.knowsEpochs &&
+		(errors.Is(err, kerr.GroupIDNotFound) && c.generation >= 0 || errors.Is(err, kerr.StaleMemberEpoch)) {
 		err = kerr.IllegalGeneration
 	}
 	for _, p := range c.partitions {
@@ -96,9 +101,12 @@ func (c *commit) fail(err error) {
 
 // OffsetCommit stores a group's positions. From v9 the generation may be a member epoch,
 // and from v10 topics are named by id (both KIP-848).
-func (s *Service) OffsetCommit(ctx context.Context, client Client, request *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
+func (s *Service) OffsetCommit(
+	ctx context.Context, client Client, request *kmsg.OffsetCommitRequest,
+) *kmsg.OffsetCommitResponse {
 	c := &commit{groupID: request.Group, retentionMs: -1, committer: committer{
-		memberID: request.MemberID, instanceID: request.InstanceID, generation: request.Generation, knowsEpochs: request.Version >= 9,
+		memberID: request.MemberID, instanceID: request.InstanceID,
+		generation: request.Generation, knowsEpochs: request.Version >= 9,
 	}}
 	if request.Version >= 2 && request.Version <= 4 { // v5 took the choice from clients (KIP-211)
 		c.retentionMs = request.RetentionTimeMillis

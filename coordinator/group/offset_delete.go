@@ -11,7 +11,9 @@ import (
 )
 
 // OffsetDelete forgets a group's positions in topics that it does not read.
-func (s *Service) OffsetDelete(ctx context.Context, client Client, request *kmsg.OffsetDeleteRequest) *kmsg.OffsetDeleteResponse {
+func (s *Service) OffsetDelete(
+	ctx context.Context, client Client, request *kmsg.OffsetDeleteRequest,
+) *kmsg.OffsetDeleteResponse {
 	response := kmsg.NewPtrOffsetDeleteResponse()
 	err := checkGroupID(request.Group)
 	if err == nil {
@@ -26,7 +28,9 @@ func (s *Service) OffsetDelete(ctx context.Context, client Client, request *kmsg
 	return response
 }
 
-func (s *shard) deleteOffsets(op *coordinator.Op, client Client, request *kmsg.OffsetDeleteRequest) ([]kmsg.OffsetDeleteResponseTopic, error) {
+func (s *shard) deleteOffsets(
+	op *coordinator.Op, client Client, request *kmsg.OffsetDeleteRequest,
+) ([]kmsg.OffsetDeleteResponseTopic, error) {
 	g := s.groups[request.Group]
 	if g == nil {
 		return nil, errNoGroup(request.Group)
@@ -45,8 +49,11 @@ func (s *shard) deleteOffsets(op *coordinator.Op, client Client, request *kmsg.O
 				err = kerr.GroupSubscribedToTopic
 			}
 			deleted[protocol.TopicPartition{Topic: t.Topic, Partition: p.Partition}] = err == nil
-			answers[i].Partitions = append(answers[i].Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: protocol.Code(err)})
+			answers[i].Partitions = append(answers[i].Partitions, kmsg.OffsetDeleteResponseTopicPartition{
+				Partition: p.Partition, ErrorCode: protocol.Code(err),
+			})
 		}
 	}
-	return answers, op.WriteMany(s.offsets.tombstones(request.Group, func(tp protocol.TopicPartition, _ storedOffset) bool { return deleted[tp] })...)
+	isDeleted := func(tp protocol.TopicPartition, _ storedOffset) bool { return deleted[tp] }
+	return answers, op.WriteMany(s.offsets.tombstones(request.Group, isDeleted)...)
 }

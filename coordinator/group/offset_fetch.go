@@ -15,20 +15,26 @@ import (
 
 // OffsetFetch returns the committed positions of one group or, from v8, of several (KIP-709).
 // From v2 it can ask for all topics (KIP-88), and from v10 it names them by id (KIP-848).
-func (s *Service) OffsetFetch(ctx context.Context, client Client, request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
+func (s *Service) OffsetFetch(
+	ctx context.Context, client Client, request *kmsg.OffsetFetchRequest,
+) *kmsg.OffsetFetchResponse {
 	if request.Version < 8 {
 		return s.fetchSingle(ctx, client, request)
 	}
 	response := kmsg.NewPtrOffsetFetchResponse()
 	for _, asked := range request.Groups {
 		topics, err := s.fetch(ctx, client, request, asked)
-		response.Groups = append(response.Groups, kmsg.OffsetFetchResponseGroup{Group: asked.Group, Topics: topics, ErrorCode: protocol.Code(err)})
+		response.Groups = append(response.Groups, kmsg.OffsetFetchResponseGroup{
+			Group: asked.Group, Topics: topics, ErrorCode: protocol.Code(err),
+		})
 	}
 	return response
 }
 
 // fetchSingle serves the shapes before v8.
-func (s *Service) fetchSingle(ctx context.Context, client Client, request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
+func (s *Service) fetchSingle(
+	ctx context.Context, client Client, request *kmsg.OffsetFetchRequest,
+) *kmsg.OffsetFetchResponse {
 	asked := kmsg.OffsetFetchRequestGroup{Group: request.Group, MemberEpoch: -1}
 	if request.Topics != nil || request.Version < 2 {
 		asked.Topics = make([]kmsg.OffsetFetchRequestGroupTopic, len(request.Topics))
@@ -39,7 +45,9 @@ func (s *Service) fetchSingle(ctx context.Context, client Client, request *kmsg.
 	topics, err := s.fetch(ctx, client, request, asked)
 	if err != nil && request.Version < 2 { // there is no error code for the whole group
 		for _, t := range asked.Topics {
-			topics = append(topics, answerTopic(t, func(partition int32) fetchedOffset { return noOffset(partition, err) }))
+			topics = append(topics, answerTopic(t, func(partition int32) fetchedOffset {
+				return noOffset(partition, err)
+			}))
 		}
 	}
 	response := kmsg.NewPtrOffsetFetchResponse()
@@ -59,7 +67,9 @@ type (
 	fetchedOffset = kmsg.OffsetFetchResponseGroupTopicPartition
 )
 
-func (s *Service) fetch(ctx context.Context, client Client, request *kmsg.OffsetFetchRequest, asked kmsg.OffsetFetchRequestGroup) ([]fetchedTopic, error) {
+func (s *Service) fetch(
+	ctx context.Context, client Client, request *kmsg.OffsetFetchRequest, asked kmsg.OffsetFetchRequestGroup,
+) ([]fetchedTopic, error) {
 	var topics []fetchedTopic
 	err := s.do(ctx, asked.Group, func(sh *shard, op *coordinator.Op) error {
 		if g := sh.groups[asked.Group]; g != nil {
@@ -102,8 +112,12 @@ func (r offsetReader) readAll() []fetchedTopic {
 	for _, name := range slices.Sorted(maps.Keys(partitions)) {
 		if r.client.mayDescribe(name) {
 			slices.Sort(partitions[name])
-			asked := kmsg.OffsetFetchRequestGroupTopic{Topic: name, TopicID: r.image.Topic(name).ID, Partitions: partitions[name]}
-			topics = append(topics, answerTopic(asked, func(partition int32) fetchedOffset { return r.read(name, partition) }))
+			asked := kmsg.OffsetFetchRequestGroupTopic{
+				Topic: name, TopicID: r.image.Topic(name).ID, Partitions: partitions[name],
+			}
+			topics = append(topics, answerTopic(asked, func(partition int32) fetchedOffset {
+				return r.read(name, partition)
+			}))
 		}
 	}
 	return topics
@@ -128,11 +142,15 @@ func (r offsetReader) read(topic string, partition int32) fetchedOffset {
 	if !ok || stored.isOrphaned(r.image, topic) {
 		return noOffset(partition, nil)
 	}
-	return fetchedOffset{Partition: partition, Offset: stored.offset, LeaderEpoch: stored.leaderEpoch, Metadata: new(stored.metadata)}
+	return fetchedOffset{
+		Partition: partition, Offset: stored.offset, LeaderEpoch: stored.leaderEpoch, Metadata: new(stored.metadata),
+	}
 }
 
 func answerTopic(asked kmsg.OffsetFetchRequestGroupTopic, answer func(partition int32) fetchedOffset) fetchedTopic {
-	topic := fetchedTopic{Topic: asked.Topic, TopicID: asked.TopicID, Partitions: make([]fetchedOffset, len(asked.Partitions))}
+	topic := fetchedTopic{
+		Topic: asked.Topic, TopicID: asked.TopicID, Partitions: make([]fetchedOffset, len(asked.Partitions)),
+	}
 	for i, partition := range asked.Partitions {
 		topic.Partitions[i] = answer(partition)
 	}
@@ -141,5 +159,7 @@ func answerTopic(asked kmsg.OffsetFetchRequestGroupTopic, answer func(partition 
 
 // noOffset has empty metadata, since some clients cannot decode null.
 func noOffset(partition int32, err error) fetchedOffset {
-	return fetchedOffset{Partition: partition, Offset: -1, LeaderEpoch: -1, Metadata: new(""), ErrorCode: protocol.Code(err)}
+	return fetchedOffset{
+		Partition: partition, Offset: -1, LeaderEpoch: -1, Metadata: new(""), ErrorCode: protocol.Code(err),
+	}
 }

@@ -26,7 +26,8 @@ func offsetKey(groupID string, tp protocol.TopicPartition) []byte {
 
 func offsetRecord(groupID string, tp protocol.TopicPartition, o storedOffset) coordinator.Record {
 	value := kmsg.NewOffsetCommitValue()
-	value.Version, value.Offset, value.LeaderEpoch, value.Metadata = offsetValueVersion, o.offset, o.leaderEpoch, o.metadata
+	value.Version, value.Offset = offsetValueVersion, o.offset
+	value.LeaderEpoch, value.Metadata = o.leaderEpoch, o.metadata
 	value.CommitTimestamp, value.TopicID = o.commitMs, o.topicID
 	if o.expiryMs != noExpiry {
 		value.UnknownTags.Set(expiryTag, binary.BigEndian.AppendUint64(nil, uint64(o.expiryMs)))

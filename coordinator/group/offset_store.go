@@ -141,7 +141,9 @@ func (s *offsetStore) prune(groupID string) {
 
 // tombstones returns the records that delete a group's offsets in each
 // partition for which isDeleted holds of all it has, committed or pending.
-func (s *offsetStore) tombstones(groupID string, isDeleted func(protocol.TopicPartition, storedOffset) bool) []coordinator.Record {
+func (s *offsetStore) tombstones(
+	groupID string, isDeleted func(protocol.TopicPartition, storedOffset) bool,
+) []coordinator.Record {
 	offsets := s.of(groupID)
 	var deleted map[protocol.TopicPartition]bool
 	for tp, stored := range offsets.all() {

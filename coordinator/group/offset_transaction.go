@@ -18,11 +18,14 @@ type VerifyFunc func(ctx context.Context, partition int32) (coordinator.Permit, 
 
 // TxnOffsetCommit stores positions that stay pending until the transaction's
 // marker. verify may be nil, if transactions are not to be verified.
-func (s *Service) TxnOffsetCommit(ctx context.Context, client Client, request *kmsg.TxnOffsetCommitRequest, verify VerifyFunc) *kmsg.TxnOffsetCommitResponse {
-	c := &commit{groupID: request.Group, producerID: request.ProducerID, producerEpoch: request.ProducerEpoch, retentionMs: -1, committer: committer{
+func (s *Service) TxnOffsetCommit(
+	ctx context.Context, client Client, request *kmsg.TxnOffsetCommitRequest, verify VerifyFunc,
+) *kmsg.TxnOffsetCommitResponse {
+	c := &commit{groupID: request.Group, retentionMs: -1, committer: committer{
 		memberID: request.MemberID, instanceID: request.InstanceID, generation: request.Generation,
 		transactional: true, knowsEpochs: request.Version >= 6,
 	}}
+	c.producerID, c.producerEpoch = request.ProducerID, request.ProducerEpoch
 	image, response := s.runtime.Image(), kmsg.NewPtrTxnOffsetCommitResponse()
 	response.Topics = make([]kmsg.TxnOffsetCommitResponseTopic, len(request.Topics))
 	for i, t := range request.Topics {

@@ -101,7 +101,9 @@ func (s *Service) do(ctx context.Context, groupID string, fn func(*shard, *coord
 }
 
 // await is do for an answer that may depend on other members.
-func await[T any](ctx context.Context, s *Service, groupID string, fn func(*shard, *coordinator.Op, *coordinator.Promise[T]) error) (T, error) {
+func await[T any](
+	ctx context.Context, s *Service, groupID string, fn func(*shard, *coordinator.Op, *coordinator.Promise[T]) error,
+) (T, error) {
 	return coordinator.Await(ctx, s.runtime, s.runtime.PartitionOf(groupID),
 		func(sh *shard, op *coordinator.Op, reply *coordinator.Promise[T]) error {
 			defer sh.scheduleExpiry(op)
@@ -125,7 +127,8 @@ func checkGroupID(id string) error {
 func checkNames(names ...string) error {
 	for _, name := range names {
 		if len(name) > maxNameBytes {
-			return protocol.Errorf(kerr.InvalidRequest, "the request has a name of %d bytes; the limit is %d", len(name), maxNameBytes)
+			return protocol.Errorf(kerr.InvalidRequest,
+				"the request has a name of %d bytes; the limit is %d", len(name), maxNameBytes)
 		}
 	}
 	return nil

@@ -80,12 +80,14 @@ func (s *shard) Apply(entry coordinator.Entry) error {
 		return s.applyOffset(entry)
 	case keyClassicGroup:
 		return s.applyClassicGroup(entry.Record)
-	case keyConsumerEpoch, keyConsumerMember, keyConsumerTargetEpoch, keyConsumerTarget, keyConsumerCurrent, keyConsumerPattern:
+	case keyConsumerEpoch, keyConsumerMember, keyConsumerTargetEpoch, keyConsumerTarget, keyConsumerCurrent,
+		keyConsumerPattern:
 		return s.applyConsumerGroup(kind, entry.Record)
 	case keyShareMember, keyShareEpoch, keyShareTargetEpoch, keyShareTarget, keyShareCurrent, keySharePartitions:
 		return s.applyShareGroup(kind, entry.Record)
 	default:
-		return fmt.Errorf("records of kind %d are unknown to this release of Klamm; run the release that wrote them", kind)
+		return fmt.Errorf("records of kind %d are unknown to this release of Klamm; run the release that wrote them",
+			kind)
 	}
 }
 
@@ -95,7 +97,8 @@ func checkValueVersion(value []byte, newest uint16) error {
 		return errors.New("the value is too short")
 	}
 	if version := binary.BigEndian.Uint16(value); version > newest {
-		return fmt.Errorf("the value has version %d and this release of Klamm reads up to %d; run the release that wrote it", version, newest)
+		return fmt.Errorf("the value has version %d and this release of Klamm reads up to %d; "+
+			"run the release that wrote it", version, newest)
 	}
 	return nil
 }
@@ -121,7 +124,9 @@ func (s *shard) Loaded(op *coordinator.Op) {
 
 // ImageChanged implements coordinator.ImageWatcher.
 func (s *shard) ImageChanged(op *coordinator.Op, change metadata.Change) {
-	anyDeleted := slices.ContainsFunc(change.Topics, func(id protocol.UUID) bool { return change.New.TopicByID(id) == nil })
+	anyDeleted := slices.ContainsFunc(change.Topics, func(id protocol.UUID) bool {
+		return change.New.TopicByID(id) == nil
+	})
 	if anyDeleted {
 		s.sweepSoon(op)
 	}
@@ -148,7 +153,9 @@ const (
 
 // schedule sets a timer that does nothing if its group has been deleted or
 // replaced by the time it is due.
-func (s *shard) schedule(op *coordinator.Op, groupID string, key timerKey, delay time.Duration, fn func(*coordinator.Op) error) {
+func (s *shard) schedule(
+	op *coordinator.Op, groupID string, key timerKey, delay time.Duration, fn func(*coordinator.Op) error,
+) {
 	op.Schedule(key, delay, func(op *coordinator.Op) error {
 		if s.groups[groupID] != key.group {
 			return nil
@@ -175,7 +182,8 @@ func find[T group](s *shard, id, typeName string) (T, error) {
 	case found == nil:
 		return g, errNoGroup(id)
 	case !ok:
-		return g, protocol.Errorf(kerr.GroupIDNotFound, "%q is a %s group, not a %s group", id, found.summary().groupType, typeName)
+		return g, protocol.Errorf(kerr.GroupIDNotFound,
+			"%q is a %s group, not a %s group", id, found.summary().groupType, typeName)
 	}
 	return g, nil
 }

@@ -68,7 +68,9 @@ func (s *Service) changeShareGroup(ctx context.Context, id string, change shareC
 
 // AlterShareGroupOffsets sets where a group without members will start, and
 // forgets what it had in flight there.
-func (s *Service) AlterShareGroupOffsets(ctx context.Context, client Client, request *kmsg.AlterShareGroupOffsetsRequest) *kmsg.AlterShareGroupOffsetsResponse {
+func (s *Service) AlterShareGroupOffsets(
+	ctx context.Context, client Client, request *kmsg.AlterShareGroupOffsetsRequest,
+) *kmsg.AlterShareGroupOffsetsResponse {
 	response := kmsg.NewPtrAlterShareGroupOffsetsResponse()
 	var items []share.Item
 	positions := map[protocol.PartitionID]int{}
@@ -85,7 +87,9 @@ func (s *Service) AlterShareGroupOffsets(ctx context.Context, client Client, req
 					if _, repeated := positions[id]; !repeated {
 						positions[id], items = len(items), append(items, share.Item{PartitionID: id})
 					}
-					items[positions[id]].State = share.State{StateEpoch: g.target.GroupEpoch() + 1, StartOffset: p.StartOffset}
+					items[positions[id]].State = share.State{
+						StateEpoch: g.target.GroupEpoch() + 1, StartOffset: p.StartOffset,
+					}
 				}
 			}
 			// The new epoch fences partition leaders that still hold the old state.
@@ -128,7 +132,9 @@ type shareDeletion struct {
 }
 
 // begin takes the chosen topics out of use.
-func (d *shareDeletion) begin(g *shareGroup, image *metadata.Image, chosen func(*metadata.Topic) bool) []coordinator.Record {
+func (d *shareDeletion) begin(
+	g *shareGroup, image *metadata.Image, chosen func(*metadata.Topic) bool,
+) []coordinator.Record {
 	d.outcomes = map[protocol.UUID]error{}
 	var deleting []protocol.PartitionID
 	for _, known := range slices.Concat(g.partitions.initializing, g.partitions.initialized, g.partitions.deleting) {
@@ -143,12 +149,15 @@ func (d *shareDeletion) begin(g *shareGroup, image *metadata.Image, chosen func(
 		if isChosen {
 			d.outcomes[topic.ID] = nil
 			for index := range int32(len(topic.Partitions)) {
-				d.items = append(d.items, share.Item{PartitionID: protocol.PartitionID{Topic: topic.ID, Partition: index}})
+				d.items = append(d.items, share.Item{
+					PartitionID: protocol.PartitionID{Topic: topic.ID, Partition: index},
+				})
 			}
 		}
 	}
 	next := statePartitions{deleting: shareAssignment{}.changed(image, deleting, nil)}
-	next.initializing, next.initialized = g.partitions.initializing.withoutTopics(next.deleting.hasTopic), g.partitions.initialized.withoutTopics(next.deleting.hasTopic)
+	next.initializing = g.partitions.initializing.withoutTopics(next.deleting.hasTopic)
+	next.initialized = g.partitions.initialized.withoutTopics(next.deleting.hasTopic)
 	return []coordinator.Record{g.partitionsRecord(next)}
 }
 
@@ -171,7 +180,9 @@ func (d *shareDeletion) end(g *shareGroup, op *coordinator.Op) error {
 }
 
 // DeleteShareGroupOffsets makes a group without members forget topics.
-func (s *Service) DeleteShareGroupOffsets(ctx context.Context, client Client, request *kmsg.DeleteShareGroupOffsetsRequest) *kmsg.DeleteShareGroupOffsetsResponse {
+func (s *Service) DeleteShareGroupOffsets(
+	ctx context.Context, client Client, request *kmsg.DeleteShareGroupOffsetsRequest,
+) *kmsg.DeleteShareGroupOffsetsResponse {
 	response := kmsg.NewPtrDeleteShareGroupOffsetsResponse()
 	ids := map[string]protocol.UUID{} // of the topics asked for; zero unless the group knows them
 	for _, topic := range request.Topics {
@@ -187,7 +198,8 @@ func (s *Service) DeleteShareGroupOffsets(ctx context.Context, client Client, re
 				return !ids[topic.Name].IsZero()
 			})
 		},
-		call: func(ctx context.Context) { _ = deletion.call(ctx, s.options.Share.State, request.GroupID) }, // told by topic
+		// A failure is told by topic.
+		call: func(ctx context.Context) { _ = deletion.call(ctx, s.options.Share.State, request.GroupID) },
 		end:  deletion.end,
 	})
 	if err != nil {
@@ -199,10 +211,12 @@ func (s *Service) DeleteShareGroupOffsets(ctx context.Context, client Client, re
 		if !client.mayRead(topic.Topic) {
 			err = kerr.TopicAuthorizationFailed
 		} else if !deleted {
-			err = protocol.Errorf(kerr.UnknownTopicOrPartition, "the group has no offsets in a topic named %q", topic.Topic)
+			err = protocol.Errorf(kerr.UnknownTopicOrPartition,
+				"the group has no offsets in a topic named %q", topic.Topic)
 		}
 		response.Topics = append(response.Topics, kmsg.DeleteShareGroupOffsetsResponseTopic{
-			Topic: topic.Topic, TopicID: ids[topic.Topic], ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err),
+			Topic: topic.Topic, TopicID: ids[topic.Topic],
+			ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err),
 		})
 	}
 	return response

@@ -20,7 +20,9 @@ type sharedTopic struct {
 }
 
 func (a shareAssignment) search(id protocol.UUID) (at int, found bool) {
-	return slices.BinarySearchFunc(a, id, func(t sharedTopic, id protocol.UUID) int { return bytes.Compare(t.id[:], id[:]) })
+	return slices.BinarySearchFunc(a, id, func(t sharedTopic, id protocol.UUID) int {
+		return bytes.Compare(t.id[:], id[:])
+	})
 }
 
 func (a shareAssignment) of(id protocol.UUID) []int32 {
@@ -36,7 +38,9 @@ func (a shareAssignment) has(id protocol.PartitionID) bool {
 }
 
 func (a shareAssignment) equal(b shareAssignment) bool {
-	return slices.EqualFunc(a, b, func(x, y sharedTopic) bool { return x.id == y.id && slices.Equal(x.partitions, y.partitions) })
+	return slices.EqualFunc(a, b, func(x, y sharedTopic) bool {
+		return x.id == y.id && slices.Equal(x.partitions, y.partitions)
+	})
 }
 
 func (a shareAssignment) ids() []protocol.PartitionID {

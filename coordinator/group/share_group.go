@@ -116,7 +116,9 @@ func (g *shareGroup) isSubscribedTo(string) bool { return false }
 func (g *shareGroup) retentionStartMs(int64) (int64, bool) { return 0, false }
 
 // ShareGroupDescribe describes share groups and their members.
-func (s *Service) ShareGroupDescribe(ctx context.Context, client Client, request *kmsg.ShareGroupDescribeRequest) *kmsg.ShareGroupDescribeResponse {
+func (s *Service) ShareGroupDescribe(
+	ctx context.Context, client Client, request *kmsg.ShareGroupDescribeRequest,
+) *kmsg.ShareGroupDescribeResponse {
 	response := kmsg.NewPtrShareGroupDescribeResponse()
 	for _, id := range request.GroupIDs {
 		var described kmsg.ShareGroupDescribeResponseGroup
@@ -126,7 +128,8 @@ func (s *Service) ShareGroupDescribe(ctx context.Context, client Client, request
 		})
 		if err != nil {
 			described = kmsg.NewShareGroupDescribeResponseGroup()
-			described.GroupID, described.ErrorCode, described.ErrorMessage = id, protocol.Code(err), protocol.Message(err)
+			described.GroupID, described.ErrorCode = id, protocol.Code(err)
+			described.ErrorMessage = protocol.Message(err)
 		}
 		response.Groups = append(response.Groups, described)
 	}
@@ -154,7 +157,8 @@ func (g *shareGroup) describe(image *metadata.Image, client Client) (kmsg.ShareG
 	for _, id := range slices.Sorted(maps.Keys(g.members)) {
 		m := g.members[id]
 		member := kmsg.ShareGroupDescribeResponseGroupMember{
-			MemberID: id, RackID: m.rack, MemberEpoch: m.epoch, ClientID: m.clientID, ClientHost: m.clientHost, SubscribedTopicNames: m.subscription,
+			MemberID: id, RackID: m.rack, MemberEpoch: m.epoch,
+			ClientID: m.clientID, ClientHost: m.clientHost, SubscribedTopicNames: m.subscription,
 		}
 		for _, assigned := range m.current {
 			topic := image.TopicByID(assigned.id)
@@ -162,10 +166,13 @@ func (g *shareGroup) describe(image *metadata.Image, client Client) (kmsg.ShareG
 				continue
 			}
 			if !client.mayDescribe(topic.Name) {
-				return described, protocol.Errorf(kerr.TopicAuthorizationFailed, "the group reads a topic that this client may not describe")
+				return described, protocol.Errorf(kerr.TopicAuthorizationFailed,
+					"the group reads a topic that this client may not describe")
 			}
 			member.Assignment.TopicPartitions = append(member.Assignment.TopicPartitions,
-				kmsg.ShareGroupDescribeResponseGroupMemberAssignmentTopicPartition{TopicID: topic.ID, Topic: topic.Name, Partitions: assigned.partitions})
+				kmsg.ShareGroupDescribeResponseGroupMemberAssignmentTopicPartition{
+					TopicID: topic.ID, Topic: topic.Name, Partitions: assigned.partitions,
+				})
 		}
 		described.Members = append(described.Members, member)
 	}

@@ -43,8 +43,12 @@ type shareHeartbeat struct {
 }
 
 // ShareGroupHeartbeat joins, stays in, or leaves a share group.
-func (s *Service) ShareGroupHeartbeat(ctx context.Context, client Client, request *kmsg.ShareGroupHeartbeatRequest) *kmsg.ShareGroupHeartbeatResponse {
-	heartbeat := &shareHeartbeat{ShareGroupHeartbeatRequest: request, client: client, response: kmsg.NewPtrShareGroupHeartbeatResponse()}
+func (s *Service) ShareGroupHeartbeat(
+	ctx context.Context, client Client, request *kmsg.ShareGroupHeartbeatRequest,
+) *kmsg.ShareGroupHeartbeatResponse {
+	heartbeat := &shareHeartbeat{
+		ShareGroupHeartbeatRequest: request, client: client, response: kmsg.NewPtrShareGroupHeartbeatResponse(),
+	}
 	err := heartbeat.check()
 	if err == nil {
 		err = s.do(ctx, request.GroupID, heartbeat.run)
@@ -125,12 +129,14 @@ func (b *shareHeartbeat) findGroup(sh *shard) (*shareGroup, error) {
 	}
 	switch m := g.members[b.MemberID]; {
 	case m == nil && b.MemberEpoch != shareLeaveEpoch && len(g.members) >= sh.options.Share.MaxSize:
-		return nil, protocol.Errorf(kerr.GroupMaxSizeReached, "the group has %d members, which is group.share.max.size", len(g.members))
+		return nil, protocol.Errorf(kerr.GroupMaxSizeReached,
+			"the group has %d members, which is group.share.max.size", len(g.members))
 	case b.MemberEpoch == shareJoinEpoch:
 	case m == nil:
 		return nil, protocol.Errorf(kerr.UnknownMemberID, "%q is not a member of the group", b.MemberID)
 	case b.MemberEpoch != shareLeaveEpoch && b.MemberEpoch != m.epoch && b.MemberEpoch != m.previousEpoch:
-		return nil, protocol.Errorf(kerr.FencedMemberEpoch, "the member's epoch is %d, not %d; it must join again", m.epoch, b.MemberEpoch)
+		return nil, protocol.Errorf(kerr.FencedMemberEpoch,
+			"the member's epoch is %d, not %d; it must join again", m.epoch, b.MemberEpoch)
 	}
 	return g, nil
 }
@@ -150,7 +156,8 @@ func (g *shareGroup) updateMember(op *coordinator.Op, id string, m *shareMember)
 	known := g.members[id]
 	resubscribed := known == nil || !slices.Equal(known.subscription, m.subscription)
 	var records []coordinator.Record
-	if resubscribed || orEmpty(known.rack) != orEmpty(m.rack) || known.clientID != m.clientID || known.clientHost != m.clientHost {
+	if resubscribed || orEmpty(known.rack) != orEmpty(m.rack) || known.clientID != m.clientID ||
+		known.clientHost != m.clientHost {
 		records = append(records, target.NamedKey(keyShareMember, g.id, id).Record(m.metadataFields))
 	}
 	return g.target.Refresh(op, resubscribed, func() int64 {
@@ -184,14 +191,17 @@ func (b *shareHeartbeat) reconcile(op *coordinator.Op, g *shareGroup) error {
 		b.response.Assignment = &kmsg.ShareGroupHeartbeatResponseAssignment{}
 		for _, topic := range next.current {
 			b.response.Assignment.TopicPartitions = append(b.response.Assignment.TopicPartitions,
-				kmsg.ShareGroupHeartbeatResponseAssignmentTopicPartition{TopicID: topic.id, Partitions: topic.partitions})
+				kmsg.ShareGroupHeartbeatResponseAssignmentTopicPartition{
+					TopicID: topic.id, Partitions: topic.partitions,
+				})
 		}
 	}
 	return nil
 }
 
 func (g *shareGroup) renewSession(op *coordinator.Op, id string) {
-	g.shard.schedule(op, g.id, timerKey{g, sessionTimer, id}, g.settings().SessionTimeout, func(op *coordinator.Op) error {
+	timeout := g.settings().SessionTimeout
+	g.shard.schedule(op, g.id, timerKey{g, sessionTimer, id}, timeout, func(op *coordinator.Op) error {
 		err := g.remove(op, id)
 		if err == nil {
 			g.shard.logEviction(g.id, id, "its session timed out")

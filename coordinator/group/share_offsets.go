@@ -18,7 +18,9 @@ type (
 
 // DescribeShareGroupOffsets tells where groups start in each partition, and how
 // many records they have yet to finish.
-func (s *Service) DescribeShareGroupOffsets(ctx context.Context, client Client, request *kmsg.DescribeShareGroupOffsetsRequest) *kmsg.DescribeShareGroupOffsetsResponse {
+func (s *Service) DescribeShareGroupOffsets(
+	ctx context.Context, client Client, request *kmsg.DescribeShareGroupOffsetsRequest,
+) *kmsg.DescribeShareGroupOffsetsResponse {
 	response := kmsg.NewPtrDescribeShareGroupOffsetsResponse()
 	for _, wanted := range request.Groups {
 		described := kmsg.DescribeShareGroupOffsetsResponseGroup{GroupID: wanted.GroupID}
@@ -36,7 +38,9 @@ func (s *Service) DescribeShareGroupOffsets(ctx context.Context, client Client, 
 }
 
 // initializedTopics finds none for an id that is not a share group's.
-func (s *Service) initializedTopics(ctx context.Context, client Client, id string) (topics []shareOffsetsTopic, err error) {
+func (s *Service) initializedTopics(
+	ctx context.Context, client Client, id string,
+) (topics []shareOffsetsTopic, err error) {
 	err = s.do(ctx, id, func(sh *shard, op *coordinator.Op) error {
 		if g, ok := sh.groups[id].(*shareGroup); ok {
 			for _, topic := range g.partitions.initialized {
@@ -50,7 +54,9 @@ func (s *Service) initializedTopics(ctx context.Context, client Client, id strin
 	return topics, err
 }
 
-func (s *Service) shareOffsets(ctx context.Context, client Client, id string, wanted []shareOffsetsTopic, withLag bool) []kmsg.DescribeShareGroupOffsetsResponseGroupTopic {
+func (s *Service) shareOffsets(
+	ctx context.Context, client Client, id string, wanted []shareOffsetsTopic, withLag bool,
+) []kmsg.DescribeShareGroupOffsetsResponseGroupTopic {
 	image := s.runtime.Image()
 	topics := make([]kmsg.DescribeShareGroupOffsetsResponseGroupTopic, len(wanted))
 	var items []share.Item
@@ -62,7 +68,8 @@ func (s *Service) shareOffsets(ctx context.Context, client Client, id string, wa
 			result := &described.Partitions[i]
 			*result = shareOffset{Partition: index, StartOffset: share.NoStartOffset, Lag: -1}
 			if !client.mayDescribe(w.Topic) {
-				result.ErrorCode, result.ErrorMessage = kerr.TopicAuthorizationFailed.Code, protocol.Message(kerr.TopicAuthorizationFailed)
+				result.ErrorCode = kerr.TopicAuthorizationFailed.Code
+				result.ErrorMessage = protocol.Message(kerr.TopicAuthorizationFailed)
 			} else if topic != nil {
 				described.TopicID = topic.ID
 				items = append(items, share.Item{PartitionID: protocol.PartitionID{Topic: topic.ID, Partition: index}})

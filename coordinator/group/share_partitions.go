@@ -19,7 +19,9 @@ type statePartitions struct {
 
 // changed returns a with some partitions added and others dropped. The topics
 // that the image does not have are dropped too.
-func (a shareAssignment) changed(image *metadata.Image, added []protocol.PartitionID, drop func(protocol.PartitionID) bool) shareAssignment {
+func (a shareAssignment) changed(
+	image *metadata.Image, added []protocol.PartitionID, drop func(protocol.PartitionID) bool,
+) shareAssignment {
 	next := newShareAssignment(slices.DeleteFunc(append(a.ids(), added...), func(id protocol.PartitionID) bool {
 		return image.TopicByID(id.Topic) == nil || drop != nil && drop(id)
 	}))
@@ -93,7 +95,8 @@ func (g *shareGroup) initializedRecords(image *metadata.Image, items []share.Ite
 }
 
 func (g *shareGroup) partitionsRecords(next statePartitions) []coordinator.Record {
-	if next.initializing.equal(g.partitions.initializing) && next.initialized.equal(g.partitions.initialized) && next.deleting.equal(g.partitions.deleting) {
+	if next.initializing.equal(g.partitions.initializing) && next.initialized.equal(g.partitions.initialized) &&
+		next.deleting.equal(g.partitions.deleting) {
 		return nil
 	}
 	return []coordinator.Record{g.partitionsRecord(next)}

@@ -57,7 +57,9 @@ func (g *classicGroup) replaceStaticMember(op *coordinator.Op, j *join, old *cla
 
 // replaceWithoutRebalance stores the same generation again. members is that generation
 // with replacement in the place of old.
-func (g *classicGroup) replaceWithoutRebalance(op *coordinator.Op, j *join, old, replacement *classicMember, members []*classicMember) error {
+func (g *classicGroup) replaceWithoutRebalance(
+	op *coordinator.Op, j *join, old, replacement *classicMember, members []*classicMember,
+) error {
 	oldLeader, next := g.leader, *g
 	if g.leader == old.id {
 		next.leader = replacement.id

@@ -19,7 +19,9 @@ type rebalanceCounts struct{ classic, consumer, share atomic.Uint64 }
 // this coordinator has formed.
 func (s *Service) Rebalances() map[string]uint64 {
 	counts := s.options.rebalances
-	return map[string]uint64{classicType: counts.classic.Load(), consumerType: counts.consumer.Load(), shareType: counts.share.Load()}
+	return map[string]uint64{
+		classicType: counts.classic.Load(), consumerType: counts.consumer.Load(), shareType: counts.share.Load(),
+	}
 }
 
 // EndOffset is a partition's high watermark, or why that is not known.
@@ -142,7 +144,9 @@ func (s *Status) measure(ends map[protocol.PartitionID]EndOffset) {
 
 func (s *Service) shareLags(ctx context.Context, id string) (lags, unknown map[string]int64) {
 	lags, unknown = map[string]int64{}, map[string]int64{}
-	request := &kmsg.DescribeShareGroupOffsetsRequest{Version: 1, Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: id}}}
+	request := &kmsg.DescribeShareGroupOffsetsRequest{
+		Version: 1, Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: id}},
+	}
 	for _, topic := range s.DescribeShareGroupOffsets(ctx, Client{}, request).Groups[0].Topics {
 		for _, p := range topic.Partitions {
 			// A partition without a start has not been read yet, and begins where the first member finds it.

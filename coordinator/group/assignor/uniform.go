@@ -55,7 +55,7 @@ type leveler struct {
 	topicOf     []int   // by slot
 	subscribers [][]int // by topic
 	held        [][]int // by member: slots, the most recently gained last
-	settled     []bool  // by member: no chain can change its load any more
+	isFinal     []bool  // by member: no chain can change its load any more
 
 	// The state of one search. A mark is current if it equals round.
 	round                 int
@@ -68,7 +68,8 @@ func newLeveler(b *board) *leveler {
 	topics, members := len(b.Topics), len(b.Members)
 	l := &leveler{
 		board: b, topicOf: make([]int, len(b.owner)), subscribers: make([][]int, topics), held: make([][]int, members),
-		settled: make([]bool, members), topicMark: make([]int, topics), memberMark: make([]int, members), gains: make([]int, members),
+		isFinal: make([]bool, members), topicMark: make([]int, topics),
+		memberMark: make([]int, members), gains: make([]int, members),
 	}
 	for m, member := range b.Members {
 		for _, t := range b.Subscriptions[member.Subscription] {
@@ -96,7 +97,9 @@ func (l *leveler) fill() {
 	for t := range order {
 		order[t] = t
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(len(l.subscribers[a]), len(l.subscribers[b])) })
+	slices.SortStableFunc(order, func(a, b int) int {
+		return cmp.Compare(len(l.subscribers[a]), len(l.subscribers[b]))
+	})
 	lightest := &byLoad{held: l.held}
 	for _, t := range order {
 		if !slices.Contains(l.slots(t), nobody) {
@@ -114,7 +117,7 @@ func (l *leveler) fill() {
 }
 
 // level relieves the most loaded members, one chain at a time. If no chain
-// starts at them, they and all whom they reach are settled.
+// starts at them, they and all whom they reach are final.
 func (l *leveler) level() {
 	for {
 		least, most := l.beginSearch()
@@ -126,7 +129,7 @@ func (l *leveler) level() {
 			continue
 		}
 		for _, m := range l.queue {
-			l.settled[m] = true
+			l.isFinal[m] = true
 		}
 	}
 }
@@ -135,7 +138,7 @@ func (l *leveler) level() {
 func (l *leveler) beginSearch() (least, most int) {
 	least, l.queue = math.MaxInt, l.queue[:0]
 	for m, slots := range l.held {
-		if l.settled[m] {
+		if l.isFinal[m] {
 			continue
 		}
 		if least = min(least, len(slots)); len(slots) > most {
@@ -164,7 +167,7 @@ func (l *leveler) search(least, most int) int {
 			}
 			l.topicMark[t] = l.round
 			for _, m := range l.subscribers[t] {
-				if l.memberMark[m] == l.round || l.settled[m] {
+				if l.memberMark[m] == l.round || l.isFinal[m] {
 					continue
 				}
 				l.memberMark[m], l.gains[m], l.queue = l.round, slot, append(l.queue, m)

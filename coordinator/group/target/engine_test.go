@@ -81,7 +81,9 @@ type fixture struct {
 
 func scenario(t *testing.T, script func(*fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		f := &fixture{T: t, taskGroup: &taskGroup{}, cluster: coordinatortest.NewCluster(t), log: &coordinatortest.Log{}}
+		f := &fixture{
+			T: t, taskGroup: &taskGroup{}, cluster: coordinatortest.NewCluster(t), log: &coordinatortest.Log{},
+		}
 		f.runtime = coordinator.New(coordinator.Options[*taskGroup]{NewMachine: func(int32) *taskGroup {
 			f.Engine = New(&taskFormat, "g")
 			return f.taskGroup
@@ -165,7 +167,9 @@ func TestTopicsAreHashedOnlyWhenTheyMayHaveChanged(t *testing.T) {
 		f.hash = 7
 		f.ExpireHash()
 		f.log.FailAppends(kerr.NotEnoughReplicas)
-		require.Error(f, f.do(func(op *coordinator.Op) error { return f.Refresh(op, false, func() int64 { return 7 }) }))
+		require.Error(f, f.do(func(op *coordinator.Op) error {
+			return f.Refresh(op, false, func() int64 { return 7 })
+		}))
 		f.log.FailAppends(nil)
 		require.True(f, f.refresh(), "a change that was not stored is noticed again")
 		f.expectEpochs(2, 1)
