@@ -32,6 +32,7 @@ import (
 // The first wait is what keeps a partition from having two readers: by the time anyone
 // gets a new assignment, every member has said by joining what it gave up, or has been
 // removed. The generation fences the removed, whose heartbeats and commits now fail.
+// Only a static member that has not joined stays, until its session ends.
 //
 // A change in CompletingRebalance goes back to PreparingRebalance, and a generation
 // without members is Empty. testdata/transcripts/classic_rebalance tells the story.

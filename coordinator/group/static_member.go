@@ -16,7 +16,7 @@ import (
 // under a member id of its own, and the other members notice nothing.
 //
 // The instance id now leads to the new member id. So if the old process is still
-// running, each of its requests fails with FENCED_INSTANCE_ID.
+// running, its heartbeats fail with FENCED_INSTANCE_ID.
 //
 // The two protocols differ in who wins when both processes are alive:
 //
