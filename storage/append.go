@@ -51,7 +51,10 @@ func (l *Log) Append(b record.Batch, options AppendOptions) (Appended, error) {
 	if err := checkSize(b, config); err != nil {
 		return Appended{}, err
 	}
-	l.mu.Lock()
+	if err := l.prepareFolder(); err != nil {
+		return Appended{}, err
+	}
+	l.mu.lockForFiles()
 	defer l.mu.Unlock()
 	if err := l.checkLeaderEpochLocked(options.LeaderEpoch); err != nil {
 		return Appended{}, err
@@ -103,8 +106,11 @@ func (l *Log) AppendReplicated(batches []byte) error {
 	if err != nil || len(batches) == 0 {
 		return err
 	}
+	if err := l.prepareFolder(); err != nil {
+		return err
+	}
 	config := l.Config()
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	defer l.mu.Unlock()
 	if err := l.Err(); err != nil {
 		return err
@@ -154,6 +160,9 @@ func wholeBatches(data []byte) ([]byte, error) {
 // writeLocked appends, in one call, as many of the batches as fit in one segment, and
 // returns their size. Memory changes only after the file has.
 func (l *Log) writeLocked(batches []byte, config *Config) (int, error) {
+	if err := l.syncer.checkNoUndo(); err != nil {
+		return 0, err
+	}
 	now := l.folder.clock.NowMs()
 	first := record.Batch(batches)
 	s := l.mu.segments.active()
@@ -168,12 +177,7 @@ func (l *Log) writeLocked(batches []byte, config *Config) (int, error) {
 		size += record.Batch(batches[size:]).Size()
 	}
 	if err := s.log.writeAt(batches[:size], s.Size); err != nil {
-		if !vfs.IsOutOfDescriptors(err) {
-			if undoErr := s.log.cut(s.Size); undoErr != nil {
-				return 0, l.dir.fail(errors.Join(err, undoErr))
-			}
-		}
-		return 0, l.dir.writeFailed(err)
+		return 0, l.undoWriteLocked(s, err)
 	}
 	for rest := batches[:size]; len(rest) > 0; {
 		b := record.Batch(rest[:record.Batch(rest).Size()])
@@ -187,6 +191,19 @@ func (l *Log) writeLocked(batches []byte, config *Config) (int, error) {
 	_ = s.writeIndexes(pageBytes, "")
 	l.syncer.scheduleFlushLocked(config)
 	return size, nil
+}
+
+// undoWriteLocked cuts off whatever a failed write has left, and returns the client's error.
+func (l *Log) undoWriteLocked(s *segment, cause error) error {
+	if !vfs.IsOutOfDescriptors(cause) {
+		marker, err := s.log.beginCut(s.Size)
+		if err != nil {
+			return l.dir.fail(errors.Join(cause, err))
+		}
+		l.syncer.undo.Store(&undoneWrite{s.log, marker, cause})
+		l.dir.work.toSync.add(l)
+	}
+	return l.dir.writeFailed(cause)
 }
 
 // applyLocked accounts for a batch that is at the end of the segment's file. Appends
@@ -243,7 +260,8 @@ func (l *Log) rollLocked(base int64, config *Config) (*segment, error) {
 	}
 	if base > l.mu.end {
 		// Recovery cannot tell whether records are missing before a gap.
-		if err := l.syncer.syncFiles(syncWork{files: l.syncer.unsyncedFilesLocked(), names: true}); err != nil {
+		work := syncWork{files: l.syncer.unsyncedFilesLocked(), names: true}
+		if err := l.mu.behindFence(func() error { return l.syncer.syncFiles(work) }); err != nil {
 			return nil, l.dir.fail(err)
 		}
 	}
@@ -254,7 +272,7 @@ func (l *Log) rollLocked(base int64, config *Config) (*segment, error) {
 	if previous := l.mu.segments.active(); previous != nil {
 		previous.indexMaxTimestamp()
 		l.mu.manifest.isStale = true
-		l.store.toSync.add(l)
+		l.dir.work.toSync.add(l)
 	}
 	s := newSegment(base, log, l.folder.clock.NowMs())
 	if config.SegmentJitterMs > 0 {
@@ -266,14 +284,37 @@ func (l *Log) rollLocked(base int64, config *Config) (*segment, error) {
 	return s, nil
 }
 
-// createFolderLocked gives the partition its directory. The topic id is written
-// before any record, and synced before any record counts as durable.
+// Prepare does the syncs that must come before an append: those before the log's first record,
+// and the one that completes the undoing of a failed write. Otherwise it costs two atomic loads.
+//
+// A caller that appends under a lock of its own calls it first, each time. The append then syncs
+// nothing, unless it skips about 2³¹ offsets, which only a follower's can.
+func (l *Log) Prepare() error {
+	if l.syncer.undo.Load() != nil {
+		return l.Sync()
+	}
+	return l.prepareFolder()
+}
+
+func (l *Log) prepareFolder() error {
+	if l.hasFiles.Load() || l.isPrepared.Load() {
+		return nil
+	}
+	if err := l.Err(); err != nil {
+		return err
+	}
+	if err := l.store.prepareFolder(l.dir, l.tp); err != nil {
+		return l.dir.writeFailed(err)
+	}
+	l.isPrepared.Store(true)
+	return nil
+}
+
+// createFolderLocked gives the partition its directory, after prepareFolder. The topic id
+// is written before any record, and synced before any record counts as durable.
 func (l *Log) createFolderLocked() error {
 	if l.hasFiles.Load() {
 		return nil
-	}
-	if err := l.store.prepareFolder(l.dir); err != nil {
-		return err
 	}
 	if !l.mu.ownsFolder {
 		if err := l.makeFolder(); err != nil {

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 const (
@@ -16,43 +18,38 @@ const (
 	retryPause = time.Second
 )
 
-// background is the store's share of goroutines: a fixed number, however many
-// partitions there are. Failures are reported where they occur, and what has
-// failed is tried again at the next round.
+// background runs the store's goroutines: a fixed number for each directory, however many
+// partitions there are. None serves two directories, so a disk that hangs holds up only its own.
+// Failures are reported where they occur, and what has failed is tried again at the next round.
 type background struct {
 	stop    chan struct{}
-	workers *sync.WaitGroup
-	tuner   *tuner
-
-	toSync      *workSet[*Log]
-	changed     *workSet[*Log]
-	changedDirs *workSet[*logDir]
-	deadFiles   *workSet[*file]
-	deadFolders *workSet[deadFolder]
-	undeleted   *workSet[*Log]
+	workers sync.WaitGroup
 }
 
-type deadFolder struct {
-	dir    *logDir
-	folder *folder
+// dirWork is what others ask of a directory's goroutines.
+type dirWork struct {
+	// toSync are the logs to sync and checkpoint, and changed those whose OnChange to call.
+	toSync, changed workSet[*Log]
+	// haveAllChanged stands for every log in changed.
+	haveAllChanged atomic.Bool
+	// retuned tells the cleaner of a new Tuning.
+	retuned wait.Signal
 }
 
-func newBackground() background {
-	notify, reap := make(chan struct{}, 1), make(chan struct{}, 1)
-	return background{
-		stop: make(chan struct{}), workers: new(sync.WaitGroup), tuner: newTuner(),
-		toSync:      &workSet[*Log]{wake: make(chan struct{}, 1)},
-		changed:     &workSet[*Log]{wake: notify},
-		changedDirs: &workSet[*logDir]{wake: notify},
-		deadFiles:   &workSet[*file]{wake: reap},
-		deadFolders: &workSet[deadFolder]{wake: reap},
-		undeleted:   &workSet[*Log]{wake: reap},
-	}
+func newDirWork() *dirWork {
+	w := &dirWork{retuned: wait.NewSignal()}
+	w.toSync.wake, w.changed.wake = wait.NewSignal(), wait.NewSignal()
+	return w
+}
+
+func (w *dirWork) changeAll() {
+	w.haveAllChanged.Store(true)
+	w.changed.wake.Notify()
 }
 
 // workSet is a queue that holds each item once, which bounds it. Adding never blocks.
 type workSet[T comparable] struct {
-	wake chan struct{}
+	wake wait.Signal
 
 	mu      sync.Mutex
 	items   []T
@@ -61,14 +58,7 @@ type workSet[T comparable] struct {
 
 func (w *workSet[T]) add(item T) {
 	w.keep(item)
-	wake(w.wake)
-}
-
-func wake(worker chan<- struct{}) {
-	select {
-	case worker <- struct{}{}:
-	default:
-	}
+	w.wake.Notify()
 }
 
 // keep adds without waking the worker.
@@ -92,43 +82,44 @@ func (w *workSet[T]) drain() []T {
 }
 
 func (s *Store) startBackground() {
-	s.onWake(s.toSync.wake, s.syncRequested)
-	s.onWake(s.changed.wake, s.notify)
 	for _, d := range s.dirs {
+		s.onWake(d.work.toSync.wake, d.syncRequested)
+		s.onWake(d.work.changed.wake, d.notify)
 		j := d.journal
 		s.onWake(j.copies.unattended.wake, j.copies.runUnattended)
 		s.onWake(j.inPlace.unattended.wake, j.inPlace.runUnattended)
 		s.onWake(j.needsEmptying, j.makeWay)
-	}
-	s.workers.Go(s.runReaper)
-	s.every(highWatermarkCheckpointInterval, s.checkpointHighWatermarks)
-	s.every(s.options.CheckpointInterval, s.checkpointAll)
-	s.every(s.options.ProducerExpiryCheckInterval, s.expireProducers)
-	s.repeat(min(firstRetentionDelay, s.options.RetentionCheckInterval), s.options.RetentionCheckInterval, s.applyRetention)
-	if !s.options.DisableCleaner {
-		s.workers.Go(s.runCleaner)
+		s.workers.Go(d.reaper.run)
+		s.every(highWatermarkCheckpointInterval, d.checkpointHighWatermarks)
+		s.every(s.options.CheckpointInterval, d.checkpointAll)
+		s.every(s.options.ProducerExpiryCheckInterval, d.expireProducers)
+		retentionPause := s.options.RetentionCheckInterval
+		s.repeat(min(firstRetentionDelay, retentionPause), retentionPause, d.applyRetention)
+		if !s.options.DisableCleaner {
+			s.workers.Go(d.runCleaner)
+		}
 	}
 }
 
-func (s *Store) stopBackground() {
-	close(s.stop)
-	s.workers.Wait()
+func (b *background) stopBackground() {
+	close(b.stop)
+	b.workers.Wait()
 }
 
-func (s *Store) stopping() bool {
+func (b *background) stopping() bool {
 	select {
-	case <-s.stop:
+	case <-b.stop:
 		return true
 	default:
 		return false
 	}
 }
 
-func (s *Store) onWake(wake <-chan struct{}, work func()) {
-	s.workers.Go(func() {
+func (b *background) onWake(wake <-chan struct{}, work func()) {
+	b.workers.Go(func() {
 		for {
 			select {
-			case <-s.stop:
+			case <-b.stop:
 				return
 			case <-wake:
 				work()
@@ -137,15 +128,15 @@ func (s *Store) onWake(wake <-chan struct{}, work func()) {
 	})
 }
 
-func (s *Store) every(pause time.Duration, work func()) { s.repeat(pause, pause, work) }
+func (b *background) every(pause time.Duration, work func()) { b.repeat(pause, pause, work) }
 
-func (s *Store) repeat(firstPause, pause time.Duration, work func()) {
-	s.workers.Go(func() {
+func (b *background) repeat(firstPause, pause time.Duration, work func()) {
+	b.workers.Go(func() {
 		timer := time.NewTimer(firstPause)
 		defer timer.Stop()
 		for {
 			select {
-			case <-s.stop:
+			case <-b.stop:
 				return
 			case <-timer.C:
 				work()
@@ -158,24 +149,16 @@ func (s *Store) repeat(firstPause, pause time.Duration, work func()) {
 // parallelSyncs is enough for a journaling file system to batch its commits.
 const parallelSyncs = 16
 
-// inParallel calls work for every log, and returns one of the errors.
+// inParallel calls work for every log. It returns only the first error, since thousands may share it.
 func inParallel(logs []*Log, work func(*Log) error) error {
-	var next atomic.Int64
-	var failure atomic.Pointer[error]
-	var workers sync.WaitGroup
-	run := func() {
-		for i := next.Add(1); i <= int64(len(logs)); i = next.Add(1) {
-			if err := work(logs[i-1]); err != nil {
-				failure.CompareAndSwap(nil, &err)
-			}
+	var first atomic.Pointer[error]
+	_ = wait.InParallel(logs, parallelSyncs, func(l *Log) error {
+		if err := work(l); err != nil {
+			first.CompareAndSwap(nil, new(err))
 		}
-	}
-	for range min(parallelSyncs, len(logs)) - 1 {
-		workers.Go(run)
-	}
-	run()
-	workers.Wait()
-	if err := failure.Load(); err != nil {
+		return nil
+	})
+	if err := first.Load(); err != nil {
 		return *err
 	}
 	return nil
@@ -192,53 +175,49 @@ func (s *Store) eachInService(logs []*Log, work func(*Log)) {
 
 // syncRequested serves the logs that have rolled, moved their start, begun to lead, run out of
 // flush.ms or failed to sync.
-func (s *Store) syncRequested() {
-	_ = inParallel(s.toSync.drain(), func(l *Log) error {
-		if !l.inService() || s.stopping() {
+func (d *logDir) syncRequested() {
+	_ = inParallel(d.work.toSync.drain(), func(l *Log) error {
+		if !l.inService() || d.store.stopping() {
 			return nil
 		}
 		err := errors.Join(l.checkpointer.flush(math.MaxInt64), retention{l}.dropBelowStart())
 		if l.Config().waitsForSyncs() {
-			s.changed.add(l)
+			d.work.changed.add(l)
 		}
 		return err
 	})
 }
 
-func (s *Store) notify() {
-	logs := s.changed.drain()
-	for _, d := range s.changedDirs.drain() {
-		logs = append(logs, s.logsIn(d)...)
+func (d *logDir) notify() {
+	logs := d.work.changed.drain()
+	if d.work.haveAllChanged.Swap(false) {
+		logs = append(logs, d.store.logsIn(d)...)
 	}
 	for _, l := range logs {
 		l.tellOfChange()
 	}
 }
 
-func (s *Store) checkpointHighWatermarks() {
-	for _, d := range s.dirs {
-		if d.highWatermarksMoved.Load() {
-			d.turn.Take()
-			_ = d.writeHighWatermarks()
-			d.turn.Give()
-		}
+func (d *logDir) checkpointHighWatermarks() {
+	if d.highWatermarksMoved.Load() {
+		d.turn.Take()
+		defer d.turn.Give()
+		_ = d.writeHighWatermarks()
 	}
 }
 
 // checkpointAll bounds what a power loss can take and what a restart must scan.
 // It goes one log at a time, to leave the disk to the clients.
-func (s *Store) checkpointAll() {
-	s.eachInService(s.logsIn(nil), func(l *Log) { _ = l.checkpointer.flush(periodicCheckpointBytes) })
-	for _, d := range s.dirs {
-		_ = d.journal.empty()
-		_ = d.writeCheckpoints()
-	}
+func (d *logDir) checkpointAll() {
+	d.store.eachInService(d.store.logsIn(d), func(l *Log) { _ = l.checkpointer.flush(periodicCheckpointBytes) })
+	_ = d.journal.empty()
+	_ = d.writeCheckpoints()
 }
 
-func (s *Store) expireProducers() {
-	beforeMs := s.options.Clock.ReachedMs() - s.tuning().ProducerExpiry.Milliseconds()
-	s.eachInService(s.logsIn(nil), func(l *Log) {
-		l.mu.Lock()
+func (d *logDir) expireProducers() {
+	beforeMs := d.store.options.Clock.ReachedMs() - d.store.tuning().ProducerExpiry.Milliseconds()
+	d.store.eachInService(d.store.logsIn(d), func(l *Log) {
+		l.mu.lockForFiles()
 		defer l.mu.Unlock()
 		l.mu.producers.Expire(beforeMs)
 	})

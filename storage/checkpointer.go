@@ -42,7 +42,7 @@ func (c *checkpointer) flush(minBytes int64) error {
 
 func (c *checkpointer) flushInTurn(minBytes int64) error {
 	l := c.log
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	due := l.mu.manifest.isStale && (minBytes != math.MaxInt64 || c.isCheapLocked()) || l.mu.manifest.bytesSince >= minBytes
 	l.mu.Unlock()
 	if err := l.syncer.syncInTurn(); err != nil || !due {
@@ -72,7 +72,7 @@ type checkpointWork struct {
 func (c *checkpointer) checkpointInTurn(amend func(*manifest)) error {
 	l := c.log
 	var work checkpointWork
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	err := l.withIndexesLocked(func() (err error) {
 		work, err = c.takeWorkLocked()
 		return err
@@ -90,9 +90,9 @@ func (c *checkpointer) checkpointInTurn(amend func(*manifest)) error {
 	if err == nil {
 		return nil
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	l.mu.lockForFiles()
 	l.mu.manifest.isStale = true
+	l.mu.Unlock()
 	return l.maintenanceFailed(err)
 }
 

@@ -58,12 +58,14 @@ func (l *Log) SetRemovalLimit(offset int64) {
 
 // compactAll compacts the logs that are due, dirtiest first, and goes round
 // again while the offset map was too small to finish one.
-func (s *Store) compactAll() {
-	for unfinished := map[*Log]bool{}; !s.stopping(); {
-		due := s.logsToCompact(unfinished)
+func (d *logDir) compactAll() {
+	// The directories share the buffer, as Kafka's cleaner threads do.
+	bufferBytes := d.store.tuning().CleanerBufferBytes / int64(len(d.store.dirs))
+	for unfinished := map[*Log]bool{}; !d.store.stopping(); {
+		due := d.logsToCompact(unfinished)
 		clear(unfinished)
-		s.eachInService(due, func(l *Log) {
-			if more, _ := (cleaner{l}).compact(s.tuning().CleanerBufferBytes); more {
+		d.store.eachInService(due, func(l *Log) {
+			if more, _ := (cleaner{l}).compact(bufferBytes); more {
 				unfinished[l] = true
 			}
 		})
@@ -73,9 +75,9 @@ func (s *Store) compactAll() {
 	}
 }
 
-func (s *Store) logsToCompact(unfinished map[*Log]bool) (due []*Log) {
+func (d *logDir) logsToCompact(unfinished map[*Log]bool) (due []*Log) {
 	ratios := map[*Log]float64{}
-	s.eachInService(s.logsIn(nil), func(l *Log) {
+	d.store.eachInService(d.store.logsIn(d), func(l *Log) {
 		if ratio, isDue := (cleaner{l}).isDue(); isDue || unfinished[l] {
 			due, ratios[l] = append(due, l), ratio
 		}
@@ -92,9 +94,9 @@ func (c cleaner) isDue() (dirtyRatio float64, due bool) {
 	if !config.Compact {
 		return 0, false
 	}
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	defer l.mu.Unlock()
-	if s := l.mu.segments.active(); s != nil && s.isOverdue(config, now) && l.Err() == nil {
+	if s := l.mu.segments.active(); s != nil && s.isOverdue(config, now) && l.Err() == nil && l.syncer.undo.Load() == nil {
 		if _, err := l.rollLocked(l.mu.end, config); err != nil {
 			_ = l.dir.writeFailed(err)
 		}
@@ -144,17 +146,23 @@ func (c cleaner) cleanableSegmentsLocked(config *Config, now int64) (count int) 
 // compact runs one pass, and reports whether keys that did not fit in the map
 // are left for another.
 func (c cleaner) compact(bufferBytes int64) (more bool, err error) {
-	l := c.log
 	p := c.beginPass()
 	if p == nil {
 		return false, nil
 	}
-	err = p.run(bufferBytes)
+	if more, err = c.endPass(p, p.run(bufferBytes)); err != nil {
+		return false, c.log.maintenanceFailed(err)
+	}
+	return more, nil
+}
 
-	l.mu.Lock()
+// endPass records what a pass has achieved, and returns its error unless that needs no action.
+func (c cleaner) endPass(p *pass, err error) (more bool, _ error) {
+	l := c.log
+	l.mu.lockForFiles()
 	defer l.mu.Unlock()
 	l.mu.cleaner.isRunning = false
-	l.store.toSync.add(l)
+	l.dir.work.toSync.add(l)
 	switch {
 	case l.mu.truncations != p.truncations || errors.Is(err, errStale) || errors.Is(err, errStopped):
 		return false, nil
@@ -167,9 +175,9 @@ func (c cleaner) compact(bufferBytes int64) (more bool, err error) {
 	case err == nil:
 		p.next.Swaps = l.mu.cleaner.progress.Swaps
 		l.mu.cleaner.progress, l.mu.manifest.isStale = p.next, true
-		l.store.changed.add(l)
+		l.dir.work.changed.add(l)
 		l.logger().Debug("compacted", zap.Int64("from", p.firstDirty), zap.Int64("to", p.end))
 		return p.isPartial, nil
 	}
-	return false, l.maintenanceFailed(err)
+	return false, err
 }

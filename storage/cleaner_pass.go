@@ -45,7 +45,7 @@ func (c cleaner) beginPass() *pass {
 	l := c.log
 	l.turn.Take()
 	defer l.turn.Give()
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	defer l.mu.Unlock()
 	config, now := l.Config(), l.folder.clock.ReachedMs()
 	count := c.cleanableSegmentsLocked(config, now)

@@ -165,7 +165,7 @@ func (c cleaner) swap(pending replacements, truncations uint64) error {
 	l := c.log
 	l.turn.Take()
 	defer l.turn.Give()
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	number, cancelled := l.mu.cleaner.progress.Swaps+1, l.mu.truncations != truncations || l.Err() != nil
 	for i, r := range pending.list {
 		pending.list[i].at = sort.Search(len(l.mu.segments.all), func(at int) bool {
@@ -187,9 +187,9 @@ func (c cleaner) swap(pending replacements, truncations uint64) error {
 	var steps []func() error
 	for _, r := range pending.list {
 		view := *r.written.segment
-		steps = append(steps, func() error { return l.discard(r.old) }, view.takeFinalNames)
+		steps = append(steps, func() error { return l.dir.reaper.discard(r.old) }, view.takeFinalNames)
 	}
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	l.mu.segments.all = replaced(l.mu.segments.all, pending.list, func(s *segment) *segment { return s })
 	l.mu.cleaner.progress.Swaps = number
 	l.mu.segments.generation++

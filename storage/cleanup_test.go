@@ -34,7 +34,7 @@ func (f *fixture) reconfigure(change func(*Config)) {
 
 // closeSegment makes everything so far cleanable, and gives the cleaner time.
 func (f *fixture) closeSegment() {
-	f.mu.Lock()
+	f.mu.lockForFiles()
 	_, err := f.rollLocked(f.mu.end, f.cfg)
 	f.mu.Unlock()
 	require.NoError(f, err)

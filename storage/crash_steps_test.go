@@ -109,6 +109,9 @@ func (s *simulation) appendBatch(b record.Batch, options AppendOptions) error {
 	s.note("  %d-%d producer %d/%d sequence %d control %v", b.BaseOffset(), b.LastOffset(), b.ProducerID(), b.ProducerEpoch(), b.BaseSequence(), b.IsControl())
 	s.model.batches = append(s.model.batches, b)
 	options.AcksAll = s.rng.IntN(3) > 0
+	if err := s.log.Prepare(); err != nil {
+		return err
+	}
 	appended, err := s.log.Append(slices.Clone(b), options)
 	if err != nil {
 		return err
@@ -136,7 +139,7 @@ func (s *simulation) replicate() error {
 	b := s.newBatch(record.NoProducer)
 	b.Stamp(s.model.end()+s.rng.Int64N(3), s.epoch)
 	s.model.batches = append(s.model.batches, b)
-	if err := s.log.AppendReplicated(b); err != nil {
+	if err := inOrder(s.log.Prepare, func() error { return s.log.AppendReplicated(b) }); err != nil {
 		return err
 	}
 	return s.acknowledge()
@@ -201,9 +204,9 @@ func (s *simulation) checkpoint() error {
 }
 
 func (s *simulation) background() error {
-	s.store.checkpointHighWatermarks()
-	s.store.syncRequested()
-	s.store.reap()
+	s.store.dirs[0].checkpointHighWatermarks()
+	s.store.dirs[0].syncRequested()
+	s.store.dirs[0].reaper.reap()
 	return nil
 }
 

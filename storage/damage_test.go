@@ -227,7 +227,7 @@ func TestAFullDiskRefusesWritesUntilRetentionMakesRoom(t *testing.T) {
 
 	f.reconfigure(func(c *Config) { c.RetentionBytes = 1 })
 	require.NoError(t, retention{f.Log}.apply())
-	f.store.reap()
+	f.store.dirs[0].reaper.reap()
 	require.Equal(t, []string{offsetName(6, logSuffix)}, f.files(logSuffix))
 	require.Empty(t, f.files(deletedSuffix))
 	f.kill()
@@ -242,7 +242,7 @@ func TestDeletingATopicFreesAFullDisk(t *testing.T) {
 	f.hook = fullDisk
 	require.NoError(t, f.start())
 	require.NoError(t, f.store.Delete(orders, topicID))
-	require.False(t, f.store.reap())
+	require.False(t, f.store.dirs[0].reaper.reap())
 	require.Empty(t, f.entries(f.folder.join("")))
 	f.kill()
 	require.Equal(t, Offsets{}, f.Offsets())
@@ -260,7 +260,7 @@ func TestADeletionIsFinishedOnceItsDirectoryCanBeRenamed(t *testing.T) {
 				return nil
 			}
 			require.Error(t, f.store.Delete(orders, topicID))
-			require.False(t, f.store.retryDeletions())
+			require.False(t, f.store.dirs[0].reaper.retryDeletions())
 			require.NoError(t, f.store.Describe()[0].Err)
 
 			f.hook = nil
@@ -270,8 +270,8 @@ func TestADeletionIsFinishedOnceItsDirectoryCanBeRenamed(t *testing.T) {
 				require.Equal(t, Offsets{}, again.Offsets())
 				defer func() { require.NoError(t, again.Err()) }()
 			}
-			require.True(t, f.store.retryDeletions())
-			require.True(t, f.store.reap())
+			require.True(t, f.store.dirs[0].reaper.retryDeletions())
+			require.True(t, f.store.dirs[0].reaper.reap())
 			require.NotContains(t, strings.Join(f.entries("data"), " "), orders.String())
 		}
 	}

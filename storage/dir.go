@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -20,8 +21,11 @@ type logDir struct {
 	path  string
 	given string // path, as log.dirs spells it
 	lock  io.Closer
-	// logCount is guarded by Store.mu.
-	logCount int
+	cache *fileCache
+	// Store.mu guards these two. deletions has the name change of each that may not be durable.
+	logCount  int
+	deletions map[protocol.TopicPartition]uint64
+
 	// isNew says that it had no meta.properties at the start, and lastStop what marker it had.
 	isNew       bool
 	lastStop    cleanShutdown
@@ -36,25 +40,34 @@ type logDir struct {
 	nameChanges, syncedNames, lastDeletion atomic.Uint64
 
 	journal *journal
+	work    *dirWork
+	reaper  *reaper
 
 	// folderMu makes finding a name free and taking it one step.
 	folderMu sync.Mutex
 
-	identityMu sync.Mutex
-	identity   identity
+	// identity changes under both identityTurn and identityMu, so either is enough to read it.
+	// The turn also guards meta.properties and the two fields that follow.
+	identityTurn wait.Turn
+	identityMu   sync.Mutex
+	identity     identity
 	// formatted is false until meta.properties exists. A new directory gets it
 	// when it is bound to a cluster, which saves the start two fsyncs.
 	formatted bool
 	// createdDirs counts the directories on the path that this process made.
 	createdDirs int
 
-	// turn guards the checkpoint files, and changes to a meta.properties that exists.
+	// turn guards the checkpoint files.
 	turn                                                      wait.Turn
 	recoveryPoints, highWatermarks, logStarts, cleanedOffsets checkpointFile
 }
 
 func newLogDir(store *Store, path string) *logDir {
-	d := &logDir{store: store, path: filepath.Clean(path), given: path, turn: wait.NewTurn()}
+	d := &logDir{store: store, path: filepath.Clean(path), given: path}
+	d.turn, d.identityTurn = wait.NewTurn(), wait.NewTurn()
+	// Closing a file can wait for its disk, so no directory evicts another's.
+	d.cache = newFileCache(store.fs, max(store.options.MaxOpenFiles/len(store.options.Dirs), 1))
+	d.work, d.reaper = newDirWork(), newReaper(d)
 	d.watch = newWriteWatch(d)
 	d.recoveryPoints.name, d.highWatermarks.name = recoveryPointsName, highWatermarksName
 	d.logStarts.name, d.cleanedOffsets.name = logStartsName, cleanedOffsetsName
@@ -114,7 +127,7 @@ func (d *logDir) replace(path string, data []byte) error {
 		_ = fsys.Remove(temporary)
 		return err
 	}
-	if err := d.store.cache.syncDir(filepath.Dir(path)); err != nil {
+	if err := d.cache.syncDir(filepath.Dir(path)); err != nil {
 		return d.fail(err)
 	}
 	return nil
@@ -138,7 +151,28 @@ func (d *logDir) syncDeletions() error {
 	if err := d.syncNames(d.lastDeletion.Load()); err != nil {
 		return d.writeFailed(err)
 	}
+	synced := d.syncedNames.Load()
+	d.store.mu.Lock()
+	defer d.store.mu.Unlock()
+	maps.DeleteFunc(d.deletions, func(_ protocol.TopicPartition, change uint64) bool { return change <= synced })
 	return nil
+}
+
+// noteDeletion follows the renaming of a partition's folder.
+func (d *logDir) noteDeletion(tp protocol.TopicPartition) {
+	d.store.mu.Lock()
+	defer d.store.mu.Unlock()
+	if d.deletions == nil {
+		d.deletions = map[protocol.TopicPartition]uint64{}
+	}
+	d.deletions[tp] = d.nameChanges.Add(1)
+	d.lastDeletion.Store(d.deletions[tp])
+}
+
+func (d *logDir) hasUnsyncedDeletion(tp protocol.TopicPartition) bool {
+	d.store.mu.Lock()
+	defer d.store.mu.Unlock()
+	return d.deletions[tp] > d.syncedNames.Load()
 }
 
 // takeCleanShutdown reads the marker and durably removes it. The same fsync

@@ -95,12 +95,8 @@ func (d *logDir) readIdentity() error {
 
 // format writes meta.properties if it is absent or lacks the cluster id given.
 func (d *logDir) format(clusterID string) error {
-	if clusterID != "" {
-		d.turn.Take()
-		defer d.turn.Give()
-	}
-	d.identityMu.Lock()
-	defer d.identityMu.Unlock()
+	d.identityTurn.Take()
+	defer d.identityTurn.Give()
 	if d.formatted && (clusterID == "" || clusterID == d.identity.clusterID) {
 		return nil
 	}
@@ -116,18 +112,22 @@ func (d *logDir) format(clusterID string) error {
 	if err := vfs.WriteAtomic(d.store.fs, d.join(metaName), bound.encode()); err != nil {
 		return err
 	}
+	d.identityMu.Lock()
+	defer d.identityMu.Unlock()
 	d.identity.clusterID, d.formatted = clusterID, true
 	return nil
 }
 
 func (d *logDir) renewID() error {
-	d.identityMu.Lock()
-	defer d.identityMu.Unlock()
+	d.identityTurn.Take()
+	defer d.identityTurn.Give()
 	renewed := d.identity
 	renewed.directoryID = protocol.NewUUID()
 	if err := vfs.WriteAtomic(d.store.fs, d.join(metaName), renewed.encode()); err != nil {
 		return err
 	}
+	d.identityMu.Lock()
+	defer d.identityMu.Unlock()
 	d.identity.directoryID = renewed.directoryID
 	return nil
 }
@@ -137,8 +137,8 @@ func (d *logDir) setHasJournal(hasJournal bool) error {
 	if err := d.format(""); err != nil {
 		return err
 	}
-	d.turn.Take()
-	defer d.turn.Give()
+	d.identityTurn.Take()
+	defer d.identityTurn.Give()
 	changed := d.identity
 	changed.hasJournal = hasJournal
 	if err := d.replace(d.join(metaName), changed.encode()); err != nil {

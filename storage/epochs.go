@@ -9,7 +9,7 @@ import (
 // BeginEpoch records that this replica leads from the log end on, and returns
 // where the epoch starts. It writes no file.
 func (l *Log) BeginEpoch(leaderEpoch int32) (startOffset int64, err error) {
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	defer l.mu.Unlock()
 	if err := l.checkLeaderEpochLocked(leaderEpoch); err != nil {
 		return 0, err
@@ -17,7 +17,7 @@ func (l *Log) BeginEpoch(leaderEpoch int32) (startOffset int64, err error) {
 	l.syncer.promiseLocked(l.mu.end)
 	if l.Config().waitsForSyncs() && l.syncer.safeEnd() < l.mu.end {
 		// It copied these as a follower. No append may come to sync them, and until then they cannot commit.
-		l.store.toSync.add(l)
+		l.dir.work.toSync.add(l)
 	}
 	l.mu.epochs.Assign(leaderEpoch, l.mu.end)
 	if len(l.mu.epochs) == 0 {

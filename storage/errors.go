@@ -62,7 +62,7 @@ func (d *logDir) fail(cause error) error {
 	if d.failure.CompareAndSwap(nil, &err) {
 		d.store.logger.Error("a log directory failed and is offline until the next start",
 			zap.String("dir", d.path), zap.Error(cause))
-		d.store.changedDirs.add(d)
+		d.work.changeAll()
 	}
 	return d.err()
 }
@@ -84,7 +84,7 @@ func (l *Log) Err() error {
 
 // readFailed returns the client's error for a failed read, and takes this log
 // alone offline unless the cause will pass. Damage is also noted on disk, so
-// that the replica stays disqualified after a restart.
+// that the replica stays disqualified after a restart. That is a sync, so mu must be free.
 func (l *Log) readFailed(cause error) error {
 	if err := l.Err(); err != nil {
 		return err
@@ -112,7 +112,7 @@ func (l *Log) fail(cause error) error {
 	}
 	if l.failure.CompareAndSwap(nil, &err) {
 		l.logger().Log(level, "a partition is offline; its files are kept for `klamm log verify` and `klamm log repair`", zap.Error(cause))
-		l.store.changed.add(l)
+		l.dir.work.changed.add(l)
 	}
 	return l.Err()
 }

@@ -121,20 +121,31 @@ const cuttingSuffix = ".cutting" + deletedSuffix
 // ones after a power loss, and be taken for damage. If the process dies before a
 // segment's sync, a marker has the next start do it.
 func (f *file) cut(size int64) error {
+	marker, err := f.beginCut(size)
+	if err == nil {
+		err = f.with(vfs.File.Sync)
+	}
+	if err == nil {
+		f.folder.endCut(marker)
+	}
+	return err
+}
+
+// beginCut is the part of cut before the sync. It returns the marker's name, or "".
+func (f *file) beginCut(size int64) (marker string, err error) {
 	name := filepath.Base(f.path())
 	_, suffix, _ := parseOffsetName(name)
 	// A shortage must not prevent the cut.
-	isMarked := suffix == logSuffix && f.folder.writeFile(name+cuttingSuffix, nil, false) == nil
-	err := f.with(func(handle vfs.File) error {
-		if err := handle.Truncate(size); err != nil {
-			return err
-		}
-		return handle.Sync()
-	})
-	if err == nil && isMarked {
-		_ = f.folder.remove(name + cuttingSuffix) // or the next start does
+	if suffix == logSuffix && f.folder.writeFile(name+cuttingSuffix, nil, false) == nil {
+		marker = name + cuttingSuffix
 	}
-	return err
+	return marker, f.with(func(handle vfs.File) error { return handle.Truncate(size) })
+}
+
+func (d *folder) endCut(marker string) {
+	if marker != "" {
+		_ = d.remove(marker) // or the next start does
+	}
 }
 
 // finishCut syncs the segment that a leftover marks as being cut, if it does.

@@ -119,6 +119,7 @@ func batchOf(header record.Header, timestamp int64, records ...string) record.Ba
 func (f *fixture) add(b record.Batch, options AppendOptions) Appended {
 	f.Helper()
 	options.LeaderEpoch = max(f.EpochAt(maxOffset), 0)
+	require.NoError(f, f.Prepare())
 	appended, err := f.Append(b, options)
 	require.NoError(f, err)
 	return appended

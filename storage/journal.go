@@ -41,8 +41,6 @@ const (
 //   - Before a log is cut, reset, deleted or set aside, a void entry cancels its earlier ones.
 //     Compaction and retention need none: replay leaves alone what a manifest or log start covers.
 //   - klamm.format is 2 exactly while the files count, so no release overlooks them.
-//
-// Locks are taken in this order: emptying, a log's turn, the turn of copies, the directory's turn, a log's mu.
 type journal struct {
 	dir    *logDir
 	folder folder
@@ -51,7 +49,7 @@ type journal struct {
 
 	// emptying is held while the spare file is emptied, and needsEmptying asks the store for that.
 	emptying      wait.Turn
-	needsEmptying chan struct{}
+	needsEmptying wait.Signal
 	// isStuck says that a void entry could not be written.
 	isStuck atomic.Bool
 	// emptied is the newest generation whose entries no longer count.
@@ -85,8 +83,8 @@ type copiedLog struct {
 var errJournalFull = errors.New("the journal is full")
 
 func newJournal(d *logDir) *journal {
-	j := &journal{dir: d, emptying: wait.NewTurn(), needsEmptying: make(chan struct{}, 1)}
-	j.folder.cache, j.folder.path = d.store.cache, d.path
+	j := &journal{dir: d, emptying: wait.NewTurn(), needsEmptying: wait.NewSignal()}
+	j.folder.cache, j.folder.path = d.cache, d.path
 	j.copies, j.inPlace = newRounds(j.copyLogs), newRounds(j.syncInPlace)
 	return j
 }
@@ -100,7 +98,7 @@ func (j *journal) syncInPlace(logs []*Log) {
 		}
 		return err
 	})
-	wake(j.copies.unattended.wake)
+	j.copies.unattended.wake.Notify()
 }
 
 // copyLogs is the work of a round. What it cannot make safe, the store syncs in place.
@@ -110,7 +108,7 @@ func (j *journal) copyLogs(logs []*Log) {
 		j.beginFrame()
 		for ; len(logs) > 0 && len(j.frame) < frameBytes; logs = logs[1:] {
 			if err != nil || !j.copyLog(logs[0]) {
-				j.dir.store.toSync.add(logs[0])
+				j.dir.work.toSync.add(logs[0])
 			}
 		}
 		if len(j.copied) > 0 {
@@ -120,7 +118,7 @@ func (j *journal) copyLogs(logs []*Log) {
 			if err == nil {
 				c.log.syncer.noteJournaled(c.end, c.place)
 			} else {
-				j.dir.store.toSync.add(c.log)
+				j.dir.work.toSync.add(c.log)
 			}
 		}
 		clear(j.copied)
@@ -134,7 +132,7 @@ func (j *journal) beginFrame() {
 // copyLog adds a log's new bytes to the frame, and reports whether that leaves nothing to do.
 func (j *journal) copyLog(l *Log) bool {
 	var room [2]unsafeRange
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	ranges, fits := l.syncer.unsafeRangesLocked(room[:0])
 	copied := copiedLog{l, l.mu.end, l.mu.segments.endPlace()}
 	if !fits {
@@ -184,7 +182,7 @@ func (j *journal) void(l *Log, end int64) error {
 	if j.isClosed || j.dir.err() != nil {
 		return cmp.Or(j.dir.err(), storageError("%v", errStopped))
 	}
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	j.enlistLocked(l)
 	l.mu.Unlock()
 	j.beginFrame()
@@ -193,10 +191,10 @@ func (j *journal) void(l *Log, end int64) error {
 	if err := j.writeFrame(); err != nil {
 		// Emptying takes no space, and the next try then needs no entry.
 		j.isStuck.Store(true)
-		wake(j.needsEmptying)
+		j.needsEmptying.Notify()
 		return err
 	}
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	defer l.mu.Unlock()
 	l.syncer.suspendJournalLocked()
 	return nil
@@ -244,7 +242,7 @@ func (j *journal) makeRoom() error {
 	case j.active.end < j.dir.store.options.journalBytes:
 		return nil
 	}
-	defer wake(j.needsEmptying)
+	defer j.needsEmptying.Notify()
 	if j.spare.isUsed() {
 		return errJournalFull
 	}

@@ -29,7 +29,7 @@ type round struct {
 }
 
 func newRounds(work func([]*Log)) *rounds {
-	return &rounds{work: work, turn: wait.NewTurn(), unattended: workSet[*Log]{wake: make(chan struct{}, 1)}}
+	return &rounds{work: work, turn: wait.NewTurn(), unattended: workSet[*Log]{wake: wait.NewSignal()}}
 }
 
 func (g *rounds) join(l *Log) *round {

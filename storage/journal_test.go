@@ -117,8 +117,8 @@ func TestThereIsAJournalOnlyWhileItIsNeeded(t *testing.T) {
 
 	f.ack("acks=all")
 	assert.Equal(t, "klamm.format=2", format())
-	f.store.checkpointAll()
-	assert.Empty(t, f.syncsDuring(f.store.checkpointAll), "at rest")
+	f.store.dirs[0].checkpointAll()
+	assert.Empty(t, f.syncsDuring(f.store.dirs[0].checkpointAll), "at rest")
 
 	f.ack("one=more")
 	f.stop()
@@ -144,7 +144,7 @@ func TestReplayBringsBackNothingThatWasCutOrDeleted(t *testing.T) {
 
 	f.ack("d=4")
 	require.NoError(t, f.store.Delete(orders, topicID))
-	f.store.reap()
+	f.store.dirs[0].reaper.reap()
 	f.losePower()
 	assert.Empty(t, f.store.Stored())
 }

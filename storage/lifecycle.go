@@ -7,6 +7,7 @@ import (
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
+// open recovers a stored log. It needs the partition's claim.
 func (l *Log) open(config *Config) error {
 	l.config.Store(config)
 	switch {
@@ -28,7 +29,7 @@ func (l *Log) open(config *Config) error {
 	hasWork := l.mu.manifest.isStale || retention{l}.segmentsBelowStartLocked() > 0
 	l.loaded.Store(true)
 	if hasWork {
-		l.store.toSync.add(l)
+		l.dir.work.toSync.add(l)
 	}
 	return nil
 }
@@ -59,21 +60,21 @@ func (l *Log) moveToTrash() error {
 	} else if err != nil {
 		return l.dir.writeFailed(err)
 	}
-	l.dir.lastDeletion.Store(l.dir.nameChanges.Add(1))
+	l.dir.noteDeletion(l.tp)
 	return nil
 }
 
 // withdraw fails all later calls and closes the files, which stay readable
 // through Regions already handed out.
 func (l *Log) withdraw(why string) {
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	defer l.mu.Unlock()
 	l.retire(why)
 	l.syncer.stopFlushTimerLocked()
 	l.mu.segments.generation++
 	for _, s := range l.mu.segments.all {
 		s.invalidateIndexes()
-		l.store.cache.closeFile(s.log)
+		l.dir.cache.closeFile(s.log)
 	}
 }
 
@@ -88,7 +89,7 @@ func (l *Log) close() (err error) {
 			_ = l.checkpointer.flushInTurn(closingCheckpointBytes)
 			err = l.syncer.syncInTurn()
 		}
-		l.mu.Lock()
+		l.mu.lockForFiles()
 		// An append that slipped in has been acknowledged, so it must be synced too.
 		done := !inService || err != nil || l.syncer.recoveryPoint.Load() >= l.mu.end || !l.hasFiles.Load()
 		if done {

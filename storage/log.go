@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"sync"
 	"sync/atomic"
 
 	"github.com/klamm-io/klamm/protocol"
@@ -36,7 +35,7 @@ import (
 // checkpointer, reader, truncation, retention, cleaner and recovery.
 //
 // A method whose name ends in Locked needs mu, and one that ends in InTurn needs turn.
-// A log that is not yet shared, as in recovery, needs neither.
+// Recovery, which has the log to itself, goes without them.
 type Log struct {
 	store   *Store
 	dir     *logDir
@@ -50,10 +49,14 @@ type Log struct {
 	config   atomic.Pointer[Config]
 	failure  atomic.Pointer[error]
 	onChange atomic.Pointer[func()]
+	// repair is nil unless a repair has dropped records that another replica may have.
+	repair atomic.Pointer[repairNote]
 	// loaded is false for a directory that nobody has asked for yet.
 	loaded atomic.Bool
 	// isDeleted means that the log is only still known because its directory could not be renamed.
 	isDeleted atomic.Bool
+	// isPrepared means that prepareFolder has succeeded.
+	isPrepared atomic.Bool
 	// These two change under mu, and are read without it.
 	hasFiles      atomic.Bool
 	highWatermark atomic.Int64
@@ -64,7 +67,7 @@ type Log struct {
 	checkpointer checkpointer
 
 	mu struct {
-		sync.Mutex
+		fencedMutex
 		start, end int64
 		segments   segmentList
 		epochs     epoch.History
@@ -75,8 +78,6 @@ type Log struct {
 		startMarker int64
 		// ownsFolder means that a failed attempt to create the folder has left it behind.
 		ownsFolder bool
-		// repair is nil unless a repair has dropped records that another replica may have.
-		repair *repairNote
 
 		sync     syncState
 		manifest manifestState
@@ -87,9 +88,10 @@ type Log struct {
 func newLog(dir *logDir, tp protocol.TopicPartition, topicID protocol.UUID) *Log {
 	l := &Log{
 		store: dir.store, dir: dir, tp: tp, topicID: topicID, turn: wait.NewTurn(),
-		folder: folder{clock: dir.store.options.Clock, cache: dir.store.cache, path: dir.join(tp.String())},
+		folder: folder{clock: dir.store.options.Clock, cache: dir.cache, path: dir.join(tp.String())},
 	}
 	l.syncer.log, l.checkpointer = l, checkpointer{log: l, manifestEnd: noOffset}
+	l.mu.init()
 	l.mu.cleaner.progress = neverCleaned
 	return l
 }
@@ -101,7 +103,7 @@ func (l *Log) Config() *Config { return l.config.Load() }
 func (l *Log) SetConfig(config *Config) {
 	old := l.config.Swap(config)
 	if config.FlushMessages < old.FlushMessages || config.FlushMs < old.FlushMs {
-		l.store.toSync.add(l)
+		l.dir.work.toSync.add(l)
 	}
 }
 

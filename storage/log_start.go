@@ -10,7 +10,7 @@ import (
 // watermark. The change survives the process at once, and a power loss once the
 // log is synced. Segments that it frees are deleted in the background.
 func (l *Log) AdvanceStart(offset int64) error {
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	defer l.mu.Unlock()
 	if err := l.Err(); err != nil {
 		return err
@@ -24,7 +24,7 @@ func (l *Log) AdvanceStart(offset int64) error {
 	if err := l.advanceStartLocked(offset); err != nil {
 		return err
 	}
-	l.store.toSync.add(l)
+	l.dir.work.toSync.add(l)
 	return nil
 }
 
@@ -34,7 +34,7 @@ func (l *Log) advanceStartLocked(offset int64) error {
 	}
 	l.mu.start = offset
 	l.mu.epochs.TruncateFromStart(offset)
-	l.store.changed.add(l)
+	l.dir.work.changed.add(l)
 	return nil
 }
 

@@ -224,7 +224,7 @@ func TestARegionOutlivesDeletionButNotTruncation(t *testing.T) {
 	require.NoError(t, f.AdvanceStart(3))
 	require.NoError(t, retention{f.Log}.dropBelowStart())
 	require.NoError(t, f.store.Delete(orders, topicID))
-	require.False(t, f.store.reap())
+	require.False(t, f.store.dirs[0].reaper.reap())
 
 	for offset, read := range map[int64]Read{0: retained, 3: deleted} {
 		data, err := read.Region.AppendTo(nil)
@@ -235,9 +235,9 @@ func TestARegionOutlivesDeletionButNotTruncation(t *testing.T) {
 	_, err := truncated.Region.AppendTo(nil)
 	require.ErrorIs(t, err, errStale)
 	truncated.Region.Release()
-	require.True(t, f.store.reap())
+	require.True(t, f.store.dirs[0].reaper.reap())
 	require.Equal(t, []string{lockName, metaName}, slices.DeleteFunc(f.entries("data"), isCheckpoint))
-	require.Zero(t, f.store.cache.count)
+	require.Zero(t, f.store.dirs[0].cache.count)
 }
 
 func TestWritersShareASync(t *testing.T) {
@@ -341,7 +341,7 @@ func TestEverythingAtOnce(t *testing.T) {
 func TestTruncationLowersTheCheckpointedHighWatermark(t *testing.T) {
 	f := newFixture(t)
 	f.putMany(3)
-	f.store.checkpointHighWatermarks()
+	f.store.dirs[0].checkpointHighWatermarks()
 	require.NoError(t, f.TruncateTo(1))
 	f.add(batchOf(record.NoProducer, 1, "never=1", "committed=1"), AppendOptions{})
 	f.kill()

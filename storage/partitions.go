@@ -2,10 +2,12 @@ package storage
 
 import (
 	"errors"
+	"slices"
 
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 // Log returns a partition's log, recovering it if it has files. A new log has
@@ -24,11 +26,10 @@ func (s *Store) log(tp protocol.TopicPartition, topicID protocol.UUID, config *C
 	if err := protocol.ValidateTopicName(tp.Topic); err != nil {
 		return nil, err
 	}
-	s.turn.Take()
-	defer s.turn.Give()
-	if s.closed {
+	if !s.claims.take(tp) {
 		return nil, storageError("%v", errStopped)
 	}
+	defer s.claims.give(tp)
 	l := s.find(tp)
 	if l != nil && l.isDeleted.Load() {
 		if err := s.trash(l); err != nil {
@@ -47,7 +48,7 @@ func (s *Store) log(tp protocol.TopicPartition, topicID protocol.UUID, config *C
 	}
 	switch {
 	case l == nil:
-		return s.newLog(tp, topicID, config, isSole)
+		return s.place(tp, topicID, config, isSole)
 	case l.Err() != nil:
 		return nil, l.Err()
 	case l.loaded.Load():
@@ -60,8 +61,10 @@ func (s *Store) log(tp protocol.TopicPartition, topicID protocol.UUID, config *C
 	return l, nil
 }
 
-// newLog places a partition in the working directory that has the fewest.
-func (s *Store) newLog(tp protocol.TopicPartition, topicID protocol.UUID, config *Config, isSole bool) (*Log, error) {
+// place puts a new log in the working directory that has the fewest. It touches no file.
+func (s *Store) place(tp protocol.TopicPartition, topicID protocol.UUID, config *Config, isSole bool) (*Log, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	var best *logDir
 	for _, d := range s.dirs {
 		if d.err() == nil && (best == nil || d.isBetterThan(best, isSole)) {
@@ -71,33 +74,37 @@ func (s *Store) newLog(tp protocol.TopicPartition, topicID protocol.UUID, config
 	if best == nil {
 		return nil, s.dirs[0].err()
 	}
-	if err := s.noteUse(best); err != nil {
-		return nil, err
-	}
 	l := newLog(best, tp, topicID)
 	l.config.Store(config)
 	l.loaded.Store(true)
-	s.remember(l)
+	s.logs[tp] = l
+	best.logCount++
 	return l, nil
 }
 
 func (d *logDir) isBetterThan(other *logDir, isSole bool) bool {
-	if isSole && d.replacement.isReplacement != other.replacement.isReplacement {
-		return other.replacement.isReplacement
+	if isSole && d.replacement.isReplacement.Load() != other.replacement.isReplacement.Load() {
+		return other.replacement.isReplacement.Load()
+	}
+	if refuses := d.watch.err() != nil; refuses != (other.watch.err() != nil) {
+		return !refuses
 	}
 	return d.logCount < other.logCount
 }
 
-// prepareFolder comes before a partition's directory is made. Deletions are
-// synced first, so that a power loss cannot leave two directories of one name.
-func (s *Store) prepareFolder(in *logDir) error {
+// prepareFolder comes before a partition's directory is made. Deletions are synced first, so
+// that a power loss cannot leave two directories of one name. Another log directory is waited
+// for only if it had this very partition.
+func (s *Store) prepareFolder(in *logDir, tp protocol.TopicPartition) error {
 	for _, d := range s.dirs {
-		if d.err() != nil {
-			continue
+		if d.err() == nil && (d == in || d.hasUnsyncedDeletion(tp)) {
+			if err := d.syncDeletions(); err != nil {
+				return err
+			}
 		}
-		if err := d.syncDeletions(); err != nil {
-			return err
-		}
+	}
+	if err := s.noteUse(in); err != nil {
+		return err
 	}
 	return in.format("")
 }
@@ -106,21 +113,23 @@ func (s *Store) prepareFolder(in *logDir) error {
 // calls from now on, and the files go in the background: after an error too, once
 // its cause has passed.
 func (s *Store) Delete(tp protocol.TopicPartition, topicID protocol.UUID) error {
-	s.turn.Take()
-	defer s.turn.Give()
+	if !s.claims.take(tp) {
+		return nil
+	}
+	defer s.claims.give(tp)
 	l := s.find(tp)
-	if s.closed || l == nil || l.topicID != topicID && !l.topicID.IsZero() {
+	if l == nil || l.topicID != topicID && !l.topicID.IsZero() {
 		return nil
 	}
 	err := s.trash(l)
 	if err != nil {
 		l.isDeleted.Store(true)
-		s.undeleted.add(l)
+		l.dir.reaper.undeleted.add(l)
 	}
 	return err
 }
 
-// trash needs the store's turn. After an error it may be called again.
+// trash needs the partition's claim. After an error it may be called again.
 func (s *Store) trash(l *Log) error {
 	l.turn.Take()
 	defer l.turn.Give()
@@ -134,13 +143,13 @@ func (s *Store) trash(l *Log) error {
 		}
 	}
 	s.forget(l)
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	for _, segment := range l.mu.segments.all {
-		s.deadFiles.add(segment.log)
+		l.dir.reaper.files.add(segment.log)
 	}
 	l.mu.Unlock()
 	if l.hasFiles.Load() {
-		s.deadFolders.add(deadFolder{l.dir, &l.folder})
+		l.dir.reaper.folders.add(&l.folder)
 	}
 	return nil
 }
@@ -152,7 +161,7 @@ func (s *Store) setAside(l *Log, reason string) error {
 	if err := inOrder(l.syncer.syncJournaledInTurn, func() error { return l.syncer.leaveJournalInTurn(0) }); err != nil {
 		return err
 	}
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	l.retire("has been set aside")
 	l.syncer.stopFlushTimerLocked()
 	l.mu.segments.invalidateFiles()
@@ -173,6 +182,18 @@ func (s *Store) setAside(l *Log, reason string) error {
 	s.forget(l)
 	return nil
 }
+
+// DirIndexOf returns the place in log.dirs of the log that has this name, even one that is
+// being deleted. It waits for no disk.
+func (s *Store) DirIndexOf(tp protocol.TopicPartition) (index int, ok bool) {
+	if l := s.find(tp); l != nil {
+		return l.DirIndex(), true
+	}
+	return 0, false
+}
+
+// DirIndex returns the place of the log's directory in log.dirs.
+func (l *Log) DirIndex() int { return slices.Index(l.store.dirs, l.dir) }
 
 // Stored returns the topic id of every partition that has files.
 func (s *Store) Stored() map[protocol.TopicPartition]protocol.UUID {
@@ -228,18 +249,19 @@ type Wanted struct {
 // Preload recovers stored logs, many at once: after a crash each may have a tail to scan and
 // sync. Log then returns them, or their errors, and deals with every other case.
 func (s *Store) Preload(wanted []Wanted) {
-	s.turn.Take()
-	defer s.turn.Give()
-	if s.closed {
-		return
-	}
-	var logs []*Log
-	configs := map[*Log]*Config{}
-	for _, w := range wanted {
+	isUnopened := func(w Wanted) bool {
 		l := s.find(w.Partition)
-		if l != nil && l.topicID == w.TopicID && !l.loaded.Load() && l.Err() == nil && configs[l] == nil {
-			logs, configs[l] = append(logs, l), w.Config
-		}
+		return l != nil && l.topicID == w.TopicID && !l.loaded.Load() && l.Err() == nil
 	}
-	_ = inParallel(logs, func(l *Log) error { return l.open(configs[l]) })
+	unopened := slices.DeleteFunc(slices.Clone(wanted), func(w Wanted) bool { return !isUnopened(w) })
+	_ = wait.InParallel(unopened, parallelSyncs, func(w Wanted) error {
+		if !s.claims.take(w.Partition) {
+			return nil
+		}
+		defer s.claims.give(w.Partition)
+		if !isUnopened(w) {
+			return nil
+		}
+		return s.find(w.Partition).open(w.Config)
+	})
 }

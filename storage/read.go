@@ -166,7 +166,7 @@ func (r reader) unlocked(fn func() error) error {
 	generation := l.mu.segments.generation
 	l.mu.Unlock()
 	err := fn()
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	if l.mu.segments.generation != generation {
 		return errMoved
 	}
@@ -176,18 +176,16 @@ func (r reader) unlocked(fn func() error) error {
 // consistently calls read with l.mu held, again whenever it reports errMoved or
 // a bad index, and turns failures of the files into the client's error.
 func (l *Log) consistently(read func() error) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for {
-		if err := l.Err(); err != nil {
-			return err
-		}
-		err := l.withIndexesLocked(read)
-		if err == nil || isClientError(err) {
-			return err
-		}
-		if !errors.Is(err, errMoved) {
-			return l.readFailed(err)
+	l.mu.lockForFiles()
+	err := errMoved
+	for errors.Is(err, errMoved) {
+		if err = l.Err(); err == nil {
+			err = l.withIndexesLocked(read)
 		}
 	}
+	l.mu.Unlock()
+	if err == nil || isClientError(err) {
+		return err
+	}
+	return l.readFailed(err)
 }

@@ -5,105 +5,118 @@ import (
 	"io/fs"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
-// runReaper deletes files here because unlinking a large one takes long.
-func (s *Store) runReaper() {
+// reaper deletes what a directory's logs have discarded. Unlinking a large file takes long,
+// and one that is still being sent to a client must wait.
+type reaper struct {
+	dir     *logDir
+	files   workSet[*file]
+	folders workSet[*folder]
+	// undeleted are the deleted logs whose folders could not be renamed yet.
+	undeleted workSet[*Log]
+	// discarded numbers the segments, to keep their names apart.
+	discarded atomic.Uint64
+}
+
+func newReaper(d *logDir) *reaper {
+	r, wake := &reaper{dir: d}, wait.NewSignal()
+	r.files.wake, r.folders.wake, r.undeleted.wake = wake, wake, wake
+	return r
+}
+
+func (r *reaper) run() {
 	var retry <-chan time.Time
 	for {
 		select {
-		case <-s.stop:
+		case <-r.dir.store.stop:
 			return
-		case <-s.deadFiles.wake:
+		case <-r.files.wake:
 		case <-retry:
 		}
 		retry = nil
-		if deleted, reaped := s.retryDeletions(), s.reap(); !deleted || !reaped {
+		if deleted, reaped := r.retryDeletions(), r.reap(); !deleted || !reaped {
 			retry = time.After(retryPause)
 		}
 	}
 }
 
 // retryDeletions reports whether no directory is left to rename.
-func (s *Store) retryDeletions() (done bool) {
-	logs := s.undeleted.drain()
-	if len(logs) == 0 {
-		return true
-	}
-	select {
-	case s.turn <- struct{}{}:
-	case <-s.stop: // Close has the turn
-		return true
-	}
-	defer s.turn.Give()
+func (r *reaper) retryDeletions() (done bool) {
+	s := r.dir.store
 	done = true
-	for _, l := range logs {
-		if s.find(l.tp) == l && s.trash(l) != nil && l.dir.err() == nil {
-			s.undeleted.keep(l)
+	for _, l := range r.undeleted.drain() {
+		if !s.claims.take(l.tp) {
+			return true
+		}
+		if s.find(l.tp) == l && s.trash(l) != nil && r.dir.err() == nil {
+			r.undeleted.keep(l)
 			done = false
 		}
+		s.claims.give(l.tp)
 	}
 	return done
 }
 
 // reap deletes what has been discarded and is not being sent to a client, and
 // reports whether that was everything.
-func (s *Store) reap() (done bool) {
+func (r *reaper) reap() (done bool) {
+	d := r.dir
 	done = true
-	folders := s.deadFolders.drain()
-	for _, f := range s.deadFiles.drain() {
+	folders := r.folders.drain()
+	for _, f := range r.files.drain() {
 		if f.holds.Load() > 0 {
-			s.deadFiles.keep(f)
+			r.files.keep(f)
 			done = false
 		} else {
-			s.reportLeftover(f.removeIfDiscarded())
+			d.store.reportLeftover(f.removeIfDiscarded())
 		}
 	}
-	unlisted := map[*logDir]bool{}
+	// A folder's name excuses its entries in the checkpoints, so those go first.
+	areUnlisted := len(folders) > 0 && d.syncDeletions() == nil && d.writeCheckpoints() == nil
 	for _, dead := range folders {
-		// The directory's name excuses its entries in the checkpoints, so those go first.
-		if _, tried := unlisted[dead.dir]; !tried {
-			unlisted[dead.dir] = dead.dir.syncDeletions() == nil && dead.dir.writeCheckpoints() == nil
-		}
 		switch {
-		case dead.dir.err() != nil:
-		case dead.folder.holds.Load() > 0:
-			s.deadFolders.keep(dead)
+		case d.err() != nil:
+		case dead.holds.Load() > 0:
+			r.folders.keep(dead)
 			done = false
-		case unlisted[dead.dir]:
-			s.reportLeftover(s.fs.RemoveAll(dead.folder.join("")))
+		case areUnlisted:
+			d.store.reportLeftover(d.store.fs.RemoveAll(dead.join("")))
 		default:
 			// The disk is full, and emptying the directory makes room.
-			s.reportLeftover(dead.folder.empty())
-			s.deadFolders.keep(dead)
+			d.store.reportLeftover(dead.empty())
+			r.folders.keep(dead)
 			done = false
 		}
 	}
 	return done
 }
 
+// discard frees the names of segments that have left the log, newest first.
+// Their records stay readable through Regions already handed out.
+func (r *reaper) discard(segments []*segment) error {
+	for _, s := range slices.Backward(segments) {
+		s.invalidateIndexes()
+		if err := s.log.folder.remove(indexNames(s.Base)...); err != nil {
+			return err
+		}
+		unique := "." + strconv.FormatUint(r.discarded.Add(1), 10)
+		if err := s.log.rename(offsetName(s.Base, logSuffix+unique+deletedSuffix)); err != nil {
+			return err
+		}
+		r.files.add(s.log)
+	}
+	return nil
+}
+
 func (s *Store) reportLeftover(err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		s.logger.Warn("cannot remove deleted files; the next start tries again", zap.Error(err))
 	}
-}
-
-// discard frees the names of segments that have left the log, newest first.
-// Their records stay readable through Regions already handed out.
-func (l *Log) discard(segments []*segment) error {
-	for _, s := range slices.Backward(segments) {
-		s.invalidateIndexes()
-		if err := l.folder.remove(indexNames(s.Base)...); err != nil {
-			return err
-		}
-		unique := "." + strconv.FormatUint(l.store.discarded.Add(1), 10)
-		if err := s.log.rename(offsetName(s.Base, logSuffix+unique+deletedSuffix)); err != nil {
-			return err
-		}
-		l.store.deadFiles.add(s.log)
-	}
-	return nil
 }

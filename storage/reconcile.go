@@ -92,8 +92,10 @@ func (l *Log) isMissing() bool { return l.syncer.isFolderDurable.Load() && !l.ha
 // ForgetMissing lets a missing partition begin again as an empty log. The caller
 // makes sure that the log will not be taken for the one that is gone.
 func (s *Store) ForgetMissing(tp protocol.TopicPartition) error {
-	s.turn.Take()
-	defer s.turn.Give()
+	if !s.claims.take(tp) {
+		return storageError("%v", errStopped)
+	}
+	defer s.claims.give(tp)
 	l := s.find(tp)
 	if l == nil || !l.isMissing() {
 		return nil
@@ -139,9 +141,11 @@ func (s *Store) emptyPartitions() (names []string) {
 
 // SetAside takes a partition's log out of service and keeps its files under another name.
 func (s *Store) SetAside(tp protocol.TopicPartition, reason string) error {
-	s.turn.Take()
-	defer s.turn.Give()
-	if l := s.find(tp); l != nil && !s.closed {
+	if !s.claims.take(tp) {
+		return nil
+	}
+	defer s.claims.give(tp)
+	if l := s.find(tp); l != nil {
 		return s.setAside(l, reason)
 	}
 	return nil

@@ -282,7 +282,7 @@ func TestAFailedCloseIsNotCoveredByALaterSync(t *testing.T) {
 		f.put("k=v")
 		segment := f.mu.segments.active().log
 		segment.handle = failsToClose{segment.handle}
-		f.store.cache.closeFile(segment)
+		f.store.dirs[0].cache.closeFile(segment)
 		require.ErrorIs(t, next(f), kerr.KafkaStorageError)
 		require.ErrorContains(t, f.dir.err(), "failed to close")
 		require.Zero(t, f.syncer.recoveryPoint.Load())

@@ -93,7 +93,7 @@ func (r *reindexer) rebuild(i int) error {
 	*s = rebuilt
 	l.mu.segments.generation++
 	l.mu.manifest.isStale = true
-	l.store.toSync.add(l)
+	l.dir.work.toSync.add(l)
 	return nil
 }
 

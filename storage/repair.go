@@ -181,7 +181,10 @@ func (v *survey) rebuild(mode RepairMode) (err error) {
 	}
 	if mode == KeepIntact && l.mu.end < v.recoveryPoint {
 		// Offsets that consumers may have seen are not given out again.
-		if _, err := l.rollLocked(v.recoveryPoint, l.Config()); err != nil {
+		l.mu.lockForFiles()
+		_, err := l.rollLocked(v.recoveryPoint, l.Config())
+		l.mu.Unlock()
+		if err != nil {
 			return err
 		}
 	}
@@ -202,9 +205,9 @@ func (v *survey) rebuild(mode RepairMode) (err error) {
 // marker is gone.
 func (l *Log) restoreRepairedProducers() error {
 	scanned := l.mu.producers
-	if err := l.checkpointer.restoreProducersLocked(); err != nil || l.mu.repair == nil {
+	if err := l.checkpointer.restoreProducersLocked(); err != nil || !l.IsRepaired() {
 		return err
 	}
 	l.mu.producers.TakeTransactions(scanned)
-	return l.checkpointer.removeSnapshotsAbove(l.mu.repair.firstLost)
+	return l.checkpointer.removeSnapshotsAbove(l.repair.Load().firstLost)
 }

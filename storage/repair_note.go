@@ -45,12 +45,14 @@ func (l *Log) readRepairNote(found *listing) error {
 		return nil
 	}
 	data, err := l.folder.readFile(repairName)
-	if err == nil {
-		l.mu.repair, err = parseRepairNote(data)
+	if err != nil {
+		return err
 	}
+	note, err := parseRepairNote(data)
 	if errors.Is(err, sealed.ErrBroken) {
-		l.mu.repair, err = &repairNote{}, nil // any record may be missing
+		note, err = &repairNote{}, nil // any record may be missing
 	}
+	l.repair.Store(note)
 	return err
 }
 
@@ -59,26 +61,21 @@ func (l *Log) writeRepairNote(note *repairNote) error {
 	if note == nil {
 		return nil
 	}
-	if earlier := l.mu.repair; earlier != nil {
+	if earlier := l.repair.Load(); earlier != nil {
 		note = &repairNote{min(earlier.firstLost, note.firstLost), slices.Concat(earlier.endings, note.endings)}
 	}
-	l.mu.repair = note
+	l.repair.Store(note)
 	return l.dir.replace(l.folder.join(repairName), note.encode())
 }
 
-func (l *Log) pendingRepair() *repairNote {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.mu.repair
-}
+// IsRepaired reports whether YieldRepaired or AcceptRepair has anything to do.
+func (l *Log) IsRepaired() bool { return l.repair.Load() != nil }
 
 func (l *Log) clearRepairNote() error {
 	if err := inOrder(func() error { return l.folder.remove(repairName) }, l.folder.sync); err != nil {
 		return l.dir.writeFailed(err)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.mu.repair = nil
+	l.repair.Store(nil)
 	return nil
 }
 
@@ -87,10 +84,11 @@ func (l *Log) clearRepairNote() error {
 func (l *Log) EndForElection() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.mu.repair == nil {
+	note := l.repair.Load()
+	if note == nil {
 		return l.mu.end
 	}
-	return min(l.mu.end, max(l.mu.start, l.mu.repair.firstLost, l.highWatermark.Load()-1))
+	return min(l.mu.end, max(l.mu.start, note.firstLost, l.highWatermark.Load()-1))
 }
 
 // UnbrokenOffsets is Offsets for the part of the log before any gap from a repair.
@@ -99,8 +97,8 @@ func (l *Log) UnbrokenOffsets() Offsets {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	o := l.offsetsLocked()
-	if l.mu.repair != nil {
-		o.End = min(o.End, max(o.Start, l.mu.repair.firstLost))
+	if note := l.repair.Load(); note != nil {
+		o.End = min(o.End, max(o.Start, note.firstLost))
 		o.HighWatermark, o.LastStable = min(o.HighWatermark, o.End), min(o.LastStable, o.End)
 	}
 	return o
@@ -109,7 +107,7 @@ func (l *Log) UnbrokenOffsets() Offsets {
 // YieldRepaired cuts a repaired log to its unbroken part. A follower calls it once
 // its leader has answered: until then, the rest may be the only copy.
 func (l *Log) YieldRepaired() error {
-	if l.pendingRepair() == nil {
+	if !l.IsRepaired() {
 		return nil
 	}
 	l.logger().Debug("a repaired replica gives way to its leader")
@@ -122,7 +120,7 @@ func (l *Log) YieldRepaired() error {
 // AcceptRepair is for a new leader, before it serves. It ends the transactions
 // whose markers a repair has cut off, since nobody will send those again.
 func (l *Log) AcceptRepair(leaderEpoch int32) error {
-	note := l.pendingRepair()
+	note := l.repair.Load()
 	if note == nil {
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 
 // A directory that appears as another goes missing is a replacement. It may be a bare mount
 // point, whose files are out of sight once the disk is mounted again. So it is given no
-// sole replica, and until it is given any log the other directories note that it is unused,
+// sole replica, and until it is given any folder the other directories note that it is unused,
 // which proves afterwards that nothing went with it. Both notes are empty files. Losing
 // one loses no records, so only the removal of the second is synced.
 const (
@@ -22,14 +22,16 @@ const (
 
 // replacementNotes is what a directory notes about replacements. It is guarded by Store.turn.
 type replacementNotes struct {
-	isReplacement bool
+	isReplacement atomic.Bool     // placing a log reads it without the turn
 	unused        []protocol.UUID // other directories, as of the start
-	// isNotedUnused, by another directory, is also cleared by appends, which lack the turn.
+	// isNotedUnused, by another directory, is also cleared by Log.Prepare, without the turn.
 	isNotedUnused atomic.Bool
 }
 
 func (s *replacementNotes) read(name string) {
-	s.isReplacement = s.isReplacement || name == replacementName
+	if name == replacementName {
+		s.isReplacement.Store(true)
+	}
 	if text, ok := strings.CutPrefix(name, unusedPrefix); ok {
 		if id, err := protocol.ParseUUID(text); err == nil {
 			s.unused = append(s.unused, id)
@@ -53,7 +55,7 @@ func (s *Store) reviewReplacements(registered []protocol.UUID) error {
 			}
 		}
 		if d.isNew && isAnyGone && len(s.dirs) > 1 {
-			d.replacement.isReplacement = true
+			d.replacement.isReplacement.Store(true)
 			_ = writeFile(s.fs, d.join(replacementName), nil, false)
 		}
 	}
@@ -68,7 +70,7 @@ func (s *Store) reviewReplacements(registered []protocol.UUID) error {
 }
 
 func (s *Store) noteIfUnused(d *logDir) {
-	id, isUnused := d.identity.directoryID, d.replacement.isReplacement && len(s.logsIn(d)) == 0
+	id, isUnused := d.identity.directoryID, d.replacement.isReplacement.Load() && len(s.logsIn(d)) == 0
 	for _, other := range s.dirs {
 		if other != d && isUnused {
 			_ = writeFile(s.fs, other.join(unusedPrefix+id.String()), nil, false)
@@ -79,7 +81,7 @@ func (s *Store) noteIfUnused(d *logDir) {
 	}
 }
 
-// noteUse comes before a folder is made in a directory. Appends that race here each drop the notes.
+// noteUse comes before a folder is made in a directory. Callers that race here each drop the notes.
 func (s *Store) noteUse(in *logDir) error {
 	if !in.replacement.isNotedUnused.Load() {
 		return nil
@@ -117,8 +119,7 @@ func (s *Store) AdoptStandIns() {
 	s.turn.Take()
 	defer s.turn.Give()
 	for _, d := range s.dirs {
-		if d.replacement.isReplacement {
-			d.replacement.isReplacement = false
+		if d.replacement.isReplacement.Swap(false) {
 			_ = s.fs.Remove(d.join(replacementName)) // the next start tries again
 		}
 	}

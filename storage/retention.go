@@ -11,15 +11,15 @@ import (
 // would leave a log that lacks records above its start, which recovery takes for damage.
 type retention struct{ log *Log }
 
-func (s *Store) applyRetention() {
-	s.eachInService(s.logsIn(nil), func(l *Log) { _ = retention{l}.apply() })
+func (d *logDir) applyRetention() {
+	d.store.eachInService(d.store.logsIn(d), func(l *Log) { _ = retention{l}.apply() })
 }
 
 // apply moves the log start past the segments that are too old or too
 // many, and deletes them.
 func (r retention) apply() error {
 	l := r.log
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	err := l.Err()
 	if start := r.retainedFromLocked(l.Config()); err == nil && start > l.mu.start {
 		err = l.advanceStartLocked(start)
@@ -64,7 +64,7 @@ func (r retention) segmentsBelowStartLocked() (count int) {
 // dropBelowStart deletes the segments that lie wholly below the log start.
 func (r retention) dropBelowStart() error {
 	l := r.log
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	count := r.segmentsBelowStartLocked()
 	l.mu.Unlock()
 	if count == 0 {
@@ -72,7 +72,7 @@ func (r retention) dropBelowStart() error {
 	}
 	l.turn.Take()
 	defer l.turn.Give()
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	count = r.segmentsBelowStartLocked()
 	covered := count == 0 || l.segmentLimitLocked(count-1) <= l.checkpointer.manifestEnd
 	l.mu.sync.hasNewNames = true
@@ -87,7 +87,7 @@ func (r retention) dropBelowStart() error {
 		return err
 	}
 
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	// An append may have gone to the last of them meanwhile.
 	count = min(count, r.segmentsBelowStartLocked())
 	removed := l.mu.segments.all[:count]
@@ -99,5 +99,5 @@ func (r retention) dropBelowStart() error {
 	l.mu.manifest.isStale = true
 	l.mu.Unlock()
 	l.logger().Debug("deleting segments below the log start", zap.Int("segments", count))
-	return l.changeFailed(inOrder(func() error { return l.discard(removed) }, l.folder.sync))
+	return l.changeFailed(inOrder(func() error { return l.dir.reaper.discard(removed) }, l.folder.sync))
 }

@@ -19,11 +19,12 @@ func IsShortage(err error) bool {
 }
 
 // renew replaces a log that a shortage stopped halfway by one that is yet to be
-// recovered. Its files are as a crash at that point would have left them. It needs the store's turn.
+// recovered. Its files are as a crash at that point would have left them.
+// It needs the partition's claim.
 func (s *Store) renew(old *Log) *Log {
 	old.turn.Take()
 	defer old.turn.Give()
-	old.mu.Lock()
+	old.mu.lockForFiles()
 	defer old.mu.Unlock()
 	old.retire("has been opened again")
 	old.syncer.stopFlushTimerLocked()

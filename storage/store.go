@@ -21,20 +21,20 @@ type Store struct {
 	options    Options
 	fs         vfs.FS
 	logger     *zap.Logger
-	cache      *fileCache
 	dirs       []*logDir
 	cleanEpoch int64
 
-	// turn serializes opening, deleting and closing logs.
-	turn   wait.Turn
-	closed bool
+	claims *claims
+	// turn serializes what concerns all directories: Reconcile, the replacement notes and Close.
+	turn wait.Turn
 	// duplicates are second folders of partitions, until Reconcile chooses.
 	duplicates []*Log
 
+	// mu guards logs, and is never held across a call to the file system.
 	mu   sync.Mutex
 	logs map[protocol.TopicPartition]*Log
 
-	discarded atomic.Uint64
+	tuned atomic.Pointer[Tuning] // nil until the first Tune
 	background
 }
 
@@ -42,9 +42,9 @@ func newStore(options Options) *Store {
 	options = options.withDefaults()
 	return &Store{
 		options: options, fs: options.FS, logger: options.Logger,
-		cache: newFileCache(options.FS, options.MaxOpenFiles),
-		turn:  wait.NewTurn(), logs: map[protocol.TopicPartition]*Log{},
-		background: newBackground(),
+		claims: newClaims(),
+		turn:   wait.NewTurn(), logs: map[protocol.TopicPartition]*Log{},
+		background: background{stop: make(chan struct{})},
 	}
 }
 
@@ -115,7 +115,7 @@ func (s *Store) adopt(d *logDir) error {
 		s.adoptLog(l)
 	}
 	for _, name := range found.trash {
-		s.deadFolders.add(deadFolder{d, &folder{cache: s.cache, path: d.join(name)}})
+		d.reaper.folders.add(&folder{cache: d.cache, path: d.join(name)})
 	}
 	epoch, err := d.takeCleanShutdown()
 	if !found.intact || d != s.dirs[0] && epoch != s.cleanEpoch {
@@ -144,8 +144,8 @@ func (s *Store) adoptLog(l *Log) {
 }
 
 func (s *Store) unlock() {
-	s.cache.close()
 	for _, d := range s.dirs {
+		d.cache.close()
 		if d.lock != nil {
 			_ = d.lock.Close()
 		}
@@ -238,10 +238,9 @@ func (s *Store) Describe() []DirInfo {
 func (s *Store) Close(brokerEpoch int64) error {
 	s.turn.Take()
 	defer s.turn.Give()
-	if s.closed {
+	if !s.claims.close() {
 		return nil
 	}
-	s.closed = true
 	s.stopBackground()
 	defer s.unlock()
 
@@ -256,7 +255,9 @@ func (s *Store) Close(brokerEpoch int64) error {
 	for _, d := range s.dirs {
 		errs = append(errs, d.writeCheckpoints(), d.journal.close())
 	}
-	s.reap()
+	for _, d := range s.dirs {
+		d.reaper.reap()
+	}
 	if brokerEpoch < 0 {
 		brokerEpoch = s.cleanEpoch
 	}
@@ -275,14 +276,13 @@ func (s *Store) Close(brokerEpoch int64) error {
 func (s *Store) Abandon() {
 	s.turn.Take()
 	defer s.turn.Give()
-	if s.closed {
+	if !s.claims.close() {
 		return
 	}
-	s.closed = true
 	s.stopBackground()
 	for _, l := range s.logsIn(nil) {
 		l.turn.Take()
-		l.mu.Lock()
+		l.mu.lockForFiles()
 		l.syncer.stopFlushTimerLocked()
 		l.retire("is closed")
 		l.mu.Unlock()

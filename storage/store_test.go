@@ -115,7 +115,7 @@ func TestPartitionsSpreadOverDirectoriesWithinTheFileLimit(t *testing.T) {
 			appended, err := l.Append(batchOf(record.NoProducer, 1, "k=v"), AppendOptions{})
 			require.NoError(t, err)
 			require.Equal(t, round, appended.BaseOffset)
-			require.LessOrEqual(t, f.store.cache.count, 5)
+			require.LessOrEqual(t, f.store.dirs[0].cache.count, 5)
 		}
 		for _, dir := range f.store.Describe() {
 			require.Len(t, dir.Partitions, 10)

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"math"
 	"sync/atomic"
 	"time"
@@ -34,6 +35,37 @@ type syncer struct {
 	createdAt uint64
 	// awaitsRetry is set from a failed sync until the next is asked for.
 	awaitsRetry atomic.Bool
+	// undo is set under Log.mu, and cleared by the next sync.
+	undo atomic.Pointer[undoneWrite]
+}
+
+// undoneWrite is a failed write that has been cut off its file. Until the cut is synced the
+// log takes no more, or a power loss could leave old bytes among the new.
+type undoneWrite struct {
+	file   *file
+	marker string
+	cause  error
+}
+
+func (y *syncer) checkNoUndo() error {
+	if undo := y.undo.Load(); undo != nil {
+		return y.log.dir.writeFailed(undo.cause)
+	}
+	return nil
+}
+
+func (y *syncer) syncUndo() error {
+	undo := y.undo.Load()
+	if undo == nil {
+		return nil
+	}
+	// A file that is stale has been cut again, or has left the log.
+	if err := undo.file.sync(); err != nil && !errors.Is(err, errStale) {
+		return y.log.dir.syncFailed(err)
+	}
+	y.log.folder.endCut(undo.marker)
+	y.undo.Store(nil)
+	return nil
 }
 
 // syncState is the syncer's part of Log.mu.
@@ -66,7 +98,7 @@ func (y *syncer) scheduleFlushLocked(config *Config) {
 	l := y.log
 	const neverMs = math.MaxInt64 / int64(time.Millisecond)
 	if l.mu.sync.flushTimer == nil && config.FlushMs < neverMs {
-		l.mu.sync.flushTimer = time.AfterFunc(time.Duration(config.FlushMs)*time.Millisecond, func() { l.store.toSync.add(l) })
+		l.mu.sync.flushTimer = time.AfterFunc(time.Duration(config.FlushMs)*time.Millisecond, func() { l.dir.work.toSync.add(l) })
 	}
 }
 
@@ -92,11 +124,11 @@ func (y *syncer) syncInTurn() error {
 	if err := l.Err(); err != nil {
 		return err
 	}
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	work := y.takeWorkLocked()
 	l.mu.Unlock()
 	err := y.perform(work)
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	defer l.mu.Unlock()
 	if err != nil {
 		l.mu.sync.hasNewNames = l.mu.sync.hasNewNames || work.names
@@ -114,7 +146,7 @@ func (y *syncer) retrySoon() {
 	if l.Err() == nil && y.awaitsRetry.CompareAndSwap(false, true) {
 		time.AfterFunc(retryPause, func() {
 			y.awaitsRetry.Store(false)
-			l.store.toSync.add(l)
+			l.dir.work.toSync.add(l)
 		})
 	}
 }
@@ -135,6 +167,9 @@ func (y *syncer) unsyncedFilesLocked() (files []*file) {
 }
 
 func (y *syncer) perform(work syncWork) error {
+	if err := y.syncUndo(); err != nil {
+		return err
+	}
 	if len(work.files) == 0 && !work.names {
 		// A truncation that failed can have lowered the recovery point of an empty log.
 		y.recoveryPoint.Store(work.end)

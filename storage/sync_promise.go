@@ -131,7 +131,7 @@ func (l *Log) FlushIfDue() error {
 
 func (y *syncer) syncToEnd() error {
 	l := y.log
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	end := l.mu.end
 	if end > y.promisedEnd.Load() {
 		y.promiseLocked(end)
@@ -185,7 +185,7 @@ func (y *syncer) noteJournaled(end int64, place segmentPlace) {
 func (y *syncer) leaveJournalInTurn(keptEnd int64) error {
 	l := y.log
 	j := l.dir.journal
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	hasEntries := l.mu.sync.journal.generation > j.emptied.Load()
 	if !hasEntries {
 		y.suspendJournalLocked()
@@ -218,7 +218,7 @@ func (y *syncer) syncJournaledInTurn() error {
 		return y.syncInTurn()
 	}
 	// A log that is out of service has acknowledged records too, in whichever files it has left.
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	steps := []func() error{func() error { return y.syncFiles(syncWork{names: true}) }}
 	for _, f := range y.unsyncedFilesLocked() {
 		again := l.folder.file(filepath.Base(f.path()))

@@ -9,14 +9,14 @@ import (
 func TestARollRewritesNoManifestThatIsLargerThanWhatWasAppended(t *testing.T) {
 	f := newFixture(t, smallSegments)
 	f.putMany(2000)
-	f.store.syncRequested()
+	f.store.dirs[0].syncRequested()
 	assert.EqualValues(t, 2000, f.checkpointer.manifestEnd)
 
 	f.putMany(10)
-	f.store.syncRequested()
+	f.store.dirs[0].syncRequested()
 	assert.EqualValues(t, 2010, f.syncer.recoveryPoint.Load())
 	assert.EqualValues(t, 2000, f.checkpointer.manifestEnd)
 
-	f.store.checkpointAll()
+	f.store.dirs[0].checkpointAll()
 	assert.EqualValues(t, 2010, f.checkpointer.manifestEnd)
 }

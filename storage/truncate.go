@@ -24,13 +24,13 @@ import (
 //  4. Whole segments go, newest first, and then the last one that remains is cut.
 //
 // A crash between any two steps leaves a prefix of the old log, and the follower then finds
-// again that it must truncate.
+// again that it must truncate. Steps 3 and 4 sync, so they run behind the fence (fence.go).
 type truncation struct{ log *Log }
 
 // TruncateTo durably removes every batch that reaches offset. If nothing from
 // the log start on remains, the log is left empty at the lesser of the two.
 func (l *Log) TruncateTo(offset int64) error {
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	nothingToCut := offset >= l.mu.end
 	if nothingToCut {
 		l.mu.epochs.TruncateFromEnd(l.mu.end)
@@ -52,15 +52,16 @@ func (l *Log) TruncateTo(offset int64) error {
 	if err != nil {
 		return err
 	}
+	t := truncation{l}
 	if start := l.Offsets().Start; count == 0 || last.End <= start {
-		return truncation{l}.reset(min(offset, start), offset >= start)
+		return t.reset(min(offset, start), offset >= start)
 	}
-	if err := (truncation{l}).lowerRecoveryPoint(last.End); err != nil {
+	if err := t.lowerRecoveryPoint(last.End); err != nil {
 		return err
 	}
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	defer l.mu.Unlock()
-	return l.changeFailed(truncation{l}.cutBelowLocked(offset))
+	return t.outcomeLocked(t.cutBelowLocked(offset))
 }
 
 // prefixBelow returns how many segments remain after a truncation to offset,
@@ -111,12 +112,20 @@ func (t truncation) cutBelowLocked(offset int64) error {
 	*s = last
 	l.mu.segments.all = slices.Clone(l.mu.segments.all[:count])
 	t.moveEndLocked(s.End)
-	return inOrder(
-		l.checkpointer.restoreProducersLocked, t.retractManifestLocked,
-		func() error { return l.discard(removed) },
-		s.offsets.trim, s.times.trim, s.aborts.trim, l.folder.sync,
-		func() error { return s.log.cut(s.Size) },
-	)
+	if err := l.checkpointer.restoreProducersLocked(); err != nil {
+		return err
+	}
+	retract, err := t.retractionLocked()
+	if err != nil {
+		return err
+	}
+	return l.mu.behindFence(func() error {
+		return inOrder(
+			retract, func() error { return l.dir.reaper.discard(removed) },
+			s.offsets.trim, s.times.trim, s.aborts.trim, l.folder.sync,
+			func() error { return s.log.cut(s.Size) },
+		)
+	})
 }
 
 // moveEndLocked brings the state in memory in line with an end that has been forced.
@@ -133,26 +142,30 @@ func (t truncation) moveEndLocked(end int64) {
 	l.mu.segments.generation++
 }
 
-// retractManifestLocked makes sure that neither manifest nor snapshot describes what
-// is about to be cut.
-func (t truncation) retractManifestLocked() error {
+// retractionLocked returns a step that makes sure that neither manifest nor snapshot
+// describes what is about to be cut.
+func (t truncation) retractionLocked() (step func() error, err error) {
 	l := t.log
 	if l.checkpointer.manifestEnd < l.mu.end {
-		return l.folder.sync()
+		return l.folder.sync, nil
 	}
 	var work checkpointWork
-	err := l.withIndexesLocked(func() (err error) {
+	err = l.withIndexesLocked(func() (err error) {
 		work, err = l.checkpointer.takeWorkLocked()
 		return err
 	})
-	if err != nil {
-		return err
+	return func() error {
+		// The removal of snapshots must not be outlived by what replaces them.
+		return inOrder(l.folder.sync, func() error { return l.checkpointer.writeInTurn(work) })
+	}, err
+}
+
+// outcomeLocked takes the log offline after a failure, before anybody can use its files.
+func (t truncation) outcomeLocked(err error) error {
+	if err == nil {
+		return nil
 	}
-	// The removal of snapshots must not be outlived by what replaces them.
-	if err := l.folder.sync(); err != nil {
-		return err
-	}
-	return l.checkpointer.writeInTurn(work)
+	return t.log.mu.behindFence(func() error { return t.log.changeFailed(err) })
 }
 
 // ResetTo durably empties the log and makes it start at the given offset.
@@ -173,12 +186,21 @@ func (t truncation) reset(start int64, sameHistory bool) error {
 	if start < 0 || start > maxOffset {
 		return protocol.Errorf(kerr.OffsetOutOfRange, "%v cannot start at offset %d", l.tp, start)
 	}
-	return inOrder(func() error { return t.lowerRecoveryPoint(0) }, func() error { return t.clear(start, sameHistory) }, l.syncer.syncInTurn)
+	if start > 0 {
+		if err := l.prepareFolder(); err != nil {
+			return err
+		}
+	}
+	return inOrder(
+		func() error { return t.lowerRecoveryPoint(0) },
+		func() error { return t.clear(start, sameHistory) },
+		l.syncer.syncInTurn,
+	)
 }
 
 func (t truncation) clear(start int64, sameHistory bool) error {
 	l := t.log
-	l.mu.Lock()
+	l.mu.lockForFiles()
 	defer l.mu.Unlock()
 	if start > 0 {
 		if err := l.createFolderLocked(); err != nil {
@@ -186,10 +208,11 @@ func (t truncation) clear(start int64, sameHistory bool) error {
 		}
 	}
 	removed := l.mu.segments.all
-	l.mu.segments.all, l.mu.epochs, l.mu.producers, l.mu.cleaner.progress = nil, nil, producer.State{}, neverCleaned
+	l.mu.segments.all, l.mu.epochs, l.mu.producers = nil, nil, producer.State{}
+	l.mu.cleaner.progress = neverCleaned
 	l.mu.start, l.mu.manifest.isStale, l.mu.manifest.bytesSince = start, false, 0
 	t.moveEndLocked(start)
-	l.store.changed.add(l)
+	l.dir.work.changed.add(l)
 	if !l.hasFiles.Load() {
 		return nil
 	}
@@ -198,10 +221,11 @@ func (t truncation) clear(start int64, sameHistory bool) error {
 	if sameHistory {
 		keptSnapshots = start
 	}
-	if err := t.removeAll(removed, keptSnapshots); err != nil {
-		return l.changeFailed(err)
-	}
-	return l.changeFailed(l.checkpointer.restoreProducersLocked())
+	return t.outcomeLocked(inOrder(
+		func() error { return l.mu.behindFence(func() error { return t.removeAll(removed, keptSnapshots) }) },
+		func() error { return l.markStartLocked(start) },
+		l.checkpointer.restoreProducersLocked,
+	))
 }
 
 // removeAll goes in steps that each leave a prefix of the old log, or nothing.
@@ -211,7 +235,6 @@ func (t truncation) removeAll(segments []*segment, keptSnapshots int64) error {
 	return inOrder(
 		func() error { return l.checkpointer.removeSnapshotsAbove(keptSnapshots) }, l.folder.sync,
 		func() error { return l.folder.remove(manifestName, epochsName) }, l.folder.sync,
-		func() error { return l.discard(segments) }, l.folder.sync,
-		func() error { return l.markStartLocked(l.mu.start) },
+		func() error { return l.dir.reaper.discard(segments) }, l.folder.sync,
 	)
 }

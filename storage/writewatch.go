@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 const (
@@ -38,7 +40,7 @@ var errHung = fmt.Errorf("its disk has taken over %v to store one block", hungAf
 // Its verdict stops no write. A sole replica resumes as soon as its own succeed.
 type writeWatch struct {
 	dir  *logDir
-	wake chan struct{}
+	wake wait.Signal
 
 	isArmed  atomic.Bool
 	shortage atomic.Pointer[error] // the latest since the last probe
@@ -51,7 +53,7 @@ type writeWatch struct {
 }
 
 func newWriteWatch(d *logDir) *writeWatch {
-	return &writeWatch{dir: d, wake: make(chan struct{}, 1)}
+	return &writeWatch{dir: d, wake: wait.NewSignal()}
 }
 
 // WatchWrites keeps Refusals up to date until ctx ends. It calls onChange, which
@@ -90,10 +92,7 @@ func (w *writeWatch) err() error {
 
 func (w *writeWatch) arm() {
 	if !w.isArmed.Load() && !w.isArmed.Swap(true) {
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
+		w.wake.Notify()
 	}
 }
 
@@ -114,7 +113,7 @@ func (w *writeWatch) run(ctx context.Context) {
 			w.refuse(err)
 			w.awaitRecovery(ctx)
 		}
-		pauseProbing(ctx)
+		_ = wait.Sleep(ctx, probeInterval) // the select sees the end too
 	}
 }
 
@@ -143,7 +142,7 @@ func (w *writeWatch) refuse(cause error) {
 
 func (w *writeWatch) announce() {
 	w.onChange()
-	w.dir.store.changedDirs.add(w.dir)
+	w.dir.work.changeAll()
 }
 
 func (w *writeWatch) awaitRecovery(ctx context.Context) {
@@ -151,7 +150,7 @@ func (w *writeWatch) awaitRecovery(ctx context.Context) {
 		w.probation = minProbation
 	}
 	for troubledAt := time.Now(); time.Since(troubledAt) < w.probation; {
-		if !pauseProbing(ctx) {
+		if wait.Sleep(ctx, probeInterval) != nil {
 			return
 		}
 		if w.shortage.Swap(nil) != nil || w.probe(roomBytes) != nil {
@@ -198,14 +197,4 @@ func (w *writeWatch) writeProbe(bytes int) error {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close(), fsys.Remove(path))
-}
-
-// pauseProbing reports whether probeInterval passed before ctx ended.
-func pauseProbing(ctx context.Context) bool {
-	select {
-	case <-time.After(probeInterval):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
