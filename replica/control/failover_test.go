@@ -149,6 +149,34 @@ func TestSlowDisksCauseNoElectionAndNoFencing(t *testing.T) {
 	})
 }
 
+func TestElectionFinishesWhenEverySyncOutlastsTheElectionTimeout(t *testing.T) {
+	for name, depose := range map[string]func(*testCluster, *testNode){
+		"killed":  func(_ *testCluster, leader *testNode) { leader.kill() },
+		"cut off": (*testCluster).isolate,
+	} {
+		t.Run(name, func(t *testing.T) {
+			inCluster(t, three, func(t *testing.T, c *testCluster) {
+				var isSlow atomic.Bool
+				c.hookDisks(func(_ *testNode, op vfs.Op) error {
+					if op.Kind == vfs.OpSync && isSlow.Load() {
+						time.Sleep(5 * time.Second)
+					}
+					return nil
+				})
+				leader, others := c.roles()
+				synctest.Wait()
+				isSlow.Store(true)
+				defer isSlow.Store(false)
+				depose(c, leader)
+				c.await("a new active controller", func() bool {
+					id := others[0].node.Reach().LeaderID
+					return id >= 0 && id != leader.id
+				})
+			})
+		})
+	}
+}
+
 func TestFloodOfCallsFencesNobody(t *testing.T) {
 	inCluster(t, three, func(t *testing.T, c *testCluster) {
 		c.hookDisks(func(_ *testNode, op vfs.Op) error {

@@ -199,8 +199,12 @@ func (lp *loop) tick() {
 		l.noteProgress()
 	}
 	lp.reviewDisk()
-	isStalled := lp.isBacklogFull() || lp.writing != nil && time.Since(lp.writingSince) > stalledDiskTimeouts*lp.node.options.ElectionTimeout
-	if !isStalled && !lp.node.IsWindingDown() {
+	isStalled := lp.isBacklogFull() ||
+		lp.writing != nil && time.Since(lp.writingSince) > stalledDiskTimeouts*lp.node.options.ElectionTimeout
+	// A vote counts only once it is synced. If that time ran against the election
+	// timeout, voters with slow disks would give up every election before its votes were in.
+	isStoringVote := lp.writing != nil && lp.raft.BasicStatus().Lead == raft.None
+	if !isStalled && !isStoringVote && !lp.node.IsWindingDown() {
 		lp.raft.Tick()
 	}
 }
