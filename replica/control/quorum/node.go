@@ -153,11 +153,11 @@ func (n *Node) open() (err error) {
 	if n.options.Witness == nil {
 		n.options.Witness = newWitness(nil)
 	}
-	n.options.Witness.placeLog(n.options.Dir)
 	n.options.HoldsData = n.options.HoldsData || n.options.Witness.newest().lastIndex > 0
 	if n.store, err = openStore(n.ctx, &n.options); err != nil {
 		return err
 	}
+	n.options.Witness.placeLog(n.options.Dir)
 	n.mesh = newMesh(n, n.store.identity)
 	if n.options.IsVoter {
 		n.mesh.reached, n.store.onReached = n.store.file.reached, n.mesh.announceMark

@@ -51,6 +51,9 @@ func openStore(ctx context.Context, o *Options) (*store, error) {
 			err = fmt.Errorf("%w; if most controllers are healthy, move the file away and this node will fetch a copy; "+
 				"if it is the only one, put the right file back, or see what `%s` can save", err, RebuildCommand)
 		}
+		if errors.Is(err, ErrWentBack) && s.file.reached == (mark{}) {
+			return nil, errors.Join(fmt.Errorf("the metadata log %s: %w", o.Witness.lastPlaceOfLog(), err), s.close())
+		}
 		return nil, errors.Join(s.describe(err), s.close())
 	}
 	return s, nil

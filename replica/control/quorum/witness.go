@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 
@@ -72,6 +73,7 @@ type Witness struct {
 type witnessFile struct {
 	dir          string
 	file         vfs.File // nil until the first write
+	wasFound     bool     // when the Witness was opened
 	incarnations []protocol.UUID
 	hasLog       bool // the log is in this directory, so Inspect tells a missing one from one kept elsewhere
 }
@@ -111,6 +113,7 @@ func (f *witnessFile) read(fsys vfs.FS) (mark, error) {
 		return mark{}, newerFormatError("it", uint32(version))
 	}
 	seen := readMark(r)
+	f.wasFound = true
 	for count := min(r.ArrayLen(), maxIncarnations); count > 0 && r.Ok(); count-- {
 		f.incarnations = append(f.incarnations, r.Uuid())
 	}
@@ -180,6 +183,24 @@ func (w *Witness) disown() {
 func (w *Witness) expectsLog() bool {
 	defer w.takeTurn()()
 	return slices.ContainsFunc(w.files, func(f *witnessFile) bool { return f.hasLog })
+}
+
+// lastPlaceOfLog says in words where a missing log was, which need not be where it was
+// looked for. A directory that remembers nothing may be the mount point of its disk.
+func (w *Witness) lastPlaceOfLog() string {
+	defer w.takeTurn()()
+	var blank []string
+	for _, f := range w.files {
+		if f.hasLog {
+			return filepath.Join(f.dir, DirName, logFileName)
+		} else if !f.wasFound {
+			blank = append(blank, f.dir)
+		}
+	}
+	if len(blank) == 0 {
+		return "was in a directory that is no longer in log.dirs or metadata.log.dir"
+	}
+	return "was on a disk that is away, perhaps that of " + strings.Join(blank, " or ")
 }
 
 // NoteFollowed records that an observer has acted on the metadata up to index.

@@ -2,6 +2,7 @@ package quorum
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -84,6 +85,45 @@ func TestFirstSignatureAndMarksNeedNoSync(t *testing.T) {
 	w, err = OpenWitness(disk.PowerLoss(nil), []string{"/"})
 	require.NoError(t, err)
 	require.False(t, w.Missed("/", first) || w.Missed("/", second))
+}
+
+func TestRefusalNamesTheDirectoryThatHadTheLog(t *testing.T) {
+	for _, c := range []struct {
+		removed string
+		dirs    []string
+		want    string
+	}{
+		{"a/raft", []string{"b", "a"}, "the metadata log " + filepath.Join("a", DirName, logFileName)},
+		{"a", []string{"a", "b"}, "a disk that is away, perhaps that of a:"},
+		{"a", []string{"b"}, "a directory that is no longer in log.dirs"},
+	} {
+		disk := vfs.NewMem()
+		open := func(dirs ...string) (*store, *Witness, error) {
+			for _, dir := range dirs {
+				require.NoError(t, disk.MkdirAll(dir))
+			}
+			witness, err := OpenWitness(disk, dirs)
+			require.NoError(t, err)
+			s, err := openStore(t.Context(), &Options{
+				NodeID: 1, IsVoter: true, Voters: map[int32]string{1: ""},
+				FS: disk, Dir: Locate(disk, dirs), Witness: witness, Logger: zap.NewNop(),
+			})
+			return s, witness, err
+		}
+		s, witness, err := open("a", "b")
+		require.NoError(t, err)
+		witness.placeLog(s.file.dir)
+		s.onReached = witness.note
+		require.NoError(t, s.install(newSnapshot(1, 1, testMembers, testSnapshotData(1))))
+		require.NoError(t, appendText(s, "entry"))
+		require.NoError(t, s.close())
+		witness.Close()
+
+		require.NoError(t, disk.RemoveAll(c.removed))
+		_, _, err = open(c.dirs...)
+		require.ErrorIs(t, err, ErrWentBack)
+		require.ErrorContains(t, err, c.want)
+	}
 }
 
 func FuzzWitness(f *testing.F) {
