@@ -40,7 +40,7 @@ type Manager struct {
 	image        atomic.Pointer[metadata.Image] // the one being applied, or the last
 	appliedIndex atomic.Uint64                  // of the last image whose roles are all assumed
 
-	// reportedMissing passes from TakeStock to the first Apply.
+	// reportedMissing passes from ReportLogs to the first Apply.
 	reportedMissing map[protocol.PartitionID]bool
 	// turn holds a token while replicas are added, replaced or removed. It is not a
 	// mutex because opening one waits for the disk.

@@ -10,9 +10,9 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// TakeStock fills in what a registration says about this broker's files. It comes
+// ReportLogs fills in what a registration says about this broker's files. It comes
 // before the first Apply, with an image that shows the broker's last registration.
-func (m *Manager) TakeStock(image *metadata.Image, r *controller.Registration) error {
+func (m *Manager) ReportLogs(image *metadata.Image, r *controller.Registration) error {
 	store, earlier := m.options.Store, image.Broker(m.options.NodeID)
 	r.Directories, r.Copies, r.Missing = store.DirectoryIDs(), nil, nil
 	isRegistered := func(id protocol.UUID) bool { return earlier != nil && slices.Contains(earlier.Directories, id) }

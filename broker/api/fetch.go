@@ -131,7 +131,7 @@ func sizeOf(records []protocol.Region) (bytes int) {
 
 // fetchSessionSubjects lists the partitions that an incremental fetch reads without naming them.
 func fetchSessionSubjects(c *call, request *kmsg.FetchRequest) (subjects []fault.Subject) {
-	for _, p := range c.broker.Fetches.Standing(request) {
+	for _, p := range c.broker.Fetches.SessionPartitions(request) {
 		subjects = append(subjects, fault.Subject{Topic: p.Topic, Partition: p.Partition})
 	}
 	return subjects

@@ -9,16 +9,16 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// Standing returns the partitions that a request reads because its session has them.
-func (s *Service) Standing(request *kmsg.FetchRequest) (partitions []protocol.TopicPartition) {
-	standing := s.sessions.peek(request)
+// SessionPartitions returns the partitions that a request reads because its session has them.
+func (s *Service) SessionPartitions(request *kmsg.FetchRequest) (partitions []protocol.TopicPartition) {
+	cached := s.sessions.peek(request)
 	for _, topic := range request.ForgottenTopics {
 		for _, partition := range topic.Partitions {
-			delete(standing, entryKey{topicID: topic.TopicID, topic: topic.Topic, partition: partition})
+			delete(cached, entryKey{topicID: topic.TopicID, topic: topic.Topic, partition: partition})
 		}
 	}
 	image := s.options.Image()
-	for key := range standing {
+	for key := range cached {
 		partitions = append(partitions, protocol.TopicPartition{Topic: key.topicName(image), Partition: key.partition})
 	}
 	return partitions

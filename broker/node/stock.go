@@ -47,7 +47,7 @@ func (n *Node) takeStock(image *metadata.Image, r *controller.Registration) erro
 	if !holdsEverything || n.witness.IsSigned() {
 		n.witness.Sign(r.Incarnation, earlier.Incarnation)
 	}
-	return n.replicas.TakeStock(image, r)
+	return n.replicas.ReportLogs(image, r)
 }
 
 // lastUsers returns the processes that had a directory just before partitions began to wait for it.
