@@ -34,7 +34,7 @@ func TestFailedTellsOfALostDisk(t *testing.T) {
 		require.Empty(t, b.Failed())
 
 		isLost.Store(true)
-		require.Error(t, cluster.Nodes()[0].DeclareTopic(t.Context(), node.Topic{Name: "orders"}))
+		require.Error(t, cluster.DeclareTopic(t.Context(), node.Topic{Name: "orders"}))
 		select {
 		case err := <-b.Failed():
 			require.ErrorContains(t, err, "the disk is gone")

@@ -91,10 +91,10 @@ func TestWhoSharesAQuota(t *testing.T) {
 }
 
 func TestJAAS(t *testing.T) {
-	jaas, err := ParseJAAS("org.apache.kafka.common.security.plain.PlainLoginModule required\r\n\tusername=admin password = 'a b'\n user_admin=\"x;\\\"y\\\\\" ;\n")
+	module, err := parseLoginModule("org.apache.kafka.common.security.plain.PlainLoginModule required\r\n\tusername=admin password = 'a b'\n user_admin=\"x;\\\"y\\\\\" ;\n")
 	require.NoError(t, err)
-	require.Equal(t, map[string]string{"admin": `x;"y\`}, jaas.Users())
-	own, isNamed := jaas.Own()
+	require.Equal(t, map[string]string{"admin": `x;"y\`}, module.users())
+	own, isNamed := module.own()
 	require.True(t, isNamed)
 	require.Equal(t, User{"admin", "a b"}, own)
 
@@ -102,7 +102,7 @@ func TestJAAS(t *testing.T) {
 		`user_a="hunter2";`, `x.Krb5LoginModule required a="hunter2";`, `x.PlainLoginModule required user_a="hunter2"`,
 		`x.PlainLoginModule required user_a="hunter2;`, `x.PlainLoginModule required; x.PlainLoginModule required user_a="hunter2";`,
 	} {
-		_, err := ParseJAAS(text)
+		_, err := parseLoginModule(text)
 		require.Error(t, err, text)
 		require.NotContains(t, err.Error(), "hunter2")
 	}
@@ -111,7 +111,7 @@ func TestJAAS(t *testing.T) {
 func TestAnUnknownUserLooksLikeAnyOther(t *testing.T) {
 	sasl := &SASL{Mechanisms: []string{"SCRAM-SHA-256"}, Passwords: map[string]string{"alice": "secret"}, SaltSeed: "seed"}
 	challenge := func(user string) []byte {
-		answer, done, err := sasl.Begin("SCRAM-SHA-256").Step(metadata.Empty(), []byte("n,,n="+user+",r=x"))
+		answer, done, err := sasl.begin("SCRAM-SHA-256").Step(t.Context(), metadata.Empty(), []byte("n,,n="+user+",r=x"), new(Login))
 		require.NoError(t, err)
 		require.False(t, done)
 		return answer[len("r=x")+26:] // after the nonce

@@ -1,7 +1,3 @@
-// Package auth decides who a client is and what it may do: TLS, SASL, ACLs and
-// quotas.
-//
-// It is not offered to other programs.
 package auth
 
 import (

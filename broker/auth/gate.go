@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
@@ -19,13 +18,8 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-const (
-	// MaxLoginBytes caps every request that comes before a login.
-	MaxLoginBytes = 16 << 10
-	// FailedLoginDelay slows the guessing of passwords.
-	FailedLoginDelay = 100 * time.Millisecond
-	gateTimeout      = 10 * time.Second
-)
+// gateTimeout bounds a peer's TLS handshake and login together.
+const gateTimeout = 10 * time.Second
 
 // Gate is a controller listener that admits only other nodes: whoever gets
 // through can rewrite the cluster's metadata.
@@ -49,11 +43,13 @@ func (g *Gate) Accept() (net.Conn, error) {
 		conn.Conn = tls.Server(socket, g.Security.TLS.ServerConfig())
 	}
 	conn.check = sync.OnceValue(func() error {
-		timeout := time.AfterFunc(gateTimeout, func() { socket.Close() })
-		defer timeout.Stop()
-		err := g.admit(conn.Conn)
+		ctx, cancel := context.WithTimeout(context.Background(), gateTimeout)
+		defer cancel()
+		defer context.AfterFunc(ctx, func() { socket.Close() })()
+		err := g.admit(ctx, conn.Conn)
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
-			g.Logger.Warn("refused a connection to the controller listener", zap.Stringer("peer", socket.RemoteAddr()), zap.Error(err))
+			g.Logger.Warn("refused a connection to the controller listener",
+				zap.Stringer("peer", socket.RemoteAddr()), zap.Error(err))
 		}
 		return err
 	})
@@ -83,7 +79,7 @@ func (c *gatedConn) Write(p []byte) (int, error) {
 // Close skips TLS's farewell, which waits for a peer that may be gone.
 func (c *gatedConn) Close() error { return c.socket.Close() }
 
-func (g *Gate) admit(conn net.Conn) (err error) {
+func (g *Gate) admit(ctx context.Context, conn net.Conn) (err error) {
 	id := Identity{User: Anonymous}
 	id.Host, _, _ = net.SplitHostPort(conn.RemoteAddr().String())
 	if encrypted, ok := conn.(*tls.Conn); ok {
@@ -95,44 +91,42 @@ func (g *Gate) admit(conn net.Conn) (err error) {
 		}
 	}
 	if g.Security.SASL != nil {
-		if id.User, err = g.serveLogin(conn); err != nil {
+		if err := g.serveLogin(ctx, conn, &id); err != nil {
 			return err
 		}
 	}
 	// Until the metadata has loaded, the absence of an ACL means nothing.
 	image := g.Image()
 	if g.Authorizer.isSuperUser(id) || image.Index() > 0 &&
-		g.Authorizer.Allows(image, id, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, metadata.ClusterResourceName) {
+		g.Authorizer.Allows(image, id, kmsg.ACLOperationClusterAction,
+			kmsg.ACLResourceTypeCluster, metadata.ClusterResourceName) {
 		return nil
 	}
 	return fmt.Errorf("%q may not act as a node; add it to super.users", id.Principal())
 }
 
-// serveLogin answers what Listener.Dial sends.
-func (g *Gate) serveLogin(conn net.Conn) (user string, err error) {
-	handshake := &kmsg.SASLHandshakeRequest{Version: 1}
-	correlationID, err := readRequest(conn, handshake)
+// serveLogin carries what Listener.Dial sends to an Authenticator. What follows on the
+// connection is not Kafka's protocol, so the login is never repeated.
+func (g *Gate) serveLogin(ctx context.Context, conn net.Conn, id *Identity) error {
+	login := g.Security.NewAuthenticator()
+	err := serve(conn, &kmsg.SASLHandshakeRequest{Version: 1}, login.Handshake)
+	for err == nil && !login.IsLoggedIn() {
+		err = serve(conn, &kmsg.SASLAuthenticateRequest{Version: 1},
+			func(request *kmsg.SASLAuthenticateRequest) (*kmsg.SASLAuthenticateResponse, error) {
+				return login.Authenticate(ctx, g.Image(), id, request)
+			})
+	}
+	return err
+}
+
+// serve answers one request, which must have the API and the version of the one given.
+func serve[Q kmsg.Request, R kmsg.Response](conn net.Conn, request Q, handle func(Q) (R, error)) error {
+	correlationID, err := readRequest(conn, request)
 	if err != nil {
-		return "", err
+		return err
 	}
-	login := g.Security.SASL.Begin(handshake.Mechanism)
-	if login == nil {
-		refusal := &kmsg.SASLHandshakeResponse{Version: 1, ErrorCode: kerr.UnsupportedSaslMechanism.Code}
-		return "", errors.Join(fmt.Errorf("the mechanism %q is not enabled", handshake.Mechanism), writeResponse(conn, correlationID, refusal))
-	}
-	err = writeResponse(conn, correlationID, &kmsg.SASLHandshakeResponse{Version: 1})
-	for done := false; err == nil && !done; {
-		request, response := &kmsg.SASLAuthenticateRequest{Version: 1}, &kmsg.SASLAuthenticateResponse{Version: 1}
-		if correlationID, err = readRequest(conn, request); err != nil {
-			return "", err
-		}
-		if response.SASLAuthBytes, done, err = login.Step(g.Image(), request.SASLAuthBytes); err != nil {
-			time.Sleep(FailedLoginDelay)
-			response.ErrorCode = kerr.SaslAuthenticationFailed.Code
-		}
-		err = errors.Join(err, writeResponse(conn, correlationID, response))
-	}
-	return login.User, err
+	response, err := handle(request)
+	return errors.Join(err, writeResponse(conn, correlationID, response))
 }
 
 func readRequest(conn net.Conn, request kmsg.Request) (correlationID int32, err error) {
@@ -140,7 +134,8 @@ func readRequest(conn net.Conn, request kmsg.Request) (correlationID int32, err 
 	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
 		return 0, err
 	}
-	unexpected := fmt.Errorf("the peer did not send %s; is this listener's protocol the same on every node?", kmsg.NameForKey(request.Key()))
+	unexpected := fmt.Errorf("the peer did not send %s; is this listener's protocol the same on every node?",
+		kmsg.NameForKey(request.Key()))
 	if size > MaxLoginBytes {
 		return 0, unexpected
 	}

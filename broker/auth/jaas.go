@@ -2,40 +2,30 @@ package auth
 
 import (
 	"errors"
-	"regexp"
 	"strings"
+
+	"github.com/klamm-io/klamm/broker/jaas"
 )
 
-// JAAS is the options of the login module in a sasl.jaas.config setting.
-type JAAS map[string]string
+// loginModule is the options of the login module in a sasl.jaas.config setting.
+type loginModule map[string]string
 
-// ParseJAAS reads `MODULE FLAG name="value" ...;`. Its errors never quote the
-// text, which holds passwords.
-func ParseJAAS(text string) (JAAS, error) {
-	head := regexp.MustCompile(`^\s*(\S+)\s+(?i:required|requisite|sufficient|optional)\b`).FindStringSubmatch(text)
-	if head == nil {
-		return nil, errors.New(`must begin with a login module and "required"`)
+// parseLoginModule's errors never quote the text, which holds passwords.
+func parseLoginModule(text string) (loginModule, error) {
+	module, err := jaas.ParseModule(text)
+	if err != nil {
+		return nil, err
 	}
-	if !strings.HasSuffix(head[1], ".PlainLoginModule") && !strings.HasSuffix(head[1], ".ScramLoginModule") {
+	if !strings.HasSuffix(module.Class, ".PlainLoginModule") && !strings.HasSuffix(module.Class, ".ScramLoginModule") {
 		return nil, errors.New("must name Kafka's PlainLoginModule or ScramLoginModule")
 	}
-	option := regexp.MustCompile(`^\s+([^\s=;]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;"']+))`)
-	unescape := strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\'`, `'`)
-	options, rest := JAAS{}, text[len(head[0]):]
-	for found := option.FindStringSubmatch(rest); found != nil; found = option.FindStringSubmatch(rest) {
-		options[found[1]] = unescape.Replace(found[2]+found[3]) + found[4]
-		rest = rest[len(found[0]):]
-	}
-	if strings.TrimSpace(rest) != ";" {
-		return nil, errors.New(`must go on with options as name="value", and end with one semicolon`)
-	}
-	return options, nil
+	return module.Options, nil
 }
 
-// Users returns the passwords given as user_NAME options.
-func (j JAAS) Users() map[string]string {
+// users returns the passwords given as user_NAME options.
+func (m loginModule) users() map[string]string {
 	passwords := map[string]string{}
-	for option, password := range j {
+	for option, password := range m {
 		if user, ok := strings.CutPrefix(option, "user_"); ok {
 			passwords[user] = password
 		}
@@ -43,11 +33,8 @@ func (j JAAS) Users() map[string]string {
 	return passwords
 }
 
-// Own returns what the node itself logs in to other nodes with.
-func (j JAAS) Own() (User, bool) {
-	own := User{Name: j["username"], Password: j["password"]}
+// own returns what the node itself logs in to other nodes with.
+func (m loginModule) own() (User, bool) {
+	own := User{Name: m["username"], Password: m["password"]}
 	return own, own.Name != "" && own.Password != ""
 }
-
-// User is a name and its password.
-type User struct{ Name, Password string }

@@ -9,12 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	scramclient "github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/klamm-io/klamm/protocol/network"
-	"github.com/klamm-io/klamm/protocol/scram"
 	"github.com/klamm-io/klamm/protocol/wire"
 )
 
@@ -65,19 +61,9 @@ func (l *Listener) Dial(ctx context.Context, dial network.DialFunc, address stri
 	return conn, nil
 }
 
-func (l *Listener) ownMechanism() sasl.Mechanism {
-	user := scramclient.Auth{User: l.OwnUser.Name, Pass: l.OwnUser.Password}
-	switch mechanism, _ := scram.Named(l.OwnMechanism); mechanism {
-	case scram.SHA256:
-		return user.AsSha256Mechanism()
-	case scram.SHA512:
-		return user.AsSha512Mechanism()
-	}
-	return plain.Auth{User: user.User, Pass: user.Pass}.AsMechanism()
-}
-
+// logIn is the client's side of what an Authenticator serves.
 func (l *Listener) logIn(ctx context.Context, conn *wire.Conn) error {
-	mechanism := l.ownMechanism()
+	mechanism := mechanisms[l.OwnMechanism].client(l.OwnUser)
 	response, err := conn.Do(ctx, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: mechanism.Name()})
 	if err != nil {
 		return err

@@ -1,25 +1,22 @@
 package auth
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
-	"errors"
-	"fmt"
+	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/protocol/scram"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// Plain is the SASL mechanism that sends the password itself.
-const Plain = "PLAIN"
+// User is a name and its password.
+type User struct{ Name, Password string }
 
-// SASL checks the logins on one listener. It is safe for concurrent use.
+// SASL is what the logins on one listener are checked against. It is safe for concurrent use.
 type SASL struct {
 	Mechanisms []string
 	// Passwords are valid for every mechanism, PlainPasswords only for PLAIN.
@@ -36,146 +33,59 @@ type SASL struct {
 	derivedKeys sync.Map // of Passwords: derivedKey to scram.Keys
 }
 
-type derivedKey struct {
-	user      string
-	mechanism scram.Mechanism
+// Mechanism is the server's side of one SASL exchange, as Java's SaslServer is.
+type Mechanism interface {
+	// Step answers the client's next message, and notes in login what it has learned. It may
+	// wait, until ctx ends. The client is told its error. After an error or done, it is not called again.
+	Step(ctx context.Context, image *metadata.Image, message []byte, login *Login) (answer []byte, done bool, err error)
 }
 
-// Basis is the stored credential or token that a login rests on. The zero value
-// stands for a password from the settings, which cannot be removed.
-type Basis struct {
-	tokenID, user string
-	mechanism     scram.Mechanism
+// mechanisms has both sides of each: the server's, and the one by which a node logs in to another.
+var mechanisms = map[string]struct {
+	server func(*SASL) Mechanism
+	client func(User) sasl.Mechanism
+}{
+	Plain:           {newPlainServer, newPlainClient},
+	"SCRAM-SHA-256": {scramServerOf(scram.SHA256), newScram256Client},
+	"SCRAM-SHA-512": {scramServerOf(scram.SHA512), newScram512Client},
 }
 
-// IsRemoved reports whether the login has lost its basis. A new password does not end it.
-func (b Basis) IsRemoved(image *metadata.Image) bool {
-	return b.tokenID != "" && image.Token(b.tokenID) == nil ||
-		b.user != "" && image.Credential(b.user, int8(b.mechanism)) == nil
+// begin starts an exchange, or returns nil for a mechanism that is not enabled.
+func (s *SASL) begin(name string) Mechanism {
+	if known, ok := mechanisms[name]; ok && slices.Contains(s.Mechanisms, name) {
+		return known.server(s)
+	}
+	return nil
 }
 
-// Login is one SASL exchange.
+// Login is what an exchange has established. Until it is done, only ClaimedUser counts, for the log.
 type Login struct {
-	// User and ByToken are set once Step reports that it is done. Until then,
-	// ClaimedUser is for the log.
 	User, ClaimedUser string
 	ByToken           bool
 	// Lifetime is how long the login is good for. Zero means for ever.
 	Lifetime time.Duration
+	basis    basis
+
 	Basis    Basis
-
-	sasl      *SASL
-	mechanism string
-	exchange  *scram.Exchange
+	exchange Mechanism
 }
 
-// Begin starts an exchange, or returns nil for a mechanism that is not enabled.
-func (s *SASL) Begin(mechanism string) *Login {
-	if !slices.Contains(s.Mechanisms, mechanism) {
-		return nil
-	}
-	return &Login{sasl: s, mechanism: mechanism, Lifetime: s.MaxSession}
-}
-
-// Step answers the client's next message. The answer is never nil. After an
-// error or done, the Login takes no more steps.
-func (l *Login) Step(image *metadata.Image, message []byte) (answer []byte, done bool, err error) {
-	mechanism, isSCRAM := scram.Named(l.mechanism)
-	switch {
-	case !isSCRAM:
-		err = l.checkPlain(string(message))
-		return []byte{}, err == nil, err
-	case l.exchange == nil:
-		answer, err = l.challenge(image, mechanism, message)
-	default:
-		answer, err = l.verify(image, message)
-		done = err == nil
-	}
-	return append([]byte{}, answer...), done, err
-}
-
-func (l *Login) checkPlain(message string) error {
-	fields := strings.Split(message, "\x00")
-	if len(fields) != 3 || fields[1] == "" || fields[2] == "" {
-		return errors.New("the PLAIN message does not have a user name and a password")
-	}
-	actAs, user, password := fields[0], fields[1], fields[2]
-	if l.ClaimedUser = user; actAs != "" && actAs != user {
-		return errors.New("a client may not ask to act as another user")
-	}
-	if !hasPassword(l.sasl.Passwords, user, password) && !hasPassword(l.sasl.PlainPasswords, user, password) {
-		return scram.ErrWrongPassword
-	}
-	l.User = user
-	return nil
-}
-
-// hasPassword compares digests, so that its time says nothing of the password.
-func hasPassword(passwords map[string]string, user, offered string) bool {
-	password, known := passwords[user]
-	want, got := sha256.Sum256([]byte(password)), sha256.Sum256([]byte(offered))
-	return hmac.Equal(want[:], got[:]) && known
-}
-
-func (l *Login) challenge(image *metadata.Image, mechanism scram.Mechanism, message []byte) (challenge []byte, err error) {
-	if l.exchange, err = scram.Begin(mechanism, message); err != nil {
-		return nil, err
-	}
-	l.ClaimedUser = l.exchange.User
-	keys, err := l.keysOf(image, mechanism, l.exchange.User)
-	if err != nil {
-		return nil, fmt.Errorf("the password cannot be checked: %w", err)
-	}
-	return l.exchange.Challenge(keys), nil
-}
-
-// keysOf gives an unknown user keys that no proof matches.
-func (l *Login) keysOf(image *metadata.Image, mechanism scram.Mechanism, name string) (scram.Keys, error) {
-	s := l.sasl
-	seeded := sha256.Sum256([]byte(s.SaltSeed + name))
-	salt := seeded[:20]
-	if l.exchange.IsToken {
-		if image.Token(name) != nil && s.TokenHMAC != nil {
-			return mechanism.KeysOf(base64.StdEncoding.EncodeToString(s.TokenHMAC(name)), salt)
-		}
-	} else if stored := image.Credential(name, int8(mechanism)); stored != nil {
-		l.Basis = Basis{user: name, mechanism: mechanism}
-		return scram.Keys{Salt: []byte(stored.Salt), Iterations: int(stored.Iterations), Stored: []byte(stored.StoredKey), Server: []byte(stored.ServerKey)}, nil
-	} else if password, known := s.Passwords[name]; known {
-		return s.derive(derivedKey{name, mechanism}, password, salt)
-	}
-	return scram.Keys{Salt: salt, Iterations: scram.MinIterations}, nil
-}
-
-// derive is done on first use, because it takes milliseconds that a start cannot spare.
-func (s *SASL) derive(key derivedKey, password string, salt []byte) (scram.Keys, error) {
-	if keys, ok := s.derivedKeys.Load(key); ok {
-		return keys.(scram.Keys), nil
-	}
-	keys, err := key.mechanism.KeysOf(password, salt)
-	if err == nil {
-		s.derivedKeys.Store(key, keys)
-	}
-	return keys, err
-}
-
-func (l *Login) verify(image *metadata.Image, message []byte) ([]byte, error) {
-	proof, err := l.exchange.Verify(message)
-	if err != nil {
-		return nil, err
-	}
-	if !l.exchange.IsToken {
-		l.User = l.exchange.User
-		return proof, nil
-	}
-	token := image.Token(l.exchange.User) // it may have been revoked since the challenge
-	nowMs := l.sasl.Clock.NowMs()
-	if token == nil || nowMs >= token.ExpiresMs {
-		return nil, errors.New("the delegation token has expired")
-	}
-	if left := time.UnixMilli(token.ExpiresMs).Sub(time.UnixMilli(nowMs)); l.Lifetime == 0 || left < l.Lifetime {
+// expireWithin shortens the login to the life of what proved it.
+func (l *Login) expireWithin(left time.Duration) {
+	if l.Lifetime == 0 || left < l.Lifetime {
 		l.Lifetime = left
 	}
-	l.User, l.ByToken, l.Basis = token.Owner, true, Basis{tokenID: token.ID}
-	return proof, nil
+}
+
+// basis is the stored credential or token that a login rests on. The zero value
+// stands for a password from the settings, which cannot be removed.
+type basis struct {
+	tokenID, user string
+	hash          scram.Mechanism
+}
+
+// isRemoved reports whether the login has lost its basis. A new password does not end it.
+func (b basis) isRemoved(image *metadata.Image) bool {
+	return b.tokenID != "" && image.Token(b.tokenID) == nil ||
+		b.user != "" && image.Credential(b.user, int8(b.hash)) == nil
 }

@@ -219,7 +219,7 @@ func FuzzStoresAndSettings(f *testing.F) {
 		if keys, err := parseKeyStore([]byte(text), ""); err == nil {
 			require.NotNil(t, keys.PrivateKey)
 		}
-		if _, err := ParseJAAS(text); err == nil {
+		if _, err := parseLoginModule(text); err == nil {
 			require.Contains(t, text, "LoginModule")
 		}
 		_, _ = parseTrustStore([]byte(text), "")

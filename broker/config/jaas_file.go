@@ -1,16 +1,18 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/klamm-io/klamm/broker/jaas"
 )
 
 const (
 	javaOptionsVariable = "KAFKA_OPTS"
 	jaasFileOption      = "-Djava.security.auth.login.config="
+	plainLoginModule    = "org.apache.kafka.common.security.plain.PlainLoginModule"
 	serverSection       = "KafkaServer"
 )
 
@@ -44,9 +46,8 @@ func (env Environment) jaasEntries(given []Entry) (entries []Entry, err error) {
 		if password == "" {
 			return nil, fmt.Errorf("%s needs %s", controllerUserVariable, controllerPasswordVariable)
 		}
-		quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
-		module := fmt.Sprintf(`org.apache.kafka.common.security.plain.PlainLoginModule required username="%s" password="%s" user_%[1]s="%[2]s";`,
-			quoted(user), quoted(password))
+		module := fmt.Sprintf(`%s required username=%s password=%s user_%s=%[3]s;`,
+			plainLoginModule, jaas.Quote(user), jaas.Quote(password), user)
 		entries = append(entries, ListenerEntry(v.toControllers.Name, saslJAAS.Name(), module, controllerUserVariable))
 	}
 	return entries, nil
@@ -55,19 +56,19 @@ func (env Environment) jaasEntries(given []Entry) (entries []Entry, err error) {
 // parseJAASFile turns the login modules of the sections KafkaServer and
 // LISTENER.KafkaServer into sasl.jaas.config settings.
 func parseJAASFile(path, text string) (entries []Entry, err error) {
-	modules, err := splitJAAS(strings.TrimPrefix(text, "\ufeff"))
+	modules, err := jaas.SplitFile(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
 	// Where two modules meet in one setting PLAIN's must win, as only it lists users.
-	isPlain := func(m jaasModule) bool { return strings.Contains(m.text, ".PlainLoginModule") }
+	isPlain := func(m jaas.Statement) bool { return strings.Contains(m.Text, ".PlainLoginModule") }
 	for _, wantPlain := range []bool{false, true} {
 		for _, m := range modules {
-			listener, isServer := strings.CutSuffix(m.section, serverSection)
+			listener, isServer := strings.CutSuffix(m.Section, serverSection)
 			if !isServer || isPlain(m) != wantPlain {
 				continue
 			}
-			entry := Entry{saslJAAS.Name(), m.text, fmt.Sprintf("%s line %d", path, m.line)}
+			entry := Entry{saslJAAS.Name(), m.Text, fmt.Sprintf("%s line %d", path, m.Line)}
 			if listener != "" {
 				entry.Name = nameForListener(strings.TrimSuffix(listener, "."), entry.Name)
 			}
@@ -75,73 +76,4 @@ func parseJAASFile(path, text string) (entries []Entry, err error) {
 		}
 	}
 	return entries, nil
-}
-
-type jaasModule struct {
-	section, text string
-	line          int
-}
-
-// splitJAAS reads `SECTION { MODULE ...; ... };` with Java's comments. Its errors
-// never quote the text, which holds passwords.
-func splitJAAS(text string) (modules []jaasModule, err error) {
-	var pending strings.Builder
-	section, line, firstLine := "", 1, 1
-	for text != "" {
-		token := nextJAASToken(text)
-		if token == "" {
-			return nil, fmt.Errorf("line %d opens a quote or a comment that is never closed", line)
-		}
-		statement := strings.TrimSpace(pending.String())
-		switch {
-		case strings.HasPrefix(token, "//") || strings.HasPrefix(token, "/*"):
-			pending.WriteByte(' ')
-		case token == "{" && section == "" && statement != "":
-			section = statement
-			pending.Reset()
-		case token == "}" && section != "" && statement == "":
-			section = ""
-		case token == ";" && section != "" && statement != "":
-			modules = append(modules, jaasModule{section, statement + ";", firstLine})
-			pending.Reset()
-		case token == ";" && statement == "":
-		case token == "{" || token == "}" || token == ";":
-			return nil, fmt.Errorf("line %d has a %s out of place; each login module ends with a semicolon, inside NAME { }", line, token)
-		default:
-			if statement == "" {
-				firstLine = line
-			}
-			pending.WriteString(token)
-		}
-		line, text = line+strings.Count(token, "\n"), text[len(token):]
-	}
-	if section != "" || strings.TrimSpace(pending.String()) != "" {
-		return nil, errors.New("ends before its last section does")
-	}
-	return modules, nil
-}
-
-// nextJAASToken returns a comment, a quoted string or one byte; "" if the first two do not end.
-func nextJAASToken(text string) string {
-	switch {
-	case strings.HasPrefix(text, "//"):
-		comment, _, _ := strings.Cut(text, "\n")
-		return comment
-	case strings.HasPrefix(text, "/*"):
-		if end := strings.Index(text[2:], "*/"); end >= 0 {
-			return text[:end+4]
-		}
-		return ""
-	case text[0] == '"' || text[0] == '\'':
-		for i := 1; i < len(text); i++ {
-			switch text[i] {
-			case '\\':
-				i++
-			case text[0]:
-				return text[:i+1]
-			}
-		}
-		return ""
-	}
-	return text[:1]
 }

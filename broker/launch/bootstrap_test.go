@@ -47,7 +47,7 @@ func TestABrokerWaitsForALoneController(t *testing.T) {
 		})
 		broker, err := startOnHost(t, memory, 9, brokerThatAsksN1)
 		require.NoError(t, err)
-		require.NoError(t, broker.Nodes()[0].DeclareTopic(t.Context(), node.Topic{Name: "t"}))
+		require.NoError(t, broker.DeclareTopic(t.Context(), node.Topic{Name: "t"}))
 
 		_, err = startOnHost(t, memory, 9, brokerThatAsksN1+" node.id=1 listeners=PLAINTEXT://n9:9094")
 		require.EqualError(t, err, "the controller at n1:9093 is node 1 too; give this broker its own node.id")
@@ -71,7 +71,7 @@ func TestABrokerOutlivesTheControllerThatItAsked(t *testing.T) {
 		broker, err := startOnHost(t, memory, 9, brokerThatAsksN1)
 		require.NoError(t, err)
 		require.NoError(t, controllers[0].Close())
-		require.NoError(t, broker.Nodes()[0].DeclareTopic(t.Context(), node.Topic{Name: "t"}))
+		require.NoError(t, broker.DeclareTopic(t.Context(), node.Topic{Name: "t"}))
 	})
 }
 

@@ -1,6 +1,10 @@
 // Package launch turns what a user asks for, on the command line or in Go, into
 // running nodes: one, or a whole cluster in this process.
 //
+// Start makes a plan of each node's settings, starts a member for each, and creates the
+// declared topics. The Cluster then stages failures on request (staging.go), and gives
+// clients in this process a way in (DialInside).
+//
 // It is not offered to other programs.
 package launch
 
@@ -18,6 +22,7 @@ import (
 	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/broker/node"
 	"github.com/klamm-io/klamm/protocol/network"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -58,7 +63,7 @@ type Cluster struct {
 	client       ClientSecurity
 	scratch      *scratchDir // nil unless ephemeral
 
-	turn        chan struct{} // held by whoever starts or stops members
+	turn        wait.Turn // held by whoever starts or stops members
 	isResetting atomic.Bool
 	failed      chan error
 	lifetime    context.Context
@@ -75,7 +80,9 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 		options.Network = network.TCP{}
 	}
 	lifetime, end := context.WithCancel(context.Background())
-	c := &Cluster{options: options, links: newLinks(), turn: make(chan struct{}, 1), failed: make(chan error, 1), lifetime: lifetime}
+	c := &Cluster{
+		options: options, links: newLinks(), turn: wait.NewTurn(), failed: make(chan error, 1), lifetime: lifetime,
+	}
 	c.close = sync.OnceValue(func() error {
 		end()
 		return c.stop()
@@ -100,13 +107,13 @@ func (c *Cluster) start(ctx context.Context) error {
 		return err
 	}
 	for _, m := range c.members {
-		m.ports.isSettled = true
+		m.ports.isFixed = true
 		if own := m.running.Load().Addresses(); len(own) > 0 {
 			m.address = own[0]
 		}
 	}
 	for _, topic := range c.options.Topics {
-		if err := c.Nodes()[0].DeclareTopic(ctx, topic); err != nil {
+		if err := c.DeclareTopic(ctx, topic); err != nil {
 			return err
 		}
 	}
@@ -138,7 +145,7 @@ func (c *Cluster) planMembers() error {
 	if err != nil {
 		return err
 	}
-	if on := c.options.Faults; on != nil && *on || on == nil && node.IsLoopbackOnly(nodes[0].Settings, len(nodes) > 1) {
+	if on := c.options.Faults; on != nil && *on || on == nil && isLoopbackOnly(nodes[0]) {
 		c.faults = api.NewFaultSet()
 	}
 	c.isDisposable = c.options.Faults != nil && *c.options.Faults || c.options.Ephemeral && !p.namesControllers()
@@ -146,6 +153,18 @@ func (c *Cluster) planMembers() error {
 		c.addMember(options)
 	}
 	return nil
+}
+
+// isLoopbackOnly reports whether only this machine can reach the listeners that
+// carry Kafka's protocol.
+func isLoopbackOnly(n node.Options) bool {
+	for _, l := range n.Settings.Listeners() {
+		isInMemory := n.NodesInProcess > 0 && n.Settings.IsControllerListener(l.Name)
+		if !isInMemory && !network.IsLoopback(l.Host) {
+			return false
+		}
+	}
+	return true
 }
 
 // prepare follows the creation of the declared topics.
@@ -208,13 +227,13 @@ func (c *Cluster) HandOver(ctx context.Context) {
 func (c *Cluster) Close() error { return c.close() }
 
 func (c *Cluster) stop() error {
-	c.turn <- struct{}{}
+	c.turn.Take() // for good
 	for _, n := range c.Nodes() {
 		n.WindDown()
 	}
-	err := inParallel(c.members, func(m *member) error {
+	err := wait.InParallel(c.members, maxBrokers, func(m *member) error {
 		defer m.ports.release()
-		return m.stop((*node.Node).Close)
+		return m.stop((*incarnation).Close)
 	})
 	if c.scratch != nil {
 		err = errors.Join(err, c.scratch.remove())

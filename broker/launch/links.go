@@ -13,7 +13,7 @@ import (
 type links struct {
 	controllers *network.Memory
 
-	mu       sync.Mutex
+	mu       sync.Mutex // guards all below
 	isolated map[int32]bool
 	healed   chan struct{} // closed and replaced at each healing
 	conns    map[*link]struct{}

@@ -2,11 +2,11 @@ package launch
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 // member is one place in the cluster: a node id, its ports and its data. A node
@@ -24,6 +24,17 @@ type incarnation struct {
 	*node.Node
 	stopping chan struct{}
 	watcher  sync.WaitGroup
+	inside   insideServer
+}
+
+func (run *incarnation) Close() error {
+	run.inside.close()
+	return run.Node.Close()
+}
+
+func (run *incarnation) Crash() error {
+	run.inside.close()
+	return run.Node.Crash()
 }
 
 func (c *Cluster) addMember(options node.Options) {
@@ -39,7 +50,7 @@ func (c *Cluster) addMember(options node.Options) {
 func (c *Cluster) startMembers(ctx context.Context, members []*member) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	err := inParallel(members, func(m *member) error {
+	err := wait.InParallel(members, maxBrokers, func(m *member) error {
 		n, err := node.Start(ctx, m.options)
 		if err != nil {
 			cancel(err)
@@ -68,22 +79,12 @@ func (c *Cluster) watch(run *incarnation) {
 }
 
 // stop ends the member's node, if it runs, with Close or Crash.
-func (m *member) stop(end func(*node.Node) error) error {
+func (m *member) stop(end func(*incarnation) error) error {
 	run := m.running.Swap(nil)
 	if run == nil {
 		return nil
 	}
 	close(run.stopping)
 	run.watcher.Wait()
-	return end(run.Node)
-}
-
-func inParallel(members []*member, do func(*member) error) error {
-	errs := make([]error, len(members))
-	var doing sync.WaitGroup
-	for i, m := range members {
-		doing.Go(func() { errs[i] = do(m) })
-	}
-	doing.Wait()
-	return errors.Join(errs...)
+	return end(run)
 }

@@ -15,10 +15,10 @@ type ports struct {
 	network network.Network
 	// chosen has the port that each listener without a fixed one was last given.
 	chosen map[string]string
-	// isSettled says that the first start has succeeded. Until then, a node may
+	// isFixed says that the first start has succeeded. Until then, a node may
 	// give a port back and ask for another.
-	isSettled bool
-	holds     []io.Closer
+	isFixed bool
+	holds   []io.Closer
 }
 
 func (p *ports) listen(listener, address string) (net.Listener, error) {
@@ -29,7 +29,7 @@ func (p *ports) listen(listener, address string) (net.Listener, error) {
 	if port != "0" {
 		return p.network.Listen(address)
 	}
-	if p.isSettled {
+	if p.isFixed {
 		return p.network.Listen(net.JoinHostPort(host, p.chosen[listener]))
 	}
 	socket, err := p.network.Listen(net.JoinHostPort(host, p.hold(host)))

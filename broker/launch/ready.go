@@ -37,11 +37,11 @@ func (c *Cluster) Ready(ctx context.Context) error {
 func (c *Cluster) readyAt(ctx context.Context, n *node.Node) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
-	if err := n.Ready(ctx); err != nil {
+	if err := n.Health().Ready(ctx); err != nil {
 		return err
 	}
 	for _, topic := range c.options.Topics {
-		if !n.HasTopic(topic.Name) {
+		if n.Image().Topic(topic.Name) == nil {
 			return fmt.Errorf("the declared topic %q does not exist", topic.Name)
 		}
 	}

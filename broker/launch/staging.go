@@ -13,9 +13,13 @@ import (
 	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/broker/node"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
-// stepTimeout bounds each of the steps in this file, with its wait for earlier ones.
+// Staging is what a test can ask of a running cluster: to stop, crash or isolate brokers,
+// move leaders, rebalance groups, or start afresh. Each request is one step, and steps take turns.
+
+// stepTimeout bounds a step, with its wait for earlier ones.
 const stepTimeout = time.Minute
 
 var errClosed = errors.New("the cluster has been closed")
@@ -56,10 +60,8 @@ func (c *Cluster) step(ctx context.Context, do func(context.Context) error) erro
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	defer context.AfterFunc(c.lifetime, cancel)()
-	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
-	case <-ctx.Done():
+	if c.turn.TakeWithin(ctx) == nil {
+		defer c.turn.Give()
 	}
 	if c.lifetime.Err() != nil {
 		return errClosed
@@ -117,7 +119,7 @@ func (c *Cluster) Stop(ctx context.Context, ids ...int32) error {
 	return c.stepFor(ctx, "stopping", ids, func(ctx context.Context, chosen []*member) (err error) {
 		for _, m := range chosen {
 			canHandOver := c.works(m.id) && c.checkQuorum(nil) == nil
-			err = errors.Join(err, m.stop(func(n *node.Node) error {
+			err = errors.Join(err, m.stop(func(n *incarnation) error {
 				if canHandOver {
 					n.HandOver(ctx)
 				}
@@ -131,7 +133,7 @@ func (c *Cluster) Stop(ctx context.Context, ids ...int32) error {
 // Crash stops brokers together, as kill -9 would.
 func (c *Cluster) Crash(ctx context.Context, ids ...int32) error {
 	return c.stepFor(ctx, "crashing", ids, func(_ context.Context, chosen []*member) error {
-		return inParallel(chosen, func(m *member) error { return m.stop((*node.Node).Crash) })
+		return wait.InParallel(chosen, maxBrokers, func(m *member) error { return m.stop((*incarnation).Crash) })
 	})
 }
 
@@ -227,7 +229,7 @@ func (c *Cluster) catchUp(ctx context.Context) error {
 		return nil
 	}
 	for _, n := range c.working() {
-		if err := n.CatchUp(ctx); err != nil {
+		if err := n.Admin().CatchUp(ctx); err != nil {
 			return err
 		}
 	}
@@ -236,7 +238,7 @@ func (c *Cluster) catchUp(ctx context.Context) error {
 
 func (c *Cluster) awaitServing(ctx context.Context) error {
 	for _, n := range c.working() {
-		if err := n.AwaitServing(ctx); err != nil {
+		if err := n.Health().AwaitServing(ctx); err != nil {
 			return err
 		}
 	}
@@ -253,36 +255,6 @@ func (c *Cluster) decide(ctx context.Context, do func(context.Context, []*node.N
 			return err
 		}
 		return c.catchUp(ctx)
-	})
-}
-
-// Leader returns the broker that leads a partition. If that one is stopped or
-// isolated, it waits for the next.
-func (c *Cluster) Leader(ctx context.Context, tp protocol.TopicPartition) (leader int32, err error) {
-	err = c.decide(ctx, func(ctx context.Context, nodes []*node.Node) error {
-		leader, err = nodes[0].AwaitLeader(ctx, tp, c.works)
-		return err
-	})
-	return leader, err
-}
-
-// MoveLeader makes a broker the leader of a partition: target, or for nil any but
-// the present leader. It returns which.
-func (c *Cluster) MoveLeader(ctx context.Context, tp protocol.TopicPartition, target *int32) (leader int32, err error) {
-	err = c.decide(ctx, func(ctx context.Context, nodes []*node.Node) error {
-		if leader, err = nodes[0].MoveLeader(ctx, tp, target, c.works); err == nil {
-			c.options.Logger.Info("moved a leader on request", zap.Stringer("partition", tp), zap.Int32("leader", leader))
-		}
-		return err
-	})
-	return leader, err
-}
-
-// Rebalance begins a rebalance of a classic, consumer or share group.
-func (c *Cluster) Rebalance(ctx context.Context, group string) error {
-	return c.decide(ctx, func(ctx context.Context, nodes []*node.Node) error {
-		c.options.Logger.Info("rebalancing on request", zap.String("group", group))
-		return node.Rebalance(ctx, nodes, group)
 	})
 }
 
@@ -304,7 +276,7 @@ func (c *Cluster) Reset(ctx context.Context) error {
 		if err := c.awaitServing(ctx); err != nil {
 			return err
 		}
-		if err := c.Nodes()[0].Wipe(ctx, c.options.Topics); err != nil {
+		if err := wipe(ctx, c.Nodes()[0], c.options.Topics); err != nil {
 			return err
 		}
 		return c.prepare(ctx)

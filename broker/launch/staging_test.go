@@ -121,7 +121,7 @@ func TestFaultsAreOnOnlyOnLoopbackUnlessAskedFor(t *testing.T) {
 func TestResetPreparesAgainAndIsNotReadyMeanwhile(t *testing.T) {
 	var readiness []error
 	c := startStaged(t, Options{Listen: "127.0.0.1:0", Ephemeral: true, Prepare: func(ctx context.Context, c *Cluster) error {
-		require.True(t, c.Nodes()[0].HasTopic("orders"))
+		require.NotNil(t, c.Nodes()[0].Image().Topic("orders"))
 		readiness = append(readiness, c.Ready(ctx))
 		return nil
 	}})

@@ -13,7 +13,7 @@ type Audit struct{ node *Node }
 func (n *Node) Audit() Audit { return Audit{n} }
 
 // Image returns the metadata that the node has acted on.
-func (a Audit) Image() *metadata.Image { return a.node.image() }
+func (a Audit) Image() *metadata.Image { return a.node.Image() }
 
 // Replica returns the node's replica of a partition, or nil if none is in service.
 func (a Audit) Replica(id protocol.PartitionID) *replica.Partition {

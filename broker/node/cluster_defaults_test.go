@@ -77,7 +77,7 @@ func TestDefaultsFitTheNumberOfBrokers(t *testing.T) {
 				require.Equal(t, minISR, c.described(1, kmsg.ConfigResourceTypeBroker, "1", minISRName))
 				require.Equal(t, replicas, c.described(1, kmsg.ConfigResourceTypeBroker, "1", "default.replication.factor"))
 				for _, topic := range internalTopics {
-					require.NoError(t, c.nodes[1].ensureInternalTopic(c.context(), topic))
+					require.NoError(t, c.nodes[1].internalTopics.Ensure(c.context(), topic))
 					require.Len(t, c.state(topic).Replicas, test.replicas, topic)
 				}
 			})
@@ -155,7 +155,7 @@ func TestAddedReplicasRaiseTheDefaultMinimumOnlyOnceTheyAreInSync(t *testing.T) 
 func TestTopicMadeWhileANodeIsDownGetsThreeReplicas(t *testing.T) {
 	withCluster(t, nil, func(t *testing.T, c *cluster) {
 		c.kill(3)
-		c.await("it is fenced", func() bool { return c.nodes[1].image().Broker(3).Fenced })
+		c.await("it is fenced", func() bool { return c.nodes[1].Image().Broker(3).Fenced })
 		require.Equal(t, metadata.FullReplicas, c.createDefault(1, orders))
 		c.produce(orders, "a")
 		c.start(3)

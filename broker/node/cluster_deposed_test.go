@@ -75,7 +75,7 @@ func (c *cluster) depose(topic string) (deposed, successor int32) {
 	deposed = c.state(topic).Leader
 	c.isolate(deposed)
 	c.await("another broker leads", func() bool { return c.state(topic).Leader != deposed })
-	require.Equal(c.t, deposed, c.nodes[deposed].image().Topic(topic).Partition(0).Leader, "it has not heard")
+	require.Equal(c.t, deposed, c.nodes[deposed].Image().Topic(topic).Partition(0).Leader, "it has not heard")
 	return deposed, c.state(topic).Leader
 }
 

@@ -126,7 +126,7 @@ func (c *cluster) useEverything(client *kgo.Client, topic string, partitions int
 
 // countInSync returns in how many ISRs a broker is, and the sum of all partition epochs.
 func (c *cluster) countInSync(id, via int32) (count int, changes int32) {
-	for topic := range c.nodes[via].image().Topics() {
+	for topic := range c.nodes[via].Image().Topics() {
 		for _, p := range topic.Partitions {
 			if changes += p.PartitionEpoch; slices.Contains(p.ISR, id) {
 				count++

@@ -266,7 +266,7 @@ func TestClusterThatWindsDownElectsNobody(t *testing.T) {
 				first = first%3 + 1
 			}
 			c.createTopic(orders, []int32{first, 4})
-			before := c.nodes[4].image().Index()
+			before := c.nodes[4].Image().Index()
 			for _, node := range c.nodes {
 				node.WindDown()
 			}
@@ -276,7 +276,7 @@ func TestClusterThatWindsDownElectsNobody(t *testing.T) {
 			}
 			time.Sleep(5 * time.Second)
 			for _, node := range c.nodes {
-				assert.Equal(t, before, node.image().Index())
+				assert.Equal(t, before, node.Image().Index())
 			}
 		})
 	}

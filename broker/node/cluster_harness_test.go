@@ -20,6 +20,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest"
 
+	"github.com/klamm-io/klamm/broker/admin"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/protocol/network"
 	"github.com/klamm-io/klamm/protocol/wire"
@@ -29,8 +30,9 @@ import (
 
 const (
 	// orders is the topic whose first partition, the test partition, the helpers look at.
-	orders  = "orders"
-	minISR2 = "min.insync.replicas=2"
+	orders     = "orders"
+	minISRName = "min.insync.replicas"
+	minISR2    = minISRName + "=2"
 
 	bothRoles = "broker,controller"
 	// clusterPatience bounds every wait, on the fake clock.
@@ -247,11 +249,20 @@ func (c *cluster) createTopic(name string, replicas []int32, settings ...string)
 	synctest.Wait()
 }
 
+// shareFromStart has a share group begin with a partition's first record.
+func (c *cluster) shareFromStart(group string) {
+	c.t.Helper()
+	require.NoError(c.t, c.nodes[1].Admin().AlterConfigs(c.context(), admin.ConfigChange{
+		Resource: metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: group},
+		Values:   map[string]*string{"share.auto.offset.reset": new("earliest")},
+	}))
+}
+
 // state returns the newest metadata that any running node has of a topic's first partition.
 func (c *cluster) state(topic string) *metadata.Partition {
 	newest := metadata.Empty()
 	for _, node := range c.nodes {
-		if image := node.image(); image.Index() > newest.Index() {
+		if image := node.Image(); image.Index() > newest.Index() {
 			newest = image
 		}
 	}

@@ -58,7 +58,7 @@ func (c *cluster) commitTransaction(value string) {
 }
 
 func (c *cluster) hasReplicasInSync(via int32, topic string, count int) bool {
-	return !slices.ContainsFunc(c.nodes[via].image().Topic(topic).Partitions, func(p *metadata.Partition) bool {
+	return !slices.ContainsFunc(c.nodes[via].Image().Topic(topic).Partitions, func(p *metadata.Partition) bool {
 		return len(p.Replicas) != count || len(p.ISR) != count
 	})
 }
@@ -73,10 +73,7 @@ func TestEverythingStartsAtOnceWithANodeDown(t *testing.T) {
 		c.commitTransaction("b")
 		require.Less(t, time.Since(began), time.Second)
 
-		_, err := c.nodes[1].callController(c.context(), &kmsg.IncrementalAlterConfigsRequest{Resources: []configChange{alteration(
-			metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: "workers"}, "share.auto.offset.reset", new("earliest"),
-		)}})
-		require.NoError(t, err)
+		c.shareFromStart("workers")
 		began = time.Now()
 		worker := c.client(kgo.ShareGroup("workers"), kgo.ConsumeTopics(orders))
 		require.Equal(t, []string{"a"}, valuesOf(c.poll(worker, 1)))
@@ -117,7 +114,7 @@ func TestInternalTopicsGainReplicasAsBrokersJoin(t *testing.T) {
 		c.createTopic(orders, []int32{1})
 		c.commitAll()
 		c.commitTransaction("a")
-		require.NoError(t, c.nodes[1].ensureInternalTopic(c.context(), protocol.ShareStateTopic))
+		require.NoError(t, c.nodes[1].internalTopics.Ensure(c.context(), protocol.ShareStateTopic))
 
 		for brokers := 2; brokers <= 4; brokers++ {
 			c.add(int32(brokers+1), "broker")
@@ -129,7 +126,7 @@ func TestInternalTopicsGainReplicasAsBrokersJoin(t *testing.T) {
 		for _, topic := range internalTopics {
 			require.Contains(t, c.described(1, kmsg.ConfigResourceTypeTopic, topic, minISRName), "2 from", topic)
 			preferred := map[int32]int{}
-			for _, p := range c.nodes[1].image().Topic(topic).Partitions {
+			for _, p := range c.nodes[1].Image().Topic(topic).Partitions {
 				preferred[p.Replicas[0]]++
 			}
 			require.Equal(t, map[int32]int{1: 2, 3: 2, 4: 2}, preferred, topic)
@@ -148,7 +145,7 @@ func TestInternalTopicsKeepTheReplicasThatAnAdminChose(t *testing.T) {
 			c.stop(1)
 			c.settings = []string{"offsets.topic.replication.factor=1"}
 			c.start(1)
-			require.NoError(t, c.nodes[1].ensureInternalTopic(c.context(), protocol.OffsetsTopic))
+			require.NoError(t, c.nodes[1].internalTopics.Ensure(c.context(), protocol.OffsetsTopic))
 			c.add(3, "broker")
 			time.Sleep(time.Minute)
 			require.Equal(t, []int32{1}, c.state(protocol.OffsetsTopic).Replicas)
@@ -156,7 +153,7 @@ func TestInternalTopicsKeepTheReplicasThatAnAdminChose(t *testing.T) {
 	})
 	t.Run("by emptying a broker that is to leave", func(t *testing.T) {
 		withRoles(t, brokersAndAController(3), nil, func(t *testing.T, c *cluster) {
-			require.NoError(t, c.nodes[1].ensureInternalTopic(c.context(), protocol.OffsetsTopic))
+			require.NoError(t, c.nodes[1].internalTopics.Ensure(c.context(), protocol.OffsetsTopic))
 			synctest.Wait()
 			c.moveTo(protocol.OffsetsTopic, 2, 3)
 			time.Sleep(time.Minute)
@@ -182,13 +179,13 @@ func TestNoChangeToAnInternalTopicLosesItsState(t *testing.T) {
 			return results[0].Err
 		}
 		for _, topic := range internalTopics {
-			require.NoError(t, c.nodes[1].ensureInternalTopic(c.context(), topic))
+			require.NoError(t, c.nodes[1].internalTopics.Ensure(c.context(), topic))
 			grown, err := c.admin.UpdatePartitions(c.context(), 7, topic)
 			require.NoError(t, err)
 			require.ErrorIs(t, grown.Error(), kerr.InvalidTopicException)
 			_, err = c.admin.DeleteTopic(c.context(), topic)
 			require.ErrorIs(t, err, kerr.InvalidTopicException)
-			byID := &kmsg.DeleteTopicsRequest{Version: 6, Topics: []kmsg.DeleteTopicsRequestTopic{{TopicID: c.nodes[1].image().Topic(topic).ID}}}
+			byID := &kmsg.DeleteTopicsRequest{Version: 6, Topics: []kmsg.DeleteTopicsRequestTopic{{TopicID: c.nodes[1].Image().Topic(topic).ID}}}
 			require.Equal(t, kerr.InvalidTopicException.Code, ask[*kmsg.DeleteTopicsResponse](c, 1, byID).Topics[0].ErrorCode)
 
 			for _, change := range []kadm.AlterConfig{

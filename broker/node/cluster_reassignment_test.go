@@ -151,7 +151,7 @@ func TestElectLeaders(t *testing.T) {
 		c.start(1)
 		c.awaitISR(1, 2)
 		require.NoError(t, elect(2, kadm.ElectPreferredReplica))
-		assert.EqualValues(t, 1, c.nodes[2].image().Topic(orders).Partitions[0].Leader, "the broker that answered shows it")
+		assert.EqualValues(t, 1, c.nodes[2].Image().Topic(orders).Partitions[0].Leader, "the broker that answered shows it")
 
 		c.stop(2)
 		c.kill(1)

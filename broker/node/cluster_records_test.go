@@ -136,7 +136,7 @@ type storedLog struct {
 func (c *cluster) stored(id int32) (log storedLog) {
 	c.t.Helper()
 	node := c.nodes[id]
-	partition, err := node.replicas.Partition(protocol.PartitionID{Topic: node.image().Topic(orders).ID})
+	partition, err := node.replicas.Partition(protocol.PartitionID{Topic: node.Image().Topic(orders).ID})
 	if err != nil {
 		return log
 	}
@@ -154,14 +154,14 @@ func (c *cluster) stored(id int32) (log storedLog) {
 		log.batches, err = read.Region.AppendTo(log.batches)
 		read.Region.Release()
 		require.NoError(c.t, err)
-		offset, err = visitBatches(log.batches[len(log.batches)-read.Region.Size:], func(record.Batch) error { return nil })
+		offset, err = record.VisitBatches(log.batches[len(log.batches)-read.Region.Size:], func(record.Batch) error { return nil })
 		require.NoError(c.t, err)
 	}
 }
 
 // entries lists the log's records as "key=value", or just "key" for a tombstone.
 func (c *cluster) entries(log storedLog) (entries []string) {
-	_, err := visitBatches(log.batches, func(batch record.Batch) error {
+	_, err := record.VisitBatches(log.batches, func(batch record.Batch) error {
 		return batch.Each(func(r *record.Record) error {
 			if entries = append(entries, string(r.Key)); r.Value != nil {
 				entries[len(entries)-1] += "=" + string(r.Value)

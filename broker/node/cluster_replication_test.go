@@ -47,7 +47,7 @@ func TestReturningFollowerDoesNotWaitOutAPoll(t *testing.T) {
 		c.awaitISR(1)
 		time.Sleep(time.Second)
 		c.network.HealAll()
-		c.await("it is unfenced", func() bool { return c.nodes[1].image().Broker(2).IsActive() })
+		c.await("it is unfenced", func() bool { return c.nodes[1].Image().Broker(2).IsActive() })
 		assert.Less(t, c.awaitISR(1, 2), 100*time.Millisecond)
 	})
 }
@@ -78,7 +78,7 @@ func TestIdlePartitionsStayInSync(t *testing.T) {
 		c.produce(orders, "a")
 		time.Sleep(20 * time.Second)
 		c.produce(orders, "b")
-		for _, partition := range c.nodes[1].image().Topic(orders).Partitions {
+		for _, partition := range c.nodes[1].Image().Topic(orders).Partitions {
 			require.Zero(t, partition.PartitionEpoch)
 		}
 	})

@@ -15,7 +15,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol/record"
-	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -50,12 +49,8 @@ func TestWhatWasAcknowledgedSurvivesPowerLossOnDefaults(t *testing.T) {
 			assert.Equal(t, []string{"a", "b", "c"}, valuesOf(c.poll(reader, 3)))
 		},
 		"a share acknowledgement": func(t *testing.T, c *cluster) {
-			group := metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: "workers"}
-			_, err := c.nodes[1].callController(c.context(), &kmsg.IncrementalAlterConfigsRequest{
-				Resources: []configChange{alteration(group, "share.auto.offset.reset", new("earliest"))},
-			})
-			require.NoError(t, err)
-			worker := c.client(kgo.ShareGroup(group.Name), kgo.ConsumeTopics(orders))
+			c.shareFromStart("workers")
+			worker := c.client(kgo.ShareGroup("workers"), kgo.ConsumeTopics(orders))
 			for _, r := range c.poll(worker, 2) {
 				r.Ack(kgo.AckAccept)
 			}
@@ -63,7 +58,7 @@ func TestWhatWasAcknowledgedSurvivesPowerLossOnDefaults(t *testing.T) {
 			c.cutAllPower()
 			worker.Close()
 			c.produce(orders, "c")
-			next := c.client(kgo.ShareGroup(group.Name), kgo.ConsumeTopics(orders))
+			next := c.client(kgo.ShareGroup("workers"), kgo.ConsumeTopics(orders))
 			assert.Equal(t, []string{"c"}, valuesOf(c.poll(next, 1)))
 		},
 	}

@@ -215,7 +215,7 @@ func transactUnderFaults(t *testing.T, c *cluster, rng *rand.Rand, v2 bool) {
 	c.createTopic(topics[1], ledBy(2))
 	stop, outcomes := make(chan struct{}), make(chan map[string]bool, 1)
 	go func() { outcomes <- c.transactUntil(stop, topics, v2) }()
-	c.await("there is a coordinator", func() bool { return c.nodes[1].image().Topic(protocol.TransactionStateTopic) != nil })
+	c.await("there is a coordinator", func() bool { return c.nodes[1].Image().Topic(protocol.TransactionStateTopic) != nil })
 	for range 6 {
 		time.Sleep(time.Duration(rng.IntN(1000)) * time.Millisecond)
 		victim, outage := rng.Int32N(3)+1, time.Duration(rng.IntN(15_000))*time.Millisecond

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"path/filepath"
 
@@ -17,7 +18,8 @@ import (
 )
 
 func (n *Node) startControlPlane() (err error) {
-	defer close(n.planeStarted)
+	defer close(n.plane.started)
+	dirs, subscribers := n.directories(), n.subscribers()
 	options := control.Options{
 		NodeID:              n.id,
 		IsBroker:            n.isBroker,
@@ -26,10 +28,10 @@ func (n *Node) startControlPlane() (err error) {
 		ClusterID:           n.store.ClusterID(),
 		HoldsData:           len(n.store.Stored()) > 0,
 		FS:                  n.FS,
-		Dir:                 filepath.Join(n.metadataDir(), quorum.DirName),
+		Dir:                 filepath.Join(dirs.metadata(), quorum.DirName),
 		Witness:             n.witness,
-		Listener:            n.guardControllerListener(n.controllerListener()),
-		Dial:                n.dialController,
+		Listener:            n.security.GuardControllerListener(n.listeners.controllerSocket(n.Settings), n.Image),
+		Dial:                n.security.ControllerDialer(n.ControllerNetwork.Dial),
 		Probe:               n.Network.Dial,
 		InterBrokerListener: n.Settings.InterBrokerListener(),
 		Controller:          n.controllerOptions(),
@@ -37,36 +39,40 @@ func (n *Node) startControlPlane() (err error) {
 		ElectionTimeout:     config.QuorumElectionTimeout.Get(n.Settings),
 		Logger:              n.Logger,
 		OnClusterID:         n.store.BindCluster,
-		OnChange:            n.applyChange,
+		OnChange: func(change metadata.Change) {
+			for _, apply := range subscribers {
+				apply(change)
+			}
+		},
 	}
 	if l, ok := n.Settings.ControllerListener(); ok {
 		options.ListenerName = l.Name
 	}
 	if n.isBroker {
 		options.LogEnds, options.Offline = n.replicas.LogEnds, n.replicas.Offline
-		options.TakeStock = n.takeStock
+		options.TakeStock = directoryCheck{dirs, n.store, n.witness, n.replicas}.run
 		options.Unwritable = n.replicas.Unwritable
 		options.Registration = controller.Registration{
 			Rack:               config.BrokerRack.Get(n.Settings),
-			Endpoints:          n.endpoints(),
+			Endpoints:          n.addresses.Endpoints(),
 			MinISR:             int32(api.MinISRSetting(n.Settings.Topic(nil))),
 			CleanShutdownEpoch: n.store.CleanShutdownEpoch(),
 		}
 	}
-	if n.plane, err = control.Start(options); err != nil {
+	if n.plane.plane, err = control.Start(options); err != nil {
 		return err
 	}
-	n.cleanups = append(n.cleanups, n.plane.Close)
+	n.cleanups = append(n.cleanups, n.plane.plane.Close)
 	return nil
 }
 
 func (n *Node) controllerOptions() controller.Options {
 	options := controller.Options{
-		Policy:               policy{&n.settings},
+		Policy:               policy{&n.metadata},
 		Logger:               n.Logger,
 		SessionTimeout:       config.BrokerSessionTimeout.Get(n.Settings),
 		DisableTopicDeletion: !config.DeleteTopicEnable.Get(n.Settings),
-		Tokens:               n.security.tokens,
+		Tokens:               n.security.Tokens,
 		Seed:                 rand.Uint64(),
 	}
 	if config.AutoLeaderRebalanceEnable.Get(n.Settings) {
@@ -75,57 +81,65 @@ func (n *Node) controllerOptions() controller.Options {
 	return options
 }
 
-// applyChange publishes an image only after the node has taken on its roles, so
-// that no reply names this broker a leader before it can act as one.
-func (n *Node) applyChange(change metadata.Change) {
-	if n.isBroker {
-		n.replicas.Apply(change)
-		n.updateCoordinators(change)
-		n.backend.Shares.ImageChanged(change)
-		n.countChange(change)
+func (n *Node) awaitReady(ctx context.Context) error {
+	timeout := config.InitialRegistrationTimeout.Get(n.Settings)
+	waiting, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := n.plane.get().Ready(waiting)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		if n.plane.get().BrokerEpoch() >= 0 {
+			// It has joined. Recovering its logs takes as long as it takes.
+			n.Logger.Info("still opening logs and catching up with the cluster")
+			return n.plane.get().Ready(ctx)
+		}
+		return fmt.Errorf("node %d could not join its cluster within %s: start the nodes in %s, or raise %s",
+			n.id, timeout, config.QuorumVoters.Name(), config.InitialRegistrationTimeout.Name())
 	}
-	settings := n.settings.at(change.New)
-	n.tuneStore(settings)
-	n.view.Store(&api.View{Image: change.New, Settings: settings})
-	if n.isBroker {
-		n.widener.imageChanged()
+	return err
+}
+
+// planeHandle breaks a circle in the start. The control plane is made last, because it calls
+// the other parts as soon as it exists, and those call it in turn, perhaps before control.Start
+// has returned. So they are given this handle, whose methods wait for that return.
+type planeHandle struct {
+	started chan struct{}
+	plane   *control.Plane // written before started is closed; nil if the start failed
+}
+
+func (h *planeHandle) get() *control.Plane {
+	<-h.started
+	return h.plane
+}
+
+// peek does not wait. It returns nil unless the plane has started.
+func (h *planeHandle) peek() *control.Plane {
+	select {
+	case <-h.started:
+		return h.plane
+	default:
+		return nil
 	}
 }
 
-// controlPlane is for goroutines that the plane itself sets off, perhaps before
-// its Start has returned. It is nil if that failed.
-func (n *Node) controlPlane() *control.Plane {
-	<-n.planeStarted
-	return n.plane
-}
-
-func (n *Node) callController(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
-	plane := n.controlPlane()
+func (h *planeHandle) call(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	plane := h.get()
 	if plane == nil {
 		return nil, errors.New("the node did not start")
 	}
 	return plane.Call(ctx, request)
 }
 
-func (n *Node) brokerEpoch() int64 {
-	if plane := n.controlPlane(); plane != nil {
+func (h *planeHandle) brokerEpoch() int64 {
+	if plane := h.get(); plane != nil {
 		return plane.BrokerEpoch()
 	}
 	return -1
 }
 
-// reportOffline asks for a heartbeat at once. Before the plane has started
-// there is no need: its first heartbeat is still to come.
-func (n *Node) reportOffline() {
-	select {
-	case <-n.planeStarted:
-		if n.plane != nil {
-			n.plane.Heartbeat()
-		}
-	default:
+// heartbeat asks for one at once. Before the plane has started there is no
+// need: its first heartbeat is still to come.
+func (h *planeHandle) heartbeat() {
+	if plane := h.peek(); plane != nil {
+		plane.Heartbeat()
 	}
 }
-
-// WindDown is for a cluster that closes as a whole. Once every node has been
-// told, none replaces those that close before it.
-func (n *Node) WindDown() { n.plane.WindDown() }

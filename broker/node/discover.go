@@ -26,9 +26,10 @@ func (n *Node) discoverVoters(ctx context.Context) error {
 	}).Stop()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	voters, err := quorum.Discover(ctx, n.id, addresses, n.dialController)
+	voters, err := quorum.Discover(ctx, n.id, addresses, n.security.ControllerDialer(n.ControllerNetwork.Dial))
 	if err != nil {
-		return fmt.Errorf("no controller in controller.quorum.bootstrap.servers answered within %s (%s); start one, or raise %s",
+		return fmt.Errorf("no controller in controller.quorum.bootstrap.servers answered within %s (%s); "+
+			"start one, or raise %s",
 			timeout, strings.ReplaceAll(err.Error(), "\n", "; "), config.InitialRegistrationTimeout.Name())
 	}
 	if address, isTaken := voters[n.id]; isTaken {

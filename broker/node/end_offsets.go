@@ -12,6 +12,7 @@ import (
 
 	"github.com/klamm-io/klamm/coordinator/group"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/peer"
 	"github.com/klamm-io/klamm/replica"
 	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage"
@@ -28,7 +29,7 @@ type endOffsets struct {
 	nodeID   int32
 	image    func() *metadata.Image
 	replicas *replica.Manager
-	peers    *peers
+	peers    *peer.Pool
 }
 
 // find reads the partitions that this node leads, and asks the other leaders all at once.
@@ -87,7 +88,7 @@ func (e endOffsets) remote(
 ) map[protocol.TopicPartition]group.EndOffset {
 	ends := map[protocol.TopicPartition]group.EndOffset{}
 	for portion := range protocol.Portions(partitions) {
-		response, err := e.peers.do(ctx, leader, latestOffsetsRequest(portion))
+		response, err := e.peers.Do(ctx, leader, latestOffsetsRequest(portion))
 		if err != nil {
 			continue
 		}

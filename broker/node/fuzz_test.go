@@ -76,17 +76,17 @@ func FuzzRequests(f *testing.F) {
 		}
 	})
 	f.Fuzz(func(t *testing.T, frame []byte) {
-		if uses++; l == nil || uses%fuzzedRequestsPerNode == 0 || l.image().Broker(l.id) == nil {
+		if uses++; l == nil || uses%fuzzedRequestsPerNode == 0 || l.Image().Broker(l.id) == nil {
 			if l != nil {
 				require.NoError(t, l.Close())
 			}
 			l = startFuzzed(t)
 		}
 		l.t = t
-		if l.image().Topic(orders) == nil {
+		if l.Image().Topic(orders) == nil {
 			dispatch(t.Context(), l.loggedInHandler(), frameOf(sample.Request(kmsg.CreateTopics, about)))
 		}
-		if topic := l.image().Topic(orders); topic != nil {
+		if topic := l.Image().Topic(orders); topic != nil {
 			frame = bytes.ReplaceAll(frame, placeholder[:], topic.ID[:])
 		}
 		dispatch(t.Context(), l.loggedInHandler(), frame)
@@ -102,7 +102,7 @@ func FuzzRequests(f *testing.F) {
 func startFuzzed(t *testing.T) *lone {
 	l := startLone(uncleaned{t}, withSASL, withACLs, "allow.everyone.if.no.acl.found=true", "super.users=User:alice", "delegation.token.secret.key=k")
 	for _, name := range []string{protocol.OffsetsTopic, protocol.TransactionStateTopic, protocol.ShareStateTopic} {
-		require.NoError(t, l.ensureInternalTopic(t.Context(), name))
+		require.NoError(t, l.internalTopics.Ensure(t.Context(), name))
 	}
 	return l
 }

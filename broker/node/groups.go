@@ -4,14 +4,13 @@ import (
 	"strings"
 
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/internaltopics"
 	"github.com/klamm-io/klamm/coordinator/group"
-	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 func (n *Node) startGroups() {
-	peers := newPeers(n.dialBroker)
-	n.onClose(peers.close)
+	peers := n.newPeerPool()
 	groups := group.New(group.Options{
 		Logger:                 n.Logger,
 		Clock:                  n.Clock,
@@ -23,34 +22,25 @@ func (n *Node) startGroups() {
 		RetentionCheckInterval: config.OffsetsRetentionCheckInterval.Get(n.Settings),
 		MetadataMaxBytes:       config.OffsetMetadataMaxBytes.Get(n.Settings),
 		CommitTimeout:          config.OffsetsCommitTimeout.Get(n.Settings),
-		EndOffsets:             endOffsets{n.id, n.image, n.replicas, peers}.find,
-		Consumer:               n.consumerOptions(),
+		EndOffsets:             endOffsets{n.id, n.Image, n.replicas, peers}.find,
+		Consumer:               consumerOptions(&n.metadata),
 		Share:                  n.startShares(peers),
 	})
 	n.onClose(groups.Close)
 	n.backend.Groups = groups
-	n.addCoordinator(groups, n.offsetsTopic, config.OffsetsTopicReplicationFactor)
+	n.internalTopics.Add(internaltopics.Offsets, groups)
 }
 
-func (n *Node) offsetsTopic() Topic {
-	return Topic{
-		Name:       protocol.OffsetsTopic,
-		Partitions: int32(config.OffsetsTopicPartitions.Get(n.Settings)),
-		Replicas:   n.internalReplicas(config.OffsetsTopicReplicationFactor),
-		Settings:   compactedSettings(config.OffsetsTopicSegmentBytes.Get(n.Settings)),
-	}
-}
-
-func (n *Node) consumerOptions() group.ConsumerOptions {
-	policy := strings.ToLower(config.ConsumerMigrationPolicy.Get(n.Settings))
+func consumerOptions(cache *metadataCache) group.ConsumerOptions {
+	policy := strings.ToLower(config.ConsumerMigrationPolicy.Get(cache.static))
 	return group.ConsumerOptions{
-		MaxSize:              min(config.ConsumerMaxSize.Get(n.Settings), maxGroupMembers),
-		Assignors:            config.ConsumerAssignors.Get(n.Settings),
+		MaxSize:              min(config.ConsumerMaxSize.Get(cache.static), maxGroupMembers),
+		Assignors:            config.ConsumerAssignors.Get(cache.static),
 		Upgrade:              policy == "bidirectional" || policy == "upgrade",
 		Downgrade:            policy == "bidirectional" || policy == "downgrade",
-		RegexRefreshInterval: config.ConsumerRegexRefreshInterval.Get(n.Settings),
+		RegexRefreshInterval: config.ConsumerRegexRefreshInterval.Get(cache.static),
 		Timing: func(image *metadata.Image, groupID string) group.ConsumerTiming {
-			settings := n.settings.group(image, groupID)
+			settings := cache.groupAt(image, groupID)
 			return group.ConsumerTiming{
 				SessionTimeout:     config.GroupConsumerSessionTimeout.Get(settings),
 				HeartbeatInterval:  config.GroupConsumerHeartbeatInterval.Get(settings),

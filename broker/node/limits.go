@@ -6,7 +6,6 @@ import (
 
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/server"
-	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -20,49 +19,51 @@ const (
 	maxGroupMembers = 100_000
 )
 
+// limits fits one node into its share of the process's memory and file descriptors.
+type limits struct{ nodesInProcess int }
+
 // memoryBytes returns this node's share of Go's memory limit, or zero if there is none.
-func (n *Node) memoryBytes() int {
+func (l limits) memoryBytes() int {
 	limit := debug.SetMemoryLimit(-1) // which only reads it
 	if limit == math.MaxInt64 {
 		return 0
 	}
-	return int(min(limit/int64(max(n.NodesInProcess, 1)), math.MaxInt))
+	return int(min(limit/int64(l.nodesInProcess), math.MaxInt))
 }
 
-func (n *Node) budgetBytes() int {
-	if configured := config.QueuedMaxRequestBytes.Get(n.Settings); configured > 0 {
+func (l limits) requestBudgetBytes(settings *config.Values) int {
+	if configured := config.QueuedMaxRequestBytes.Get(settings); configured > 0 {
 		return int(min(configured, math.MaxInt))
 	}
-	if memory := n.memoryBytes(); memory > 0 {
+	if memory := l.memoryBytes(); memory > 0 {
 		return min(memory/8, defaultBudgetBytes)
 	}
 	return defaultBudgetBytes
 }
 
-func (n *Node) connectionLimits() server.ConnectionLimits {
-	limits := server.ConnectionLimits{Total: config.MaxConnections.Get(n.Settings), PerAddress: config.MaxConnectionsPerIP.Get(n.Settings)}
-	limits.Overrides, _ = config.ParseAddressLimits(config.MaxConnectionsOverrides.Get(n.Settings)) // Load has checked it
-	affordable := n.shareOf(vfs.Descriptors().Connections)
-	if memory := n.memoryBytes(); memory > 0 && !n.Settings.IsSet(config.MaxConnections.Name()) {
+func (l limits) connections(settings *config.Values) server.ConnectionLimits {
+	allowed := server.ConnectionLimits{
+		Total: config.MaxConnections.Get(settings), PerAddress: config.MaxConnectionsPerIP.Get(settings),
+	}
+	allowed.Overrides, _ = config.ParseAddressLimits(config.MaxConnectionsOverrides.Get(settings)) // checked by Load
+	affordable := vfs.Descriptors().Connections / l.nodesInProcess
+	if memory := l.memoryBytes(); memory > 0 && !settings.IsSet(config.MaxConnections.Name()) {
 		affordable = min(affordable, memory/connectionBytes)
 	}
-	if affordable < limits.Total {
-		limits.Total, limits.SilentGiveWay = affordable, true
+	if affordable < allowed.Total {
+		allowed.Total, allowed.SilentGiveWay = affordable, true
 	}
-	return limits
+	return allowed
 }
 
-// maxCoordinatorBatchBytes leaves out the broker's message.max.bytes, which is meant
-// for producers: a classic group, a commit and a transaction's list of partitions
-// must each fit in one batch. A limit on the internal topic itself holds.
-func (n *Node) maxCoordinatorBatchBytes(topic string) int {
-	view := n.view.Load()
-	settings, limit := view.TopicSettings(topic), 100<<20
-	if _, isSet := view.Image.Configs(metadata.TopicResource(topic))[config.TopicMaxMessageBytes.Name()]; isSet {
-		limit = config.TopicMaxMessageBytes.Get(settings)
+// cleanerBufferBytes bounds compaction's key map. That lies outside Go's heap, so
+// the collector makes no room for it. A smaller one costs more passes.
+func (l limits) cleanerBufferBytes(settings *config.Values) int64 {
+	bytes := config.LogCleanerBufferBytes.Get(settings)
+	if memory := l.memoryBytes(); memory > 0 && !settings.IsSet(config.LogCleanerBufferBytes.Name()) {
+		return min(bytes, int64(memory/8))
 	}
-	return min(limit, config.TopicSegmentBytes.Get(settings))
+	return bytes
 }
 
-// shareOf returns this node's part of something that the whole process has.
-func (n *Node) shareOf(whole int) int { return whole / max(n.NodesInProcess, 1) }
+func (l limits) openFiles() int { return max(vfs.Descriptors().CachedFiles/l.nodesInProcess, 8) }

@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"os"
 	"strconv"
 
+	"github.com/klamm-io/klamm/broker/advertise"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/protocol/network"
-	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 // listener is a configured listener and the sockets behind it.
@@ -21,6 +20,9 @@ type listener struct {
 	sockets         []net.Listener
 }
 
+type listeners []*listener
+
+// bindListeners opens the sockets, and so learns the addresses to advertise. It accepts nobody yet.
 func (n *Node) bindListeners() error {
 	n.onClose(func() {
 		for _, l := range n.listeners {
@@ -42,6 +44,9 @@ func (n *Node) bindListeners() error {
 		}
 		n.listeners = append(n.listeners, l)
 	}
+	n.addresses = advertise.New(advertise.Options{
+		Settings: n.Settings, Bound: n.listeners.forClients(), InProcess: n.isInProcess(), Logger: n.Logger,
+	})
 	return nil
 }
 
@@ -92,7 +97,8 @@ func closeAll(sockets []net.Listener) {
 func explainListenError(l config.Listener, err error) error {
 	const remedy = "choose another with --listen or the listeners setting"
 	if isAddressInUse(err) {
-		return fmt.Errorf("cannot listen on %s: the port is taken; stop the program that has it, or %s", l.Address(), remedy)
+		return fmt.Errorf("cannot listen on %s: the port is taken; stop the program that has it, or %s",
+			l.Address(), remedy)
 	}
 	if errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("cannot listen on %s: this user may not use that port; %s", l.Address(), remedy)
@@ -100,85 +106,24 @@ func explainListenError(l config.Listener, err error) error {
 	if failed, ok := errors.AsType[*net.OpError](err); ok {
 		err = failed.Err
 	}
-	return fmt.Errorf("cannot listen on %s: %w; check that the address is this machine's, or %s", l.Address(), err, remedy)
+	return fmt.Errorf("cannot listen on %s: %w; check that the address is this machine's, or %s",
+		l.Address(), err, remedy)
 }
 
-func isWildcard(host string) bool {
-	return host == "" || net.ParseIP(host).IsUnspecified()
-}
-
-// advertised returns the address that clients are told for a listener. Its host
-// is a wildcard if neither setting names one.
-func (n *Node) advertised(l *listener) config.Listener {
-	for _, advertised := range n.Settings.AdvertisedListeners() {
-		if advertised.Name == l.Name {
-			if advertised.Port == 0 {
-				advertised.Port = l.Port
-			}
-			return advertised
+// forClients returns all but the controller's, with the ports that were bound.
+func (all listeners) forClients() (bound []config.Listener) {
+	for _, l := range all {
+		if !l.isController {
+			bound = append(bound, l.Listener)
 		}
 	}
-	return l.Listener
+	return bound
 }
 
-// endpoints returns what the node registers, and so what other brokers say of it.
-func (n *Node) endpoints() (endpoints []metadata.Endpoint) {
-	for _, l := range n.listeners {
-		if l.isController {
-			continue
-		}
-		address := n.advertised(l)
-		if isWildcard(address.Host) {
-			address.Host = n.ownHost()
-		}
-		endpoints = append(endpoints, metadata.Endpoint{Listener: l.Name, Host: address.Host, Port: int32(address.Port)})
-	}
-	return endpoints
-}
-
-// ownHost is the best guess at a name by which other nodes reach this one.
-func (n *Node) ownHost() string {
-	if n.NodesInProcess > 0 {
-		return "localhost"
-	}
-	if host, _, err := net.SplitHostPort(n.Settings.Voters()[n.id]); err == nil && !isWildcard(host) {
-		return host
-	}
-	if host, err := os.Hostname(); err == nil {
-		return host
-	}
-	return "localhost"
-}
-
-// sharesInterfaces implements api.Backend.SharesInterfaces.
-func (n *Node) sharesInterfaces() func(brokerID int32, listener string) bool {
-	unnamed := map[string]bool{}
-	for _, l := range n.listeners {
-		unnamed[l.Name] = isWildcard(n.advertised(l).Host)
-	}
-	return func(brokerID int32, listener string) bool {
-		return (brokerID == n.id || n.NodesInProcess > 0) && unnamed[listener]
-	}
-}
-
-// Addresses returns where a program on this machine reaches each client listener.
-func (n *Node) Addresses() (addresses []string) {
-	for _, l := range n.listeners {
-		if local := l.Listener; !l.isController {
-			if isWildcard(local.Host) {
-				local.Host = "localhost"
-			}
-			addresses = append(addresses, local.Address())
-		}
-	}
-	return addresses
-}
-
-// controllerListener returns the socket on which other nodes reach this
-// controller, or nil if it has none.
-func (n *Node) controllerListener() net.Listener {
-	configured, ok := n.Settings.ControllerListener()
-	for _, l := range n.listeners {
+// controllerSocket returns where other nodes reach this controller, or nil if it is none.
+func (all listeners) controllerSocket(settings *config.Values) net.Listener {
+	configured, ok := settings.ControllerListener()
+	for _, l := range all {
 		if ok && l.Name == configured.Name {
 			return l.sockets[0]
 		}

@@ -1,6 +1,10 @@
 // Package node wires one node together on a given file system and network: its
-// storage, replicas, coordinators, control plane and listeners. A node that runs
-// alone is a cluster of one, and takes the same path as any other.
+// storage, replicas, coordinators, control plane and listeners. It is what Kafka's
+// BrokerServer and ControllerServer are together. A node that runs alone is a cluster
+// of one, and takes the same path as any other.
+//
+// Node.start is the whole start-up, and Node.subscribers is the way that each change of
+// metadata takes through the node. The other files turn settings into each part's options.
 //
 // It is not offered to other programs.
 package node
@@ -8,7 +12,6 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -16,16 +19,19 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/klamm-io/klamm/broker/admin"
+	"github.com/klamm-io/klamm/broker/advertise"
 	"github.com/klamm-io/klamm/broker/api"
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fault"
+	"github.com/klamm-io/klamm/broker/health/probe"
+	"github.com/klamm-io/klamm/broker/internaltopics"
 	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/protocol/network"
 	"github.com/klamm-io/klamm/replica"
-	"github.com/klamm-io/klamm/replica/control"
 	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage"
@@ -63,29 +69,35 @@ type Options struct {
 	DialPeer func(ctx context.Context, brokerID int32, address string) (net.Conn, error)
 }
 
-// Node is a running broker, controller, or both.
+func (o *Options) isInProcess() bool { return o.NodesInProcess > 0 }
+
+// Topic is a topic that a user declares.
+type Topic = admin.Topic
+
+// Node is a running broker, controller, or both. Its parts are set during the start, and
+// never replaced.
 type Node struct {
 	Options
-	Clock     *clock.Wall
-	id        int32
-	isBroker  bool
-	listeners []*listener
-	security  security
-	settings  dynamicSettings
-	view      atomic.Pointer[api.View]
+	Clock    *clock.Wall
+	id       int32
+	isBroker bool
+	limits   limits
 
-	store        *storage.Store
-	witness      *quorum.Witness
-	replicas     *replica.Manager
-	coordinators map[string]*internalTopic // by topic name
-	widener      *widener
-	backend      api.Backend
-	server       *server.Server
-	inside       inside
-	meter        meter.Broker
+	security  *auth.Security
+	listeners listeners
+	addresses *advertise.Addresses
+	store     *storage.Store
+	witness   *quorum.Witness
+	metadata  metadataCache
+	plane     planeHandle
+	health    *probe.Probe
 
-	plane        *control.Plane
-	planeStarted chan struct{}
+	// The rest is zero unless the node is a broker.
+	replicas       *replica.Manager
+	internalTopics *internaltopics.Manager
+	backend        api.Backend
+	server         *server.Server
+	meter          meter.Broker
 
 	// cleanups undo the start, and run in reverse order.
 	cleanups   []func() error
@@ -109,20 +121,21 @@ func startOnce(ctx context.Context, options Options) (*Node, error) {
 		options.ControllerNetwork = options.Network
 	}
 	n := &Node{
-		Options:      options,
-		id:           options.Settings.NodeID(),
-		isBroker:     options.Settings.HasRole("broker"),
-		settings:     dynamicSettings{static: options.Settings},
-		coordinators: map[string]*internalTopic{},
-		planeStarted: make(chan struct{}),
+		Options:  options,
+		id:       options.Settings.NodeID(),
+		isBroker: options.Settings.HasRole("broker"),
+		limits:   limits{nodesInProcess: max(options.NodesInProcess, 1)},
+		plane:    planeHandle{started: make(chan struct{})},
 	}
-	n.view.Store(&api.View{Image: metadata.Empty(), Settings: options.Settings})
+	n.metadata.init(options.Settings)
 	if err := n.start(ctx); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
 }
 
+// start goes from what can fail without a trace to what clients can see. Close takes the
+// same steps backwards, also after a start that failed half way.
 func (n *Node) start(ctx context.Context) error {
 	keeper := newTimekeeper(n.Options)
 	n.Clock = keeper.wall
@@ -139,13 +152,16 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.openStore(); err != nil {
 		return err
 	}
+	// A broker's parts start empty. The metadata will give them their partitions.
 	if n.isBroker {
 		n.startReplicas()
-		n.buildBackend()
-		n.startGroups()
-		n.startTransactions()
-		n.startWidener()
 	}
+	n.buildHealthProbe()
+	if n.isBroker {
+		n.buildBackend()
+		n.startCoordinators()
+	}
+	// Metadata flows from here on. The node registers, opens its logs and is unfenced.
 	if err := n.startControlPlane(); err != nil {
 		return err
 	}
@@ -159,20 +175,35 @@ func (n *Node) start(ctx context.Context) error {
 	return nil
 }
 
-func (n *Node) awaitReady(ctx context.Context) error {
-	timeout := config.InitialRegistrationTimeout.Get(n.Settings)
-	waiting, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	err := n.plane.Ready(waiting)
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		if n.plane.BrokerEpoch() >= 0 {
-			// It has joined. Recovering its logs takes as long as it takes.
-			n.Logger.Info("still opening logs and catching up with the cluster")
-			return n.plane.Ready(ctx)
-		}
-		return fmt.Errorf("node %d could not join its cluster within %s: start the nodes in %s, or raise %s",
-			n.id, timeout, config.QuorumVoters.Name(), config.InitialRegistrationTimeout.Name())
+// subscribers lists who is told of each change of metadata, as Kafka's metadata publishers
+// are. They are called in this order, on one goroutine, and the order matters:
+//
+//  1. The replicas become leaders and followers, since all else reads and writes through them.
+//  2. The coordinators and share partitions follow that leadership.
+//  3. Only then do the handlers see the image, so that no reply names this broker a leader
+//     before it can act as one.
+//  4. Last come those who act on what the handlers see.
+func (n *Node) subscribers() []func(metadata.Change) {
+	retuneStore := func(change metadata.Change) { n.tuneStore(n.metadata.settingsAt(change.New)) }
+	if !n.isBroker {
+		return []func(metadata.Change){retuneStore, n.metadata.publish}
 	}
+	return []func(metadata.Change){
+		n.replicas.Apply,
+		n.internalTopics.Apply,
+		n.backend.Shares.ImageChanged,
+		func(change metadata.Change) { n.meter.CountChange(n.id, change) },
+		retuneStore,
+		n.metadata.publish,
+		n.internalTopics.Published,
+	}
+}
+
+func (n *Node) loadSecurity() (err error) {
+	n.security, err = auth.Load(auth.Options{
+		Settings: n.Settings, Users: n.Users, NodeUser: n.NodeUser, InProcess: n.isInProcess(),
+		Clock: n.Clock, Logger: n.Logger,
+	})
 	return err
 }
 
@@ -186,10 +217,10 @@ func (n *Node) onClose(cleanup func()) {
 
 // Failed is closed when the node can no longer take part in its cluster. Err
 // then says why, and the node should be closed.
-func (n *Node) Failed() <-chan struct{} { return n.plane.Failed() }
+func (n *Node) Failed() <-chan struct{} { return n.plane.get().Failed() }
 
 // Err returns the reason for Failed.
-func (n *Node) Err() error { return n.plane.Err() }
+func (n *Node) Err() error { return n.plane.get().Err() }
 
 // HandOver moves the node's leaderships to other nodes, so that a Close after it
 // fails no client's request. It gives up when they cannot take over in time.
@@ -199,9 +230,20 @@ func (n *Node) HandOver(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, handOverTimeout)
 	defer cancel()
-	if err := n.plane.HandOver(ctx); err != nil {
+	if err := n.plane.get().HandOver(ctx); err != nil {
 		n.Logger.Warn("stopping without handing leadership over", zap.Error(err))
 	}
+}
+
+// WindDown is for a cluster that closes as a whole. Once every node has been
+// told, none replaces those that close before it.
+func (n *Node) WindDown() { n.plane.get().WindDown() }
+
+// Crash stops the node as kill -9 would: nobody is told, and its logs are neither
+// flushed nor marked as cleanly closed.
+func (n *Node) Crash() error {
+	n.hasCrashed.Store(true)
+	return n.Close()
 }
 
 // Close stops the node and syncs its data. It may be called more than once.

@@ -1,15 +1,41 @@
 package node
 
 import (
-	"slices"
-
+	"github.com/klamm-io/klamm/broker/admin"
 	"github.com/klamm-io/klamm/broker/api"
+	"github.com/klamm-io/klamm/broker/health/probe"
 	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/coordinator/group"
-	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage"
 )
+
+// ID returns node.id.
+func (n *Node) ID() int32 { return n.id }
+
+// IsBroker is false for a node that is only a controller.
+func (n *Node) IsBroker() bool { return n.isBroker }
+
+// View returns the metadata that the node has acted on, with the settings that follow from it.
+func (n *Node) View() *api.View { return n.metadata.view.Load() }
+
+// Image returns View's metadata.
+func (n *Node) Image() *metadata.Image { return n.View().Image }
+
+// Admin changes the cluster through this node.
+func (n *Node) Admin() admin.Client { return admin.Client{Call: n.plane.call} }
+
+// Health examines the node on request.
+func (n *Node) Health() *probe.Probe { return n.health }
+
+// Addresses returns where a program on this machine reaches each client listener.
+func (n *Node) Addresses() []string { return n.addresses.Local() }
+
+// Backend returns what a broker's handlers work with. The caller must not change it.
+func (n *Node) Backend() *api.Backend { return &n.backend }
+
+// RequestBudgetBytes returns how much memory a server may give to requests.
+func (n *Node) RequestBudgetBytes() int { return n.limits.requestBudgetBytes(n.Settings) }
 
 // Gauges are what a node shows of itself to the metrics, for reading only.
 type Gauges struct {
@@ -26,46 +52,10 @@ type Gauges struct {
 
 // Gauges stay safe to read after the node has closed.
 func (n *Node) Gauges() Gauges {
-	g := Gauges{NodeID: n.id, View: n.view.Load(), Store: n.store}
+	g := Gauges{NodeID: n.id, View: n.View(), Store: n.store}
 	if n.isBroker {
 		g.Meter, g.Groups, g.Connections = &n.meter, n.backend.Groups, n.server.Connections()
 		g.RefusedConnections = n.server.RefusedConnections()
 	}
 	return g
-}
-
-// countChange counts what a change did to the partitions that this broker leads.
-func (n *Node) countChange(change metadata.Change) {
-	anyDeleted := false
-	for _, id := range change.Topics {
-		before, after := change.Old.TopicByID(id), change.New.TopicByID(id)
-		if after == nil {
-			anyDeleted = true
-			continue
-		}
-		for index, now := range after.Partitions {
-			if was := before.Partition(int32(index)); was != nil && was != now && now.Leader == n.id {
-				n.countPartitionChange(was, now)
-			}
-		}
-	}
-	if anyDeleted {
-		n.meter.Traffic.Retain(func(id protocol.UUID) bool { return change.New.TopicByID(id) != nil })
-	}
-}
-
-func (n *Node) countPartitionChange(was, now *metadata.Partition) {
-	if was.Leader != n.id {
-		n.meter.LeadershipsGained.Add(1)
-	}
-	if hasAnyOutside(was.ISR, now.ISR) {
-		n.meter.ISRShrinks.Add(1)
-	}
-	if hasAnyOutside(now.ISR, was.ISR) {
-		n.meter.ISRExpands.Add(1)
-	}
-}
-
-func hasAnyOutside(brokers, set []int32) bool {
-	return slices.ContainsFunc(brokers, func(id int32) bool { return !slices.Contains(set, id) })
 }

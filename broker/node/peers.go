@@ -2,119 +2,47 @@ package node
 
 import (
 	"context"
-	"sync"
+	"fmt"
+	"net"
+	"strconv"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
+	"github.com/klamm-io/klamm/protocol/peer"
 	"github.com/klamm-io/klamm/protocol/wire"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-const (
-	// maxPeerRequests bounds the requests of one API in flight to one broker.
-	maxPeerRequests = 64
-	// maxIdlePeerConns is how many of their connections are kept for later ones.
-	maxIdlePeerConns = 16
-)
-
-// peers makes requests of other brokers. A broker answers a connection's requests
-// one at a time, and these wait for replication, so each has a connection to
-// itself. Each API has its own limit, because a request that adds partitions may
-// be waiting for one that writes markers.
-type peers struct {
-	dial func(context.Context, int32) (*wire.Conn, error)
-
-	mu     sync.Mutex
-	lanes  map[laneKey]*lane
-	closed bool
+// newPeerPool gives one part of the broker connections of its own, which close after it.
+func (n *Node) newPeerPool() *peer.Pool {
+	pool := peer.NewPool(n.DialBroker)
+	n.onClose(pool.Close)
+	return pool
 }
 
-type laneKey struct {
-	brokerID int32
-	api      int16
-}
-
-type lane struct {
-	inFlight chan struct{}
-	idle     []*wire.Conn // guarded by peers.mu
-}
-
-func newPeers(dial func(context.Context, int32) (*wire.Conn, error)) *peers {
-	return &peers{dial: dial, lanes: map[laneKey]*lane{}}
-}
-
-// do may send the request twice, so it must be safe to repeat. Byte fields of the
-// response must not be used.
-func (p *peers) do(ctx context.Context, brokerID int32, request kmsg.Request) (kmsg.Response, error) {
-	l := p.lane(laneKey{brokerID, request.Key()})
-	select {
-	case l.inFlight <- struct{}{}:
-		defer func() { <-l.inFlight }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+// DialBroker connects to another broker's inter-broker listener, and logs in as a node.
+func (n *Node) DialBroker(ctx context.Context, id int32) (*wire.Conn, error) {
+	broker := n.Image().Broker(id)
+	if broker == nil {
+		return nil, fmt.Errorf("broker %d is not registered", id)
 	}
-	if conn := p.takeIdle(l); conn != nil {
-		// The other side may have closed it while it was idle.
-		if response, err := p.exchange(ctx, l, conn, request); err == nil || ctx.Err() != nil {
-			return response, err
+	return n.dialPeer(ctx, broker)
+}
+
+func (n *Node) dialPeer(ctx context.Context, broker *metadata.Broker) (*wire.Conn, error) {
+	name := n.Settings.InterBrokerListener()
+	endpoint, ok := broker.Endpoint(name)
+	if !ok {
+		return nil, fmt.Errorf("broker %d has no listener named %s", broker.ID, name)
+	}
+	dial := n.Network.Dial
+	if n.DialPeer != nil {
+		dial = func(ctx context.Context, address string) (net.Conn, error) {
+			return n.DialPeer(ctx, broker.ID, address)
 		}
 	}
-	conn, err := p.dial(ctx, brokerID)
+	address := net.JoinHostPort(endpoint.Host, strconv.Itoa(int(endpoint.Port)))
+	conn, err := n.security.Listeners[name].Dial(ctx, dial, address)
 	if err != nil {
 		return nil, err
 	}
-	return p.exchange(ctx, l, conn, request)
-}
-
-func (p *peers) lane(key laneKey) *lane {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.lanes[key] == nil {
-		p.lanes[key] = &lane{inFlight: make(chan struct{}, maxPeerRequests)}
-	}
-	return p.lanes[key]
-}
-
-func (p *peers) takeIdle(l *lane) (conn *wire.Conn) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if last := len(l.idle) - 1; last >= 0 {
-		conn, l.idle[last], l.idle = l.idle[last], nil, l.idle[:last]
-	}
-	return conn
-}
-
-func (p *peers) exchange(ctx context.Context, l *lane, conn *wire.Conn, request kmsg.Request) (kmsg.Response, error) {
-	response, err := conn.Do(ctx, request)
-	p.mu.Lock()
-	var done []*wire.Conn
-	switch {
-	case err != nil:
-		// What ended this connection has most likely ended the idle ones too.
-		done, l.idle = append(l.idle, conn), nil
-	case p.closed || len(l.idle) == maxIdlePeerConns:
-		done = append(done, conn)
-	default:
-		l.idle = append(l.idle, conn)
-	}
-	p.mu.Unlock()
-	closeConns(done)
-	return response, err
-}
-
-// close ends the idle connections. The others end with their requests.
-func (p *peers) close() {
-	p.mu.Lock()
-	p.closed = true
-	var idle []*wire.Conn
-	for _, l := range p.lanes {
-		idle, l.idle = append(idle, l.idle...), nil
-	}
-	p.mu.Unlock()
-	closeConns(idle)
-}
-
-func closeConns(conns []*wire.Conn) {
-	for _, conn := range conns {
-		_ = conn.Close() // nothing is waiting to be sent
-	}
+	return wire.NewConn(conn, "klamm-broker-"+strconv.Itoa(int(n.id))), nil
 }

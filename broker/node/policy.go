@@ -11,27 +11,27 @@ import (
 )
 
 // policy gives the controller the meaning of settings. It implements controller.Policy.
-type policy struct{ settings *dynamicSettings }
+type policy struct{ cache *metadataCache }
 
 func (p policy) DefaultPartitions() int32 {
-	return int32(config.NumPartitions.Get(p.settings.static))
+	return int32(config.NumPartitions.Get(p.cache.static))
 }
 
 func (p policy) DefaultReplicas() int16 {
-	if !p.settings.static.IsSet(config.DefaultReplicationFactor.Name()) {
+	if !p.cache.static.IsSet(config.DefaultReplicationFactor.Name()) {
 		return 0
 	}
-	return int16(config.DefaultReplicationFactor.Get(p.settings.static))
+	return int16(config.DefaultReplicationFactor.Get(p.cache.static))
 }
 
 func (p policy) ValidateConfigs(r metadata.Resource, configs map[string]string) error {
 	switch r.Type {
 	case kmsg.ConfigResourceTypeTopic:
-		return p.settings.static.ValidateTopic(configs)
+		return p.cache.static.ValidateTopic(configs)
 	case kmsg.ConfigResourceTypeBroker:
 		return config.ValidateDynamicBroker(r.Name != "", configs)
 	case kmsg.ConfigResourceTypeGroupConfig:
-		return p.settings.static.ValidateGroup(configs)
+		return p.cache.static.ValidateGroup(configs)
 	case metadata.SeedMark, metadata.ReplicasMark:
 		return nil
 	default:
@@ -48,9 +48,9 @@ func (p policy) ListConfigDefault(_ *metadata.Image, r metadata.Resource, name s
 }
 
 func (p policy) MinISR(image *metadata.Image, topic string) int {
-	return api.MinISRSetting(p.settings.topic(image, topic))
+	return api.MinISRSetting(p.cache.topicAt(image, topic))
 }
 
 func (p policy) UncleanElection(image *metadata.Image, topic string) bool {
-	return config.TopicUncleanLeaderElection.Get(p.settings.topic(image, topic))
+	return config.TopicUncleanLeaderElection.Get(p.cache.topicAt(image, topic))
 }

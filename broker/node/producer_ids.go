@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 const producerIDTimeout = 5 * time.Second
@@ -15,18 +16,17 @@ const producerIDTimeout = 5 * time.Second
 // producerIDs hands out ids from blocks that the controller has committed to
 // this broker. What is left of a block at a stop is never used.
 type producerIDs struct {
-	node *Node
-	// block holds the current block. Taking it is the lock, which unlike a mutex
-	// can be waited for with a context.
-	block chan idBlock
+	brokerID int32
+	plane    *planeHandle
+
+	turn  wait.Turn // guards block, and is held while the controller is asked for another
+	block idBlock
 }
 
 type idBlock struct{ next, end int64 }
 
-func newProducerIDs(n *Node) *producerIDs {
-	ids := &producerIDs{node: n, block: make(chan idBlock, 1)}
-	ids.block <- idBlock{}
-	return ids
+func newProducerIDs(brokerID int32, plane *planeHandle) *producerIDs {
+	return &producerIDs{brokerID: brokerID, plane: plane, turn: wait.NewTurn()}
 }
 
 // next fails with an error that makes producers try again.
@@ -35,31 +35,29 @@ func (p *producerIDs) next(ctx context.Context) (int64, error) {
 	defer cancel()
 	id, err := p.take(ctx)
 	if err != nil {
-		return -1, protocol.Errorf(kerr.CoordinatorLoadInProgress, "the controller has given this broker no producer ids: %v", err)
+		return -1, protocol.Errorf(kerr.CoordinatorLoadInProgress,
+			"the controller has given this broker no producer ids: %v", err)
 	}
 	return id, nil
 }
 
 func (p *producerIDs) take(ctx context.Context) (id int64, err error) {
-	var block idBlock
-	select {
-	case block = <-p.block:
-	case <-ctx.Done():
-		return 0, ctx.Err()
+	if err := p.turn.TakeWithin(ctx); err != nil {
+		return 0, err
 	}
-	defer func() { p.block <- block }()
-	if block.next == block.end {
-		if block, err = p.allocate(ctx); err != nil {
+	defer p.turn.Give()
+	if p.block.next == p.block.end {
+		if p.block, err = p.allocate(ctx); err != nil {
 			return 0, err
 		}
 	}
-	block.next++
-	return block.next - 1, nil
+	p.block.next++
+	return p.block.next - 1, nil
 }
 
 func (p *producerIDs) allocate(ctx context.Context) (idBlock, error) {
-	request := &kmsg.AllocateProducerIDsRequest{BrokerID: p.node.id, BrokerEpoch: p.node.brokerEpoch()}
-	response, err := p.node.callController(ctx, request)
+	request := &kmsg.AllocateProducerIDsRequest{BrokerID: p.brokerID, BrokerEpoch: p.plane.brokerEpoch()}
+	response, err := p.plane.call(ctx, request)
 	if err != nil {
 		return idBlock{}, err
 	}

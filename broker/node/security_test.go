@@ -88,7 +88,7 @@ func TestATokenLastsAsLongAsItIsRenewed(t *testing.T) {
 		require.NotZero(t, l.logIn(l.dial(), login.AsSha256Mechanism()).ErrorCode)
 		require.Equal(t, kerr.DelegationTokenExpired.Code, answerTo[*kmsg.RenewDelegationTokenResponse](l, owner, renew).ErrorCode)
 		create()
-		require.Nil(t, l.image().Token(login.User), "it is purged")
+		require.Nil(t, l.Image().Token(login.User), "it is purged")
 	})
 }
 
@@ -163,7 +163,7 @@ func TestNodesLinkOnlyWithThoseThatLogIn(t *testing.T) {
 			"sasl.mechanism.inter.broker.protocol=SCRAM-SHA-512", "sasl.mechanism.controller.protocol=PLAIN",
 			`sasl.jaas.config=x.PlainLoginModule required username=node password=secret user_node=secret user_guest=secret;`,
 		})
-		link := *c.nodes[1].security.listeners["CONTROLLER"]
+		link := *c.nodes[1].security.Listeners["CONTROLLER"]
 		dialAs := func(user, password string) network.DialFunc {
 			l := link
 			l.OwnUser = auth.User{Name: user, Password: password}

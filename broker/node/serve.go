@@ -7,44 +7,47 @@ import (
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fetch"
+	"github.com/klamm-io/klamm/broker/health/probe"
 	"github.com/klamm-io/klamm/broker/server"
-	"github.com/klamm-io/klamm/replica/metadata"
 )
+
+func (n *Node) buildHealthProbe() {
+	n.health = probe.New(probe.Options{
+		NodeID: n.id, View: n.View, Plane: n.plane.get, Admin: n.Admin(), Replicas: n.replicas,
+	})
+}
 
 // buildBackend gathers what the handlers need. Each coordinator adds itself.
 func (n *Node) buildBackend() {
 	n.backend = api.Backend{
 		Services: api.Services{
-			NodeID:              n.id,
-			Logger:              n.Logger,
-			Clock:               n.Clock,
-			View:                n.view.Load,
-			Controller:          n.callController,
-			EnsureInternalTopic: n.ensureInternalTopic,
-			NextProducerID:      newProducerIDs(n).next,
-			Report:              n.clientReports(),
-			Tokens:              n.security.tokens,
-			Limits:              api.LimitsWithin(n.memoryBytes()),
-			Meter:               &n.meter,
-			Store:               n.store,
-			Replicas:            n.replicas,
+			NodeID:         n.id,
+			Logger:         n.Logger,
+			Clock:          n.Clock,
+			View:           n.metadata.view.Load,
+			Controller:     n.plane.call,
+			NextProducerID: newProducerIDs(n.id, &n.plane).next,
+			Report:         n.health.ReportForClient,
+			Tokens:         n.security.Tokens,
+			Limits:         api.LimitsWithin(n.limits.memoryBytes()),
+			Meter:          &n.meter,
+			Store:          n.store,
+			Replicas:       n.replicas,
 			Fetches: fetch.NewService(fetch.Options{
-				Image:       n.image,
+				Image:       n.Image,
 				Replicas:    n.replicas,
 				MaxSessions: config.FetchSessionCacheSlots.Get(n.Settings),
 			}),
 		},
-		SharesInterfaces: n.sharesInterfaces(),
+		SharesInterfaces: n.addresses.SharesInterfaces,
 		Prepared:         n.Prepared,
-		AddressFor:       n.addressFor(),
-		Security:         n.security.listeners,
-		Authorizer:       n.security.authorizer,
+		AddressFor:       n.addresses.For,
+		Security:         n.security.Listeners,
+		Authorizer:       n.security.Authorizer,
 		Quotas:           new(auth.Quotas),
 		Faults:           n.Faults,
 	}
 }
-
-func (n *Node) image() *metadata.Image { return n.view.Load().Image }
 
 // serve starts answering. Clients that connected earlier have been waiting in
 // the listeners' backlogs.
@@ -52,18 +55,17 @@ func (n *Node) serve() {
 	n.server = server.New(server.Options{
 		NewHandler:  n.backend.NewHandler,
 		Logger:      n.Logger,
-		BudgetBytes: n.budgetBytes(),
+		BudgetBytes: n.RequestBudgetBytes(),
 		IdleTimeout: config.ConnectionsMaxIdle.Get(n.Settings),
-		Connections: n.connectionLimits(),
+		Connections: n.limits.connections(n.Settings),
 	})
 	n.onClose(n.server.Close)
-	n.onClose(n.inside.close)
 	for _, l := range n.listeners {
 		if l.isController {
 			continue
 		}
 		for _, socket := range l.sockets {
-			if encryption := n.security.listeners[l.Name].TLS; encryption != nil {
+			if encryption := n.security.Listeners[l.Name].TLS; encryption != nil {
 				socket = tls.NewListener(socket, encryption.ServerConfig())
 			}
 			n.server.Serve(l.Name, socket)

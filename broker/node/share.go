@@ -2,41 +2,45 @@ package node
 
 import (
 	"context"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/api"
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/internaltopics"
 	"github.com/klamm-io/klamm/coordinator/delivery"
 	"github.com/klamm-io/klamm/coordinator/group"
 	"github.com/klamm-io/klamm/coordinator/share"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/clock"
+	"github.com/klamm-io/klamm/protocol/peer"
 )
 
 // startShares starts the share coordinator and the delivery of records to share
 // groups. It returns what the group coordinator needs for their membership.
-func (n *Node) startShares(peers *peers) group.ShareOptions {
+func (n *Node) startShares(peers *peer.Pool) group.ShareOptions {
 	states := share.New(n.Logger, n.Clock, config.ShareWriteTimeout.Get(n.Settings))
 	n.onClose(states.Close)
-	n.addCoordinator(states, n.shareStateTopic, config.ShareTopicReplicationFactor)
+	n.internalTopics.Add(internaltopics.ShareState, states)
 	client := &share.Client{
-		Image:       n.image,
-		EnsureTopic: func(ctx context.Context) error { return n.ensureInternalTopic(ctx, protocol.ShareStateTopic) },
+		Image:       n.Image,
+		EnsureTopic: func(ctx context.Context) error { return n.internalTopics.Ensure(ctx, protocol.ShareStateTopic) },
 		Send: func(ctx context.Context, brokerID int32, request kmsg.Request) (kmsg.Response, error) {
 			if brokerID == n.id {
 				return states.Handle(ctx, request)
 			}
-			return peers.do(ctx, brokerID, request)
+			return peers.Do(ctx, brokerID, request)
 		},
 	}
 
+	settings := shareSettings{n.View, n.Clock}
 	shares := delivery.New(delivery.Options{
 		NodeID:      n.id,
 		Logger:      n.Logger,
 		MaxSessions: config.ShareMaxSessions.Get(n.Settings),
-		Image:       n.image,
-		Settings:    n.shareDeliverySettings,
-		OpenLog:     n.openShareLog,
+		Image:       n.Image,
+		Settings:    settings.delivery,
+		OpenLog:     shareLogs{n.replicas}.open,
 		State:       client,
 	})
 	n.onClose(shares.Close)
@@ -44,24 +48,19 @@ func (n *Node) startShares(peers *peers) group.ShareOptions {
 
 	return group.ShareOptions{
 		MaxSize:  config.ShareMaxSize.Get(n.Settings),
-		Settings: n.shareMembershipSettings,
+		Settings: settings.membership,
 		State:    client,
 	}
 }
 
-func (n *Node) shareStateTopic() Topic {
-	topic := Topic{
-		Name:       protocol.ShareStateTopic,
-		Partitions: int32(config.ShareTopicPartitions.Get(n.Settings)),
-		Replicas:   n.internalReplicas(config.ShareTopicReplicationFactor),
-		Settings:   compactedSettings(config.ShareTopicSegmentBytes.Get(n.Settings)),
-	}
-	topic.Settings[config.TopicMinInsyncReplicas.Name()] = strconv.Itoa(min(config.ShareTopicMinISR.Get(n.Settings), int(topic.Replicas)))
-	return topic
+// shareSettings reads a share group's settings as they are now.
+type shareSettings struct {
+	view  func() *api.View
+	clock *clock.Wall
 }
 
-func (n *Node) shareMembershipSettings(groupID string) group.ShareSettings {
-	values := n.view.Load().GroupSettings(groupID)
+func (s shareSettings) membership(groupID string) group.ShareSettings {
+	values := s.view().GroupSettings(groupID)
 	return group.ShareSettings{
 		SessionTimeout:     config.GroupShareSessionTimeout.Get(values),
 		HeartbeatInterval:  config.GroupShareHeartbeatInterval.Get(values),
@@ -69,8 +68,8 @@ func (n *Node) shareMembershipSettings(groupID string) group.ShareSettings {
 	}
 }
 
-func (n *Node) shareDeliverySettings(groupID string) delivery.Settings {
-	values := n.view.Load().GroupSettings(groupID)
+func (s shareSettings) delivery(groupID string) delivery.Settings {
+	values := s.view().GroupSettings(groupID)
 	return delivery.Settings{
 		LockDuration:  config.GroupShareLockDuration.Get(values),
 		DeliveryLimit: int16(config.GroupShareDeliveryLimit.Get(values)),
@@ -80,7 +79,7 @@ func (n *Node) shareDeliverySettings(groupID string) delivery.Settings {
 		StartAt: func() int64 {
 			switch reset := config.GroupShareOffsetReset.Get(values); {
 			case reset.ByDuration:
-				return max(0, n.Clock.NowMs()-reset.Age.Milliseconds())
+				return max(0, s.clock.NowMs()-reset.Age.Milliseconds())
 			case reset.Earliest:
 				return delivery.Earliest
 			default:

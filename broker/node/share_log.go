@@ -13,8 +13,10 @@ type shareLog struct {
 	leaderEpoch int32
 }
 
-func (n *Node) openShareLog(id protocol.PartitionID, leaderEpoch int32) (delivery.Log, error) {
-	partition, err := n.replicas.Partition(id)
+type shareLogs struct{ replicas *replica.Manager }
+
+func (s shareLogs) open(id protocol.PartitionID, leaderEpoch int32) (delivery.Log, error) {
+	partition, err := s.replicas.Partition(id)
 	return shareLog{partition, leaderEpoch}, err
 }
 
@@ -29,7 +31,8 @@ func (l shareLog) Read(offset int64, maxBytes int, committedOnly bool) (delivery
 	result, err := l.partition.Read(request)
 	chunk := delivery.Chunk{Region: result.Region, More: result.More}
 	for _, aborted := range result.Aborted {
-		chunk.Aborted = append(chunk.Aborted, delivery.AbortedTransaction{ProducerID: aborted.ProducerID, FirstOffset: aborted.FirstOffset})
+		chunk.Aborted = append(chunk.Aborted,
+			delivery.AbortedTransaction{ProducerID: aborted.ProducerID, FirstOffset: aborted.FirstOffset})
 	}
 	return chunk, err
 }

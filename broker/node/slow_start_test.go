@@ -32,7 +32,7 @@ func TestWorkOnLogsMayOutlastTheRegistrationTimeout(t *testing.T) {
 			n, err := node.Start(t.Context(), node.Options{Settings: settings, FS: slowDisk, Network: network.NewMemory().Host("one"), Logger: zap.NewNop()})
 			require.NoError(t, err)
 			defer func() { require.NoError(t, n.Close()) }()
-			require.NoError(t, n.DeclareTopic(t.Context(), node.Topic{Name: "old", Partitions: 1}))
+			require.NoError(t, n.Admin().EnsureTopic(t.Context(), node.Topic{Name: "old", Partitions: 1}))
 			return time.Since(began)
 		}
 		require.Less(t, timeStart(), time.Second)

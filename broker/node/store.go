@@ -1,15 +1,9 @@
 package node
 
 import (
-	"errors"
-	"fmt"
-	"path/filepath"
-	"slices"
-
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/storage"
-	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 func (n *Node) openStore() (err error) {
@@ -19,7 +13,7 @@ func (n *Node) openStore() (err error) {
 		NodeID:                      n.id,
 		Logger:                      n.Logger,
 		Clock:                       n.Clock,
-		MaxOpenFiles:                max(n.shareOf(vfs.Descriptors().CachedFiles), 8),
+		MaxOpenFiles:                n.limits.openFiles(),
 		RetentionCheckInterval:      config.LogRetentionCheckInterval.Get(n.Settings),
 		CheckpointInterval:          config.LogCheckpointInterval.Get(n.Settings),
 		ProducerExpiryCheckInterval: config.ProducerIDExpirationCheckInterval.Get(n.Settings),
@@ -35,11 +29,21 @@ func (n *Node) openStore() (err error) {
 			return err
 		}
 	}
-	if err := n.lockMetadataDir(); err != nil {
-		return err
+	dirs := n.directories()
+	if dirs.ownMetadata() != "" { // the store's locks do not cover it
+		lock, err := dirs.lockOwnMetadata()
+		if err != nil {
+			return err
+		}
+		n.cleanups = append(n.cleanups, lock.Close)
 	}
-	return n.openWitness()
+	if n.witness, err = quorum.OpenWitness(n.FS, dirs.all()); err == nil {
+		n.onClose(n.witness.Close)
+	}
+	return err
 }
+
+func (n *Node) directories() directories { return directories{n.Settings, n.FS} }
 
 func (n *Node) closeStore() error {
 	if n.hasCrashed.Load() {
@@ -52,7 +56,7 @@ func (n *Node) closeStore() error {
 func (n *Node) tuneStore(settings *config.Values) {
 	n.store.Tune(storage.Tuning{
 		CleanerBackoff:     config.LogCleanerBackoff.Get(settings),
-		CleanerBufferBytes: n.cleanerBufferBytes(settings),
+		CleanerBufferBytes: n.limits.cleanerBufferBytes(settings),
 		ProducerExpiry:     config.ProducerIDExpiration.Get(settings),
 	})
 }
@@ -60,60 +64,8 @@ func (n *Node) tuneStore(settings *config.Values) {
 // epochToMark is the broker epoch for the clean-shutdown marker. A node that
 // never registered passes on the one that it found.
 func (n *Node) epochToMark() int64 {
-	if n.plane != nil && n.plane.BrokerEpoch() >= 0 {
-		return n.plane.BrokerEpoch()
+	if plane := n.plane.peek(); plane != nil && plane.BrokerEpoch() >= 0 {
+		return plane.BrokerEpoch()
 	}
 	return n.store.CleanShutdownEpoch()
-}
-
-// metadataDir returns the directory that holds the metadata log's. Among the log
-// directories it is found wherever it is, so that their order does not matter.
-func (n *Node) metadataDir() string {
-	if dir := n.ownMetadataDir(); dir != "" {
-		return dir
-	}
-	dirs := slices.Clone(n.Settings.Dirs())
-	if at := n.namedLogDir(); at > 0 {
-		dirs[0], dirs[at] = dirs[at], dirs[0]
-	}
-	return filepath.Dir(quorum.Locate(n.FS, dirs))
-}
-
-// namedLogDir returns the place of metadata.log.dir in log.dirs, or -1.
-func (n *Node) namedLogDir() int {
-	dir := config.MetadataLogDir.Get(n.Settings)
-	return slices.IndexFunc(n.Settings.Dirs(), func(data string) bool { return dir != "" && isSamePath(data, dir) })
-}
-
-// ownMetadataDir returns metadata.log.dir, unless that is unset or one of log.dirs.
-func (n *Node) ownMetadataDir() string {
-	if n.namedLogDir() >= 0 {
-		return ""
-	}
-	return config.MetadataLogDir.Get(n.Settings)
-}
-
-// lockMetadataDir guards a metadata directory that the store's locks do not cover.
-func (n *Node) lockMetadataDir() error {
-	dir := n.ownMetadataDir()
-	if dir == "" {
-		return nil
-	}
-	if err := n.FS.MkdirAll(dir); err != nil {
-		return fmt.Errorf("cannot create the metadata directory: %w; fix that, or change %s", err, config.MetadataLogDir.Name())
-	}
-	lock, err := n.FS.Lock(filepath.Join(dir, ".lock"))
-	if errors.Is(err, vfs.ErrLocked) {
-		return fmt.Errorf("another process is using %s; stop it, or change %s", dir, config.MetadataLogDir.Name())
-	} else if err != nil {
-		return fmt.Errorf("cannot lock the metadata directory: %w; fix that, or change %s", err, config.MetadataLogDir.Name())
-	}
-	n.cleanups = append(n.cleanups, lock.Close)
-	return nil
-}
-
-func isSamePath(a, b string) bool {
-	absoluteA, errA := filepath.Abs(a)
-	absoluteB, errB := filepath.Abs(b)
-	return errA == nil && errB == nil && absoluteA == absoluteB
 }

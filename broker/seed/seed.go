@@ -6,17 +6,14 @@
 package seed
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/node"
 	"github.com/klamm-io/klamm/protocol/partitioner"
-	"github.com/klamm-io/klamm/protocol/record"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
@@ -67,35 +64,3 @@ func (f *File) Topics() (topics []node.Topic) {
 
 // NeedsApplying reports whether the file declares anything that is stored in the cluster.
 func (f *File) NeedsApplying() bool { return len(f.topics)+len(f.acls) > 0 }
-
-// Apply adds the ACLs, the topics' settings and their first records, through
-// a broker among the nodes of this process.
-func (f *File) Apply(ctx context.Context, nodes []*node.Node) error {
-	at := slices.IndexFunc(nodes, func(n *node.Node) bool { return n.Settings.HasRole("broker") })
-	if at < 0 {
-		return nil
-	}
-	broker := nodes[at]
-	if err := broker.AddACLs(ctx, f.acls); err != nil {
-		return fmt.Errorf("cannot add the ACLs of the seed file: %w", err)
-	}
-	for _, t := range f.topics {
-		if err := broker.ConfigureTopic(ctx, t.Topic); err != nil {
-			return fmt.Errorf("%s: cannot give the topic %q its settings: %w", t.Origin, t.Name, err)
-		}
-		if len(t.records) == 0 {
-			continue
-		}
-		build := func(header record.Header, partitions int32, settings *config.ResourceValues) (map[int32]record.Batch, error) {
-			nowMs := broker.Clock.NowMs()
-			if err := t.checkRetention(settings, nowMs); err != nil && !f.AllowExpired {
-				return nil, err
-			}
-			return t.batches(header, partitions, nowMs)
-		}
-		if err := broker.WriteFirstRecords(ctx, t.Name, nodes, build); err != nil {
-			return fmt.Errorf("%s: cannot write the first records of %q: %w", t.Origin, t.Name, err)
-		}
-	}
-	return nil
-}

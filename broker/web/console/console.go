@@ -19,7 +19,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/broker/launch"
-	"github.com/klamm-io/klamm/broker/node"
 	"github.com/klamm-io/klamm/broker/tools"
 	"github.com/klamm-io/klamm/broker/web"
 )
@@ -97,12 +96,12 @@ func (c *console) run(ctx context.Context, answer route, r *http.Request) (any, 
 
 func (c *console) newClient(ctx context.Context) (*kgo.Client, error) {
 	return kgo.NewClient(
-		kgo.WithContext(ctx), kgo.SeedBrokers(node.InsideAddress), kgo.ClientID(clientID), kgo.DisableClientMetrics(),
+		kgo.WithContext(ctx), kgo.SeedBrokers(launch.InsideAddress), kgo.ClientID(clientID), kgo.DisableClientMetrics(),
 		kgo.RetryTimeout(patience), kgo.MetadataMinAge(250*time.Millisecond),
 		kgo.Dialer(func(ctx context.Context, _, address string) (net.Conn, error) {
 			ctx, cancel := context.WithTimeout(ctx, patience)
 			defer cancel()
-			return node.DialInside(ctx, c.cluster.Nodes(), address)
+			return c.cluster.DialInside(ctx, address)
 		}),
 	)
 }

@@ -158,9 +158,9 @@ func TestNodesApartWithLoginsAndACLs(t *testing.T) {
 	}
 	starting.Wait()
 	require.False(t, t.Failed())
-	require.NoError(t, clusters[0].Nodes()[0].DeclareTopic(t.Context(), ordersOn(3)[0]))
+	require.NoError(t, clusters[0].DeclareTopic(t.Context(), ordersOn(3)[0]))
 	for _, cluster := range clusters {
-		require.NoError(t, cluster.Nodes()[0].CatchUp(t.Context()))
+		require.NoError(t, cluster.Nodes()[0].Admin().CatchUp(t.Context()))
 	}
 	serveConsole(t, clusters[0]).exercise()
 }

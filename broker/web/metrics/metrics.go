@@ -83,7 +83,7 @@ func (s *scrape) run(n *node.Node) {
 	if s.Meter != nil {
 		lags.Go(s.groups)
 	}
-	s.facts = n.Facts(n.Report(context.Background()))
+	s.facts = n.Health().Facts(n.Health().Report(context.Background()))
 	s.verdict = s.facts.Judge()
 	s.health()
 	s.cluster()

@@ -229,7 +229,7 @@ func (w *watch) checkReadiness(want bool) {
 		if n := m.node(); n != nil {
 			ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 			var err error
-			w.while(func() { err = n.Ready(ctx) })
+			w.while(func() { err = n.Health().Ready(ctx) })
 			cancel()
 			assert.Equal(w.t, want, err == nil, "readiness of node %d: %v", m.id, err)
 		}

@@ -1,4 +1,4 @@
-package node
+package peer
 
 import (
 	"context"
@@ -60,11 +60,11 @@ func (f *fakePeer) dialed() []net.Conn {
 func TestPeersReuseAndReplaceConnections(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		peer := &fakePeer{}
-		p := newPeers(peer.dial)
-		defer p.close()
+		p := NewPool(peer.dial)
+		defer p.Close()
 		for round := range 2 {
 			for range 3 {
-				_, err := p.do(t.Context(), 2, &kmsg.EndTxnRequest{})
+				_, err := p.Do(t.Context(), 2, &kmsg.EndTxnRequest{})
 				require.NoError(t, err)
 			}
 			require.Len(t, peer.dialed(), round+1)
@@ -76,20 +76,20 @@ func TestPeersReuseAndReplaceConnections(t *testing.T) {
 func TestAFullLaneDoesNotHoldUpAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		peer := &fakePeer{release: make(chan struct{})}
-		p := newPeers(peer.dial)
-		defer p.close()
+		p := NewPool(peer.dial)
+		defer p.Close()
 		var held sync.WaitGroup
-		for range 2 * maxPeerRequests {
+		for range 2 * maxRequests {
 			held.Go(func() {
-				_, err := p.do(t.Context(), 2, &kmsg.AddOffsetsToTxnRequest{})
+				_, err := p.Do(t.Context(), 2, &kmsg.AddOffsetsToTxnRequest{})
 				assert.NoError(t, err)
 			})
 		}
-		require.Len(t, peer.dialed(), maxPeerRequests)
-		_, err := p.do(t.Context(), 2, &kmsg.EndTxnRequest{})
+		require.Len(t, peer.dialed(), maxRequests)
+		_, err := p.Do(t.Context(), 2, &kmsg.EndTxnRequest{})
 		require.NoError(t, err)
 		close(peer.release)
 		held.Wait()
-		require.Len(t, p.lane(laneKey{2, kmsg.AddOffsetsToTxn.Int16()}).idle, maxIdlePeerConns)
+		require.Len(t, p.lane(laneKey{2, kmsg.AddOffsetsToTxn.Int16()}).idle, maxIdleConns)
 	})
 }

@@ -1,4 +1,4 @@
-package node
+package advertise
 
 import (
 	"encoding/binary"
@@ -7,40 +7,8 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
-
-	"go.uber.org/zap"
-
-	"github.com/klamm-io/klamm/broker/server"
 )
-
-// addressFor implements api.Backend.AddressFor.
-func (n *Node) addressFor() func(client server.Peer, brokerID, port int32) (string, int32) {
-	publishedHost, publishedPort := n.Settings.Published()
-	first := n.listeners[slices.IndexFunc(n.listeners, func(l *listener) bool { return !l.isController })]
-	surroundings := sync.OnceValue(lookAround)
-	var explained sync.Once
-	return func(client server.Peer, brokerID, port int32) (string, int32) {
-		reached, _, _ := net.SplitHostPort(client.Local.String())
-		if publishedHost == "" || !surroundings().isOutside(ipOf(client.Local), ipOf(client.Remote), !isLoopback(publishedHost)) {
-			return reached, port
-		}
-		if publishedPort == 0 {
-			// A Kafka request does not say which port its client dialled.
-			explained.Do(func() {
-				n.Logger.Info("clients of the published port are sent to this address; if that is not where it is published, set KAFKA_PUBLISHED_ADDRESS",
-					zap.String("address", net.JoinHostPort(publishedHost, strconv.Itoa(int(port)))))
-			})
-		} else if client.Listener == first.Name {
-			if port = int32(publishedPort); n.NodesInProcess > 0 {
-				port += brokerID - 1 // as their own ports, the published ones are consecutive
-			}
-		}
-		return publishedHost, port
-	}
-}
 
 func ipOf(address net.Addr) netip.Addr {
 	parsed, _ := netip.ParseAddrPort(address.String()) // the zero address is in no subnet
@@ -69,8 +37,8 @@ func (c containerNetwork) isOutside(local, remote netip.Addr, servesOtherMachine
 	return servesOtherMachines || slices.Contains([]string{"192.168.65.1", "192.168.127.1"}, remote.String())
 }
 
-// lookAround finds no gateway on systems other than Linux, which have no such containers.
-func lookAround() (c containerNetwork) {
+// readContainerNetwork finds no gateway on systems other than Linux, which have no such containers.
+func readContainerNetwork() (c containerNetwork) {
 	routes4, _ := os.ReadFile("/proc/net/route")
 	routes6, _ := os.ReadFile("/proc/net/ipv6_route")
 	c.gateways = append(parseGateways(string(routes4), 2), parseGateways(string(routes6), 4)...)

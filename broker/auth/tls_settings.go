@@ -1,4 +1,4 @@
-package node
+package auth
 
 import (
 	"cmp"
@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 )
 
@@ -15,18 +14,19 @@ import (
 const tls13Suites = 3
 
 // loadTLS reads a listener's stores. A node that only dials it needs no key.
-func (n *Node) loadTLS(l config.Listener, accepts bool) (*auth.TLS, auth.PrincipalRules, error) {
-	settings := n.Settings.ForListener(l.Name)
-	options := auth.TLSOptions{
+func (o Options) loadTLS(l config.Listener, accepts bool) (*TLS, PrincipalRules, error) {
+	settings := o.Settings.ForListener(l.Name)
+	options := TLSOptions{
 		Keys:          keyStore(settings),
 		Trust:         trustStore(settings),
 		SkipHostCheck: config.EndpointIdentification.Get(settings) == "",
-		Logger:        n.Logger,
+		Logger:        o.Logger,
 	}
 	if accepts && !options.Keys.IsSet() {
-		return nil, nil, fmt.Errorf("the listener %s uses TLS but has no certificate; set %s, or pass --tls auto", l.Name, config.KeyStoreLocation.Name())
+		return nil, nil, fmt.Errorf("the listener %s uses TLS but has no certificate; set %s, or pass --tls auto",
+			l.Name, config.KeyStoreLocation.Name())
 	}
-	if !l.UsesSASL() || n.Settings.IsSetForListener(l.Name, config.ClientAuth.Name()) {
+	if !l.UsesSASL() || o.Settings.IsSetForListener(l.Name, config.ClientAuth.Name()) {
 		options.ClientAuth = map[string]tls.ClientAuthType{
 			"required": tls.RequireAndVerifyClientCert, "requested": tls.VerifyClientCertIfGiven,
 		}[strings.ToLower(config.ClientAuth.Get(settings))]
@@ -38,30 +38,31 @@ func (n *Node) loadTLS(l config.Listener, accepts bool) (*auth.TLS, auth.Princip
 	if err := chooseCiphers(settings, &options); err != nil {
 		return nil, nil, err
 	}
-	rules, err := auth.ParsePrincipalRules(config.PrincipalMappingRules.Get(settings))
+	rules, err := ParsePrincipalRules(config.PrincipalMappingRules.Get(settings))
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s %w", settings.Source(config.PrincipalMappingRules.Name()), err)
 	}
-	loaded, err := auth.NewTLS(options)
+	loaded, err := NewTLS(options)
 	return loaded, rules, err
 }
 
-func keyStore(settings *config.Values) auth.Store {
+func keyStore(settings *config.Values) Store {
 	if key := config.KeyStoreKey.Get(settings); key != "" {
-		return auth.Store{Setting: settings.Source(config.KeyStoreKey.Name()), Text: key + "\n" + config.KeyStoreChain.Get(settings)}
+		text := key + "\n" + config.KeyStoreChain.Get(settings)
+		return Store{Setting: settings.Source(config.KeyStoreKey.Name()), Text: text}
 	}
-	return auth.Store{
+	return Store{
 		Setting:  settings.Source(config.KeyStoreLocation.Name()),
 		Path:     config.KeyStoreLocation.Get(settings),
 		Password: cmp.Or(config.KeyStorePassword.Get(settings), config.KeyPassword.Get(settings)),
 	}
 }
 
-func trustStore(settings *config.Values) auth.Store {
+func trustStore(settings *config.Values) Store {
 	if certificates := config.TrustStoreCertificates.Get(settings); certificates != "" {
-		return auth.Store{Setting: settings.Source(config.TrustStoreCertificates.Name()), Text: certificates}
+		return Store{Setting: settings.Source(config.TrustStoreCertificates.Name()), Text: certificates}
 	}
-	return auth.Store{
+	return Store{
 		Setting:  settings.Source(config.TrustStoreLocation.Name()),
 		Path:     config.TrustStoreLocation.Get(settings),
 		Password: config.TrustStorePassword.Get(settings),
@@ -69,7 +70,7 @@ func trustStore(settings *config.Values) auth.Store {
 }
 
 // chooseCiphers allows a TLS version only if it is enabled and has a suite.
-func chooseCiphers(settings *config.Values, options *auth.TLSOptions) error {
+func chooseCiphers(settings *config.Values, options *TLSOptions) error {
 	versions, names := config.EnabledProtocols.Get(settings), config.CipherSuites.Get(settings)
 	modern := map[string]bool{}
 	for _, name := range names {
@@ -83,7 +84,8 @@ func chooseCiphers(settings *config.Values, options *auth.TLSOptions) error {
 	has13 := slices.Contains(versions, "TLSv1.3") && (len(names) == 0 || len(modern) > 0)
 	switch source := settings.Source(config.CipherSuites.Name()); {
 	case has13 && len(names) > 0 && len(modern) < tls13Suites:
-		return fmt.Errorf("%s names only some of TLS 1.3's suites, which cannot be chosen one by one; name all three or none", source)
+		return fmt.Errorf("%s names only some of TLS 1.3's suites, which cannot be chosen one by one; "+
+			"name all three or none", source)
 	case !has12 && !has13:
 		return fmt.Errorf("%s has no suite for the versions in %s", source, config.EnabledProtocols.Name())
 	}

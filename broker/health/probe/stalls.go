@@ -1,4 +1,4 @@
-package node
+package probe
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/health"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/replica"
 )
 
@@ -22,12 +23,12 @@ type uncommitted struct {
 // That catches every cause alike: a follower that is cut off but still in the ISR, a sync
 // that hangs, a successor of which this broker has not heard. It costs the write path
 // nothing, and returns within one round of replication if all is well.
-func (n *Node) findStalls(ctx context.Context, unwritable []protocol.PartitionID) health.Partitions {
-	waiting := n.uncommittedPartitions(unwritable)
-	_ = await(ctx, func() (bool, error) { // Those that are left when it gives up are the result.
+func (p *Probe) findStalls(ctx context.Context, unwritable []protocol.PartitionID) health.Partitions {
+	waiting := p.uncommittedPartitions(unwritable)
+	_ = wait.Poll(ctx, func() (bool, error) { // Those that are left when it gives up are the result.
 		waiting = slices.DeleteFunc(waiting, func(u uncommitted) bool {
-			now := n.image().Topic(u.name.Topic).Partition(u.name.Partition)
-			return now == nil || now.Leader != n.id || u.replica.Offsets().HighWatermark != u.highWatermark
+			now := p.node.View().Image.Topic(u.name.Topic).Partition(u.name.Partition)
+			return now == nil || now.Leader != p.node.NodeID || u.replica.Offsets().HighWatermark != u.highWatermark
 		})
 		return len(waiting) == 0, nil
 	})
@@ -39,24 +40,24 @@ func (n *Node) findStalls(ctx context.Context, unwritable []protocol.PartitionID
 }
 
 // uncommittedPartitions leaves the unwritable ones alone: a write that hangs holds its log's lock.
-func (n *Node) uncommittedPartitions(unwritable []protocol.PartitionID) (found []uncommitted) {
+func (p *Probe) uncommittedPartitions(unwritable []protocol.PartitionID) (found []uncommitted) {
 	isUnwritable := map[protocol.PartitionID]bool{}
 	for _, id := range unwritable {
 		isUnwritable[id] = true
 	}
-	for topic := range n.image().Topics() {
+	for topic := range p.node.View().Image.Topics() {
 		for index, state := range topic.Partitions {
 			id := protocol.PartitionID{Topic: topic.ID, Partition: int32(index)}
-			if state.Leader != n.id || isUnwritable[id] {
+			if state.Leader != p.node.NodeID || isUnwritable[id] {
 				continue
 			}
-			p, err := n.replicas.Partition(id)
+			partition, err := p.node.Replicas.Partition(id)
 			if err != nil {
 				continue // The controller is about to take it away.
 			}
-			if offsets := p.Offsets(); offsets.HighWatermark < offsets.End {
+			if offsets := partition.Offsets(); offsets.HighWatermark < offsets.End {
 				name := protocol.TopicPartition{Topic: topic.Name, Partition: id.Partition}
-				found = append(found, uncommitted{name, p, offsets.HighWatermark})
+				found = append(found, uncommitted{name, partition, offsets.HighWatermark})
 			}
 		}
 	}

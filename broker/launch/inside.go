@@ -1,14 +1,14 @@
-package node
+package launch
 
 import (
 	"context"
 	"errors"
 	"net"
-	"slices"
 	"strconv"
 	"sync"
 
 	"github.com/klamm-io/klamm/broker/auth"
+	"github.com/klamm-io/klamm/broker/node"
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/protocol/network"
 )
@@ -21,27 +21,33 @@ const maxInsideConnections = 512
 
 var errNoBroker = errors.New("no broker is running in this process")
 
-// DialInside connects a Kafka client in this process, whose nodes are given, to any
+// DialInside connects a Kafka client in this process, such as the console's, to any
 // broker of the cluster. The client needs neither TLS nor a login.
 //
 // A broker of this process is reached through memory, where no ACL, quota or fault
 // rule applies. Any other is reached as a node would, on its inter-broker listener.
-func DialInside(ctx context.Context, nodes []*Node, address string) (net.Conn, error) {
-	brokers := slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !n.isBroker })
-	if len(brokers) == 0 {
-		return nil, errNoBroker
-	}
-	for _, n := range brokers {
-		if address == InsideAddress || address == n.interBrokerAddress() {
-			return n.inside.dial(ctx, n)
+func (c *Cluster) DialInside(ctx context.Context, address string) (net.Conn, error) {
+	var first *incarnation
+	for _, m := range c.members {
+		run := m.running.Load()
+		if run == nil || !run.IsBroker() {
+			continue
+		}
+		if address == InsideAddress || address == interBrokerAddress(run.Node) {
+			return run.inside.dial(ctx, run.Node)
+		}
+		if first == nil {
+			first = run
 		}
 	}
-	n := brokers[0]
-	return n.security.listeners[n.Settings.InterBrokerListener()].Dial(ctx, n.Network.Dial, address)
+	if first == nil {
+		return nil, errNoBroker
+	}
+	return first.Backend().Security[first.Settings.InterBrokerListener()].Dial(ctx, first.Network.Dial, address)
 }
 
-func (n *Node) interBrokerAddress() string {
-	if broker := n.image().Broker(n.id); broker != nil {
+func interBrokerAddress(n *node.Node) string {
+	if broker := n.Image().Broker(n.ID()); broker != nil {
 		if endpoint, ok := broker.Endpoint(n.Settings.InterBrokerListener()); ok {
 			return net.JoinHostPort(endpoint.Host, strconv.Itoa(int(endpoint.Port)))
 		}
@@ -49,23 +55,23 @@ func (n *Node) interBrokerAddress() string {
 	return ""
 }
 
-// inside is a broker's second server, on a network in memory that only
+// insideServer is a broker's second server, on a network in memory that only
 // DialInside can reach. It starts with its first connection.
-type inside struct {
-	mu       sync.Mutex
+type insideServer struct {
+	mu       sync.Mutex // guards all below; network and server are set once
 	network  network.Network
 	server   *server.Server
 	isClosed bool
 }
 
-func (in *inside) dial(ctx context.Context, n *Node) (net.Conn, error) {
+func (in *insideServer) dial(ctx context.Context, n *node.Node) (net.Conn, error) {
 	if err := in.start(n); err != nil {
 		return nil, err
 	}
 	return in.network.Dial(ctx, InsideAddress)
 }
 
-func (in *inside) start(n *Node) error {
+func (in *insideServer) start(n *node.Node) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.isClosed {
@@ -81,19 +87,19 @@ func (in *inside) start(n *Node) error {
 	}
 	// It goes by the name of the inter-broker listener, so that clients are told
 	// the addresses which this node can reach and log in to.
-	name, backend := n.Settings.InterBrokerListener(), n.backend
+	name, backend := n.Settings.InterBrokerListener(), *n.Backend()
 	backend.IsInside, backend.Authorizer = true, nil
 	backend.Security = map[string]*auth.Listener{name: {}}
 	backend.SharesInterfaces = func(int32, string) bool { return false }
 	in.server = server.New(server.Options{
-		NewHandler: backend.NewHandler, Logger: n.Logger, BudgetBytes: n.budgetBytes(),
+		NewHandler: backend.NewHandler, Logger: n.Logger, BudgetBytes: n.RequestBudgetBytes(),
 		Connections: server.ConnectionLimits{Total: maxInsideConnections, PerAddress: maxInsideConnections},
 	})
 	in.server.Serve(name, socket)
 	return nil
 }
 
-func (in *inside) close() {
+func (in *insideServer) close() {
 	in.mu.Lock()
 	in.isClosed = true
 	started := in.server

@@ -15,6 +15,6 @@ func TestTheKeyMapFitsTheMemoryLimitUnlessItsSizeIsSet(t *testing.T) {
 	set, _, err := config.Load([]config.Entry{{Name: config.LogCleanerBufferBytes.Name(), Value: "100000000"}})
 	require.NoError(t, err)
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(400 << 20))
-	require.EqualValues(t, 50<<20, new(Node).cleanerBufferBytes(unset))
-	require.EqualValues(t, 100_000_000, new(Node).cleanerBufferBytes(set))
+	require.EqualValues(t, 50<<20, limits{nodesInProcess: 1}.cleanerBufferBytes(unset))
+	require.EqualValues(t, 100_000_000, limits{nodesInProcess: 1}.cleanerBufferBytes(set))
 }

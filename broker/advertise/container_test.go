@@ -1,4 +1,4 @@
-package node
+package advertise
 
 import (
 	"encoding/binary"

@@ -1,0 +1,50 @@
+package auth
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+
+	"github.com/klamm-io/klamm/protocol/scram"
+	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// Plain is the SASL mechanism that sends the password itself.
+const Plain = "PLAIN"
+
+// plainServer takes the one message of RFC 4616.
+type plainServer struct{ sasl *SASL }
+
+func newPlainServer(s *SASL) Mechanism { return plainServer{s} }
+
+func newPlainClient(u User) sasl.Mechanism {
+	return plain.Auth{User: u.Name, Pass: u.Password}.AsMechanism()
+}
+
+func (p plainServer) Step(_ context.Context, _ *metadata.Image, message []byte, login *Login) ([]byte, bool, error) {
+	fields := strings.Split(string(message), "\x00")
+	if len(fields) != 3 || fields[1] == "" || fields[2] == "" {
+		return nil, false, errors.New("the PLAIN message does not have a user name and a password")
+	}
+	actAs, user, password := fields[0], fields[1], fields[2]
+	if login.ClaimedUser = user; actAs != "" && actAs != user {
+		return nil, false, errors.New("a client may not ask to act as another user")
+	}
+	if !hasPassword(p.sasl.Passwords, user, password) && !hasPassword(p.sasl.PlainPasswords, user, password) {
+		return nil, false, scram.ErrWrongPassword
+	}
+	login.User = user
+	return nil, true, nil
+}
+
+// hasPassword compares digests, so that its time says nothing of the password.
+func hasPassword(passwords map[string]string, user, offered string) bool {
+	password, known := passwords[user]
+	want, got := sha256.Sum256([]byte(password)), sha256.Sum256([]byte(offered))
+	return hmac.Equal(want[:], got[:]) && known
+}
