@@ -33,7 +33,8 @@ func describeQuorum(o *Options, d quorum.Description, req *kmsg.DescribeQuorumRe
 				p.LeaderID, p.LeaderEpoch, p.HighWatermark = d.LeaderID, int32(d.Term), int64(d.Committed)
 				p.CurrentVoters, p.Observers = describeReplicas(d.Voters), describeReplicas(d.Observers)
 			} else {
-				err := protocol.Errorf(kerr.UnknownTopicOrPartition, "ask for partition 0 of %s and nothing else", metadataTopic)
+				err := protocol.Errorf(kerr.UnknownTopicOrPartition,
+					"ask for partition 0 of %s and nothing else", metadataTopic)
 				p.ErrorCode, p.ErrorMessage = protocol.Code(err), protocol.Message(err)
 			}
 			topic.Partitions = append(topic.Partitions, p)

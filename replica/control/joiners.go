@@ -14,13 +14,13 @@ const joinPatience = 5 * time.Second
 // awaitJoiners holds the creation of topics back while a new cluster assembles.
 // Its first broker serves a moment before the others have registered, and a topic
 // made in that moment would keep a single replica.
-func (l *leader) awaitJoiners(ctx context.Context) {
-	ctx, cancel := context.WithDeadline(ctx, l.since.Add(joinPatience))
+func (ac *activeController) awaitJoiners(ctx context.Context) {
+	ctx, cancel := context.WithDeadline(ctx, ac.since.Add(joinPatience))
 	defer cancel()
 	for ctx.Err() == nil {
-		linksChanged := l.leadership.Node().Changed()
-		s, imageChanged := l.machine.state.watch()
-		if !isAssembling(s.image, l.leadership.Node().Peers()) {
+		linksChanged := ac.leadership.Node().Changed()
+		s, imageChanged := ac.machine.state.watch()
+		if !isAssembling(s.image, ac.leadership.Node().Peers()) {
 			return
 		}
 		select {
@@ -35,7 +35,8 @@ func (l *leader) awaitJoiners(ctx context.Context) {
 func isAssembling(image *metadata.Image, peers []quorum.Peer) bool {
 	for _, peer := range peers {
 		broker := image.Broker(peer.NodeID)
-		if peer.IsBroker && (broker == nil || broker.Fenced && !broker.ShuttingDown) && image.Load(peer.NodeID).Replicas == 0 {
+		if peer.IsBroker && (broker == nil || broker.Fenced && !broker.ShuttingDown) &&
+			image.Load(peer.NodeID).Replicas == 0 {
 			return true
 		}
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// Every process says in its greeting which metadata.Level it supports. That is
-// never stored: a node that is away may come back with any release, so it holds
-// the level where it is until it returns or is unregistered.
+// metadata.Level explains the level. Which one a process supports is never stored: a
+// node that is away may come back with any release, so it holds the level where it is
+// until it returns or is unregistered.
 
 func levelOf(announced int16) metadata.Level { return max(metadata.Level(announced), metadata.Level1) }
 
@@ -43,14 +43,14 @@ func supportedLevels(image *metadata.Image, voters map[int32]string, peers []quo
 
 // raiseLevel commits the highest level that every node supports, and returns the
 // nodes that keep it below this release's.
-func (l *leader) raiseLevel(ctx context.Context) (laggards []int32, err error) {
-	if l.machine.state.get().image.Level() >= l.options.level {
+func (ac *activeController) raiseLevel(ctx context.Context) (laggards []int32, err error) {
+	if ac.machine.state.get().image.Level() >= ac.options.level {
 		return nil, nil
 	}
-	common := l.options.level
-	_, didCommit, err := l.decide(ctx, protocol.UUID{}, func(image *metadata.Image, _ time.Time) ([]metadata.Record, []byte, error) {
-		for id, level := range supportedLevels(image, l.options.Voters, l.leadership.Node().Peers()) {
-			if common = min(common, level); level < l.options.level {
+	common := ac.options.level
+	raise := func(image *metadata.Image, _ time.Time) ([]metadata.Record, []byte, error) {
+		for id, level := range supportedLevels(image, ac.options.Voters, ac.leadership.Node().Peers()) {
+			if common = min(common, level); level < ac.options.level {
 				laggards = append(laggards, id)
 			}
 		}
@@ -58,9 +58,10 @@ func (l *leader) raiseLevel(ctx context.Context) (laggards []int32, err error) {
 			return nil, nil, nil
 		}
 		return []metadata.Record{&metadata.LevelRecord{Level: common}}, nil, nil
-	})
+	}
+	_, didCommit, err := ac.decide(ctx, noRequest, raise)
 	if didCommit {
-		l.options.Logger.Info("every node is upgraded: raised the metadata level, and older releases can no longer join",
+		ac.options.Logger.Info("every node is upgraded: raised the metadata level, and older releases can no longer join",
 			zap.Int16("level", int16(common)))
 	}
 	slices.Sort(laggards)
@@ -68,19 +69,19 @@ func (l *leader) raiseLevel(ctx context.Context) (laggards []int32, err error) {
 }
 
 // watchLevel returns once the cluster is at this release's level, or the term has ended.
-func (l *leader) watchLevel(ctx context.Context) {
+func (ac *activeController) watchLevel(ctx context.Context) {
 	var reported []int32
 	for {
-		linksChanged := l.leadership.Node().Changed()
-		_, imageChanged := l.machine.state.watch()
-		laggards, err := l.raiseLevel(ctx)
+		linksChanged := ac.leadership.Node().Changed()
+		_, imageChanged := ac.machine.state.watch()
+		laggards, err := ac.raiseLevel(ctx)
 		switch {
 		case err != nil:
 		case len(laggards) == 0:
 			return
 		case !slices.Equal(laggards, reported):
 			reported = laggards
-			l.options.Logger.Info("the metadata level rises once these nodes are up and run this release",
+			ac.options.Logger.Info("the metadata level rises once these nodes are up and run this release",
 				zap.Int32s("nodes", laggards))
 		}
 		select {
@@ -93,12 +94,12 @@ func (l *leader) watchLevel(ctx context.Context) {
 }
 
 // checkLevel refuses a node that cannot read what the cluster stores.
-func (l *leader) checkLevel(from quorum.Peer) error {
-	level := l.machine.state.get().image.Level()
+func (ac *activeController) checkLevel(from quorum.Peer) error {
+	level := ac.machine.state.get().image.Level()
 	if levelOf(from.Level) >= level {
 		return nil
 	}
-	l.options.Logger.Warn("refused a node whose release is too old for the cluster's metadata level",
+	ac.options.Logger.Warn("refused a node whose release is too old for the cluster's metadata level",
 		zap.Int32("node", from.NodeID), zap.Int16("level", int16(level)))
 	return protocol.Errorf(kerr.UnsupportedVersion, "the cluster is at metadata level %d, and the release on node %d "+
 		"supports up to %d; run a newer release of Klamm", level, from.NodeID, levelOf(from.Level))

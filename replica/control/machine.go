@@ -93,7 +93,7 @@ func (s *state) recall(requestID protocol.UUID) (reply []byte, ok bool) {
 	return nil, false
 }
 
-// machine implements quorum.Machine.
+// machine turns committed entries into images. It implements quorum.Machine.
 type machine struct{ state *latest[state] }
 
 func newMachine() *machine { return &machine{newLatest(state{image: metadata.Empty()})} }

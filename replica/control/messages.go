@@ -97,7 +97,8 @@ func decodeKafkaRequest(body []byte) (kmsg.Request, error) {
 	key, version := r.Int16(), r.Int16()
 	req := kmsg.RequestForKey(key)
 	if req == nil || version < 0 || version > req.MaxVersion() {
-		return nil, protocol.Errorf(kerr.UnsupportedVersion, "the controller does not know version %d of request %d", version, key)
+		return nil, protocol.Errorf(kerr.UnsupportedVersion,
+			"the controller does not know version %d of request %d", version, key)
 	}
 	req.SetVersion(version)
 	if !r.Ok() || req.ReadFrom(r.Src) != nil {

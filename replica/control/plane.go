@@ -1,9 +1,3 @@
-// Package control connects a node to its cluster's controller. On the
-// Raft leader it runs the controller's decisions, one at a time: decide,
-// commit, apply, reply. On every node it follows the committed metadata, and on
-// a broker it keeps the registration alive.
-//
-// It is not offered to other programs.
 package control
 
 import (
@@ -20,6 +14,7 @@ import (
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/network"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/replica/control/controller"
 	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/replica/metadata"
@@ -122,7 +117,7 @@ type Plane struct {
 	failed    chan struct{}
 	calls     chan struct{} // holds a token for each Call at the controller
 
-	heartbeatDue chan struct{}
+	heartbeatDue wait.Signal
 	wantShutdown atomic.Bool
 	handedOver   chan struct{}
 }
@@ -137,7 +132,7 @@ func Start(options Options) (*Plane, error) {
 		ready:        make(chan struct{}),
 		failed:       make(chan struct{}),
 		calls:        make(chan struct{}, maxCallsInFlight),
-		heartbeatDue: make(chan struct{}, 1),
+		heartbeatDue: wait.NewSignal(),
 		handedOver:   make(chan struct{}),
 	}
 	p.epoch.Store(-1)
@@ -158,7 +153,9 @@ func Start(options Options) (*Plane, error) {
 		SnapshotBytes:   options.SnapshotBytes,
 		Logger:          options.Logger,
 		Machine:         p.machine,
-		Lead:            func(l *quorum.Leadership) quorum.Leader { return newLeader(&p.options, p.machine, l) },
+		Lead: func(l *quorum.Leadership) quorum.Leader {
+			return newActiveController(&p.options, p.machine, l)
+		},
 	})
 	if err != nil {
 		return nil, err
@@ -167,7 +164,7 @@ func Start(options Options) (*Plane, error) {
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
 	p.tasks.Go(p.awaitEnd)
 	p.tasks.Go(func() {
-		if err := p.takePart(); err != nil {
+		if err := p.run(); err != nil {
 			p.stop(cmp.Or(node.Err(), err))
 		}
 	})
@@ -187,7 +184,7 @@ func (p *Plane) awaitEnd() {
 
 // Ready waits until OnChange has shown this broker registered and unfenced, or,
 // on a node that is only a controller, until it votes and has caught up.
-func (p *Plane) Ready(ctx context.Context) error { return p.wait(ctx, p.ready) }
+func (p *Plane) Ready(ctx context.Context) error { return p.await(ctx, p.ready) }
 
 // Failed is closed when the node cannot go on. Err says why.
 func (p *Plane) Failed() <-chan struct{} { return p.failed }
@@ -228,6 +225,17 @@ func (p *Plane) Call(ctx context.Context, req kmsg.Request) (kmsg.Response, erro
 	return resp, nil
 }
 
+// CatchUp returns once OnChange has seen all that was committed before the call.
+// It retries until ctx ends, and does not queue behind the controller's decisions.
+func (p *Plane) CatchUp(ctx context.Context) error {
+	a, err := p.ask(ctx, askIndex, nil)
+	if err != nil {
+		return err
+	}
+	return p.awaitPublished(ctx, a.index)
+}
+
+// ask puts one request to the active controller, wherever that is, until ctx ends.
 func (p *Plane) ask(ctx context.Context, kind askKind, body []byte) (answer, error) {
 	followed := p.followed()
 	encoded, err := p.node.Ask(ctx, encode(request{kind: kind, id: protocol.NewUUID(), body: body}, requestFields))
@@ -253,8 +261,8 @@ func (p *Plane) Close() error {
 	return err
 }
 
-// wait blocks until event, or until ctx or the Plane ends.
-func (p *Plane) wait(ctx context.Context, event <-chan struct{}) error {
+// await blocks until event, or until ctx or the Plane ends.
+func (p *Plane) await(ctx context.Context, event <-chan struct{}) error {
 	select {
 	case <-event:
 	case <-ctx.Done():
@@ -262,11 +270,4 @@ func (p *Plane) wait(ctx context.Context, event <-chan struct{}) error {
 	case <-p.ctx.Done():
 	}
 	return context.Cause(p.ctx)
-}
-
-func notify(events chan<- struct{}) {
-	select {
-	case events <- struct{}{}:
-	default:
-	}
 }

@@ -38,7 +38,7 @@ func awaitValue[T any](ctx context.Context, p *Plane, l *latest[T], isWanted fun
 		if isWanted(value) {
 			return nil
 		}
-		if err := p.wait(ctx, replaced); err != nil {
+		if err := p.await(ctx, replaced); err != nil {
 			return err
 		}
 	}
@@ -70,7 +70,7 @@ func (p *Plane) publish() {
 			isReady = true
 			close(p.ready)
 		}
-		if p.wait(p.ctx, replaced) != nil {
+		if p.await(p.ctx, replaced) != nil {
 			return
 		}
 	}

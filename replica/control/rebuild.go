@@ -146,7 +146,7 @@ func (r *Rebuild) Write() error {
 			// A replica may have been moved back since. No topic id is ever used again.
 			record.Removals = slices.DeleteFunc(record.Removals, func(r metadata.Removal) bool { return !r.IsTopic() })
 		case *metadata.PartitionRecord:
-			if err := unseat(&record.State, skipped); err != nil {
+			if err := forceRecovery(&record.State, skipped); err != nil {
 				return err
 			}
 		}
@@ -154,7 +154,8 @@ func (r *Rebuild) Write() error {
 	return r.stored.Rebuild(r.files.NodeID, r.files.ClusterID, encodeSnapshot(index, nil, records))
 }
 
-func unseat(p *metadata.Partition, skipped int64) error {
+// forceRecovery leaves a partition as if all its replicas had stopped uncleanly.
+func forceRecovery(p *metadata.Partition, skipped int64) error {
 	if int64(max(p.LeaderEpoch, p.PartitionEpoch))+skipped > math.MaxInt32/2 {
 		return errors.New("the partitions' epochs are too high to skip those that may have been used")
 	}

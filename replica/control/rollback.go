@@ -27,7 +27,8 @@ func (p *Plane) followed() uint64 {
 }
 
 func controllersWentBack(index, followed uint64) error {
-	return fmt.Errorf("%w: the controllers' ends at entry %d, and this node has followed it to entry %d; nothing has been "+
-		"deleted: give the controllers their right data, or see what `%s` can save on one of them",
+	return fmt.Errorf("%w: the controllers' ends at entry %d, and this node has followed it to entry %d; "+
+		"nothing has been deleted: give the controllers their right data, "+
+		"or see what `%s` can save on one of them",
 		quorum.ErrWentBack, index, followed, quorum.RebuildCommand)
 }

@@ -45,12 +45,12 @@ func (p *Plane) recordSeedAtLevel1(ctx context.Context, r *metadata.ConfigRecord
 
 func seedFields(c *codec.Codec, r *metadata.SeedRecord) { codec.List(c, &r.Topics, codec.UUID) }
 
-func (l *leader) recordSeed(ctx context.Context, q request) (answer, bool, error) {
+func (ac *activeController) recordSeed(ctx context.Context, q request) (answer, bool, error) {
 	done, err := decode(q.body, seedFields)
 	if err != nil {
 		return answer{}, false, err
 	}
-	return l.decide(ctx, q.id, func(image *metadata.Image, now time.Time) ([]metadata.Record, []byte, error) {
-		return l.controller.RecordSeed(image, now, done), nil, nil
+	return ac.decide(ctx, q.id, func(image *metadata.Image, now time.Time) ([]metadata.Record, []byte, error) {
+		return ac.controller.RecordSeed(image, now, done), nil, nil
 	})
 }

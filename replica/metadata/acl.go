@@ -28,7 +28,8 @@ type ACLFilter kmsg.DeleteACLsRequestFilter
 // IsValid is false if the filter has a value that Kafka does not define.
 func (f *ACLFilter) IsValid() bool {
 	return f.ResourceType >= kmsg.ACLResourceTypeAny && f.ResourceType <= kmsg.ACLResourceTypeUser &&
-		f.ResourcePatternType >= kmsg.ACLResourcePatternTypeAny && f.ResourcePatternType <= kmsg.ACLResourcePatternTypePrefixed &&
+		f.ResourcePatternType >= kmsg.ACLResourcePatternTypeAny &&
+		f.ResourcePatternType <= kmsg.ACLResourcePatternTypePrefixed &&
 		f.Operation >= kmsg.ACLOperationAny && f.Operation <= LastACLOperation &&
 		f.PermissionType >= kmsg.ACLPermissionTypeAny && f.PermissionType <= kmsg.ACLPermissionTypeAllow
 }

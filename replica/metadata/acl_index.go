@@ -114,7 +114,9 @@ func (m *Image) HasACL(acl ACL) bool { return acl != ACL{} && m.acls.last(acl) =
 // ACLsOf yields the ACLs that name a principal. Those of one resource pattern come together.
 func (m *Image) ACLsOf(principal string) iter.Seq[ACL] {
 	return func(yield func(ACL) bool) {
-		m.aclsByPrincipal.scan(ACL{Principal: principal}, func(acl ACL) bool { return acl.Principal == principal }, yield)
+		m.aclsByPrincipal.scan(ACL{Principal: principal}, func(acl ACL) bool {
+			return acl.Principal == principal
+		}, yield)
 	}
 }
 

@@ -87,15 +87,15 @@ func writableCopy[K comparable, V any](shared map[K]V) map[K]V {
 	return own
 }
 
-func (d *draft) editBrokers() []*Broker {
+func (d *draft) writableBrokers() []*Broker {
 	if !d.ownsBrokers {
 		d.brokers, d.ownsBrokers = slices.Clone(d.brokers), true
 	}
 	return d.brokers
 }
 
-// editTopic returns nil if there is no such topic.
-func (d *draft) editTopic(id protocol.UUID) *Topic {
+// writableTopic returns nil if there is no such topic.
+func (d *draft) writableTopic(id protocol.UUID) *Topic {
 	if topic, owned := d.ownTopics[id]; owned {
 		return topic
 	}
@@ -114,8 +114,8 @@ func (d *draft) putTopic(topic *Topic) {
 	d.topicsByID.set(string(topic.ID[:]), topic)
 }
 
-// editConfigs returns a map to change and then hand to putConfigs.
-func (d *draft) editConfigs(r Resource) map[string]string {
+// writableConfigs returns a map to change and then hand to putConfigs.
+func (d *draft) writableConfigs(r Resource) map[string]string {
 	if configs := d.ownConfigs[r]; configs != nil {
 		return configs
 	}

@@ -89,7 +89,7 @@ func (r *BrokerRecord) fields(c *codec.Codec, _ int16) {
 
 func (r *BrokerRecord) apply(d *draft) error {
 	broker := r.Broker
-	brokers := d.editBrokers()
+	brokers := d.writableBrokers()
 	if at, found := d.findBroker(broker.ID); found {
 		brokers[at] = &broker
 	} else {
@@ -110,6 +110,6 @@ func (r *RemoveBrokerRecord) apply(d *draft) error {
 	if !found {
 		return fmt.Errorf("broker %d is not registered", r.ID)
 	}
-	d.brokers = slices.Delete(d.editBrokers(), at, at+1)
+	d.brokers = slices.Delete(d.writableBrokers(), at, at+1)
 	return nil
 }

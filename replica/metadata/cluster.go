@@ -56,7 +56,7 @@ func (r *ConfigRecord) apply(d *draft) error {
 	if r.Resource.IsLevel1Seed() {
 		d.applyLevel1Seed(r)
 	}
-	configs := d.editConfigs(r.Resource)
+	configs := d.writableConfigs(r.Resource)
 	if r.Value == nil {
 		delete(configs, r.Name)
 	} else {

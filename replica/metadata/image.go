@@ -2,6 +2,9 @@
 // versioned records that lead from one image to the next. Nothing reachable
 // from an Image is ever modified, so any goroutine may read one without a lock.
 //
+// Image is Kafka's MetadataImage, and Change its MetadataDelta. Start with image.go and
+// topic.go. record.go says how to add a record, and level.go when it may be used.
+//
 // It is not offered to other programs.
 package metadata
 

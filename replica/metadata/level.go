@@ -6,12 +6,16 @@ import (
 	"github.com/klamm-io/klamm/protocol/codec"
 )
 
-// Level says which records a cluster may store. It lets nodes of two releases
-// share one log: a release that adds a kind or a version of a record adds a level
-// too, and uses the addition only once the image has reached that level.
+// Level says which records a cluster may store, as metadata.version does in Kafka.
+// It lets nodes of two releases share one log: a release that adds a kind or a version
+// of a record adds a level too, and uses the addition only once the image has reached it.
 //
-// The active controller raises the level when every node supports the next, and
-// it never falls. Apply refuses a record that the image's level does not allow,
+// No operator has to raise it. Each process says in its greeting which level it supports,
+// and the active controller raises the level once every voter and registered broker is
+// connected and supports the next. From then on it refuses older releases, since the
+// level never falls.
+//
+// Apply refuses a record that the image's level does not allow,
 // and the controller applies each entry before it proposes it. So no entry, and
 // no snapshot, holds anything that a node of the cluster cannot read.
 type Level int16
@@ -19,7 +23,7 @@ type Level int16
 // The levels. A released one never changes.
 const (
 	Level1 Level = 1 // the first release, which knows nothing of levels
-	Level2 Level = 2
+	Level2 Level = 2 // lost copies, removals in snapshots, the seed's record, DefaultMinISR, ReplicasMark
 
 	// TopLevel is the highest that this release supports.
 	TopLevel = Level2

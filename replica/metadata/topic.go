@@ -36,11 +36,12 @@ type Partition struct {
 	PartitionEpoch int32 // rises with every change
 
 	Replicas []int32 // the first is the preferred leader
-	ISR      []int32
 
-	// ELR holds the replicas outside the ISR that are still known to have every
-	// committed record. LastKnownELR holds those that lost that standing by
-	// stopping uncleanly.
+	// ISR holds the in-sync replicas. ELR holds the eligible leader replicas: those
+	// outside the ISR that still have every committed record. LastKnownELR holds those
+	// that would be in the ELR, had they not stopped uncleanly. The controller's
+	// election.go explains the three.
+	ISR          []int32
 	ELR          []int32
 	LastKnownELR []int32
 
@@ -48,8 +49,8 @@ type Partition struct {
 	Adding   []int32
 	Removing []int32
 
-	// Lost holds the replicas that have lost their standing with their files since
-	// the partition last had a leader. It needs Level2.
+	// Lost holds the replicas that were dropped from those three lists for having
+	// lost their files, since the partition last had a leader. It needs Level2.
 	Lost []LostCopy
 }
 
@@ -64,7 +65,8 @@ type LostCopy struct {
 }
 
 func (c LostCopy) equal(other LostCopy) bool {
-	return c.Broker == other.Broker && c.Incarnation == other.Incarnation && slices.Equal(c.Directories, other.Directories)
+	return c.Broker == other.Broker && c.Incarnation == other.Incarnation &&
+		slices.Equal(c.Directories, other.Directories)
 }
 
 // LostOn returns a broker's entry in Lost, or nil.
@@ -75,9 +77,11 @@ func (p *Partition) LostOn(brokerID int32) *LostCopy {
 	return nil
 }
 
-// IsTrusted reports whether a replica can be elected without an unclean election.
+// IsTrusted reports whether a replica is in the ISR, the ELR or the last known ELR.
+// Only then can the safety of an election rest on its files.
 func (p *Partition) IsTrusted(brokerID int32) bool {
-	return slices.Contains(p.ISR, brokerID) || slices.Contains(p.ELR, brokerID) || slices.Contains(p.LastKnownELR, brokerID)
+	return slices.Contains(p.ISR, brokerID) || slices.Contains(p.ELR, brokerID) ||
+		slices.Contains(p.LastKnownELR, brokerID)
 }
 
 // IsLost reports whether no replica is trusted, because the last that were have lost their files.
@@ -181,7 +185,7 @@ func (r *PartitionRecord) version() int16 {
 }
 
 func (r *PartitionRecord) apply(d *draft) error {
-	topic, index := d.editTopic(r.ID.Topic), int(r.ID.Partition)
+	topic, index := d.writableTopic(r.ID.Topic), int(r.ID.Partition)
 	switch {
 	case topic == nil:
 		return fmt.Errorf("no topic has id %s", r.ID.Topic)

@@ -53,12 +53,12 @@ var plantedBugs = []plantedBug{{
 	shows: "aborted",
 }, {
 	name: "electing outside the ISR", file: "replica/control/controller/election.go",
-	old:   "where(within(e.Replicas, e.ELR), e.isUsable)",
-	new:   "where(e.Replicas, e.isUsable)",
+	old:   "where(within(pc.Replicas, pc.ELR), pc.isUsable)",
+	new:   "where(pc.Replicas, pc.isUsable)",
 	shows: "lost|unseen",
 }, {
 	name: "electing an empty replica", file: "replica/control/controller/loss.go",
-	old:   "e.LastKnownELR = without(e.LastKnownELR, brokerID)",
+	old:   "pc.LastKnownELR = without(pc.LastKnownELR, brokerID)",
 	new:   "_ = brokerID",
 	shows: "lost|unseen",
 }, {
@@ -108,8 +108,8 @@ var plantedBugs = []plantedBug{{
 	shows: "incomplete replica",
 }, {
 	name: "trusting a replica after lost power", file: "replica/control/controller/registration.go",
-	old:   "demote := (*edit).distrust",
-	new:   "demote := (*edit).retire",
+	old:   "remove := (*partitionChange).removeFromISRAndELR",
+	new:   "remove := (*partitionChange).removeFromISR",
 	shows: "incomplete replica",
 }}
 

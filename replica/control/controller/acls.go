@@ -48,7 +48,9 @@ func (d *decision) createACLs(req *kmsg.CreateACLsRequest) *kmsg.CreateACLsRespo
 			added[acl] = true
 			d.emit(&metadata.ACLRecord{ACL: acl})
 		}
-		resp.Results = append(resp.Results, kmsg.CreateACLsResponseResult{ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err)})
+		resp.Results = append(resp.Results, kmsg.CreateACLsResponseResult{
+			ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err),
+		})
 	}
 	return resp
 }
@@ -106,11 +108,13 @@ func (d *decision) matchACLs(filter *metadata.ACLFilter, filters, budget int) (m
 		return nil, err
 	}
 	if !filter.IsValid() {
-		return nil, protocol.Errorf(kerr.InvalidRequest, "the filter has an unknown type, pattern, operation or permission")
+		return nil, protocol.Errorf(kerr.InvalidRequest,
+			"the filter has an unknown type, pattern, operation or permission")
 	}
 	for acl := range d.image.ACLsMatching(filter) {
 		if matches = append(matches, acl); len(matches) > budget {
-			return nil, protocol.Errorf(kerr.InvalidRequest, "the request's filters match more than %d ACLs together", maxAccessEntries)
+			return nil, protocol.Errorf(kerr.InvalidRequest,
+				"the request's filters match more than %d ACLs together", maxAccessEntries)
 		}
 	}
 	return matches, nil

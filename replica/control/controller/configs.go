@@ -33,9 +33,13 @@ type configChange struct {
 func (d *decision) alterConfigs(req *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
 	changes := make([]configChange, len(req.Resources))
 	for at, r := range req.Resources {
-		changes[at] = configChange{resource: metadata.Resource{Type: r.ResourceType, Name: r.ResourceName}, replace: true}
+		changes[at] = configChange{
+			resource: metadata.Resource{Type: r.ResourceType, Name: r.ResourceName}, replace: true,
+		}
 		for _, config := range r.Configs {
-			changes[at].ops = append(changes[at].ops, configOp{Name: config.Name, Op: kmsg.IncrementalAlterConfigOpSet, Value: config.Value})
+			changes[at].ops = append(changes[at].ops, configOp{
+				Name: config.Name, Op: kmsg.IncrementalAlterConfigOpSet, Value: config.Value,
+			})
 		}
 	}
 	resp := kmsg.NewPtrAlterConfigsResponse()
@@ -45,17 +49,23 @@ func (d *decision) alterConfigs(req *kmsg.AlterConfigsRequest) *kmsg.AlterConfig
 	return resp
 }
 
-func (d *decision) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
+func (d *decision) incrementalAlterConfigs(
+	req *kmsg.IncrementalAlterConfigsRequest,
+) *kmsg.IncrementalAlterConfigsResponse {
 	changes := make([]configChange, len(req.Resources))
 	for at, r := range req.Resources {
-		changes[at] = configChange{resource: metadata.Resource{Type: r.ResourceType, Name: r.ResourceName}, ops: r.Configs}
+		changes[at] = configChange{
+			resource: metadata.Resource{Type: r.ResourceType, Name: r.ResourceName}, ops: r.Configs,
+		}
 	}
 	resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
 	resp.Resources = d.changeConfigs(changes, req.ValidateOnly)
 	return resp
 }
 
-func (d *decision) changeConfigs(changes []configChange, validateOnly bool) []kmsg.IncrementalAlterConfigsResponseResource {
+func (d *decision) changeConfigs(
+	changes []configChange, validateOnly bool,
+) []kmsg.IncrementalAlterConfigsResponseResource {
 	var results []kmsg.IncrementalAlterConfigsResponseResource
 	var records []metadata.Record
 	mentions := occurrences(changes, func(c configChange) metadata.Resource { return c.resource })
@@ -109,7 +119,8 @@ func (d *decision) changedConfigs(change configChange) (map[string]string, error
 	if err := d.checkMinISRScope(change, configs); err != nil {
 		return nil, err
 	}
-	return configs, cmp.Or(d.checkExists(r), checkStaysCompacted(r, d.image.Configs(r), configs), d.checkReplicasMark(r, configs))
+	return configs, cmp.Or(d.checkExists(r), checkStaysCompacted(r, d.image.Configs(r), configs),
+		d.checkReplicasMark(r, configs))
 }
 
 func checkOps(ops []configOp) error {
@@ -180,14 +191,14 @@ func (d *decision) runOp(r metadata.Resource, op configOp, configs map[string]st
 		if !isSet {
 			current = d.options.Policy.ListConfigDefault(d.image, r, op.Name)
 		}
-		configs[op.Name] = editList(current, *op.Value, op.Op == kmsg.IncrementalAlterConfigOpAppend)
+		configs[op.Name] = changeList(current, *op.Value, op.Op == kmsg.IncrementalAlterConfigOpAppend)
 	default:
 		return protocol.Errorf(kerr.InvalidRequest, "%d is not an operation on a setting", op.Op)
 	}
 	return nil
 }
 
-func editList(list, operands string, add bool) string {
+func changeList(list, operands string, add bool) string {
 	isComma := func(c rune) bool { return c == ',' }
 	items := strings.FieldsFunc(list, isComma)
 	for operand := range strings.FieldsFuncSeq(operands, isComma) {
@@ -211,7 +222,8 @@ func (d *decision) checkConfigs(r metadata.Resource, configs map[string]string) 
 
 func checkValueSize(name, value string) error {
 	if len(value) > maxConfigValueBytes {
-		return protocol.Errorf(kerr.InvalidConfig, "the value of %q has %d bytes; the limit is %d", name, len(value), maxConfigValueBytes)
+		return protocol.Errorf(kerr.InvalidConfig,
+			"the value of %q has %d bytes; the limit is %d", name, len(value), maxConfigValueBytes)
 	}
 	return nil
 }

@@ -4,6 +4,9 @@
 // returns records to commit as one entry, with the reply to send afterwards.
 // The caller runs one decision at a time: decide, commit, apply, reply.
 //
+// It is the logic of Kafka's QuorumController and its control managers. Start with
+// registration.go for brokers and election.go for partitions. Handle lists the requests.
+//
 // It is not offered to other programs.
 package controller
 
@@ -40,7 +43,7 @@ type Policy interface {
 // Options configure a Controller. Only Policy is required.
 type Options struct {
 	Policy Policy
-	Logger *zap.Logger // told of fencing, and of elections that may lose records
+	Logger *zap.Logger // told of fencing, and of elections that may markLost records
 
 	// SessionTimeout is how long a broker may be silent before it is fenced.
 	// With zero, silence never fences.
@@ -80,7 +83,9 @@ func New(options Options) *Controller {
 
 // Handle decides one of Kafka's requests to the controller. A refusal is part of
 // the response; the error is only for a request of another kind.
-func (c *Controller) Handle(image *metadata.Image, now time.Time, req kmsg.Request) ([]metadata.Record, kmsg.Response, error) {
+func (c *Controller) Handle(
+	image *metadata.Image, now time.Time, req kmsg.Request,
+) ([]metadata.Record, kmsg.Response, error) {
 	d := c.begin(image, now)
 	var resp kmsg.Response
 	switch req := req.(type) {
@@ -117,7 +122,8 @@ func (c *Controller) Handle(image *metadata.Image, now time.Time, req kmsg.Reque
 	case *kmsg.EnvelopeRequest:
 		resp = d.changeTokens(req)
 	default:
-		return nil, nil, protocol.Errorf(kerr.InvalidRequest, "the controller does not handle %s", kmsg.NameForKey(req.Key()))
+		return nil, nil, protocol.Errorf(kerr.InvalidRequest,
+			"the controller does not handle %s", kmsg.NameForKey(req.Key()))
 	}
 	resp.SetVersion(req.GetVersion())
 	return d.finish(), resp, nil

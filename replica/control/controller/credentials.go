@@ -10,7 +10,9 @@ import (
 )
 
 // alterCredentials takes one change for each user, and answers once for each.
-func (d *decision) alterCredentials(req *kmsg.AlterUserSCRAMCredentialsRequest) *kmsg.AlterUserSCRAMCredentialsResponse {
+func (d *decision) alterCredentials(
+	req *kmsg.AlterUserSCRAMCredentialsRequest,
+) *kmsg.AlterUserSCRAMCredentialsResponse {
 	var changes []*metadata.CredentialRecord
 	for _, deletion := range req.Deletions {
 		changes = append(changes, &metadata.CredentialRecord{
@@ -59,7 +61,8 @@ func (d *decision) checkCredentialChange(change *metadata.CredentialRecord) erro
 	case change.Remove:
 		return nil
 	case c.Iterations < scram.MinIterations || c.Iterations > scram.MaxIterations:
-		return protocol.Errorf(kerr.UnacceptableCredential, "iterations must be from %d to %d", scram.MinIterations, scram.MaxIterations)
+		return protocol.Errorf(kerr.UnacceptableCredential,
+			"iterations must be from %d to %d", scram.MinIterations, scram.MaxIterations)
 	case !exists && d.image.CredentialCount() >= maxAccessEntries:
 		return tooMany("credentials")
 	}

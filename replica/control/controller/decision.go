@@ -39,7 +39,7 @@ func (c *Controller) begin(image *metadata.Image, now time.Time) *decision {
 		partitions: map[protocol.PartitionID]*metadata.PartitionRecord{},
 		minISRs:    map[topicLeader]int{},
 	}
-	d.adoptSessions()
+	d.matchSessions()
 	return d
 }
 

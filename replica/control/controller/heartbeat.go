@@ -28,9 +28,11 @@ type HeartbeatReply struct {
 }
 
 // Heartbeat renews a broker's session and moves it through its life: unfenced
-// once it has seen its own registration, and handed over when it wants to stop.
+// once it has seen its own registration, and shut down when it wants to stop.
 // The error is BROKER_ID_NOT_REGISTERED, or STALE_BROKER_EPOCH for a replaced process.
-func (c *Controller) Heartbeat(image *metadata.Image, now time.Time, h Heartbeat) ([]metadata.Record, HeartbeatReply, error) {
+func (c *Controller) Heartbeat(
+	image *metadata.Image, now time.Time, h Heartbeat,
+) ([]metadata.Record, HeartbeatReply, error) {
 	d := c.begin(image, now)
 	if image.Broker(h.NodeID) == nil {
 		return nil, HeartbeatReply{Fenced: true}, notRegistered(h.NodeID)
@@ -43,17 +45,17 @@ func (c *Controller) Heartbeat(image *metadata.Image, now time.Time, h Heartbeat
 	broker := d.setOffline(image.Broker(h.NodeID), h.Offline)
 
 	if h.WantShutdown || broker.ShuttingDown {
-		done := d.handOver(broker, s, h.AppliedIndex)
+		done := d.controlledShutdown(broker, s, h.AppliedIndex)
 		return d.finish(), HeartbeatReply{Fenced: done, MayShutDown: done}, nil
 	}
 	if broker.Fenced && int64(h.AppliedIndex) >= broker.Epoch {
 		broker = d.changeBroker(broker.ID, func(b *metadata.Broker) { b.Fenced = false })
-		d.editHosted(broker.ID, reconsider)
+		d.changeHostedBy(broker.ID, onlySave)
 	}
 	reply := HeartbeatReply{Fenced: broker.Fenced}
 	if !broker.Fenced {
-		d.takeUnwritable(broker.ID, s, h.Unwritable)
-		d.takeLogEnds(s, h.LogEnds)
+		d.handleUnwritable(broker.ID, s, h.Unwritable)
+		d.handleLogEnds(s, h.LogEnds)
 		reply.WantLogEnds = d.askForLogEnds(broker, s)
 	}
 	return d.finish(), reply, nil
@@ -71,26 +73,26 @@ func (d *decision) setOffline(broker *metadata.Broker, reported []protocol.Parti
 		return broker
 	}
 	broker = d.changeBroker(broker.ID, func(b *metadata.Broker) { b.Offline = offline })
-	d.editHosted(broker.ID, func(e *edit) {
-		if broker.IsOffline(e.id) {
-			e.distrust(broker.ID)
+	d.changeHostedBy(broker.ID, func(pc *partitionChange) {
+		if broker.IsOffline(pc.id) {
+			pc.removeFromISRAndELR(broker.ID)
 		}
 	})
 	return broker
 }
 
-// handOver moves a stopping broker's partitions away, and fences it once it has
+// controlledShutdown moves a stopping broker's partitions away, and fences it once it has
 // seen that. Until then it can still point its clients to the new leaders.
-func (d *decision) handOver(broker *metadata.Broker, s *session, appliedIndex uint64) (done bool) {
+func (d *decision) controlledShutdown(broker *metadata.Broker, s *session, appliedIndex uint64) (done bool) {
 	if broker.IsActive() {
 		broker = d.changeBroker(broker.ID, func(b *metadata.Broker) { b.ShuttingDown = true })
-		d.editHosted(broker.ID, func(e *edit) {
-			if e.Leader == broker.ID && len(e.ISR) > 1 {
-				s.handoverIndex = d.image.Index() + 1
+		d.changeHostedBy(broker.ID, func(pc *partitionChange) {
+			if pc.Leader == broker.ID && len(pc.ISR) > 1 {
+				s.controlledShutdownIndex = d.image.Index() + 1
 			}
 		})
 	}
-	if !broker.Fenced && appliedIndex < s.handoverIndex {
+	if !broker.Fenced && appliedIndex < s.controlledShutdownIndex {
 		return false
 	}
 	d.fence(broker)

@@ -23,7 +23,7 @@ const (
 func checkMayGrow(topic string) error {
 	if protocol.IsInternalTopic(topic) {
 		return protocol.Errorf(kerr.InvalidTopicException, "the internal topic %s cannot get more partitions: "+
-			"groups and transactions are found by their number, and would lose their state", topic)
+			"groups and transactions are found by their number, and would markLost their state", topic)
 	}
 	return nil
 }
@@ -49,11 +49,11 @@ func (d *decision) followReplicasMark(record *metadata.ConfigRecord) {
 		return
 	}
 	replicas, _ := strconv.Atoi(*record.Value) // checkReplicasMark has seen it
-	for index, target := range d.newPlacer().widen(topic.Partitions, replicas) {
+	for index, target := range d.newPlacer().addReplicas(topic.Partitions, replicas) {
 		if target != nil {
-			e := d.edit(topic, int32(index))
-			e.startReassignment(target)
-			e.save()
+			pc := d.changePartition(topic, int32(index))
+			pc.startReassignment(target)
+			pc.save()
 		}
 	}
 }

@@ -9,10 +9,14 @@ import (
 )
 
 // A broker can come back without some of its files: a disk is unmounted, wiped or put
-// back from an older copy, or a folder is gone. Such a replica loses all its standing.
-// If it was the last that had any, the partition is lost: it gets no leader until the
+// back from an older copy, or a folder is gone. An unclean stop costs a log only its
+// tail, but such a replica may have nothing. Were it elected, the others would truncate
+// their logs to match it. So it leaves the ISR, the ELR and the last known ELR too.
+//
+// If it was the last in those lists, the partition is lost: it gets no leader until the
 // files return or an unclean election accepts the loss. Partition.Lost says in which
-// directories they were, so that their return is recognized.
+// directories they were, so that their return is recognized. The replica then rejoins
+// the last known ELR, and the logs are compared as after any unclean stop.
 
 // Copy says where a registering broker has a replica's files.
 type Copy struct {
@@ -22,8 +26,8 @@ type Copy struct {
 	Directory protocol.UUID
 }
 
-// stock compares what a registering broker has with what its predecessor had.
-type stock struct {
+// replicaReport compares what a registering broker has with what its predecessor had.
+type replicaReport struct {
 	Registration
 	predecessor protocol.UUID   // its incarnation
 	earlier     []protocol.UUID // the predecessor's directories
@@ -32,8 +36,10 @@ type stock struct {
 	missing     map[protocol.PartitionID]bool
 }
 
-func takeStock(r Registration, earlier *metadata.Broker) *stock {
-	s := &stock{Registration: r, copies: map[protocol.PartitionID]protocol.UUID{}, missing: map[protocol.PartitionID]bool{}}
+func newReplicaReport(r Registration, earlier *metadata.Broker) *replicaReport {
+	s := &replicaReport{
+		Registration: r, copies: map[protocol.PartitionID]protocol.UUID{}, missing: map[protocol.PartitionID]bool{},
+	}
 	if earlier != nil {
 		s.predecessor, s.earlier = earlier.Incarnation, earlier.Directories
 	}
@@ -47,33 +53,33 @@ func takeStock(r Registration, earlier *metadata.Broker) *stock {
 	return s
 }
 
-func (s *stock) lacking(directories []protocol.UUID) []protocol.UUID {
+func (s *replicaReport) lacking(directories []protocol.UUID) []protocol.UUID {
 	isPresent := func(id protocol.UUID) bool { return slices.Contains(s.Directories, id) }
 	return slices.DeleteFunc(slices.Clone(directories), isPresent)
 }
 
-// review takes a replica's standing away if its files are gone, and gives some back if they have returned.
-func (s *stock) review(e *edit) {
-	directory, isStored := s.copies[e.id]
+// applyTo marks a replica as lost if its files are gone, and undoes that if they have returned.
+func (s *replicaReport) applyTo(pc *partitionChange) {
+	directory, isStored := s.copies[pc.id]
 	isWhereItWas := isStored && (directory.IsZero() || slices.Contains(s.earlier, directory))
 	switch {
-	case s.missing[e.id]:
-		e.lose(metadata.LostCopy{Broker: s.NodeID})
-	case s.hasReturned(e):
-		e.Lost = e.lostElsewhere(s.NodeID)
-		e.LastKnownELR = union(e.LastKnownELR, []int32{s.NodeID})
-	case len(s.gone) > 0 && !isWhereItWas && e.IsTrusted(s.NodeID):
-		e.lose(metadata.LostCopy{Broker: s.NodeID, Directories: s.gone, Incarnation: s.predecessor})
+	case s.missing[pc.id]:
+		pc.markLost(metadata.LostCopy{Broker: s.NodeID})
+	case s.hasReturned(pc):
+		pc.Lost = pc.lostElsewhere(s.NodeID)
+		pc.LastKnownELR = union(pc.LastKnownELR, []int32{s.NodeID})
+	case len(s.gone) > 0 && !isWhereItWas && pc.IsTrusted(s.NodeID):
+		pc.markLost(metadata.LostCopy{Broker: s.NodeID, Directories: s.gone, Incarnation: s.predecessor})
 	}
 }
 
-func (s *stock) hasReturned(e *edit) bool {
-	directory, isStored := s.copies[e.id]
-	lost := e.LostOn(s.NodeID)
+func (s *replicaReport) hasReturned(pc *partitionChange) bool {
+	directory, isStored := s.copies[pc.id]
+	lost := pc.LostOn(s.NodeID)
 	switch {
 	case lost == nil:
 		// Below Level2 nothing says where the files were, but a sole replica that has not led cannot have others.
-		return e.IsLost() && len(e.Replicas) == 1 && isStored && !slices.Contains(s.earlier, directory)
+		return pc.IsLost() && len(pc.Replicas) == 1 && isStored && !slices.Contains(s.earlier, directory)
 	case len(lost.Directories) == 0:
 		return isStored
 	}
@@ -81,29 +87,29 @@ func (s *stock) hasReturned(e *edit) bool {
 		isStored && (directory.IsZero() || slices.Contains(lost.Directories, directory))
 }
 
-// lose drops a replica whose files are gone, with one of the directories or, for none, by themselves.
-func (e *edit) lose(lost metadata.LostCopy) {
+// markLost drops a replica whose files are gone, with one of the directories or, for none, by themselves.
+func (pc *partitionChange) markLost(lost metadata.LostCopy) {
 	brokerID := lost.Broker
-	wasTrusted := e.IsTrusted(brokerID)
-	if !wasTrusted && e.LostOn(brokerID) == nil {
+	wasTrusted := pc.IsTrusted(brokerID)
+	if !wasTrusted && pc.LostOn(brokerID) == nil {
 		return
 	}
-	e.distrust(brokerID)
-	e.LastKnownELR = without(e.LastKnownELR, brokerID)
-	if wasTrusted && e.IsLost() {
-		e.d.lostCopies.add(e.topic.Name, e.id.Partition)
+	pc.removeFromISRAndELR(brokerID)
+	pc.LastKnownELR = without(pc.LastKnownELR, brokerID)
+	if wasTrusted && pc.IsLost() {
+		pc.d.lostCopies.add(pc.topic.Name, pc.id.Partition)
 	}
-	if e.d.image.Level() >= metadata.Level2 {
-		e.Lost = append(e.lostElsewhere(brokerID), lost)
+	if pc.d.image.Level() >= metadata.Level2 {
+		pc.Lost = append(pc.lostElsewhere(brokerID), lost)
 	}
 }
 
-func (e *edit) lostElsewhere(brokerID int32) []metadata.LostCopy {
-	return e.lostWhere(func(id int32) bool { return id != brokerID })
+func (pc *partitionChange) lostElsewhere(brokerID int32) []metadata.LostCopy {
+	return pc.lostWhere(func(id int32) bool { return id != brokerID })
 }
 
-func (e *edit) lostWhere(keep func(brokerID int32) bool) (kept []metadata.LostCopy) {
-	for _, lost := range e.Lost {
+func (pc *partitionChange) lostWhere(keep func(brokerID int32) bool) (kept []metadata.LostCopy) {
+	for _, lost := range pc.Lost {
 		if keep(lost.Broker) {
 			kept = append(kept, lost)
 		}
@@ -113,11 +119,11 @@ func (e *edit) lostWhere(keep func(brokerID int32) bool) (kept []metadata.LostCo
 
 // leastLoss chooses the leader of a lost partition: the candidate with the longest log.
 // Until all have reported theirs, isSure is false and it goes by who still has its files.
-func (e *edit) leastLoss(candidates []int32) (brokerID int32, isSure bool) {
+func (pc *partitionChange) leastLoss(candidates []int32) (brokerID int32, isSure bool) {
 	ends := map[int32]*LogEnd{}
 	for _, id := range candidates {
-		if ends[id] = e.reportedEnd(id); ends[id] == nil {
-			withFiles := where(candidates, func(id int32) bool { return e.LostOn(id) == nil })
+		if ends[id] = pc.reportedEnd(id); ends[id] == nil {
+			withFiles := where(candidates, func(id int32) bool { return pc.LostOn(id) == nil })
 			return union(withFiles, candidates)[0], len(candidates) == 1
 		}
 	}

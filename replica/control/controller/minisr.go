@@ -38,15 +38,18 @@ func (d *decision) minISR(of topicLeader) int {
 	return size
 }
 
-func (e *edit) minISRSetting() int { return e.d.minISR(topicLeader{e.topic.Name, e.Leader}) }
+func (pc *partitionChange) minISRSetting() int {
+	return pc.d.minISR(topicLeader{pc.topic.Name, pc.Leader})
+}
 
-func (e *edit) minISR() int { return e.MinISR(e.minISRSetting()) }
+func (pc *partitionChange) minISR() int { return pc.MinISR(pc.minISRSetting()) }
 
 // adoptDefaultMinISR completes the registration of a broker that joined before
 // Level2, when it could only give 1 for an unset minimum. It has enforced the
 // default all along, so whatever ELR its partitions have stays sound.
 func (d *decision) adoptDefaultMinISR(h Heartbeat) {
-	if h.MinISR == metadata.DefaultMinISR && d.image.Level() >= metadata.Level2 && d.image.Broker(h.NodeID).MinISR != h.MinISR {
+	if h.MinISR == metadata.DefaultMinISR && d.image.Level() >= metadata.Level2 &&
+		d.image.Broker(h.NodeID).MinISR != h.MinISR {
 		d.changeBroker(h.NodeID, func(b *metadata.Broker) { b.MinISR = h.MinISR })
 	}
 }
@@ -62,7 +65,8 @@ func (d *decision) checkMinISRScope(change configChange, configs map[string]stri
 	mentioned := slices.ContainsFunc(change.ops, func(op configOp) bool { return op.Name == minISRSetting })
 	switch {
 	case change.resource.Name != "" && mentioned:
-		return protocol.Errorf(kerr.InvalidConfig, "%s can be changed for a topic or for the whole cluster, not for one broker", minISRSetting)
+		return protocol.Errorf(kerr.InvalidConfig,
+			"%s can be changed for a topic or for the whole cluster, not for one broker", minISRSetting)
 	case !isSet && (wasSet || mentioned):
 		return protocol.Errorf(kerr.InvalidConfig, "the cluster's %s can be changed but not removed", minISRSetting)
 	}
@@ -88,14 +92,14 @@ func (d *decision) topicsWithNewElectionRules(records []metadata.Record) []*meta
 }
 
 func (d *decision) followElectionRules(topic *metadata.Topic, before *metadata.Image) {
-	d.editEach(topic, func(*metadata.Partition) bool { return true }, func(e *edit) {
-		oldMinISR := d.enforcedMinISR(before, topicLeader{topic.Name, e.Leader})
-		if e.minISR() == e.MinISR(oldMinISR) {
+	d.changeEach(topic, func(*metadata.Partition) bool { return true }, func(pc *partitionChange) {
+		oldMinISR := d.enforcedMinISR(before, topicLeader{topic.Name, pc.Leader})
+		if pc.minISR() == pc.MinISR(oldMinISR) {
 			return
 		}
 		// The ELR was earned under the old minimum. The new partition epoch keeps
 		// a leader from shrinking its ISR until it knows the new one.
-		e.ELR, e.LastKnownELR = nil, union(e.LastKnownELR, e.ELR)
-		e.PartitionEpoch++
+		pc.ELR, pc.LastKnownELR = nil, union(pc.LastKnownELR, pc.ELR)
+		pc.PartitionEpoch++
 	})
 }

@@ -16,12 +16,12 @@ import (
 // left. Remaining ties are broken at random, which spreads the partitions of a
 // failed broker over all the others.
 type placer struct {
-	sites []*site
-	rng   *rand.Rand
+	candidates []*candidate
+	rng        *rand.Rand
 }
 
-// site is a broker with its load, counting the placements made so far.
-type site struct {
+// candidate is a broker with its load, counting the placements made so far.
+type candidate struct {
 	*metadata.Broker
 	cluster, topic metadata.Load
 }
@@ -29,42 +29,42 @@ type site struct {
 func (d *decision) newPlacer() *placer {
 	p := &placer{rng: rand.New(rand.NewPCG(d.options.Seed, d.image.Index()))}
 	for _, broker := range d.image.Brokers() {
-		p.sites = append(p.sites, &site{Broker: broker, cluster: d.image.Load(broker.ID)})
+		p.candidates = append(p.candidates, &candidate{Broker: broker, cluster: d.image.Load(broker.ID)})
 	}
 	return p
 }
 
 // place returns the replicas of count partitions that will follow existing.
 func (p *placer) place(existing []*metadata.Partition, count, replicas int) ([][]int32, error) {
-	if !slices.ContainsFunc(p.sites, (*site).IsActive) {
+	if !slices.ContainsFunc(p.candidates, (*candidate).IsActive) {
 		return nil, protocol.Errorf(kerr.InvalidReplicationFactor, "no broker is available to hold a replica")
 	}
-	if replicas > len(p.sites) {
+	if replicas > len(p.candidates) {
 		return nil, protocol.Errorf(kerr.InvalidReplicationFactor,
-			"replication factor %d needs as many brokers, and the cluster has %d", replicas, len(p.sites))
+			"replication factor %d needs as many brokers, and the cluster has %d", replicas, len(p.candidates))
 	}
-	for _, s := range p.sites {
+	for _, s := range p.candidates {
 		s.topic = loadOf(existing, s.ID)
 	}
 
 	// Leaders come first, so that followers can even out what the leaders leave.
-	leaders := make([]*site, count)
+	leaders := make([]*candidate, count)
 	for at := range leaders {
 		leaders[at] = p.best(nil, compareLeaders)
 		leaders[at].topic.Preferred++
 		leaders[at].cluster.Preferred++
 	}
-	partitions := make([][]*site, count)
+	partitions := make([][]*candidate, count)
 	for at, leader := range leaders {
-		chosen := []*site{leader}
+		chosen := []*candidate{leader}
 		for len(chosen) < replicas {
-			chosen = append(chosen, p.best(chosen, func(a, b *site) int { return compareFollowers(chosen, a, b) }))
+			chosen = append(chosen, p.best(chosen, func(a, b *candidate) int { return compareFollowers(chosen, a, b) }))
 		}
 		partitions[at] = chosen
 	}
 	assignments := make([][]int32, count)
 	for at, chosen := range partitions {
-		p.relieve(chosen)
+		p.evenOut(chosen)
 		for _, s := range chosen {
 			assignments[at] = append(assignments[at], s.ID)
 		}
@@ -72,11 +72,11 @@ func (p *placer) place(existing []*metadata.Partition, count, replicas int) ([][
 	return assignments, nil
 }
 
-// widen returns new replicas for each partition that has too few, and nil for the
+// addReplicas returns new replicas for each partition that has too few, and nil for the
 // others. It keeps those that a partition has, adds only running brokers, and
 // spreads the preferred leaders over them all.
-func (p *placer) widen(partitions []*metadata.Partition, replicas int) [][]int32 {
-	for _, s := range p.sites {
+func (p *placer) addReplicas(partitions []*metadata.Partition, replicas int) [][]int32 {
+	for _, s := range p.candidates {
 		s.topic = metadata.Load{Replicas: loadOf(partitions, s.ID).Replicas}
 	}
 	targets := make([][]int32, len(partitions))
@@ -85,9 +85,13 @@ func (p *placer) widen(partitions []*metadata.Partition, replicas int) [][]int32
 			continue
 		}
 		target := slices.Clone(partition.Replicas)
-		chosen := slices.DeleteFunc(slices.Clone(p.sites), func(s *site) bool { return !slices.Contains(target, s.ID) })
+		chosen := slices.DeleteFunc(slices.Clone(p.candidates), func(s *candidate) bool {
+			return !slices.Contains(target, s.ID)
+		})
 		for len(target) < replicas {
-			added := p.best(chosen, func(a, b *site) int { return cmp.Or(compareAvailability(a, b), compareFollowers(chosen, a, b)) })
+			added := p.best(chosen, func(a, b *candidate) int {
+				return cmp.Or(compareAvailability(a, b), compareFollowers(chosen, a, b))
+			})
 			chosen, target = append(chosen, added), append(target, added.ID)
 		}
 		leader := slices.MinFunc(chosen, compareLeaders)
@@ -97,13 +101,14 @@ func (p *placer) widen(partitions []*metadata.Partition, replicas int) [][]int32
 	return targets
 }
 
-// relieve hands followers to idler brokers of the same rack. Choosing one partition
+// evenOut hands followers to idler brokers of the same rack. Choosing one partition
 // at a time can leave the last ones no choice but a broker that is already busy.
-func (p *placer) relieve(chosen []*site) {
+func (p *placer) evenOut(chosen []*candidate) {
 	for at := 1; at < len(chosen); at++ {
-		for _, s := range p.sites {
+		for _, s := range p.candidates {
 			busy := chosen[at]
-			if s.topic.Replicas+1 < busy.topic.Replicas && s.Rack == busy.Rack && s.IsActive() && !slices.Contains(chosen, s) {
+			if s.topic.Replicas+1 < busy.topic.Replicas && s.Rack == busy.Rack && s.IsActive() &&
+				!slices.Contains(chosen, s) {
 				busy.topic.Replicas--
 				busy.cluster.Replicas--
 				s.topic.Replicas++
@@ -126,11 +131,11 @@ func loadOf(partitions []*metadata.Partition, brokerID int32) (load metadata.Loa
 	return load
 }
 
-// best gives one more replica to the least of the sites not yet taken.
-func (p *placer) best(taken []*site, compare func(a, b *site) int) *site {
-	var best *site
+// best gives one more replica to the least of the candidates not yet taken.
+func (p *placer) best(taken []*candidate, compare func(a, b *candidate) int) *candidate {
+	var best *candidate
 	ties := 0
-	for _, s := range p.sites {
+	for _, s := range p.candidates {
 		if slices.Contains(taken, s) {
 			continue
 		}
@@ -147,7 +152,7 @@ func (p *placer) best(taken []*site, compare func(a, b *site) int) *site {
 	return best
 }
 
-func compareLeaders(a, b *site) int {
+func compareLeaders(a, b *candidate) int {
 	return cmp.Or(
 		compareAvailability(a, b),
 		cmp.Compare(a.topic.Preferred, b.topic.Preferred),
@@ -155,7 +160,7 @@ func compareLeaders(a, b *site) int {
 		cmp.Compare(a.cluster.Replicas, b.cluster.Replicas))
 }
 
-func compareFollowers(chosen []*site, a, b *site) int {
+func compareFollowers(chosen []*candidate, a, b *candidate) int {
 	return cmp.Or(
 		cmp.Compare(countInRack(chosen, a.Rack), countInRack(chosen, b.Rack)),
 		compareAvailability(a, b),
@@ -163,7 +168,7 @@ func compareFollowers(chosen []*site, a, b *site) int {
 		cmp.Compare(a.cluster.Replicas, b.cluster.Replicas))
 }
 
-func compareAvailability(a, b *site) int {
+func compareAvailability(a, b *candidate) int {
 	switch {
 	case a.IsActive() == b.IsActive():
 		return 0
@@ -173,8 +178,8 @@ func compareAvailability(a, b *site) int {
 	return 1
 }
 
-func countInRack(sites []*site, rack string) (count int) {
-	for _, s := range sites {
+func countInRack(candidates []*candidate, rack string) (count int) {
+	for _, s := range candidates {
 		if s.Rack == rack {
 			count++
 		}
@@ -189,10 +194,12 @@ func (d *decision) checkReplicas(replicas []int32) error {
 	}
 	for at, id := range replicas {
 		if d.image.Broker(id) == nil {
-			return protocol.Errorf(kerr.InvalidReplicaAssignment, "the assignment names broker %d, which is not registered", id)
+			return protocol.Errorf(kerr.InvalidReplicaAssignment,
+				"the assignment names broker %d, which is not registered", id)
 		}
 		if slices.Contains(replicas[:at], id) {
-			return protocol.Errorf(kerr.InvalidReplicaAssignment, "the assignment names broker %d twice for one partition", id)
+			return protocol.Errorf(kerr.InvalidReplicaAssignment,
+				"the assignment names broker %d twice for one partition", id)
 		}
 	}
 	return nil

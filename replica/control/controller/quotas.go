@@ -24,7 +24,9 @@ func (d *decision) alterQuotas(req *kmsg.AlterClientQuotasRequest) *kmsg.AlterCl
 		if err == nil && !req.ValidateOnly {
 			d.apply(&metadata.QuotaRecord{Quota: quota})
 		}
-		result := kmsg.AlterClientQuotasResponseEntry{ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err)}
+		result := kmsg.AlterClientQuotasResponseEntry{
+			ErrorCode: protocol.Code(err), ErrorMessage: protocol.Message(err),
+		}
 		for _, part := range entry.Entity {
 			result.Entity = append(result.Entity, kmsg.AlterClientQuotasResponseEntryEntity(part))
 		}
@@ -47,7 +49,8 @@ func quotaEntity(parts []kmsg.AlterClientQuotasRequestEntryEntity) (entity metad
 		case part.Type == metadata.ClientIDName:
 			entity.ClientID = metadata.QuotaNamed(part.Name)
 		default:
-			return metadata.QuotaEntity{}, invalidQuota("quotas are for a user, a client-id or both, not for %q", part.Type)
+			return metadata.QuotaEntity{}, invalidQuota("quotas are for a user, a client-id or both, not for %q",
+				part.Type)
 		}
 	}
 	if len(parts) == 0 {
@@ -74,7 +77,8 @@ func (d *decision) alteredQuota(entry kmsg.AlterClientQuotasRequestEntry) (metad
 		case op.Remove:
 			*rate = 0
 		case rate == nil:
-			return quota, invalidQuota("%q is not enforced; the quotas are %s and %s", op.Key, metadata.ProduceRateName, metadata.FetchRateName)
+			return quota, invalidQuota("%q is not enforced; the quotas are %s and %s",
+				op.Key, metadata.ProduceRateName, metadata.FetchRateName)
 		case !(op.Value >= 1 && op.Value <= metadata.MaxQuotaRate) || op.Value != math.Trunc(op.Value):
 			return quota, invalidQuota("%s must be a positive whole number", op.Key)
 		case isNew && d.image.QuotaCount() >= maxAccessEntries:

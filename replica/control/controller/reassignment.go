@@ -10,7 +10,9 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-func (d *decision) alterAssignments(req *kmsg.AlterPartitionAssignmentsRequest) *kmsg.AlterPartitionAssignmentsResponse {
+func (d *decision) alterAssignments(
+	req *kmsg.AlterPartitionAssignmentsRequest,
+) *kmsg.AlterPartitionAssignmentsResponse {
 	resp := kmsg.NewPtrAlterPartitionAssignmentsResponse()
 	resp.AllowReplicationFactorChange = req.Version == 0 || req.AllowReplicationFactorChange
 	for _, topic := range req.Topics {
@@ -19,7 +21,8 @@ func (d *decision) alterAssignments(req *kmsg.AlterPartitionAssignmentsRequest) 
 		for _, target := range topic.Partitions {
 			err := d.alterAssignment(topic.Topic, target, resp.AllowReplicationFactorChange)
 			result := kmsg.NewAlterPartitionAssignmentsResponseTopicPartition()
-			result.Partition, result.ErrorCode, result.ErrorMessage = target.Partition, protocol.Code(err), protocol.Message(err)
+			result.Partition, result.ErrorCode, result.ErrorMessage =
+				target.Partition, protocol.Code(err), protocol.Message(err)
 			results.Partitions = append(results.Partitions, result)
 		}
 		resp.Topics = append(resp.Topics, results)
@@ -27,89 +30,95 @@ func (d *decision) alterAssignments(req *kmsg.AlterPartitionAssignmentsRequest) 
 	return resp
 }
 
-func (d *decision) alterAssignment(name string, target kmsg.AlterPartitionAssignmentsRequestTopicPartition, mayResize bool) error {
+func (d *decision) alterAssignment(
+	name string, target kmsg.AlterPartitionAssignmentsRequestTopicPartition, mayResize bool,
+) error {
 	topic, err := d.existingTopic(name, target.Partition)
 	if err != nil {
 		return err
 	}
-	e := d.edit(topic, target.Partition)
+	pc := d.changePartition(topic, target.Partition)
 	if target.Replicas == nil {
-		err = e.cancelReassignment()
+		err = pc.cancelReassignment()
 	} else {
-		err = e.reassign(target.Replicas, mayResize)
+		err = pc.reassign(target.Replicas, mayResize)
 	}
 	if err == nil {
-		e.save()
+		pc.save()
 	}
 	return err
 }
 
-func (e *edit) reassign(target []int32, mayResize bool) error {
-	if err := e.d.checkReplicas(target); err != nil {
+func (pc *partitionChange) reassign(target []int32, mayResize bool) error {
+	if err := pc.d.checkReplicas(target); err != nil {
 		return err
 	}
-	if size := len(e.Replicas) - len(e.Removing); !mayResize && len(target) != size {
+	if size := len(pc.Replicas) - len(pc.Removing); !mayResize && len(target) != size {
 		return protocol.Errorf(kerr.InvalidReplicationFactor,
 			"the request forbids changing the replication factor, here from %d to %d", size, len(target))
 	}
-	e.startReassignment(target)
+	pc.startReassignment(target)
 	return nil
 }
 
 // startReassignment starts a move to target, or redirects the one under way. Adding
 // keeps every replica added since the first, so cancelling restores the original set.
-func (e *edit) startReassignment(target []int32) {
-	e.Adding = union(e.Adding, without(target, e.Replicas...))
-	e.Removing = without(e.Replicas, target...)
-	slices.Sort(e.Adding)
-	slices.Sort(e.Removing)
-	e.setReplicas(slices.Concat(target, e.Removing))
+func (pc *partitionChange) startReassignment(target []int32) {
+	pc.Adding = union(pc.Adding, without(target, pc.Replicas...))
+	pc.Removing = without(pc.Replicas, target...)
+	slices.Sort(pc.Adding)
+	slices.Sort(pc.Removing)
+	pc.setReplicas(slices.Concat(target, pc.Removing))
 }
 
-func (e *edit) cancelReassignment() error {
-	if !e.IsReassigning() {
+func (pc *partitionChange) cancelReassignment() error {
+	if !pc.IsReassigning() {
 		return protocol.Errorf(kerr.NoReassignmentInProgress, "the partition is not being reassigned")
 	}
-	original := without(e.Replicas, e.Adding...)
-	if len(within(e.ISR, original)) == 0 {
-		if !e.d.options.Policy.UncleanElection(e.d.image, e.topic.Name) {
+	original := without(pc.Replicas, pc.Adding...)
+	if len(within(pc.ISR, original)) == 0 {
+		if !pc.d.options.Policy.UncleanElection(pc.d.image, pc.topic.Name) {
 			return protocol.Errorf(kerr.InvalidReplicaAssignment,
 				"none of the original replicas %v is in sync, so cancelling would need an unclean election", original)
 		}
-		e.allowUnclean = true
+		pc.allowUnclean = true
 	}
-	e.setReplicas(original)
-	e.Adding, e.Removing = nil, nil
+	pc.setReplicas(original)
+	pc.Adding, pc.Removing = nil, nil
 	return nil
 }
 
 // completeReassignment drops the old replicas once the new ones are in sync and
 // enough copies would remain. When the replica count falls, all that stay must
 // be in sync.
-func (e *edit) completeReassignment() bool {
-	if !e.IsReassigning() {
+func (pc *partitionChange) completeReassignment() bool {
+	if !pc.IsReassigning() {
 		return false
 	}
-	target := without(e.Replicas, e.Removing...)
-	required := within(e.Adding, target)
-	if len(e.Adding) < len(e.Removing) {
+	target := without(pc.Replicas, pc.Removing...)
+	required := within(pc.Adding, target)
+	if len(pc.Adding) < len(pc.Removing) {
 		required = target
 	}
-	minISR := (&metadata.Partition{Replicas: target}).MinISR(e.minISRSetting())
-	if isr := within(e.ISR, target); !containsAll(isr, required) || len(isr) < minISR {
+	minISR := (&metadata.Partition{Replicas: target}).MinISR(pc.minISRSetting())
+	if isr := within(pc.ISR, target); !containsAll(isr, required) || len(isr) < minISR {
 		return false
 	}
-	e.setReplicas(target)
-	e.Adding, e.Removing = nil, nil
+	pc.setReplicas(target)
+	pc.Adding, pc.Removing = nil, nil
 	return true
 }
 
-func (d *decision) listReassignments(req *kmsg.ListPartitionReassignmentsRequest) *kmsg.ListPartitionReassignmentsResponse {
+func (d *decision) listReassignments(
+	req *kmsg.ListPartitionReassignmentsRequest,
+) *kmsg.ListPartitionReassignmentsResponse {
 	resp := kmsg.NewPtrListPartitionReassignmentsResponse()
 	wanted := req.Topics
 	if wanted == nil {
 		for topic := range d.image.Topics() {
-			wanted = append(wanted, kmsg.ListPartitionReassignmentsRequestTopic{Topic: topic.Name, Partitions: indexesOf(topic)})
+			wanted = append(wanted, kmsg.ListPartitionReassignmentsRequestTopic{
+				Topic: topic.Name, Partitions: indexesOf(topic),
+			})
 		}
 	}
 	for _, topic := range wanted {

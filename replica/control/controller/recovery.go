@@ -8,6 +8,10 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
+// Unclean recovery, as KIP-966 calls it, is the election by comparing logs. The questions
+// ride on the replies to heartbeats, and the answers on the next heartbeats. They are
+// kept only in the sessions, so a new controller asks again.
+
 // LogEnd is where a replica's log ends.
 type LogEnd struct {
 	protocol.PartitionID
@@ -18,8 +22,8 @@ type LogEnd struct {
 // maxWantedLogEnds bounds one heartbeat's questions; the rest follow in later ones.
 const maxWantedLogEnds = 10_000
 
-// inquiry is a question to one broker about one leaderless partition.
-type inquiry struct {
+// logEndQuery is a question to one broker about one leaderless partition.
+type logEndQuery struct {
 	leaderEpoch int32 // the partition's when asked; a later leader voids the answer
 	answer      *LogEnd
 }
@@ -30,18 +34,19 @@ func needsRecovery(p *metadata.Partition) bool { return len(p.ISR) == 0 && len(p
 // the answers that no longer matter.
 func (d *decision) askForLogEnds(broker *metadata.Broker, s *session) []protocol.PartitionID {
 	var wanted []protocol.PartitionID
-	earlier := s.inquiries
-	s.inquiries = map[protocol.PartitionID]inquiry{}
+	earlier := s.logEndQueries
+	s.logEndQueries = map[protocol.PartitionID]logEndQuery{}
 	for _, topic := range d.watchlist.leaderless.byName() {
 		for index := range int32(len(topic.Partitions)) {
 			p, id := d.partition(topic, index), protocol.PartitionID{Topic: topic.ID, Partition: index}
-			if !needsRecovery(p) || len(p.Replicas) == 1 || !slices.Contains(p.Replicas, broker.ID) || broker.IsOffline(id) {
+			if !needsRecovery(p) || len(p.Replicas) == 1 || !slices.Contains(p.Replicas, broker.ID) ||
+				broker.IsOffline(id) {
 				continue
 			}
 			if q := earlier[id]; q.answer != nil && q.leaderEpoch == p.LeaderEpoch {
-				s.inquiries[id] = q
+				s.logEndQueries[id] = q
 			} else if len(wanted) < maxWantedLogEnds {
-				s.inquiries[id] = inquiry{leaderEpoch: p.LeaderEpoch}
+				s.logEndQueries[id] = logEndQuery{leaderEpoch: p.LeaderEpoch}
 				wanted = append(wanted, id)
 			}
 		}
@@ -49,38 +54,38 @@ func (d *decision) askForLogEnds(broker *metadata.Broker, s *session) []protocol
 	return wanted
 }
 
-// takeLogEnds keeps the answers that were asked for, and elects where they
+// handleLogEnds keeps the answers that were asked for, and elects where they
 // were the last ones missing.
-func (d *decision) takeLogEnds(s *session, ends []LogEnd) {
+func (d *decision) handleLogEnds(s *session, ends []LogEnd) {
 	for _, end := range ends {
-		q, asked := s.inquiries[end.PartitionID]
+		q, asked := s.logEndQueries[end.PartitionID]
 		topic := d.image.TopicByID(end.Topic)
 		if asked && topic != nil {
-			s.inquiries[end.PartitionID] = inquiry{leaderEpoch: q.leaderEpoch, answer: &end}
-			d.edit(topic, end.Partition).save()
+			s.logEndQueries[end.PartitionID] = logEndQuery{leaderEpoch: q.leaderEpoch, answer: &end}
+			d.changePartition(topic, end.Partition).save()
 		}
 	}
 }
 
-// mostCompleteReplica chooses a leader when the ISR and ELR are both empty.
+// recoverFromLogEnds chooses a leader when the ISR and ELR are both empty.
 // Their last members each held every committed record and can only have lost a
 // tail, so unless all of them did, the highest (epoch, end) among them has it all.
 // A log that retention has emptied has no epoch, but all that it deleted was
 // committed, so it outranks one that ends before it does.
-func (e *edit) mostCompleteReplica() (brokerID int32, found bool) {
-	if !needsRecovery(&e.Partition) || e.IsLost() {
+func (pc *partitionChange) recoverFromLogEnds() (brokerID int32, found bool) {
+	if !needsRecovery(&pc.Partition) || pc.IsLost() {
 		return 0, false
 	}
-	if len(e.Replicas) == 1 {
-		return e.Replicas[0], e.isUsable(e.Replicas[0])
+	if len(pc.Replicas) == 1 {
+		return pc.Replicas[0], pc.isUsable(pc.Replicas[0])
 	}
 	var best, bestEmpty *LogEnd
 	var emptyID int32
-	for _, id := range within(e.Replicas, e.LastKnownELR) {
-		if broker := e.d.image.Broker(id); broker == nil || broker.IsOffline(e.id) {
+	for _, id := range within(pc.Replicas, pc.LastKnownELR) {
+		if broker := pc.d.image.Broker(id); broker == nil || broker.IsOffline(pc.id) {
 			continue // no answer will come
 		}
-		end := e.reportedEnd(id)
+		end := pc.reportedEnd(id)
 		if end == nil {
 			return 0, false
 		}
@@ -97,18 +102,18 @@ func (e *edit) mostCompleteReplica() (brokerID int32, found bool) {
 	if bestEmpty != nil && bestEmpty.End > best.End {
 		brokerID, best = emptyID, bestEmpty
 	}
-	return e.longestExtension(brokerID, best)
+	return pc.longestExtension(brokerID, best)
 }
 
 // longestExtension prefers any other running replica whose log contains best's.
 // It saves records that the last members lost. A later epoch alone is no proof,
 // since it may belong to a leader whose records were never committed.
-func (e *edit) longestExtension(brokerID int32, best *LogEnd) (int32, bool) {
-	for _, id := range without(e.Replicas, e.LastKnownELR...) {
-		if broker := e.d.image.Broker(id); broker == nil || broker.IsOffline(e.id) || e.d.sessions[id] == nil {
+func (pc *partitionChange) longestExtension(brokerID int32, best *LogEnd) (int32, bool) {
+	for _, id := range without(pc.Replicas, pc.LastKnownELR...) {
+		if broker := pc.d.image.Broker(id); broker == nil || broker.IsOffline(pc.id) || pc.d.sessions[id] == nil {
 			continue
 		}
-		end := e.reportedEnd(id)
+		end := pc.reportedEnd(id)
 		if end == nil {
 			return 0, false
 		}
@@ -121,12 +126,12 @@ func (e *edit) longestExtension(brokerID int32, best *LogEnd) (int32, bool) {
 
 // reportedEnd returns nil unless the replica is usable and has answered since
 // the partition last had a leader.
-func (e *edit) reportedEnd(brokerID int32) *LogEnd {
-	s := e.d.sessions[brokerID]
-	if s == nil || !e.isUsable(brokerID) || e.before.Leader != metadata.NoLeader {
+func (pc *partitionChange) reportedEnd(brokerID int32) *LogEnd {
+	s := pc.d.sessions[brokerID]
+	if s == nil || !pc.isUsable(brokerID) || pc.before.Leader != metadata.NoLeader {
 		return nil
 	}
-	if q := s.inquiries[e.id]; q.leaderEpoch == e.LeaderEpoch {
+	if q := s.logEndQueries[pc.id]; q.leaderEpoch == pc.LeaderEpoch {
 		return q.answer
 	}
 	return nil

@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -11,6 +10,21 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
+
+// A broker's life, as in KIP-631:
+//
+//  1. Each process registers, and gets a broker epoch. The controller refuses requests
+//     with an older one, which shuts out whatever its predecessor still has in flight.
+//  2. It is fenced while it lacks metadata: clients do not see it, and it is in no ISR. Its
+//     replicas leave the ELR too, unless it shows that its predecessor stopped cleanly.
+//  3. Heartbeats keep its session alive. The first one to show that it has applied its
+//     own registration unfences it (heartbeat.go).
+//  4. When the session runs out, or the process is seen to be gone, it is fenced again,
+//     and its partitions get other leaders (session.go). A heartbeat undoes the fencing.
+//  5. In a controlled shutdown its partitions move first, and it is fenced once it knows.
+//
+// A fenced broker may not know it, and go on as a leader. Once another leads, it can
+// commit nothing more: its followers have left, and the controller refuses to shrink its ISR.
 
 // Registration introduces a broker process.
 type Registration struct {
@@ -59,7 +73,8 @@ func (c *Controller) Register(image *metadata.Image, now time.Time, r Registrati
 		return nil, earlier.Epoch, nil
 	}
 	if r.Predates(earlier) {
-		return nil, -1, protocol.Errorf(kerr.StaleBrokerEpoch, "another process has registered as node %d since this request was made", r.NodeID)
+		return nil, -1, protocol.Errorf(kerr.StaleBrokerEpoch,
+			"another process has registered as node %d since this request was made", r.NodeID)
 	}
 	if earlier != nil && sharedDirectories(earlier, r) == 0 && c.sessions[r.NodeID].isLive(now) {
 		return nil, -1, protocol.Errorf(kerr.DuplicateBrokerRegistration,
@@ -74,14 +89,14 @@ func (c *Controller) Register(image *metadata.Image, now time.Time, r Registrati
 	d.apply(&metadata.BrokerRecord{Broker: broker})
 	d.renewSession(&broker)
 
-	demote := (*edit).distrust
+	remove := (*partitionChange).removeFromISRAndELR
 	if earlier != nil && earlier.Epoch == r.CleanShutdownEpoch {
-		demote = (*edit).retire
+		remove = (*partitionChange).removeFromISR
 	}
-	files := takeStock(r, earlier)
-	d.editHosted(r.NodeID, func(e *edit) {
-		demote(e, r.NodeID)
-		files.review(e)
+	files := newReplicaReport(r, earlier)
+	d.changeHostedBy(r.NodeID, func(pc *partitionChange) {
+		remove(pc, r.NodeID)
+		files.applyTo(pc)
 	})
 	return d.finish(), broker.Epoch, nil
 }
@@ -106,10 +121,13 @@ func (d *decision) unregisterBroker(req *kmsg.UnregisterBrokerRequest) *kmsg.Unr
 	}
 	d.apply(&metadata.RemoveBrokerRecord{ID: req.BrokerID})
 	delete(d.sessions, req.BrokerID)
-	d.editHosted(req.BrokerID, func(e *edit) {
+	d.changeHostedBy(req.BrokerID, func(pc *partitionChange) {
 		// The next process with this id has no registration to be compared with.
-		if e.distrust(broker.ID); e.IsTrusted(broker.ID) && d.image.Level() >= metadata.Level2 && len(broker.Directories) > 0 {
-			e.lose(metadata.LostCopy{Broker: broker.ID, Directories: broker.Directories, Incarnation: broker.Incarnation})
+		pc.removeFromISRAndELR(broker.ID)
+		if pc.IsTrusted(broker.ID) && d.image.Level() >= metadata.Level2 && len(broker.Directories) > 0 {
+			pc.markLost(metadata.LostCopy{
+				Broker: broker.ID, Directories: broker.Directories, Incarnation: broker.Incarnation,
+			})
 		}
 	})
 	return resp
@@ -125,21 +143,4 @@ func (d *decision) checkEpoch(brokerID int32, epoch int64) error {
 		return protocol.Errorf(kerr.StaleBrokerEpoch, "broker %d is not registered with epoch %d", brokerID, epoch)
 	}
 	return nil
-}
-
-// ProducerIDBlockSize is how many producer ids a broker is given at once.
-const ProducerIDBlockSize = 1000
-
-func (d *decision) allocateProducerIDs(req *kmsg.AllocateProducerIDsRequest) *kmsg.AllocateProducerIDsResponse {
-	resp := kmsg.NewPtrAllocateProducerIDsResponse()
-	first := d.image.NextProducerID()
-	if err := d.checkEpoch(req.BrokerID, req.BrokerEpoch); err != nil {
-		resp.ErrorCode = protocol.Code(err)
-	} else if first > math.MaxInt64-ProducerIDBlockSize {
-		resp.ErrorCode = kerr.UnknownServerError.Code
-	} else {
-		d.emit(&metadata.ProducerIDsRecord{Next: first + ProducerIDBlockSize})
-		resp.ProducerIDStart, resp.ProducerIDLen = first, ProducerIDBlockSize
-	}
-	return resp
 }

@@ -11,18 +11,18 @@ import (
 
 // session stands for a broker process that is believed to be running.
 type session struct {
-	epoch     int64
-	deadline  time.Time // zero for never
-	reprieved bool      // the deadline was put off since the last heartbeat
+	epoch      int64
+	deadline   time.Time // zero for never
+	isExtended bool      // the deadline was put off since the last heartbeat
 
-	handoverIndex uint64 // of the entry that moved its leaderships away
-	inquiries     map[protocol.PartitionID]inquiry
-	unwritable    map[protocol.PartitionID]bool
+	controlledShutdownIndex uint64 // of the entry that moved its leaderships away
+	logEndQueries           map[protocol.PartitionID]logEndQuery
+	unwritable              map[protocol.PartitionID]bool
 }
 
-// adoptSessions makes the sessions match the image. An unfenced broker that
+// matchSessions makes the sessions match the image. An unfenced broker that
 // this controller has not heard from gets a whole timeout to find it.
-func (d *decision) adoptSessions() {
+func (d *decision) matchSessions() {
 	for id, s := range d.sessions {
 		if broker := d.image.Broker(id); broker == nil || broker.Epoch != s.epoch {
 			delete(d.sessions, id)
@@ -42,7 +42,7 @@ func (d *decision) renewSession(broker *metadata.Broker) *session {
 		d.sessions[broker.ID] = s
 	}
 	if timeout := d.options.SessionTimeout; timeout > 0 {
-		s.deadline, s.reprieved = d.now.Add(timeout), false
+		s.deadline, s.isExtended = d.now.Add(timeout), false
 	}
 	return s
 }
@@ -58,14 +58,15 @@ func (d *decision) expireSessions() {
 		s := d.sessions[broker.ID]
 		switch {
 		case s == nil || s.isLive(d.now):
-		case !s.reprieved && d.now.Sub(s.deadline) > timeout/4:
+		case !s.isExtended && d.now.Sub(s.deadline) > timeout/4:
 			// The tick is late, so the controller itself was stalled, and the
 			// broker's heartbeat may be waiting in a queue.
-			s.deadline, s.reprieved = d.now.Add(timeout/2), true
+			s.deadline, s.isExtended = d.now.Add(timeout/2), true
 		default:
 			silent = append(silent, broker)
 			if !broker.Fenced {
-				d.options.Logger.Warn("fencing a broker that stopped sending heartbeats", zap.Int32("broker", broker.ID))
+				d.options.Logger.Warn("fencing a broker that stopped sending heartbeats",
+					zap.Int32("broker", broker.ID))
 			}
 		}
 	}
@@ -85,7 +86,7 @@ func (c *Controller) SuspectDead(image *metadata.Image, now time.Time, nodeID in
 	return d.finish()
 }
 
-// fence ends the brokers' sessions together, so that none inherits from another.
+// fence ends the brokers' sessions together, so that none is elected in another's place.
 func (d *decision) fence(brokers ...*metadata.Broker) {
 	for _, broker := range brokers {
 		delete(d.sessions, broker.ID)
@@ -94,7 +95,7 @@ func (d *decision) fence(brokers ...*metadata.Broker) {
 		}
 	}
 	for _, broker := range brokers {
-		d.editHosted(broker.ID, reconsider)
+		d.changeHostedBy(broker.ID, onlySave)
 	}
 }
 

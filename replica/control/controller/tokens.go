@@ -53,7 +53,8 @@ func openEnvelope(envelope *kmsg.EnvelopeRequest) kmsg.Request {
 	if req == nil {
 		return nil
 	}
-	if req.SetVersion(int16(binary.BigEndian.Uint16(envelope.RequestData[2:]))); req.ReadFrom(envelope.RequestData[4:]) != nil {
+	req.SetVersion(int16(binary.BigEndian.Uint16(envelope.RequestData[2:])))
+	if req.ReadFrom(envelope.RequestData[4:]) != nil {
 		return nil
 	}
 	return req
@@ -82,7 +83,9 @@ func (d *decision) changeTokens(envelope *kmsg.EnvelopeRequest) *kmsg.EnvelopeRe
 	return &kmsg.EnvelopeResponse{ResponseData: resp.AppendTo(nil)}
 }
 
-func (d *decision) createToken(user string, req *kmsg.CreateDelegationTokenRequest) *kmsg.CreateDelegationTokenResponse {
+func (d *decision) createToken(
+	user string, req *kmsg.CreateDelegationTokenRequest,
+) *kmsg.CreateDelegationTokenResponse {
 	nowMs := d.options.Tokens.Clock.MsAt(d.now)
 	token := metadata.Token{ID: protocol.NewUUID().String(), Owner: user, Requester: user, IssuedMs: nowMs}
 	if req.OwnerPrincipalName != nil && *req.OwnerPrincipalName != "" {

@@ -10,8 +10,8 @@ import (
 // other can take its place, it stays and serves reads. That it cannot write is
 // known only to its broker's session, and each heartbeat says so afresh.
 
-// takeUnwritable has the replicas that a broker reports make way for others.
-func (d *decision) takeUnwritable(brokerID int32, s *session, ids []protocol.PartitionID) {
+// handleUnwritable has the replicas that a broker reports make way for others.
+func (d *decision) handleUnwritable(brokerID int32, s *session, ids []protocol.PartitionID) {
 	if s.unwritable = nil; len(ids) == 0 {
 		return
 	}
@@ -19,34 +19,34 @@ func (d *decision) takeUnwritable(brokerID int32, s *session, ids []protocol.Par
 	for _, id := range ids {
 		s.unwritable[id] = true
 		if p := d.image.Partition(id); p != nil && len(p.ISR) > 1 && slices.Contains(p.ISR, brokerID) {
-			e := d.edit(d.image.TopicByID(id.Topic), id.Partition)
-			e.relieve(brokerID)
-			e.save()
+			pc := d.changePartition(d.image.TopicByID(id.Topic), id.Partition)
+			pc.moveOff(brokerID)
+			pc.save()
 		}
 	}
 }
 
-// relieve moves the leadership off a replica that cannot write. It leaves the ISR
+// moveOff moves the leadership off a replica that cannot write. It leaves the ISR
 // only if the rest make up the minimum: when all disks are slow, the ISR stays whole.
-func (e *edit) relieve(brokerID int32) {
-	writable := where(within(e.Replicas, e.ISR), e.canWrite)
+func (pc *partitionChange) moveOff(brokerID int32) {
+	writable := where(within(pc.Replicas, pc.ISR), pc.canWrite)
 	if len(writable) == 0 {
 		return
 	}
-	if e.Leader == brokerID {
-		e.Leader = writable[0]
+	if pc.Leader == brokerID {
+		pc.Leader = writable[0]
 	}
-	if len(writable) >= e.minISR() {
-		e.retire(brokerID)
+	if len(writable) >= pc.minISR() {
+		pc.removeFromISR(brokerID)
 	}
 }
 
-func (e *edit) canWrite(brokerID int32) bool {
-	s := e.d.sessions[brokerID]
-	return s == nil || !s.unwritable[e.id]
+func (pc *partitionChange) canWrite(brokerID int32) bool {
+	s := pc.d.sessions[brokerID]
+	return s == nil || !s.unwritable[pc.id]
 }
 
 // mayBeInSync reports whether a proposed ISR may hold a replica.
-func (e *edit) mayBeInSync(brokerID int32) bool {
-	return e.isUsable(brokerID) && (e.canWrite(brokerID) || slices.Contains(e.ISR, brokerID))
+func (pc *partitionChange) mayBeInSync(brokerID int32) bool {
+	return pc.isUsable(brokerID) && (pc.canWrite(brokerID) || slices.Contains(pc.ISR, brokerID))
 }

@@ -14,13 +14,13 @@ import (
 type watchlist struct {
 	image      *metadata.Image
 	leaderless topicSet // with a partition that has no leader
-	displaced  topicSet // with a partition whose preferred replica could lead but does not
+	imbalanced topicSet // with a partition whose preferred replica could lead but does not
 }
 
 type topicSet map[protocol.UUID]*metadata.Topic
 
 func newWatchlist() watchlist {
-	return watchlist{image: metadata.Empty(), leaderless: topicSet{}, displaced: topicSet{}}
+	return watchlist{image: metadata.Empty(), leaderless: topicSet{}, imbalanced: topicSet{}}
 }
 
 func (w *watchlist) follow(image *metadata.Image) {
@@ -30,14 +30,14 @@ func (w *watchlist) follow(image *metadata.Image) {
 	for _, id := range metadata.Diff(w.image, image).Topics {
 		topic := image.TopicByID(id)
 		w.leaderless.update(id, topic, isLeaderless)
-		w.displaced.update(id, topic, isDisplaced)
+		w.imbalanced.update(id, topic, isImbalanced)
 	}
 	w.image = image
 }
 
 func isLeaderless(p *metadata.Partition) bool { return p.Leader == metadata.NoLeader }
 
-func isDisplaced(p *metadata.Partition) bool {
+func isImbalanced(p *metadata.Partition) bool {
 	return p.Leader != p.Replicas[0] && slices.Contains(p.ISR, p.Replicas[0])
 }
 

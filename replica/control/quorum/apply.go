@@ -29,7 +29,7 @@ func (lp *loop) apply(entries []*raftpb.Entry) error {
 			l.proposal = nil
 		}
 	}
-	n.progressed.raise()
+	n.progressed.notifyAll()
 	// A new member accepts only a snapshot that lists it. Otherwise the log
 	// must outgrow the last snapshot, which keeps the cost of writing linear.
 	if lp.voters.index != votersIndex || lp.bytesSinceSnapshot >= max(n.options.SnapshotBytes, lp.lastSnapshotBytes) {
@@ -58,7 +58,7 @@ func (lp *loop) applyEntry(e *raftpb.Entry) error {
 
 func (lp *loop) setMembers(index uint64, members *raftpb.ConfState) {
 	lp.members, lp.voters = members, voterSet{index: index, raftIDs: members.GetVoters()}
-	lp.node.mesh.announce(func(self *status) { self.cluster, self.voters = lp.cluster, lp.voters })
+	lp.node.peers.announce(func(self *status) { self.cluster, self.voters = lp.cluster, lp.voters })
 }
 
 func (lp *loop) restore(snapshot *raftpb.Snapshot) error {
@@ -95,7 +95,7 @@ func (lp *loop) snapshot() {
 		},
 		then: func() error {
 			lp.lastSnapshotBytes = len(data.machine)
-			lp.beat()
+			lp.sendHeartbeats()
 			return nil
 		},
 	})

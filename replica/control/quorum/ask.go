@@ -1,10 +1,12 @@
 package quorum
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
+
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 const askRetryDelay = 20 * time.Millisecond
@@ -23,17 +25,17 @@ func (n *Node) Ask(ctx context.Context, request []byte) ([]byte, error) {
 
 func (n *Node) askLeader(ctx context.Context, kind frameKind, request []byte) ([]byte, error) {
 	for {
-		r := n.mesh.currentRoute()
+		r := n.peers.currentRoute()
 		if r.term == 0 {
-			if err := n.wait(ctx, r.ctx.Done()); err != nil {
+			if err := n.await(ctx, r.ctx.Done()); err != nil {
 				return nil, err
 			}
 		} else if answer, err := n.askOnce(ctx, r, kind, request); err == nil {
 			return answer, nil
-		} else if err := n.pause(ctx, askRetryDelay, r.ctx.Done()); err != nil {
-			return nil, err
+		} else {
+			wait.For(ctx, r.ctx.Done(), askRetryDelay)
 		}
-		if err := errors.Join(ctx.Err(), n.Err()); err != nil {
+		if err := cmp.Or(ctx.Err(), n.Err()); err != nil {
 			return nil, err
 		}
 	}

@@ -11,57 +11,59 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 const (
-	maxInboundLinks   = 4096
-	firstRedialDelay  = 2 * time.Millisecond
-	maxRedialDelay    = 500 * time.Millisecond
-	minLinkInterval   = 20 * time.Millisecond
-	acceptRetryDelay  = 50 * time.Millisecond
-	complaintInterval = 30 * time.Second
+	maxInboundLinks  = 4096
+	firstRedialDelay = 2 * time.Millisecond
+	maxRedialDelay   = 500 * time.Millisecond
+	minLinkInterval  = 20 * time.Millisecond
+	acceptRetryDelay = 50 * time.Millisecond
+	warningInterval  = 30 * time.Second
 )
 
-func (m *mesh) start() {
-	n := m.node
+func (ps *peerSet) start() {
+	n := ps.node
 	for id, address := range n.options.Voters {
 		if id != n.options.NodeID {
-			n.tasks.Go(func() { m.keepDialing(id, address) })
+			n.tasks.Go(func() { ps.keepDialing(id, address) })
 		}
 	}
 	if n.options.Listener != nil {
-		n.tasks.Go(m.accept)
+		n.tasks.Go(ps.accept)
 	}
-	n.tasks.Go(m.reportWaiting)
+	n.tasks.Go(ps.reportWaiting)
 }
 
-func (m *mesh) keepDialing(id int32, address string) {
-	n := m.node
+func (ps *peerSet) keepDialing(id int32, address string) {
+	n := ps.node
 	var delay time.Duration
 	for n.ctx.Err() == nil {
 		began := time.Now()
-		if err := m.dial(id, address); err != nil {
-			m.dialFailed(id, err)
+		if err := ps.dial(id, address); err != nil {
+			ps.dialFailed(id, err)
 		} else { // a refusal now is what tells of a death
 			delay = max(0, minLinkInterval-time.Since(began))
 		}
-		_ = n.pause(n.ctx, delay, m.voters[id].redial) // the loop's condition sees the end
+		wait.For(n.ctx, ps.voters[id].redial, delay)
 		delay = min(max(2*delay, firstRedialDelay), maxRedialDelay)
 	}
 }
 
 // dial returns nil once a link that did open has closed.
-func (m *mesh) dial(id int32, address string) error {
-	n := m.node
+func (ps *peerSet) dial(id int32, address string) error {
+	n := ps.node
 	ctx, cancel := context.WithTimeout(n.ctx, n.options.ElectionTimeout)
 	raw, err := n.options.Dial(ctx, address)
 	cancel()
 	if err != nil {
 		return err
 	}
-	conn, release := m.adopt(raw)
+	conn, release := ps.bindToNode(raw)
 	defer release()
-	if err := writeGreeting(conn, m.ownStatus()); err != nil {
+	if err := writeGreeting(conn, ps.ownStatus()); err != nil {
 		return err
 	}
 	peer, err := readGreeting(conn)
@@ -71,34 +73,34 @@ func (m *mesh) dial(id int32, address string) error {
 	if peer.nodeID() != id {
 		return fmt.Errorf("%s is node %d; check controller.quorum.voters", address, peer.nodeID())
 	}
-	return m.serve(newLink(n.ctx, conn, peer, true))
+	return ps.serve(newLink(n.ctx, conn, peer, true))
 }
 
-// adopt makes conn end with the node.
-func (m *mesh) adopt(raw net.Conn) (conn net.Conn, release func()) {
-	stop := context.AfterFunc(m.node.ctx, func() { raw.Close() })
-	return patientConn{raw, 2 * m.node.options.ElectionTimeout}, func() {
+// bindToNode makes conn end with the node.
+func (ps *peerSet) bindToNode(raw net.Conn) (conn net.Conn, release func()) {
+	stop := context.AfterFunc(ps.node.ctx, func() { raw.Close() })
+	return patientConn{raw, 2 * ps.node.options.ElectionTimeout}, func() {
 		stop()
 		raw.Close()
 	}
 }
 
-func (m *mesh) accept() {
-	n := m.node
+func (ps *peerSet) accept() {
+	n := ps.node
 	slots := make(chan struct{}, maxInboundLinks)
 	for n.ctx.Err() == nil {
 		raw, err := n.options.Listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
-			m.complain("the controller listener cannot accept a connection", zap.Error(err))
-			_ = n.pause(n.ctx, acceptRetryDelay, nil) // the loop's condition sees the end
+			ps.warnRarely("the controller listener cannot accept a connection", zap.Error(err))
+			wait.For(n.ctx, nil, acceptRetryDelay)
 			continue
 		}
 		select {
 		case slots <- struct{}{}:
 			n.tasks.Go(func() {
-				m.welcome(raw)
+				ps.serveInbound(raw)
 				<-slots
 			})
 		default:
@@ -107,74 +109,74 @@ func (m *mesh) accept() {
 	}
 }
 
-func (m *mesh) welcome(raw net.Conn) {
-	conn, release := m.adopt(raw)
+func (ps *peerSet) serveInbound(raw net.Conn) {
+	conn, release := ps.bindToNode(raw)
 	defer release()
 	peer, err := readGreeting(conn)
 	if err == nil || errors.Is(err, errVersion) {
-		err = errors.Join(err, writeGreeting(conn, m.ownStatus()))
+		err = errors.Join(err, writeGreeting(conn, ps.ownStatus()))
 	}
 	if err == nil {
-		err = m.serve(newLink(m.node.ctx, conn, peer, false))
+		err = ps.serve(newLink(ps.node.ctx, conn, peer, false))
 	}
 	from := zap.Stringer("from", raw.RemoteAddr())
 	if errors.Is(err, ErrOtherCluster) {
-		m.complain("refused a node of another cluster", from,
+		ps.warnRarely("refused a node of another cluster", from,
 			zap.Int32("node", peer.nodeID()), zap.String("its_cluster", peer.cluster.id))
 	}
 	for _, mistake := range []error{errKafkaProtocol, errTLS, errNotKlamm, errVersion, errMalformed} {
 		if errors.Is(err, mistake) {
-			m.complain("refused a connection: "+mistake.Error(), from, zap.Error(err))
+			ps.warnRarely("refused a connection: "+mistake.Error(), from, zap.Error(err))
 		}
 	}
 }
 
-// complain logs a warning, but not the same one again for a while.
-func (m *mesh) complain(message string, fields ...zap.Field) {
-	m.mu.Lock()
-	last, isRepeat := m.complaints[message]
-	isDue := !isRepeat || time.Since(last) >= complaintInterval
+// warnRarely logs a warning, but not the same one again for a while.
+func (ps *peerSet) warnRarely(message string, fields ...zap.Field) {
+	ps.mu.Lock()
+	last, isRepeat := ps.warnedAt[message]
+	isDue := !isRepeat || time.Since(last) >= warningInterval
 	if isDue {
-		m.complaints[message] = time.Now()
+		ps.warnedAt[message] = time.Now()
 	}
-	m.mu.Unlock()
+	ps.mu.Unlock()
 	if isDue {
-		m.node.options.Logger.Warn(message, fields...)
+		ps.node.options.Logger.Warn(message, fields...)
 	}
 }
 
 // serve runs a link until it closes. It fails only if the link is refused.
-func (m *mesh) serve(l *link) error {
-	n := m.node
+func (ps *peerSet) serve(l *link) error {
+	n := ps.node
 	defer l.close(nil)
-	if err := m.add(l); err != nil {
+	if err := ps.add(l); err != nil {
 		return err
 	}
-	defer m.remove(l)
+	defer ps.remove(l)
 	context.AfterFunc(l.ctx, func() { l.conn.Close() })
 	n.tasks.Go(func() { l.close(l.writeFrames(n.options.ElectionTimeout / 4)) })
-	l.close(l.readFrames(m.handle))
+	l.close(l.readFrames(ps.handle))
 	n.options.Logger.Debug("a link closed", zap.Int32("peer", l.nodeID), zap.Error(context.Cause(l.ctx)))
 	return nil
 }
 
-func (m *mesh) handle(l *link, f frame) error {
-	n := m.node
+func (ps *peerSet) handle(l *link, f frame) error {
+	n := ps.node
 	switch f.kind {
 	case framePing:
-		m.refuseImpostors(l)
+		ps.refuseDuplicateIDs(l)
 	case frameStatus:
 		peer, err := decodeStatus(f.payload)
 		if err != nil {
 			return err
 		}
-		return m.update(l, peer)
+		return ps.update(l, peer)
 	case frameRaft:
-		return m.deliver(l, f.payload)
+		return ps.deliver(l, f.payload)
 	case frameMark:
-		m.rememberMark(l, f.payload)
+		ps.rememberMark(l, f.payload)
 	case frameYourMark:
-		return m.checkOwnMark(l, f.payload)
+		return ps.checkOwnMark(l, f.payload)
 	case frameAsk, frameFollow:
 		n.serveRequest(l, f)
 	case frameAnswer, frameRetry:
@@ -190,14 +192,15 @@ func (m *mesh) handle(l *link, f frame) error {
 	return nil
 }
 
-func (m *mesh) deliver(l *link, payload []byte) error {
+func (ps *peerSet) deliver(l *link, payload []byte) error {
 	message := new(raftpb.Message)
 	if err := proto.Unmarshal(payload, message); err != nil {
 		return err
 	}
-	kind, loop := message.GetType(), m.node.loop
+	kind, loop := message.GetType(), ps.node.loop
 	isPeerMessage := !raft.IsLocalMsg(kind) && kind != raftpb.MsgProp && message.GetTerm() > 0
-	if loop == nil || !l.isController || !isPeerMessage || message.GetFrom() != l.raftID || message.GetTo() != loop.raftID {
+	if loop == nil || !l.isController || !isPeerMessage || message.GetFrom() != l.raftID ||
+		message.GetTo() != loop.raftID {
 		return fmt.Errorf("%w: a Raft message that does not belong on this link", errMalformed)
 	}
 	select {
@@ -209,15 +212,15 @@ func (m *mesh) deliver(l *link, payload []byte) error {
 }
 
 // reportWaiting says why, whenever the cluster has long been without a leader.
-func (m *mesh) reportWaiting() {
-	n := m.node
+func (ps *peerSet) reportWaiting() {
+	n := ps.node
 	for n.ctx.Err() == nil {
-		r := m.currentRoute()
+		r := ps.currentRoute()
 		if r.term != 0 {
-			_ = n.wait(n.ctx, r.ctx.Done()) // the loop's condition sees the end
-		} else if n.pause(n.ctx, 3*n.options.ElectionTimeout, r.ctx.Done()) == nil && r.ctx.Err() == nil {
-			m.complain("waiting for the controllers: a new cluster needs all of them, and an existing one a majority",
-				zap.Strings("unreachable", m.unreachable()))
+			<-r.ctx.Done()
+		} else if wait.For(r.ctx, nil, 3*n.options.ElectionTimeout); r.ctx.Err() == nil {
+			ps.warnRarely("waiting for the controllers: a new cluster needs all of them, "+
+				"and an existing one a majority", zap.Strings("unreachable", ps.unreachable()))
 		}
 	}
 }

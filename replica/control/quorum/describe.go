@@ -42,7 +42,9 @@ func (p *progress) advance(index, committed uint64, nowMs int64) {
 }
 
 func (p progress) describe(nodeID int32) Replica {
-	return Replica{NodeID: nodeID, Index: p.index, HeardAtMs: cmp.Or(p.heardAtMs, -1), CaughtUpAtMs: cmp.Or(p.caughtUpAtMs, -1)}
+	return Replica{
+		NodeID: nodeID, Index: p.index, HeardAtMs: cmp.Or(p.heardAtMs, -1), CaughtUpAtMs: cmp.Or(p.caughtUpAtMs, -1),
+	}
 }
 
 // Describe reports how far each node has come.
@@ -64,7 +66,7 @@ func (l *Leadership) Describe(ctx context.Context) (Description, error) {
 	if err != nil {
 		return Description{}, err
 	}
-	d.Observers = append(d.Observers, n.mesh.observers()...)
+	d.Observers = append(d.Observers, n.peers.observers()...)
 	for _, list := range [][]Replica{d.Voters, d.Observers} {
 		slices.SortFunc(list, func(a, b Replica) int { return cmp.Compare(a.NodeID, b.NodeID) })
 	}
@@ -79,17 +81,17 @@ func (l *Leadership) noteProgress() {
 		p := l.progress[id]
 		if id == lp.raftID {
 			p.advance(max(tracked.Match, committed), committed, time.Now().UnixMilli())
-		} else if link := l.node.mesh.linkTo(id); link != nil {
+		} else if link := l.node.peers.linkTo(id); link != nil {
 			p.advance(tracked.Match, committed, link.heardAtMs.Load())
 		}
 		l.progress[id] = p
 	})
 }
 
-func (m *mesh) observers() (observers []Replica) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for id, links := range m.inbound {
+func (ps *peerSet) observers() (observers []Replica) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for id, links := range ps.inbound {
 		l := links[len(links)-1]
 		l.mu.Lock()
 		if l.followed.heardAtMs != 0 {
@@ -110,17 +112,17 @@ type Reach struct {
 
 // Reach asks nobody. A link outlives the node at its other end by an election timeout or two.
 func (n *Node) Reach() Reach {
-	m := n.mesh
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	ps := n.peers
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
 	reach := Reach{LeaderID: -1, Voters: slices.Sorted(maps.Keys(n.options.Voters))}
-	if m.route.link != nil {
-		reach.LeaderID = m.route.link.nodeID
-	} else if m.route.term != 0 {
+	if ps.route.link != nil {
+		reach.LeaderID = ps.route.link.nodeID
+	} else if ps.route.term != 0 {
 		reach.LeaderID = n.options.NodeID
 	}
 	for _, id := range reach.Voters {
-		if id == n.options.NodeID || m.voters[id].outbound != nil {
+		if id == n.options.NodeID || ps.voters[id].outbound != nil {
 			reach.InReach = append(reach.InReach, id)
 		}
 	}

@@ -42,7 +42,7 @@ func (e *election) schedule(delay time.Duration) {
 	e.timer = time.NewTimer(delay)
 }
 
-// reviewPeers reacts to a change in the mesh.
+// reviewPeers reacts to a change in the links.
 func (lp *loop) reviewPeers() error {
 	if lp.raft == nil {
 		return nil
@@ -52,11 +52,11 @@ func (lp *loop) reviewPeers() error {
 	}
 	if lp.hasLeaderDied() {
 		_ = lp.raft.ForgetLeader() // a follower cannot fail to
-		lp.hurry()
+		lp.scheduleCampaign()
 	} else if !slices.Equal(lp.reachableVoters(), lp.election.reachable) {
-		lp.hurry()
+		lp.scheduleCampaign()
 	}
-	lp.beat()
+	lp.sendHeartbeats()
 	return nil
 }
 
@@ -64,45 +64,45 @@ func (lp *loop) reviewPeers() error {
 // last messages can arrive after its successor's first.
 func (lp *loop) hasLeaderDied() bool {
 	leader, n := lp.raft.BasicStatus().Lead, lp.node
-	return leader != raft.None && (n.IsGone(nodeOf(leader)) || n.mesh.isSucceeded(nodeOf(leader), lp.leaderProcess))
+	return leader != raft.None && (n.IsGone(nodeOf(leader)) || n.peers.isReplaced(nodeOf(leader), lp.leaderProcess))
 }
 
 func (lp *loop) reachableVoters() []uint64 {
 	return slices.DeleteFunc(slices.Clone(lp.voters.raftIDs), func(id uint64) bool {
-		return id != lp.raftID && lp.node.mesh.linkTo(id) == nil
+		return id != lp.raftID && lp.node.peers.linkTo(id) == nil
 	})
 }
 
-// turn is how long this node gives the voters in reach that have lower node
+// campaignDelay is how long this node gives the voters in reach that have lower node
 // ids. It is negative when a campaign is needless or hopeless.
-func (lp *loop) turn() time.Duration {
+func (lp *loop) campaignDelay() time.Duration {
 	reachable := lp.reachableVoters()
 	if lp.raft.BasicStatus().Lead != raft.None || !lp.voters.has(lp.raftID) || lp.node.IsWindingDown() ||
 		len(reachable) < majorityOf(len(lp.voters.raftIDs)) {
 		return -1
 	}
-	var turn time.Duration
+	var stagger time.Duration
 	for _, id := range reachable {
 		if nodeOf(id) < nodeOf(lp.raftID) {
-			turn += campaignStep
+			stagger += campaignStep
 		}
 	}
-	return turn
+	return stagger
 }
 
-func (lp *loop) hurry() {
+func (lp *loop) scheduleCampaign() {
 	e := &lp.election
 	e.reachable, e.attempts, e.term = lp.reachableVoters(), 0, lp.raft.BasicStatus().GetTerm()
-	if turn := lp.turn(); turn >= 0 {
-		e.schedule(turn)
+	if stagger := lp.campaignDelay(); stagger >= 0 {
+		e.schedule(stagger)
 	}
 }
 
 func (lp *loop) campaign() {
 	e := &lp.election
 	e.cancel()
-	turn, state := lp.turn(), lp.raft.BasicStatus()
-	if turn < 0 {
+	stagger, state := lp.campaignDelay(), lp.raft.BasicStatus()
+	if stagger < 0 {
 		return
 	}
 	// A new term or an unfinished write means that votes are on their way.
@@ -111,22 +111,24 @@ func (lp *loop) campaign() {
 		_ = lp.raft.Campaign() // a campaign that cannot begin is ignored
 	}
 	e.term = state.GetTerm()
-	if delay := (2*campaignStep + turn) << e.attempts; delay < lp.node.options.ElectionTimeout {
+	if delay := (2*campaignStep + stagger) << e.attempts; delay < lp.node.options.ElectionTimeout {
 		e.attempts++
 		e.schedule(delay)
 	}
 }
 
-// beat sends the leader's heartbeat ahead of the next tick, so that a member
+// sendHeartbeats sends the leader's heartbeat ahead of the next tick, so that a member
 // which has just connected, or is due a snapshot, hears from it at once.
-func (lp *loop) beat() {
+func (lp *loop) sendHeartbeats() {
 	state := lp.raft.BasicStatus()
 	if state.RaftState != raft.StateLeader {
 		return
 	}
 	for _, id := range allMembers(lp.members) {
 		if id != lp.raftID {
-			lp.send(&raftpb.Message{Type: raftpb.MsgHeartbeat.Enum(), From: &lp.raftID, To: &id, Term: new(state.GetTerm())})
+			lp.send(&raftpb.Message{
+				Type: raftpb.MsgHeartbeat.Enum(), From: &lp.raftID, To: &id, Term: new(state.GetTerm()),
+			})
 		}
 	}
 }

@@ -105,7 +105,7 @@ func (lp *loop) takeOver(term uint64) {
 	l.ctx, l.end = context.WithCancel(n.ctx)
 	l.leader = n.options.Lead(l)
 	n.leadership.Store(l)
-	n.mesh.announce(func(self *status) { self.leadingTerm = term })
+	n.peers.announce(func(self *status) { self.leadingTerm = term })
 	n.tasks.Go(func() { l.leader.Run(l.ctx) })
 	if len(n.options.Voters) > 1 {
 		n.options.Logger.Info("this node is now the active controller", zap.Uint64("term", term))
@@ -117,7 +117,7 @@ func (lp *loop) resignIfDeposed() {
 	if l := n.leadership.Load(); l != nil && !lp.leads(l.term) {
 		n.leadership.Store(nil)
 		l.end()
-		n.mesh.announce(func(self *status) { self.leadingTerm = 0 })
+		n.peers.announce(func(self *status) { self.leadingTerm = 0 })
 	}
 }
 
@@ -142,7 +142,7 @@ func (n *Node) StepDown(ctx context.Context) error {
 	defer cancel()
 	for {
 		changed := n.Changed()
-		if n.mesh.currentRoute().term > l.term || n.IsGone(nodeOf(successor)) || n.wait(limited, changed) != nil {
+		if n.peers.currentRoute().term > l.term || n.IsGone(nodeOf(successor)) || n.await(limited, changed) != nil {
 			return ctx.Err()
 		}
 	}
@@ -151,7 +151,7 @@ func (n *Node) StepDown(ctx context.Context) error {
 func (lp *loop) bestSuccessor() (best uint64) {
 	progress := lp.raft.Status().Progress
 	for _, id := range slices.Sorted(maps.Keys(progress)) {
-		isEligible := id != lp.raftID && !progress[id].IsLearner && lp.node.mesh.linkTo(id) != nil
+		isEligible := id != lp.raftID && !progress[id].IsLearner && lp.node.peers.linkTo(id) != nil
 		if isEligible && (best == raft.None || progress[id].Match > progress[best].Match) {
 			best = id
 		}

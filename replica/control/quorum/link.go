@@ -40,13 +40,13 @@ type link struct {
 	isController bool
 	level        int16
 	isBroker     bool
-	// peer is guarded by the mesh's mutex.
+	// peer is guarded by peerSet.mu.
 	peer status
 
 	heardAtMs atomic.Int64
 	serving   atomic.Int32 // requests from the other end that await an answer
 
-	mu       sync.Mutex
+	mu       sync.Mutex // guards the rest
 	lastCall uint64
 	calls    map[uint64]chan frame
 	followed progress // of an observer at the other end

@@ -128,12 +128,12 @@ func (lp *loop) run() (err error) {
 	var changed <-chan struct{}
 	for n.ctx.Err() == nil && err == nil {
 		if changed == nil {
-			changed = n.mesh.changed.next()
+			changed = n.peers.changed.next()
 			if err := lp.reviewPeers(); err != nil {
 				return err
 			}
 		}
-		if err := lp.settle(); err != nil {
+		if err := lp.processReady(); err != nil {
 			return err
 		}
 		inbox, commands, ticks, campaigns := lp.inbox, lp.commands, lp.ticks(), lp.election.due()
@@ -209,8 +209,8 @@ func (lp *loop) tick() {
 	}
 }
 
-// settle does all the work that Raft has for this goroutine.
-func (lp *loop) settle() error {
+// processReady does all the work that Raft has for this goroutine.
+func (lp *loop) processReady() error {
 	for lp.raft != nil {
 		lp.resignIfDeposed()
 		lp.reconcileMembers()
@@ -308,7 +308,7 @@ func (lp *loop) send(m *raftpb.Message) {
 		lp.raft.ReportSnapshot(to, raft.SnapshotFailure)
 		return
 	}
-	link := lp.node.mesh.linkTo(to)
+	link := lp.node.peers.linkTo(to)
 	outcome := raft.SnapshotFinish
 	if link == nil {
 		outcome = raft.SnapshotFailure
@@ -317,7 +317,7 @@ func (lp *loop) send(m *raftpb.Message) {
 		link.send(frame{kind: frameRaft, payload: payload})
 	} else {
 		outcome = raft.SnapshotFailure
-		lp.node.mesh.complain("a Raft message is too large to send", zap.Int("bytes", len(payload)), zap.Error(err))
+		lp.node.peers.warnRarely("a Raft message is too large to send", zap.Int("bytes", len(payload)), zap.Error(err))
 	}
 	if m.GetType() == raftpb.MsgSnap {
 		lp.raft.ReportSnapshot(to, outcome)

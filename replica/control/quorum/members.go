@@ -17,8 +17,8 @@ import (
 // at index 1, which the others receive from it like any other.
 func (lp *loop) foundIfDue() bool {
 	n := lp.node
-	self := n.mesh.ownStatus()
-	founders := append(n.mesh.dialed(), self)
+	self := n.peers.ownStatus()
+	founders := append(n.peers.dialed(), self)
 	if len(founders) < len(n.options.Voters) {
 		return false
 	}
@@ -45,13 +45,14 @@ func (lp *loop) foundIfDue() bool {
 // checkMajority fails when no leader can ever be elected again.
 func (lp *loop) checkMajority() error {
 	n := lp.node
-	if n.mesh.currentRoute().term != 0 {
+	if n.peers.currentRoute().term != 0 {
 		return nil
 	}
 	if n.options.Listener == nil && len(lp.voters.raftIDs) > 1 {
-		return fmt.Errorf("the metadata in %s is shared with other controllers; list them in controller.quorum.voters", n.options.Dir)
+		return fmt.Errorf("the metadata in %s is shared with other controllers; list them in controller.quorum.voters",
+			n.options.Dir)
 	}
-	voters, seen := n.mesh.census()
+	voters, seen := n.peers.knownVoters()
 	if lost := lostVoters(voters, seen, len(n.options.Voters)); len(lost) > 0 {
 		return fmt.Errorf("%w (nodes %v), so what was committed cannot be known; nothing has been deleted: "+
 			"give them back their data directories, or see what `%s` can save on the node with the newest",
@@ -86,21 +87,21 @@ func allMembers(members *raftpb.ConfState) []uint64 {
 	return slices.Concat(members.GetVoters(), members.GetLearners())
 }
 
-// roster is what the leader knows when it weighs a change of members.
-type roster struct {
+// membership is what the leader knows when it weighs a change of members.
+type membership struct {
 	voters, learners []uint64
 	// dialed holds the Raft id of the process at each other configured address.
 	dialed     map[int32]uint64
-	isRetired  func(raftID uint64) bool // neither configured nor connected
+	isRemoved  func(raftID uint64) bool // neither configured nor connected
 	isCaughtUp func(raftID uint64) bool
 }
 
 // nextChange returns one step toward the configured voters. A newcomer learns
 // first. The id that it replaces goes before it is promoted, so no node ever
 // has two votes.
-func (r roster) nextChange() (kind raftpb.ConfChangeType, raftID uint64, ok bool) {
+func (r membership) nextChange() (kind raftpb.ConfChangeType, raftID uint64, ok bool) {
 	for _, id := range r.learners {
-		if current, ok := r.dialed[nodeOf(id)]; ok && current != id || r.isRetired(id) {
+		if current, ok := r.dialed[nodeOf(id)]; ok && current != id || r.isRemoved(id) {
 			return raftpb.ConfChangeRemoveNode, id, true
 		}
 		if r.dialed[nodeOf(id)] != id || !r.isCaughtUp(id) {
@@ -116,7 +117,7 @@ func (r roster) nextChange() (kind raftpb.ConfChangeType, raftID uint64, ok bool
 			return raftpb.ConfChangeAddLearnerNode, id, true
 		}
 	}
-	if i := slices.IndexFunc(r.voters, r.isRetired); i >= 0 {
+	if i := slices.IndexFunc(r.voters, r.isRemoved); i >= 0 {
 		return raftpb.ConfChangeRemoveNode, r.voters[i], true
 	}
 	return 0, 0, false
@@ -128,26 +129,27 @@ func (lp *loop) reconcileMembers() {
 	if l == nil || lp.changeTerm == l.term || n.options.Listener == nil {
 		return
 	}
-	r := roster{
+	r := membership{
 		voters:   lp.members.GetVoters(),
 		learners: lp.members.GetLearners(),
 		dialed:   map[int32]uint64{},
-		isRetired: func(id uint64) bool {
+		isRemoved: func(id uint64) bool {
 			_, isConfigured := n.options.Voters[nodeOf(id)]
-			return !isConfigured && n.mesh.linkTo(id) == nil
+			return !isConfigured && n.peers.linkTo(id) == nil
 		},
 		isCaughtUp: func(id uint64) bool {
 			state := lp.raft.Status()
 			return state.Progress[id].Match >= state.GetCommit()
 		},
 	}
-	for _, peer := range n.mesh.dialed() {
+	for _, peer := range n.peers.dialed() {
 		r.dialed[peer.nodeID()] = peer.raftID
 	}
 	kind, id, ok := r.nextChange()
 	if ok && lp.raft.ProposeConfChange(&raftpb.ConfChange{Type: &kind, NodeId: &id}) == nil {
 		lp.changeTerm = l.term
-		n.options.Logger.Info("changing the controller quorum", zap.Int32("member", nodeOf(id)), zap.String("step", changeName(kind)))
+		n.options.Logger.Info("changing the controller quorum",
+			zap.Int32("member", nodeOf(id)), zap.String("step", changeName(kind)))
 	}
 }
 

@@ -21,10 +21,10 @@ func TestRaftIDsAreRandomAndNameTheirNode(t *testing.T) {
 
 func TestWipedVoterLearnsThenReplacesItsOldID(t *testing.T) {
 	var caughtUp []uint64
-	r := roster{
+	r := membership{
 		voters:     []uint64{life(1, 1), life(2, 1), life(3, 1)},
 		dialed:     map[int32]uint64{2: life(2, 1), 3: life(3, 2)},
-		isRetired:  func(uint64) bool { return false },
+		isRemoved:  func(uint64) bool { return false },
 		isCaughtUp: func(id uint64) bool { return slices.Contains(caughtUp, id) },
 	}
 	expect := func(wantKind raftpb.ConfChangeType, wantID uint64) {

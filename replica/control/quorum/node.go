@@ -2,6 +2,13 @@
 // store the log and elect a leader; observers follow what is committed. Any
 // node can put a request to the leader. Entries and requests are opaque here.
 //
+// It does the job of Kafka's KafkaRaftClient, with a protocol of its own. Raft's term is
+// Kafka's epoch, an index is an offset plus one, and the commit index is the high watermark.
+//
+// Start with loop.go, the goroutine that drives Raft, and leadership.go. The log on disk
+// is in store.go and logformat.go, the connections in peers.go and wire.go, and the
+// founding of a cluster and changes of its voters in members.go.
+//
 // It is not offered to other programs.
 package quorum
 
@@ -112,12 +119,12 @@ type Node struct {
 	tasks   sync.WaitGroup
 
 	store *store
-	mesh  *mesh
+	peers *peerSet
 	loop  *loop // nil on an observer
 
 	leadership    atomic.Pointer[Leadership]
 	applied       atomic.Uint64
-	progressed    signal // applied has risen
+	progressed    broadcast // applied has risen
 	isWindingDown atomic.Bool
 }
 
@@ -142,7 +149,7 @@ func Start(options Options) (*Node, error) {
 	} else {
 		n.tasks.Go(func() { n.stop(n.observe()) })
 	}
-	n.mesh.start()
+	n.peers.start()
 	return n, nil
 }
 
@@ -158,9 +165,9 @@ func (n *Node) open() (err error) {
 		return err
 	}
 	n.options.Witness.placeLog(n.options.Dir)
-	n.mesh = newMesh(n, n.store.identity)
+	n.peers = newPeerSet(n, n.store.identity)
 	if n.options.IsVoter {
-		n.mesh.reached, n.store.onReached = n.store.file.reached, n.mesh.announceMark
+		n.peers.reached, n.store.onReached = n.store.file.reached, n.peers.announceMark
 		n.loop, err = newLoop(n)
 	}
 	return err
@@ -192,18 +199,18 @@ func (n *Node) Close() error {
 // AwaitVote waits until this node counts toward the majority.
 func (n *Node) AwaitVote(ctx context.Context) error {
 	for {
-		changed := n.mesh.changed.next()
-		if self := n.mesh.ownStatus(); self.voters.has(self.raftID) {
+		changed := n.peers.changed.next()
+		if self := n.peers.ownStatus(); self.voters.has(self.raftID) {
 			return nil
 		}
-		if err := n.wait(ctx, changed); err != nil {
+		if err := n.await(ctx, changed); err != nil {
 			return err
 		}
 	}
 }
 
-// wait blocks until event, or until ctx or the node ends.
-func (n *Node) wait(ctx context.Context, event <-chan struct{}) error {
+// await blocks until event, or until ctx or the node ends.
+func (n *Node) await(ctx context.Context, event <-chan struct{}) error {
 	select {
 	case <-event:
 		return nil
@@ -214,24 +221,14 @@ func (n *Node) wait(ctx context.Context, event <-chan struct{}) error {
 	}
 }
 
-// pause is wait with a time limit, whose passing is no error.
-func (n *Node) pause(ctx context.Context, limit time.Duration, event <-chan struct{}) error {
-	limited, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	if err := n.wait(limited, event); err != nil {
-		return cmp.Or(ctx.Err(), n.Err())
-	}
-	return nil
-}
-
-// signal wakes any number of waiters. Take next before looking at the state
+// broadcast wakes any number of waiters. Take next before looking at the state
 // that it guards, or a change can slip in between.
-type signal struct {
+type broadcast struct {
 	mu      sync.Mutex
 	waiters chan struct{}
 }
 
-func (s *signal) next() <-chan struct{} {
+func (s *broadcast) next() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.waiters == nil {
@@ -240,7 +237,7 @@ func (s *signal) next() <-chan struct{} {
 	return s.waiters
 }
 
-func (s *signal) raise() {
+func (s *broadcast) notifyAll() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.waiters != nil {

@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 // An observer is no Raft member and keeps no log. It asks the leader for what
@@ -22,21 +24,22 @@ const (
 	maxFollowBytes = 1 << 20
 )
 
-type catchUp struct {
+// committed is the answer.
+type committed struct {
 	through  uint64
 	snapshot []byte
 	entries  []*raftpb.Entry
 }
 
-func (c catchUp) encode() []byte {
+func (c committed) encode() []byte {
 	return appendEntries(kbin.AppendBytes(appendUint64(nil, c.through), c.snapshot), c.entries)
 }
 
-func decodeCatchUp(data []byte) (catchUp, error) {
+func decodeCommitted(data []byte) (committed, error) {
 	r := &kbin.Reader{Src: data}
-	c := catchUp{through: readUint64(r), snapshot: r.Bytes(), entries: readEntries(r)}
+	c := committed{through: readUint64(r), snapshot: r.Bytes(), entries: readEntries(r)}
 	if !r.Ok() {
-		return catchUp{}, fmt.Errorf("%w in the controller's log entries", errMalformed)
+		return committed{}, fmt.Errorf("%w in the controller's log entries", errMalformed)
 	}
 	return c, nil
 }
@@ -48,7 +51,7 @@ func (n *Node) observe() error {
 		if err != nil {
 			return err
 		}
-		c, err := decodeCatchUp(answer)
+		c, err := decodeCommitted(answer)
 		if err != nil {
 			return err
 		}
@@ -79,7 +82,7 @@ func (n *Node) observeSnapshot(encoded []byte) error {
 	if err := n.store.flush(); err != nil {
 		return err
 	}
-	n.mesh.announce(func(self *status) { self.cluster = data.cluster })
+	n.peers.announce(func(self *status) { self.cluster = data.cluster })
 	return n.options.Machine.Restore(data.machine)
 }
 
@@ -97,17 +100,17 @@ func (n *Node) serveFollow(ctx context.Context, from *link, request []byte) ([]b
 		from.mu.Unlock()
 	}
 	if after >= applied {
-		if err := n.pause(ctx, maxFollowWait, progressed); err != nil {
-			return nil, err
+		if wait.For(ctx, progressed, maxFollowWait); ctx.Err() != nil {
+			return nil, ctx.Err()
 		}
 		if applied = n.applied.Load(); after >= applied {
-			return catchUp{through: after}.encode(), nil
+			return committed{through: after}.encode(), nil
 		}
 	}
 	entries, err := n.store.memory.Entries(after+1, applied+1, maxFollowBytes)
 	if errors.Is(err, raft.ErrCompacted) {
 		snapshot, err := n.store.memory.Snapshot()
-		return catchUp{through: snapshot.GetMetadata().GetIndex(), snapshot: snapshot.GetData()}.encode(), err
+		return committed{through: snapshot.GetMetadata().GetIndex(), snapshot: snapshot.GetData()}.encode(), err
 	}
-	return catchUp{through: after + uint64(len(entries)), entries: entries}.encode(), err
+	return committed{through: after + uint64(len(entries)), entries: entries}.encode(), err
 }

@@ -61,32 +61,32 @@ func (s *store) noteReached() {
 	}
 }
 
-func (m *mesh) announceMark(reached mark) {
-	m.node.options.Witness.note(reached)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.reached = reached
+func (ps *peerSet) announceMark(reached mark) {
+	ps.node.options.Witness.note(reached)
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	ps.reached = reached
 	f := frame{kind: frameMark, payload: reached.appendTo(nil)}
-	for _, l := range m.links() {
+	for _, l := range ps.linksLocked() {
 		l.send(f)
 	}
 }
 
-// exchangeMarks begins a new link. It needs the mutex.
-func (m *mesh) exchangeMarks(l *link) {
-	if v := m.voters[l.nodeID]; v != nil && v.reached.raftID == l.raftID {
+// exchangeMarksLocked begins a new link.
+func (ps *peerSet) exchangeMarksLocked(l *link) {
+	if v := ps.voters[l.nodeID]; v != nil && v.reached.raftID == l.raftID {
 		l.send(frame{kind: frameYourMark, payload: v.reached.appendTo(nil)})
 	}
-	if m.reached.snapshotIndex > 0 {
-		l.send(frame{kind: frameMark, payload: m.reached.appendTo(nil)})
+	if ps.reached.snapshotIndex > 0 {
+		l.send(frame{kind: frameMark, payload: ps.reached.appendTo(nil)})
 	}
 }
 
-func (m *mesh) rememberMark(l *link, payload []byte) {
+func (ps *peerSet) rememberMark(l *link, payload []byte) {
 	reached := readMark(&kbin.Reader{Src: payload})
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	v := m.voters[l.nodeID]
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	v := ps.voters[l.nodeID]
 	if v == nil || v.lastSeen.incarnation != l.incarnation || reached.raftID != l.raftID {
 		return
 	}
@@ -97,16 +97,16 @@ func (m *mesh) rememberMark(l *link, payload []byte) {
 
 // checkOwnMark stops the node if a peer remembers more of it than it has. The
 // Witness passes that on to the next start, and that the whole directory is in doubt.
-func (m *mesh) checkOwnMark(l *link, payload []byte) error {
-	n, remembered := m.node, readMark(&kbin.Reader{Src: payload})
-	m.mu.Lock()
-	own := m.reached
-	m.mu.Unlock()
+func (ps *peerSet) checkOwnMark(l *link, payload []byte) error {
+	n, remembered := ps.node, readMark(&kbin.Reader{Src: payload})
+	ps.mu.Lock()
+	own := ps.reached
+	ps.mu.Unlock()
 	if remembered.raftID != own.raftID || !own.isBehind(remembered) {
 		return nil
 	}
 	n.options.Witness.note(remembered)
-	n.options.Witness.disown()
+	n.options.Witness.markAsOlderCopy()
 	err := fmt.Errorf("%w, as node %d remembers; %w", wentBackError(own, remembered), l.nodeID, ErrStartAgain)
 	n.stop(err)
 	return err

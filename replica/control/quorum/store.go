@@ -12,6 +12,8 @@ import (
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
+
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 const shortageRetryInterval = 250 * time.Millisecond
@@ -48,8 +50,8 @@ func openStore(ctx context.Context, o *Options) (*store, error) {
 	}
 	if err := s.load(o); err != nil {
 		if errors.Is(err, ErrDamaged) {
-			err = fmt.Errorf("%w; if most controllers are healthy, move the file away and this node will fetch a copy; "+
-				"if it is the only one, put the right file back, or see what `%s` can save", err, RebuildCommand)
+			err = fmt.Errorf("%w; if most controllers are healthy, move the file away and this node will "+
+				"fetch a copy; if it is the only one, put the right file back, or see what `%s` can save", err, RebuildCommand)
 		}
 		if errors.Is(err, ErrWentBack) && s.file.reached == (mark{}) {
 			return nil, errors.Join(fmt.Errorf("the metadata log %s: %w", o.Witness.lastPlaceOfLog(), err), s.close())
@@ -74,9 +76,10 @@ func (s *store) load(o *Options) error {
 	if owner := nodeOf(s.identity.raftID); owner != o.NodeID {
 		return fmt.Errorf("it belongs to node %d, and this is node %d; check node.id and log.dirs", owner, o.NodeID)
 	}
+	const elsewhere = "the node's other data or its settings"
 	if s.identity.cluster.founding.IsZero() {
 		s.identity.cluster.id = o.ClusterID
-	} else if err := s.identity.cluster.conflict(cluster{id: o.ClusterID}, "the node's other data or its settings"); err != nil {
+	} else if err := s.identity.cluster.conflict(cluster{id: o.ClusterID}, elsewhere); err != nil {
 		return err
 	}
 	if state.snapshot != nil {
@@ -102,7 +105,8 @@ func (s *store) setHardState(hard hardState) {
 		s.isSyncDue = s.isSyncDue || !s.isAlone
 	}
 	s.hard = hard
-	_ = s.memory.SetHardState(&raftpb.HardState{Term: &hard.term, Vote: &hard.vote, Commit: &hard.commit}) // cannot fail
+	state := &raftpb.HardState{Term: &hard.term, Vote: &hard.vote, Commit: &hard.commit}
+	_ = s.memory.SetHardState(state) // cannot fail
 }
 
 // save takes in one of Raft's MsgStorageAppend.
@@ -180,11 +184,10 @@ func (s *store) flush() error {
 			return s.describe(err)
 		}
 		if isFirst {
-			s.logger.Error("metadata cannot change on this node until space or file descriptors are freed", zap.Error(s.describe(err)))
+			s.logger.Error("metadata cannot change on this node until space or file descriptors are freed",
+				zap.Error(s.describe(err)))
 		}
-		select {
-		case <-time.After(shortageRetryInterval):
-		case <-s.ctx.Done():
+		if wait.Sleep(s.ctx, shortageRetryInterval) != nil {
 			return s.describe(err)
 		}
 	}

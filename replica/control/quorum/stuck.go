@@ -58,7 +58,7 @@ func (lp *loop) observe(ctx context.Context, after uint64) {
 		if err != nil {
 			return
 		}
-		c, err := decodeCatchUp(answer)
+		c, err := decodeCommitted(answer)
 		if err != nil {
 			n.stop(err)
 			return
@@ -74,7 +74,7 @@ func (lp *loop) observe(ctx context.Context, after uint64) {
 	}
 }
 
-func (lp *loop) takeObserved(c catchUp) error {
+func (lp *loop) takeObserved(c committed) error {
 	machine, known := lp.node.options.Machine, lp.machineIndex()
 	if c.through <= known {
 		return nil

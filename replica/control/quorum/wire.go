@@ -107,11 +107,12 @@ func readGreeting(r io.Reader) (status, error) {
 		return status{}, err
 	}
 	if string(head[:len(linkMagic)]) != linkMagic {
-		return status{}, nameStranger(head[:])
+		return status{}, nameOtherProtocol(head[:])
 	}
 	versions := kbin.Reader{Src: head[len(linkMagic):]}
 	if oldest, newest := versions.Uint16(), versions.Uint16(); oldest > linkVersion || newest < linkVersion {
-		return status{}, fmt.Errorf("%w: it has versions %d to %d, and this has %d", errVersion, oldest, newest, linkVersion)
+		return status{}, fmt.Errorf("%w: it has versions %d to %d, and this has %d",
+			errVersion, oldest, newest, linkVersion)
 	}
 	f, err := readFrame(r, maxStatusBytes)
 	if err != nil {
@@ -120,7 +121,7 @@ func readGreeting(r io.Reader) (status, error) {
 	return decodeStatus(f.payload)
 }
 
-func nameStranger(head []byte) error {
+func nameOtherProtocol(head []byte) error {
 	const tlsHandshake, tlsMajorVersion = 22, 3
 	switch {
 	case head[0] == tlsHandshake && head[1] == tlsMajorVersion:

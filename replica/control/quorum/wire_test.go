@@ -77,14 +77,14 @@ func TestFalseFrameLengthAllocatesLittle(t *testing.T) {
 func FuzzWire(f *testing.F) {
 	f.Add(greeting(f))
 	f.Add(testSnapshotData(1))
-	f.Add(catchUp{through: 2, snapshot: []byte("state"), entries: []*raftpb.Entry{{Data: []byte("change")}}}.encode())
+	f.Add(committed{through: 2, snapshot: []byte("state"), entries: []*raftpb.Entry{{Data: []byte("change")}}}.encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if s, err := readGreeting(bytes.NewReader(data)); err == nil {
 			again, err := decodeStatus(s.encode())
 			require.NoError(t, err)
 			require.Equal(t, s, again)
 		}
-		if c, err := decodeCatchUp(data); err == nil {
+		if c, err := decodeCommitted(data); err == nil {
 			require.LessOrEqual(t, len(c.encode()), len(data))
 		}
 		if s, err := decodeSnapshotData(data); err == nil {

@@ -12,12 +12,24 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
-// A log that is cut at a record's end, or put back from a copy, is as well formed
-// as the right one. So how far it has got is also kept outside it, in one small
-// file in each of the node's directories:
+// Raft is safe only if no voter forgets what it has synced. But a log that is cut at a
+// record's end, or put back from a backup, is as well formed as the right one. A node
+// that started on it would serve old metadata, and could elect old replicas as leaders.
+// So something outside the log must bear witness. Kafka has no counterpart.
+//
+// The witness is one small file in each of the node's directories. It notes two things:
+//
+//   - The mark: how far the log has got. A log that is behind it has gone back, and is
+//     not used (rollback.go).
+//   - The incarnations of the last few processes that used the directory. The controller
+//     knows which process registered last. A directory that does not name it is an older
+//     copy, and its replicas count as lost (controller/loss.go).
+//
+// The format:
 //
 //	file = record(version:u8 mark count:i32 incarnation:16* hasLog:u8) zeros
 //	mark = raftID:u64 snapshotIndex:u64 position:u64 lastIndex:u64
@@ -64,8 +76,8 @@ func readMark(r *kbin.Reader) mark {
 type Witness struct {
 	fs vfs.FS
 
-	// Whoever has put a token in turn may use the rest.
-	turn  chan struct{}
+	// Whoever has the turn may use the rest. It is held across writes and syncs.
+	turn  wait.Turn
 	mark  mark // the newest
 	files []*witnessFile
 }
@@ -80,7 +92,7 @@ type witnessFile struct {
 
 func (f *witnessFile) path() string { return filepath.Join(f.dir, witnessFileName) }
 
-func newWitness(fsys vfs.FS) *Witness { return &Witness{fs: fsys, turn: make(chan struct{}, 1)} }
+func newWitness(fsys vfs.FS) *Witness { return &Witness{fs: fsys, turn: wait.NewTurn()} }
 
 // OpenWitness reads what the directories remember. It changes nothing.
 func OpenWitness(fsys vfs.FS, dirs []string) (*Witness, error) {
@@ -140,18 +152,15 @@ func (f *witnessFile) write(fsys vfs.FS, seen mark) (err error) {
 	return err
 }
 
-func (w *Witness) takeTurn() (end func()) {
-	w.turn <- struct{}{}
-	return func() { <-w.turn }
-}
-
 func (w *Witness) newest() mark {
-	defer w.takeTurn()()
+	w.turn.Take()
+	defer w.turn.Give()
 	return w.mark
 }
 
 func (w *Witness) note(reached mark) {
-	defer w.takeTurn()()
+	w.turn.Take()
+	defer w.turn.Give()
 	if reached.raftID == w.mark.raftID && reached.isBehind(w.mark) {
 		return
 	}
@@ -163,15 +172,17 @@ func (w *Witness) note(reached mark) {
 
 // placeLog says where the log is.
 func (w *Witness) placeLog(logDir string) {
-	defer w.takeTurn()()
+	w.turn.Take()
+	defer w.turn.Give()
 	for _, f := range w.files {
 		f.hasLog = filepath.Join(f.dir, DirName) == logDir
 	}
 }
 
-// disown makes Missed true of every process, for the directory that has the log.
-func (w *Witness) disown() {
-	defer w.takeTurn()()
+// markAsOlderCopy makes Missed true of every process, for the directory that has the log.
+func (w *Witness) markAsOlderCopy() {
+	w.turn.Take()
+	defer w.turn.Give()
 	for _, f := range w.files {
 		if f.hasLog {
 			f.incarnations = []protocol.UUID{protocol.NewUUID()}
@@ -181,14 +192,16 @@ func (w *Witness) disown() {
 }
 
 func (w *Witness) expectsLog() bool {
-	defer w.takeTurn()()
+	w.turn.Take()
+	defer w.turn.Give()
 	return slices.ContainsFunc(w.files, func(f *witnessFile) bool { return f.hasLog })
 }
 
 // lastPlaceOfLog says in words where a missing log was, which need not be where it was
 // looked for. A directory that remembers nothing may be the mount point of its disk.
 func (w *Witness) lastPlaceOfLog() string {
-	defer w.takeTurn()()
+	w.turn.Take()
+	defer w.turn.Give()
 	var blank []string
 	for _, f := range w.files {
 		if f.hasLog {
@@ -217,7 +230,8 @@ func (w *Witness) Followed() uint64 {
 // Missed reports whether dir is known not to have been used by a process. If that
 // process had the directory's id, this is a copy from before it started.
 func (w *Witness) Missed(dir string, incarnation protocol.UUID) bool {
-	defer w.takeTurn()()
+	w.turn.Take()
+	defer w.turn.Give()
 	return slices.ContainsFunc(w.files, func(f *witnessFile) bool {
 		return f.dir == dir && len(f.incarnations) > 0 && !slices.Contains(f.incarnations, incarnation)
 	})
@@ -225,17 +239,21 @@ func (w *Witness) Missed(dir string, incarnation protocol.UUID) bool {
 
 // IsSigned reports whether any directory names a process.
 func (w *Witness) IsSigned() bool {
-	defer w.takeTurn()()
+	w.turn.Take()
+	defer w.turn.Give()
 	return slices.ContainsFunc(w.files, func(f *witnessFile) bool { return len(f.incarnations) > 0 })
 }
 
 // Sign makes sure that Missed will be false for the process that is about to register,
 // and for the one that it replaces. A file that names no process yet needs no sync for that.
 func (w *Witness) Sign(own, registered protocol.UUID) {
-	defer w.takeTurn()()
+	w.turn.Take()
+	defer w.turn.Give()
 	for _, f := range w.files {
 		isSigned := len(f.incarnations) > 0
-		others := slices.DeleteFunc(f.incarnations, func(id protocol.UUID) bool { return id == own || id == registered })
+		others := slices.DeleteFunc(f.incarnations, func(id protocol.UUID) bool {
+			return id == own || id == registered
+		})
 		f.incarnations = append([]protocol.UUID{own, registered}, others[:min(len(others), maxIncarnations-2)]...)
 		err := f.write(w.fs, w.mark)
 		if err == nil && isSigned {
@@ -258,7 +276,8 @@ func (f *witnessFile) close() error {
 
 // Close syncs the files as far as it can.
 func (w *Witness) Close() {
-	defer w.takeTurn()()
+	w.turn.Take()
+	defer w.turn.Give()
 	for _, f := range w.files {
 		if f.file != nil {
 			_ = errors.Join(f.file.Sync(), f.close()) // a mark may lag

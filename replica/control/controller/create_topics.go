@@ -110,7 +110,8 @@ func (g *growth) createTopic(topic kmsg.CreateTopicsRequestTopic, result *kmsg.C
 		return err
 	}
 	id := protocol.NewUUID()
-	result.TopicID, result.NumPartitions, result.ReplicationFactor = id, int32(len(assignments)), int16(len(assignments[0]))
+	result.TopicID, result.NumPartitions, result.ReplicationFactor =
+		id, int32(len(assignments)), int16(len(assignments[0]))
 	if !g.validateOnly {
 		g.emit(&metadata.TopicRecord{Name: topic.Topic, ID: id})
 		g.emit(configRecords(metadata.TopicResource(topic.Topic), nil, configs)...)
@@ -170,10 +171,12 @@ func (g *growth) initialAssignments(topic kmsg.CreateTopicsRequestTopic) ([][]in
 		count = g.options.Policy.DefaultPartitions()
 	}
 	if replicas < 1 {
-		return nil, protocol.Errorf(kerr.InvalidReplicationFactor, "replication factor %d is neither positive nor -1 for the default", replicas)
+		return nil, protocol.Errorf(kerr.InvalidReplicationFactor,
+			"replication factor %d is neither positive nor -1 for the default", replicas)
 	}
 	if count < 1 {
-		return nil, protocol.Errorf(kerr.InvalidPartitions, "partition count %d is neither positive nor -1 for the default", count)
+		return nil, protocol.Errorf(kerr.InvalidPartitions,
+			"partition count %d is neither positive nor -1 for the default", count)
 	}
 	if err := g.checkRoom(int(count)); err != nil {
 		return nil, err

@@ -26,11 +26,11 @@ func (d *decision) alterPartitions(req *kmsg.AlterPartitionRequest) *kmsg.AlterP
 		for _, proposal := range proposals.Partitions {
 			result := kmsg.NewAlterPartitionResponseTopicPartition()
 			result.Partition = proposal.Partition
-			if e, err := d.alterPartition(req.BrokerID, proposals.TopicID, proposal); err != nil {
+			if pc, err := d.alterPartition(req.BrokerID, proposals.TopicID, proposal); err != nil {
 				result.ErrorCode = protocol.Code(err)
 			} else {
-				result.LeaderID, result.LeaderEpoch = e.Leader, e.LeaderEpoch
-				result.ISR, result.PartitionEpoch = slices.Clone(e.ISR), e.PartitionEpoch
+				result.LeaderID, result.LeaderEpoch = pc.Leader, pc.LeaderEpoch
+				result.ISR, result.PartitionEpoch = slices.Clone(pc.ISR), pc.PartitionEpoch
 			}
 			results.Partitions = append(results.Partitions, result)
 		}
@@ -39,7 +39,9 @@ func (d *decision) alterPartitions(req *kmsg.AlterPartitionRequest) *kmsg.AlterP
 	return resp
 }
 
-func (d *decision) alterPartition(leader int32, topicID protocol.UUID, proposal kmsg.AlterPartitionRequestTopicPartition) (*edit, error) {
+func (d *decision) alterPartition(
+	leader int32, topicID protocol.UUID, proposal kmsg.AlterPartitionRequestTopicPartition,
+) (*partitionChange, error) {
 	topic := d.image.TopicByID(topicID)
 	if topic == nil {
 		return nil, kerr.UnknownTopicID
@@ -47,46 +49,47 @@ func (d *decision) alterPartition(leader int32, topicID protocol.UUID, proposal 
 	if topic.Partition(proposal.Partition) == nil {
 		return nil, kerr.UnknownTopicOrPartition
 	}
-	e := d.edit(topic, proposal.Partition)
+	pc := d.changePartition(topic, proposal.Partition)
 	var isr []int32
 	for _, member := range proposal.NewEpochISR {
 		isr = append(isr, member.BrokerID)
 	}
 	switch {
-	case proposal.LeaderEpoch > e.LeaderEpoch || proposal.PartitionEpoch > e.PartitionEpoch:
+	case proposal.LeaderEpoch > pc.LeaderEpoch || proposal.PartitionEpoch > pc.PartitionEpoch:
 		return nil, kerr.NotController // the leader has seen entries that this controller has not
-	case proposal.LeaderEpoch < e.LeaderEpoch:
+	case proposal.LeaderEpoch < pc.LeaderEpoch:
 		return nil, kerr.FencedLeaderEpoch
-	case leader != e.Leader:
+	case leader != pc.Leader:
 		return nil, kerr.InvalidRequest
-	case proposal.PartitionEpoch < e.PartitionEpoch:
+	case proposal.PartitionEpoch < pc.PartitionEpoch:
 		return nil, kerr.InvalidUpdateVersion
-	case !containsAll(e.Replicas, isr) || hasRepeats(isr) || !slices.Contains(isr, leader) || proposal.LeaderRecoveryState != 0:
+	case !containsAll(pc.Replicas, isr) || hasRepeats(isr) || !slices.Contains(isr, leader) ||
+		proposal.LeaderRecoveryState != 0:
 		return nil, kerr.InvalidRequest
-	case slices.ContainsFunc(proposal.NewEpochISR, e.isIneligible):
-		if !containsAll(where(e.Replicas, e.mayBeInSync), isr) {
+	case slices.ContainsFunc(proposal.NewEpochISR, pc.isIneligible):
+		if !containsAll(where(pc.Replicas, pc.mayBeInSync), isr) {
 			// The leader stops waiting for a refused replica. This one may become
 			// usable again, so a delayed copy of the proposal has to be ruled out.
-			e.PartitionEpoch++
-			e.save()
+			pc.PartitionEpoch++
+			pc.save()
 		}
 		return nil, kerr.IneligibleReplica
 	}
-	e.setISR(isr)
-	if e.save(); e.Leader != leader {
+	pc.setISR(isr)
+	if pc.save(); pc.Leader != leader {
 		return nil, kerr.NewLeaderElected // the proposal finished a reassignment away from the leader
 	}
-	return e, nil
+	return pc, nil
 }
 
 // isIneligible bars a replica that is unusable or cannot write, or that the leader saw catch up
 // before its latest restart. Only one already in the ISR may come without an epoch.
-func (e *edit) isIneligible(member kmsg.AlterPartitionRequestTopicPartitionNewEpochISR) bool {
-	if !e.mayBeInSync(member.BrokerID) {
+func (pc *partitionChange) isIneligible(member kmsg.AlterPartitionRequestTopicPartitionNewEpochISR) bool {
+	if !pc.mayBeInSync(member.BrokerID) {
 		return true
 	}
 	if member.BrokerEpoch == anyBrokerEpoch {
-		return !slices.Contains(e.ISR, member.BrokerID)
+		return !slices.Contains(pc.ISR, member.BrokerID)
 	}
-	return member.BrokerEpoch != e.d.image.Broker(member.BrokerID).Epoch
+	return member.BrokerEpoch != pc.d.image.Broker(member.BrokerID).Epoch
 }

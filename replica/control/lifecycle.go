@@ -12,6 +12,7 @@ import (
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/codec"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/replica/control/controller"
 	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/replica/metadata"
@@ -22,9 +23,12 @@ const (
 	slowJoinWarning    = 10 * time.Second
 )
 
-// takePart is this node's life in the cluster. Any error ends the Plane.
-func (p *Plane) takePart() error {
-	if err := p.catchUp(); err != nil {
+// This file is the broker's side of registration and heartbeats, as in Kafka's
+// BrokerLifecycleManager. controller/registration.go explains the protocol.
+
+// run is this node's life in the cluster. Any error ends the Plane.
+func (p *Plane) run() error {
+	if err := p.awaitQuorum(); err != nil {
 		return err
 	}
 	if p.options.OnClusterID != nil {
@@ -44,7 +48,9 @@ func (p *Plane) takePart() error {
 	return p.sendHeartbeats()
 }
 
-func (p *Plane) catchUp() error {
+// awaitQuorum returns once this node has applied all that the active controller had, and
+// has its vote if it is a controller.
+func (p *Plane) awaitQuorum() error {
 	a, err := p.ask(p.ctx, askIndex, nil)
 	if err != nil {
 		return err
@@ -65,35 +71,35 @@ func (p *Plane) catchUp() error {
 // register waits out the session of a predecessor that died in silence. One
 // that outlasts its session is alive.
 func (p *Plane) register() error {
-	g := p.options.Registration
+	r := p.options.Registration
 	if p.options.IsController && len(p.options.Voters) == 1 {
 		// Unfenced in the same entry, to save a sync. In a larger cluster the
 		// broker stays fenced until OnChange has opened its logs.
-		g.AppliedIndex = p.machine.state.get().image.Index()
+		r.AppliedIndex = p.machine.state.get().image.Index()
 	}
-	if g.MinISR == metadata.DefaultMinISR && p.machine.state.get().image.Level() < metadata.Level2 {
+	if r.MinISR == metadata.DefaultMinISR && p.machine.state.get().image.Level() < metadata.Level2 {
 		// A controller may safely take a leader for laxer than it is. Heartbeats
 		// put this right once the level has risen.
-		g.MinISR = 1
+		r.MinISR = 1
 	}
 	var giveUpAt time.Time
 	for {
 		leaderChanged := p.node.LeaderChanged()
 		image := p.machine.state.get().image
-		g.SeenIndex = image.Index()
+		r.SeenIndex = image.Index()
 		if p.options.TakeStock != nil {
-			if err := p.options.TakeStock(image, &g); err != nil {
+			if err := p.options.TakeStock(image, &r); err != nil {
 				return err
 			}
 		}
-		a, err := p.ask(p.ctx, askRegister, encode(g, registrationFields))
+		a, err := p.ask(p.ctx, askRegister, encode(r, registrationFields))
 		if err == nil {
 			epoch, err := decode[int64](a.body, codec.Int64)
 			p.epoch.Store(epoch)
 			return errors.Join(err, p.awaitApplied(a.index))
 		}
 		if errors.Is(err, kerr.StaleBrokerEpoch) { // a predecessor's request came in just before
-			if err := p.catchUp(); err != nil {
+			if err := p.awaitQuorum(); err != nil {
 				return err
 			}
 			continue
@@ -108,9 +114,9 @@ func (p *Plane) register() error {
 			giveUpAt = time.Now().Add(patience)
 		} else if time.Now().After(giveUpAt) {
 			return fmt.Errorf("%w: a running broker with another data directory is node %d; give each node its own node.id",
-				quorum.ErrIDInUse, g.NodeID)
+				quorum.ErrIDInUse, r.NodeID)
 		}
-		sleep(p.ctx, registerRetryDelay, leaderChanged)
+		wait.For(p.ctx, leaderChanged, registerRetryDelay)
 		select {
 		case <-leaderChanged: // sessions begin anew with each controller
 			giveUpAt = time.Now().Add(patience)
@@ -120,7 +126,7 @@ func (p *Plane) register() error {
 }
 
 // Heartbeat has the next heartbeat sent now.
-func (p *Plane) Heartbeat() { notify(p.heartbeatDue) }
+func (p *Plane) Heartbeat() { p.heartbeatDue.Notify() }
 
 // sendHeartbeats returns nil once the controller has no more use for this broker.
 func (p *Plane) sendHeartbeats() error {
@@ -211,7 +217,8 @@ func (p *Plane) awaitHeartbeat(leaderChanged <-chan struct{}) {
 func (p *Plane) explainRefusal(err error) error {
 	switch {
 	case errors.Is(err, kerr.StaleBrokerEpoch):
-		return fmt.Errorf("%w: another process has registered as node %d and replaced this one", quorum.ErrIDInUse, p.options.NodeID)
+		return fmt.Errorf("%w: another process has registered as node %d and replaced this one",
+			quorum.ErrIDInUse, p.options.NodeID)
 	case errors.Is(err, kerr.BrokerIDNotRegistered):
 		p.options.Logger.Error("this broker has been unregistered, and leads no partition until it is restarted")
 		return nil
@@ -219,9 +226,9 @@ func (p *Plane) explainRefusal(err error) error {
 	return err
 }
 
-// HandOver prepares for Close: it has this broker's partitions, and then the
-// controller's office, moved to other nodes. It returns at once if there are
-// none, or if too many controllers have stopped for anything to be decided.
+// HandOver is Kafka's controlled shutdown, and comes before Close. It has this broker's
+// partitions moved to other nodes, and then resigns as the active controller. It returns
+// at once if there are none, or if too many controllers have stopped to decide anything.
 func (p *Plane) HandOver(ctx context.Context) error {
 	if p.hasPartitionsToHandOver() {
 		p.wantShutdown.Store(true)
@@ -235,9 +242,11 @@ func (p *Plane) HandOver(ctx context.Context) error {
 
 func (p *Plane) hasPartitionsToHandOver() bool {
 	brokers := p.published.get().Brokers()
-	hasHeir := slices.ContainsFunc(brokers, func(b *metadata.Broker) bool { return b.ID != p.options.NodeID && !b.Fenced })
+	hasOtherBroker := slices.ContainsFunc(brokers, func(b *metadata.Broker) bool {
+		return b.ID != p.options.NodeID && !b.Fenced
+	})
 	isSoleController := p.options.IsController && len(p.options.Voters) == 1
-	return p.options.IsBroker && len(brokers) > 0 && (hasHeir || !isSoleController)
+	return p.options.IsBroker && len(brokers) > 0 && (hasOtherBroker || !isSoleController)
 }
 
 func (p *Plane) awaitHandOver(ctx context.Context) error {

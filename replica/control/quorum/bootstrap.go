@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/network"
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 // Discover asks the controllers at some addresses for all the voters, on behalf of
-// an observer. It goes on until one answers or ctx ends, and then says why each did not.
+// an observer that has only controller.quorum.bootstrap.servers. It goes on until one
+// answers or ctx ends, and then says why each did not.
 func Discover(ctx context.Context, nodeID int32, addresses []string, dial network.DialFunc) (map[int32]string, error) {
 	self := status{raftID: newRaftID(nodeID), incarnation: protocol.NewUUID()}
 	failures := make([]error, len(addresses))
@@ -25,9 +26,7 @@ func Discover(ctx context.Context, nodeID int32, addresses []string, dial networ
 				failures[i] = fmt.Errorf("%s: %w", address, err)
 			}
 		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
+		if wait.Sleep(ctx, delay) != nil {
 			return nil, errors.Join(failures...)
 		}
 	}
