@@ -260,7 +260,8 @@ func (l *Log) rollLocked(base int64, config *Config) (*segment, error) {
 	}
 	if base > l.mu.end {
 		// Recovery cannot tell whether records are missing before a gap.
-		work := syncWork{files: l.syncer.unsyncedFilesLocked(), names: true}
+		work := l.syncer.workLocked()
+		work.names = true
 		if err := l.mu.behindFence(func() error { return l.syncer.syncFiles(work) }); err != nil {
 			return nil, l.dir.fail(err)
 		}

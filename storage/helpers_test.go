@@ -32,6 +32,7 @@ type fixture struct {
 	*testing.T
 	*Log
 	mem        *vfs.Mem
+	cache      *forgetfulCache // nil for a file system whose fsync keeps its word
 	hook       func(vfs.Op) error
 	options    Options
 	cfg        *Config
@@ -64,6 +65,9 @@ func (f *fixture) start() error {
 		}
 		return f.hook(op)
 	})
+	if f.cache != nil {
+		f.options.FS = forgetfulFS{f.options.FS, f.cache}
+	}
 	store, err := open(f.options)
 	require.NoError(f, err)
 	if f.live {

@@ -22,7 +22,11 @@ func (l *Log) open(config *Config) error {
 	l.lowerHighWatermark()
 	if config.waitsForSyncs() {
 		// Records that were acknowledged before a crash must count again at once.
-		if err := l.syncer.syncInTurn(); err != nil {
+		switch err := l.syncer.syncInTurn(); {
+		case IsShortage(err) && l.syncer.isSuspect.Load():
+			// Only a log in service can make room. Its tail counts once a later try succeeds.
+			l.syncer.promisedEnd.Store(l.mu.end)
+		case err != nil:
 			return l.fail(err)
 		}
 	}

@@ -54,6 +54,7 @@ func (l *Log) load() error {
 	}
 	l.mu.epochs.TruncateFromStart(l.mu.start)
 	l.syncer.recoveryPoint.Store(r.recoveryPoint)
+	l.syncer.isSuspect.Store(l.mu.end > r.recoveryPoint || !l.syncer.isFolderDurable.Load())
 	startUnsynced := l.mu.start > 0 && (r.manifest == nil || l.mu.start > r.manifest.Start)
 	l.mu.sync.hasNewNames = l.mu.end > r.recoveryPoint || startUnsynced || !l.syncer.isFolderDurable.Load()
 	// Only committed records are compacted, whatever an older checkpoint says.

@@ -190,6 +190,12 @@ func (v *survey) rebuild(mode RepairMode) (err error) {
 	}
 	l.mu.epochs.TruncateFromStart(l.mu.start)
 	l.checkpointer.snapshots = r.found.snapshots
+	// As in recovery, what was never proved is written again. The checkpoint then syncs every file.
+	l.syncer.recoveryPoint.Store(min(v.recoveryPoint, l.mu.end))
+	l.syncer.isSuspect.Store(true)
+	if err := l.syncer.syncInTurn(); err != nil {
+		return err
+	}
 	l.syncer.recoveryPoint.Store(0)
 	l.setHighWatermarkLocked(l.highWatermark.Load())
 	l.mu.sync.hasNewNames = true

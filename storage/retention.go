@@ -83,7 +83,7 @@ func (r retention) dropBelowStart() error {
 		_ = l.checkpointer.checkpointInTurn(nil)
 	}
 	// The new start must be durable before any segment is missed.
-	if err := l.syncer.syncInTurn(); err != nil || count == 0 {
+	if err := r.syncStartInTurn(); err != nil || count == 0 {
 		return err
 	}
 
@@ -100,4 +100,17 @@ func (r retention) dropBelowStart() error {
 	l.mu.Unlock()
 	l.logger().Debug("deleting segments below the log start", zap.Int("segments", count))
 	return l.changeFailed(inOrder(func() error { return l.dir.reaper.discard(removed) }, l.folder.sync))
+}
+
+// syncStartInTurn makes do with the folder, which has the start, if there is no room to sync the records.
+func (r retention) syncStartInTurn() error {
+	l := r.log
+	err := l.syncer.syncInTurn()
+	if !IsShortage(err) || !l.syncer.isSuspect.Load() || l.Err() != nil {
+		return err
+	}
+	if err := l.folder.sync(); err != nil {
+		return l.dir.syncFailed(err)
+	}
+	return nil
 }

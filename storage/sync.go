@@ -5,6 +5,8 @@ import (
 	"math"
 	"sync/atomic"
 	"time"
+
+	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 // syncer makes a log's records survive a power loss. There are two ways, and bytes are safe
@@ -35,6 +37,9 @@ type syncer struct {
 	createdAt uint64
 	// awaitsRetry is set from a failed sync until the next is asked for.
 	awaitsRetry atomic.Bool
+	// isSuspect means that the disk may lack bytes that the page cache takes for written
+	// (sync_rewrite.go). It changes in the log's turn.
+	isSuspect atomic.Bool
 	// undo is set under Log.mu, and cleared by the next sync.
 	undo atomic.Pointer[undoneWrite]
 }
@@ -116,6 +121,8 @@ type syncWork struct {
 	place segmentPlace
 	files []*file
 	names bool
+	// suspect are the segments to write again first.
+	suspect []segment
 }
 
 // syncInTurn makes all records durable and moves the recovery point.
@@ -152,15 +159,22 @@ func (y *syncer) retrySoon() {
 }
 
 func (y *syncer) takeWorkLocked() syncWork {
-	l := y.log
 	y.stopFlushTimerLocked()
-	work := syncWork{end: l.mu.end, place: l.mu.segments.endPlace(), files: y.unsyncedFilesLocked(), names: l.mu.sync.hasNewNames}
-	l.mu.sync.hasNewNames = false
+	work := y.workLocked()
+	y.log.mu.sync.hasNewNames = false
 	return work
 }
 
+func (y *syncer) workLocked() syncWork {
+	l := y.log
+	return syncWork{
+		end: l.mu.end, place: l.mu.segments.endPlace(), names: l.mu.sync.hasNewNames,
+		files: y.unsyncedFilesLocked(), suspect: y.suspectViewsLocked(),
+	}
+}
+
 func (y *syncer) unsyncedFilesLocked() (files []*file) {
-	for _, s := range y.log.mu.segments.all[y.log.mu.segments.reaching(y.recoveryPoint.Load()):] {
+	for _, s := range y.log.mu.segments.from(y.recoveryPoint.Load()) {
 		files = append(files, s.log)
 	}
 	return files
@@ -175,7 +189,11 @@ func (y *syncer) perform(work syncWork) error {
 		y.recoveryPoint.Store(work.end)
 		return nil
 	}
-	if err := y.syncFiles(work); err != nil {
+	if err := y.syncContents(work); err != nil {
+		return y.contentsFailed(err)
+	}
+	y.isSuspect.Store(false)
+	if err := y.syncNames(work); err != nil {
 		return y.log.dir.syncFailed(err)
 	}
 	y.recoveryPoint.Store(work.end)
@@ -183,28 +201,54 @@ func (y *syncer) perform(work syncWork) error {
 	return nil
 }
 
+// contentsFailed returns the client's error for a failure of syncContents.
+func (y *syncer) contentsFailed(err error) error {
+	if y.isSuspect.Load() && vfs.IsNoSpace(err) {
+		return y.log.dir.writeFailed(err)
+	}
+	return y.log.dir.syncFailed(err)
+}
+
+// syncFiles is for a sync that moves no mark. Its caller deals with any error.
 func (y *syncer) syncFiles(work syncWork) error {
-	l := y.log
+	if err := y.syncContents(work); err != nil {
+		return err
+	}
+	return y.syncNames(work)
+}
+
+func (y *syncer) syncContents(work syncWork) error {
+	for i := range work.suspect {
+		if err := work.suspect[i].rewrite(y.recoveryPoint.Load()); err != nil {
+			return err
+		}
+	}
 	for _, f := range work.files {
 		if err := f.sync(); err != nil {
 			return err
 		}
 	}
-	isNew := !y.isFolderDurable.Load()
-	if isNew {
-		topicID := l.folder.file(topicIDName)
-		defer topicID.invalidate()
-		if err := topicID.sync(); err != nil {
+	if y.isFolderDurable.Load() {
+		return nil
+	}
+	topicID := y.log.folder.file(topicIDName)
+	defer topicID.invalidate()
+	if y.isSuspect.Load() {
+		if err := topicID.writeAt(encodeTopicID(y.log.topicID), 0); err != nil {
 			return err
 		}
 	}
+	return topicID.sync()
+}
+
+func (y *syncer) syncNames(work syncWork) error {
 	if work.names {
-		if err := l.folder.sync(); err != nil {
+		if err := y.log.folder.sync(); err != nil {
 			return err
 		}
 	}
-	if isNew {
-		return l.dir.syncNames(y.createdAt)
+	if y.isFolderDurable.Load() {
+		return nil
 	}
-	return nil
+	return y.log.dir.syncNames(y.createdAt)
 }

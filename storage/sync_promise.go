@@ -154,7 +154,7 @@ type unsafeRange struct {
 func (y *syncer) unsafeRangesLocked(ranges []unsafeRange) (_ []unsafeRange, fits bool) {
 	l := y.log
 	safe, room := l.mu.sync.journal.safe, l.store.options.maxCopiedBytes
-	if safe == nowhere {
+	if safe == nowhere || y.isSuspect.Load() {
 		return nil, false
 	}
 	first := sort.Search(len(l.mu.segments.all), func(i int) bool { return l.mu.segments.all[i].Base >= safe.base })
