@@ -154,8 +154,8 @@ func (l *Log) maintenanceFailed(err error) error {
 	return l.dir.writeFailed(err)
 }
 
-// syncFailed takes the directory offline, unless the sync never began. After a failed fsync the
-// kernel may have dropped the data, so a second one that succeeds would prove nothing.
+// syncFailed is for a sync whose content cannot be written again, such as a directory's. It takes
+// the log directory offline, unless the sync never began: see sync_rewrite.go for why.
 func (d *logDir) syncFailed(err error) error {
 	if vfs.IsOutOfDescriptors(err) {
 		return d.writeFailed(err)

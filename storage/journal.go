@@ -226,7 +226,8 @@ func (j *journal) write(f *journalFile, data []byte, position int64) error {
 		return j.dir.writeFailed(err)
 	}
 	if err := f.sync(); err != nil {
-		return j.dir.syncFailed(err)
+		// Nothing has counted these bytes, and the next write goes to the same place.
+		return j.dir.writeFailed(err)
 	}
 	return nil
 }

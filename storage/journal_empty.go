@@ -56,7 +56,7 @@ func (j *journal) emptySpare() error {
 			return err
 		}
 		if err := next.cut(0); err != nil {
-			return j.dir.syncFailed(err)
+			return j.dir.writeFailed(err)
 		}
 		next.size = 0
 	}

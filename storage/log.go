@@ -53,7 +53,7 @@ type Log struct {
 	repair atomic.Pointer[repairNote]
 	// loaded is false for a directory that nobody has asked for yet.
 	loaded atomic.Bool
-	// isDeleted means that the log is only still known because its directory could not be renamed.
+	// isDeleted is set by Store.Delete. The store knows the log until its directory is renamed.
 	isDeleted atomic.Bool
 	// isPrepared means that prepareFolder has succeeded.
 	isPrepared atomic.Bool

@@ -121,9 +121,9 @@ func (s *Store) Delete(tp protocol.TopicPartition, topicID protocol.UUID) error 
 	if l == nil || l.topicID != topicID && !l.topicID.IsZero() {
 		return nil
 	}
+	l.isDeleted.Store(true)
 	err := s.trash(l)
 	if err != nil {
-		l.isDeleted.Store(true)
 		l.dir.reaper.undeleted.add(l)
 	}
 	return err

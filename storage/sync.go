@@ -66,7 +66,7 @@ func (y *syncer) syncUndo() error {
 	}
 	// A file that is stale has been cut again, or has left the log.
 	if err := undo.file.sync(); err != nil && !errors.Is(err, errStale) {
-		return y.log.dir.syncFailed(err)
+		return y.contentsFailed(err)
 	}
 	y.log.folder.endCut(undo.marker)
 	y.undo.Store(nil)
@@ -201,12 +201,13 @@ func (y *syncer) perform(work syncWork) error {
 	return nil
 }
 
-// contentsFailed returns the client's error for a failure of syncContents.
+// contentsFailed returns the client's error for a file that could not be synced. A lack of
+// space passes, and the bytes can then be written again.
 func (y *syncer) contentsFailed(err error) error {
-	if y.isSuspect.Load() && vfs.IsNoSpace(err) {
-		return y.log.dir.writeFailed(err)
+	if vfs.IsNoSpace(err) {
+		y.isSuspect.Store(true)
 	}
-	return y.log.dir.syncFailed(err)
+	return y.log.dir.writeFailed(err)
 }
 
 // syncFiles is for a sync that moves no mark. Its caller deals with any error.

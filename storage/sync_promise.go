@@ -217,19 +217,36 @@ func (y *syncer) syncJournaledInTurn() error {
 	case l.Err() == nil || l.dir.err() != nil:
 		return y.syncInTurn()
 	}
-	// A log that is out of service has acknowledged records too, in whichever files it has left.
+	err := y.syncOutOfServiceInTurn()
+	if IsShortage(err) && l.isDeleted.Load() {
+		return nil // its records are not wanted, and deleting them is what makes room
+	}
+	return err
+}
+
+// syncOutOfServiceInTurn covers the records that such a log has acknowledged, in whichever files
+// it has left. It writes to none of them, so those of a suspect log stay in the journal.
+func (y *syncer) syncOutOfServiceInTurn() error {
+	l := y.log
+	if y.isSuspect.Load() {
+		return shortageError{storageError("%v went offline before it could be synced", l.tp)}
+	}
 	l.mu.lockForFiles()
-	steps := []func() error{func() error { return y.syncFiles(syncWork{names: true}) }}
-	for _, f := range y.unsyncedFilesLocked() {
+	files := y.unsyncedFilesLocked()
+	l.mu.Unlock()
+	steps := []func() error{func() error { return y.syncContents(syncWork{}) }}
+	for _, f := range files {
 		again := l.folder.file(filepath.Base(f.path()))
 		defer again.invalidate()
 		steps = append(steps, again.sync)
 	}
-	l.mu.Unlock()
 	for _, step := range steps {
 		if err := step(); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return l.dir.syncFailed(err)
+			return y.contentsFailed(err)
 		}
+	}
+	if err := y.syncNames(syncWork{names: true}); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return l.dir.syncFailed(err)
 	}
 	return nil
 }

@@ -6,8 +6,9 @@ package storage
 // above the recovery point again. It checks each as it goes, since a clean page can be evicted
 // and then reads as whatever the disk has.
 //
-// A log that recovery finds with such batches is suspect: the page cache outlives a process,
-// and nothing tells whether that one ended over a failed fsync.
+// A log becomes suspect when an fsync runs out of space, as it can on network, thin and
+// copy-on-write storage. One that recovery finds with such batches is suspect too: the page cache
+// outlives a process, and nothing tells whether that one ended over a failed fsync.
 
 // suspectViewsLocked returns views of the segments to write again, if there are any.
 func (y *syncer) suspectViewsLocked() (views []segment) {

@@ -2,11 +2,14 @@ package storage
 
 import (
 	"errors"
+	"fmt"
 	"maps"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -157,4 +160,86 @@ func TestATailThatCannotBeWrittenAgainIsServedButNotCounted(t *testing.T) {
 	f.hook = nil
 	require.NoError(t, f.SyncIfDue())
 	assert.EqualValues(t, 10, f.DurableEnd())
+}
+
+func TestNoSpaceAtASyncPasses(t *testing.T) {
+	for _, suffix := range []string{logSuffix, topicIDName, journalNames[0]} {
+		f := newFixture(t, syncing, forgetful)
+		f.ack("a=1")
+		f.hook = failingSync(suffix, syscall.ENOSPC)
+		_, err := appendAcksAll(f.Log, "b=2")
+		require.NoError(t, err)
+		if suffix == journalNames[0] {
+			require.NoError(t, f.SyncPromised(2), "it is synced in place")
+		} else {
+			require.True(t, IsShortage(f.Sync()))
+			require.True(t, IsShortage(f.SyncPromised(2)))
+			require.EqualValues(t, 1, f.DurableEnd())
+		}
+		require.NoError(t, f.Err())
+
+		f.hook = nil
+		f.ack("c=3")
+		require.NoError(t, f.dir.journal.empty())
+		f.reboot()
+		assert.Equal(t, []string{"0:a=1", "1:b=2", "2:c=3"}, f.contents(ToEnd), suffix)
+	}
+}
+
+func TestBytesThatAFailedSyncHasLostAreLeftToTheJournal(t *testing.T) {
+	f := newFixture(t, syncing, forgetful)
+	f.ack("a=1")
+	f.hook = failingSync(logSuffix, syscall.ENOSPC)
+	require.True(t, IsShortage(f.Sync()))
+	f.hook = nil
+	f.evict()
+	require.ErrorContains(t, f.dir.journal.empty(), "is offline")
+	f.reboot()
+	assert.Equal(t, []string{"0:a=1"}, f.contents(ToEnd))
+}
+
+func TestASuspectLogCanBeDeletedWhileSyncsLackSpace(t *testing.T) {
+	inBubble(t, func(f *fixture) {
+		f.ack("a=1")
+		require.True(f, IsShortage(f.Sync()))
+		_ = f.store.Delete(orders, topicID) // the store goes on trying
+		time.Sleep(3 * retryPause)
+		assert.Empty(f, f.store.Stored())
+		assert.NoError(f, f.dir.err())
+	}, syncing, live, func(f *fixture) { f.hook = failingSync(logSuffix, syscall.ENOSPC) })
+}
+
+func TestNothingAcknowledgedIsLostWhileSyncsLackSpaceAtRandom(t *testing.T) {
+	for seed := range uint64(60) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		f := newFixture(t, syncing, smallSegments, forgetful, func(f *fixture) { f.options.journalBytes = 2000 })
+		acknowledged := []string{}
+		for step := range 40 {
+			f.hook = func(op vfs.Op) error {
+				if op.Kind == vfs.OpSync && rng.IntN(4) == 0 {
+					return syscall.ENOSPC
+				}
+				return nil
+			}
+			switch rng.IntN(10) {
+			case 0:
+				_ = f.dir.journal.empty()
+			case 1:
+				f.dir.syncRequested()
+			case 2:
+				f.hook = nil
+				f.kill()
+			default:
+				text := fmt.Sprintf("k=%d", step)
+				if appended, err := appendAcksAll(f.Log, text); err == nil && f.SyncPromised(appended.EndOffset) == nil {
+					acknowledged = append(acknowledged, fmt.Sprintf("%d:%s", appended.BaseOffset, text))
+				}
+			}
+			require.NoError(t, f.Err(), "seed %d", seed)
+		}
+		f.hook = nil
+		f.reboot()
+		require.NotEmpty(t, acknowledged)
+		require.Subset(t, f.contents(ToEnd), acknowledged, "seed %d", seed)
+	}
 }
