@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/fault"
 )
 
@@ -22,7 +23,7 @@ func init() {
 	register(apiVersions, spec{
 		versions:      versions{0, maxAPIVersionsVersion},
 		maxBytes:      smallRequestBytes,
-		login:         beforeLogin,
+		login:         auth.BeforeLogin,
 		refuseVersion: unsupportedAPIVersions,
 		faults: fault.API{FitRefusal: func(refusal kmsg.Response) {
 			if r := refusal.(*kmsg.ApiVersionsResponse); r.ErrorCode == kerr.UnsupportedVersion.Code {

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/coordinator/txn"
 	"github.com/klamm-io/klamm/protocol"
 )
@@ -41,7 +42,9 @@ func (c *call) refreshView() { c.view = c.broker.View() }
 // session is what a connection remembers from one request to the next. It belongs to the
 // connection's goroutine.
 type session struct {
-	login       login
+	security    *auth.Listener
+	login       auth.Authenticator
+	identity    auth.Identity // each call has a copy, in its principal
 	quota       quota
 	justCreated justCreated
 	txn         txn.Connection

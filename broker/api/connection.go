@@ -34,9 +34,11 @@ func (b *Backend) NewHandler(peer server.Peer) (server.Handler, error) {
 	user, err := security.CertificateUser(peer.TLS)
 	conn := &connection{backend: b}
 	conn.session = session{
-		login: login{security: security, identity: auth.Identity{User: user, Host: hostOf(peer.Remote)}},
-		quota: quota{quotas: b.Quotas, isExempt: b.IsInside},
-		txn:   b.Transactions.NewConnection(),
+		security: security,
+		login:    security.NewAuthenticator(),
+		identity: auth.Identity{User: user, Host: hostOf(peer.Remote)},
+		quota:    quota{quotas: b.Quotas, isExempt: b.IsInside},
+		txn:      b.Transactions.NewConnection(),
 	}
 	conn.call = call{
 		broker:    &b.Services,
@@ -58,7 +60,7 @@ func hostOf(addr net.Addr) string {
 
 func (conn *connection) ClientID() string { return conn.call.clientID }
 
-func (conn *connection) IsLoggedIn() bool { return conn.session.login.isComplete() }
+func (conn *connection) IsLoggedIn() bool { return conn.session.login.IsLoggedIn() }
 
 func (conn *connection) Pause() time.Duration { return conn.session.quota.nextPause(conn.backend.View) }
 
@@ -68,13 +70,13 @@ func (conn *connection) Admit(head protocol.FrameHead) (server.Admission, error)
 	c, login := &conn.call, &conn.session.login
 	c.refreshView()
 	c.header, c.frameBytes = protocol.RequestHeader{Key: head.Key, Version: head.Version}, head.Size
-	c.route, c.principal.Identity = nil, login.identity
+	c.route, c.principal.Identity = nil, conn.session.identity
 
-	route, role := routes[head.Key], afterLogin
+	route, role := routes[head.Key], auth.AfterLogin
 	if route != nil {
 		role = route.login
 	}
-	if err := login.admit(c.view.Image, role, head.Size); err != nil || login.isBare {
+	if err := login.Admit(c.view.Image, role, head.Size); err != nil || login.IsBare() {
 		return server.Admission{}, err
 	}
 	if route == nil || !route.versions.contains(head.Version) {
@@ -120,7 +122,7 @@ func (conn *connection) Weigh(frame []byte) (decodeBytes int, err error) {
 func (conn *connection) Decode(frame []byte) error {
 	c := &conn.call
 	c.refreshView() // the frame may have been long in coming
-	if conn.session.login.isBare {
+	if conn.session.login.IsBare() {
 		conn.bareFrame = frame
 		return nil
 	}
@@ -216,7 +218,7 @@ func (conn *connection) AnswersAtLength() bool {
 func (conn *connection) Run(ctx context.Context, reply *protocol.Reply) (finish server.Finish, err error) {
 	c := &conn.call
 	defer func() { c.request, c.view, conn.bareFrame = nil, nil, nil }() // an idle connection pins none
-	if conn.session.login.isBare {
+	if conn.session.login.IsBare() {
 		return nil, answerBareLogin(ctx, c, conn.bareFrame, reply)
 	}
 	if c.route == nil {

@@ -7,11 +7,12 @@
 //
 //   - registry.go: what a registration says of an API. Nothing else singles an API out.
 //   - connection.go: the way of a request from its frame to its handler.
-//   - call.go: what a handler is given. Its parts are in principal.go, login.go, quota.go,
+//   - call.go: what a handler is given. Its parts are in principal.go, quota.go,
 //     addresses.go, count.go and faults.go.
-//   - backend.go: the rest of the broker.
+//   - backend.go and fitted_defaults.go: the rest of the broker, and its view of the cluster.
 //   - limits.go and weigh.go: how much memory a request may cost.
-//   - forward.go, claims.go, groups.go and transactions.go: helpers for one family of APIs each.
+//   - forward.go, claims.go, groups.go, share_state.go, tokens.go and transactions.go: helpers
+//     for one family of APIs each.
 //
 // Three changes recur in the lists of versions:
 //

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/protocol"
@@ -17,7 +18,7 @@ func NewFaultSet() *fault.Set {
 	for _, a := range Served() {
 		route := routes[a.Key]
 		traits := route.faults
-		traits.Key, traits.IsHandshake = kmsg.Key(a.Key), route.login != afterLogin
+		traits.Key, traits.IsHandshake = kmsg.Key(a.Key), route.login != auth.AfterLogin
 		traits.ImpliesPartitions = route.impliedSubjects != nil
 		served = append(served, traits)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/protocol"
@@ -39,7 +40,7 @@ type spec struct {
 	refuseVersion func(*call) kmsg.Response
 
 	// login says when a SASL listener accepts the API.
-	login loginRole
+	login auth.Role
 	// awaitsSeed holds a client's request until the declared topics have their first records.
 	awaitsSeed bool
 

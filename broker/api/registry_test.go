@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
@@ -30,14 +31,16 @@ func TestHooksTakeTheRequestOfTheirAPI(t *testing.T) {
 }
 
 func TestOnlyTheHandshakeComesBeforeALogin(t *testing.T) {
-	roles := map[kmsg.Key]loginRole{}
+	roles := map[kmsg.Key]auth.Role{}
 	for key, route := range routes {
-		if route.login != afterLogin {
+		if route.login != auth.AfterLogin {
 			roles[kmsg.Key(key)] = route.login
 		}
 	}
-	assert.Equal(t, map[kmsg.Key]loginRole{
-		kmsg.ApiVersions: beforeLogin, kmsg.SASLHandshake: startsLogin, kmsg.SASLAuthenticate: continuesLogin,
+	assert.Equal(t, map[kmsg.Key]auth.Role{
+		kmsg.ApiVersions:      auth.BeforeLogin,
+		kmsg.SASLHandshake:    auth.StartsLogin,
+		kmsg.SASLAuthenticate: auth.ContinuesLogin,
 	}, roles)
 }
 

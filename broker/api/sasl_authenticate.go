@@ -2,9 +2,7 @@ package api
 
 import (
 	"context"
-	"errors"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/broker/auth"
@@ -20,25 +18,13 @@ func init() {
 	registerEncoding(saslAuthenticate, spec{
 		versions: versions{0, 2},
 		maxBytes: auth.MaxLoginBytes,
-		login:    continuesLogin,
+		login:    auth.ContinuesLogin,
 	})
 }
 
 func saslAuthenticate(
 	ctx context.Context, c *call, request *kmsg.SASLAuthenticateRequest, reply *protocol.Reply,
 ) (server.Finish, error) {
-	response := &kmsg.SASLAuthenticateResponse{Version: request.Version, SASLAuthBytes: []byte{}}
-	login := &c.session.login
-	if login.pending == nil {
-		response.ErrorCode, response.ErrorMessage = kerr.IllegalSaslState.Code, new("no login is under way")
-		return nil, reply.Encode(c.header.CorrelationID, response)
-	}
-	answer, lifetime, err := login.step(ctx, c.view.Image, request.SASLAuthBytes)
-	if err != nil {
-		response.ErrorCode = kerr.SaslAuthenticationFailed.Code
-		response.ErrorMessage = new("Authentication failed: " + errors.Unwrap(err).Error())
-		return nil, answerAndClose(c, reply, response, err)
-	}
-	response.SASLAuthBytes, response.SessionLifetimeMillis = answer, lifetime.Milliseconds()
-	return nil, reply.Encode(c.header.CorrelationID, response)
+	response, failure := c.session.login.Authenticate(ctx, c.view.Image, &c.session.identity, request)
+	return nil, answerLogin(c, reply, response, failure)
 }

@@ -2,9 +2,7 @@ package api
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/broker/auth"
@@ -12,7 +10,7 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-// SaslHandshake chooses the mechanism of a login (KIP-43). See login.go for the whole exchange.
+// SaslHandshake chooses the mechanism of a login (KIP-43). See auth.Authenticator for the whole exchange.
 //
 //	v0  the mechanism's messages follow in bare frames
 //	v1  they follow in SaslAuthenticate requests (KIP-152)
@@ -20,26 +18,30 @@ func init() {
 	registerEncoding(saslHandshake, spec{
 		versions: versions{0, 1},
 		maxBytes: auth.MaxLoginBytes,
-		login:    startsLogin,
+		login:    auth.StartsLogin,
 	})
 }
-
-const saslHandshakeAuthenticateVersion = 1
 
 func saslHandshake(
 	_ context.Context, c *call, request *kmsg.SASLHandshakeRequest, reply *protocol.Reply,
 ) (server.Finish, error) {
-	response := &kmsg.SASLHandshakeResponse{Version: request.Version}
-	login, isBare := &c.session.login, request.Version < saslHandshakeAuthenticateVersion
-	if login.security.SASL == nil || login.isComplete() && isBare {
-		response.ErrorCode = kerr.IllegalSaslState.Code
-		return nil, reply.Encode(c.header.CorrelationID, response)
+	response, failure := c.session.login.Handshake(request)
+	return nil, answerLogin(c, reply, response, failure)
+}
+
+// answerLogin sends a response, and after a failure then closes the connection.
+func answerLogin(c *call, reply *protocol.Reply, response kmsg.Response, failure error) error {
+	if err := reply.Encode(c.header.CorrelationID, response); err != nil || failure == nil {
+		return err
 	}
-	response.SupportedMechanisms = login.security.SASL.Mechanisms
-	if !login.begin(request.Mechanism, isBare) {
-		response.ErrorCode = kerr.UnsupportedSaslMechanism.Code
-		reason := fmt.Errorf("the SASL mechanism %.40q is not enabled", request.Mechanism)
-		return nil, answerAndClose(c, reply, response, reason)
+	return server.AfterReply(failure)
+}
+
+// answerBareLogin follows a version 0 handshake. It has no way to report a failure but to close the connection.
+func answerBareLogin(ctx context.Context, c *call, message []byte, reply *protocol.Reply) error {
+	answer, err := c.session.login.Step(ctx, c.view.Image, &c.session.identity, message)
+	if err != nil {
+		return err
 	}
-	return nil, reply.Encode(c.header.CorrelationID, response)
+	return reply.EncodeBare(answer)
 }

@@ -14,7 +14,7 @@ const userType = "User"
 
 // checkTokenAccess keeps a token from being used to get or prolong a token.
 func checkTokenAccess(c *call) error {
-	if c.principal.ByToken || c.session.login.security.SASL == nil && c.principal.User == auth.Anonymous {
+	if c.principal.ByToken || c.session.security.SASL == nil && c.principal.User == auth.Anonymous {
 		return kerr.DelegationTokenRequestNotAllowed
 	}
 	return nil
