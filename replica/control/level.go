@@ -61,8 +61,8 @@ func (ac *activeController) raiseLevel(ctx context.Context) (laggards []int32, e
 	}
 	_, didCommit, err := ac.decide(ctx, noRequest, raise)
 	if didCommit {
-		ac.options.Logger.Info("every node is upgraded: raised the metadata level, and older releases can no longer join",
-			zap.Int16("level", int16(common)))
+		ac.options.Logger.Info("every node is upgraded: raised the metadata level, "+
+			"and older releases can no longer join", zap.Int16("level", int16(common)))
 	}
 	slices.Sort(laggards)
 	return laggards, err

@@ -113,8 +113,8 @@ func (p *Plane) register() error {
 				zap.Duration("for", patience))
 			giveUpAt = time.Now().Add(patience)
 		} else if time.Now().After(giveUpAt) {
-			return fmt.Errorf("%w: a running broker with another data directory is node %d; give each node its own node.id",
-				quorum.ErrIDInUse, r.NodeID)
+			return fmt.Errorf("%w: a running broker with another data directory is node %d; "+
+				"give each node its own node.id", quorum.ErrIDInUse, r.NodeID)
 		}
 		wait.For(p.ctx, leaderChanged, registerRetryDelay)
 		select {

@@ -92,7 +92,8 @@ func (d *decision) createToken(
 		token.Owner = *req.OwnerPrincipalName
 	}
 	resp := &kmsg.CreateDelegationTokenResponse{
-		PrincipalType: userType, PrincipalName: token.Owner, TokenRequesterPrincipalType: userType, TokenRequesterPrincipalName: user,
+		PrincipalType: userType, PrincipalName: token.Owner,
+		TokenRequesterPrincipalType: userType, TokenRequesterPrincipalName: user,
 	}
 	if all, own := d.purgeTokens(user); all >= maxAccessEntries || own >= maxTokensPerRequester {
 		resp.ErrorCode = kerr.PolicyViolation.Code

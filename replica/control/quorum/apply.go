@@ -47,12 +47,12 @@ func (lp *loop) applyEntry(e *raftpb.Entry) error {
 	case e.GetType() != raftpb.EntryConfChange:
 		return newerFormatError("it", uint32(e.GetType()))
 	}
-	change := new(raftpb.ConfChange)
-	if err := proto.Unmarshal(e.GetData(), change); err != nil {
+	confChange := new(raftpb.ConfChange)
+	if err := proto.Unmarshal(e.GetData(), confChange); err != nil {
 		return err
 	}
 	lp.changeTerm = 0
-	lp.setMembers(e.GetIndex(), lp.raft.ApplyConfChange(change))
+	lp.setMembers(e.GetIndex(), lp.raft.ApplyConfChange(confChange))
 	return nil
 }
 
@@ -85,12 +85,12 @@ func (lp *loop) snapshot() {
 		lp.bytesSinceSnapshot = max(n.options.SnapshotBytes, lp.lastSnapshotBytes)
 		return
 	}
-	index, members, encode := n.applied.Load(), lp.members, n.options.Machine.Snapshot()
+	index, members, encodeMachine := n.applied.Load(), lp.members, n.options.Machine.Snapshot()
 	data := snapshotData{cluster: lp.cluster, votersIndex: lp.voters.index}
 	lp.bytesSinceSnapshot = 0
 	lp.backlog = append(lp.backlog, diskJob{
 		write: func() error {
-			data.machine = encode()
+			data.machine = encodeMachine()
 			return n.store.compact(index, members, data.encode())
 		},
 		then: func() error {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/klamm-io/klamm/protocol/codec"
 )
 
 // The log is one file. Integers are big-endian.
@@ -83,20 +85,47 @@ func recordAt(file []byte, position int) (payload []byte, ok bool) {
 	return payload, r.Ok() && crc == checksum(int64(position), payload)
 }
 
-func appendChange(dst []byte, hard hardState, entries []*raftpb.Entry) []byte {
-	dst = appendUint64(appendUint64(appendUint64(dst, hard.term), hard.vote), hard.commit)
-	return appendEntries(dst, entries)
+// change is what one write adds to a log.
+type change struct {
+	hard    hardState
+	entries []*raftpb.Entry
+}
+
+func (u *change) fields(c *codec.Codec) {
+	codec.Int64(c, &u.hard.term)
+	codec.Int64(c, &u.hard.vote)
+	codec.Int64(c, &u.hard.commit)
+	codec.List(c, &u.entries, entryFields)
+}
+
+// base is a file's first record. An index of zero means that it has no snapshot.
+type base struct {
+	identity         identity
+	index, term      uint64
+	voters, learners []uint64
+	data             []byte
+	change           change
+}
+
+func (b *base) fields(c *codec.Codec) {
+	codec.Int64(c, &b.identity.raftID)
+	clusterFields(c, &b.identity.cluster)
+	codec.Int64(c, &b.index)
+	codec.Int64(c, &b.term)
+	codec.List(c, &b.voters, codec.Int64)
+	codec.List(c, &b.learners, codec.Int64)
+	codec.SharedBytes(c, &b.data)
+	b.change.fields(c)
 }
 
 func (s *logState) encode() []byte {
 	meta := s.snapshot.GetMetadata()
-	base := appendCluster(appendUint64(nil, s.identity.raftID), s.identity.cluster)
-	base = appendUint64(appendUint64(base, meta.GetIndex()), meta.GetTerm())
-	base = appendRaftIDs(base, meta.GetConfState().GetVoters())
-	base = appendRaftIDs(base, meta.GetConfState().GetLearners())
-	base = kbin.AppendBytes(base, s.snapshot.GetData())
-	base = appendChange(base, s.hard, s.entries)
-	return appendRecord(kbin.AppendUint32([]byte(logMagic), logVersion), int64(logHeaderBytes), base)
+	b := base{
+		identity: s.identity, index: meta.GetIndex(), term: meta.GetTerm(),
+		voters: meta.GetConfState().GetVoters(), learners: meta.GetConfState().GetLearners(),
+		data: s.snapshot.GetData(), change: change{s.hard, s.entries},
+	}
+	return appendRecord(kbin.AppendUint32([]byte(logMagic), logVersion), int64(logHeaderBytes), encode(b.fields))
 }
 
 func newSnapshot(index, term uint64, members *raftpb.ConfState, data []byte) *raftpb.Snapshot {
@@ -104,27 +133,34 @@ func newSnapshot(index, term uint64, members *raftpb.ConfState, data []byte) *ra
 	return &raftpb.Snapshot{Metadata: meta, Data: data}
 }
 
-func (s *logState) readBase(r *kbin.Reader) bool {
-	s.identity = identity{raftID: readUint64(r), cluster: readCluster(r)}
-	index, term := readUint64(r), readUint64(r)
-	members := &raftpb.ConfState{Voters: readRaftIDs(r), Learners: readRaftIDs(r)}
-	if data := r.Bytes(); index > 0 {
-		s.snapshot = newSnapshot(index, term, members, data)
+func (s *logState) readBase(payload []byte) bool {
+	var b base
+	if decode(payload, b.fields) != nil {
+		return false
 	}
-	return isRaftID(s.identity.raftID) && s.readChange(r)
+	if s.identity = b.identity; b.index > 0 {
+		s.snapshot = newSnapshot(b.index, b.term, &raftpb.ConfState{Voters: b.voters, Learners: b.learners}, b.data)
+	}
+	return isRaftID(s.identity.raftID) && s.apply(b.change)
 }
 
-func (s *logState) readChange(r *kbin.Reader) bool {
-	s.hard = hardState{term: readUint64(r), vote: readUint64(r), commit: readUint64(r)}
+func (s *logState) readChange(payload []byte) bool {
+	var u change
+	return decode(payload, u.fields) == nil && s.apply(u)
+}
+
+// apply reports whether the change's entries fit those before them.
+func (s *logState) apply(u change) bool {
+	s.hard = u.hard
 	first := s.snapshot.GetMetadata().GetIndex() + 1
-	for _, e := range readEntries(r) {
+	for _, e := range u.entries {
 		if e.GetIndex() < first || e.GetIndex()-first > uint64(len(s.entries)) {
 			return false
 		}
 		s.entries = append(s.entries[:e.GetIndex()-first], e)
 	}
 	s.hard.commit = min(max(s.hard.commit, first-1), first-1+uint64(len(s.entries)))
-	return r.Ok()
+	return true
 }
 
 // decodeLog reads a whole file, or all that precedes its damage. The result points into it.
@@ -142,7 +178,7 @@ func decodeLog(file []byte) (s logState, end logEnd, err error) {
 			break
 		}
 		end.isClean = len(payload) == 0 && position > logHeaderBytes
-		if !end.isClean && !read(&kbin.Reader{Src: payload}) {
+		if !end.isClean && !read(payload) {
 			return s, end, fmt.Errorf("%w at byte %d", ErrDamaged, position)
 		}
 		position, read = position+recordHeaderBytes+len(payload), s.readChange

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kbin"
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 
+	"github.com/klamm-io/klamm/protocol/codec"
 	"github.com/klamm-io/klamm/protocol/wait"
 )
 
@@ -31,14 +31,17 @@ type committed struct {
 	entries  []*raftpb.Entry
 }
 
-func (c committed) encode() []byte {
-	return appendEntries(kbin.AppendBytes(appendUint64(nil, c.through), c.snapshot), c.entries)
+func (a *committed) fields(c *codec.Codec) {
+	codec.Int64(c, &a.through)
+	codec.SharedBytes(c, &a.snapshot)
+	codec.List(c, &a.entries, entryFields)
 }
 
+func (a committed) encode() []byte { return encode(a.fields) }
+
 func decodeCommitted(data []byte) (committed, error) {
-	r := &kbin.Reader{Src: data}
-	c := committed{through: readUint64(r), snapshot: r.Bytes(), entries: readEntries(r)}
-	if !r.Ok() {
+	var c committed
+	if decode(data, c.fields) != nil {
 		return committed{}, fmt.Errorf("%w in the controller's log entries", errMalformed)
 	}
 	return c, nil
@@ -90,8 +93,8 @@ func (n *Node) serveFollow(ctx context.Context, from *link, request []byte) ([]b
 	if from == nil {
 		return nil, ErrNotLeader // a voter with a stuck disk, which has been elected since it asked
 	}
-	r := kbin.Reader{Src: request}
-	after := readUint64(&r)
+	var after uint64
+	_ = decode(request, func(c *codec.Codec) { codec.Int64(c, &after) }) // zero asks for everything
 	progressed := n.progressed.next()
 	applied := n.applied.Load()
 	if !from.isController {

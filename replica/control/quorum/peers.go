@@ -91,10 +91,10 @@ func (ps *peerSet) currentRoute() *route {
 }
 
 // announce changes this node's status and tells the others.
-func (ps *peerSet) announce(change func(*status)) {
+func (ps *peerSet) announce(update func(*status)) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	change(&ps.self)
+	update(&ps.self)
 	ps.noteVotersLocked(ps.self.voters)
 	f := frame{kind: frameStatus, payload: ps.self.encode()}
 	for _, l := range ps.linksLocked() {

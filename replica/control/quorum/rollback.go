@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kbin"
 	"go.uber.org/zap"
 )
 
@@ -66,7 +65,7 @@ func (ps *peerSet) announceMark(reached mark) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	ps.reached = reached
-	f := frame{kind: frameMark, payload: reached.appendTo(nil)}
+	f := frame{kind: frameMark, payload: encode(reached.fields)}
 	for _, l := range ps.linksLocked() {
 		l.send(f)
 	}
@@ -75,15 +74,15 @@ func (ps *peerSet) announceMark(reached mark) {
 // exchangeMarksLocked begins a new link.
 func (ps *peerSet) exchangeMarksLocked(l *link) {
 	if v := ps.voters[l.nodeID]; v != nil && v.reached.raftID == l.raftID {
-		l.send(frame{kind: frameYourMark, payload: v.reached.appendTo(nil)})
+		l.send(frame{kind: frameYourMark, payload: encode(v.reached.fields)})
 	}
 	if ps.reached.snapshotIndex > 0 {
-		l.send(frame{kind: frameMark, payload: ps.reached.appendTo(nil)})
+		l.send(frame{kind: frameMark, payload: encode(ps.reached.fields)})
 	}
 }
 
 func (ps *peerSet) rememberMark(l *link, payload []byte) {
-	reached := readMark(&kbin.Reader{Src: payload})
+	reached := decodeMark(payload)
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	v := ps.voters[l.nodeID]
@@ -98,7 +97,7 @@ func (ps *peerSet) rememberMark(l *link, payload []byte) {
 // checkOwnMark stops the node if a peer remembers more of it than it has. The
 // Witness passes that on to the next start, and that the whole directory is in doubt.
 func (ps *peerSet) checkOwnMark(l *link, payload []byte) error {
-	n, remembered := ps.node, readMark(&kbin.Reader{Src: payload})
+	n, remembered := ps.node, decodeMark(payload)
 	ps.mu.Lock()
 	own := ps.reached
 	ps.mu.Unlock()

@@ -51,7 +51,8 @@ func openStore(ctx context.Context, o *Options) (*store, error) {
 	if err := s.load(o); err != nil {
 		if errors.Is(err, ErrDamaged) {
 			err = fmt.Errorf("%w; if most controllers are healthy, move the file away and this node will "+
-				"fetch a copy; if it is the only one, put the right file back, or see what `%s` can save", err, RebuildCommand)
+				"fetch a copy; if it is the only one, put the right file back, or see what `%s` can save",
+				err, RebuildCommand)
 		}
 		if errors.Is(err, ErrWentBack) && s.file.reached == (mark{}) {
 			return nil, errors.Join(fmt.Errorf("the metadata log %s: %w", o.Witness.lastPlaceOfLog(), err), s.close())
@@ -203,7 +204,7 @@ func (s *store) write() error {
 		return err
 	}
 	last, _ := s.memory.LastIndex()
-	if err := s.file.append(appendChange(nil, s.hard, entries), last); err != nil {
+	if err := s.file.append(encode((&change{s.hard, entries}).fields), last); err != nil {
 		return err
 	}
 	s.isSyncDue, s.firstUnsaved = false, 0

@@ -56,7 +56,7 @@ func promises(t testing.TB, s *store, from uint64) string {
 	require.NoError(t, err)
 	last, _ := s.memory.LastIndex()
 	lastTerm, _ := s.memory.Term(last)
-	return fmt.Sprintf("%v %d %d %d/%d %x", s.identity, s.hard.term, s.hard.vote, last, lastTerm, appendEntries(nil, entries))
+	return fmt.Sprintf("%v %d %d %d/%d %x", s.identity, s.hard.term, s.hard.vote, last, lastTerm, encode((&change{entries: entries}).fields))
 }
 
 // randomWrite does what Raft might: vote, append, overwrite a tail, install or compact.
@@ -237,7 +237,7 @@ func FuzzLog(f *testing.F) {
 	base, _ := recordAt(file, logHeaderBytes)
 	f.Add(file)
 	f.Add(base)
-	f.Add(appendChange(nil, hardState{2, 1, 9}, []*raftpb.Entry{{Index: new(uint64(3))}}))
+	f.Add(encode((&change{hardState{2, 1, 9}, []*raftpb.Entry{{Index: new(uint64(3))}}}).fields))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		asBase := appendRecord(slices.Clone(file[:logHeaderBytes]), int64(logHeaderBytes), data)
 		asUpdate := appendRecord(slices.Clone(file), int64(len(file)), data)

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/codec"
 )
 
 // On a link, the dialer greets first and the other end answers in kind.
@@ -152,31 +153,26 @@ func (s status) nodeID() int32 { return nodeOf(s.raftID) }
 // isBlank reports whether the node has never been part of a cluster.
 func (s status) isBlank() bool { return !s.holdsData && s.cluster.founding.IsZero() }
 
-func (s status) encode() []byte {
-	dst := kbin.AppendUuid(appendUint64(nil, s.raftID), s.incarnation)
-	dst = kbin.AppendBool(kbin.AppendBool(dst, s.isController), s.holdsData)
-	dst = appendCluster(dst, s.cluster)
-	dst = appendRaftIDs(appendUint64(dst, s.voters.index), s.voters.raftIDs)
-	dst = appendAddresses(appendUint64(dst, s.leadingTerm), s.addresses)
-	return kbin.AppendBool(kbin.AppendInt16(dst, s.level), s.isBroker)
+func (s *status) fields(c *codec.Codec) {
+	codec.Int64(c, &s.raftID)
+	codec.UUID(c, &s.incarnation)
+	codec.Bool(c, &s.isController)
+	codec.Bool(c, &s.holdsData)
+	clusterFields(c, &s.cluster)
+	codec.Int64(c, &s.voters.index)
+	codec.List(c, &s.voters.raftIDs, codec.Int64)
+	codec.Int64(c, &s.leadingTerm)
+	addressesField(c, &s.addresses)
+	if c.HasMore() {
+		codec.Int16(c, &s.level)
+		codec.Bool(c, &s.isBroker)
+	}
 }
 
-func decodeStatus(data []byte) (status, error) {
-	r := &kbin.Reader{Src: data}
-	s := status{
-		raftID:       readUint64(r),
-		incarnation:  r.Uuid(),
-		isController: r.Bool(),
-		holdsData:    r.Bool(),
-		cluster:      readCluster(r),
-		voters:       voterSet{index: readUint64(r), raftIDs: readRaftIDs(r)},
-		leadingTerm:  readUint64(r),
-		addresses:    readAddresses(r),
-	}
-	if len(r.Src) > 0 {
-		s.level, s.isBroker = r.Int16(), r.Bool()
-	}
-	if !r.Ok() || !isRaftID(s.raftID) || len(data) > maxStatusBytes {
+func (s status) encode() []byte { return encode(s.fields) }
+
+func decodeStatus(data []byte) (s status, err error) {
+	if len(data) > maxStatusBytes || decode(data, s.fields) != nil || !isRaftID(s.raftID) {
 		return status{}, fmt.Errorf("%w in a node's status", errMalformed)
 	}
 	return s, nil

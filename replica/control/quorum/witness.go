@@ -9,9 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kbin"
-
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/codec"
 	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
@@ -62,13 +61,17 @@ func (m mark) isBehind(seen mark) bool {
 	return cmp.Or(cmp.Compare(m.snapshotIndex, seen.snapshotIndex), cmp.Compare(m.position, seen.position)) < 0
 }
 
-func (m mark) appendTo(dst []byte) []byte {
-	dst = appendUint64(appendUint64(dst, m.raftID), m.snapshotIndex)
-	return appendUint64(appendUint64(dst, m.position), m.lastIndex)
+func (m *mark) fields(c *codec.Codec) {
+	codec.Int64(c, &m.raftID)
+	codec.Int64(c, &m.snapshotIndex)
+	codec.Int64(c, &m.position)
+	codec.Int64(c, &m.lastIndex)
 }
 
-func readMark(r *kbin.Reader) mark {
-	return mark{raftID: readUint64(r), snapshotIndex: readUint64(r), position: readUint64(r), lastIndex: readUint64(r)}
+// decodeMark leaves what is cut off at zero, which proves nothing.
+func decodeMark(data []byte) (m mark) {
+	_ = decode(data, m.fields)
+	return m
 }
 
 // Witness remembers, in each of a node's directories, how far its metadata has got
@@ -120,17 +123,20 @@ func (f *witnessFile) read(fsys vfs.FS) (mark, error) {
 	if !isIntact {
 		return mark{}, nil
 	}
-	r := &kbin.Reader{Src: payload}
-	if version := uint8(r.Int8()); version > witnessVersion {
-		return mark{}, newerFormatError("it", uint32(version))
+	var seen mark
+	err = decode(payload, func(c *codec.Codec) { f.fields(c, &seen) })
+	if err != nil && !errors.Is(err, codec.ErrDamaged) {
+		return mark{}, err
 	}
-	seen := readMark(r)
-	f.wasFound = true
-	for count := min(r.ArrayLen(), maxIncarnations); count > 0 && r.Ok(); count-- {
-		f.incarnations = append(f.incarnations, r.Uuid())
-	}
-	f.hasLog = r.Bool()
+	f.wasFound, f.incarnations = true, f.incarnations[:min(len(f.incarnations), maxIncarnations)]
 	return seen, nil
+}
+
+func (f *witnessFile) fields(c *codec.Codec, seen *mark) {
+	versionField(c, "it", witnessVersion)
+	seen.fields(c)
+	codec.List(c, &f.incarnations, codec.UUID)
+	codec.Bool(c, &f.hasLog)
 }
 
 func (f *witnessFile) write(fsys vfs.FS, seen mark) (err error) {
@@ -143,11 +149,7 @@ func (f *witnessFile) write(fsys vfs.FS, seen mark) (err error) {
 			return err
 		}
 	}
-	payload := kbin.AppendArrayLen(seen.appendTo([]byte{witnessVersion}), len(f.incarnations))
-	for _, incarnation := range f.incarnations {
-		payload = kbin.AppendUuid(payload, incarnation)
-	}
-	payload = kbin.AppendBool(payload, f.hasLog)
+	payload := encode(func(c *codec.Codec) { f.fields(c, &seen) })
 	_, err = f.file.WriteAt(appendRecord(make([]byte, 0, witnessBytes), 0, payload)[:witnessBytes], 0)
 	return err
 }

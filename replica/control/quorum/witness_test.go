@@ -127,7 +127,7 @@ func TestRefusalNamesTheDirectoryThatHadTheLog(t *testing.T) {
 }
 
 func FuzzWitness(f *testing.F) {
-	f.Add(mark{1, 2, 3, 4}.appendTo([]byte{witnessVersion}))
+	f.Add(append([]byte{witnessVersion}, encode((&mark{1, 2, 3, 4}).fields)...))
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		disk := vfs.NewMem()
 		require.NoError(t, vfs.WriteAtomic(disk, witnessFileName, appendRecord(nil, 0, payload)))
