@@ -92,7 +92,8 @@ func checkSize(b record.Batch, config *Config) error {
 	case b.IsControl():
 		// Refusing a marker would leave its transaction open for ever.
 	case int64(len(b)) > config.SegmentBytes:
-		return protocol.Errorf(kerr.RecordListTooLarge, "the batch has %d bytes, but segment.bytes is %d", len(b), config.SegmentBytes)
+		return protocol.Errorf(kerr.RecordListTooLarge, "the batch has %d bytes, but segment.bytes is %d",
+			len(b), config.SegmentBytes)
 	}
 	return nil
 }
@@ -119,7 +120,8 @@ func (l *Log) AppendReplicated(batches []byte) error {
 	// A leader's log start can lie inside its first batch.
 	straddlesStart := len(l.mu.segments.all) == 0 && first.LastOffset() >= l.mu.end
 	if first.BaseOffset() < l.mu.end && !straddlesStart || first.LeaderEpoch() < l.mu.epochs.At(l.mu.end-1) {
-		return protocol.Errorf(kerr.InvalidRecord, "a batch at offset %d of leader epoch %d cannot follow the end of %v, offset %d of epoch %d",
+		return protocol.Errorf(kerr.InvalidRecord,
+			"a batch at offset %d of leader epoch %d cannot follow the end of %v, offset %d of epoch %d",
 			first.BaseOffset(), first.LeaderEpoch(), l.tp, l.mu.end, l.mu.epochs.At(l.mu.end-1))
 	}
 	// An epoch that this replica led without a record is not in the leader's history.
@@ -149,8 +151,10 @@ func wholeBatches(data []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if b.Magic() != 2 || b.BaseOffset() < end || b.LastOffset() < b.BaseOffset() || b.LastOffset() >= maxOffset || b.LeaderEpoch() < leaderEpoch {
-			return nil, protocol.Errorf(kerr.InvalidRecord, "the batch at offset %d of leader epoch %d is out of order", b.BaseOffset(), b.LeaderEpoch())
+		if b.Magic() != 2 || b.BaseOffset() < end || b.LastOffset() < b.BaseOffset() || b.LastOffset() >= maxOffset ||
+			b.LeaderEpoch() < leaderEpoch {
+			return nil, protocol.Errorf(kerr.InvalidRecord, "the batch at offset %d of leader epoch %d is out of order",
+				b.BaseOffset(), b.LeaderEpoch())
 		}
 		rest, end, leaderEpoch = after, b.LastOffset()+1, b.LeaderEpoch()
 	}

@@ -43,7 +43,8 @@ func (c *checkpointer) flush(minBytes int64) error {
 func (c *checkpointer) flushInTurn(minBytes int64) error {
 	l := c.log
 	l.mu.lockForFiles()
-	due := l.mu.manifest.isStale && (minBytes != math.MaxInt64 || c.isCheapLocked()) || l.mu.manifest.bytesSince >= minBytes
+	ahead := l.mu.manifest
+	due := ahead.isStale && (minBytes != math.MaxInt64 || c.isCheapLocked()) || ahead.bytesSince >= minBytes
 	l.mu.Unlock()
 	if err := l.syncer.syncInTurn(); err != nil || !due {
 		return err

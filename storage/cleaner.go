@@ -14,7 +14,7 @@ import (
 // Only closed segments below the last stable offset take part. Those below the cleaned offset
 // have each key once already, and the rest are dirty. When enough is dirty, a pass runs:
 //
-//  1. It maps each dirty key to its newest offset (cleaner_offset_map.go).
+//  1. It maps each dirty key to its newest offset (package offsetmap).
 //  2. It copies the segments, leaving out what the map supersedes and merging small ones
 //     (cleaner_pass.go). Appends and reads go on meanwhile.
 //  3. It swaps the copies in by writing the manifest (cleaner_swap.go). A crash before that
@@ -96,7 +96,8 @@ func (c cleaner) isDue() (dirtyRatio float64, due bool) {
 	}
 	l.mu.lockForFiles()
 	defer l.mu.Unlock()
-	if s := l.mu.segments.active(); s != nil && s.isOverdue(config, now) && l.Err() == nil && l.syncer.undo.Load() == nil {
+	canRoll := l.Err() == nil && l.syncer.undo.Load() == nil
+	if s := l.mu.segments.active(); s != nil && s.isOverdue(config, now) && canRoll {
 		if _, err := l.rollLocked(l.mu.end, config); err != nil {
 			_ = l.dir.writeFailed(err)
 		}
@@ -113,7 +114,8 @@ func (c cleaner) isDue() (dirtyRatio float64, due bool) {
 		dirtyRatio = float64(dirtyBytes) / float64(totalSize(cleanable))
 		due = due || dirtyRatio >= config.MinCleanableDirtyRatio
 	}
-	canRemove := now >= l.mu.cleaner.progress.NextHorizonMs || l.mu.cleaner.progress.HeldOffset < l.mu.cleaner.removalLimit
+	state := l.mu.cleaner
+	canRemove := now >= state.progress.NextHorizonMs || state.progress.HeldOffset < state.removalLimit
 	return dirtyRatio, due || canRemove && len(cleanable) > 0
 }
 

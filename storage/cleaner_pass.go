@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/offsetmap"
 	"github.com/klamm-io/klamm/storage/producer"
 )
 
@@ -17,7 +18,7 @@ import (
 type pass struct {
 	log    *Log
 	config *Config
-	keys   *offsetMap
+	keys   *offsetmap.Map
 	// Horizons are set from nowMs, and have passed at reachedMs.
 	nowMs, reachedMs int64
 
@@ -56,11 +57,11 @@ func (c cleaner) beginPass() *pass {
 	l.mu.cleaner.isRunning = true
 	p := &pass{
 		log: l, config: config, nowMs: l.folder.clock.NowMs(), reachedMs: now,
-		originals: slices.Clone(l.mu.segments.all[:count]), abortViews: l.mu.segments.abortViews(), truncations: l.mu.truncations,
-		firstDirty: l.firstDirtyOffsetLocked(), end: l.segmentLimitLocked(count - 1), removalLimit: l.mu.cleaner.removalLimit,
-		lastRecords: l.mu.producers.LastRecords(l.highWatermark.Load()),
+		originals: slices.Clone(l.mu.segments.all[:count]), segmentCount: len(l.mu.segments.all),
+		abortViews: l.mu.segments.abortViews(), truncations: l.mu.truncations,
+		firstDirty: l.firstDirtyOffsetLocked(), end: l.segmentLimitLocked(count - 1),
+		removalLimit: l.mu.cleaner.removalLimit, lastRecords: l.mu.producers.LastRecords(l.highWatermark.Load()),
 		withRecords: map[int64]bool{}, next: neverCleaned,
-		segmentCount: len(l.mu.segments.all),
 	}
 	for _, s := range p.originals {
 		p.sources = append(p.sources, *s)
@@ -72,8 +73,8 @@ func (c cleaner) beginPass() *pass {
 }
 
 func (p *pass) run(bufferBytes int64) error {
-	p.keys = newOffsetMap(max(p.end-p.firstDirty, 0), bufferBytes)
-	defer p.keys.free()
+	p.keys = offsetmap.New(max(p.end-p.firstDirty, 0), bufferBytes)
+	defer p.keys.Free()
 	defer func() { p.pending.abandon() }()
 	if err := p.mapKeys(); err != nil {
 		return err
@@ -98,7 +99,7 @@ var errMapFull = errors.New("the offset map is full")
 // mapKeys lowers end to the first record that does not fit.
 func (p *pass) mapKeys() error {
 	put := func(r *record.Record) error {
-		if r.Key == nil || r.Offset < p.firstDirty || r.Offset >= p.end || p.keys.put(r.Key, r.Offset) {
+		if r.Key == nil || r.Offset < p.firstDirty || r.Offset >= p.end || p.keys.Put(r.Key, r.Offset) {
 			return nil
 		}
 		p.end, p.isPartial = r.Offset, true
@@ -201,7 +202,7 @@ func (p *pass) filter(b record.Batch, aborted bool) (kept record.Batch, err erro
 		switch {
 		case r.Offset >= p.end:
 			return true
-		case aborted || r.Key == nil || p.keys.supersedes(r.Key, r.Offset):
+		case aborted || r.Key == nil || p.keys.Supersedes(r.Key, r.Offset):
 			return false
 		}
 		return r.Value != nil || !p.expires(b, r.Offset)

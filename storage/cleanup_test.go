@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/offsetmap"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -202,7 +203,7 @@ func TestCompactionWithMoreKeysThanTheBufferHolds(t *testing.T) {
 		require.Len(f, contents, 100)
 		require.Equal(f, "200:0=2", contents[0])
 	}, compacted, eager, func(f *fixture) {
-		f.cfg.SegmentBytes, f.cfg.MinCleanableDirtyRatio, f.options.CleanerBufferBytes = 1<<20, 1, 20*keySlotBytes
+		f.cfg.SegmentBytes, f.cfg.MinCleanableDirtyRatio, f.options.CleanerBufferBytes = 1<<20, 1, 20*offsetmap.SlotBytes
 	})
 }
 

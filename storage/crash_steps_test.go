@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage/offsetmap"
 	"github.com/klamm-io/klamm/storage/producer"
 )
 
@@ -190,7 +191,7 @@ func (s *simulation) retain() error {
 
 func (s *simulation) compact() error {
 	swaps := s.log.mu.cleaner.progress.Swaps
-	_, err := cleaner{s.log}.compact(keySlotBytes * (2 + s.rng.Int64N(30)))
+	_, err := cleaner{s.log}.compact(offsetmap.SlotBytes * (2 + s.rng.Int64N(30)))
 	s.tally["compacted segments"] += int(s.log.mu.cleaner.progress.Swaps - swaps)
 	return err
 }

@@ -98,7 +98,9 @@ func (d *logDir) claim(nodeID int32) error {
 	}
 	d.isNew = !d.formatted
 	if d.identity.nodeID != nodeID {
-		return fmt.Errorf("it belongs to node %d, not node %d; set node.id=%[1]d or choose another directory", d.identity.nodeID, nodeID)
+		return fmt.Errorf(
+			"it belongs to node %d, not node %d; set node.id=%[1]d or choose another directory",
+			d.identity.nodeID, nodeID)
 	}
 	return nil
 }

@@ -43,11 +43,13 @@ func parseIdentity(data []byte) (identity, error) {
 	}
 	formatText, ours := values["klamm.format"]
 	if !ours && values["version"] != "" {
-		return identity{}, errors.New("it belongs to Apache Kafka, whose metadata Klamm cannot read; choose an empty directory")
+		return identity{}, errors.New(
+			"it belongs to Apache Kafka, whose metadata Klamm cannot read; choose an empty directory")
 	}
 	format, formatErr := strconv.Atoi(formatText)
 	if format > formatVersion {
-		return identity{}, fmt.Errorf("its format is %d and this release reads up to %d: %w", format, formatVersion, sealed.ErrNewer)
+		return identity{}, fmt.Errorf("its format is %d and this release reads up to %d: %w",
+			format, formatVersion, sealed.ErrNewer)
 	}
 	nodeID, nodeErr := strconv.ParseInt(values["node.id"], 10, 32)
 	directoryID, directoryErr := protocol.ParseUUID(values["directory.id"])

@@ -10,6 +10,7 @@
 //	log.go, append.go   how a batch becomes visible, synced and committed
 //	read.go             fetches; read_verify.go checks what they send
 //	sync.go             durability; journal.go lets one sync serve many partitions
+//	sync_rewrite.go     what follows a failed fsync
 //	checkpointer.go     the manifest and the producer snapshots
 //	recovery.go         opening a log after a crash: torn against damaged
 //	truncate.go         a follower drops what its leader lacks
@@ -18,7 +19,8 @@
 //	store.go, dir.go    log directories; partitions.go places and deletes logs
 //	verify.go           `klamm log verify`; repair.go is `klamm log repair`
 //
-// Producer state and leader epochs are in the packages producer and epoch.
+// Producer state and leader epochs are in the packages producer and epoch, and vfs is the
+// file system.
 //
 // # Locks
 //

@@ -31,7 +31,8 @@ func (l *Log) checkLeaderEpochLocked(leaderEpoch int32) error {
 		return err
 	}
 	if latest := l.mu.epochs.Latest(); leaderEpoch < latest {
-		return protocol.Errorf(kerr.NotLeaderForPartition, "leader epoch %d of %v has been succeeded by %d", leaderEpoch, l.tp, latest)
+		return protocol.Errorf(kerr.NotLeaderForPartition, "leader epoch %d of %v has been succeeded by %d",
+			leaderEpoch, l.tp, latest)
 	}
 	return nil
 }

@@ -111,7 +111,9 @@ func (l *Log) fail(cause error) error {
 		}
 	}
 	if l.failure.CompareAndSwap(nil, &err) {
-		l.logger().Log(level, "a partition is offline; its files are kept for `klamm log verify` and `klamm log repair`", zap.Error(cause))
+		l.logger().Log(level,
+			"a partition is offline; its files are kept for `klamm log verify` and `klamm log repair`",
+			zap.Error(cause))
 		l.dir.work.changed.add(l)
 	}
 	return l.Err()

@@ -2,8 +2,8 @@ package storage
 
 import "sync"
 
-// fencedMutex is a log's mutex. It may be held across a read or write of the page cache, but
-// never across a sync or a wait for a turn.
+// fencedMutex is a log's mutex. It is held across the calls that the page cache usually serves,
+// such as an append's write, but never across a sync or a wait for a turn.
 //
 // A few changes, such as a truncation, must sync while memory and files are at odds. Their owner
 // puts up a fence and lets go of the mutex. Whoever needs the files waits at the fence, holding

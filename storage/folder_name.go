@@ -39,7 +39,8 @@ func (l *Log) makeFolder() error {
 func (d *logDir) freeFolderName(tp protocol.TopicPartition) (string, error) {
 	for name, variant := tp.String(), 1; ; name, variant = tp.String()+variantSign+strconv.Itoa(variant), variant+1 {
 		if len(name) > maxFileNameBytes {
-			return "", storageError("the name %s is longer than a directory's limit of %d bytes", name, maxFileNameBytes)
+			return "", storageError("the name %s is longer than a directory's limit of %d bytes",
+				name, maxFileNameBytes)
 		}
 		if _, err := d.store.fs.Stat(d.join(name)); errors.Is(err, fs.ErrNotExist) {
 			return name, nil

@@ -64,7 +64,8 @@ func (j *journal) read() (*journalContent, error) {
 	}
 	olderEnd := c.addFrames(j.folder.join(c.names[0]), frames[0])
 	if newer := frames[1]; len(newer) > 0 && len(frames[0]) > 0 && olderEnd < newer[0].previousEnd {
-		c.noteDamage(&Damage{j.folder.join(c.names[0]), olderEnd, "its last frames are missing or fail their checksums"})
+		c.noteDamage(&Damage{j.folder.join(c.names[0]), olderEnd,
+			"its last frames are missing or fail their checksums"})
 	}
 	c.addFrames(j.folder.join(c.names[1]), frames[1])
 	if lost != nil {
@@ -154,7 +155,8 @@ func (j *journal) keepIfNeeded(c *journalContent) error {
 			return err
 		}
 	}
-	j.dir.store.logger.Warn("kept a copy of a journal that is damaged, or has records of a partition whose directory is gone",
+	j.dir.store.logger.Warn(
+		"kept a copy of a journal that is damaged, or has records of a partition whose directory is gone",
 		zap.String("files", j.folder.join("klamm.journal.*"+suffix)))
 	return nil
 }

@@ -16,7 +16,8 @@ func (l *Log) AdvanceStart(offset int64) error {
 		return err
 	}
 	if highWatermark := l.highWatermark.Load(); offset > highWatermark {
-		return protocol.Errorf(kerr.OffsetOutOfRange, "offset %d is above the high watermark of %v, which is %d", offset, l.tp, highWatermark)
+		return protocol.Errorf(kerr.OffsetOutOfRange, "offset %d is above the high watermark of %v, which is %d",
+			offset, l.tp, highWatermark)
 	}
 	if offset <= l.mu.start {
 		return nil

@@ -158,7 +158,10 @@ func (s *Store) trash(l *Log) error {
 func (s *Store) setAside(l *Log, reason string) error {
 	l.turn.Take()
 	defer l.turn.Give()
-	if err := inOrder(l.syncer.syncJournaledInTurn, func() error { return l.syncer.leaveJournalInTurn(0) }); err != nil {
+	if err := l.syncer.syncJournaledInTurn(); err != nil {
+		return err
+	}
+	if err := l.syncer.leaveJournalInTurn(0); err != nil {
 		return err
 	}
 	l.mu.lockForFiles()

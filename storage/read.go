@@ -65,7 +65,8 @@ func (r *recentBatches) add(batch span) {
 
 // find is segment.find for offsets and positions not below the first batch's.
 func (r recentBatches) find(s *segment, offset, maxPosition int64) span {
-	if i := sort.Search(len(r), func(i int) bool { return r[i].last >= offset || r[i].end() > maxPosition }); i < len(r) {
+	i := sort.Search(len(r), func(i int) bool { return r[i].last >= offset || r[i].end() > maxPosition })
+	if i < len(r) {
 		return r[i]
 	}
 	return s.endSpan()
@@ -113,7 +114,8 @@ func (r reader) read(offset int64, options ReadOptions) (Read, error) {
 	l := r.log
 	read := Read{Offsets: l.offsetsLocked()}
 	if offset < l.mu.start || offset > l.mu.end {
-		return read, protocol.Errorf(kerr.OffsetOutOfRange, "offset %d is outside %v, which runs from %d to %d", offset, l.tp, l.mu.start, l.mu.end)
+		return read, protocol.Errorf(kerr.OffsetOutOfRange, "offset %d is outside %v, which runs from %d to %d",
+			offset, l.tp, l.mu.start, l.mu.end)
 	}
 	plan := readPlan{offset: offset, limit: read.Offsets.Limit(options.Isolation), options: options}
 	if offset >= plan.limit {

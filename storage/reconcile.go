@@ -55,7 +55,8 @@ func (s *Store) duplicateError() error {
 		return nil
 	}
 	l := s.duplicates[0]
-	return dirError(l.dir, fmt.Errorf("%v is also in %s; move one of the two out of log.dirs", l.tp, s.find(l.tp).dir.path))
+	return dirError(l.dir, fmt.Errorf("%v is also in %s; move one of the two out of log.dirs",
+		l.tp, s.find(l.tp).dir.path))
 }
 
 // Location says where a partition's folder is.

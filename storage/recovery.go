@@ -269,7 +269,8 @@ func (r *recovery) continueWith(f segmentFile) (*segment, error) {
 	case gap == 0 || gap < 0 && previous == nil:
 	case gap > 0 && r.repaired:
 	case gap > longJump:
-	case gap > 0 && previous != nil && r.manifest == nil && previous.Base < r.listedCleaned && f.base <= r.recoveryPoint:
+	case gap > 0 && previous != nil && r.manifest == nil && previous.Base < r.listedCleaned &&
+		f.base <= r.recoveryPoint:
 	default:
 		return nil, s.log.damage(0, fmt.Sprintf("the segment before it ends at offset %d", r.mu.end))
 	}
@@ -300,7 +301,8 @@ func (r *recovery) scanSegment(s *segment, f segmentFile, later []segmentFile) e
 		// The checksum covers neither of these fields.
 		if b.LeaderEpoch() < r.mu.epochs.Latest() || b.LastOffset()-s.Base > math.MaxInt32 ||
 			passesOver(r.recoveryPoint, r.mu.start, r.mu.end, b.LastOffset()) {
-			return scan.damage("a batch claims offset %d and leader epoch %d, which cannot come next", b.BaseOffset(), b.LeaderEpoch())
+			return scan.damage("a batch claims offset %d and leader epoch %d, which cannot come next", b.BaseOffset(),
+				b.LeaderEpoch())
 		}
 		r.applyLocked(s, b, config)
 		r.mu.producers.OnHighWatermark(r.highWatermark.Load())

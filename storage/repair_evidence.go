@@ -211,7 +211,8 @@ func (v *survey) readCheckpointed() (*checkpointed, error) {
 // verdict is for a run whose losses end at an offset.
 func (c *checkpointed) verdict(r *run, lossesEnd int64) txnOutcome {
 	offset, aborts := r.last.last, c.aborts[r.producerID()]
-	if slices.ContainsFunc(aborts, func(a producer.Abort) bool { return a.FirstOffset <= offset && offset < a.MarkerOffset }) {
+	covers := func(a producer.Abort) bool { return a.FirstOffset <= offset && offset < a.MarkerOffset }
+	if slices.ContainsFunc(aborts, covers) {
 		return txnAborted
 	}
 	if c.producers == nil || offset >= c.end {

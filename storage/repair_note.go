@@ -125,9 +125,10 @@ func (l *Log) AcceptRepair(leaderEpoch int32) error {
 		return nil
 	}
 	l.logger().Debug("a repaired replica becomes the leader")
+	options := AppendOptions{LeaderEpoch: leaderEpoch, Origin: FromCoordinator}
 	for _, e := range note.endings {
 		if marker := l.markerFor(e); marker != nil {
-			if _, err := l.Append(marker, AppendOptions{LeaderEpoch: leaderEpoch, Origin: FromCoordinator}); err != nil {
+			if _, err := l.Append(marker, options); err != nil {
 				return err
 			}
 		}

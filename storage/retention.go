@@ -55,7 +55,11 @@ func (r retention) retainedFromLocked(config *Config) (start int64) {
 // segmentsBelowStartLocked counts the segments that hold nothing readable and may go now.
 func (r retention) segmentsBelowStartLocked() (count int) {
 	l := r.log
-	for !l.mu.cleaner.isRunning && count < len(l.mu.segments.all) && l.segmentLimitLocked(count) <= l.mu.start && l.mu.segments.all[count].Base < l.mu.start {
+	if l.mu.cleaner.isRunning {
+		return 0
+	}
+	all, start := l.mu.segments.all, l.mu.start
+	for count < len(all) && l.segmentLimitLocked(count) <= start && all[count].Base < start {
 		count++
 	}
 	return count

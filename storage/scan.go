@@ -104,9 +104,11 @@ func (s *scanner) readHeader() error {
 		return s.damage("no batch starts here")
 	case size < record.HeaderSize || size > left:
 		return s.damage("a batch claims %d bytes where %d are left", size, left)
-	case header.BaseOffset() < s.minOffset || header.LastOffset() < header.BaseOffset() || header.LastOffset() >= s.endOffset,
+	case header.BaseOffset() < s.minOffset || header.LastOffset() < header.BaseOffset() ||
+		header.LastOffset() >= s.endOffset,
 		s.gapless && s.started && header.BaseOffset() != s.minOffset:
-		return s.damage("a batch claims offsets %d to %d, which cannot be here", header.BaseOffset(), header.LastOffset())
+		return s.damage("a batch claims offsets %d to %d, which cannot be here", header.BaseOffset(),
+			header.LastOffset())
 	}
 	if err := s.checkPlace(header); err != nil {
 		return err

@@ -57,7 +57,8 @@ func (s *segment) empty() {
 		Base: s.Base, End: s.Base, ModifiedMs: s.ModifiedMs,
 		FirstTimestamp: noTimestamp, MaxTimestamp: noTimestamp, IndexedTimestamp: noTimestamp,
 	}
-	s.offsets, s.times, s.aborts = index{width: offsetEntryBytes}, index{width: timeEntryBytes}, index{width: abortEntryBytes}
+	s.offsets, s.times = index{width: offsetEntryBytes}, index{width: timeEntryBytes}
+	s.aborts = index{width: abortEntryBytes}
 }
 
 var indexSuffixes = [...]string{offsetIndexSuffix, timeIndexSuffix, abortIndexSuffix}
@@ -66,7 +67,9 @@ var indexSuffixes = [...]string{offsetIndexSuffix, timeIndexSuffix, abortIndexSu
 func (s *segment) indexes() [3]*index { return [...]*index{&s.offsets, &s.times, &s.aborts} }
 
 func indexNames(base int64) []string {
-	return []string{offsetName(base, offsetIndexSuffix), offsetName(base, timeIndexSuffix), offsetName(base, abortIndexSuffix)}
+	return []string{
+		offsetName(base, offsetIndexSuffix), offsetName(base, timeIndexSuffix), offsetName(base, abortIndexSuffix),
+	}
 }
 
 // note accounts for a batch that now follows the others in the file. The indexes are sparse,
@@ -191,7 +194,8 @@ func (s *segment) find(offset, maxPosition int64) (span, error) {
 	defer scan.close()
 	for scan.next() {
 		if position > 0 && scan.position == position && scan.header.LastOffset() != indexed {
-			return span{}, scan.damage("a batch that ended at offset %d now claims %d", indexed, scan.header.LastOffset())
+			return span{}, scan.damage("a batch that ended at offset %d now claims %d",
+				indexed, scan.header.LastOffset())
 		}
 		if scan.header.LastOffset() >= offset || scan.position+scan.size > maxPosition {
 			return span{scan.header.BaseOffset(), scan.header.LastOffset(), int32(scan.position), int32(scan.size)}, nil

@@ -97,7 +97,9 @@ func (s *Store) claim(d *logDir) error {
 			return fmt.Errorf("it is a copy of %s; remove one of them from log.dirs", other.path)
 		}
 		if a.clusterID != b.clusterID && a.clusterID != "" && b.clusterID != "" {
-			return fmt.Errorf("it belongs to cluster %q, but %s to cluster %q; remove one of them from log.dirs", a.clusterID, other.path, b.clusterID)
+			return fmt.Errorf(
+				"it belongs to cluster %q, but %s to cluster %q; remove one of them from log.dirs",
+				a.clusterID, other.path, b.clusterID)
 		}
 	}
 	return nil
@@ -168,7 +170,8 @@ func (s *Store) ClusterID() string {
 // BindCluster durably marks the directories as a cluster's.
 func (s *Store) BindCluster(id string) error {
 	if bound := s.ClusterID(); bound != "" && bound != id {
-		return dirError(s.dirs[0], fmt.Errorf("it belongs to cluster %q, not to cluster %q; choose another directory or empty it", bound, id))
+		return dirError(s.dirs[0], fmt.Errorf(
+			"it belongs to cluster %q, not to cluster %q; choose another directory or empty it", bound, id))
 	}
 	for _, d := range s.dirs {
 		if err := d.format(id); err != nil {
@@ -227,7 +230,9 @@ func (s *Store) Describe() []DirInfo {
 				info.Partitions = append(info.Partitions, PartitionInfo{l.tp, l.Size()})
 			}
 		}
-		slices.SortFunc(info.Partitions, func(a, b PartitionInfo) int { return comparePartitions(a.TopicPartition, b.TopicPartition) })
+		slices.SortFunc(info.Partitions, func(a, b PartitionInfo) int {
+			return comparePartitions(a.TopicPartition, b.TopicPartition)
+		})
 	}
 	return infos
 }
@@ -251,11 +256,10 @@ func (s *Store) Close(brokerEpoch int64) error {
 	clean := s.cleanEpoch != noBrokerEpoch || !slices.ContainsFunc(logs, unopened)
 	errs := []error{inParallel(logs, (*Log).close)}
 	// A log that has gone offline is not synced, though its records were acknowledged.
-	clean = clean && !slices.ContainsFunc(logs, func(l *Log) bool { return l.loaded.Load() && l.syncer.recoveryPoint.Load() < l.Offsets().End })
+	unsynced := func(l *Log) bool { return l.loaded.Load() && l.syncer.recoveryPoint.Load() < l.Offsets().End }
+	clean = clean && !slices.ContainsFunc(logs, unsynced)
 	for _, d := range s.dirs {
 		errs = append(errs, d.writeCheckpoints(), d.journal.close())
-	}
-	for _, d := range s.dirs {
 		d.reaper.reap()
 	}
 	if brokerEpoch < 0 {

@@ -103,7 +103,8 @@ func (y *syncer) scheduleFlushLocked(config *Config) {
 	l := y.log
 	const neverMs = math.MaxInt64 / int64(time.Millisecond)
 	if l.mu.sync.flushTimer == nil && config.FlushMs < neverMs {
-		l.mu.sync.flushTimer = time.AfterFunc(time.Duration(config.FlushMs)*time.Millisecond, func() { l.dir.work.toSync.add(l) })
+		delay := time.Duration(config.FlushMs) * time.Millisecond
+		l.mu.sync.flushTimer = time.AfterFunc(delay, func() { l.dir.work.toSync.add(l) })
 	}
 }
 

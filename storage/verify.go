@@ -208,7 +208,8 @@ func (v *survey) run() (err error) {
 	}
 	v.End = max(v.End, v.Start)
 	if v.End < v.recoveryPoint && v.lossFrom == noOffset {
-		v.flaw(offsetName(v.End, logSuffix), 0, fmt.Sprintf("the log ends at offset %d, but was synced up to %d", v.End, v.recoveryPoint))
+		v.flaw(offsetName(v.End, logSuffix), 0,
+			fmt.Sprintf("the log ends at offset %d, but was synced up to %d", v.End, v.recoveryPoint))
 	}
 	// Offsets that may have been acknowledged are not given out again.
 	v.recoveryPoint = max(v.recoveryPoint, v.lossFrom+v.lossCount)
@@ -283,7 +284,8 @@ func (v *survey) chooseFiles() {
 	}
 	for _, w := range v.found.swaps {
 		if v.manifest == nil {
-			v.damage(swapName(w.base, w.number), 0, "compaction was interrupted, and the manifest that tells where is lost")
+			v.damage(swapName(w.base, w.number), 0,
+				"compaction was interrupted, and the manifest that tells where is lost")
 		}
 		if v.manifest == nil || w.number == v.manifest.Cleaning.Swaps {
 			byBase[w.base] = surveyedFile{segmentFile: w.segmentFile, name: swapName(w.base, w.number)}

@@ -95,7 +95,8 @@ func (s *State) Check(b record.Batch, w Write) (original *BatchMetadata, err err
 	}
 	needsGuard := b.IsTransactional() && !p.inTransaction(b.ProducerEpoch())
 	if needsGuard && (v == nil || w.Guard != v.guard) {
-		return nil, protocol.Errorf(kerr.InvalidTxnState, "producer %d has no open transaction that includes this partition", b.ProducerID())
+		return nil, protocol.Errorf(kerr.InvalidTxnState,
+			"producer %d has no open transaction that includes this partition", b.ProducerID())
 	}
 	if w.IsFromClient {
 		if err := p.checkSequence(b, v); err != nil {
@@ -103,7 +104,8 @@ func (s *State) Check(b record.Batch, w Write) (original *BatchMetadata, err err
 		}
 	}
 	if p != nil && p.TransactionStart != noOffset && !b.IsTransactional() {
-		return nil, protocol.Errorf(kerr.InvalidTxnState, "producer %d has an open transaction, but the batch is not transactional", p.ID)
+		return nil, protocol.Errorf(kerr.InvalidTxnState,
+			"producer %d has an open transaction, but the batch is not transactional", p.ID)
 	}
 	return nil, nil
 }
@@ -116,7 +118,8 @@ func (p *entry) inTransaction(epoch int16) bool {
 
 func (p *entry) checkEpoch(epoch int16) error {
 	if p != nil && epoch < p.Epoch {
-		return protocol.Errorf(kerr.InvalidProducerEpoch, "producer %d used epoch %d, but epoch %d has replaced it", p.ID, epoch, p.Epoch)
+		return protocol.Errorf(kerr.InvalidProducerEpoch, "producer %d used epoch %d, but epoch %d has replaced it",
+			p.ID, epoch, p.Epoch)
 	}
 	return nil
 }
@@ -145,7 +148,8 @@ func (p *entry) checkSequence(b record.Batch, v *verification) error {
 		expected = min(sequence, v.lowestSequence)
 	}
 	if sequence != expected {
-		return protocol.Errorf(kerr.OutOfOrderSequenceNumber, "producer %d sent sequence %d in epoch %d where %d comes next",
+		return protocol.Errorf(kerr.OutOfOrderSequenceNumber,
+			"producer %d sent sequence %d in epoch %d where %d comes next",
 			b.ProducerID(), sequence, b.ProducerEpoch(), expected)
 	}
 	return nil
@@ -159,10 +163,12 @@ func (p *entry) checkMarker(b record.Batch, v2 bool) error {
 	// Under protocol v2 a marker raises the epoch. One that does not is a repeat,
 	// which must not end the transaction that has begun since.
 	if v2 && p.inTransaction(b.ProducerEpoch()) && p.Epoch != math.MaxInt16 {
-		return protocol.Errorf(kerr.InvalidProducerEpoch, "the marker for epoch %d of producer %d belongs to an earlier transaction", p.Epoch, p.ID)
+		return protocol.Errorf(kerr.InvalidProducerEpoch,
+			"the marker for epoch %d of producer %d belongs to an earlier transaction", p.Epoch, p.ID)
 	}
 	if marker.CoordinatorEpoch < p.CoordinatorEpoch {
-		return protocol.Errorf(kerr.TransactionCoordinatorFenced, "the marker for producer %d is from coordinator epoch %d, but epoch %d has replaced it",
+		return protocol.Errorf(kerr.TransactionCoordinatorFenced,
+			"the marker for producer %d is from coordinator epoch %d, but epoch %d has replaced it",
 			p.ID, marker.CoordinatorEpoch, p.CoordinatorEpoch)
 	}
 	return nil

@@ -63,7 +63,9 @@ func (p *entry) remember(b record.Batch) {
 		copy(p.Window[:], p.Window[1:])
 		p.Batches--
 	}
-	p.Window[p.Batches] = BatchMetadata{b.BaseSequence(), b.LastSequence(), b.BaseOffset(), b.LastOffset(), b.MaxTimestamp()}
+	p.Window[p.Batches] = BatchMetadata{
+		b.BaseSequence(), b.LastSequence(), b.BaseOffset(), b.LastOffset(), b.MaxTimestamp(),
+	}
 	p.Batches++
 }
 
@@ -103,7 +105,9 @@ func (s *State) Apply(b record.Batch) (a Abort, aborted bool) {
 	}
 	p := s.byID[b.ProducerID()]
 	if p == nil {
-		p = &entry{ID: b.ProducerID(), Epoch: b.ProducerEpoch(), CoordinatorEpoch: noCoordinator, TransactionStart: noOffset}
+		p = &entry{
+			ID: b.ProducerID(), Epoch: b.ProducerEpoch(), CoordinatorEpoch: noCoordinator, TransactionStart: noOffset,
+		}
 		s.add(p)
 	}
 	p = s.own(p)

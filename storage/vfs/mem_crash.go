@@ -133,7 +133,8 @@ func keepSome(changes []*nameChange, rng *rand.Rand) {
 	stuck := map[slot]bool{}
 	lossRate := rng.Float64()
 	for _, change := range changes {
-		lost := rng.Float64() < lossRate || slices.ContainsFunc(change.links, func(l link) bool { return stuck[l.slot] })
+		lost := rng.Float64() < lossRate ||
+			slices.ContainsFunc(change.links, func(l link) bool { return stuck[l.slot] })
 		for _, l := range change.links {
 			if lost {
 				stuck[l.slot] = true

@@ -22,7 +22,8 @@ func IsNoSpace(err error) bool {
 
 // IsInUse reports whether a rename was refused because something has the files open.
 func IsInUse(err error) bool {
-	return errors.Is(err, windows.ERROR_ACCESS_DENIED) || errors.Is(err, windows.ERROR_SHARING_VIOLATION) || errors.Is(err, syscall.EBUSY)
+	return errors.Is(err, windows.ERROR_ACCESS_DENIED) || errors.Is(err, windows.ERROR_SHARING_VIOLATION) ||
+		errors.Is(err, syscall.EBUSY)
 }
 
 func inRoot(dir string, fn func(*os.Root) error) error {

@@ -87,7 +87,7 @@ var plantedBugs = []plantedBug{{
 	new:   "1<<63 - 1",
 	shows: "lost|unseen",
 }, {
-	name: "compacting away the newest value", file: "storage/cleaner_offset_map.go",
+	name: "compacting away the newest value", file: "storage/offsetmap/offsetmap.go",
 	old:   "m.base+int64(newest) > offset",
 	new:   "m.base+int64(newest) >= offset",
 	shows: "compaction",

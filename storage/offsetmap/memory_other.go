@@ -1,6 +1,6 @@
 //go:build !unix
 
-package storage
+package offsetmap
 
 // allocateLarge returns zeroed memory and the function that frees it.
 func allocateLarge(bytes int) (memory []byte, free func()) { return make([]byte, bytes), func() {} }
