@@ -85,12 +85,12 @@ func (n *Node) awaitReady(ctx context.Context) error {
 	timeout := config.InitialRegistrationTimeout.Get(n.Settings)
 	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err := n.plane.get().Ready(waiting)
+	err := n.ControlPlane().Ready(waiting)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		if n.plane.get().BrokerEpoch() >= 0 {
+		if n.ControlPlane().BrokerEpoch() >= 0 {
 			// It has joined. Recovering its logs takes as long as it takes.
 			n.Logger.Info("still opening logs and catching up with the cluster")
-			return n.plane.get().Ready(ctx)
+			return n.ControlPlane().Ready(ctx)
 		}
 		return fmt.Errorf("node %d could not join its cluster within %s: start the nodes in %s, or raise %s",
 			n.id, timeout, config.QuorumVoters.Name(), config.InitialRegistrationTimeout.Name())

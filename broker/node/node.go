@@ -25,7 +25,6 @@ import (
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fault"
-	"github.com/klamm-io/klamm/broker/health/probe"
 	"github.com/klamm-io/klamm/broker/internaltopics"
 	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/broker/server"
@@ -90,7 +89,6 @@ type Node struct {
 	witness   *quorum.Witness
 	metadata  metadataCache
 	plane     planeHandle
-	health    *probe.Probe
 
 	// The rest is zero unless the node is a broker.
 	replicas       *replica.Manager
@@ -155,9 +153,6 @@ func (n *Node) start(ctx context.Context) error {
 	// A broker's parts start empty. The metadata will give them their partitions.
 	if n.isBroker {
 		n.startReplicas()
-	}
-	n.buildHealthProbe()
-	if n.isBroker {
 		n.buildBackend()
 		n.startCoordinators()
 	}
@@ -217,10 +212,10 @@ func (n *Node) onClose(cleanup func()) {
 
 // Failed is closed when the node can no longer take part in its cluster. Err
 // then says why, and the node should be closed.
-func (n *Node) Failed() <-chan struct{} { return n.plane.get().Failed() }
+func (n *Node) Failed() <-chan struct{} { return n.ControlPlane().Failed() }
 
 // Err returns the reason for Failed.
-func (n *Node) Err() error { return n.plane.get().Err() }
+func (n *Node) Err() error { return n.ControlPlane().Err() }
 
 // HandOver moves the node's leaderships to other nodes, so that a Close after it
 // fails no client's request. It gives up when they cannot take over in time.
@@ -230,14 +225,14 @@ func (n *Node) HandOver(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, handOverTimeout)
 	defer cancel()
-	if err := n.plane.get().HandOver(ctx); err != nil {
+	if err := n.ControlPlane().HandOver(ctx); err != nil {
 		n.Logger.Warn("stopping without handing leadership over", zap.Error(err))
 	}
 }
 
 // WindDown is for a cluster that closes as a whole. Once every node has been
 // told, none replaces those that close before it.
-func (n *Node) WindDown() { n.plane.get().WindDown() }
+func (n *Node) WindDown() { n.ControlPlane().WindDown() }
 
 // Crash stops the node as kill -9 would: nobody is told, and its logs are neither
 // flushed nor marked as cleanly closed.

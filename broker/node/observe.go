@@ -6,6 +6,7 @@ import (
 	"github.com/klamm-io/klamm/broker/health/probe"
 	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/coordinator/group"
+	"github.com/klamm-io/klamm/replica/control"
 	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage"
 )
@@ -25,8 +26,13 @@ func (n *Node) Image() *metadata.Image { return n.View().Image }
 // Admin changes the cluster through this node.
 func (n *Node) Admin() admin.Client { return admin.Client{Call: n.plane.call} }
 
+// ControlPlane is for the requests to the controller that Kafka's protocol has no words for.
+func (n *Node) ControlPlane() *control.Plane { return n.plane.get() }
+
 // Health examines the node on request.
-func (n *Node) Health() *probe.Probe { return n.health }
+func (n *Node) Health() probe.Probe {
+	return probe.Probe{NodeID: n.id, View: n.View, Plane: n.ControlPlane, Admin: n.Admin(), Replicas: n.replicas}
+}
 
 // Addresses returns where a program on this machine reaches each client listener.
 func (n *Node) Addresses() []string { return n.addresses.Local() }

@@ -7,15 +7,8 @@ import (
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fetch"
-	"github.com/klamm-io/klamm/broker/health/probe"
 	"github.com/klamm-io/klamm/broker/server"
 )
-
-func (n *Node) buildHealthProbe() {
-	n.health = probe.New(probe.Options{
-		NodeID: n.id, View: n.View, Plane: n.plane.get, Admin: n.Admin(), Replicas: n.replicas,
-	})
-}
 
 // buildBackend gathers what the handlers need. Each coordinator adds itself.
 func (n *Node) buildBackend() {
@@ -27,7 +20,7 @@ func (n *Node) buildBackend() {
 			View:           n.metadata.view.Load,
 			Controller:     n.plane.call,
 			NextProducerID: newProducerIDs(n.id, &n.plane).next,
-			Report:         n.health.ReportForClient,
+			Report:         n.Health().ForClients(),
 			Tokens:         n.security.Tokens,
 			Limits:         api.LimitsWithin(n.limits.memoryBytes()),
 			Meter:          &n.meter,

@@ -27,7 +27,7 @@ func (f *File) Apply(ctx context.Context, nodes []*node.Node) error {
 		return fmt.Errorf("cannot add the ACLs of the seed file: %w", err)
 	}
 	for _, t := range f.topics {
-		if err := a.ensureConfigs(ctx, metadata.TopicResource(t.Name), t.Settings); err != nil {
+		if err := a.configure(ctx, t.Topic); err != nil {
 			return fmt.Errorf("%s: cannot give the topic %q its settings: %w", t.Origin, t.Name, err)
 		}
 		if err := a.writeFirstRecords(ctx, &t); err != nil {
@@ -45,10 +45,14 @@ type applier struct {
 	admin  admin.Client
 }
 
-// adminWhileStarting waits for a controller as long as a starting node does.
+// withStartTimeout lets one step wait for the rest of the cluster as long as a starting node does.
+func withStartTimeout(ctx context.Context, n *node.Node) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, config.InitialRegistrationTimeout.Get(n.Settings))
+}
+
 func adminWhileStarting(n *node.Node) admin.Client {
 	return admin.Client{Call: func(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
-		ctx, cancel := context.WithTimeout(ctx, config.InitialRegistrationTimeout.Get(n.Settings))
+		ctx, cancel := withStartTimeout(ctx, n)
 		defer cancel()
 		return n.Admin().Call(ctx, request)
 	}}
@@ -61,10 +65,11 @@ func (a applier) addACLs(ctx context.Context) error {
 	return nil
 }
 
-// ensureConfigs leaves the resource's other settings alone.
-func (a applier) ensureConfigs(ctx context.Context, resource metadata.Resource, wanted map[string]string) error {
+// configure gives an existing topic the settings that it is declared with, and leaves its others alone.
+func (a applier) configure(ctx context.Context, declared node.Topic) error {
+	resource := metadata.TopicResource(declared.Name)
 	stored, changed := a.broker.Image().Configs(resource), map[string]*string{}
-	for name, value := range wanted {
+	for name, value := range declared.Settings {
 		if current, ok := stored[name]; !ok || current != value {
 			changed[name] = &value
 		}
@@ -88,11 +93,11 @@ func (a applier) writeFirstRecords(ctx context.Context, t *topic) error {
 		return nil
 	}
 	view := a.broker.View()
-	existing, mark := view.Image.Topic(t.Name), metadata.Resource{Type: metadata.SeedMark, Name: t.Name}
+	existing := view.Image.Topic(t.Name)
 	if existing == nil {
 		return errors.New("the topic has been deleted")
 	}
-	if view.Image.Configs(mark)[markName] == existing.ID.String() {
+	if view.Image.Seed().HasFirstRecords(existing.ID) {
 		return nil
 	}
 	nowMs := a.broker.Clock.NowMs()
@@ -106,7 +111,7 @@ func (a applier) writeFirstRecords(ctx context.Context, t *topic) error {
 	if err := writeBatches(ctx, a.broker, a.local, existing, batches); err != nil {
 		return err
 	}
-	return a.ensureConfigs(ctx, mark, map[string]string{markName: existing.ID.String()})
+	ctx, cancel := withStartTimeout(ctx, a.broker)
+	defer cancel()
+	return a.broker.ControlPlane().RecordFirstRecords(ctx, existing)
 }
-
-const markName = "topic.id" // a topic made again under its name has another

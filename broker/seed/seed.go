@@ -2,6 +2,9 @@
 // and first records, and makes a cluster match it. Applying it again, after a
 // crash or from several nodes at once, changes nothing more.
 //
+// Read checks the file before any node starts. Its settings, users and topics then go
+// into the launch, and File.Apply does the rest before clients are let at the topics.
+//
 // It is not offered to other programs.
 package seed
 

@@ -60,7 +60,7 @@ func writeBatches(ctx context.Context, broker *node.Node, local []*node.Node, to
 
 // write tries until the partition has committed records, or no more tries can help.
 func (w writer) write(ctx context.Context, id protocol.PartitionID, batch record.Batch) error {
-	ctx, cancel := context.WithTimeout(ctx, config.InitialRegistrationTimeout.Get(w.broker.Settings))
+	ctx, cancel := withStartTimeout(ctx, w.broker)
 	defer cancel()
 	for {
 		err := w.attempt(ctx, id, batch)

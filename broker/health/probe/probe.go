@@ -30,8 +30,8 @@ const (
 	maxClientReports = 32
 )
 
-// Options are the parts of the node that a Probe looks at.
-type Options struct {
+// Probe is the parts of a node that it looks at. It keeps nothing between examinations.
+type Probe struct {
 	NodeID   int32
 	View     func() *api.View
 	Plane    func() *control.Plane
@@ -39,25 +39,14 @@ type Options struct {
 	Replicas *replica.Manager // nil unless the node is a broker
 }
 
-// Probe keeps nothing between examinations, and is safe for concurrent use.
-type Probe struct {
-	node          Options
-	clientReports chan struct{} // a place for each that is under way
-}
-
-// New starts nothing.
-func New(node Options) *Probe {
-	return &Probe{node: node, clientReports: make(chan struct{}, maxClientReports)}
-}
-
-func (p *Probe) isBroker() bool { return p.node.Replicas != nil }
+func (p Probe) isBroker() bool { return p.Replicas != nil }
 
 // Report examines the node. That takes a round trip if all is well, and otherwise
 // reportPatience. If ctx ends first, the report is not to be believed.
-func (p *Probe) Report(ctx context.Context) *health.Report {
+func (p Probe) Report(ctx context.Context) *health.Report {
 	ctx, cancel := context.WithTimeout(ctx, reportPatience)
 	defer cancel()
-	report := &health.Report{NodeID: p.node.NodeID}
+	report := &health.Report{NodeID: p.NodeID}
 	var asking sync.WaitGroup
 	asking.Go(func() { report.Quorum = p.quorum(ctx) })
 	if p.isBroker() {
@@ -65,27 +54,30 @@ func (p *Probe) Report(ctx context.Context) *health.Report {
 		report.Stalled = p.findStalls(ctx, unwritable)
 	}
 	asking.Wait()
-	image := p.node.View().Image
-	report.MetadataIndex, report.Replicas = image.Index(), image.Load(p.node.NodeID).Replicas
+	image := p.View().Image
+	report.MetadataIndex, report.Replicas = image.Index(), image.Load(p.NodeID).Replicas
 	return report
 }
 
-// ReportForClient is Report for the handlers. It returns nil if ctx ends first.
-func (p *Probe) ReportForClient(ctx context.Context) *health.Report {
-	select {
-	case p.clientReports <- struct{}{}:
-		defer func() { <-p.clientReports }()
-	case <-ctx.Done():
+// ForClients returns Report for a broker's handlers. Its result is nil if ctx ends first.
+func (p Probe) ForClients() func(context.Context) *health.Report {
+	inFlight := make(chan struct{}, maxClientReports)
+	return func(ctx context.Context) *health.Report {
+		select {
+		case inFlight <- struct{}{}:
+			defer func() { <-inFlight }()
+		case <-ctx.Done():
+			return nil
+		}
+		if report := p.Report(ctx); ctx.Err() == nil {
+			return report
+		}
 		return nil
 	}
-	if report := p.Report(ctx); ctx.Err() == nil {
-		return report
-	}
-	return nil
 }
 
-func (p *Probe) quorum(ctx context.Context) health.Quorum {
-	reach, isConfirmed := p.node.Plane().ConfirmController(ctx)
+func (p Probe) quorum(ctx context.Context) health.Quorum {
+	reach, isConfirmed := p.Plane().ConfirmController(ctx)
 	quorum := health.Quorum{
 		Contact: health.OutOfContact, Leader: health.NoNode, Voters: reach.Voters, InReach: reach.InReach,
 	}
@@ -96,13 +88,13 @@ func (p *Probe) quorum(ctx context.Context) health.Quorum {
 }
 
 // reportStorage notes what refuses writes, and returns those replicas.
-func (p *Probe) reportStorage(report *health.Report) []protocol.PartitionID {
-	for _, refusal := range p.node.Replicas.DirRefusals() {
+func (p Probe) reportStorage(report *health.Report) []protocol.PartitionID {
+	for _, refusal := range p.Replicas.DirRefusals() {
 		if refusal != nil {
 			report.Refusals = append(report.Refusals, *protocol.Message(refusal))
 		}
 	}
-	image, unwritable := p.node.View().Image, p.node.Replicas.Unwritable()
+	image, unwritable := p.View().Image, p.Replicas.Unwritable()
 	report.Unwritable = health.Partitions{}
 	for _, id := range unwritable {
 		if topic := image.TopicByID(id.Topic); topic != nil {
@@ -113,8 +105,8 @@ func (p *Probe) reportStorage(report *health.Report) []protocol.PartitionID {
 }
 
 // Facts returns the cluster as this node's metadata and its own report show it.
-func (p *Probe) Facts(report *health.Report) *health.Cluster {
-	view := p.node.View()
+func (p Probe) Facts(report *health.Report) *health.Cluster {
+	view := p.View()
 	facts := &health.Cluster{Quorum: report.Quorum}
 	for _, b := range view.Image.Brokers() {
 		facts.Brokers = append(facts.Brokers,
@@ -137,16 +129,16 @@ func (p *Probe) Facts(report *health.Report) *health.Cluster {
 
 // Ready fails unless the node serves, and also for the conditions that are its own. Those of
 // partitions do not count: they would take the very brokers that still work out of service.
-func (p *Probe) Ready(ctx context.Context) error {
-	id := p.node.NodeID
-	if err := p.node.Plane().Err(); err != nil {
+func (p Probe) Ready(ctx context.Context) error {
+	id := p.NodeID
+	if err := p.Plane().Err(); err != nil {
 		return err
 	}
 	if quorum := p.quorum(ctx); quorum.Contact != health.InContact {
 		return fmt.Errorf("%s: node %d cannot reach a controller: %s", health.NoQuorum, id, quorum)
 	}
 	if p.isBroker() {
-		if refusals := p.node.Replicas.DirRefusals(); !slices.Contains(refusals, nil) {
+		if refusals := p.Replicas.DirRefusals(); !slices.Contains(refusals, nil) {
 			return fmt.Errorf("%s: broker %d can write nothing: %w", health.StorageRefusing, id, errors.Join(refusals...))
 		}
 	}
@@ -154,25 +146,25 @@ func (p *Probe) Ready(ctx context.Context) error {
 }
 
 // AwaitServing returns once the node reaches its controller and, as a broker, is offered to clients.
-func (p *Probe) AwaitServing(ctx context.Context) error {
+func (p Probe) AwaitServing(ctx context.Context) error {
 	return wait.Poll(ctx, func() (bool, error) {
 		err := p.serving(ctx)
 		if err != nil {
-			p.node.Plane().Heartbeat() // only a heartbeat unfences it
+			p.Plane().Heartbeat() // only a heartbeat unfences it
 		}
 		return err == nil, err
 	})
 }
 
-func (p *Probe) serving(ctx context.Context) error {
-	id := p.node.NodeID
-	if err := p.node.Plane().Err(); err != nil {
+func (p Probe) serving(ctx context.Context) error {
+	id := p.NodeID
+	if err := p.Plane().Err(); err != nil {
 		return err
 	}
-	if err := p.node.Admin.CatchUp(ctx); err != nil {
+	if err := p.Admin.CatchUp(ctx); err != nil {
 		return fmt.Errorf("node %d cannot reach a controller: %w", id, err)
 	}
-	if self := p.node.View().Image.Broker(id); p.isBroker() && (self == nil || !self.IsActive()) {
+	if self := p.View().Image.Broker(id); p.isBroker() && (self == nil || !self.IsActive()) {
 		return fmt.Errorf("broker %d is fenced or shutting down", id)
 	}
 	return nil

@@ -23,12 +23,12 @@ type uncommitted struct {
 // That catches every cause alike: a follower that is cut off but still in the ISR, a sync
 // that hangs, a successor of which this broker has not heard. It costs the write path
 // nothing, and returns within one round of replication if all is well.
-func (p *Probe) findStalls(ctx context.Context, unwritable []protocol.PartitionID) health.Partitions {
+func (p Probe) findStalls(ctx context.Context, unwritable []protocol.PartitionID) health.Partitions {
 	waiting := p.uncommittedPartitions(unwritable)
 	_ = wait.Poll(ctx, func() (bool, error) { // Those that are left when it gives up are the result.
 		waiting = slices.DeleteFunc(waiting, func(u uncommitted) bool {
-			now := p.node.View().Image.Topic(u.name.Topic).Partition(u.name.Partition)
-			return now == nil || now.Leader != p.node.NodeID || u.replica.Offsets().HighWatermark != u.highWatermark
+			now := p.View().Image.Topic(u.name.Topic).Partition(u.name.Partition)
+			return now == nil || now.Leader != p.NodeID || u.replica.Offsets().HighWatermark != u.highWatermark
 		})
 		return len(waiting) == 0, nil
 	})
@@ -40,18 +40,18 @@ func (p *Probe) findStalls(ctx context.Context, unwritable []protocol.PartitionI
 }
 
 // uncommittedPartitions leaves the unwritable ones alone: a write that hangs holds its log's lock.
-func (p *Probe) uncommittedPartitions(unwritable []protocol.PartitionID) (found []uncommitted) {
+func (p Probe) uncommittedPartitions(unwritable []protocol.PartitionID) (found []uncommitted) {
 	isUnwritable := map[protocol.PartitionID]bool{}
 	for _, id := range unwritable {
 		isUnwritable[id] = true
 	}
-	for topic := range p.node.View().Image.Topics() {
+	for topic := range p.View().Image.Topics() {
 		for index, state := range topic.Partitions {
 			id := protocol.PartitionID{Topic: topic.ID, Partition: int32(index)}
-			if state.Leader != p.node.NodeID || isUnwritable[id] {
+			if state.Leader != p.NodeID || isUnwritable[id] {
 				continue
 			}
-			partition, err := p.node.Replicas.Partition(id)
+			partition, err := p.Replicas.Partition(id)
 			if err != nil {
 				continue // The controller is about to take it away.
 			}
