@@ -65,9 +65,6 @@ type Login struct {
 	// Lifetime is how long the login is good for. Zero means for ever.
 	Lifetime time.Duration
 	basis    basis
-
-	Basis    Basis
-	exchange Mechanism
 }
 
 // expireWithin shortens the login to the life of what proved it.
