@@ -76,9 +76,12 @@ func Start(ctx context.Context, c Config) (*Broker, error) {
 	}
 	for _, t := range c.Topics {
 		if t.Partitions < 0 || t.Partitions > math.MaxInt32 || t.Replicas < 0 || t.Replicas > math.MaxInt16 {
-			return nil, fmt.Errorf("the topic %q cannot have %d partitions and %d replicas", t.Name, t.Partitions, t.Replicas)
+			return nil, fmt.Errorf("the topic %q cannot have %d partitions and %d replicas",
+				t.Name, t.Partitions, t.Replicas)
 		}
-		options.Topics = append(options.Topics, node.Topic{Name: t.Name, Partitions: int32(t.Partitions), Replicas: int16(t.Replicas), Settings: t.Settings})
+		options.Topics = append(options.Topics, node.Topic{
+			Name: t.Name, Partitions: int32(t.Partitions), Replicas: int16(t.Replicas), Settings: t.Settings,
+		})
 	}
 	cluster, err := launch.Start(ctx, options)
 	if err != nil {

@@ -87,8 +87,10 @@ func (c Client) DeleteTopics(ctx context.Context, names ...string) error {
 func (c Client) Reassign(ctx context.Context, tp protocol.TopicPartition, replicas []int32) error {
 	request := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 	request.Topics = []kmsg.AlterPartitionAssignmentsRequestTopic{{
-		Topic:      tp.Topic,
-		Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: tp.Partition, Replicas: replicas}},
+		Topic: tp.Topic,
+		Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{
+			{Partition: tp.Partition, Replicas: replicas},
+		},
 	}}
 	response, err := c.Call(ctx, request)
 	if err != nil {

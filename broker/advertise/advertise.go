@@ -73,7 +73,9 @@ func (a *Addresses) Endpoints() (endpoints []metadata.Endpoint) {
 		if network.IsWildcard(address.Host) {
 			address.Host = a.ownHost()
 		}
-		endpoints = append(endpoints, metadata.Endpoint{Listener: l.Name, Host: address.Host, Port: int32(address.Port)})
+		endpoints = append(endpoints, metadata.Endpoint{
+			Listener: l.Name, Host: address.Host, Port: int32(address.Port),
+		})
 	}
 	return endpoints
 }

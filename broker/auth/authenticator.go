@@ -101,7 +101,8 @@ func (a *Authenticator) Handshake(request *kmsg.SASLHandshakeRequest) (*kmsg.SAS
 		return response, fmt.Errorf("the SASL mechanism %.40q is not enabled", request.Mechanism)
 	}
 	a.pending = &pendingLogin{
-		Login: Login{Lifetime: a.sasl.MaxSession}, name: request.Mechanism, mechanism: mechanism, isBare: request.Version == 0,
+		Login: Login{Lifetime: a.sasl.MaxSession}, name: request.Mechanism, mechanism: mechanism,
+		isBare: request.Version == 0,
 	}
 	return response, nil
 }

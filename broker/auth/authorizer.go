@@ -57,7 +57,9 @@ func (a *Authorizer) isSuperUser(id Identity) bool {
 }
 
 // Allows reports whether id may do op to a resource. A denial beats any allowance.
-func (a *Authorizer) Allows(image *metadata.Image, id Identity, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
+func (a *Authorizer) Allows(
+	image *metadata.Image, id Identity, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string,
+) bool {
 	if a.isSuperUser(id) {
 		return true
 	}
@@ -100,7 +102,9 @@ func implies(granted, wanted kmsg.ACLOperation) bool {
 }
 
 // AllowsSome reports whether there could be a resource of a kind to which id may do op.
-func (a *Authorizer) AllowsSome(image *metadata.Image, id Identity, op kmsg.ACLOperation, kind kmsg.ACLResourceType) bool {
+func (a *Authorizer) AllowsSome(
+	image *metadata.Image, id Identity, op kmsg.ACLOperation, kind kmsg.ACLResourceType,
+) bool {
 	// No resource has this character in its name, so a name that ends in it is
 	// covered by just the ACLs that cover every name with the same beginning.
 	const unnamed = "\x00"
@@ -126,11 +130,13 @@ func (a *Authorizer) AllowsSome(image *metadata.Image, id Identity, op kmsg.ACLO
 
 var operationsByKind = map[kmsg.ACLResourceType][]kmsg.ACLOperation{
 	kmsg.ACLResourceTypeTopic: {
-		kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate, kmsg.ACLOperationDelete, kmsg.ACLOperationAlter,
+		kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate, kmsg.ACLOperationDelete,
+		kmsg.ACLOperationAlter,
 		kmsg.ACLOperationDescribe, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs,
 	},
 	kmsg.ACLResourceTypeGroup: {
-		kmsg.ACLOperationRead, kmsg.ACLOperationDelete, kmsg.ACLOperationDescribe, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs,
+		kmsg.ACLOperationRead, kmsg.ACLOperationDelete, kmsg.ACLOperationDescribe,
+		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs,
 	},
 	kmsg.ACLResourceTypeCluster: {
 		kmsg.ACLOperationCreate, kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationClusterAction,
@@ -139,7 +145,9 @@ var operationsByKind = map[kmsg.ACLResourceType][]kmsg.ACLOperation{
 }
 
 // Operations returns the bit set of an authorized-operations field.
-func (a *Authorizer) Operations(image *metadata.Image, id Identity, kind kmsg.ACLResourceType, name string) (bits int32) {
+func (a *Authorizer) Operations(
+	image *metadata.Image, id Identity, kind kmsg.ACLResourceType, name string,
+) (bits int32) {
 	for _, op := range operationsByKind[kind] {
 		if a.Allows(image, id, op, kind, name) {
 			bits |= 1 << op

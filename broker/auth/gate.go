@@ -144,7 +144,8 @@ func readRequest(conn net.Conn, request kmsg.Request) (correlationID int32, err 
 		return 0, err
 	}
 	header, body, err := protocol.ParseRequestHeader(frame, false)
-	if err != nil || header.Key != request.Key() || header.Version != request.GetVersion() || request.ReadFrom(body) != nil {
+	if err != nil || header.Key != request.Key() || header.Version != request.GetVersion() ||
+		request.ReadFrom(body) != nil {
 		return 0, unexpected
 	}
 	return header.CorrelationID, nil

@@ -48,7 +48,8 @@ func OpenLocalAuthority(dir string) (*LocalAuthority, error) {
 	if a.keys, err = parseKeyStore(stored, ""); err != nil {
 		return nil, errors.New(keyPath + " " + err.Error() + "; delete it to get a new authority")
 	}
-	return a, os.WriteFile(a.CertificatePath, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.keys.Leaf.Raw}), 0o644)
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.keys.Leaf.Raw})
+	return a, os.WriteFile(a.CertificatePath, certificate, 0o644)
 }
 
 func createAuthority(keyPath string) ([]byte, error) {
@@ -67,7 +68,8 @@ func createAuthority(keyPath string) ([]byte, error) {
 func (a *LocalAuthority) Issue(commonName string, hosts []string) ([]byte, error) {
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: commonName}, NotAfter: time.Now().Add(certificateLifetime),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {

@@ -32,7 +32,8 @@ func ParsePrincipalRules(text string) (rules PrincipalRules, err error) {
 				return nil, fmt.Errorf("has a pattern that cannot be used: %w", err)
 			}
 			// Go would read "$1x" as a group named 1x.
-			rule.replacement = regexp.MustCompile(`\$(\d+)`).ReplaceAllString(strings.ReplaceAll(found[2], `\/`, "/"), "$${$1}")
+			replacement := strings.ReplaceAll(found[2], `\/`, "/")
+			rule.replacement = regexp.MustCompile(`\$(\d+)`).ReplaceAllString(replacement, "$${$1}")
 		}
 		rules = append(rules, rule)
 	}

@@ -35,7 +35,9 @@ func newScram512Client(u User) sasl.Mechanism {
 	return scramclient.Auth{User: u.Name, Pass: u.Password}.AsSha512Mechanism()
 }
 
-func (s *scramServer) Step(_ context.Context, image *metadata.Image, message []byte, login *Login) ([]byte, bool, error) {
+func (s *scramServer) Step(
+	_ context.Context, image *metadata.Image, message []byte, login *Login,
+) ([]byte, bool, error) {
 	if s.exchange == nil {
 		challenge, err := s.challenge(image, message, login)
 		return challenge, false, err

@@ -113,7 +113,8 @@ func (s *Security) checkNodeLinks() error {
 		return nil
 	}
 	for _, l := range settings.Listeners() {
-		linksNodes := l.Name == settings.InterBrokerListener() || settings.IsControllerListener(l.Name) && !s.options.InProcess
+		linksNodes := l.Name == settings.InterBrokerListener() ||
+			settings.IsControllerListener(l.Name) && !s.options.InProcess
 		if linksNodes && !s.Listeners[l.Name].Authenticates() && !network.IsLoopback(l.Host) {
 			return fmt.Errorf("the listener %s links nodes and lets anyone in at %s, although SASL or ACLs are on; "+
 				"bind it to localhost, or give it SASL or required client certificates", l.Name, l.Address())

@@ -74,7 +74,9 @@ func (t *TLS) clientConfig(host string) *tls.Config {
 	if t.options.SkipHostCheck {
 		// Go can skip only the whole verification, so the chain is checked here.
 		config.InsecureSkipVerify = true
-		config.VerifyConnection = func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, config.RootCAs) }
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			return verifyChain(state.PeerCertificates, config.RootCAs)
+		}
 	}
 	return config
 }

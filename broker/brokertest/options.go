@@ -102,7 +102,8 @@ func launchOptions(with []Option) (launch.Options, error) {
 		apply(&o)
 	}
 	l := launch.Options{
-		Brokers: o.brokers, Users: o.users, Settings: config.FromMap(o.settings, "brokertest.Setting"), Faults: new(true),
+		Brokers: o.brokers, Users: o.users, Settings: config.FromMap(o.settings, "brokertest.Setting"),
+		Faults: new(true),
 		Listen: "127.0.0.1:0", Ephemeral: true, Network: network.TCP{},
 	}
 	if o.isInMemory {
@@ -118,7 +119,8 @@ func launchOptions(with []Option) (launch.Options, error) {
 			return l, fmt.Errorf("the topic %q cannot have %d partitions", t.name, t.partitions)
 		}
 		l.Topics = append(l.Topics, node.Topic{
-			Name: t.name, Partitions: int32(t.partitions), Replicas: int16(min(o.brokers, maxTopicReplicas)), Settings: o.topicSettings[t.name],
+			Name: t.name, Partitions: int32(t.partitions), Replicas: int16(min(o.brokers, maxTopicReplicas)),
+			Settings: o.topicSettings[t.name],
 		})
 		delete(o.topicSettings, t.name)
 	}

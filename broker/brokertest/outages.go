@@ -54,7 +54,8 @@ func (c *Cluster) Heal(t testing.TB, ids ...int) {
 // down or isolated, it waits up to a minute for the next.
 func (c *Cluster) Leader(t testing.TB, topic string, partition int) int {
 	t.Helper()
-	id, err := c.cluster.Leader(context.Background(), protocol.TopicPartition{Topic: topic, Partition: narrow(t, partition)})
+	tp := protocol.TopicPartition{Topic: topic, Partition: narrow(t, partition)}
+	id, err := c.cluster.Leader(context.Background(), tp)
 	must(t, "find a leader", err)
 	return int(id)
 }
@@ -63,7 +64,8 @@ func (c *Cluster) Leader(t testing.TB, topic string, partition int) int {
 // replica, it takes over the leader's.
 func (c *Cluster) MoveLeader(t testing.TB, topic string, partition, id int) {
 	t.Helper()
-	_, err := c.cluster.MoveLeader(context.Background(), protocol.TopicPartition{Topic: topic, Partition: narrow(t, partition)}, new(narrow(t, id)))
+	tp := protocol.TopicPartition{Topic: topic, Partition: narrow(t, partition)}
+	_, err := c.cluster.MoveLeader(context.Background(), tp, new(narrow(t, id)))
 	must(t, "move a leader", err)
 }
 

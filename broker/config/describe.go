@@ -39,7 +39,8 @@ func (v *Values) Describe() []Description {
 	var all []Description
 	for _, name := range slices.Compact(names) {
 		described := v.describe(name)
-		if d := brokerSettings.byName[name]; d == nil || !d.hidden || described.Source != kmsg.ConfigSourceDefaultConfig {
+		d := brokerSettings.byName[name]
+		if d == nil || !d.hidden || described.Source != kmsg.ConfigSourceDefaultConfig {
 			all = append(all, described)
 		}
 	}
@@ -70,7 +71,8 @@ func (v *Values) describe(name string) Description {
 		described.Value, described.ReadOnly, described.Type, described.Doc = synonyms[0].Value, true, d.wire, d.doc
 	} else if known := findUnused(name); known != nil && !known.secret {
 		described.Value = synonyms[0].Value
-		described.ReadOnly, described.Type, described.Doc = !known.alterable, kmsg.ConfigTypeString, "No effect: "+known.reason+"."
+		described.ReadOnly, described.Type = !known.alterable, kmsg.ConfigTypeString
+		described.Doc = "No effect: " + known.reason + "."
 	} else {
 		// Nothing says that the value is not a password.
 		described.ReadOnly, described.Sensitive = true, true

@@ -12,7 +12,8 @@ import (
 func (env Environment) settings() []Entry {
 	var entries []Entry
 	for variable, value := range env {
-		if name, ok := settingOfVariable(variable); ok && (value != "" || strings.HasSuffix(name, EndpointIdentification.Name())) {
+		name, ok := settingOfVariable(variable)
+		if ok && (value != "" || strings.HasSuffix(name, EndpointIdentification.Name())) {
 			entries = append(entries, Entry{name, value, variable})
 		}
 	}
@@ -47,7 +48,8 @@ func isNoSetting(variable string) bool {
 	}
 	switch variable {
 	case "HOME", "VERSION", "OPTS", "DEBUG", "URL", "HOST", "PORT", "BROKER", "BROKERS", "TOPIC", "TOPICS",
-		"BOOTSTRAP_SERVER", "BOOTSTRAP_SERVERS", "GROUP_ID", "CLIENT_ID", "ENABLE_KRAFT", "CLIENT_LISTENER_NAME", "ZOOKEEPER_PROTOCOL", "TLS_TYPE":
+		"BOOTSTRAP_SERVER", "BOOTSTRAP_SERVERS", "GROUP_ID", "CLIENT_ID", "ENABLE_KRAFT",
+		"CLIENT_LISTENER_NAME", "ZOOKEEPER_PROTOCOL", "TLS_TYPE":
 		return true
 	}
 	for _, prefix := range []string{"LOG4J_", "TOOLS_LOG4J_", "JMX_", "REST_", "PORT_"} {

@@ -64,7 +64,8 @@ func (v *Values) ValidateGroup(configs map[string]string) error {
 		}
 		low, high := limit.at(v)
 		if value := as[int64](given.value(d)); value < low || value > high {
-			return protocol.Errorf(kerr.InvalidConfig, "%s=%d must be from %d (%s) to %d (%s)", d.name, value, low, limit.low.name, high, limit.high.name)
+			return protocol.Errorf(kerr.InvalidConfig, "%s=%d must be from %d (%s) to %d (%s)",
+				d.name, value, low, limit.low.name, high, limit.high.name)
 		}
 	}
 	for _, order := range groupOrders {

@@ -60,14 +60,18 @@ func (env Environment) implied() (entries []Entry) {
 		for _, l := range advertised {
 			everywhere = append(everywhere, fmt.Sprintf("%s://:%d", l.Name, l.Port))
 		}
-		entries = append(entries, Entry{Listeners.Name(), strings.Join(everywhere, ","), "derived from " + advertisedVariable})
+		entries = append(entries, Entry{
+			Listeners.Name(), strings.Join(everywhere, ","), "derived from " + advertisedVariable,
+		})
 	}
 	if controllers := env[initialControllersVariable]; controllers != "" {
 		voters := splitList(controllers)
 		for i, voter := range voters { // ID@HOST:PORT:DIRECTORY_ID
 			voters[i] = voter[:max(strings.LastIndex(voter, ":"), 0)]
 		}
-		entries = append(entries, Entry{QuorumVoters.Name(), strings.Join(voters, ","), "derived from " + initialControllersVariable})
+		entries = append(entries, Entry{
+			QuorumVoters.Name(), strings.Join(voters, ","), "derived from " + initialControllersVariable,
+		})
 	}
 	return entries
 }
@@ -92,7 +96,8 @@ func (env Environment) secretFiles(root string) (entries []Entry, err error) {
 		if !secret.isPath {
 			content, err := os.ReadFile(value)
 			if err != nil { // which is left out: the variable may hold the password itself
-				return nil, fmt.Errorf("%s must name a readable file in %s that holds the password", secret.variable, secretsDir)
+				return nil, fmt.Errorf("%s must name a readable file in %s that holds the password",
+					secret.variable, secretsDir)
 			}
 			value = string(content)
 		}
@@ -123,7 +128,9 @@ type Login struct{ Name, Password string }
 // Logins returns the users of Bitnami's variables. The one that brokers log in
 // to each other with comes first.
 func (env Environment) Logins() (logins []Login, err error) {
-	for _, pair := range [][2]string{{brokerUserVariable, brokerPasswordVariable}, {clientUsersVariable, clientPasswordsVariable}} {
+	for _, pair := range [][2]string{
+		{brokerUserVariable, brokerPasswordVariable}, {clientUsersVariable, clientPasswordsVariable},
+	} {
 		if env[pair[0]] == "" {
 			continue
 		}

@@ -37,7 +37,8 @@ func (v *Values) InterBrokerListener() string { return v.interBroker }
 
 // IsControllerListener reports whether a listener carries controller traffic.
 func (v *Values) IsControllerListener(name string) bool {
-	return slices.ContainsFunc(controllerListenerNames.Get(v), func(n string) bool { return strings.EqualFold(n, name) })
+	return slices.ContainsFunc(controllerListenerNames.Get(v),
+		func(n string) bool { return strings.EqualFold(n, name) })
 }
 
 // ControllerListener returns the listener on which other nodes reach this controller.
@@ -118,7 +119,8 @@ func (v *Values) protocolOf(name string, protocols map[string]string) (string, e
 	case v.IsControllerListener(name):
 		return plaintext, nil
 	}
-	return "", v.fault(Listeners, "has a listener %s with no security protocol; add %[1]s:PLAINTEXT to %s", name, listenerProtocols.Name())
+	return "", v.fault(Listeners, "has a listener %s with no security protocol; add %[1]s:PLAINTEXT to %s",
+		name, listenerProtocols.Name())
 }
 
 func (v *Values) resolveAdvertised() (err error) {
@@ -131,7 +133,8 @@ func (v *Values) resolveAdvertised() (err error) {
 			return v.fault(AdvertisedListeners, "names %s, which is not in %s", l.Name, v.cite(Listeners.Name()))
 		}
 		if ip, err := netip.ParseAddr(l.Host); err == nil && ip.IsUnspecified() {
-			return v.fault(AdvertisedListeners, "has the host %s, which no client can connect to; give a name or address of this machine", l.Host)
+			return v.fault(AdvertisedListeners,
+				"has the host %s, which no client can connect to; give a name or address of this machine", l.Host)
 		}
 		v.advertised[i].Protocol = bound.Protocol
 	}
@@ -142,23 +145,27 @@ func (v *Values) resolveInterBroker() error {
 	forClients := slices.DeleteFunc(v.Listeners(), func(l Listener) bool { return v.IsControllerListener(l.Name) })
 	if !v.HasRole("broker") {
 		if len(forClients) > 0 {
-			return v.fault(Listeners, "has the listener %s, but a node that is only a controller serves no clients", forClients[0].Name)
+			return v.fault(Listeners, "has the listener %s, but a node that is only a controller serves no clients",
+				forClients[0].Name)
 		}
 		return nil
 	}
 	if len(forClients) == 0 {
-		return v.fault(Listeners, "has only controller listeners; add one for clients, such as PLAINTEXT://localhost:9092")
+		return v.fault(Listeners,
+			"has only controller listeners; add one for clients, such as PLAINTEXT://localhost:9092")
 	}
 	name := interBrokerListenerName.Get(v)
 	chosen, ok := findListener(forClients, name)
 	if name != "" && !ok {
-		return v.fault(interBrokerListenerName, "must name a listener in %s that is not a controller's", v.cite(Listeners.Name()))
+		return v.fault(interBrokerListenerName, "must name a listener in %s that is not a controller's",
+			v.cite(Listeners.Name()))
 	}
 	if name == "" {
 		if chosen, ok = findListener(forClients, interBrokerProtocol.Get(v)); !ok {
 			chosen = forClients[0]
 		}
-		if v.IsSet(interBrokerProtocol.Name()) && interBrokerProtocol.Get(v) != plaintext && chosen.Protocol != interBrokerProtocol.Get(v) {
+		if v.IsSet(interBrokerProtocol.Name()) && interBrokerProtocol.Get(v) != plaintext &&
+			chosen.Protocol != interBrokerProtocol.Get(v) {
 			return v.fault(interBrokerProtocol, "matches no listener in %s", v.cite(Listeners.Name()))
 		}
 	}
@@ -175,7 +182,8 @@ func parseProtocolMap(text string) (map[string]string, error) {
 		name, protocol, _ := strings.Cut(item, ":")
 		name, protocol = strings.TrimSpace(name), strings.TrimSpace(protocol)
 		if !isListenerName(name) || !slices.Contains(securityProtocols, protocol) {
-			return nil, fmt.Errorf("has %q, which is not NAME:PROTOCOL with one of %s", item, strings.Join(securityProtocols, ", "))
+			return nil, fmt.Errorf("has %q, which is not NAME:PROTOCOL with one of %s",
+				item, strings.Join(securityProtocols, ", "))
 		}
 		if earlier, ok := protocols[name]; ok && earlier != protocol {
 			return nil, fmt.Errorf("gives %s two protocols", name)
@@ -197,7 +205,8 @@ func parseListeners(items []string) ([]Listener, error) {
 		name, address, _ := strings.Cut(item, "://")
 		host, port, err := parseAddress(address)
 		if err != nil || !isListenerName(name) {
-			return nil, fmt.Errorf("has %q, which is not NAME://HOST:PORT with a port up to 65535%s", item, slipHint(item))
+			return nil, fmt.Errorf("has %q, which is not NAME://HOST:PORT with a port up to 65535%s",
+				item, slipHint(item))
 		}
 		if _, taken := findListener(listeners, name); taken {
 			return nil, fmt.Errorf("uses the name %s twice", name)

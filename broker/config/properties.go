@@ -82,7 +82,8 @@ func parseProperty(line, origin string) (Entry, error) {
 		return Entry{}, fmt.Errorf("%s (%s) %w", printable(rawName), origin, err)
 	}
 	if strings.ContainsRune(line, utf8.RuneError) {
-		return Entry{}, fmt.Errorf("%s (%s) has a character in another encoding; save the file as UTF-8", printable(rawName), origin)
+		return Entry{}, fmt.Errorf("%s (%s) has a character in another encoding; save the file as UTF-8",
+			printable(rawName), origin)
 	}
 	return Entry{name, value, origin}, nil
 }

@@ -41,7 +41,9 @@ type ResourceSetting[T any] struct {
 }
 
 // defineOn registers a setting of a kind of resource.
-func defineOn[T any](kind *resourceKind, t valueType[T], name, defaultText, doc string, options ...option) *ResourceSetting[T] {
+func defineOn[T any](
+	kind *resourceKind, t valueType[T], name, defaultText, doc string, options ...option,
+) *ResourceSetting[T] {
 	d := newDefinition("", t.wire, name, defaultText, doc, options)
 	kind.add(d)
 	return &ResourceSetting[T]{def: d, convert: t.convert}

@@ -11,7 +11,8 @@ var (
 	MaxConnectionsPerIP = define(areaNetwork, intType, "max.connections.per.ip", "2147483647",
 		"The most connections from one address. At 0, only the addresses with an override may connect.", atLeast(0))
 	MaxConnectionsOverrides = define(areaNetwork, stringType, "max.connections.per.ip.overrides", "",
-		"The limits of particular addresses, as ADDRESS:COUNT with commas between. An address is an IP address or localhost.",
+		"The limits of particular addresses, as ADDRESS:COUNT with commas between. "+
+			"An address is an IP address or localhost.",
 		satisfying("a list such as 192.0.2.7:100,localhost:50", func(text string) bool {
 			_, ok := ParseAddressLimits(text)
 			return ok

@@ -14,16 +14,19 @@ var (
 	consumerMinSessionTimeout = define(areaConsumerGroups, intMillis, "group.consumer.min.session.timeout.ms", "45000",
 		"The shortest session timeout that a consumer group may have.", atLeast(1))
 	consumerSessionTimeout = define(areaConsumerGroups, intMillis, "group.consumer.session.timeout.ms", "45000",
-		"How long a member of a consumer group may be silent before it is removed.", atLeast(1), notBelow(consumerMinSessionTimeout))
+		"How long a member of a consumer group may be silent before it is removed.",
+		atLeast(1), notBelow(consumerMinSessionTimeout))
 	consumerMaxSessionTimeout = define(areaConsumerGroups, intMillis, "group.consumer.max.session.timeout.ms", "60000",
 		"The longest session timeout that a consumer group may have.", atLeast(1), notBelow(consumerSessionTimeout))
 
 	consumerMinHeartbeatInterval = define(areaConsumerGroups, intMillis, "group.consumer.min.heartbeat.interval.ms", "5000",
 		"The shortest heartbeat interval that a consumer group may have.", atLeast(1))
 	consumerHeartbeatInterval = define(areaConsumerGroups, intMillis, "group.consumer.heartbeat.interval.ms", "5000",
-		"How often the members of a consumer group are told to send a heartbeat.", atLeast(1), notBelow(consumerMinHeartbeatInterval))
+		"How often the members of a consumer group are told to send a heartbeat.",
+		atLeast(1), notBelow(consumerMinHeartbeatInterval))
 	consumerMaxHeartbeatInterval = define(areaConsumerGroups, intMillis, "group.consumer.max.heartbeat.interval.ms", "15000",
-		"The longest heartbeat interval that a consumer group may have.", atLeast(1), notBelow(consumerHeartbeatInterval))
+		"The longest heartbeat interval that a consumer group may have.",
+		atLeast(1), notBelow(consumerHeartbeatInterval))
 
 	consumerMinAssignmentInterval = define(areaConsumerGroups, intMillis, "group.consumer.min.assignment.interval.ms", "0",
 		"The shortest assignment interval that a consumer group may have.", atLeast(0))
@@ -31,7 +34,8 @@ var (
 		"The least time between two assignments of a consumer group. Changes within it are handled together.",
 		atLeast(0), notBelow(consumerMinAssignmentInterval), dynamic)
 	consumerMaxAssignmentInterval = define(areaConsumerGroups, intMillis, "group.consumer.max.assignment.interval.ms", "15000",
-		"The longest assignment interval that a consumer group may have.", atLeast(0), notBelow(consumerAssignmentInterval))
+		"The longest assignment interval that a consumer group may have.",
+		atLeast(0), notBelow(consumerAssignmentInterval))
 
 	ConsumerMaxSize = define(areaConsumerGroups, intType, "group.consumer.max.size", "2147483647",
 		"The most members in a consumer group.", atLeast(1))
@@ -44,7 +48,8 @@ var (
 			return slices.Contains(migrationPolicies, strings.ToLower(policy))
 		}))
 	ConsumerRegexRefreshInterval = define(areaConsumerGroups, intMillis, "group.consumer.regex.refresh.interval.ms", "600000",
-		"How often a subscription's pattern is matched again while no topic comes or goes, to notice changed permissions.",
+		"How often a subscription's pattern is matched again while no topic comes or goes, "+
+			"to notice changed permissions.",
 		atLeast(10_000), hidden)
 )
 

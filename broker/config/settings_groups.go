@@ -9,7 +9,8 @@ var (
 	GroupMaxSessionTimeout = define(areaGroups, intMillis, "group.max.session.timeout.ms", "1800000",
 		"The longest session timeout that a member of a classic group may ask for.", notBelow(GroupMinSessionTimeout))
 	GroupInitialRebalanceDelay = define(areaGroups, intMillis, "group.initial.rebalance.delay.ms", "0",
-		"How long an empty classic group waits for more members before its first assignment. Kafka's default is 3000.", atLeast(0))
+		"How long an empty classic group waits for more members before its first assignment. Kafka's default is 3000.",
+		atLeast(0))
 	GroupMaxSize = define(areaGroups, intType, "group.max.size", "2147483647",
 		"The most members in a classic group.", atLeast(1))
 	OffsetMetadataMaxBytes = define(areaGroups, intType, "offset.metadata.max.bytes", "4096",
@@ -23,7 +24,9 @@ var (
 	OffsetsTopicPartitions = define(areaGroups, intType, "offsets.topic.num.partitions", "50",
 		"The partitions that __consumer_offsets is created with.", atLeast(1))
 	OffsetsTopicReplicationFactor = define(areaGroups, shortType, "offsets.topic.replication.factor", "3",
-		"The replicas that __consumer_offsets is created with. If unset, as many as there are registered brokers, up to 3, and it gains replicas as brokers join.", atLeast(1))
+		"The replicas that __consumer_offsets is created with. "+
+			"If unset, as many as there are registered brokers, up to 3, and it gains replicas as brokers join.",
+		atLeast(1))
 	OffsetsTopicSegmentBytes = define(areaGroups, intType, "offsets.topic.segment.bytes", "104857600",
 		"The segment size that __consumer_offsets is created with.", atLeast(minSegmentBytes))
 )

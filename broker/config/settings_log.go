@@ -10,7 +10,8 @@ const (
 // The broker's own work on its logs.
 var (
 	SyncBeforeAck = define(areaLog, boolType, "sync.before.ack", "true",
-		"Whether this broker syncs a write with acks=all, an offset commit, a transaction's outcome and a share acknowledgement "+
+		"Whether this broker syncs a write with acks=all, an offset commit, "+
+			"a transaction's outcome and a share acknowledgement "+
 			"to disk before it counts as stored. With false, as in Kafka, a power loss on all replicas can take them. "+
 			"Kafka has no such setting.")
 	LogRetentionCheckInterval = define(areaLog, longMillis, "log.retention.check.interval.ms", "300000",
@@ -34,7 +35,8 @@ var notZero = satisfying("positive, or -1 for no limit", func(span int64) bool {
 // Defaults for topics. They are read through the topic settings that inherit them.
 var (
 	logCleanupPolicy = define(areaDefaults, listType, "log.cleanup.policy", "delete",
-		"How old records go: delete drops segments by age and size, compact keeps each key's latest record. With neither, all stay.",
+		"How old records go: delete drops segments by age and size, compact keeps each key's latest record. "+
+			"With neither, all stay.",
 		dynamic, distinct, listOf("compact", "delete"))
 	logRetentionMs = define(areaDefaults, longType, "log.retention.ms", "",
 		"How long records are kept under the delete policy. If unset, log.retention.minutes applies.", dynamic, notZero)
@@ -46,13 +48,15 @@ var (
 		"The size that each partition is cut back to under the delete policy. Negative means no limit.", dynamic)
 
 	logSegmentBytes = define(areaDefaults, intType, "log.segment.bytes", "1073741824",
-		"The size at which a new segment file is begun. Retention and compaction work on whole segments.", dynamic, atLeast(minSegmentBytes))
+		"The size at which a new segment file is begun. Retention and compaction work on whole segments.",
+		dynamic, atLeast(minSegmentBytes))
 	logRollMs = define(areaDefaults, longType, "log.roll.ms", "",
 		"The age at which a new segment is begun. If unset, log.roll.hours applies.", dynamic, atLeast(1))
 	logRollHours = define(areaDefaults, intType, "log.roll.hours", "168",
 		"log.roll.ms in hours.", atLeast(1))
 	logRollJitterMs = define(areaDefaults, longType, "log.roll.jitter.ms", "",
-		"The most that is taken off a segment's age limit at random. If unset, log.roll.jitter.hours applies.", dynamic, atLeast(0))
+		"The most that is taken off a segment's age limit at random. If unset, log.roll.jitter.hours applies.",
+		dynamic, atLeast(0))
 	logRollJitterHours = define(areaDefaults, intType, "log.roll.jitter.hours", "0",
 		"log.roll.jitter.ms in hours.", atLeast(0))
 	logIndexSizeMaxBytes = define(areaDefaults, intType, "log.index.size.max.bytes", "10485760",
@@ -65,7 +69,8 @@ var (
 		"No effect: segment files grow as they are written.", dynamic)
 
 	logFlushMessages = define(areaDefaults, longType, "log.flush.interval.messages", noLimit,
-		"How many records may be written before the log is synced to disk. At 1, even a write with acks=1 is acknowledged only once it is synced.",
+		"How many records may be written before the log is synced to disk. "+
+			"At 1, even a write with acks=1 is acknowledged only once it is synced.",
 		dynamic, atLeast(1))
 	logFlushMs = define(areaDefaults, longType, "log.flush.interval.ms", "",
 		"How long a record may stay unsynced. If unset, log.flush.scheduler.interval.ms applies.", dynamic, atLeast(0))
@@ -79,14 +84,16 @@ var (
 	logMinCompactionLagMs = define(areaDefaults, longType, "log.cleaner.min.compaction.lag.ms", "0",
 		"How long a record is safe from compaction.", dynamic, atLeast(0))
 	logMaxCompactionLagMs = define(areaDefaults, longType, "log.cleaner.max.compaction.lag.ms", noLimit,
-		"How long a record may wait for compaction, however small the uncompacted share.", dynamic, atLeast(1), notBelow(logMinCompactionLagMs))
+		"How long a record may wait for compaction, however small the uncompacted share.",
+		dynamic, atLeast(1), notBelow(logMinCompactionLagMs))
 
 	messageMaxBytes = define(areaDefaults, intType, "message.max.bytes", "1048588",
 		"The largest record batch, measured after compression.", dynamic, atLeast(0))
 	maxDecompressedBytes = define(areaDefaults, intType, "max.decompressed.message.bytes", "2147483639",
 		"The largest that a record in a compressed batch may be once unpacked.", dynamic, between(1, 2147483639))
 	logTimestampType = define(areaDefaults, stringType, "log.message.timestamp.type", "CreateTime",
-		"Whose clock stamps a record: the producer's (CreateTime) or the broker's (LogAppendTime).", dynamic, oneOf("CreateTime", "LogAppendTime"))
+		"Whose clock stamps a record: the producer's (CreateTime) or the broker's (LogAppendTime).",
+		dynamic, oneOf("CreateTime", "LogAppendTime"))
 	logTimestampBeforeMaxMs = define(areaDefaults, longType, "log.message.timestamp.before.max.ms", noLimit,
 		"How far a producer's timestamp may lie behind the broker's clock.", dynamic, atLeast(0))
 	logTimestampAfterMaxMs = define(areaDefaults, longType, "log.message.timestamp.after.max.ms", "3600000",

@@ -30,7 +30,8 @@ var (
 // TLS. Read these from Values.ForListener.
 var (
 	KeyStoreLocation = define(areaTLS, stringType, "ssl.keystore.location", "",
-		"A PEM or PKCS#12 file with the node's private key and certificate chain. It is read again when it changes.", perListener)
+		"A PEM or PKCS#12 file with the node's private key and certificate chain. It is read again when it changes.",
+		perListener)
 	KeyStorePassword = define(areaTLS, passwordType, "ssl.keystore.password", "",
 		"The password of a PKCS#12 key store.", perListener)
 	KeyPassword = define(areaTLS, passwordType, "ssl.key.password", "",
@@ -40,9 +41,11 @@ var (
 	KeyStoreChain = define(areaTLS, passwordType, "ssl.keystore.certificate.chain", "",
 		"The certificates of ssl.keystore.key, as PEM text.", perListener)
 	_ = define(areaTLS, stringType, "ssl.keystore.type", "",
-		"Not needed: the content tells PEM from PKCS#12. A file in the old JKS format stops the start.", perListener, storeTypes)
+		"Not needed: the content tells PEM from PKCS#12. A file in the old JKS format stops the start.",
+		perListener, storeTypes)
 	TrustStoreLocation = define(areaTLS, stringType, "ssl.truststore.location", "",
-		"A PEM or PKCS#12 file with the authorities that sign other nodes' and clients' certificates. It is read again when it changes.", perListener)
+		"A PEM or PKCS#12 file with the authorities that sign other nodes' and clients' certificates. "+
+			"It is read again when it changes.", perListener)
 	TrustStorePassword = define(areaTLS, passwordType, "ssl.truststore.password", "",
 		"The password of a PKCS#12 trust store.", perListener)
 	TrustStoreCertificates = define(areaTLS, passwordType, "ssl.truststore.certificates", "",
@@ -60,7 +63,8 @@ var (
 			return slices.Contains(versions, "TLSv1.2") || slices.Contains(versions, "TLSv1.3")
 		}))
 	CipherSuites = define(areaTLS, listType, "ssl.cipher.suites", "",
-		"The cipher suites of TLS 1.2, by their standard names. TLS 1.3's cannot be chosen one by one: name all three or none, which turns it off.",
+		"The cipher suites of TLS 1.2, by their standard names. "+
+			"TLS 1.3's cannot be chosen one by one: name all three or none, which turns it off.",
 		perListener, satisfying("secure suites", func(names []string) bool {
 			return !slices.ContainsFunc(names, func(name string) bool { return CipherSuite(name) == nil })
 		}))
@@ -68,7 +72,8 @@ var (
 		"Set it empty to accept another node's certificate whichever host it names.", perListener,
 		satisfying("https or empty", func(algorithm string) bool { return algorithm == "" || strings.EqualFold(algorithm, "https") }))
 	PrincipalMappingRules = define(areaTLS, stringType, "ssl.principal.mapping.rules", "DEFAULT",
-		"How a certificate's subject becomes a user name: a list of RULE:pattern/replacement/, each perhaps followed by L or U, and DEFAULT.", perListener)
+		"How a certificate's subject becomes a user name: a list of RULE:pattern/replacement/, "+
+			"each perhaps followed by L or U, and DEFAULT.", perListener)
 )
 
 // CipherSuite returns the secure suite with a standard name, or nil.
@@ -84,16 +89,20 @@ func CipherSuite(name string) *tls.CipherSuite {
 // SASL and delegation tokens.
 var (
 	SASLMechanisms = define(areaSASL, listType, "sasl.enabled.mechanisms", strings.Join(saslMechanisms, ","),
-		"The mechanisms that clients may log in with. Kafka's default is GSSAPI.", perListener, notEmpty, listOf(saslMechanisms...))
+		"The mechanisms that clients may log in with. Kafka's default is GSSAPI.",
+		perListener, notEmpty, listOf(saslMechanisms...))
 	saslJAAS = define(areaSASL, passwordType, "sasl.jaas.config", "",
 		"PLAIN's users as user_NAME options, and as username and password this node's own login. "+
 			"For one listener it is listener.name.NAME.MECHANISM.sasl.jaas.config.", perListener)
 	InterBrokerMechanism = define(areaSASL, stringType, "sasl.mechanism.inter.broker.protocol", "",
-		"The mechanism that brokers log in to each other with. If unset, the first enabled one.", oneOf(saslMechanisms...))
+		"The mechanism that brokers log in to each other with. If unset, the first enabled one.",
+		oneOf(saslMechanisms...))
 	ControllerMechanism = define(areaSASL, stringType, "sasl.mechanism.controller.protocol", "",
-		"The mechanism that nodes log in to controllers with. If unset, the first enabled one.", oneOf(saslMechanisms...))
+		"The mechanism that nodes log in to controllers with. If unset, the first enabled one.",
+		oneOf(saslMechanisms...))
 	MaxReauth = define(areaSASL, longMillis, "connections.max.reauth.ms", "0",
-		"How long a login lasts before the client must repeat it. At 0 it lasts as long as the connection.", perListener, atLeast(0))
+		"How long a login lasts before the client must repeat it. At 0 it lasts as long as the connection.",
+		perListener, atLeast(0))
 	TokenSecretKey = define(areaSASL, passwordType, "delegation.token.secret.key", "",
 		"Turns delegation tokens on. It must be the same on every node.")
 	TokenRenewPeriod = define(areaSASL, longMillis, "delegation.token.expiry.time.ms", "86400000",

@@ -21,14 +21,16 @@ var (
 	shareMinSessionTimeout = define(areaShare, intMillis, "group.share.min.session.timeout.ms", "45000",
 		"The lowest share.session.timeout.ms of a group.", atLeast(1))
 	shareSessionTimeout = define(areaShare, intMillis, "group.share.session.timeout.ms", "45000",
-		"How long a member of a share group may go without a heartbeat.", atLeast(1), notBelow(shareMinSessionTimeout), notBelow(shareHeartbeatInterval))
+		"How long a member of a share group may go without a heartbeat.",
+		atLeast(1), notBelow(shareMinSessionTimeout), notBelow(shareHeartbeatInterval))
 	shareMaxSessionTimeout = define(areaShare, intMillis, "group.share.max.session.timeout.ms", "60000",
 		"The highest share.session.timeout.ms of a group.", atLeast(1), notBelow(shareSessionTimeout))
 
 	shareMinHeartbeatInterval = define(areaShare, intMillis, "group.share.min.heartbeat.interval.ms", "5000",
 		"The lowest share.heartbeat.interval.ms of a group.", atLeast(1))
 	shareHeartbeatInterval = define(areaShare, intMillis, "group.share.heartbeat.interval.ms", "5000",
-		"How often members of a share group are told to send a heartbeat.", atLeast(1), notBelow(shareMinHeartbeatInterval))
+		"How often members of a share group are told to send a heartbeat.",
+		atLeast(1), notBelow(shareMinHeartbeatInterval))
 	shareMaxHeartbeatInterval = define(areaShare, intMillis, "group.share.max.heartbeat.interval.ms", "15000",
 		"The highest share.heartbeat.interval.ms of a group.", atLeast(1), notBelow(shareHeartbeatInterval))
 
@@ -42,7 +44,8 @@ var (
 	shareMinLockDuration = define(areaShare, intMillis, "group.share.min.record.lock.duration.ms", "15000",
 		"The lowest share.record.lock.duration.ms of a group.", between(1000, 30_000))
 	shareLockDuration = define(areaShare, intMillis, "group.share.record.lock.duration.ms", "30000",
-		"How long a member holds a record before it is offered again.", between(1000, hourMs), notBelow(shareMinLockDuration))
+		"How long a member holds a record before it is offered again.",
+		between(1000, hourMs), notBelow(shareMinLockDuration))
 	shareMaxLockDuration = define(areaShare, intMillis, "group.share.max.record.lock.duration.ms", "60000",
 		"The highest share.record.lock.duration.ms of a group.", between(30_000, hourMs), notBelow(shareLockDuration))
 
@@ -56,7 +59,8 @@ var (
 	shareMinRecordLocks = define(areaShare, intType, "group.share.min.partition.max.record.locks", "100",
 		"The lowest share.partition.max.record.locks of a group.", between(100, 2000))
 	shareRecordLocks = define(areaShare, intType, "group.share.partition.max.record.locks", "2000",
-		"How far past its first unfinished record a share group may read in a partition.", between(100, 10_000), notBelow(shareMinRecordLocks))
+		"How far past its first unfinished record a share group may read in a partition.",
+		between(100, 10_000), notBelow(shareMinRecordLocks))
 	shareMaxRecordLocks = define(areaShare, intType, "group.share.max.partition.max.record.locks", "4000",
 		"The highest share.partition.max.record.locks of a group.", between(2000, 10_000), notBelow(shareRecordLocks))
 
@@ -65,7 +69,9 @@ var (
 	ShareTopicPartitions = define(areaShare, intType, "share.coordinator.state.topic.num.partitions", "50",
 		"The partitions that __share_group_state is created with.", atLeast(1))
 	ShareTopicReplicationFactor = define(areaShare, shortType, "share.coordinator.state.topic.replication.factor", "3",
-		"The replicas that __share_group_state is created with. If unset, as many as there are registered brokers, up to 3, and it gains replicas as brokers join.", atLeast(1))
+		"The replicas that __share_group_state is created with. "+
+			"If unset, as many as there are registered brokers, up to 3, and it gains replicas as brokers join.",
+		atLeast(1))
 	ShareTopicMinISR = define(areaShare, shortType, "share.coordinator.state.topic.min.isr", "2",
 		"The min.insync.replicas that __share_group_state is created with, at most its replica count.", atLeast(1))
 	ShareTopicSegmentBytes = define(areaShare, intType, "share.coordinator.state.topic.segment.bytes", "104857600",
@@ -94,7 +100,8 @@ var (
 			return err == nil
 		}))
 	GroupShareIsolationLevel = defineOn(groupKind, stringType, "share.isolation.level", "read_uncommitted",
-		"With read_committed, a share group gets no records of open or aborted transactions.", oneOf(ReadCommitted, "read_uncommitted"))
+		"With read_committed, a share group gets no records of open or aborted transactions.",
+		oneOf(ReadCommitted, "read_uncommitted"))
 	GroupShareRenewEnable = defineOn(groupKind, boolType, "share.renew.acknowledge.enable", "true",
 		"Whether members may renew their locks.")
 

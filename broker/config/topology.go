@@ -86,7 +86,8 @@ func (v *Values) checkDirs() error {
 	seen := map[string]bool{}
 	for _, dir := range v.Dirs() {
 		if strings.ContainsFunc(dir, func(r rune) bool { return r < ' ' }) {
-			return v.fault(v.dirsSetting(), "has a control character; in a properties file, write a backslash as \\\\ or use /")
+			return v.fault(v.dirsSetting(),
+				"has a control character; in a properties file, write a backslash as \\\\ or use /")
 		}
 		if hint := slipHint(dir); hint != "" {
 			return v.fault(v.dirsSetting(), "does not look like a path%s", hint)
@@ -113,13 +114,17 @@ func (v *Values) resolveVoters() (err error) {
 	isController := v.HasRole("controller")
 	switch {
 	case isController && !votes:
-		return v.fault(QuorumVoters, "lacks this controller, %s; add it, or set %s=broker", v.cite(NodeID.Name()), ProcessRoles.Name())
+		return v.fault(QuorumVoters, "lacks this controller, %s; add it, or set %s=broker",
+			v.cite(NodeID.Name()), ProcessRoles.Name())
 	case !isController && votes:
-		return v.fault(QuorumVoters, "lists %s, but the node is no controller: %s", v.cite(NodeID.Name()), v.cite(ProcessRoles.Name()))
+		return v.fault(QuorumVoters, "lists %s, but the node is no controller: %s",
+			v.cite(NodeID.Name()), v.cite(ProcessRoles.Name()))
 	case !isController && listens:
-		return v.fault(Listeners, "has a controller listener, but the node is no controller: %s", v.cite(ProcessRoles.Name()))
+		return v.fault(Listeners, "has a controller listener, but the node is no controller: %s",
+			v.cite(ProcessRoles.Name()))
 	case isController && !listens && len(v.voters) > 1:
-		return v.fault(Listeners, "needs a listener for the other controllers, named in %s", v.cite(controllerListenerNames.Name()))
+		return v.fault(Listeners, "needs a listener for the other controllers, named in %s",
+			v.cite(controllerListenerNames.Name()))
 	}
 	return nil
 }
@@ -157,7 +162,8 @@ func (v *Values) isOwnController(address string) bool {
 		return false
 	}
 	for _, l := range slices.Concat(v.listeners, v.advertised) {
-		if v.IsControllerListener(l.Name) && l.Port == port && (strings.EqualFold(l.Host, host) || isThisMachine(host)) {
+		if v.IsControllerListener(l.Name) && l.Port == port &&
+			(strings.EqualFold(l.Host, host) || isThisMachine(host)) {
 			return true
 		}
 	}

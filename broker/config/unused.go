@@ -54,17 +54,26 @@ func reviewUndefined(entries []Entry) ([]Notice, error) {
 		case family == nil && strings.HasPrefix(entry.Name, "confluent."):
 			needless = append(needless, printable(entry.Name))
 		case family == nil:
-			notices = append(notices, Notice{true, fmt.Sprintf("unknown setting %.100q (%s) is ignored%s", entry.Name, entry.Origin, suggestBroker(entry.Name))})
+			notices = append(notices, Notice{
+				true,
+				fmt.Sprintf("unknown setting %.100q (%s) is ignored%s",
+					entry.Name, entry.Origin, suggestBroker(entry.Name)),
+			})
 		case family.treatment == noticed || family.isHarmless(entry.Value):
 			needless = append(needless, printable(entry.Name))
 		case family.treatment == warned:
-			notices = append(notices, Notice{true, fmt.Sprintf("%s (%s) is ignored: %s", printable(entry.Name), entry.Origin, family.reason)})
+			notices = append(notices, Notice{
+				true, fmt.Sprintf("%s (%s) is ignored: %s", printable(entry.Name), entry.Origin, family.reason),
+			})
 		default:
-			return nil, fmt.Errorf("%s (%s) cannot be honoured: %s; remove it to run without", printable(entry.Name), entry.Origin, family.reason)
+			return nil, fmt.Errorf("%s (%s) cannot be honoured: %s; remove it to run without",
+				printable(entry.Name), entry.Origin, family.reason)
 		}
 	}
 	if len(needless) > 0 {
-		notices = append(notices, Notice{false, "these Kafka settings have no effect in Klamm: " + strings.Join(needless, ", ")})
+		notices = append(notices, Notice{
+			false, "these Kafka settings have no effect in Klamm: " + strings.Join(needless, ", "),
+		})
 	}
 	return notices, nil
 }

@@ -172,7 +172,8 @@ func ValidateDynamicBroker(perBroker bool, configs map[string]string) error {
 	}
 	// Eligible leader replicas are only safe if every node counts the same minimum.
 	if _, ok := configs[minInsyncReplicas.Name()]; ok && perBroker {
-		return protocol.Errorf(kerr.InvalidConfig, "%s cannot differ between brokers; set it for the cluster or for a topic", minInsyncReplicas.Name())
+		return protocol.Errorf(kerr.InvalidConfig,
+			"%s cannot differ between brokers; set it for the cluster or for a topic", minInsyncReplicas.Name())
 	}
 	return nil
 }
@@ -212,10 +213,12 @@ func (v *Values) checkRelations() error {
 		}
 	}
 	if consumerHeartbeatInterval.Get(v) >= consumerSessionTimeout.Get(v) {
-		return fmt.Errorf("%s must be below %s", v.cite(consumerHeartbeatInterval.Name()), v.cite(consumerSessionTimeout.Name()))
+		return fmt.Errorf("%s must be below %s",
+			v.cite(consumerHeartbeatInterval.Name()), v.cite(consumerSessionTimeout.Name()))
 	}
 	if budget := QueuedMaxRequestBytes.Get(v); budget > 0 && budget < int64(SocketRequestMaxBytes.Get(v)) {
-		return fmt.Errorf("%s must not be below %s", v.cite(QueuedMaxRequestBytes.Name()), v.cite(SocketRequestMaxBytes.Name()))
+		return fmt.Errorf("%s must not be below %s",
+			v.cite(QueuedMaxRequestBytes.Name()), v.cite(SocketRequestMaxBytes.Name()))
 	}
 	return nil
 }

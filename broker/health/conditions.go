@@ -66,7 +66,10 @@ type Definition struct {
 // Definitions lists every condition, the worst first, and causes before their effects.
 func Definitions() []Definition {
 	return []Definition{
-		{NoQuorum, Critical, OfCluster, "without an active controller, so no leader or in-sync replica can be replaced"},
+		{
+			NoQuorum, Critical, OfCluster,
+			"without an active controller, so no leader or in-sync replica can be replaced",
+		},
 		{BrokerCutOff, Critical, OfBroker, "cut off from the active controller, with an outdated view for clients"},
 		{BrokerUnreachable, Critical, OfBroker, "offered to clients but not answering"},
 		{Offline, Critical, OfPartition, "without a leader, which cannot be read or written"},

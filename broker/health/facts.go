@@ -53,10 +53,12 @@ func (q Quorum) String() string {
 	case len(q.Voters) == 0:
 		return "no controller answers, so their majority is lost or out of reach"
 	case len(q.InReach) < q.Majority():
-		return fmt.Sprintf("the majority is lost: it takes %d of the controllers %v, and at most %d can be reached together",
+		return fmt.Sprintf("the majority is lost: it takes %d of the controllers %v, "+
+			"and at most %d can be reached together",
 			q.Majority(), q.Voters, len(q.InReach))
 	}
-	return fmt.Sprintf("no majority of the controllers %v confirms a leader, although %v can be reached", q.Voters, q.InReach)
+	return fmt.Sprintf("no majority of the controllers %v confirms a leader, although %v can be reached",
+		q.Voters, q.InReach)
 }
 
 // Broker is what is known of one broker.
@@ -145,7 +147,8 @@ const (
 // States lists every state, the worst first.
 func States() []State {
 	return []State{
-		StateOffline, StateNoAnswer, StateRefusing, StateStalled, StateUnknown, StateUnderReplicated, StateMoving, StateOK,
+		StateOffline, StateNoAnswer, StateRefusing, StateStalled, StateUnknown, StateUnderReplicated,
+		StateMoving, StateOK,
 	}
 }
 

@@ -98,7 +98,9 @@ func (a *replicaAdder) changesFor(image *metadata.Image, topic *metadata.Topic, 
 	if dueMinISR != "" {
 		changes := []admin.ConfigChange{{Resource: mark, Values: map[string]*string{minISRName: nil}}}
 		if due, _ := strconv.Atoi(dueMinISR); due <= fewest { // unless an admin has cancelled the move
-			changes = append(changes, admin.ConfigChange{Resource: own, Values: map[string]*string{minISRName: &dueMinISR}})
+			changes = append(changes, admin.ConfigChange{
+				Resource: own, Values: map[string]*string{minISRName: &dueMinISR},
+			})
 		}
 		return changes
 	}

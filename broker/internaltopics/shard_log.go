@@ -82,7 +82,8 @@ func (l *shardLog) endingAt(endOffset int64) replica.Appended {
 // be committed under this leader.
 func (l *shardLog) Replay(ctx context.Context, visit func(record.Batch) error) error {
 	start, err := l.partition.ListOffset(replica.ListOffsetRequest{
-		Timestamp: -2, Isolation: storage.ToEnd, CurrentLeaderEpoch: l.leaderEpoch, ReplicaID: replica.DebuggingConsumer,
+		Timestamp: -2, Isolation: storage.ToEnd, CurrentLeaderEpoch: l.leaderEpoch,
+		ReplicaID: replica.DebuggingConsumer,
 	})
 	var chunk []byte
 	for offset := start.Offset; err == nil; err = ctx.Err() {

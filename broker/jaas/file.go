@@ -36,8 +36,8 @@ func SplitFile(text string) (statements []Statement, err error) {
 			pending.Reset()
 		case token == ";" && sofar == "":
 		case token == "{" || token == "}" || token == ";":
-			return nil, fmt.Errorf("line %d has a %s out of place; each login module ends with a semicolon, inside NAME { }",
-				line, token)
+			return nil, fmt.Errorf("line %d has a %s out of place; "+
+				"each login module ends with a semicolon, inside NAME { }", line, token)
 		default:
 			if sofar == "" {
 				firstLine = line

@@ -121,7 +121,8 @@ func (p *plan) checkLayout() error {
 	}
 	// Fewer than wanted is also what a wiped broker looks like, and that one rejoins.
 	if stored > wanted || stored == 1 && wanted > 1 {
-		return fmt.Errorf("%s holds the data of %d broker(s), not %d; start with --brokers %d, or choose another data directory", dir, stored, wanted, stored)
+		return fmt.Errorf("%s holds the data of %d broker(s), not %d; start with --brokers %d, "+
+			"or choose another data directory", dir, stored, wanted, stored)
 	}
 	return nil
 }

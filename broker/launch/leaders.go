@@ -70,7 +70,8 @@ func currentPartition(ctx context.Context, n *node.Node, tp protocol.TopicPartit
 	if p := topic.Partition(tp.Partition); p != nil {
 		return p, nil
 	}
-	return nil, protocol.Errorf(kerr.UnknownTopicOrPartition, "the topic %q has no partition %d", tp.Topic, tp.Partition)
+	return nil, protocol.Errorf(kerr.UnknownTopicOrPartition, "the topic %q has no partition %d",
+		tp.Topic, tp.Partition)
 }
 
 // nextLeader checks the target. Without one, it takes the broker with the least to copy.

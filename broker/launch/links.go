@@ -27,7 +27,10 @@ type link struct {
 }
 
 func newLinks() *links {
-	return &links{controllers: network.NewMemory(), isolated: map[int32]bool{}, healed: make(chan struct{}), conns: map[*link]struct{}{}}
+	return &links{
+		controllers: network.NewMemory(), isolated: map[int32]bool{}, healed: make(chan struct{}),
+		conns: map[*link]struct{}{},
+	}
 }
 
 // dialer returns how a broker reaches others. A dial across a cut hangs, as it

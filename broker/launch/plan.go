@@ -53,7 +53,8 @@ func newPlan(options Options) (*plan, error) {
 	}
 	if options.DataDir != "" {
 		if strings.Contains(options.DataDir, ",") {
-			return nil, fmt.Errorf("the data directory %q has a comma in its name; for several directories, set %s", options.DataDir, config.LogDirs.Name())
+			return nil, fmt.Errorf("the data directory %q has a comma in its name; for several directories, set %s",
+				options.DataDir, config.LogDirs.Name())
 		}
 		p.dataDirs = []string{options.DataDir}
 	}
@@ -118,7 +119,9 @@ func (p *plan) nodes() ([]node.Options, error) {
 	}
 	var changes []config.Entry
 	if p.Listen != "" {
-		changes = append(changes, config.Entry{Name: config.Listeners.Name(), Value: joinListeners(p.listeners), Origin: "--listen"})
+		changes = append(changes, config.Entry{
+			Name: config.Listeners.Name(), Value: joinListeners(p.listeners), Origin: "--listen",
+		})
 	}
 	if p.DataDir != "" || p.Ephemeral {
 		changes = append(changes, dirEntries(p.dataDirs, p.metadataDir, "--data-dir")...)
@@ -129,7 +132,9 @@ func (p *plan) nodes() ([]node.Options, error) {
 
 func (p *plan) nodeWith(changes []config.Entry) (node.Options, error) {
 	settings, _, err := config.Load(slices.Concat(p.Settings, changes))
-	return node.Options{Settings: settings, FS: p.FS, Network: p.Network, Logger: p.Logger, Users: slices.Concat(p.Users, p.Logins)}, err
+	return node.Options{
+		Settings: settings, FS: p.FS, Network: p.Network, Logger: p.Logger, Users: slices.Concat(p.Users, p.Logins),
+	}, err
 }
 
 func dirEntries(dataDirs []string, metadataDir, origin string) []config.Entry {

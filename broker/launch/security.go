@@ -36,11 +36,13 @@ func (p *plan) secure() error {
 	if first := p.firstClientListener(); first != nil {
 		p.client.Protocol = first.Protocol
 		if first.UsesSASL() {
-			p.client.Mechanism = slices.Max(config.SASLMechanisms.Get(p.given.ForListener(first.Name))) // the strongest sorts last
+			// The strongest sorts last.
+			p.client.Mechanism = slices.Max(config.SASLMechanisms.Get(p.given.ForListener(first.Name)))
 		}
 	}
 	if len(p.Users) > 0 || p.AutoTLS {
-		p.Settings = append(slices.Clip(p.Settings), config.ProtocolMapEntry(append(p.listeners, p.given.ControllerProtocol()), "--user or --tls"))
+		p.Settings = append(slices.Clip(p.Settings),
+			config.ProtocolMapEntry(append(p.listeners, p.given.ControllerProtocol()), "--user or --tls"))
 	}
 	if p.AutoTLS {
 		return p.issueCertificate()

@@ -36,7 +36,9 @@ type Broker struct {
 func (c *Cluster) Brokers() []Broker {
 	brokers := make([]Broker, len(c.members))
 	for i, m := range c.members {
-		brokers[i] = Broker{ID: m.id, Address: m.address, Running: m.running.Load() != nil, Isolated: c.links.isIsolated(m.id)}
+		brokers[i] = Broker{
+			ID: m.id, Address: m.address, Running: m.running.Load() != nil, Isolated: c.links.isIsolated(m.id),
+		}
 	}
 	return brokers
 }
@@ -73,7 +75,9 @@ func (c *Cluster) step(ctx context.Context, do func(context.Context) error) erro
 }
 
 // stepFor is step for the members with those ids, or for all if there are no ids.
-func (c *Cluster) stepFor(ctx context.Context, what string, ids []int32, do func(context.Context, []*member) error) error {
+func (c *Cluster) stepFor(
+	ctx context.Context, what string, ids []int32, do func(context.Context, []*member) error,
+) error {
 	chosen := c.members
 	if len(ids) > 0 {
 		chosen = slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return !slices.Contains(ids, m.id) })
@@ -90,7 +94,8 @@ func (c *Cluster) stepFor(ctx context.Context, what string, ids []int32, do func
 func (c *Cluster) checkMembers(ids ...int32) error {
 	for _, id := range ids {
 		if c.member(id) == nil {
-			return protocol.Errorf(kerr.BrokerIDNotRegistered, "there is no broker %d in this process, which has %v", id, idsOf(c.members))
+			return protocol.Errorf(kerr.BrokerIDNotRegistered, "there is no broker %d in this process, which has %v",
+				id, idsOf(c.members))
 		}
 	}
 	return nil
@@ -208,7 +213,8 @@ func (c *Cluster) checkQuorum(starting []*member) error {
 		}
 	}
 	if needed := len(voters)/2 + 1; working < needed {
-		return fmt.Errorf("the cluster can decide nothing until %d of the brokers %v run and reach each other", needed, idsOf(voters))
+		return fmt.Errorf("the cluster can decide nothing until %d of the brokers %v run and reach each other",
+			needed, idsOf(voters))
 	}
 	return nil
 }

@@ -49,7 +49,8 @@ func (e endOffsets) find(ctx context.Context, ids []protocol.PartitionID) map[pr
 			if byLeader[p.Leader] == nil {
 				byLeader[p.Leader] = map[protocol.TopicPartition]bool{}
 			}
-			byLeader[p.Leader][protocol.TopicPartition{Topic: image.TopicByID(id.Topic).Name, Partition: id.Partition}] = true
+			tp := protocol.TopicPartition{Topic: image.TopicByID(id.Topic).Name, Partition: id.Partition}
+			byLeader[p.Leader][tp] = true
 		}
 	}
 	var tasks sync.WaitGroup

@@ -53,5 +53,6 @@ func (c *metadataCache) topicAt(image *metadata.Image, name string) *config.Reso
 }
 
 func (c *metadataCache) groupAt(image *metadata.Image, id string) *config.ResourceValues {
-	return c.settingsAt(image).Group(image.Configs(metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: id}))
+	group := metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: id}
+	return c.settingsAt(image).Group(image.Configs(group))
 }

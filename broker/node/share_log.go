@@ -39,7 +39,8 @@ func (l shareLog) Read(offset int64, maxBytes int, committedOnly bool) (delivery
 
 func (l shareLog) ListOffset(timestamp int64) (int64, error) {
 	found, err := l.partition.ListOffset(replica.ListOffsetRequest{
-		Timestamp: timestamp, Isolation: storage.ToHighWatermark, CurrentLeaderEpoch: l.leaderEpoch, ReplicaID: replica.Consumer,
+		Timestamp: timestamp, Isolation: storage.ToHighWatermark, CurrentLeaderEpoch: l.leaderEpoch,
+		ReplicaID: replica.Consumer,
 	})
 	return found.Offset, err
 }

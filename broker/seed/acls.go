@@ -21,7 +21,9 @@ func (r *reader) acls(n *yaml.Node, earlier int) (acls []metadata.ACL) {
 	fields := r.fields(n, "an ACL", "user", "allow", "deny", "topic", "group", "transactional_id", "cluster", "host")
 	users, hosts := r.names(fields["user"], "user"), r.hosts(fields["host"])
 	resources := r.resources(fields)
-	grants := append(r.grants(fields["allow"], kmsg.ACLPermissionTypeAllow), r.grants(fields["deny"], kmsg.ACLPermissionTypeDeny)...)
+	grants := append(r.grants(fields["allow"], kmsg.ACLPermissionTypeAllow),
+		r.grants(fields["deny"], kmsg.ACLPermissionTypeDeny)...)
+	count := float64(len(users)) * float64(len(hosts)) * float64(len(resources)) * float64(len(grants))
 	switch {
 	case len(users) == 0:
 		r.fail(n, `an ACL needs a user, or "*" for everyone`)
@@ -29,7 +31,7 @@ func (r *reader) acls(n *yaml.Node, earlier int) (acls []metadata.ACL) {
 		r.fail(n, "an ACL needs operations under allow or deny")
 	case len(resources) == 0:
 		r.fail(n, "an ACL needs a topic, a group, a transactional_id, or cluster: true")
-	case float64(len(users))*float64(len(hosts))*float64(len(resources))*float64(len(grants)) > float64(maxACLs-earlier):
+	case count > float64(maxACLs-earlier):
 		r.fail(n, "with this the file has more than %d ACLs", maxACLs)
 	}
 	if r.err != nil {
@@ -53,7 +55,8 @@ func (r *reader) acls(n *yaml.Node, earlier int) (acls []metadata.ACL) {
 // subject of a certificate has commas too, and is known by its equals signs.
 func (r *reader) names(n *yaml.Node, what string) []string {
 	names := r.texts(n, what)
-	if len(names) == 1 && n.Kind == yaml.ScalarNode && strings.Contains(n.Value, ",") && !strings.Contains(n.Value, "=") {
+	if len(names) == 1 && n.Kind == yaml.ScalarNode && strings.Contains(n.Value, ",") &&
+		!strings.Contains(n.Value, "=") {
 		r.fail(n, `%.100q reads as one name; write several as [a, b], or one with a comma as ["a, b"]`, n.Value)
 	}
 	return names
@@ -78,11 +81,14 @@ func (r *reader) hosts(n *yaml.Node) []string {
 // resources returns ACLs with only the resource filled in.
 func (r *reader) resources(fields map[string]*yaml.Node) (resources []metadata.ACL) {
 	kinds := map[string]kmsg.ACLResourceType{
-		"topic": kmsg.ACLResourceTypeTopic, "group": kmsg.ACLResourceTypeGroup, "transactional_id": kmsg.ACLResourceTypeTransactionalId,
+		"topic": kmsg.ACLResourceTypeTopic, "group": kmsg.ACLResourceTypeGroup,
+		"transactional_id": kmsg.ACLResourceTypeTransactionalId,
 	}
 	for _, field := range slices.Sorted(maps.Keys(kinds)) {
 		for _, name := range r.names(fields[field], field) {
-			resource := metadata.ACL{ResourceType: kinds[field], ResourceName: name, Pattern: kmsg.ACLResourcePatternTypeLiteral}
+			resource := metadata.ACL{
+				ResourceType: kinds[field], ResourceName: name, Pattern: kmsg.ACLResourcePatternTypeLiteral,
+			}
 			prefix, isPrefix := strings.CutSuffix(name, "*")
 			if isPrefix && prefix != "" {
 				resource.ResourceName, resource.Pattern = prefix, kmsg.ACLResourcePatternTypePrefixed
@@ -98,7 +104,8 @@ func (r *reader) resources(fields map[string]*yaml.Node) (resources []metadata.A
 			r.fail(cluster, "write cluster: true, or leave it out")
 		}
 		resources = append(resources, metadata.ACL{
-			ResourceType: kmsg.ACLResourceTypeCluster, ResourceName: metadata.ClusterResourceName, Pattern: kmsg.ACLResourcePatternTypeLiteral,
+			ResourceType: kmsg.ACLResourceTypeCluster, ResourceName: metadata.ClusterResourceName,
+			Pattern: kmsg.ACLResourcePatternTypeLiteral,
 		})
 	}
 	return resources

@@ -56,7 +56,8 @@ func (r *reader) decode(data []byte) *yaml.Node {
 	if err != nil && !errors.Is(err, io.EOF) {
 		r.failSyntax(err, text)
 	}
-	if r.err == nil && (len(top.Content) == 0 || isNull(top.Content[0])) { // were its users lost, the broker would start open
+	// Were its users lost, the broker would start open.
+	if r.err == nil && (len(top.Content) == 0 || isNull(top.Content[0])) {
 		r.err = fmt.Errorf("%s is empty; to declare nothing, write version: 1", r.path)
 	}
 	if r.err != nil {
@@ -74,7 +75,7 @@ func (r *reader) checkCharacters(text []byte) {
 		switch {
 		case !utf8.Valid(line):
 			r.fail(at, "this has a character in another encoding; save the file as UTF-8")
-		case bytes.ContainsFunc(line, func(c rune) bool { return unicode.IsControl(c) && !strings.ContainsRune("\t\r\n", c) }):
+		case bytes.ContainsFunc(line, isStrayControl):
 			r.fail(at, "this has a control character; write it as an escape within double quotes")
 		case first == '\u00a0':
 			r.fail(at, "this is indented with no-break spaces, as text from a web page can be; use plain spaces")
@@ -97,7 +98,8 @@ func respellJSON(text []byte) []byte {
 
 func (r *reader) failSyntax(err error, text []byte) {
 	problem := strings.TrimPrefix(err.Error(), "yaml: ")
-	hint := "check the indentation (spaces, not tabs), and quote text that has a colon or begins with a sign such as * or @"
+	hint := "check the indentation (spaces, not tabs), " +
+		"and quote text that has a colon or begins with a sign such as * or @"
 	if bytes.Contains(text, []byte(":\u00a0")) {
 		hint = "the file has a no-break space after a colon; use a plain one"
 	}
@@ -107,7 +109,8 @@ func (r *reader) failSyntax(err error, text []byte) {
 	} else if _, rest, isAlias := strings.Cut(problem, "anchor '"); isAlias { // the library names no line for these
 		anchor, _, _ := strings.Cut(rest, "'")
 		before, _, _ := bytes.Cut(text, []byte("*"+anchor))
-		r.fail(&yaml.Node{Line: 1 + bytes.Count(before, []byte("\n"))}, "an alias refers to no anchor; quote text that begins with *")
+		at := &yaml.Node{Line: 1 + bytes.Count(before, []byte("\n"))}
+		r.fail(at, "an alias refers to no anchor; quote text that begins with *")
 	} else { // nor the first line
 		r.err = fmt.Errorf("%s line 1: this is not YAML (%s); %s", r.path, problem, hint)
 	}
@@ -251,3 +254,5 @@ func (r *reader) number(n *yaml.Node, what string, low, high int64) int64 {
 	}
 	return number
 }
+
+func isStrayControl(c rune) bool { return unicode.IsControl(c) && !strings.ContainsRune("\t\r\n", c) }

@@ -29,7 +29,9 @@ func parse(path string, data []byte, env config.Environment) (*File, error) {
 		f.acls = append(f.acls, r.acls(item, len(f.acls))...)
 	}
 	if len(f.acls) > 0 { // or they would protect nothing
-		f.Settings = []config.Entry{{Name: config.AuthorizerClass.Name(), Value: config.StandardAuthorizer, Origin: r.origin(fields["acls"])}}
+		f.Settings = []config.Entry{
+			{Name: config.AuthorizerClass.Name(), Value: config.StandardAuthorizer, Origin: r.origin(fields["acls"])},
+		}
 	}
 	f.Settings = append(f.Settings, r.settings(fields["settings"])...)
 	origins := map[string]string{}
@@ -66,7 +68,9 @@ func (r *reader) settings(n *yaml.Node) (entries []config.Entry) {
 		case isNull(value):
 			r.fail(name, `the setting %.100q has no value; for an empty one write ""`, name.Value)
 		}
-		entries = append(entries, config.Entry{Name: name.Value, Value: strings.Join(r.texts(value, "a setting"), separator), Origin: r.origin(name)})
+		entries = append(entries, config.Entry{
+			Name: name.Value, Value: strings.Join(r.texts(value, "a setting"), separator), Origin: r.origin(name),
+		})
 	}
 	return entries
 }

@@ -43,7 +43,9 @@ func (r *reader) record(n *yaml.Node) firstRecord {
 	}
 	first.key, first.value = r.textOrBase64(fields, "key"), r.textOrBase64(fields, "value")
 	for name, value := range r.pairs(fields["headers"], "headers") {
-		first.headers = append(first.headers, record.Field{Key: append([]byte{}, name.Value...), Value: r.payload(value, "a header")})
+		first.headers = append(first.headers, record.Field{
+			Key: append([]byte{}, name.Value...), Value: r.payload(value, "a header"),
+		})
 	}
 	if given := fields["partition"]; given != nil {
 		first.partition = int32(r.number(given, "partition", 0, math.MaxInt32))
@@ -76,7 +78,8 @@ func (r *reader) payload(n *yaml.Node, what string) []byte {
 	case n == nil:
 		return nil
 	case isNull(n) && n.Value == "":
-		r.fail(n, `%s is left blank; write "" for an empty one or null for none, and quote text that begins with #`, what)
+		r.fail(n, `%s is left blank; write "" for an empty one or null for none, and quote text that begins with #`,
+			what)
 		return nil
 	case isNull(n):
 		return nil
@@ -134,7 +137,8 @@ func (r *reader) timestampMs(n *yaml.Node) int64 {
 	}
 	at, err := time.Parse(time.RFC3339Nano, strings.Replace(text, " ", "T", 1))
 	if err != nil || at.UnixMilli() < 0 {
-		r.fail(n, "the timestamp %.40q is neither a time with its zone, such as 2026-01-31T09:30:00Z, nor milliseconds since 1970", text)
+		r.fail(n, "the timestamp %.40q is neither a time with its zone, such as 2026-01-31T09:30:00Z, "+
+			"nor milliseconds since 1970", text)
 	}
 	return at.UnixMilli()
 }
@@ -146,7 +150,8 @@ func (t *topic) batches(header record.Header, partitions int32, nowMs int64) (ma
 		partition, timestampMs := first.partition, first.timestampMs
 		switch {
 		case partition >= partitions:
-			return nil, fmt.Errorf("line %d names partition %d, and the topic has 0 to %d", first.line, partition, partitions-1)
+			return nil, fmt.Errorf("line %d names partition %d, and the topic has 0 to %d",
+				first.line, partition, partitions-1)
 		case partition == unset && t.partitioner.Hashes(first.key):
 			partition = t.partitioner.Partition(first.key, partitions)
 		case partition == unset:

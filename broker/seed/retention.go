@@ -31,7 +31,8 @@ func (t *topic) checkRetention(settings *config.ResourceValues, nowMs int64) err
 	}
 	for _, r := range t.records {
 		if r.timestampMs != unset && nowMs-r.timestampMs > retentionMs {
-			return fmt.Errorf("the timestamp on line %d, %s, is past the topic's retention.ms=%d, which would drop the record at once; "+
+			return fmt.Errorf("the timestamp on line %d, %s, is past the topic's retention.ms=%d, "+
+				"which would drop the record at once; "+
 				"give the topic retention.ms: -1, or go on regardless with --allow-expired",
 				r.line, time.UnixMilli(r.timestampMs).UTC().Format(time.RFC3339), retentionMs)
 		}

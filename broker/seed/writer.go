@@ -49,7 +49,8 @@ func writeBatches(ctx context.Context, broker *node.Node, local []*node.Node, to
 	for _, partition := range slices.Sorted(maps.Keys(batches)) {
 		err := w.write(ctx, protocol.PartitionID{Topic: topic.ID, Partition: partition}, batches[partition])
 		if errors.Is(err, kerr.MessageTooLarge) {
-			return fmt.Errorf("those of partition %d are written as one batch of %d bytes; raise the topic's %s to that",
+			return fmt.Errorf("those of partition %d are written as one batch of %d bytes; "+
+				"raise the topic's %s to that",
 				partition, len(batches[partition]), config.TopicMaxMessageBytes.Name())
 		} else if err != nil {
 			return fmt.Errorf("partition %d: %w", partition, err)

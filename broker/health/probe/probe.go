@@ -139,7 +139,8 @@ func (p Probe) Ready(ctx context.Context) error {
 	}
 	if p.isBroker() {
 		if refusals := p.Replicas.DirRefusals(); !slices.Contains(refusals, nil) {
-			return fmt.Errorf("%s: broker %d can write nothing: %w", health.StorageRefusing, id, errors.Join(refusals...))
+			return fmt.Errorf("%s: broker %d can write nothing: %w",
+				health.StorageRefusing, id, errors.Join(refusals...))
 		}
 	}
 	return p.serving(ctx)
