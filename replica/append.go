@@ -1,8 +1,7 @@
 package replica
 
 import (
-	"context"
-	"slices"
+	"cmp"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -37,12 +36,6 @@ type Appended struct {
 	AwaitsSync bool
 	// IsSole says that the partition has no other replica.
 	IsSole bool
-}
-
-// commitWaiter is a write that waits for the high watermark to reach end.
-type commitWaiter struct {
-	end  int64
-	done chan error // has room for the one answer
 }
 
 // Validate checks a client's payload against the topic's settings.
@@ -82,7 +75,7 @@ func (p *Partition) Append(request AppendRequest) (Appended, error) {
 // SyncSoon begins the sync that acks=all appends wait for, on another goroutine.
 func (p *Partition) SyncSoon() {
 	p.log.SyncSoon()
-	p.settle() // it may be over already
+	p.updateLeaderOffsets() // it may be over already
 }
 
 // SyncNow returns once an acks=all append is synced on this replica.
@@ -90,7 +83,7 @@ func (p *Partition) SyncNow(appended Appended) error {
 	if err := p.log.SyncPromised(appended.EndOffset); err != nil {
 		return p.checkLog(err)
 	}
-	p.settle()
+	p.updateLeaderOffsets()
 	return nil
 }
 
@@ -101,19 +94,35 @@ func (p *Partition) write(request AppendRequest) (appended Appended, durable boo
 		return Appended{}, false, err
 	}
 	p.expectWriteLocked()
+	if !p.isPrepared {
+		if err := p.prepareLocked(request); err != nil {
+			return Appended{}, false, err
+		}
+	}
 	before := p.log.Offsets()
 	appended = Appended{LeaderEpoch: p.state.LeaderEpoch, LogStart: before.Start, IsSole: len(p.state.Replicas) == 1}
 	appended.Appended, err = p.log.Append(request.Batch, storage.AppendOptions{
-		LeaderEpoch: p.state.LeaderEpoch, Origin: request.Origin, Guard: request.Guard, TransactionV2: request.TransactionV2,
-		AcksAll: request.RequireMinISR,
+		LeaderEpoch: p.state.LeaderEpoch, Origin: request.Origin, Guard: request.Guard,
+		TransactionV2: request.TransactionV2, AcksAll: request.RequireMinISR,
 	})
 	if err != nil {
+		p.isPrepared = false
 		return Appended{}, false, err
 	}
 	s := p.situationLocked()
 	p.leading.appended(before.End, s.now)
-	p.advanceLocked(s)
+	p.maybeIncrementHighWatermarkLocked(s)
 	return appended, s.durableEnd >= appended.EndOffset, nil
+}
+
+// prepareLocked releases mu for the syncs that precede a log's first append, or follow a failed
+// one, and checks the request again. They change no record, so they hold off no change of role.
+func (p *Partition) prepareLocked(request AppendRequest) error {
+	p.mu.Unlock()
+	err := p.log.Prepare()
+	p.mu.Lock()
+	p.isPrepared = err == nil
+	return cmp.Or(p.checkWriteLocked(request), err)
 }
 
 func (p *Partition) checkWriteLocked(request AppendRequest) error {
@@ -143,77 +152,10 @@ func (p *Partition) Sync() error {
 	return p.checkLog(p.log.Sync())
 }
 
-// settle has a leader reconsider its state after an event outside the lock.
-func (p *Partition) settle() {
-	p.mu.Lock()
-	changed := p.leading != nil && p.settleLocked()
-	p.mu.Unlock()
-	if changed {
-		p.notify()
-	}
-}
-
-// Committed reports whether the high watermark has passed an append. An error
-// is final: the batch may or may not survive.
-func (p *Partition) Committed(appended Appended) (bool, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.committedLocked(appended)
-}
-
-func (p *Partition) committedLocked(appended Appended) (bool, error) {
-	if err := p.checkLocked(unknown, true); err != nil {
-		return false, err
-	}
-	switch {
-	case appended.LeaderEpoch < p.leading.sinceEpoch:
-		// It followed in between, so other records may now hold those offsets.
-		return false, protocol.Errorf(kerr.NotLeaderForPartition, "%s changed leaders before the write was committed", p.name)
-	case p.log.Offsets().HighWatermark < appended.EndOffset:
-		return false, nil
-	case p.leading.underMinISR():
-		return false, p.tooFewReplicasLocked(kerr.NotEnoughReplicasAfterAppend)
-	}
-	return true, nil
-}
-
-// AwaitCommit waits until Committed has an answer or ctx ends.
-func (p *Partition) AwaitCommit(ctx context.Context, appended Appended) error {
-	p.mu.Lock()
-	if committed, err := p.committedLocked(appended); committed || err != nil {
-		p.mu.Unlock()
-		return err
-	}
-	waiter := commitWaiter{end: appended.EndOffset, done: make(chan error, 1)}
-	p.waiters = append(p.waiters, waiter)
-	p.mu.Unlock()
-
-	select {
-	case err := <-waiter.done:
-		return err
-	case <-ctx.Done():
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if at := slices.Index(p.waiters, waiter); at >= 0 {
-		p.waiters = slices.Delete(p.waiters, at, at+1)
-		return ctx.Err()
-	}
-	return <-waiter.done // answered meanwhile, so this does not block
-}
-
-func (p *Partition) releaseWaitersLocked(highWatermark int64) {
-	p.waiters = slices.DeleteFunc(p.waiters, func(waiter commitWaiter) bool {
-		if waiter.end > highWatermark {
-			return false
-		}
-		waiter.done <- nil
-		return true
-	})
-}
-
 // TransactionGuard is the log's, on the leader.
-func (p *Partition) TransactionGuard(producerID int64, epoch int16, firstSequence int32, v2 bool) (guard protocol.VerificationGuard, ongoing bool, err error) {
+func (p *Partition) TransactionGuard(
+	producerID int64, epoch int16, firstSequence int32, v2 bool,
+) (guard protocol.VerificationGuard, ongoing bool, err error) {
 	if err := p.checkLeader(); err != nil {
 		return guard, false, err
 	}

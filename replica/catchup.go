@@ -4,17 +4,19 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 // catchUps brings this broker up to date with the controller, on demand. One
 // trip is under way at a time, and all who ask meanwhile share the next.
 type catchUps struct {
 	trip func(context.Context) error
-	wake signal
+	wake wait.Signal
 
-	mu      sync.Mutex
-	next    *catchUp  // nil unless somebody waits for a trip that has not begun
-	beganAt time.Time // of the trip under way, or zero
+	mu      sync.Mutex // guards next and beganAt
+	next    *catchUp   // nil unless somebody waits for a trip that has not begun
+	beganAt time.Time  // of the trip under way, or zero
 }
 
 // catchUp is one trip. done closes only if it succeeds.
@@ -30,7 +32,7 @@ func (c *catchUp) isDone() bool {
 }
 
 func newCatchUps(trip func(context.Context) error) *catchUps {
-	return &catchUps{trip: trip, wake: newSignal()}
+	return &catchUps{trip: trip, wake: wait.NewSignal()}
 }
 
 // join returns a trip that begins after this call.
@@ -55,7 +57,7 @@ func (c *catchUps) waited() time.Duration {
 }
 
 func (c *catchUps) run(ctx context.Context) {
-	for c.wake.wait(ctx, forever) {
+	for wait.For(ctx, c.wake, wait.Forever) {
 		c.mu.Lock()
 		current := c.next
 		c.next, c.beganAt = nil, time.Now()

@@ -9,8 +9,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
+// How a leader confirms that it still leads. Kafka has no such step.
+//
 // A leader that has been replaced may not know it, for as long as it is cut off
 // or frozen. What it serves is still true, but what it lacks may exist: "no such
 // offset" makes a consumer read again, and "wrong sequence" makes a producer
@@ -45,6 +49,13 @@ type Claim struct {
 	leaderEndsBelow int64
 }
 
+// confirmer finds the proof for claims. Requests share nothing in it but trips to the controller.
+type confirmer struct {
+	options  *Options
+	image    func() *metadata.Image
+	catchUps *catchUps
+}
+
 // Confirm returns, for each claim, nil if its answer may be sent, or else a
 // retriable error to send in its place. A sole replica is confirmed at once.
 func (m *Manager) Confirm(ctx context.Context, claims ...Claim) []error {
@@ -53,30 +64,30 @@ func (m *Manager) Confirm(ctx context.Context, claims ...Claim) []error {
 	for at, claim := range claims {
 		if claim.leaderEndsBelow > 0 {
 			followers = append(followers, openClaim{Claim: claim, verdict: &verdicts[at]})
-		} else if contested, err := claim.check(); err != nil {
+		} else if hasOthers, err := claim.check(); err != nil {
 			verdicts[at] = err
-		} else if contested {
+		} else if hasOthers {
 			open = append(open, openClaim{Claim: claim, verdict: &verdicts[at]})
 		}
 	}
 	var asking sync.WaitGroup
 	if len(followers) > 0 {
-		asking.Go(func() { m.askLeaders(ctx, followers) })
+		asking.Go(func() { m.confirmer.askLeaders(ctx, followers) })
 	}
 	if len(open) > 0 {
-		m.confirmLeadership(ctx, open)
+		m.confirmer.confirmLeadership(ctx, open)
 	}
 	asking.Wait()
 	return verdicts
 }
 
-func (m *Manager) confirmLeadership(ctx context.Context, open []openClaim) {
-	caughtUp := m.seekProof(ctx, open)
+func (c *confirmer) confirmLeadership(ctx context.Context, open []openClaim) {
+	caughtUp := c.seekProof(ctx, open)
 	for _, claim := range open {
-		if _, *claim.verdict = claim.check(); *claim.verdict == nil && !caughtUp && !claim.witnessed {
+		if _, *claim.verdict = claim.check(); *claim.verdict == nil && !caughtUp && !claim.isBorneOut {
 			*claim.verdict = &UnconfirmedError{protocol.Errorf(kerr.NotLeaderForPartition,
 				"broker %d cannot tell whether it still leads %s: neither the controller nor its replicas answer",
-				m.options.NodeID, claim.Partition.name)}
+				c.options.NodeID, claim.Partition.name)}
 		}
 	}
 }
@@ -88,13 +99,13 @@ func (e *UnconfirmedError) Unwrap() error { return e.error }
 
 type openClaim struct {
 	Claim
-	verdict   *error
-	witnessed bool // by all its rivals
+	verdict    *error
+	isBorneOut bool // by every electable replica
 }
 
 // check returns an error if the leadership has ended or been interrupted, and
 // otherwise whether another replica exists.
-func (c Claim) check() (contested bool, err error) {
+func (c Claim) check() (hasOthers bool, err error) {
 	p := c.Partition
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -108,32 +119,29 @@ func (c Claim) check() (contested bool, err error) {
 }
 
 // seekProof reports whether this broker caught up with the controller. If it
-// did not, it has marked the claims that their rivals bear out.
-func (m *Manager) seekProof(ctx context.Context, claims []openClaim) (caughtUp bool) {
-	round, deadline := scopeOf(ctx).begin(m.catchUps)
-	if round.isDone() {
+// did not, it has marked the claims that all electable replicas bear out.
+func (c *confirmer) seekProof(ctx context.Context, claims []openClaim) (caughtUp bool) {
+	trip, deadline := scopeOf(ctx).begin(c.catchUps)
+	if trip.isDone() {
 		return true
 	}
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 
-	var witnesses sync.WaitGroup
-	witnesses.Go(func() {
-		if sleep(ctx, max(controllerPatience-m.catchUps.waited(), 0)); ctx.Err() == nil && m.askRivals(ctx, claims) {
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		if wait.Sleep(ctx, controllerPatience-c.catchUps.waited()) == nil && c.askElectable(ctx, claims) {
 			cancel()
 		}
 	})
-	select {
-	case <-round.done:
-	case <-ctx.Done():
-	}
+	wait.For(ctx, trip.done, wait.Forever)
 	cancel()
-	witnesses.Wait()
-	return round.isDone()
+	asking.Wait()
+	return trip.isDone()
 }
 
-// rivals returns the other replicas that a clean election could choose.
-func (l *leadership) rivals() (ids []int32) {
+// electable returns the other replicas that a clean election could choose.
+func (l *leadership) electable() (ids []int32) {
 	for _, f := range l.followers {
 		if l.inMaximalISR(f.id) || slices.Contains(l.state.ELR, f.id) || slices.Contains(l.state.LastKnownELR, f.id) {
 			ids = append(ids, f.id)
@@ -145,7 +153,7 @@ func (l *leadership) rivals() (ids []int32) {
 // requestScope is what the claims of one request share.
 type requestScope struct {
 	once     sync.Once
-	round    *catchUp
+	trip     *catchUp
 	deadline time.Time
 }
 
@@ -165,6 +173,6 @@ func scopeOf(ctx context.Context) *requestScope {
 }
 
 func (s *requestScope) begin(c *catchUps) (*catchUp, time.Time) {
-	s.once.Do(func() { s.round, s.deadline = c.join(), time.Now().Add(confirmPatience) })
-	return s.round, s.deadline
+	s.once.Do(func() { s.trip, s.deadline = c.join(), time.Now().Add(confirmPatience) })
+	return s.trip, s.deadline
 }

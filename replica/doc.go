@@ -1,12 +1,20 @@
-// Package replica runs the partitions that metadata assigns to one broker, each
-// as leader or follower.
+// Package replica is the data plane: it runs the partitions that metadata assigns to
+// one broker, each as leader or follower. Manager is Kafka's ReplicaManager, and
+// Partition its Partition. Start reading at partition.go, which says what the lock guards.
 //
-// A Manager turns metadata changes into roles. On a leader, a leadership value
-// decides the high watermark and what ISR to propose; it does no I/O and reads
-// no clock. Partition is the shell around it and the log. Three kinds of
-// goroutine serve all partitions together: one fetcher per peer, one proposer
-// that talks to the controller, and one monitor for the partitions that have a
-// deadline. An idle partition is known to none of them.
+//	apply.go, role.go       metadata makes a replica leader or follower
+//	append.go, read.go      Produce and Fetch on one partition
+//	commit.go               the high watermark, and the writes that wait for it
+//	isr.go                  the ISR shrinks and expands
+//	fetcher.go, follow.go   a follower copies its leader
+//	truncate.go             a follower drops what its leader does not have
+//	confirm.go              a leader makes sure that it has not been replaced
+//	dir_queues.go           a hung disk holds up only its own replicas
+//
+// A leader's decisions are methods of leadership, which does no I/O and reads no clock.
+// Goroutines serve many partitions together: a fetcher for each leader and log directory,
+// one sender of AlterPartition, and monitors for the partitions that have a deadline. An
+// idle partition costs none of them any work.
 //
 // It is not offered to other programs.
 package replica

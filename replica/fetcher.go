@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/protocol/wire"
 )
 
@@ -24,6 +25,8 @@ const (
 	// rotationWait bounds a fetch that opens a session with only some partitions. If
 	// the leader keeps no session, every fetch is one, and the partitions take turns.
 	rotationWait = 10 * time.Millisecond
+	// maxParallelSyncs bounds how many logs a fetcher syncs at once.
+	maxParallelSyncs = 16
 )
 
 var (
@@ -31,37 +34,26 @@ var (
 	errUnregisteredLeader = errors.New("the leader is not registered")
 )
 
-// fetcher copies every partition that one peer leads, over one connection and
-// one incremental fetch session. A round's work depends on the partitions that
-// changed, never on how many there are.
+// fetcher is Kafka's ReplicaFetcherThread. It copies the partitions that one peer leads into
+// one log directory, over one connection and one incremental fetch session. A round's work
+// depends on the partitions that changed, never on how many there are.
 type fetcher struct {
 	manager *Manager
 	options *Options
 	leader  int32
 	stop    context.CancelFunc
-	wake    signal
+	wake    wait.Signal
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards touched and hangUp
 	touched map[protocol.PartitionID]struct{}
 	hangUp  context.CancelFunc // ends the present connection
 
 	// The rest belongs to the fetcher's goroutine.
 	session  fetchSession
-	paused   map[protocol.PartitionID]*followed
+	paused   map[protocol.PartitionID]*partitionFetchState
 	resumeAt instant // no later than that of any paused partition
 	failures int     // connections that failed in a row
 	warnedAt instant
-}
-
-func startFetcher(m *Manager, leader int32) *fetcher {
-	f := &fetcher{
-		manager: m, options: &m.options, leader: leader, wake: newSignal(),
-		session: newFetchSession(), paused: map[protocol.PartitionID]*followed{}, warnedAt: never,
-	}
-	ctx, stop := context.WithCancel(m.ctx)
-	f.stop = stop
-	m.workers.Go(func() { f.run(ctx) })
-	return f
 }
 
 // touch has the fetcher look at a partition before its next request, because
@@ -93,10 +85,11 @@ func (f *fetcher) run(ctx context.Context) {
 		f.hangUp = hangUp
 		f.mu.Unlock()
 
-		if err := f.converse(attempt); attempt.Err() == nil {
+		if err := f.fetchUntilError(attempt); attempt.Err() == nil {
 			f.failures++
-			f.options.Logger.Log(f.levelAfter(f.failures), "cannot fetch from a leader", zap.Int32("broker", f.leader), zap.Error(err))
-			sleep(attempt, backoff(f.failures, f.options.FetchBackoff))
+			f.options.Logger.Log(f.levelAfter(f.failures), "cannot fetch from a leader",
+				zap.Int32("broker", f.leader), zap.Error(err))
+			_ = wait.Sleep(attempt, backoff(f.failures, f.options.FetchBackoff)) // its end is looked at next
 		}
 		if attempt.Err() != nil {
 			f.failures = 0
@@ -115,9 +108,9 @@ func (f *fetcher) levelAfter(failures int) zapcore.Level {
 	return zap.WarnLevel
 }
 
-// converse fetches over one connection until that fails or ctx ends. It dials
+// fetchUntilError fetches over one connection until that fails or ctx ends. It dials
 // only when there is something to fetch.
-func (f *fetcher) converse(ctx context.Context) error {
+func (f *fetcher) fetchUntilError(ctx context.Context) error {
 	var conn *wire.Conn
 	var watchdog *time.Timer
 	for {
@@ -125,7 +118,7 @@ func (f *fetcher) converse(ctx context.Context) error {
 		index := f.manager.appliedIndex.Load()
 		f.refresh()
 		if !f.session.hasWork() {
-			if !f.wake.wait(ctx, f.untilResume(forever)) {
+			if wait.For(ctx, f.wake, f.untilResume(wait.Forever)); ctx.Err() != nil {
 				return ctx.Err()
 			}
 			continue
@@ -160,19 +153,19 @@ func (f *fetcher) dial(ctx context.Context) (*wire.Conn, error) {
 
 // fetch makes one round trip. The watchdog closes the connection if it takes too long.
 func (f *fetcher) fetch(ctx context.Context, conn *wire.Conn, watchdog *time.Timer, metadataIndex uint64) error {
-	wait := f.untilResume(f.options.FetchMaxWait)
+	maxWait := f.untilResume(f.options.FetchMaxWait)
 	request := f.session.nextRequest(f.options.FetchMaxBytes, metadataIndex)
 	request.ReplicaState.ID, request.ReplicaState.Epoch = f.options.NodeID, f.options.BrokerEpoch()
 	request.MinBytes, request.MaxBytes = f.options.FetchMinBytes, f.options.FetchResponseMaxBytes
 	switch isPartial := f.session.hasUnsent(); {
 	case isPartial && request.SessionEpoch == 0:
-		wait = min(wait, rotationWait)
+		maxWait = min(maxWait, rotationWait)
 	case isPartial:
-		wait, request.MaxBytes = 0, 0 // records are asked for once the leader has every position
+		maxWait, request.MaxBytes = 0, 0 // records are asked for once the leader has every position
 	}
-	request.MaxWaitMillis = int32((wait + time.Millisecond - 1) / time.Millisecond)
+	request.MaxWaitMillis = int32((maxWait + time.Millisecond - 1) / time.Millisecond)
 
-	watchdog.Reset(wait + f.options.SocketTimeout)
+	watchdog.Reset(maxWait + f.options.SocketTimeout)
 	reply, err := conn.Do(ctx, request)
 	if !watchdog.Stop() {
 		return errSilentLeader
@@ -189,12 +182,12 @@ func (f *fetcher) fetch(ctx context.Context, conn *wire.Conn, watchdog *time.Tim
 		return err
 	}
 	f.failures = 0
-	f.absorb(response)
+	f.processFetchResponse(response)
 	f.session.answered(response.SessionID)
 	return nil
 }
 
-func (f *fetcher) absorb(response *kmsg.FetchResponse) {
+func (f *fetcher) processFetchResponse(response *kmsg.FetchResponse) {
 	for _, topic := range response.Topics {
 		for i := range topic.Partitions {
 			answer := &topic.Partitions[i]
@@ -205,7 +198,7 @@ func (f *fetcher) absorb(response *kmsg.FetchResponse) {
 			if entry.throttled {
 				f.manager.followerThrottle.spend(len(answer.RecordBatches), f.manager.now())
 			}
-			if err := entry.partition.absorb(f, entry.position, answer); err != nil {
+			if err := entry.partition.processFetchResponse(f, entry.position, answer); err != nil {
 				f.pauseAfter(entry, err)
 				continue
 			}
@@ -228,7 +221,7 @@ func (f *fetcher) refresh() {
 	f.resumeDue()
 
 	// The next fetch offset tells the leader that everything below it is safe here.
-	var unsynced []*followed
+	var unsynced []*partitionFetchState
 	for _, entry := range f.session.takeStale() {
 		if view, ok := f.place(entry); ok && view.syncs {
 			unsynced = append(unsynced, entry)
@@ -240,12 +233,11 @@ func (f *fetcher) refresh() {
 }
 
 // sync syncs logs side by side, and pauses the partitions for which that fails.
-func (f *fetcher) sync(entries []*followed) {
-	syncLog := func(entry *followed) { entry.syncErr = entry.partition.log.SyncIfDue() }
+func (f *fetcher) sync(entries []*partitionFetchState) {
 	rest := entries
-	if entries[0].partition.log.Config().SyncBeforeAck {
-		// One sync serves a whole log directory, so there is seldom anything left for other goroutines.
-		syncLog(entries[0])
+	if len(entries) == 1 || entries[0].partition.log.Config().SyncBeforeAck {
+		// One sync serves the whole log directory, so there is seldom anything left for other goroutines.
+		entries[0].syncErr = entries[0].partition.log.SyncIfDue()
 		rest = nil
 		for _, entry := range entries[1:] {
 			if entry.syncErr = nil; entry.partition.log.IsSyncDue() {
@@ -253,7 +245,12 @@ func (f *fetcher) sync(entries []*followed) {
 			}
 		}
 	}
-	inParallel(rest, syncLog)
+	if len(rest) > 0 {
+		_ = wait.InParallel(rest, maxParallelSyncs, func(entry *partitionFetchState) error {
+			entry.syncErr = entry.partition.log.SyncIfDue()
+			return nil // each entry keeps its own
+		})
+	}
 	for _, entry := range entries {
 		if err := entry.partition.checkLog(entry.syncErr); err != nil {
 			f.pauseAfter(entry, err)
@@ -271,7 +268,7 @@ func (f *fetcher) reconsider(id protocol.PartitionID) {
 	}
 	entry := f.session.partitions[id]
 	if entry == nil {
-		entry = &followed{}
+		entry = &partitionFetchState{}
 	}
 	entry.partition, entry.failures = p, 0
 	f.session.markStale(entry)
@@ -279,7 +276,7 @@ func (f *fetcher) reconsider(id protocol.PartitionID) {
 
 // place puts a partition in the session at its present position, or takes it
 // out if it has left or is held back by the throttle.
-func (f *fetcher) place(entry *followed) (followerView, bool) {
+func (f *fetcher) place(entry *partitionFetchState) (followerView, bool) {
 	view, follows := entry.partition.viewFor(f)
 	if !follows {
 		f.session.remove(entry.partition.id)
@@ -295,7 +292,7 @@ func (f *fetcher) place(entry *followed) (followerView, bool) {
 	return view, true
 }
 
-func (f *fetcher) pauseAfter(entry *followed, err error) {
+func (f *fetcher) pauseAfter(entry *partitionFetchState, err error) {
 	entry.failures++
 	if logged := f.options.Logger.Check(f.levelAfter(entry.failures), "cannot replicate a partition"); logged != nil {
 		logged.Write(zap.Stringer("partition", entry.partition.name), zap.Int32("leader", f.leader), zap.Error(err))
@@ -304,7 +301,7 @@ func (f *fetcher) pauseAfter(entry *followed, err error) {
 }
 
 // pause takes a partition out of the session for a while.
-func (f *fetcher) pause(entry *followed, duration time.Duration) {
+func (f *fetcher) pause(entry *partitionFetchState, duration time.Duration) {
 	entry.resumeAt = f.manager.now() + duration
 	if len(f.paused) == 0 || entry.resumeAt < f.resumeAt {
 		f.resumeAt = entry.resumeAt
@@ -330,13 +327,13 @@ func (f *fetcher) resumeDue() {
 }
 
 // untilResume shortens a wait so that it ends when a paused partition is due.
-func (f *fetcher) untilResume(wait time.Duration) time.Duration {
+func (f *fetcher) untilResume(limit time.Duration) time.Duration {
 	if len(f.paused) == 0 {
-		return wait
+		return limit
 	}
 	due := max(f.resumeAt-f.manager.now(), 0)
-	if wait == forever {
+	if limit == wait.Forever {
 		return due
 	}
-	return min(wait, due)
+	return min(limit, due)
 }

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -28,20 +29,21 @@ type followerView struct {
 	inSync    bool
 }
 
-// viewFor returns the replica's state, or false if it does not follow through f.
+// viewFor returns the replica's state, or false if f is not to fetch for it now.
 func (p *Partition) viewFor(f *fetcher) (followerView, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.fetcher != f {
+	if p.fetcher != f || p.diskWork != nil {
 		return followerView{}, false
 	}
 	offsets := p.log.UnbrokenOffsets()
 	return followerView{
 		position: position{
-			leaderEpoch: p.state.LeaderEpoch, lastRecordEpoch: lastRecordEpoch(p.log, offsets), start: offsets.Start, end: offsets.End,
+			leaderEpoch: p.state.LeaderEpoch, lastRecordEpoch: lastRecordEpoch(p.log, offsets),
+			start: offsets.Start, end: offsets.End,
 			FollowerState: FollowerState{
-				HighWatermark: offsets.HighWatermark, CleanedOffset: p.log.CleanedOffset(), RemovalLimit: p.removalLimit,
-				Unwritable: p.log.Refusal() != nil,
+				HighWatermark: offsets.HighWatermark, CleanedOffset: p.log.CleanedOffset(),
+				RemovalLimit: p.removalLimit, Unwritable: p.log.Refusal() != nil,
 			},
 		},
 		syncs:     p.log.IsSyncDue(),
@@ -58,29 +60,35 @@ func lastRecordEpoch(log *storage.Log, offsets storage.Offsets) int32 {
 	return log.EpochAt(offsets.End - 1)
 }
 
-// absorb takes in the leader's answer to a fetch from the given position. An
-// answer to a superseded leader epoch or position is dropped.
-func (p *Partition) absorb(f *fetcher, asked position, answer *kmsg.FetchResponseTopicPartition) error {
+// processFetchResponse takes in the leader's answer to a fetch from the given position.
+// An answer to a superseded leader epoch or position is dropped.
+func (p *Partition) processFetchResponse(f *fetcher, asked position, answer *kmsg.FetchResponseTopicPartition) error {
 	defer p.notify()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.fetcher != f || p.state.LeaderEpoch != asked.leaderEpoch || p.log.UnbrokenOffsets().End != asked.end {
+	if !p.followsLocked(f, asked) || p.log.UnbrokenOffsets().End != asked.end {
 		return nil
 	}
 	if answer.ErrorCode != 0 {
 		return kerr.ErrorForCode(answer.ErrorCode)
 	}
-	err := p.log.YieldRepaired()
+	var err error
+	if p.log.IsRepaired() {
+		err = p.waitForDiskLocked(p.log.YieldRepaired)
+	}
 	switch {
-	case err != nil || p.log.Offsets().End != asked.end:
+	case err != nil || !p.followsLocked(f, asked) || p.log.Offsets().End != asked.end:
 	case answer.DivergingEpoch.EndOffset >= 0:
 		err = p.truncateLocked(EpochEnd{Epoch: answer.DivergingEpoch.Epoch, End: answer.DivergingEpoch.EndOffset})
 	case answer.LogStartOffset > asked.end:
 		p.manager.options.Logger.Debug("restarting a replica at its leader's log start",
-			zap.Stringer("partition", p.name), zap.Int64("end", asked.end), zap.Int64("leaderStart", answer.LogStartOffset))
-		err = p.log.ResetTo(answer.LogStartOffset)
+			zap.Stringer("partition", p.name),
+			zap.Int64("end", asked.end), zap.Int64("leaderStart", answer.LogStartOffset))
+		err = p.waitForDiskLocked(func() error { return p.log.ResetTo(answer.LogStartOffset) })
 	default:
-		err = p.copyLocked(asked, answer)
+		if err = p.appendAsFollowerLocked(asked, answer.RecordBatches); err == nil && p.followsLocked(f, asked) {
+			err = p.adoptLeaderOffsetsLocked(answer)
+		}
 	}
 	if err != nil && p.log.Err() != nil {
 		p.failLocked(p.log.Err())
@@ -88,36 +96,38 @@ func (p *Partition) absorb(f *fetcher, asked position, answer *kmsg.FetchRespons
 	return err
 }
 
-// truncateLocked cuts off what cannot be in the leader's log, given the leader's
-// greatest epoch not above this log's last. If this log lacks that epoch too, the
-// next fetch diverges again, further back.
-func (p *Partition) truncateLocked(leader EpochEnd) error {
-	offsets := p.log.Offsets()
-	target := min(leader.End, offsets.End)
-	if _, ownEnd := p.log.EpochEnd(leader.Epoch); ownEnd >= 0 {
-		target = min(target, ownEnd)
-	}
-	if target == offsets.End {
-		return fmt.Errorf("the leader reports divergence at epoch %d, offset %d, but the log ends at %d", leader.Epoch, leader.End, offsets.End)
-	}
-	level, message := zap.DebugLevel, "dropping uncommitted records that the leader does not have"
-	if target < offsets.HighWatermark {
-		level, message = zap.WarnLevel, "dropping committed records that the leader does not have, as after an unclean election"
-	}
-	p.manager.options.Logger.Log(level, message, zap.Stringer("partition", p.name), zap.Int64("from", target), zap.Int64("to", offsets.End))
-	return p.log.TruncateTo(target)
+// followsLocked reports whether the replica still has the role in which it asked.
+func (p *Partition) followsLocked(f *fetcher, asked position) bool {
+	return p.fetcher == f && p.diskWork == nil && p.state.LeaderEpoch == asked.leaderEpoch
 }
 
-// copyLocked appends the leader's batches and adopts its offsets.
-func (p *Partition) copyLocked(asked position, answer *kmsg.FetchResponseTopicPartition) error {
-	if batches := trustedBatches(answer.RecordBatches, asked); len(batches) > 0 {
+// appendAsFollowerLocked releases mu for the appends that sync: a log's first, the one after
+// a failure, and one beyond a gap that is too wide for a segment.
+func (p *Partition) appendAsFollowerLocked(asked position, records []byte) (err error) {
+	batches, lastOffset := batchesOfEpoch(records, asked)
+	switch {
+	case len(records) == 0:
+		return nil
+	case len(batches) == 0:
+		return fmt.Errorf("the leader sent records that cannot follow offset %d in leader epoch %d",
+			asked.end, asked.leaderEpoch)
+	case p.isPrepared && lastOffset-asked.end <= math.MaxInt32:
 		p.expectWriteLocked()
-		if err := p.log.AppendReplicated(batches); err != nil {
-			return err
-		}
-	} else if len(answer.RecordBatches) > 0 {
-		return fmt.Errorf("the leader sent records that cannot follow offset %d in leader epoch %d", asked.end, asked.leaderEpoch)
+		err = p.log.AppendReplicated(batches)
+	default:
+		err = p.waitForDiskLocked(func() error {
+			if err := p.log.Prepare(); err != nil {
+				return err
+			}
+			return p.log.AppendReplicated(batches)
+		})
 	}
+	p.isPrepared = err == nil
+	return err
+}
+
+// adoptLeaderOffsetsLocked is where a follower's high watermark and log start move.
+func (p *Partition) adoptLeaderOffsetsLocked(answer *kmsg.FetchResponseTopicPartition) error {
 	offsets := p.log.Offsets()
 	highWatermark := max(offsets.HighWatermark, min(answer.HighWatermark, offsets.End))
 	p.log.SetHighWatermark(highWatermark)
@@ -128,17 +138,17 @@ func (p *Partition) copyLocked(asked position, answer *kmsg.FetchResponseTopicPa
 	return nil
 }
 
-// trustedBatches returns the leading whole batches that the leader can have had
+// batchesOfEpoch returns the leading whole batches that the leader can have had
 // in the epoch asked for. Records leave the leader's file after its checks, so
 // one that was deposed and has truncated meanwhile sends its successor's.
-func trustedBatches(data []byte, asked position) []byte {
+func batchesOfEpoch(data []byte, asked position) (batches []byte, lastOffset int64) {
 	rest, previousEpoch := data, asked.lastRecordEpoch
 	for len(rest) > 0 {
 		batch, next, err := record.Next(rest)
 		if err != nil || batch.LeaderEpoch() > asked.leaderEpoch || batch.LeaderEpoch() < previousEpoch {
 			break
 		}
-		rest, previousEpoch = next, batch.LeaderEpoch()
+		rest, previousEpoch, lastOffset = next, batch.LeaderEpoch(), batch.LastOffset()
 	}
-	return data[:len(data)-len(rest)]
+	return data[:len(data)-len(rest)], lastOffset
 }

@@ -232,7 +232,7 @@ type exchange struct {
 func (s *stage) ask(id int32, maxBytes int) exchange {
 	x := exchange{follower: s.replica(id), answer: kmsg.NewFetchResponseTopicPartition()}
 	leader := s.image.Partition(testID).Leader
-	x.fetcher = s.broker(id).fetchers[leader]
+	x.fetcher = s.broker(id).fetchers.running[fetcherKey{leader: leader}]
 	view, follows := x.follower.viewFor(x.fetcher)
 	require.True(s.t, follows)
 	x.asked = view.position
@@ -253,7 +253,9 @@ func (s *stage) ask(id int32, maxBytes int) exchange {
 	return x
 }
 
-func (x exchange) deliver() error { return x.follower.absorb(x.fetcher, x.asked, &x.answer) }
+func (x exchange) deliver() error {
+	return x.follower.processFetchResponse(x.fetcher, x.asked, &x.answer)
+}
 
 // fetch is one whole round trip.
 func (s *stage) fetch(id int32) ReadResult {
@@ -265,16 +267,16 @@ func (s *stage) fetch(id int32) ReadResult {
 // replicate fetches until the leader has nothing more to tell the followers.
 func (s *stage) replicate(ids ...int32) {
 	for range 100 {
-		settled := true
+		isDone := true
 		for _, id := range ids {
 			result := s.fetch(id)
-			settled = settled && result.Region.Size == 0 && result.Diverging == nil && !result.News
+			isDone = isDone && result.Region.Size == 0 && result.Diverging == nil && !result.News
 		}
-		if settled {
+		if isDone {
 			return
 		}
 	}
-	require.Fail(s.t, "replication does not settle")
+	require.Fail(s.t, "replication does not end")
 }
 
 func regionBytes(t tester, region protocol.Region) []byte {

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage"
 	"github.com/klamm-io/klamm/storage/vfs"
@@ -44,7 +45,7 @@ func TestSoleReplicaCommitsOnAppend(t *testing.T) {
 	onStage(t, func(t *testing.T, s *stage) {
 		s.change(func(p *metadata.Partition) { p.Replicas = []int32{1} })
 		leader := s.elect(1)
-		changed := newSignal()
+		changed := wait.NewSignal()
 		leader.Watch(changed)
 
 		appended := write(t, leader, "a", "b")

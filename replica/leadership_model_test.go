@@ -102,7 +102,7 @@ func (m *isrModel) deliver(at int) {
 	fetch := m.fetches[at]
 	m.fetches = slices.Delete(m.fetches, at, at+1)
 	if f := m.leader.follower(fetch.id); fetch.report.brokerEpoch >= f.brokerEpoch {
-		m.leader.fetched(f, fetch.report, m.leader.s)
+		m.leader.updateFollowerFetchState(f, fetch.report, m.leader.s)
 	}
 }
 
@@ -119,7 +119,7 @@ func (m *isrModel) actions() map[string]func(*rapid.T) {
 		"append": func(t *rapid.T) { m.leader.append(rapid.Int64Range(1, 3).Draw(t, "records")) },
 		"wait": func(t *rapid.T) {
 			m.leader.s.now += rapid.SampledFrom([]time.Duration{time.Second, testLagMax + 1}).Draw(t, "time")
-			m.leader.shrink(m.leader.s)
+			m.leader.maybeShrinkISR(m.leader.s)
 		},
 		"copy": func(t *rapid.T) {
 			id := follower(t)

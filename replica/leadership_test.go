@@ -56,7 +56,7 @@ func (l *leaderScript) append(records int64) {
 }
 
 func (l *leaderScript) fetch(id int32, offset int64) *proposal {
-	return l.fetched(l.follower(id), fetchReport{brokerEpoch: int64(id) * 10, end: offset}, l.s)
+	return l.updateFollowerFetchState(l.follower(id), fetchReport{brokerEpoch: int64(id) * 10, end: offset}, l.s)
 }
 
 func (l *leaderScript) commit(isr ...int32) {
@@ -98,11 +98,11 @@ func TestLaggingFollowerCountsUntilItsRemovalCommits(t *testing.T) {
 	l.append(10)
 	l.fetch(2, 10)
 	l.s.now = testLagMax
-	require.Nil(t, l.shrink(l.s))
+	require.Nil(t, l.maybeShrinkISR(l.s))
 	l.s.now++
-	proposed := l.shrink(l.s)
+	proposed := l.maybeShrinkISR(l.s)
 	require.Equal(t, &proposal{leaderEpoch: 5, partitionEpoch: 7, isr: []int32{1, 2}, joiner: unknown, joinerEpoch: unknown}, proposed)
-	assert.Nil(t, l.shrink(l.s), "one proposal at a time")
+	assert.Nil(t, l.maybeShrinkISR(l.s), "one proposal at a time")
 	assert.EqualValues(t, 0, l.advance())
 	l.commit(1, 2)
 	assert.EqualValues(t, 10, l.advance())
@@ -114,14 +114,14 @@ func TestIdleFollowerStaysInSyncWithoutFetching(t *testing.T) {
 	l.fetch(3, 3)
 	assert.False(t, l.hasDeadline(l.s))
 	l.s.now = time.Hour
-	require.Nil(t, l.shrink(l.s))
+	require.Nil(t, l.maybeShrinkISR(l.s))
 
 	l.append(1)
 	assert.True(t, l.hasDeadline(l.s))
 	l.s.now += testLagMax
-	require.Nil(t, l.shrink(l.s), "its lag counts from the append")
+	require.Nil(t, l.maybeShrinkISR(l.s), "its lag counts from the append")
 	l.s.now++
-	assert.Equal(t, []int32{1}, l.shrink(l.s).isr)
+	assert.Equal(t, []int32{1}, l.maybeShrinkISR(l.s).isr)
 }
 
 func TestFollowerOneFetchBehindStaysInSync(t *testing.T) {
@@ -133,7 +133,7 @@ func TestFollowerOneFetchBehindStaysInSync(t *testing.T) {
 		l.s.now += time.Second
 		l.append(5)
 		l.fetch(2, sent)
-		require.Nil(t, l.shrink(l.s))
+		require.Nil(t, l.maybeShrinkISR(l.s))
 	}
 }
 
@@ -220,7 +220,7 @@ func TestRefusalThatMetadataOvertookStillPausesProposals(t *testing.T) {
 
 func TestFollowerThatCannotWriteIsNeitherAdmittedNorWaitedFor(t *testing.T) {
 	l := newLeaderScript(1, 0, 1)
-	assert.Nil(t, l.fetched(l.follower(2), fetchReport{brokerEpoch: 20, unwritable: true}, l.s))
+	assert.Nil(t, l.updateFollowerFetchState(l.follower(2), fetchReport{brokerEpoch: 20, unwritable: true}, l.s))
 	l.append(5)
 	assert.EqualValues(t, 5, l.advance())
 }
@@ -246,8 +246,8 @@ func TestNewLeaderEpochForgetsProgress(t *testing.T) {
 
 func TestLowWatermarkSkipsStoppedReplicas(t *testing.T) {
 	l := newLeaderScript(1, 10, 1, 2, 3)
-	l.fetched(l.follower(2), fetchReport{end: 10, start: 6}, l.s)
-	l.fetched(l.follower(3), fetchReport{end: 10, start: 2}, l.s)
+	l.updateFollowerFetchState(l.follower(2), fetchReport{end: 10, start: 6}, l.s)
+	l.updateFollowerFetchState(l.follower(3), fetchReport{end: 10, start: 2}, l.s)
 	assert.EqualValues(t, 2, l.lowWatermark(8, l.s))
 	brokers := threeBrokers()
 	brokers[2].Fenced = true
@@ -257,9 +257,9 @@ func TestLowWatermarkSkipsStoppedReplicas(t *testing.T) {
 
 func TestRemovalLimitCoversEveryAssignedReplica(t *testing.T) {
 	l := newLeaderScript(1, 100, 1, 2)
-	l.fetched(l.follower(2), fetchReport{end: 100, cleaned: 70}, l.s)
+	l.updateFollowerFetchState(l.follower(2), fetchReport{end: 100, cleaned: 70}, l.s)
 	assert.EqualValues(t, 0, l.removalLimit(90), "broker 3 is out of sync and silent")
-	l.fetched(l.follower(3), fetchReport{end: 50, cleaned: 40}, l.s)
+	l.updateFollowerFetchState(l.follower(3), fetchReport{end: 50, cleaned: 40}, l.s)
 	assert.EqualValues(t, 40, l.removalLimit(90))
 	assert.EqualValues(t, 30, l.removalLimit(30))
 
@@ -269,9 +269,9 @@ func TestRemovalLimitCoversEveryAssignedReplica(t *testing.T) {
 
 func TestNearestReplica(t *testing.T) {
 	l := newLeaderScript(1, 10, 1, 2)
-	l.fetched(l.follower(2), fetchReport{end: 8, start: 3}, l.s)
-	l.fetched(l.follower(3), fetchReport{end: 8}, l.s)
-	nearest := func(rack string, offset int64) int { return int(l.nearest(rack, offset, l.s.image)) }
+	l.updateFollowerFetchState(l.follower(2), fetchReport{end: 8, start: 3}, l.s)
+	l.updateFollowerFetchState(l.follower(3), fetchReport{end: 8}, l.s)
+	nearest := func(rack string, offset int64) int { return int(l.preferredReadReplica(rack, offset, l.s.image)) }
 	assert.Equal(t, 2, nearest("b", 3))
 	assert.Equal(t, 2, nearest("b", 8))
 	assert.Equal(t, unknown, nearest("b", 2), "below its log start")

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 // checksPerLimit is how often a monitor looks within the time limit that it enforces.
@@ -16,15 +18,15 @@ const checksPerLimit = 4
 type monitor struct {
 	interval time.Duration
 	check    func(*Partition)
-	added    signal
-	hurry    signal
+	added    wait.Signal
+	hurry    wait.Signal
 
-	mu         sync.Mutex
+	mu         sync.Mutex // guards partitions
 	partitions map[*Partition]struct{}
 }
 
 func newMonitor(limit time.Duration, check func(*Partition)) *monitor {
-	return &monitor{interval: limit / checksPerLimit, check: check, added: newSignal(), hurry: newSignal()}
+	return &monitor{interval: limit / checksPerLimit, check: check, added: wait.NewSignal(), hurry: wait.NewSignal()}
 }
 
 func (m *monitor) add(p *Partition) {
@@ -46,29 +48,12 @@ func (m *monitor) take() []*Partition {
 }
 
 func (m *monitor) run(ctx context.Context) {
-	for m.added.wait(ctx, forever) && m.hurry.wait(ctx, m.interval) {
+	for wait.For(ctx, m.added, wait.Forever) {
+		if wait.For(ctx, m.hurry, m.interval); ctx.Err() != nil {
+			return
+		}
 		for _, p := range m.take() {
 			m.check(p)
 		}
 	}
-}
-
-// checkLag proposes to drop the followers that have lagged too long. The
-// partition returns to the monitor if it still has a deadline.
-func (p *Partition) checkLag() {
-	p.mu.Lock()
-	p.monitored = false
-	if p.leading != nil {
-		p.manager.proposer.submit(p, p.leading.shrink(p.situationLocked()))
-	}
-	p.mu.Unlock()
-	p.settle()
-}
-
-// checkJoiners lets the high watermark pass the followers that did not join in time.
-func (p *Partition) checkJoiners() {
-	p.mu.Lock()
-	p.awaitsJoiner = false
-	p.mu.Unlock()
-	p.settle()
 }

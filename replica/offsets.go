@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/storage"
 )
 
@@ -39,7 +40,12 @@ func (r ListOffsetRequest) MayBeStale(answer storage.TimedOffset) bool {
 
 // Offsets returns the bounds of the replica's log, whatever its role. What follows a
 // gap from a repair does not count, unless the replica has come to lead with it.
-func (p *Partition) Offsets() storage.Offsets { return p.log.UnbrokenOffsets() }
+func (p *Partition) Offsets() storage.Offsets {
+	if !p.isOpen.Load() {
+		return storage.Offsets{}
+	}
+	return p.log.UnbrokenOffsets()
+}
 
 // ListOffset finds an offset by time, or one of the log's edges.
 func (p *Partition) ListOffset(request ListOffsetRequest) (storage.TimedOffset, error) {
@@ -97,7 +103,8 @@ func (p *Partition) offsetView(request ListOffsetRequest) (offsetView, error) {
 	}
 	if view.HighWatermark < p.leading.epochStart {
 		view.unsure = protocol.Errorf(kerr.OffsetNotAvailable,
-			"the new leader of %s has confirmed offsets up to %d of the %d it began with", p.name, view.HighWatermark, p.leading.epochStart)
+			"the new leader of %s has confirmed offsets up to %d of the %d it began with",
+			p.name, view.HighWatermark, p.leading.epochStart)
 	}
 	return view, nil
 }
@@ -132,14 +139,16 @@ func (p *Partition) advanceStart(offset int64) (int64, error) {
 		return 0, err
 	}
 	if config := p.settings.log; config.Compact && !config.Delete {
-		return 0, protocol.Errorf(kerr.PolicyViolation, "records of %s cannot be deleted, since its cleanup.policy lacks \"delete\"", p.name)
+		return 0, protocol.Errorf(kerr.PolicyViolation,
+			"records of %s cannot be deleted, since its cleanup.policy lacks \"delete\"", p.name)
 	}
 	highWatermark := p.log.Offsets().HighWatermark
 	if offset == latestOffset {
 		offset = highWatermark
 	}
 	if offset < 0 || offset > highWatermark {
-		return 0, protocol.Errorf(kerr.OffsetOutOfRange, "offset %d is not between 0 and %d, the high watermark of %s", offset, highWatermark, p.name)
+		return 0, protocol.Errorf(kerr.OffsetOutOfRange,
+			"offset %d is not between 0 and %d, the high watermark of %s", offset, highWatermark, p.name)
 	}
 	return offset, p.log.AdvanceStart(offset)
 }
@@ -147,11 +156,11 @@ func (p *Partition) advanceStart(offset int64) (int64, error) {
 // AwaitLowWatermark waits until every running replica's log starts at or after
 // offset, and returns the lowest of their starts, also when ctx ends first.
 func (p *Partition) AwaitLowWatermark(ctx context.Context, offset int64) (int64, error) {
-	changed := newSignal()
+	changed := wait.NewSignal()
 	p.Watch(changed)
 	defer p.Unwatch(changed)
 	for {
-		brokersChanged := p.manager.brokersChanged()
+		brokersChanged := *p.manager.brokersChanged.Load()
 		lowWatermark, err := p.lowWatermark()
 		if err != nil || lowWatermark >= offset {
 			return lowWatermark, err

@@ -3,6 +3,7 @@ package replica
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -59,7 +60,7 @@ type TopicSettings struct {
 	FollowerThrottled []string
 }
 
-func (o Options) withDefaults() Options {
+func withDefaults(o Options) Options {
 	o.Logger = cmp.Or(o.Logger, zap.NewNop())
 	o.ReplicaLagMax = cmp.Or(o.ReplicaLagMax, 30*time.Second)
 	o.FetchMaxWait = cmp.Or(o.FetchMaxWait, 500*time.Millisecond)
@@ -69,4 +70,9 @@ func (o Options) withDefaults() Options {
 	o.FetchMaxBytes = cmp.Or(o.FetchMaxBytes, 1<<20)
 	o.FetchResponseMaxBytes = cmp.Or(o.FetchResponseMaxBytes, 10<<20)
 	return o
+}
+
+// isAssigned reports whether a partition, which may be nil, has a replica on this broker.
+func (o *Options) isAssigned(state *metadata.Partition) bool {
+	return state != nil && slices.Contains(state.Replicas, o.NodeID)
 }

@@ -152,14 +152,17 @@ func (p *Partition) planConsumerReadLocked(request *ReadRequest, plan *readPlan)
 	if p.leading == nil && request.ReplicaID != DebuggingConsumer && p.log.UnbrokenOffsets().End < result.Offsets.End {
 		return p.notLeaderLocked() // a repair has left a gap, where the leader has records
 	}
+	if p.diskWork != nil && request.ReplicaID != DebuggingConsumer {
+		return nil // a read would wait for the disk, and hold up the request's other partitions
+	}
 	if p.manager.options.RackAwareFetch && request.Rack != "" && p.leading != nil && !request.LeaderOnly {
-		result.PreferredReplica = p.leading.nearest(request.Rack, request.Offset, p.manager.image.Load())
+		result.PreferredReplica = p.leading.preferredReadReplica(request.Rack, request.Offset, p.manager.image.Load())
 		if result.PreferredReplica != unknown {
 			return nil
 		}
 	}
 	if request.Offset >= result.Offsets.Start {
-		result.Diverging, err = p.divergenceLocked(request)
+		result.Diverging, err = p.divergingEpochLocked(request)
 	}
 	plan.readRecords = result.Diverging == nil
 	return err
@@ -175,7 +178,7 @@ func (p *Partition) planFollowerReadLocked(request *ReadRequest, plan *readPlan)
 		result.News = true // the log start tells it where to begin again
 		return nil
 	}
-	if result.Diverging, err = p.divergenceLocked(request); err != nil || result.Diverging != nil {
+	if result.Diverging, err = p.divergingEpochLocked(request); err != nil || result.Diverging != nil {
 		return err
 	}
 	if request.Offset > result.Offsets.End {
@@ -200,7 +203,7 @@ func (p *Partition) planFollowerReadLocked(request *ReadRequest, plan *readPlan)
 	return nil
 }
 
-func (p *Partition) followerLocked(request *ReadRequest) (*progress, error) {
+func (p *Partition) followerLocked(request *ReadRequest) (*replicaState, error) {
 	follower := p.leading.follower(request.ReplicaID)
 	switch {
 	case follower == nil:
@@ -211,40 +214,26 @@ func (p *Partition) followerLocked(request *ReadRequest) (*progress, error) {
 		return nil, protocol.Errorf(kind, "broker %d is not a follower of %s", request.ReplicaID, p.name)
 	case request.ReplicaEpoch != unknown && request.ReplicaEpoch < follower.brokerEpoch:
 		return nil, protocol.Errorf(kerr.NotLeaderForPartition,
-			"the fetch comes from an earlier process of broker %d: its epoch is %d, not %d", request.ReplicaID, request.ReplicaEpoch, follower.brokerEpoch)
+			"the fetch comes from an earlier process of broker %d: its epoch is %d, not %d",
+			request.ReplicaID, request.ReplicaEpoch, follower.brokerEpoch)
 	}
 	return follower, nil
 }
 
 // recordFetchLocked takes in a follower's progress and reports whether watchers
 // have something to see.
-func (p *Partition) recordFetchLocked(follower *progress, request *ReadRequest) (changed bool) {
+func (p *Partition) recordFetchLocked(follower *replicaState, request *ReadRequest) (changed bool) {
 	report := fetchReport{
-		brokerEpoch: request.ReplicaEpoch, end: request.Offset, start: request.FollowerLogStart, cleaned: request.Follower.CleanedOffset,
-		unwritable: request.Follower.Unwritable,
+		brokerEpoch: request.ReplicaEpoch, end: request.Offset, start: request.FollowerLogStart,
+		cleaned: request.Follower.CleanedOffset, unwritable: request.Follower.Unwritable,
 	}
 	startMoved, cleanedMoved := report.start != follower.start, report.cleaned != follower.cleaned
 	s := p.situationLocked()
-	p.manager.proposer.submit(p, p.leading.fetched(follower, report, s))
+	p.manager.alterPartition.submit(p, p.leading.updateFollowerFetchState(follower, report, s))
 	if cleanedMoved {
-		return p.settleLocked() || startMoved
+		return p.updateLeaderOffsetsLocked() || startMoved
 	}
-	return p.advanceLocked(s) || startMoved
-}
-
-// divergenceLocked compares the end of the sender's log with this one by epoch.
-func (p *Partition) divergenceLocked(request *ReadRequest) (*EpochEnd, error) {
-	if request.LastFetchedEpoch < 0 {
-		return nil, nil
-	}
-	epoch, end := p.log.EpochEnd(request.LastFetchedEpoch)
-	if epoch < 0 || end < 0 {
-		return nil, protocol.Errorf(kerr.OffsetOutOfRange, "%s has no leader epoch %d", p.name, request.LastFetchedEpoch)
-	}
-	if epoch < request.LastFetchedEpoch || end < request.Offset {
-		return &EpochEnd{Epoch: epoch, End: end}, nil
-	}
-	return nil, nil
+	return p.maybeIncrementHighWatermarkLocked(s) || startMoved
 }
 
 func (p *Partition) checkEpochUnchanged(leaderEpoch int32) error {

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/storage"
 )
 
@@ -32,13 +33,9 @@ func (m *Manager) Unwritable() (ids []protocol.PartitionID) {
 	if !slices.ContainsFunc(m.DirRefusals(), func(err error) bool { return err != nil }) {
 		return nil
 	}
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	for _, topic := range m.topics {
-		for _, p := range topic.partitions {
-			if p != nil && p.log != nil && p.log.Refusal() != nil {
-				ids = append(ids, p.id)
-			}
+	for p := range m.table.all {
+		if p.isOpen.Load() && p.log.Refusal() != nil {
+			ids = append(ids, p.id)
 		}
 	}
 	return ids
@@ -52,37 +49,48 @@ func (p *Partition) expectWriteLocked() {
 }
 
 func (m *Manager) runReopener(ctx context.Context) {
-	for m.ranShort.wait(ctx, forever) {
-		sleep(ctx, reopenInterval)
+	for wait.For(ctx, m.shortages, wait.Forever) && wait.Sleep(ctx, reopenInterval) == nil {
 		for _, id := range m.Offline() {
-			m.reopen(id)
+			m.inTurn(func() { m.maybeReopen(id) })
 		}
 	}
 }
 
-// reopen replaces an offline replica by a new one, if its cause may have passed.
-func (m *Manager) reopen(id protocol.PartitionID) {
-	defer m.takeTurn()()
-	topic, image := m.topics[id.Topic], m.image.Load()
-	failed := topic.partition(id.Partition)
-	if m.ctx.Err() != nil || failed == nil || !failed.hasRunShort() {
+// maybeReopen has an offline replica's log opened again, if its cause may have passed. It needs the turn.
+func (m *Manager) maybeReopen(id protocol.PartitionID) {
+	failed, _ := m.table.get(id)
+	if failed == nil || !failed.hasHitShortage() {
 		return
 	}
 	// Once the controller knows, the replica can lead only in a new epoch, which
 	// coordinators and share groups need in order to take it up.
-	self := image.Broker(m.options.NodeID)
-	if self == nil || !self.IsOffline(id) || failed.log != nil && failed.log.Refusal() != nil {
-		m.ranShort.Notify()
+	self := m.image.Load().Broker(m.options.NodeID)
+	isRefused := failed.isOpen.Load() && failed.log.Refusal() != nil
+	if self == nil || !self.IsOffline(id) || isRefused || m.dirQueues.hasTask(failed.name) {
+		m.shortages.Notify()
 		return
 	}
-	p := &Partition{manager: m, id: id, name: failed.name}
-	if m.open(p, topic); !p.markOnline() {
-		return
+	settings := m.table.topics[id.Topic].settings
+	openLog := m.logOpener(failed, settings)
+	m.dirQueues.add(failed.name, func() {
+		log, err := openLog()
+		m.inTurn(func() {
+			if current, _ := m.table.get(id); current == failed {
+				p := newPartition(m, id, failed.name.Topic)
+				p.attachLog(log, settings, err)
+				m.replaceOffline(p)
+			}
+		})
+	})
+}
+
+// replaceOffline puts a new replica in the place of the offline one. It needs the turn.
+func (m *Manager) replaceOffline(p *Partition) {
+	if m.table.put(p); p.markOnline() {
+		m.applyLatestState(p)
+		m.options.Logger.Debug("a replica is back after a shortage", zap.Stringer("partition", p.name))
+		m.options.OnOffline()
 	}
-	state := image.Partition(id)
-	p.assume(state, topic.settings, m.fetcherFor(state.Leader))
-	m.options.Logger.Debug("a replica is back after a shortage", zap.Stringer("partition", p.name))
-	m.options.OnOffline()
 }
 
 // markOnline takes a replica off the list of offline ones, unless it has failed too.
@@ -92,21 +100,19 @@ func (p *Partition) markOnline() bool {
 	if p.failure != nil {
 		return false
 	}
-	p.manager.mu.Lock()
-	defer p.manager.mu.Unlock()
-	delete(p.manager.offline, p.id)
+	p.manager.table.setOffline(p.id, false)
 	return true
 }
 
-func (p *Partition) hasRunShort() bool {
+func (p *Partition) hasHitShortage() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.ranShort
+	return p.hitShortage
 }
 
 // noteFailureLocked has the replica opened again later, if a shortage was the cause.
 func (p *Partition) noteFailureLocked(cause error) {
-	if p.ranShort = storage.IsShortage(cause); p.ranShort {
-		p.manager.ranShort.Notify()
+	if p.hitShortage = storage.IsShortage(cause); p.hitShortage {
+		p.manager.shortages.Notify()
 	}
 }

@@ -10,11 +10,32 @@ import (
 // its own tags from zero and skips those it does not know. Each holds one
 // big-endian int64, and is left out when that is zero.
 const (
-	tagMetadataIndex = 10_000 // request: the metadata that the follower has acted on
-	tagCleanedOffset = 10_001 // request partition: how far the follower has compacted
-	tagRemovalLimit  = 10_002 // request partition: the limit it knows; response partition: the leader's
-	tagUnwritable    = 10_003 // request partition: 1 if the follower's disk takes no writes
+	tagMetadataIndex    = 10_000 // request: the metadata that the follower has acted on
+	tagCleanedOffset    = 10_001 // request partition: how far the follower has compacted
+	tagRemovalLimit     = 10_002 // request partition: the limit it knows; response partition: the leader's
+	tagUnwritable       = 10_003 // request partition: 1 if the follower's disk takes no writes
+	tagDirIndex         = 10_004 // request: the follower's log directory that the fetch is for
+	tagDirMetadataIndex = 10_005 // request: stands for tagMetadataIndex in all directories but the first
 )
+
+// writeFetcherTags says which of a follower's fetchers sends a request, and what it knows.
+// A leader that is too old to know of directories lets a fetch with tagMetadataIndex end the
+// follower's previous one. So only one fetcher may send that, or they would never rest.
+func writeFetcherTags(tags *kmsg.Tags, dirIndex int, metadataIndex uint64) {
+	if dirIndex == 0 {
+		writeTag(tags, tagMetadataIndex, int64(metadataIndex))
+		return
+	}
+	writeTag(tags, tagDirIndex, int64(dirIndex))
+	writeTag(tags, tagDirMetadataIndex, int64(metadataIndex))
+}
+
+func readFetcherTags(tags *kmsg.Tags) (dirIndex, metadataIndex uint64) {
+	if dirIndex = uint64(readTag(tags, tagDirIndex)); dirIndex == 0 {
+		return 0, uint64(readTag(tags, tagMetadataIndex))
+	}
+	return dirIndex, uint64(readTag(tags, tagDirMetadataIndex))
+}
 
 // FollowerState is what a follower reports about a partition besides its position.
 type FollowerState struct {

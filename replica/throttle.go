@@ -19,9 +19,9 @@ const (
 // throttle limits the rate of replication in one direction. A fetch may
 // overdraw it, and later ones then wait until the debt is paid.
 type throttle struct {
-	mu             sync.Mutex
-	bytesPerSecond int64   // 0 for no limit
-	paidUntil      instant // the time by which the bytes spent so far are earned
+	mu             sync.Mutex // guards the rest
+	bytesPerSecond int64      // 0 for no limit
+	paidUntil      instant    // the time by which the bytes spent so far are earned
 }
 
 func (t *throttle) setRate(bytesPerSecond int64) {
@@ -42,7 +42,8 @@ func (t *throttle) spend(bytes int, now instant) {
 		return
 	}
 	seconds := min(float64(bytes)/float64(t.bytesPerSecond), (throttleMemory + throttleBurst).Seconds())
-	t.paidUntil = min(max(t.paidUntil, now-throttleBurst)+time.Duration(seconds*float64(time.Second)), now+throttleMemory)
+	cost := time.Duration(seconds * float64(time.Second))
+	t.paidUntil = min(max(t.paidUntil, now-throttleBurst)+cost, now+throttleMemory)
 }
 
 // delay returns how long throttled replicas have to wait.

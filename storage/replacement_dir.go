@@ -114,8 +114,8 @@ func (s *Store) LacksOnlyUnused(registered []protocol.UUID) bool {
 	return !slices.ContainsFunc(registered, func(id protocol.UUID) bool { return !slices.Contains(accounted, id) })
 }
 
-// AdoptStandIns makes them ordinary directories, once nothing waits for those that went missing.
-func (s *Store) AdoptStandIns() {
+// AdoptReplacements makes them ordinary directories, once nothing waits for those that went missing.
+func (s *Store) AdoptReplacements() {
 	s.turn.Take()
 	defer s.turn.Give()
 	for _, d := range s.dirs {

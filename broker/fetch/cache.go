@@ -26,7 +26,7 @@ const (
 type sessionCache struct {
 	maxSessions int
 
-	mu         sync.Mutex
+	mu         sync.Mutex // guards the rest, and the cache's fields in each session
 	byID       map[int32]*session
 	partitions int
 }
@@ -36,7 +36,8 @@ func newSessionCache(maxSessions int) sessionCache {
 }
 
 func isIncremental(request *kmsg.FetchRequest) bool {
-	return request.Version >= 7 && request.SessionEpoch != openingEpoch && request.SessionEpoch != closingEpoch
+	epoch := request.SessionEpoch
+	return request.Version >= sessionsVersion && epoch != openingEpoch && epoch != closingEpoch
 }
 
 // checkOut returns the request's session, brought up to date, for the caller's
@@ -48,23 +49,23 @@ func (c *sessionCache) checkOut(request *kmsg.FetchRequest) (*session, error) {
 	s := newSession(len(request.Topics))
 	s.update(&kmsg.FetchRequest{Topics: request.Topics})
 	s.checkedOut, s.evicted = true, true
-	if request.Version < 7 || request.SessionID == 0 && request.SessionEpoch == closingEpoch {
+	if request.Version < sessionsVersion || request.SessionID == 0 && request.SessionEpoch == closingEpoch {
 		return s, nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if replaced := c.byID[request.SessionID]; replaced != nil {
-		c.evict(replaced)
+		c.evictLocked(replaced)
 	}
 	if request.SessionEpoch == openingEpoch {
-		s.usesTopicIDs, s.isFollower = request.Version >= 13, ReplicaID(request) >= 0
-		c.admit(s)
+		s.usesTopicIDs, s.isFollower = request.Version >= topicIDsVersion, ReplicaID(request) >= 0
+		c.admitLocked(s)
 	}
 	return s, nil
 }
 
 func (c *sessionCache) resume(request *kmsg.FetchRequest) (*session, error) {
-	s, err := c.claim(request)
+	s, err := c.checkOutCached(request)
 	if err != nil {
 		return nil, err
 	}
@@ -77,15 +78,15 @@ func (c *sessionCache) resume(request *kmsg.FetchRequest) (*session, error) {
 		s.countedSize = len(s.entries)
 	}
 	if len(s.entries) == 0 {
-		c.evict(s)
+		c.evictLocked(s)
 		s.id = 0
 	} else if c.partitions > maxCachedPartitions {
-		c.evict(s) // this response is still right; the next request starts over
+		c.evictLocked(s) // this response is still right; the next request starts over
 	}
 	return s, nil
 }
 
-func (c *sessionCache) claim(request *kmsg.FetchRequest) (*session, error) {
+func (c *sessionCache) checkOutCached(request *kmsg.FetchRequest) (*session, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := c.byID[request.SessionID]
@@ -94,7 +95,7 @@ func (c *sessionCache) claim(request *kmsg.FetchRequest) (*session, error) {
 		return nil, kerr.FetchSessionIDNotFound
 	case s.nextEpoch != request.SessionEpoch || s.checkedOut:
 		return nil, kerr.InvalidFetchSessionEpoch
-	case s.usesTopicIDs != (request.Version >= 13):
+	case s.usesTopicIDs != (request.Version >= topicIDsVersion):
 		return nil, kerr.FetchSessionTopicIDError
 	}
 	s.checkedOut = true
@@ -112,20 +113,20 @@ func (c *sessionCache) checkIn(s *session) {
 	}
 }
 
-// admit caches a new session if there is room for it, or room can be made.
-func (c *sessionCache) admit(s *session) {
+// admitLocked caches a new session if there is room for it, or room can be made.
+func (c *sessionCache) admitLocked(s *session) {
 	abandonedBefore := time.Now().Add(-abandonedAfter)
 	for _, other := range c.byID {
 		if !other.checkedOut && other.lastUsed.Before(abandonedBefore) {
-			c.evict(other)
+			c.evictLocked(other)
 		}
 	}
 	for len(c.byID) >= c.maxSessions || c.partitions+len(s.entries) > maxCachedPartitions {
-		victim := c.victimFor(s)
+		victim := c.victimForLocked(s)
 		if victim == nil {
 			return
 		}
-		c.evict(victim)
+		c.evictLocked(victim)
 	}
 	for s.id == 0 || c.byID[s.id] != nil {
 		s.id = rand.Int32()
@@ -135,9 +136,9 @@ func (c *sessionCache) admit(s *session) {
 	c.partitions += s.countedSize
 }
 
-// victimFor picks the longest unused session that may make way: one that has long
+// victimForLocked picks the longest unused session that may make way: one that has long
 // been waiting, or a consumer's for a follower, since replication matters most.
-func (c *sessionCache) victimFor(newcomer *session) *session {
+func (c *sessionCache) victimForLocked(newcomer *session) *session {
 	var victim *session
 	abandonedBefore := time.Now().Add(-abandonedAfter)
 	for _, s := range c.byID {
@@ -149,8 +150,8 @@ func (c *sessionCache) victimFor(newcomer *session) *session {
 	return victim
 }
 
-// evict removes a session. One that is checked out is closed at checkIn.
-func (c *sessionCache) evict(s *session) {
+// evictLocked removes a session. One that is checked out is closed at checkIn.
+func (c *sessionCache) evictLocked(s *session) {
 	if s.evicted {
 		return
 	}

@@ -14,7 +14,7 @@ func (s *Service) SessionPartitions(request *kmsg.FetchRequest) (partitions []pr
 	cached := s.sessions.peek(request)
 	for _, topic := range request.ForgottenTopics {
 		for _, partition := range topic.Partitions {
-			delete(cached, entryKey{topicID: topic.TopicID, topic: topic.Topic, partition: partition})
+			delete(cached, partitionKey{topicID: topic.TopicID, topic: topic.Topic, partition: partition})
 		}
 	}
 	image := s.options.Image()
@@ -26,7 +26,7 @@ func (s *Service) SessionPartitions(request *kmsg.FetchRequest) (partitions []pr
 
 // peek returns a copy of the map of the session that a request continues, of which
 // only the keys may be used.
-func (c *sessionCache) peek(request *kmsg.FetchRequest) map[entryKey]*entry {
+func (c *sessionCache) peek(request *kmsg.FetchRequest) map[partitionKey]*cachedPartition {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s := c.byID[request.SessionID]; s != nil && !s.checkedOut && isIncremental(request) {
@@ -35,7 +35,7 @@ func (c *sessionCache) peek(request *kmsg.FetchRequest) map[entryKey]*entry {
 	return nil
 }
 
-func (k entryKey) topicName(image *metadata.Image) string {
+func (k partitionKey) topicName(image *metadata.Image) string {
 	if topic := image.TopicByID(k.topicID); topic != nil {
 		return topic.Name
 	}

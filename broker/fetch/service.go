@@ -2,6 +2,9 @@
 // sessions. A session watches its partitions and reads only those that changed,
 // so a request costs nothing for the partitions that are idle.
 //
+// Service.Fetch is the whole path. session.go explains sessions, and delayed_fetch.go
+// has the long poll. What one partition answers is decided by replica.Partition.Read.
+//
 // It is not offered to other programs.
 package fetch
 
@@ -13,6 +16,15 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica"
 	"github.com/klamm-io/klamm/replica/metadata"
+)
+
+// The first version of Fetch that has each change.
+const (
+	storageErrorVersion  = 6  // KIP-112: clients know KAFKA_STORAGE_ERROR
+	sessionsVersion      = 7  // KIP-227
+	followerReadsVersion = 11 // KIP-392: a consumer may read from a follower
+	topicIDsVersion      = 13 // KIP-516: topics go by id
+	replicaStateVersion  = 15 // KIP-903: a follower sends its broker epoch with its id
 )
 
 // Options configure a Service.
@@ -45,7 +57,9 @@ type Limits struct {
 // Fetch waits until the request can be answered, or ctx ends. It returns one
 // region for each partition of the response, in order, which the caller must
 // release.
-func (s *Service) Fetch(ctx context.Context, request *kmsg.FetchRequest, limits Limits) (*kmsg.FetchResponse, []protocol.Region) {
+func (s *Service) Fetch(
+	ctx context.Context, request *kmsg.FetchRequest, limits Limits,
+) (*kmsg.FetchResponse, []protocol.Region) {
 	response := request.ResponseKind().(*kmsg.FetchResponse)
 	session, err := s.sessions.checkOut(request)
 	if err != nil {
@@ -58,16 +72,16 @@ func (s *Service) Fetch(ctx context.Context, request *kmsg.FetchRequest, limits 
 	if limits.Refuse != nil {
 		session.activateRefused(s.options.Image(), limits.Refuse)
 	}
-	round := newRound(s, session, request, limits)
-	round.poll(ctx)
-	round.confirm(ctx)
-	return response, round.respond(response)
+	delayed := newDelayedFetch(s, session, request, limits)
+	delayed.poll(ctx)
+	delayed.confirm(ctx)
+	return response, delayed.respond(response)
 }
 
 // ReplicaID returns the follower that sent a request, or a negative number for
 // a consumer.
 func ReplicaID(request *kmsg.FetchRequest) int32 {
-	if request.Version >= 15 {
+	if request.Version >= replicaStateVersion {
 		return request.ReplicaState.ID
 	}
 	return request.ReplicaID

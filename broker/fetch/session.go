@@ -8,22 +8,39 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/replica"
 )
+
+// How a fetch session works (KIP-227).
+//
+// A client that reads a thousand partitions would list them all in every request, and get
+// them all back, though few have news. With a session the broker remembers the list:
+//
+//   - A request with epoch 0 lists everything, and its response gives the session's id.
+//   - Each later one has the next epoch, and lists only the partitions that are new or whose
+//     position has moved, and those to forget. Its response has only the partitions with
+//     records, an error, or offsets that the client has not been told.
+//   - After a lost response or an eviction the id or epoch no longer fits. The request
+//     fails as a whole, and the client begins again at 0. Epoch -1 asks for no session.
+//
+// Kafka saves the bytes, but still reads every partition for each request. Here a partition
+// tells the sessions that watch it when it changes (Notify), which makes it active, and a
+// request reads only the active ones. A partition stays active while it has more to give.
 
 // session is the set of partitions that one client reads. A request without a
 // session gets one too, for its own duration. Apart from notified and the
 // cache's fields, a session belongs to the request that has checked it out.
 type session struct {
-	entries map[entryKey]*entry
+	entries map[partitionKey]*cachedPartition
 	// active holds the entries that the next response may have to mention. The
 	// client already knows all there is to know about the others.
-	active   []*entry
-	lastTurn uint64
+	active    []*cachedPartition
+	lastOrder uint64
 
-	mu       sync.Mutex
-	notified []*entry // each at most once, so no longer than entries
-	wake     chan struct{}
+	mu       sync.Mutex         // guards notified, which appends add to from their own goroutines
+	notified []*cachedPartition // each at most once, so no longer than entries
+	wake     wait.Signal
 
 	// Guarded by the cache's mutex.
 	id           int32 // 0 unless cached
@@ -36,8 +53,8 @@ type session struct {
 	countedSize  int
 }
 
-// entryKey names a partition as the client does: by topic id or by name.
-type entryKey struct {
+// partitionKey names a partition as the client does: by topic id or by name.
+type partitionKey struct {
 	topicID   protocol.UUID
 	topic     string
 	partition int32
@@ -53,14 +70,14 @@ type position struct {
 	follower           replica.FollowerState
 }
 
-// entry is one partition of a session.
-type entry struct {
-	key      entryKey
+// cachedPartition is one entry of a session.
+type cachedPartition struct {
+	key      partitionKey
 	session  *session
 	position position
-	// turn orders reads. An entry that got data goes to the back, so that a busy
+	// order is its place among the reads. An entry that got data goes to the back, so that a busy
 	// partition cannot use up the byte limit of every response.
-	turn      uint64
+	order     uint64
 	watched   *replica.Partition
 	isQueued  atomic.Bool // in session.notified
 	isActive  bool        // in session.active
@@ -76,7 +93,7 @@ type entry struct {
 }
 
 func newSession(partitions int) *session {
-	return &session{entries: make(map[entryKey]*entry, partitions), wake: make(chan struct{}, 1)}
+	return &session{entries: make(map[partitionKey]*cachedPartition, partitions), wake: wait.NewSignal()}
 }
 
 // update applies a request's additions, new positions and removals.
@@ -85,14 +102,14 @@ func (s *session) update(request *kmsg.FetchRequest) {
 		topic := &request.Topics[i]
 		for j := range topic.Partitions {
 			partition := &topic.Partitions[j]
-			e := s.entryFor(entryKey{topicID: topic.TopicID, topic: topic.Topic, partition: partition.Partition})
+			e := s.entryFor(partitionKey{topicID: topic.TopicID, topic: topic.Topic, partition: partition.Partition})
 			e.position = positionOf(partition)
 			s.activate(e)
 		}
 	}
 	for _, topic := range request.ForgottenTopics {
 		for _, partition := range topic.Partitions {
-			s.forget(entryKey{topicID: topic.TopicID, topic: topic.Topic, partition: partition})
+			s.forget(partitionKey{topicID: topic.TopicID, topic: topic.Topic, partition: partition})
 		}
 	}
 }
@@ -108,22 +125,22 @@ func positionOf(p *kmsg.FetchRequestTopicPartition) position {
 	}
 }
 
-func (s *session) entryFor(key entryKey) *entry {
+func (s *session) entryFor(key partitionKey) *cachedPartition {
 	e := s.entries[key]
 	if e == nil {
-		e = &entry{key: key, session: s, toldHighWatermark: -1, toldLogStart: -1}
+		e = &cachedPartition{key: key, session: s, toldHighWatermark: -1, toldLogStart: -1}
 		s.sendToBack(e)
 		s.entries[key] = e
 	}
 	return e
 }
 
-func (s *session) sendToBack(e *entry) {
-	s.lastTurn++
-	e.turn = s.lastTurn
+func (s *session) sendToBack(e *cachedPartition) {
+	s.lastOrder++
+	e.order = s.lastOrder
 }
 
-func (s *session) activate(e *entry) {
+func (s *session) activate(e *cachedPartition) {
 	e.isStale = true
 	if !e.isActive {
 		e.isActive = true
@@ -131,7 +148,7 @@ func (s *session) activate(e *entry) {
 	}
 }
 
-func (s *session) forget(key entryKey) {
+func (s *session) forget(key partitionKey) {
 	if e := s.entries[key]; e != nil {
 		e.forgotten = true
 		e.watch(nil)
@@ -158,7 +175,7 @@ func (s *session) close() {
 }
 
 // watch moves the entry's subscription to a partition, or ends it for nil.
-func (e *entry) watch(partition *replica.Partition) {
+func (e *cachedPartition) watch(partition *replica.Partition) {
 	if e.watched == partition {
 		return
 	}
@@ -171,7 +188,7 @@ func (e *entry) watch(partition *replica.Partition) {
 }
 
 // Notify implements replica.Watcher.
-func (e *entry) Notify() {
+func (e *cachedPartition) Notify() {
 	if e.isQueued.Swap(true) {
 		return
 	}
@@ -179,8 +196,5 @@ func (e *entry) Notify() {
 	s.mu.Lock()
 	s.notified = append(s.notified, e)
 	s.mu.Unlock()
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	s.wake.Notify()
 }

@@ -27,19 +27,17 @@ type plantedBug struct {
 }
 
 var plantedBugs = []plantedBug{{
-	name: "acknowledging before replication", file: "replica/append.go",
+	name: "acknowledging before replication", file: "replica/commit.go",
 	old:   "case p.log.Offsets().HighWatermark < appended.EndOffset:",
 	new:   "case false:",
 	shows: "lost|unseen",
 }, {
-	name: "truncating to the high watermark", file: "replica/partition.go",
-	old: "	p.followLocked(leader)\n",
-	new: `	if previous == nil || previous.LeaderEpoch != state.LeaderEpoch {
-		p.manager.options.Logger.Debug("dropping records that the leader does not have")
-		_ = p.log.TruncateTo(p.log.Offsets().HighWatermark)
+	name: "truncating to the high watermark", file: "replica/role.go",
+	old: "	if !isSameEpoch || ",
+	new: `	if !isSameEpoch && p.diskWork == nil {
+		_ = p.waitForDiskLocked(func() error { return p.log.TruncateTo(p.log.Offsets().HighWatermark) })
 	}
-	p.followLocked(leader)
-`,
+	if !isSameEpoch || `,
 	shows: "lost|unseen",
 }, {
 	name: "forgetting producer state on becoming leader", file: "storage/epochs.go",
@@ -97,12 +95,12 @@ var plantedBugs = []plantedBug{{
 	new:   "	p.setLockTimer()\n	p.changed()\n	return nil, nil\n",
 	shows: "redelivery",
 }, {
-	name: "keeping a diverged tail", file: "replica/read.go",
+	name: "keeping a diverged tail", file: "replica/truncate.go",
 	old:   "if epoch < request.LastFetchedEpoch || end < request.Offset {",
 	new:   "if false {",
 	shows: "replica divergence",
 }, {
-	name: "committing below the minimum ISR", file: "replica/leadership.go",
+	name: "committing below the minimum ISR", file: "replica/commit.go",
 	old:   "	if l.underMinISR() {\n		return s.highWatermark\n	}\n",
 	new:   "",
 	shows: "incomplete replica",

@@ -15,8 +15,9 @@ import (
 	"github.com/klamm-io/klamm/storage"
 )
 
-// round is one request's use of a session: read, wait, read again, respond.
-type round struct {
+// delayedFetch is one request's use of a session: read, wait, read again, respond. It waits
+// on the request's own goroutine, where Kafka's DelayedFetch waits in a purgatory.
+type delayedFetch struct {
 	service  *Service
 	session  *session
 	request  *kmsg.FetchRequest
@@ -29,23 +30,25 @@ type round struct {
 	followerHasNews bool
 }
 
-func newRound(service *Service, session *session, request *kmsg.FetchRequest, limits Limits) round {
-	r := round{service: service, session: session, request: request, mayRead: limits.MayRead, refuse: limits.Refuse}
-	r.maxBytes = min(int(request.MaxBytes), limits.MaxBytes)
-	r.minBytes = min(int(request.MinBytes), r.maxBytes)
-	r.template = replica.ReadRequest{
+func newDelayedFetch(service *Service, session *session, request *kmsg.FetchRequest, limits Limits) delayedFetch {
+	d := delayedFetch{
+		service: service, session: session, request: request, mayRead: limits.MayRead, refuse: limits.Refuse,
+	}
+	d.maxBytes = min(int(request.MaxBytes), limits.MaxBytes)
+	d.minBytes = min(int(request.MinBytes), d.maxBytes)
+	d.template = replica.ReadRequest{
 		ReplicaID:    ReplicaID(request),
 		ReplicaEpoch: request.ReplicaState.Epoch,
 		Isolation:    storage.ToHighWatermark,
-		LeaderOnly:   request.Version < 11,
+		LeaderOnly:   request.Version < followerReadsVersion,
 		Rack:         request.Rack,
 	}
-	if r.template.ReplicaID >= 0 {
-		r.template.Isolation = storage.ToEnd
+	if d.template.ReplicaID >= 0 {
+		d.template.Isolation = storage.ToEnd
 	} else if request.IsolationLevel == 1 {
-		r.template.Isolation = storage.ToLastStable
+		d.template.Isolation = storage.ToLastStable
 	}
-	return r
+	return d
 }
 
 // newsLinger is how long a follower that has only offsets to learn is kept
@@ -54,26 +57,26 @@ func newRound(service *Service, session *session, request *kmsg.FetchRequest, li
 const newsLinger = 2 * time.Millisecond
 
 // poll leaves a current result in every active entry.
-func (r *round) poll(ctx context.Context) {
-	wait, superseded := r.waitLimit()
-	if r.read() || wait <= 0 || len(r.session.entries) == 0 {
+func (d *delayedFetch) poll(ctx context.Context) {
+	wait, superseded := d.waitLimit()
+	if d.read() || wait <= 0 || len(d.session.entries) == 0 {
 		return
 	}
 	deadline := time.Now().Add(wait)
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
 	for {
-		if r.followerHasNews && time.Until(deadline) > newsLinger {
+		if d.followerHasNews && time.Until(deadline) > newsLinger {
 			deadline = time.Now().Add(newsLinger)
 			timeout.Reset(newsLinger)
 		}
 		select {
-		case <-r.session.wake:
-			if r.read() {
+		case <-d.session.wake:
+			if d.read() {
 				return
 			}
 		case <-timeout.C:
-			r.read()
+			d.read()
 			return
 		case <-superseded:
 			return
@@ -85,50 +88,50 @@ func (r *round) poll(ctx context.Context) {
 
 // waitLimit returns how long the request may wait and, for a follower, a channel
 // that closes when it has another partition to fetch, or has fetched again.
-func (r *round) waitLimit() (time.Duration, <-chan struct{}) {
-	if follower := r.template.ReplicaID; follower >= 0 {
-		return r.service.options.Replicas.FollowerWait(follower, r.request)
+func (d *delayedFetch) waitLimit() (time.Duration, <-chan struct{}) {
+	if follower := d.template.ReplicaID; follower >= 0 {
+		return d.service.options.Replicas.FollowerWait(follower, d.request)
 	}
-	return time.Duration(r.request.MaxWaitMillis) * time.Millisecond, nil
+	return time.Duration(d.request.MaxWaitMillis) * time.Millisecond, nil
 }
 
 // read shares the byte limit among the active entries in turn, and reports
 // whether the response is due.
-func (r *round) read() (due bool) {
-	s := r.session
+func (d *delayedFetch) read() (due bool) {
+	s := d.session
 	s.collectNotified()
-	s.active = slices.DeleteFunc(s.active, func(e *entry) bool { return e.forgotten })
-	slices.SortFunc(s.active, func(a, b *entry) int { return cmp.Compare(a.turn, b.turn) })
+	s.active = slices.DeleteFunc(s.active, func(e *cachedPartition) bool { return e.forgotten })
+	slices.SortFunc(s.active, func(a, b *cachedPartition) int { return cmp.Compare(a.order, b.order) })
 
-	image := r.service.options.Image()
+	image := d.service.options.Image()
 	takenBytes, availableBytes := 0, 0
 	for _, e := range s.active {
 		if e.isStale || e.hasBacklog() {
-			r.readEntry(e, image, r.maxBytes-takenBytes, takenBytes == 0)
+			d.readEntry(e, image, d.maxBytes-takenBytes, takenBytes == 0)
 		}
 		size := e.result.Region.Size
 		availableBytes += size
 		if size > 0 && e.result.More { // waiting would add nothing from this partition
 			availableBytes += max(int(e.position.maxBytes)-size, 0)
 			// Kafka fills the rest of the partition's share with part of a batch, so later partitions do not get it.
-			size = max(size, min(int(e.position.maxBytes), r.maxBytes-takenBytes))
+			size = max(size, min(int(e.position.maxBytes), d.maxBytes-takenBytes))
 		}
 		takenBytes += size
 		due = due || e.needsAction()
-		r.followerHasNews = r.followerHasNews || e.result.News
+		d.followerHasNews = d.followerHasNews || e.result.News
 	}
-	return due || availableBytes >= r.minBytes
+	return due || availableBytes >= d.minBytes
 }
 
 // readEntry gives the first partition that has data one whole batch whatever the
 // limits, or a consumer behind a large batch would be stuck for good.
-func (r *round) readEntry(e *entry, image *metadata.Image, bytesLeft int, isFirst bool) {
+func (d *delayedFetch) readEntry(e *cachedPartition, image *metadata.Image, bytesLeft int, isFirst bool) {
 	e.result.Region.Release()
 	e.isStale = false
-	partition, err := r.resolve(e.key, image)
+	partition, err := d.resolve(e.key, image)
 	e.watch(partition) // before the read, so that no change falls between the two
 	if err == nil {
-		request := r.template
+		request := d.template
 		request.Offset = e.position.offset
 		request.FollowerLogStart, request.Follower = e.position.logStart, e.position.follower
 		request.CurrentLeaderEpoch = e.position.currentLeaderEpoch
@@ -144,10 +147,10 @@ func (r *round) readEntry(e *entry, image *metadata.Image, bytesLeft int, isFirs
 }
 
 // confirm withdraws the answers that would move a consumer, unless this broker is sure to lead.
-func (r *round) confirm(ctx context.Context) {
+func (d *delayedFetch) confirm(ctx context.Context) {
 	var claims []replica.Claim
-	var claimants []*entry
-	for _, e := range r.session.active {
+	var claimants []*cachedPartition
+	for _, e := range d.session.active {
 		if claim := e.result.Claim; claim != nil {
 			claims, claimants = append(claims, *claim), append(claimants, e)
 		}
@@ -155,40 +158,40 @@ func (r *round) confirm(ctx context.Context) {
 	if len(claims) == 0 {
 		return
 	}
-	for at, err := range r.service.options.Replicas.Confirm(ctx, claims...) {
+	for at, err := range d.service.options.Replicas.Confirm(ctx, claims...) {
 		if err != nil {
 			claimants[at].result, claimants[at].err = replica.ReadResult{PreferredReplica: -1}, err
 		}
 	}
 }
 
-func (r *round) resolve(key entryKey, image *metadata.Image) (*replica.Partition, error) {
+func (d *delayedFetch) resolve(key partitionKey, image *metadata.Image) (*replica.Partition, error) {
 	var topic *metadata.Topic
-	if r.request.Version < 13 {
+	if d.request.Version < topicIDsVersion {
 		topic = image.Topic(key.topic)
 	} else if topic = image.TopicByID(key.topicID); topic != nil {
 		key.topic = topic.Name
 	} else {
 		return nil, kerr.UnknownTopicID
 	}
-	if r.mayRead != nil && !r.mayRead(key.topic) {
+	if d.mayRead != nil && !d.mayRead(key.topic) {
 		return nil, kerr.TopicAuthorizationFailed
 	}
-	if r.refuse != nil {
-		if err := r.refuse(key.topic, key.partition); err != nil {
+	if d.refuse != nil {
+		if err := d.refuse(key.topic, key.partition); err != nil {
 			return nil, err
 		}
 	}
 	if topic.Partition(key.partition) == nil {
 		return nil, kerr.UnknownTopicOrPartition
 	}
-	return r.service.options.Replicas.Partition(protocol.PartitionID{Topic: topic.ID, Partition: key.partition})
+	return d.service.options.Replicas.Partition(protocol.PartitionID{Topic: topic.ID, Partition: key.partition})
 }
 
 // hasBacklog reports whether there is data at the entry's position.
-func (e *entry) hasBacklog() bool { return e.result.Region.Size > 0 || e.result.More }
+func (e *cachedPartition) hasBacklog() bool { return e.result.Region.Size > 0 || e.result.More }
 
 // needsAction reports whether the client must do something other than wait.
-func (e *entry) needsAction() bool {
+func (e *cachedPartition) needsAction() bool {
 	return e.err != nil || e.result.Diverging != nil || e.result.PreferredReplica >= 0
 }

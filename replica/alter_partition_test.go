@@ -74,7 +74,7 @@ func TestSilentFollowerIsProposedForRemoval(t *testing.T) {
 		s.replicate(2, 3)
 		_, called := s.broker(1).callWithin(time.Hour)
 		require.False(t, called, "idle followers need not fetch")
-		require.False(t, leader.monitored)
+		require.False(t, leader.inLagMonitor)
 
 		write(t, leader, "a")
 		s.replicate(2)

@@ -15,7 +15,7 @@ func putTopics(s *fetchSession, first, count int) (ids []protocol.PartitionID) {
 	for n := range count {
 		var id protocol.PartitionID
 		binary.BigEndian.PutUint32(id.Topic[:], uint32(first+n))
-		s.put(&followed{partition: &Partition{id: id}}, position{end: 9, FollowerState: FollowerState{1, 2, 3, true}})
+		s.put(&partitionFetchState{partition: &Partition{id: id}}, position{end: 9, FollowerState: FollowerState{1, 2, 3, true}})
 		ids = append(ids, id)
 	}
 	return ids
@@ -35,7 +35,7 @@ func send(t *testing.T, s *fetchSession, held map[protocol.UUID]bool, sessionID 
 }
 
 func TestLargeSessionIsToldInRequestsThatFit(t *testing.T) {
-	s, held := newFetchSession(), map[protocol.UUID]bool{}
+	s, held := newFetchSession(1), map[protocol.UUID]bool{}
 	first := putTopics(&s, 0, 3500)
 	for s.hasUnsent() {
 		send(t, &s, held, 1)
@@ -54,7 +54,7 @@ func TestLargeSessionIsToldInRequestsThatFit(t *testing.T) {
 }
 
 func TestPartitionsTakeTurnsAtALeaderThatKeepsNoSession(t *testing.T) {
-	s, asked := newFetchSession(), map[protocol.UUID]bool{}
+	s, asked := newFetchSession(1), map[protocol.UUID]bool{}
 	putTopics(&s, 0, 3*maxPartitionsPerFetch)
 	for range 3 {
 		send(t, &s, asked, 0)

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 const (
@@ -19,13 +20,13 @@ const (
 	maxProposalBackoff     = time.Second
 )
 
-// proposer sends leaders' ISR proposals to the controller. One request is in
+// alterPartitionSender sends leaders' ISR proposals to the controller. One request is in
 // flight at a time, and what is proposed meanwhile goes in the next.
-type proposer struct {
+type alterPartitionSender struct {
 	options *Options
-	wake    signal
+	wake    wait.Signal
 
-	mu     sync.Mutex
+	mu     sync.Mutex               // guards queued
 	queued map[*Partition]*proposal // a partition has one proposal at most
 }
 
@@ -35,13 +36,13 @@ type submission struct {
 	*proposal
 }
 
-func newProposer(options *Options) *proposer {
-	return &proposer{options: options, wake: newSignal(), queued: map[*Partition]*proposal{}}
+func newAlterPartitionSender(options *Options) *alterPartitionSender {
+	return &alterPartitionSender{options: options, wake: wait.NewSignal(), queued: map[*Partition]*proposal{}}
 }
 
 // submit queues a partition's outstanding proposal, if it is not nil. The caller
 // holds the partition's lock, so a later proposal is never overwritten.
-func (q *proposer) submit(p *Partition, outstanding *proposal) {
+func (q *alterPartitionSender) submit(p *Partition, outstanding *proposal) {
 	if outstanding == nil {
 		return
 	}
@@ -51,7 +52,7 @@ func (q *proposer) submit(p *Partition, outstanding *proposal) {
 	q.wake.Notify()
 }
 
-func (q *proposer) take() map[protocol.PartitionID]submission {
+func (q *alterPartitionSender) take() map[protocol.PartitionID]submission {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	batch := map[protocol.PartitionID]submission{}
@@ -66,9 +67,9 @@ func (q *proposer) take() map[protocol.PartitionID]submission {
 	return batch
 }
 
-func (q *proposer) run(ctx context.Context) {
+func (q *alterPartitionSender) run(ctx context.Context) {
 	failures := 0
-	for q.wake.wait(ctx, forever) {
+	for wait.For(ctx, q.wake, wait.Forever) {
 		batch := q.take()
 		if len(batch) > 0 {
 			q.send(ctx, batch)
@@ -78,7 +79,9 @@ func (q *proposer) run(ctx context.Context) {
 			continue
 		}
 		failures++
-		sleep(ctx, backoff(failures, maxProposalBackoff))
+		if wait.Sleep(ctx, backoff(failures, maxProposalBackoff)) != nil {
+			return
+		}
 		for _, undecided := range batch {
 			undecided.partition.resubmit(undecided.proposal)
 		}
@@ -86,7 +89,7 @@ func (q *proposer) run(ctx context.Context) {
 }
 
 // send leaves in the batch the proposals that have to be sent again.
-func (q *proposer) send(ctx context.Context, batch map[protocol.PartitionID]submission) {
+func (q *alterPartitionSender) send(ctx context.Context, batch map[protocol.PartitionID]submission) {
 	ctx, cancel := context.WithTimeout(ctx, proposalTimeout)
 	defer cancel()
 	reply, err := q.options.Controller(ctx, q.request(batch))
@@ -95,7 +98,8 @@ func (q *proposer) send(ctx context.Context, batch map[protocol.PartitionID]subm
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
 	if err != nil {
-		q.options.Logger.Debug("the ISR proposals will be sent again", zap.Int("partitions", len(batch)), zap.Error(err))
+		q.options.Logger.Debug("the ISR proposals will be sent again",
+			zap.Int("partitions", len(batch)), zap.Error(err))
 		return
 	}
 	var shrunk []submission
@@ -113,7 +117,8 @@ func (q *proposer) send(ctx context.Context, batch map[protocol.PartitionID]subm
 	}
 	if len(shrunk) > 0 {
 		q.options.Logger.Warn("dropped followers from the ISR for lagging longer than replica.lag.time.max.ms",
-			zap.Int("partitions", len(shrunk)), zap.Stringer("example", shrunk[0].partition.name), zap.Int32s("isr", shrunk[0].isr))
+			zap.Int("partitions", len(shrunk)), zap.Stringer("example", shrunk[0].partition.name),
+			zap.Int32s("isr", shrunk[0].isr))
 	}
 }
 
@@ -134,13 +139,15 @@ func (s submission) conclude(code int16) bool {
 	return true
 }
 
-func (q *proposer) request(batch map[protocol.PartitionID]submission) *kmsg.AlterPartitionRequest {
+func (q *alterPartitionSender) request(batch map[protocol.PartitionID]submission) *kmsg.AlterPartitionRequest {
 	request := kmsg.NewPtrAlterPartitionRequest()
-	request.Version, request.BrokerID, request.BrokerEpoch = alterPartitionVersion, q.options.NodeID, q.options.BrokerEpoch()
+	request.Version = alterPartitionVersion
+	request.BrokerID, request.BrokerEpoch = q.options.NodeID, q.options.BrokerEpoch()
 	byTopic := map[protocol.UUID][]kmsg.AlterPartitionRequestTopicPartition{}
 	for id, sent := range batch {
 		partition := kmsg.NewAlterPartitionRequestTopicPartition()
-		partition.Partition, partition.LeaderEpoch, partition.PartitionEpoch = id.Partition, sent.leaderEpoch, sent.partitionEpoch
+		partition.Partition = id.Partition
+		partition.LeaderEpoch, partition.PartitionEpoch = sent.leaderEpoch, sent.partitionEpoch
 		for _, member := range sent.isr {
 			// A present member that loses data changes the partition epoch, so
 			// only the joiner needs its broker epoch checked.
@@ -163,7 +170,7 @@ func (p *Partition) resubmit(sent *proposal) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.leading != nil && p.leading.pending == sent {
-		p.manager.proposer.submit(p, sent)
+		p.manager.alterPartition.submit(p, sent)
 	}
 }
 
@@ -174,5 +181,5 @@ func (p *Partition) withdraw(sent *proposal) {
 		p.leading.refused(sent, p.manager.now())
 	}
 	p.mu.Unlock()
-	p.settle()
+	p.updateLeaderOffsets()
 }

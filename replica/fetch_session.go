@@ -17,8 +17,8 @@ const (
 	maxPartitionsPerFetch = 750
 )
 
-// followed is a fetcher's record of one partition.
-type followed struct {
+// partitionFetchState is a fetcher's record of one partition.
+type partitionFetchState struct {
 	partition *Partition
 	position  position // as the leader has it, or will with the next request
 	stale     bool     // in fetchSession.stale
@@ -33,23 +33,26 @@ type followed struct {
 
 // fetchSession is the follower's half of an incremental fetch session: the
 // partitions that the leader holds, and what it has yet to be told.
+// Package fetch has the leader's half, and explains sessions.
 type fetchSession struct {
 	id    int32
 	epoch int32 // 0 while the next request has to list every partition
 
-	partitions map[protocol.PartitionID]*followed
-	stale      []*followed // whose position may have changed
-	unsent     []*followed // whose position has changed, longest waiting first
+	partitions map[protocol.PartitionID]*partitionFetchState
+	stale      []*partitionFetchState // whose position may have changed
+	unsent     []*partitionFetchState // whose position has changed, longest waiting first
 	forgotten  map[protocol.PartitionID]struct{}
 
 	request     kmsg.FetchRequest // reused, with the arrays behind it
 	entries     []kmsg.FetchRequestTopicPartition
+	dirIndex    int    // of its fetcher
 	taggedIndex uint64 // the metadata index in the request's tags
 }
 
-func newFetchSession() fetchSession {
+func newFetchSession(dirIndex int) fetchSession {
 	return fetchSession{
-		partitions: map[protocol.PartitionID]*followed{},
+		dirIndex:   dirIndex,
+		partitions: map[protocol.PartitionID]*partitionFetchState{},
 		forgotten:  map[protocol.PartitionID]struct{}{},
 		request:    kmsg.NewFetchRequest(),
 	}
@@ -63,7 +66,7 @@ func (s *fetchSession) hasWork() bool {
 // hasUnsent reports whether the last request left something for the next.
 func (s *fetchSession) hasUnsent() bool { return len(s.unsent) > 0 || len(s.forgotten) > 0 }
 
-func (s *fetchSession) markStale(entry *followed) {
+func (s *fetchSession) markStale(entry *partitionFetchState) {
 	if !entry.stale {
 		entry.stale = true
 		s.stale = append(s.stale, entry)
@@ -71,7 +74,7 @@ func (s *fetchSession) markStale(entry *followed) {
 }
 
 // takeStale's result is valid until the next markStale.
-func (s *fetchSession) takeStale() []*followed {
+func (s *fetchSession) takeStale() []*partitionFetchState {
 	taken := s.stale
 	for _, entry := range taken {
 		entry.stale = false
@@ -80,7 +83,7 @@ func (s *fetchSession) takeStale() []*followed {
 	return taken
 }
 
-func (s *fetchSession) put(entry *followed, at position) {
+func (s *fetchSession) put(entry *partitionFetchState, at position) {
 	id := entry.partition.id
 	if s.partitions[id] == entry && entry.position == at {
 		return
@@ -90,7 +93,7 @@ func (s *fetchSession) put(entry *followed, at position) {
 	s.markUnsent(entry)
 }
 
-func (s *fetchSession) markUnsent(entry *followed) {
+func (s *fetchSession) markUnsent(entry *partitionFetchState) {
 	if !entry.unsent {
 		entry.unsent = true
 		s.unsent = append(s.unsent, entry)
@@ -132,7 +135,7 @@ func (s *fetchSession) nextRequest(partitionMaxBytes int32, metadataIndex uint64
 	}
 	if s.taggedIndex != metadataIndex {
 		s.taggedIndex = metadataIndex
-		writeTag(&s.request.UnknownTags, tagMetadataIndex, int64(metadataIndex))
+		writeFetcherTags(&s.request.UnknownTags, s.dirIndex, metadataIndex)
 	}
 	s.request.Version, s.request.SessionID, s.request.SessionEpoch = fetchVersion, s.id, s.epoch
 	s.request.Topics = s.appendUnsent(s.request.Topics[:0], partitionMaxBytes)
@@ -142,7 +145,9 @@ func (s *fetchSession) nextRequest(partitionMaxBytes int32, metadataIndex uint64
 
 func (s *fetchSession) appendUnsent(topics []kmsg.FetchRequestTopic, partitionMaxBytes int32) []kmsg.FetchRequestTopic {
 	taken := s.unsent[:min(len(s.unsent), maxPartitionsPerFetch)]
-	slices.SortFunc(taken, func(a, b *followed) int { return bytes.Compare(a.partition.id.Topic[:], b.partition.id.Topic[:]) })
+	slices.SortFunc(taken, func(a, b *partitionFetchState) int {
+		return bytes.Compare(a.partition.id.Topic[:], b.partition.id.Topic[:])
+	})
 	s.entries = slices.Grow(s.entries[:0], len(taken))
 	for _, entry := range taken {
 		entry.unsent = false
