@@ -149,7 +149,8 @@ func (j *journal) copyLog(l *Log) bool {
 		return isServed
 	}
 
-	entry, before := journalEntry{folder: l.folder.name(), topicID: l.topicID, end: copied.end}, len(j.frame)
+	before := len(j.frame)
+	entry := journalEntry{kind: entryRecords, folder: l.folder.name(), topicID: l.topicID, end: copied.end}
 	if len(ranges) == 0 {
 		j.frame = entry.appendHead(j.frame, 0)
 	}
