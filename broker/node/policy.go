@@ -25,9 +25,6 @@ func (p policy) DefaultReplicas() int16 {
 }
 
 func (p policy) ValidateConfigs(r metadata.Resource, configs map[string]string) error {
-	if r.IsLevel1Seed() {
-		return nil
-	}
 	switch r.Type {
 	case kmsg.ConfigResourceTypeTopic:
 		return p.cache.static.ValidateTopic(configs)

@@ -118,7 +118,7 @@ func simulate(t *testing.T, random *rand.Rand) {
 		case choice == 15:
 			c.network.DropConns(n.host)
 		case choice == 16:
-			c.settle() // one lost disk at a time
+			c.healAll() // one lost disk at a time
 			crash(n)
 			n.wipe()
 		default:
@@ -126,7 +126,7 @@ func simulate(t *testing.T, random *rand.Rand) {
 		}
 		time.Sleep([]time.Duration{0, 0, time.Millisecond, 20 * time.Millisecond, 70 * time.Millisecond, 3 * time.Second}[random.IntN(6)])
 	}
-	c.settle()
+	c.healAll()
 	calls.Wait()
 	c.node(1).create("last", 1, 1)
 	c.requireSameMetadata()
@@ -136,8 +136,8 @@ func simulate(t *testing.T, random *rand.Rand) {
 	require.Equal(t, voters, replicaIDs(c.node(1).describe().CurrentVoters))
 }
 
-// settle heals everything and waits until every node serves.
-func (c *testCluster) settle() {
+// healAll heals everything and waits until every node serves.
+func (c *testCluster) healAll() {
 	c.network.HealAll()
 	for _, n := range c.nodes {
 		if n.Plane == nil {

@@ -55,6 +55,7 @@ func (r *ConfigRecord) fields(c *codec.Codec, _ int16) {
 func (r *ConfigRecord) apply(d *draft) error {
 	if r.Resource.IsLevel1Seed() {
 		d.applyLevel1Seed(r)
+		return nil
 	}
 	configs := d.writableConfigs(r.Resource)
 	if r.Value == nil {

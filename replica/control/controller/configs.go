@@ -70,6 +70,13 @@ func (d *decision) changeConfigs(
 	var records []metadata.Record
 	mentions := occurrences(changes, func(c configChange) metadata.Resource { return c.resource })
 	for _, change := range changes {
+		result := kmsg.NewIncrementalAlterConfigsResponseResource()
+		result.ResourceType, result.ResourceName = change.resource.Type, change.resource.Name
+		if change.resource.IsLevel1Seed() && !validateOnly {
+			d.recordLevel1Seed(change)
+			results = append(results, result)
+			continue
+		}
 		configs, err := d.changedConfigs(change)
 		if mentions[change.resource] > 1 {
 			err = protocol.Errorf(kerr.InvalidRequest, "the request names the resource more than once")
@@ -77,8 +84,6 @@ func (d *decision) changeConfigs(
 		if err == nil && !validateOnly {
 			records = append(records, configRecords(change.resource, d.image.Configs(change.resource), configs)...)
 		}
-		result := kmsg.NewIncrementalAlterConfigsResponseResource()
-		result.ResourceType, result.ResourceName = change.resource.Type, change.resource.Name
 		result.ErrorCode, result.ErrorMessage = protocol.Code(err), protocol.Message(err)
 		results = append(results, result)
 	}
@@ -138,7 +143,7 @@ func checkOps(ops []configOp) error {
 
 func checkResourceName(r metadata.Resource) error {
 	switch r.Type {
-	case kmsg.ConfigResourceTypeTopic, metadata.SeedMark, metadata.ReplicasMark:
+	case kmsg.ConfigResourceTypeTopic, metadata.ReplicasMark:
 		if r.Name == "" {
 			return protocol.Errorf(kerr.InvalidRequest, "name a topic; defaults for all topics are broker settings")
 		}

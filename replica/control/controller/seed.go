@@ -16,6 +16,14 @@ func (c *Controller) RecordSeed(image *metadata.Image, now time.Time, done metad
 	return d.finish()
 }
 
+// recordLevel1Seed serves a node that asks as the first release does, by altering a setting.
+func (d *decision) recordLevel1Seed(change configChange) {
+	for _, op := range change.ops {
+		asked := &metadata.ConfigRecord{Resource: change.resource, Name: op.Name, Value: op.Value}
+		d.recordFirstRecords(d.image.Level1SeedTopic(asked))
+	}
+}
+
 // recordFirstRecords takes nil for a topic that has been deleted since.
 func (d *decision) recordFirstRecords(topic *metadata.Topic) {
 	if topic != nil && !d.image.Seed().HasFirstRecords(topic.ID) {
