@@ -88,7 +88,7 @@ func (a *replicaAdder) changesFor(image *metadata.Image, topic *metadata.Topic, 
 	mark, own := metadata.Resource{Type: metadata.ReplicasMark, Name: topic.Name}, metadata.TopicResource(topic.Name)
 	marked, wanted := cmp.Or(image.Configs(mark)[metadata.MarkedReplicas], "1"), image.DefaultReplicas()
 	dueMinISR := image.Configs(mark)[minISRName]
-	if dueMinISR == "" && marked == strconv.Itoa(wanted) || !image.MayWiden(topic, wanted) {
+	if dueMinISR == "" && marked == strconv.Itoa(wanted) || !image.CanAddReplicas(topic, wanted) {
 		return nil
 	}
 	fewest := len(slices.MinFunc(topic.Partitions, func(a, b *metadata.Partition) int {

@@ -50,7 +50,7 @@ func (n *Node) startControlPlane() (err error) {
 	}
 	if n.isBroker {
 		options.LogEnds, options.Offline = n.replicas.LogEnds, n.replicas.Offline
-		options.TakeStock = directoryCheck{dirs, n.store, n.witness, n.replicas}.run
+		options.CompleteRegistration = directoryCheck{dirs, n.store, n.witness, n.replicas}.run
 		options.Unwritable = n.replicas.Unwritable
 		options.Registration = controller.Registration{
 			Rack:               config.BrokerRack.Get(n.Settings),

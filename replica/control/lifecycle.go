@@ -87,8 +87,8 @@ func (p *Plane) register() error {
 		leaderChanged := p.node.LeaderChanged()
 		image := p.machine.state.get().image
 		r.SeenIndex = image.Index()
-		if p.options.TakeStock != nil {
-			if err := p.options.TakeStock(image, &r); err != nil {
+		if p.options.CompleteRegistration != nil {
+			if err := p.options.CompleteRegistration(image, &r); err != nil {
 				return err
 			}
 		}

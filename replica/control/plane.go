@@ -69,8 +69,9 @@ type Options struct {
 	// Registration describes this broker. The Plane fills in NodeID,
 	// Incarnation and AppliedIndex.
 	Registration controller.Registration
-	// TakeStock completes each attempt at registering, given the image that it is made on.
-	TakeStock func(*metadata.Image, *controller.Registration) error
+	// CompleteRegistration adds what the disks hold to each attempt at registering, given
+	// the image that the attempt is made on.
+	CompleteRegistration func(*metadata.Image, *controller.Registration) error
 	// OnChange is called serially, and may skip images. The first call is from
 	// the empty image to one no older than this process's registration. It must
 	// not wait for Call, which waits for it.

@@ -18,10 +18,10 @@ const MarkedReplicas = "replicas"
 // is none of Kafka's, and is refused to clients.
 func IsMark(t kmsg.ConfigResourceType) bool { return t == level1SeedType || t == ReplicasMark }
 
-// MayWiden reports whether a topic can be brought to that many replicas now: no
+// CanAddReplicas reports whether a topic can be brought to that many replicas now: no
 // partition is on the move, and any that has fewer has a leader to copy from and
 // enough running brokers to copy to.
-func (m *Image) MayWiden(topic *Topic, replicas int) bool {
+func (m *Image) CanAddReplicas(topic *Topic, replicas int) bool {
 	active := 0
 	for _, broker := range m.brokers {
 		if broker.IsActive() {

@@ -64,7 +64,7 @@ func (d *decision) checkReplicasMark(r metadata.Resource, mark map[string]string
 	}
 	replicas, err := strconv.Atoi(mark[metadata.MarkedReplicas])
 	topic := d.image.Topic(r.Name)
-	if err != nil || topic == nil || d.image.Level() < metadata.Level2 || !d.image.MayWiden(topic, replicas) {
+	if err != nil || topic == nil || d.image.Level() < metadata.Level2 || !d.image.CanAddReplicas(topic, replicas) {
 		return protocol.Errorf(kerr.InvalidRequest, "%s cannot be given more replicas now", r.Name)
 	}
 	return nil
