@@ -16,16 +16,16 @@ import (
 )
 
 // createDefault makes a topic without naming a count, and returns its replication factor.
-func (c *cluster) createDefault(via int32, name string) int {
+func (c *cluster) createDefault(name string) int {
 	c.t.Helper()
-	response := ask[*kmsg.CreateTopicsResponse](c, via, &kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{
+	response := ask[*kmsg.CreateTopicsResponse](c, 1, &kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{
 		{Topic: name, NumPartitions: -1, ReplicationFactor: -1},
 	}})
 	require.NoError(c.t, kerr.ErrorForCode(response.Topics[0].ErrorCode))
 	synctest.Wait()
 	created := response.Topics[0]
 	at := slices.IndexFunc(created.Configs, func(s kmsg.CreateTopicsResponseTopicConfig) bool { return s.Name == minISRName })
-	require.Contains(c.t, c.described(via, kmsg.ConfigResourceTypeTopic, name, minISRName), *created.Configs[at].Value+" from")
+	require.Contains(c.t, c.described(1, kmsg.ConfigResourceTypeTopic, name, minISRName), *created.Configs[at].Value+" from")
 	require.Len(c.t, c.state(name).Replicas, int(created.ReplicationFactor))
 	return int(created.ReplicationFactor)
 }
@@ -70,7 +70,7 @@ func TestDefaultsFitTheNumberOfBrokers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withRoles(t, test.roles, nil, func(t *testing.T, c *cluster) {
 				began := time.Now()
-				require.Equal(t, test.replicas, c.createDefault(1, orders))
+				require.Equal(t, test.replicas, c.createDefault(orders))
 				require.Zero(t, time.Since(began))
 				replicas, minISR := fmt.Sprint(test.replicas, " from DEFAULT_CONFIG"), fmt.Sprint(test.minISR, " from DEFAULT_CONFIG")
 				require.Equal(t, minISR, c.described(1, kmsg.ConfigResourceTypeTopic, orders, minISRName))
@@ -87,7 +87,7 @@ func TestDefaultsFitTheNumberOfBrokers(t *testing.T) {
 
 func TestWhatIsSpelledOutIsHonoured(t *testing.T) {
 	withRoles(t, brokersAndAController(3), []string{"default.replication.factor=1", "min.insync.replicas=1"}, func(t *testing.T, c *cluster) {
-		require.Equal(t, 1, c.createDefault(1, "single"))
+		require.Equal(t, 1, c.createDefault("single"))
 		c.createTopic(orders, ledBy(1))
 		require.Equal(t, "1 from STATIC_BROKER_CONFIG", c.described(1, kmsg.ConfigResourceTypeTopic, orders, minISRName))
 		c.kill(2, 3)
@@ -99,7 +99,7 @@ func TestWhatIsSpelledOutIsHonoured(t *testing.T) {
 
 func TestDefaultTopicOutlivesTheReplacementOfEachNode(t *testing.T) {
 	withCluster(t, nil, func(t *testing.T, c *cluster) {
-		c.createDefault(1, orders)
+		c.createDefault(orders)
 		load := c.startLoad()
 		for id := range int32(3) {
 			c.wipe(id + 1)
@@ -156,7 +156,7 @@ func TestTopicMadeWhileANodeIsDownGetsThreeReplicas(t *testing.T) {
 	withCluster(t, nil, func(t *testing.T, c *cluster) {
 		c.kill(3)
 		c.await("it is fenced", func() bool { return c.nodes[1].Image().Broker(3).Fenced })
-		require.Equal(t, metadata.FullReplicas, c.createDefault(1, orders))
+		require.Equal(t, metadata.FullReplicas, c.createDefault(orders))
 		c.produce(orders, "a")
 		c.start(3)
 		c.awaitISR(1, 2, 3)

@@ -35,6 +35,7 @@ func fullDisk(op vfs.Op, _ <-chan struct{}) error {
 	return nil
 }
 
+//nolint:unparam // It has the signature of every fault.
 func hungDisk(op vfs.Op, healed <-chan struct{}) error {
 	if op.Kind == vfs.OpSync {
 		<-healed
