@@ -2,9 +2,7 @@ package sim
 
 import (
 	"math/rand/v2"
-	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -15,9 +13,8 @@ import (
 
 // drive is the behaviour of a machine's disk: how slow it is, and what fails.
 //
-// The fake clock stands still while any goroutine waits for a mutex, so a call
-// that is made under one cannot take time. Every sync of a file or directory
-// does, except as holdsMutex and hurry say.
+// Every sync of a file or directory takes time. The fake clock stands still while any
+// goroutine waits for a mutex, so a broker that syncs under one hangs the simulation.
 type drive struct {
 	mu        sync.Mutex
 	rng       *rand.Rand
@@ -46,11 +43,10 @@ func (d *drive) change(change func()) {
 	change()
 }
 
-// hurry makes every sync finish at once, for this instant. A truncation needs that, and
-// a repaired replica: they sync, and wait for other syncs, under the partition's mutex.
-func (d *drive) hurry() { d.change(d.hurryLocked) }
-
-func (d *drive) hurryLocked() {
+// hurry makes every sync finish at once, for this instant. It follows a crash or a fault's end.
+func (d *drive) hurry() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	d.hurriedAt = time.Now()
 	close(d.released)
 	d.released = make(chan struct{})
@@ -66,12 +62,8 @@ func (d *drive) before(op vfs.Op) error {
 	if !op.Mutates() {
 		return nil
 	}
-	cannotWait := op.Kind == vfs.OpTruncate || isSync(op) && holdsMutex()
 	d.mu.Lock()
 	trip, err := d.tripLocked(op), d.errorLocked(op)
-	if err != nil || cannotWait {
-		d.hurryLocked() // undoing a write syncs under the log's mutex
-	}
 	delay, released := d.delayLocked(op), d.released
 	yields := d.rng.IntN(8) == 0
 	d.mu.Unlock()
@@ -93,26 +85,6 @@ func (d *drive) before(op vfs.Op) error {
 }
 
 func isSync(op vfs.Op) bool { return op.Kind == vfs.OpSync || op.Kind == vfs.OpSyncDir }
-
-// underMutex matches the broker's functions that run under a partition's or a log's mutex.
-var underMutex = regexp.MustCompile(`Locked$|\(\*Log\)\.(write|roll|createFolder)$`)
-
-// callSites remembers, by program counter, whether underMutex matches.
-var callSites sync.Map
-
-// holdsMutex reports whether the caller does. No reply can overtake a sync that is made there.
-func holdsMutex() bool {
-	var stack [48]uintptr
-	return slices.ContainsFunc(stack[:runtime.Callers(3, stack[:])], func(pc uintptr) bool {
-		holds, isKnown := callSites.Load(pc)
-		if !isKnown {
-			frame, _ := runtime.CallersFrames([]uintptr{pc}).Next()
-			holds = underMutex.MatchString(frame.Function)
-			callSites.Store(pc, holds)
-		}
-		return holds.(bool)
-	})
-}
 
 func (d *drive) tripLocked(op vfs.Op) func(vfs.Op) {
 	wire := d.tripwire

@@ -261,8 +261,6 @@ func (m *machine) logged(p *process, line zapcore.Entry, fields []zap.Field) {
 	}
 	m.cluster.journal.add(m.host, line.Message, fields...)
 	switch says := func(words string) bool { return strings.Contains(line.Message, words) }; {
-	case says("records that the leader does not have"), says("restarting a replica"), says("a repaired replica"):
-		m.drive.hurry()
 	case says("now the active controller"):
 		m.cluster.controller.Store(m)
 	case says("controller dropped a decision"):
