@@ -67,12 +67,15 @@ func (s *storedLogs) report(image *metadata.Image, r *controller.Registration) e
 
 // unaffected returns partitions that are known to have had no records in a directory that is gone.
 func (s *storedLogs) unaffected(image *metadata.Image, earlier *metadata.Broker) (names []protocol.TopicPartition) {
-	if !s.options.Store.LacksOnlyUnused(earlier.Directories) {
+	affected, isKnown := s.options.Store.UsersOfGone(earlier.Directories)
+	if !isKnown {
 		return s.options.Store.EmptyAtStop(earlier.Epoch)
 	}
 	for topic := range image.Topics() {
 		for index := range topic.Partitions {
-			names = append(names, protocol.TopicPartition{Topic: topic.Name, Partition: int32(index)})
+			if name := (protocol.TopicPartition{Topic: topic.Name, Partition: int32(index)}); !affected[name] {
+				names = append(names, name)
+			}
 		}
 	}
 	return names

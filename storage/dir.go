@@ -64,7 +64,7 @@ type logDir struct {
 
 func newLogDir(store *Store, path string) *logDir {
 	d := &logDir{store: store, path: filepath.Clean(path), given: path}
-	d.turn, d.identityTurn = wait.NewTurn(), wait.NewTurn()
+	d.turn, d.identityTurn, d.replacement.turn = wait.NewTurn(), wait.NewTurn(), wait.NewTurn()
 	// Closing a file can wait for its disk, so no directory evicts another's.
 	d.cache = newFileCache(store.fs, max(store.options.MaxOpenFiles/len(store.options.Dirs), 1))
 	d.work, d.reaper = newDirWork(), newReaper(d)

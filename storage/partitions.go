@@ -103,7 +103,7 @@ func (s *Store) prepareFolder(in *logDir, tp protocol.TopicPartition) error {
 			}
 		}
 	}
-	if err := s.noteUse(in); err != nil {
+	if err := s.noteUse(in, tp); err != nil {
 		return err
 	}
 	return in.format("")

@@ -191,6 +191,33 @@ func TestSoleReplicaWaitsForItsDisk(t *testing.T) {
 	})
 }
 
+func TestOnlyWhatAMountPointWasGivenGoesWithIt(t *testing.T) {
+	eachStop(t, []string{bothRoles, bothRoles, bothRoles}, twoDirs, func(t *testing.T, c *cluster, stop func(int32)) {
+		stop(1)
+		c.move(1, "b", "unmounted")
+		c.start(1)
+		for _, topic := range []string{"copied", "copied-too"} {
+			c.createTopic(topic, ledBy(1), minISR2)
+			c.produce(topic, "1")
+		}
+		given := c.list(1, "b", "copied")
+		require.Len(t, given, 1)
+		c.createTopic("unwritten", []int32{1})
+		stop(1)
+		c.start(1)
+		stop(1)
+		c.move(1, "unmounted", "b")
+		c.start(1)
+		c.requireValues("unwritten")
+		for _, topic := range []string{"copied", "copied-too"} {
+			c.requireValues(topic, "1")
+		}
+		require.Eventually(t, func() bool {
+			return len(c.list(1, "a", "copied"))+len(c.list(1, "b", "copied")) == 2
+		}, clusterPatience, time.Second, "%s is copied again", given)
+	})
+}
+
 func TestNewHistoryIsNotReplacedByAReturningDisk(t *testing.T) {
 	withCluster(t, nil, func(_ *testing.T, c *cluster) {
 		c.createTopic("sole", []int32{1})
