@@ -25,6 +25,11 @@ const (
 	valueBytes       = 32
 )
 
+// standardTags are those that libraries write for plain data.
+var standardTags = []string{
+	"!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!binary", "!!map", "!!seq",
+}
+
 // reader walks a YAML document and keeps the first fault that it finds. After a
 // fault its methods return zero values, so callers need not check each step.
 type reader struct {
@@ -136,7 +141,7 @@ func (r *reader) visit(n *yaml.Node) *yaml.Node {
 		r.fail(n, "the file, with its aliases spelled out, is too large")
 		return nil
 	}
-	if n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str" {
+	if n.Style&yaml.TaggedStyle != 0 && !slices.Contains(standardTags, n.Tag) {
 		r.fail(n, "tags such as %.40q are not read; quote text that begins with !", n.Tag)
 		return nil
 	}
@@ -144,6 +149,8 @@ func (r *reader) visit(n *yaml.Node) *yaml.Node {
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
+
+func isBlank(n *yaml.Node) bool { return isNull(n) && n.Value == "" && n.Style&yaml.TaggedStyle == 0 }
 
 // items yields the members of a list, which may be absent.
 func (r *reader) items(n *yaml.Node, what string) iter.Seq[*yaml.Node] {
@@ -166,31 +173,54 @@ func (r *reader) items(n *yaml.Node, what string) iter.Seq[*yaml.Node] {
 // pairs yields the names and values of a mapping, which may be absent.
 func (r *reader) pairs(n *yaml.Node, what string) iter.Seq2[*yaml.Node, *yaml.Node] {
 	return func(yield func(name, value *yaml.Node) bool) {
-		if n = r.visit(n); n == nil || isNull(n) {
-			return
-		}
-		if n.Kind != yaml.MappingNode {
-			r.fail(n, `%s must be lines of "name: value", with a space after the colon`, what)
-			return
-		}
-		lines := map[string]int{}
-		for pair := range slices.Chunk(n.Content, 2) {
-			name, value := r.visit(pair[0]), r.visit(pair[1])
-			switch {
-			case r.err != nil:
-			case name.Kind != yaml.ScalarNode:
-				r.fail(name, "a name must be plain text")
-			case name.Tag == "!!merge":
-				r.fail(name, "<< is not read; give an alias for the whole value, or spell it out")
-			case lines[name.Value] != 0:
-				r.fail(name, "%.100q was already given on line %d", name.Value, lines[name.Value])
-			}
-			if r.err != nil || !yield(name, value) {
+		given := map[string]bool{}
+		for _, pair := range r.mergedPairs(n, what, nil) {
+			if r.err != nil || !given[pair[0].Value] && !yield(pair[0], pair[1]) {
 				return
 			}
-			lines[name.Value] = name.Line
+			given[pair[0].Value] = true
 		}
 	}
+}
+
+// mergedPairs returns a mapping's own pairs, and then those that it takes in with <<.
+// within holds the mappings that are taking it in.
+func (r *reader) mergedPairs(n *yaml.Node, what string, within []*yaml.Node) (own [][2]*yaml.Node) {
+	if n = r.visit(n); n == nil || isNull(n) {
+		return nil
+	}
+	if n.Kind != yaml.MappingNode {
+		r.fail(n, `%s must be lines of "name: value", with a space after the colon`, what)
+		return nil
+	}
+	if slices.Contains(within, n) || len(within) > maxJSONDepth {
+		r.fail(n, "this merges itself, or too many others, with <<")
+		return nil
+	}
+	var merged [][2]*yaml.Node
+	lines := map[string]int{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		name, value := r.visit(pair[0]), r.visit(pair[1])
+		switch {
+		case r.err != nil:
+			return nil
+		case name.Kind != yaml.ScalarNode:
+			r.fail(name, "a name must be plain text")
+		case name.Tag == "!!merge":
+			sources := []*yaml.Node{value}
+			if value.Kind == yaml.SequenceNode {
+				sources = value.Content
+			}
+			for _, source := range sources {
+				merged = append(merged, r.mergedPairs(source, "what << merges", append(within, n))...)
+			}
+		case lines[name.Value] != 0:
+			r.fail(name, "%.100q was already given on line %d", name.Value, lines[name.Value])
+		default:
+			own, lines[name.Value] = append(own, [2]*yaml.Node{name, value}), name.Line
+		}
+	}
+	return append(own, merged...)
 }
 
 // fields returns a mapping's values by name, and refuses other names than the known.
@@ -214,6 +244,9 @@ func (r *reader) text(n *yaml.Node, what string) string {
 	}
 	if n.Kind != yaml.ScalarNode {
 		r.fail(n, "%s must be one value", what)
+	}
+	if n.Tag == "!!binary" {
+		return string(r.base64(n, what))
 	}
 	return n.Value
 }

@@ -4,14 +4,16 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/klamm-io/klamm/protocol/clock"
 	"github.com/klamm-io/klamm/protocol/record"
 )
 
@@ -64,10 +66,19 @@ func (r *reader) textOrBase64(fields map[string]*yaml.Node, name string) []byte 
 	if fields[name] != nil {
 		r.fail(encoded, "give %s or %[1]s_base64, not both", name)
 	}
-	text := strings.Join(strings.Fields(r.text(encoded, name+"_base64")), "")
-	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "="))
+	if encoded.Kind != yaml.ScalarNode {
+		r.fail(encoded, "%s_base64 must be one value", name)
+	}
+	if isNull(encoded) {
+		return []byte{}
+	}
+	return r.base64(encoded, name+"_base64")
+}
+
+func (r *reader) base64(n *yaml.Node, what string) []byte {
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(n.Value), ""), "="))
 	if err != nil {
-		r.fail(encoded, "%s_base64 is not base64: %v", name, err)
+		r.fail(n, "%s is not base64: %v", what, err)
 	}
 	return data
 }
@@ -77,14 +88,14 @@ func (r *reader) payload(n *yaml.Node, what string) []byte {
 	switch {
 	case n == nil:
 		return nil
-	case isNull(n) && n.Value == "":
+	case isBlank(n):
 		r.fail(n, `%s is left blank; write "" for an empty one or null for none, and quote text that begins with #`,
 			what)
 		return nil
 	case isNull(n):
 		return nil
 	case n.Kind == yaml.ScalarNode:
-		return append([]byte{}, n.Value...)
+		return append([]byte{}, r.text(n, what)...)
 	}
 	return r.appendJSON(nil, n, 0)
 }
@@ -99,7 +110,7 @@ func (r *reader) appendJSON(dst []byte, n *yaml.Node, depth int) []byte {
 	case n.Kind == yaml.MappingNode:
 		dst = append(dst, '{')
 		for name, value := range r.pairs(n, "an object") {
-			if isNull(value) && value.Value == "" { // as in {id:1}, which is one name to YAML
+			if isBlank(value) { // as in {id:1}, which is one name to YAML
 				r.fail(name, "%.100q has no value; put a space after the colon, or write null", name.Value)
 			}
 			dst = append(appendJSONString(dst, name.Value), ':')
@@ -115,9 +126,11 @@ func (r *reader) appendJSON(dst []byte, n *yaml.Node, depth int) []byte {
 	case isNull(n):
 		return append(dst, "null"...)
 	case n.Tag == "!!bool":
-		return append(dst, strings.ToLower(n.Value)...)
-	case n.Style == 0 && json.Valid([]byte(n.Value)): // a number; 007 and 1_000 are none in JSON
-		return append(dst, n.Value...)
+		return strconv.AppendBool(dst, slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(n.Value)))
+	case n.Tag == "!!binary":
+		return appendJSONString(dst, base64.StdEncoding.EncodeToString(r.base64(n, "a value")))
+	case (n.Style == 0 || n.Tag == "!!int" || n.Tag == "!!float") && json.Valid([]byte(n.Value)):
+		return append(dst, n.Value...) // a number; 007 and 1_000 are none in JSON
 	}
 	return appendJSONString(dst, n.Value)
 }
@@ -132,15 +145,15 @@ func appendJSONString(dst []byte, text string) []byte {
 
 func (r *reader) timestampMs(n *yaml.Node) int64 {
 	text := r.text(n, "timestamp")
-	if ms, err := strconv.ParseInt(text, 10, 64); err == nil && ms >= leastPlausibleMs {
-		return ms
+	ms, err := clock.ParseMs(text)
+	_, numberErr := strconv.ParseFloat(text, 64)
+	if err == nil && (ms < 0 || numberErr == nil && ms < leastPlausibleMs) {
+		err = errors.New("is too early; a number must be milliseconds since 1970, not seconds")
 	}
-	at, err := time.Parse(time.RFC3339Nano, strings.Replace(text, " ", "T", 1))
-	if err != nil || at.UnixMilli() < 0 {
-		r.fail(n, "the timestamp %.40q is neither a time with its zone, such as 2026-01-31T09:30:00Z, "+
-			"nor milliseconds since 1970", text)
+	if err != nil {
+		r.fail(n, "the timestamp %.40q %v", text, err)
 	}
-	return at.UnixMilli()
+	return ms
 }
 
 // batches sorts the records into partitions. Those without a key keep their order, in the first.

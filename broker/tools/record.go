@@ -14,6 +14,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/protocol/clock"
 )
 
 // Record gives a record its JSON form, which loses nothing:
@@ -208,17 +210,22 @@ func hasLoneSurrogate(raw []byte) bool {
 const maxTimestampMillis = math.MaxInt64 / int64(time.Millisecond)
 
 func parseTimestamp(raw json.RawMessage) (time.Time, error) {
-	var t time.Time
-	millis, err := strconv.ParseInt(string(raw), 10, 64)
-	if err != nil {
-		if err = json.Unmarshal(raw, &t); err == nil && raw[0] == 'n' {
-			return t, nil
-		}
-		millis = t.UnixMilli()
+	text := string(raw)
+	if text == "null" {
+		return time.Time{}, nil
 	}
+	if strings.HasPrefix(text, `"`) {
+		if err := json.Unmarshal(raw, &text); err != nil {
+			return time.Time{}, err
+		}
+	}
+	millis, err := clock.ParseMs(text)
 	// Kafka writes -1 for a record without a timestamp.
-	if err != nil || millis < -1 || millis > maxTimestampMillis {
-		return t, fmt.Errorf(`"timestamp" must be milliseconds since 1970 or like "2026-03-01T12:00:00Z", not %.40q`, bytes.Trim(raw, `"`))
+	if err == nil && (millis < -1 || millis > maxTimestampMillis) {
+		err = errors.New("must be milliseconds since 1970, or a time before the year 2262")
+	}
+	if err != nil {
+		return time.Time{}, fmt.Errorf(`"timestamp" %.40q %w`, text, err)
 	}
 	return time.UnixMilli(millis), nil
 }
