@@ -65,8 +65,9 @@ func (r *reader) names(n *yaml.Node, what string) []string {
 func (r *reader) hosts(n *yaml.Node) []string {
 	hosts := r.texts(n, "host")
 	for _, host := range hosts {
-		if _, err := netip.ParseAddr(host); err != nil && host != "*" {
-			r.fail(n, `the host %.100q is neither an IP address nor "*"`, host)
+		_, addressErr := netip.ParseAddr(host)
+		if _, rangeErr := netip.ParsePrefix(host); addressErr != nil && rangeErr != nil && host != "*" {
+			r.fail(n, `the host %.100q is not an IP address, a range such as 10.0.0.0/8, or "*"`, host)
 		}
 	}
 	if n != nil && len(hosts) == 0 {

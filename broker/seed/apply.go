@@ -15,7 +15,7 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// Apply adds the ACLs, the topics' settings and their first records, through
+// Apply brings the ACLs up to date, and adds the topics' settings and their first records, through
 // a broker among the nodes of this process.
 func (f *File) Apply(ctx context.Context, nodes []*node.Node) error {
 	at := slices.IndexFunc(nodes, (*node.Node).IsBroker)
@@ -23,8 +23,8 @@ func (f *File) Apply(ctx context.Context, nodes []*node.Node) error {
 		return nil
 	}
 	a := applier{file: f, broker: nodes[at], local: nodes, admin: adminWhileStarting(nodes[at])}
-	if err := a.addACLs(ctx); err != nil {
-		return fmt.Errorf("cannot add the ACLs of the seed file: %w", err)
+	if err := a.matchACLs(ctx); err != nil {
+		return fmt.Errorf("cannot apply the ACLs of the seed file: %w", err)
 	}
 	for _, t := range f.topics {
 		if err := a.configure(ctx, t.Topic); err != nil {
@@ -58,11 +58,19 @@ func adminWhileStarting(n *node.Node) admin.Client {
 	}}
 }
 
-func (a applier) addACLs(ctx context.Context) error {
-	if missing := slices.DeleteFunc(slices.Clone(a.file.acls), a.broker.Image().HasACL); len(missing) > 0 {
+// matchACLs can only add while nodes of the first release remain, since they cannot note which are the seed's.
+func (a applier) matchACLs(ctx context.Context) error {
+	image := a.broker.Image()
+	missing := slices.DeleteFunc(slices.Clone(a.file.acls), image.HasACL)
+	switch {
+	case len(missing)+len(image.Seed().ACLs()) == 0:
+		return nil
+	case image.Level() < metadata.Level2:
 		return a.admin.CreateACLs(ctx, missing)
 	}
-	return nil
+	ctx, cancel := withStartTimeout(ctx, a.broker)
+	defer cancel()
+	return a.broker.ControlPlane().MatchSeedACLs(ctx, a.file.acls)
 }
 
 // configure gives an existing topic the settings that it is declared with, and leaves its others alone.

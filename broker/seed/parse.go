@@ -24,7 +24,7 @@ func parse(path string, data []byte, env config.Environment) (*File, error) {
 		}
 	}
 	fields := r.fields(top, "a seed file", "version", "settings", "topics", "users", "acls")
-	f := &File{}
+	f := &File{isRead: true}
 	for item := range r.items(fields["acls"], "acls") {
 		f.acls = append(f.acls, r.acls(item, len(f.acls))...)
 	}

@@ -30,6 +30,7 @@ type File struct {
 	// AllowExpired writes records even if their topic's retention would drop them at once.
 	AllowExpired bool
 
+	isRead bool
 	topics []topic
 	acls   []metadata.ACL
 }
@@ -65,5 +66,5 @@ func (f *File) Topics() (topics []node.Topic) {
 	return topics
 }
 
-// NeedsApplying reports whether the file declares anything that is stored in the cluster.
-func (f *File) NeedsApplying() bool { return len(f.topics)+len(f.acls) > 0 }
+// NeedsApplying is false only for the zero File. Even one that declares nothing may have ACLs to remove.
+func (f *File) NeedsApplying() bool { return f.isRead }

@@ -136,6 +136,8 @@ func (ac *activeController) dispatch(
 		return ac.handle(ctx, q)
 	case askSeed:
 		return ac.recordSeed(ctx, q)
+	case askSeedACLs:
+		return ac.matchSeedACLs(ctx, q)
 	}
 	return answer{}, false, protocol.Errorf(kerr.UnsupportedVersion,
 		"the controller runs an older release, which lacks request kind %d", q.kind)

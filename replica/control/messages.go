@@ -29,7 +29,8 @@ const (
 	askRegister
 	askHeartbeat
 	askKafka
-	askSeed // needs metadata.Level2
+	askSeed     // needs metadata.Level2
+	askSeedACLs // needs metadata.Level2
 )
 
 type request struct {

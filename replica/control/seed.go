@@ -54,3 +54,26 @@ func (ac *activeController) recordSeed(ctx context.Context, q request) (answer, 
 		return ac.controller.RecordSeed(image, now, done), nil, nil
 	})
 }
+
+// MatchSeedACLs adds the ACLs that a seed file declares, and removes those that one added before and
+// this one lacks, in one step. It needs Level2, and retries and returns as Call does.
+func (p *Plane) MatchSeedACLs(ctx context.Context, declared []metadata.ACL) error {
+	a, err := p.ask(ctx, askSeedACLs, encode(declared, seedACLsFields))
+	if err != nil {
+		return err
+	}
+	return p.awaitPublished(ctx, a.index)
+}
+
+func seedACLsFields(c *codec.Codec, acls *[]metadata.ACL) { codec.List(c, acls, metadata.ACLFields) }
+
+func (ac *activeController) matchSeedACLs(ctx context.Context, q request) (answer, bool, error) {
+	declared, err := decode(q.body, seedACLsFields)
+	if err != nil {
+		return answer{}, false, err
+	}
+	return ac.decide(ctx, q.id, func(image *metadata.Image, now time.Time) ([]metadata.Record, []byte, error) {
+		records, err := ac.controller.MatchSeedACLs(image, now, declared)
+		return records, nil, err
+	})
+}

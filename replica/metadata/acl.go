@@ -76,18 +76,26 @@ type ACLRecord struct {
 func (*ACLRecord) kind() kind { return kindACL }
 
 func (r *ACLRecord) fields(c *codec.Codec, _ int16) {
-	codec.Int8(c, &r.ACL.ResourceType)
-	codec.String(c, &r.ACL.ResourceName)
-	codec.Int8(c, &r.ACL.Pattern)
-	codec.String(c, &r.ACL.Principal)
-	codec.String(c, &r.ACL.Host)
-	codec.Int8(c, &r.ACL.Operation)
-	codec.Int8(c, &r.ACL.Permission)
+	ACLFields(c, &r.ACL)
 	codec.Bool(c, &r.Remove)
+}
+
+// ACLFields passes each field of an ACL to c.
+func ACLFields(c *codec.Codec, acl *ACL) {
+	codec.Int8(c, &acl.ResourceType)
+	codec.String(c, &acl.ResourceName)
+	codec.Int8(c, &acl.Pattern)
+	codec.String(c, &acl.Principal)
+	codec.String(c, &acl.Host)
+	codec.Int8(c, &acl.Operation)
+	codec.Int8(c, &acl.Permission)
 }
 
 func (r *ACLRecord) apply(d *draft) error {
 	d.acls.put(r.ACL, !r.Remove)
 	d.aclsByPrincipal.put(r.ACL, !r.Remove)
+	if r.Remove {
+		d.seed.acls.put(r.ACL, false)
+	}
 	return nil
 }

@@ -11,9 +11,10 @@ import (
 // alone would not tell. Kafka has no counterpart.
 type Seed struct {
 	topics table[bool] // by id, so a topic that is made again under its name starts afresh
+	acls   aclIndex    // those that it added, and that nobody has removed since
 }
 
-func (s Seed) fork() Seed { return Seed{s.topics.fork()} }
+func (s Seed) fork() Seed { return Seed{s.topics.fork(), s.acls.fork(lessByResource)} }
 
 // Seed returns what the seed file has done so far.
 func (m *Image) Seed() *Seed { return &m.seed }
@@ -21,18 +22,34 @@ func (m *Image) Seed() *Seed { return &m.seed }
 // HasFirstRecords reports whether a topic has been given its first records.
 func (s *Seed) HasFirstRecords(topicID protocol.UUID) bool { return s.topics.get(string(topicID[:])) }
 
+// ACLs returns those in force that a seed file added, as against those that were made by hand.
+func (s *Seed) ACLs() (acls []ACL) {
+	s.acls.scan(ACL{}, func(ACL) bool { return true }, func(acl ACL) bool {
+		acls = append(acls, acl)
+		return true
+	})
+	return acls
+}
+
 // SeedRecord adds to the Seed. It needs Level2; FirstRecordsWritten works at any level.
 type SeedRecord struct {
 	Topics []protocol.UUID // these have their first records; any that is deleted is skipped
+	ACLs   []ACL           // the seed has added these, by ACLRecords in the same entry
 }
 
 func (*SeedRecord) kind() kind { return kindSeed }
 
-func (r *SeedRecord) fields(c *codec.Codec, _ int16) { codec.List(c, &r.Topics, codec.UUID) }
+func (r *SeedRecord) fields(c *codec.Codec, _ int16) {
+	codec.List(c, &r.Topics, codec.UUID)
+	codec.List(c, &r.ACLs, ACLFields)
+}
 
 func (r *SeedRecord) apply(d *draft) error {
 	for _, id := range r.Topics {
 		d.seed.topics.put(string(id[:]), true, d.TopicByID(id) != nil)
+	}
+	for _, acl := range r.ACLs {
+		d.seed.acls.put(acl, true)
 	}
 	return nil
 }
@@ -49,6 +66,9 @@ func (m *Image) FirstRecordsWritten(topic *Topic) Record {
 func (m *Image) appendSeedRecords(records []Record) []Record {
 	for id := range m.seed.topics.from("") {
 		records = append(records, m.FirstRecordsWritten(m.topicsByID.get(id)))
+	}
+	if acls := m.seed.ACLs(); len(acls) > 0 {
+		records = append(records, &SeedRecord{ACLs: acls})
 	}
 	return records
 }

@@ -33,3 +33,13 @@ func TestSeedIsReadFromTheFirstReleaseAndWrittenAsTheLevelAllows(t *testing.T) {
 	again = apply(t, again, released, &SeedRecord{Topics: []protocol.UUID{id}})
 	require.False(t, again.Seed().HasFirstRecords(id) || again.Seed().HasFirstRecords(other))
 }
+
+func TestASnapshotKeepsWhichACLsAreTheSeeds(t *testing.T) {
+	seeds, byHand := ACL{ResourceType: 2, ResourceName: "a"}, ACL{ResourceType: 2, ResourceName: "b"}
+	image := apply(t, Empty(), &LevelRecord{Level: Level2},
+		&ACLRecord{ACL: seeds}, &ACLRecord{ACL: byHand}, &SeedRecord{ACLs: []ACL{seeds}})
+	records, err := Decode(Encode(image.Records()))
+	require.NoError(t, err)
+	require.Equal(t, []ACL{seeds}, apply(t, Empty(), records...).Seed().ACLs())
+	require.Empty(t, apply(t, image, &ACLRecord{ACL: seeds, Remove: true}, &ACLRecord{ACL: seeds}).Seed().ACLs())
+}
