@@ -10,7 +10,6 @@ package auth
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"slices"
 
@@ -103,24 +102,6 @@ func (s *Security) loadListener(l config.Listener, accepts bool) (secured *Liste
 		}
 	}
 	return secured, err
-}
-
-// checkNodeLinks refuses a back door: whoever passes for a node can read every
-// record and change any ACL.
-func (s *Security) checkNodeLinks() error {
-	settings := s.options.Settings
-	if s.Authorizer == nil && !slices.ContainsFunc(settings.Listeners(), config.Listener.UsesSASL) {
-		return nil
-	}
-	for _, l := range settings.Listeners() {
-		linksNodes := l.Name == settings.InterBrokerListener() ||
-			settings.IsControllerListener(l.Name) && !s.options.InProcess
-		if linksNodes && !s.Listeners[l.Name].Authenticates() && !network.IsLoopback(l.Host) {
-			return fmt.Errorf("the listener %s links nodes and lets anyone in at %s, although SASL or ACLs are on; "+
-				"bind it to localhost, or give it SASL or required client certificates", l.Name, l.Address())
-		}
-	}
-	return nil
 }
 
 // GuardControllerListener lets only nodes through the socket, which is nil if the node has none.

@@ -131,7 +131,7 @@ KafkaClient { a.PlainLoginModule required username=client; };
 
 func TestTheJAASFileOfKafkaOpts(t *testing.T) {
 	path := writeUnder(t, t.TempDir(), "jaas.conf", jaasFile)
-	env := environmentOf("KAFKA_LISTENERS=SASL_PLAINTEXT://:9092\nKAFKA_OPTS=-Xmx1g " + jaasFileOption + path)
+	env := environmentOf("KAFKA_LISTENER_SECURITY_PROTOCOL_MAP=INNER:SSL\nKAFKA_LISTENERS=SASL_PLAINTEXT://:9092\nKAFKA_OPTS=-Xmx1g " + jaasFileOption + path)
 	v := loadQuietly(t, Sources{Environment: env})
 	text, source := v.JAAS("SASL_PLAINTEXT", "PLAIN")
 	require.Equal(t, `a.PlainLoginModule required   user_ann="//;}\"";`, text)
@@ -174,7 +174,9 @@ func TestTopicsToCreate(t *testing.T) {
 	} {
 		env := Environment{CreateTopicsVariable: c.topics, topicSeparatorVariable: c.separator}
 		require.Equal(t, []string{"a:1:1", "b:2:1:compact"}, env.TopicsToCreate())
-		require.Empty(t, env.settings())
+		settings, err := env.settings()
+		require.NoError(t, err)
+		require.Empty(t, settings)
 	}
 }
 

@@ -101,10 +101,7 @@ func (v *Values) resolveListeners() error {
 			return err
 		}
 	}
-	if err := v.resolveAdvertised(); err != nil {
-		return err
-	}
-	return v.resolveInterBroker()
+	return errors.Join(v.checkControllerIsMapped(protocols), v.resolveAdvertised(), v.resolveInterBroker())
 }
 
 func (l Listener) collidesWith(other Listener) bool {

@@ -22,19 +22,24 @@ const (
 
 // ReadFile reads a Java properties file. Each entry's origin is its line.
 func ReadFile(path string) ([]Entry, error) {
-	file, err := os.Open(path)
+	data, err := readSmallFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the properties file: %w", err)
+	}
+	return parseProperties(path, data)
+}
+
+func readSmallFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
 	}
 	defer func() { _ = file.Close() }()
 	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the properties file: %w", err)
-	}
 	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s is over %d MiB, too large for a properties file", path, maxFileBytes>>20)
+		return nil, fmt.Errorf("%s is over %d MiB, too large for settings", path, maxFileBytes>>20)
 	}
-	return parseProperties(path, data)
+	return data, err
 }
 
 func parseProperties(path string, data []byte) ([]Entry, error) {

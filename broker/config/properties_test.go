@@ -69,35 +69,37 @@ func TestUnreadableProperties(t *testing.T) {
 }
 
 func TestFromEnvironment(t *testing.T) {
+	settings, err := NewEnvironment([]string{
+		"KAFKA_CFG_NODE_ID=3", "KAFKA_NODE_ID=2", "KAFKA_A_B__C___D=x=y", "CLUSTER_ID=abc",
+		"PATH=/bin", "KAFKA_=1", "KAFKA_BROKER_RACK=", "KAFKA_HOME=/opt", "KAFKA_OPTS=-Da", "KAFKA_HEAP_OPTS=-Xmx1G",
+		"KAFKA_LOG4J_ROOT_LOGLEVEL=WARN", "KAFKA_JMX_PORT=1", "KAFKA_VERSION=4", "KAFKA_PORT=tcp://10.0.0.1:9092",
+		"KAFKA_PORT_9092_TCP_ADDR=10.0.0.1", "KAFKA_UI_SERVICE_HOST=10.0.0.2", "KAFKA_BOOTSTRAP_SERVERS=b:1",
+	}).settings()
+	require.NoError(t, err)
 	require.Equal(t, []Entry{
 		{"cluster.id", "abc", "CLUSTER_ID"},
 		{"a.b_c-d", "x=y", "KAFKA_A_B__C___D"},
 		{"node.id", "2", "KAFKA_NODE_ID"},
 		{"node.id", "3", "KAFKA_CFG_NODE_ID"},
-	}, NewEnvironment([]string{
-		"KAFKA_CFG_NODE_ID=3", "KAFKA_NODE_ID=2", "KAFKA_A_B__C___D=x=y", "CLUSTER_ID=abc",
-		"PATH=/bin", "KAFKA_=1", "KAFKA_BROKER_RACK=", "KAFKA_HOME=/opt", "KAFKA_OPTS=-Da", "KAFKA_HEAP_OPTS=-Xmx1G",
-		"KAFKA_LOG4J_ROOT_LOGLEVEL=WARN", "KAFKA_JMX_PORT=1", "KAFKA_VERSION=4", "KAFKA_PORT=tcp://10.0.0.1:9092",
-		"KAFKA_PORT_9092_TCP_ADDR=10.0.0.1", "KAFKA_UI_SERVICE_HOST=10.0.0.2", "KAFKA_BOOTSTRAP_SERVERS=b:1",
-	}).settings())
+	}, settings)
 }
 
 func TestEverySettingHasAVariable(t *testing.T) {
 	for _, d := range brokerSettings.all {
-		name, ok := settingOfVariable("KAFKA_" + strings.ToUpper(strings.ReplaceAll(d.name, ".", "_")))
+		name, ok := Environment{"KAFKA_ZOOKEEPER_CONNECT": "zk"}.settingOf("KAFKA_" + strings.ToUpper(strings.ReplaceAll(d.name, ".", "_")))
 		require.True(t, ok, d.name)
 		require.Equal(t, d.name, name)
 	}
 }
 
-// Whatever a file holds, the outcome is settings that can be described, or one line.
+// Whatever a file holds, the outcome is settings that can be described, or a few lines.
 func FuzzPropertiesFile(f *testing.F) {
 	f.Add(stockFile)
 	f.Add("listeners=A://[::1]:0,\\\n B://:1\ncontroller.quorum.voters=1@h:1\nlog.cleaner.min.cleanable.ratio:1e-9d\nx\\u000a y")
 	f.Fuzz(func(t *testing.T, text string) {
 		values, notices, err := loadText(text)
 		if err != nil {
-			require.NotContains(t, err.Error(), "\n")
+			require.LessOrEqual(t, strings.Count(err.Error(), "\n"), maxFaults+2)
 			return
 		}
 		for _, notice := range notices {

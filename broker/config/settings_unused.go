@@ -45,7 +45,7 @@ var unusedSettings = []unused{
 		"transaction.two.phase.commit.enable",
 	}},
 	{treatment: warned, reason: "Klamm cannot load Java classes", names: []string{
-		"config.providers", "kafka.metrics.reporters", "metric.reporters",
+		"kafka.metrics.reporters", "metric.reporters",
 	}},
 	{treatment: warned, reason: "Klamm has no such limit on connections", names: []string{
 		"max.connection.creation.rate",
@@ -54,7 +54,7 @@ var unusedSettings = []unused{
 		"cordoned.log.dirs",
 	}},
 	{treatment: warned, reason: "Klamm does not use ZooKeeper, so nodes form one cluster only through controller.quorum.voters", names: []string{
-		"zookeeper.connect", "zookeeper.connection.timeout.ms", "zookeeper.session.timeout.ms",
+		zooKeeperConnect,
 	}},
 	{treatment: warned, reason: "the controllers are those in controller.quorum.voters", harmless: "false", names: []string{
 		"controller.quorum.auto.join.enable",

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,8 +12,13 @@ import (
 // containerVariable is set by Klamm's images.
 const containerVariable = "KLAMM_CONTAINER"
 
-// mountedFiles are where the images of Apache and Bitnami look for a properties file.
-var mountedFiles = []string{"/mnt/shared/config/server.properties", "/bitnami/kafka/config/server.properties"}
+// mountedFiles are where set-ups for Kafka's images mount a properties file, apart from Bitnami's places.
+var mountedFiles = []string{
+	"/mnt/shared/config/server.properties",
+	"/opt/kafka/config/server.properties", "/opt/kafka/config/kraft/server.properties",
+	"/etc/kafka/docker/server.properties", "/etc/kafka/kafka.properties",
+	"/etc/kafka/server.properties", "/etc/kafka/kraft/server.properties",
+}
 
 // Environment is a process's variables by name.
 type Environment map[string]string
@@ -43,30 +49,63 @@ type Sources struct {
 }
 
 // Gather reads the sources, and returns entries for Load.
-func (s Sources) Gather() ([]Entry, error) {
-	fromFile, err := s.readFile()
-	if err != nil {
+func (s Sources) Gather() (_ []Entry, err error) {
+	if s.Environment, err = s.Environment.inFull(); err != nil {
 		return nil, err
 	}
-	secrets, err := s.Environment.secretFiles(s.root)
-	if err != nil {
+	env := s.Environment
+	env[javaOptionsVariable] = s.javaOptions()
+	fromFile, fileErr := s.readFile()
+	secrets, secretsErr := env.secretFiles(s.root)
+	variables, variablesErr := env.settings()
+	entries := slices.Concat(s.implied(), s.Seed, fromFile, secrets, variables, env.clientAuth(), s.Overrides)
+	stores, storesErr := s.bitnamiStores(entries)
+	if err := errors.Join(fileErr, secretsErr, variablesErr, storesErr); err != nil {
 		return nil, err
 	}
-	entries := slices.Concat(s.Environment.implied(), s.Seed, fromFile, secrets, s.Environment.settings(), s.Overrides)
-	logins, err := s.Environment.jaasEntries(entries)
-	return append(logins, entries...), err
+	entries = append(stores, entries...)
+	respellForListeners(entries, env)
+	for i, entry := range entries {
+		if strings.HasSuffix(entry.Name, "store.location") {
+			entries[i].Value = s.whereMounted(entry.Value)
+		}
+	}
+	logins, err := env.jaasEntries(entries)
+	return append(logins, entries...), cmp.Or(err, env.checkSafeguards(entries))
 }
 
 func (s Sources) readFile() ([]Entry, error) {
-	if s.File != "" {
-		return ReadFile(s.File)
+	path := s.File
+	if path == "" && s.Environment.InContainer() {
+		path = s.mountedFile()
 	}
-	if s.Environment.InContainer() {
-		for _, path := range mountedFiles {
-			if _, err := os.Stat(s.root + path); !errors.Is(err, fs.ErrNotExist) {
-				return ReadFile(s.root + path)
-			}
+	if path == "" {
+		return nil, nil
+	}
+	return ReadFile(path)
+}
+
+func (s Sources) mountedFile() string {
+	for _, path := range mountedFiles {
+		if exists(s.root + path) {
+			return s.root + path
 		}
 	}
-	return nil, nil
+	return cmp.Or(s.bitnamiFile("server.properties"), s.bitnamiFile("kraft/server.properties"))
+}
+
+// exists is also true where the answer is not to be had, so that reading the file reports why.
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// lastValue returns the value that entries give a setting, or "".
+func lastValue(entries []Entry, name string) string {
+	for _, entry := range slices.Backward(entries) {
+		if entry.Name == name {
+			return entry.Value
+		}
+	}
+	return ""
 }

@@ -18,6 +18,7 @@ type topology struct {
 	advertised    []Listener
 	interBroker   string
 	toControllers Listener
+	spelledOut    []string // the listeners whose protocol the operator chose
 	voters        map[int32]string
 }
 
@@ -62,13 +63,15 @@ func (v *Values) fault(setting interface{ Name() string }, format string, args .
 	return fmt.Errorf("%s %w", v.cite(setting.Name()), fmt.Errorf(format, args...))
 }
 
-func (v *Values) resolveTopology() error {
-	for _, step := range []func() error{v.resolveID, v.checkDirs, v.resolveListeners, v.resolveVoters} {
-		if err := step(); err != nil {
-			return err
-		}
+// resolveTopology returns the outcome of each check that could be made.
+func (v *Values) resolveTopology() []error {
+	v.adoptOlderAddresses()
+	idErr, listenersErr := v.resolveID(), v.resolveListeners()
+	outcomes := []error{idErr, v.checkDirs(), listenersErr}
+	if idErr == nil && listenersErr == nil {
+		outcomes = append(outcomes, v.resolveVoters())
 	}
-	return nil
+	return outcomes
 }
 
 func (v *Values) resolveID() error {

@@ -45,13 +45,17 @@ func (u *unused) isHarmless(value string) bool {
 
 // reviewUndefined judges the entries that no definition covers. It never shows
 // their values, which may be passwords.
-func reviewUndefined(entries []Entry) ([]Notice, error) {
-	var notices []Notice
+func reviewUndefined(entries []Entry) (notices []Notice, refusals []error) {
 	var needless []string
 	for _, entry := range entries {
 		family := findUnused(entry.Name)
+		vendor, _, _ := strings.Cut(entry.Name, ".")
 		switch {
-		case family == nil && strings.HasPrefix(entry.Name, "confluent."):
+		case family == nil && isListenerLimit(entry):
+			refusals = append(refusals, fmt.Errorf(
+				"%s (%s) cannot be honoured: the limit is for all listeners together; set %s",
+				printable(entry.Name), entry.Origin, MaxConnections.Name()))
+		case family == nil && (vendor == "confluent" || vendor == "zookeeper"):
 			needless = append(needless, printable(entry.Name))
 		case family == nil:
 			notices = append(notices, Notice{
@@ -66,8 +70,8 @@ func reviewUndefined(entries []Entry) ([]Notice, error) {
 				true, fmt.Sprintf("%s (%s) is ignored: %s", printable(entry.Name), entry.Origin, family.reason),
 			})
 		default:
-			return nil, fmt.Errorf("%s (%s) cannot be honoured: %s; remove it to run without",
-				printable(entry.Name), entry.Origin, family.reason)
+			refusals = append(refusals, fmt.Errorf("%s (%s) cannot be honoured: %s; remove it to run without",
+				printable(entry.Name), entry.Origin, family.reason))
 		}
 	}
 	if len(needless) > 0 {
@@ -75,7 +79,12 @@ func reviewUndefined(entries []Entry) ([]Notice, error) {
 			false, "these Kafka settings have no effect in Klamm: " + strings.Join(needless, ", "),
 		})
 	}
-	return notices, nil
+	return notices, refusals
+}
+
+func isListenerLimit(entry Entry) bool {
+	return strings.HasPrefix(entry.Name, listenerPrefix) && strings.HasSuffix(entry.Name, "."+MaxConnections.Name()) &&
+		entry.Value != MaxConnections.def.defaultText
 }
 
 // printable quotes a name if it has anything in it that a setting's name would not.
@@ -89,7 +98,7 @@ func printable(name string) string {
 func validateUndefinedDynamic(name, value string) error {
 	family := findUnused(name)
 	switch {
-	case perListenerDefinition(name) != nil:
+	case perListenerDefinition(name) != nil || isListenerLimit(Entry{Name: name, Value: value}):
 		return errReadOnly(printable(name))
 	case family == nil:
 		return nil

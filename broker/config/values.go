@@ -35,64 +35,6 @@ type Values struct {
 	parsed       []any // staticParsed under the dynamic values
 }
 
-// Load checks entries and returns the settings that they make. A later entry
-// replaces an earlier one of the same name. The error is one line that names
-// the setting and its origin.
-func Load(entries []Entry) (*Values, []Notice, error) {
-	v := &Values{static: make(map[string]Entry, len(entries)), parsed: make([]any, len(brokerSettings.all))}
-	for _, d := range brokerSettings.all {
-		v.parsed[d.index] = d.defaultValue()
-	}
-	v.staticParsed = v.parsed
-
-	var undefined []Entry
-	for _, entry := range winners(entries) {
-		v.static[entry.Name] = entry
-		d := brokerSettings.byName[entry.Name]
-		isForListener := d == nil
-		if isForListener {
-			d = perListenerDefinition(entry.Name)
-		}
-		if d == nil {
-			undefined = append(undefined, entry)
-			continue
-		}
-		value, err := d.parse(entry.Value)
-		if err != nil {
-			return nil, nil, fmt.Errorf("%s %w%s", entry.cite(), err, slipHint(entry.Value))
-		}
-		if !isForListener {
-			v.parsed[d.index] = value
-		}
-	}
-	notices, err := reviewUndefined(undefined)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := v.resolveTopology(); err != nil {
-		return nil, nil, err
-	}
-	if err := v.checkRelations(); err != nil {
-		return nil, nil, err
-	}
-	return v, notices, nil
-}
-
-// winners returns the last entry of each name, trimmed, in the order given.
-func winners(entries []Entry) []Entry {
-	seen := make(map[string]bool, len(entries))
-	last := make([]Entry, 0, len(entries))
-	for _, entry := range slices.Backward(entries) {
-		entry.Name, entry.Value = strings.TrimSpace(entry.Name), strings.TrimSpace(entry.Value)
-		if !seen[entry.Name] {
-			seen[entry.Name] = true
-			last = append(last, entry)
-		}
-	}
-	slices.Reverse(last)
-	return last
-}
-
 // cite names an entry with its value, so it is not for secrets.
 func (e Entry) cite() string {
 	return fmt.Sprintf("%s=%.200q (%s)", e.Name, e.Value, e.Origin)
@@ -105,6 +47,8 @@ func slipHint(value string) string {
 		return "; a comment needs a line of its own"
 	case strings.HasPrefix(value, `"`) || strings.HasPrefix(value, "'"):
 		return "; leave out the quotes"
+	case strings.Contains(value, "_COMMAND}"):
+		return "; only the image with a shell runs such commands"
 	}
 	return ""
 }
@@ -167,8 +111,8 @@ func ValidateDynamicBroker(perBroker bool, configs map[string]string) error {
 	if err != nil {
 		return err
 	}
-	if err := defaults.WithDynamic(configs, nil).checkRelations(); err != nil {
-		return protocol.Errorf(kerr.InvalidRequest, "%v", err)
+	if broken := defaults.WithDynamic(configs, nil).brokenRelations(nil); len(broken) > 0 {
+		return protocol.Errorf(kerr.InvalidRequest, "%v", broken[0])
 	}
 	// Eligible leader replicas are only safe if every node counts the same minimum.
 	if _, ok := configs[minInsyncReplicas.Name()]; ok && perBroker {
@@ -206,19 +150,20 @@ func notBelow[T any](low *Setting[T]) option {
 	return func(d *definition) { relations = append(relations, relation{low.def, d}) }
 }
 
-func (v *Values) checkRelations() error {
-	for _, r := range relations {
-		if as[int64](v.parsed[r.low.index]) > as[int64](v.parsed[r.high.index]) {
-			return fmt.Errorf("%s must not be above %s", v.cite(r.low.name), v.cite(r.high.name))
+// brokenRelations passes over the settings whose values could not be read.
+func (v *Values) brokenRelations(unreadable []*definition) (faults []error) {
+	check := func(isBroken bool, d *definition, must string, other *definition) {
+		if isBroken && !slices.Contains(unreadable, d) && !slices.Contains(unreadable, other) {
+			faults = append(faults, fmt.Errorf("%s must %s %s", v.cite(d.name), must, v.cite(other.name)))
 		}
 	}
-	if consumerHeartbeatInterval.Get(v) >= consumerSessionTimeout.Get(v) {
-		return fmt.Errorf("%s must be below %s",
-			v.cite(consumerHeartbeatInterval.Name()), v.cite(consumerSessionTimeout.Name()))
+	for _, r := range relations {
+		check(as[int64](v.parsed[r.low.index]) > as[int64](v.parsed[r.high.index]), r.low, "not be above", r.high)
 	}
-	if budget := QueuedMaxRequestBytes.Get(v); budget > 0 && budget < int64(SocketRequestMaxBytes.Get(v)) {
-		return fmt.Errorf("%s must not be below %s",
-			v.cite(QueuedMaxRequestBytes.Name()), v.cite(SocketRequestMaxBytes.Name()))
-	}
-	return nil
+	check(consumerHeartbeatInterval.Get(v) >= consumerSessionTimeout.Get(v),
+		consumerHeartbeatInterval.def, "be below", consumerSessionTimeout.def)
+	budget := QueuedMaxRequestBytes.Get(v)
+	check(budget > 0 && budget < int64(SocketRequestMaxBytes.Get(v)),
+		QueuedMaxRequestBytes.def, "not be below", SocketRequestMaxBytes.def)
+	return faults
 }

@@ -22,7 +22,7 @@ const (
 
 	// brokerDirPrefix has no dash, or "broker-1" would read as a partition.
 	brokerDirPrefix = "broker"
-	clusterOrigin   = "--brokers"
+	clusterOrigin   = config.FromBrokersFlag
 	// The controllers of a cluster in one process talk through memory, so this
 	// listener opens no socket. Its port must be none of the brokers', or one that
 	// listens on every interface would seem to have it already.
@@ -81,6 +81,9 @@ func (p *plan) entriesOf(id int) []config.Entry {
 	set(config.QuorumVoters.Name(), strings.Join(voters, ","))
 	set("controller.listener.names", controllerListener)
 	set(config.Listeners.Name(), joinListeners(listeners))
+	inMemory := config.Listener{Name: controllerListener, Protocol: "PLAINTEXT"}
+	mapped := append(p.clientListenersOf(id, p.listeners), inMemory)
+	entries = append(entries, config.ProtocolMapEntry(mapped, clusterOrigin))
 	if advertised := p.clientListenersOf(id, p.given.AdvertisedListeners()); len(advertised) > 0 {
 		set(config.AdvertisedListeners.Name(), joinListeners(advertised))
 	}

@@ -117,10 +117,13 @@ func (p *plan) nodes() ([]node.Options, error) {
 	if p.Brokers > 1 {
 		return p.clusterNodes()
 	}
+	if err := p.given.CheckIsAlone(); err != nil {
+		return nil, err
+	}
 	var changes []config.Entry
 	if p.Listen != "" {
 		changes = append(changes, config.Entry{
-			Name: config.Listeners.Name(), Value: joinListeners(p.listeners), Origin: "--listen",
+			Name: config.Listeners.Name(), Value: joinListeners(p.listeners), Origin: config.FromListenFlag,
 		})
 	}
 	if p.DataDir != "" || p.Ephemeral {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/protocol/network"
 )
 
 const (
@@ -42,12 +43,25 @@ func (p *plan) secure() error {
 	}
 	if len(p.Users) > 0 || p.AutoTLS {
 		p.Settings = append(slices.Clip(p.Settings),
-			config.ProtocolMapEntry(append(p.listeners, p.given.ControllerProtocol()), "--user or --tls"))
+			config.ProtocolMapEntry(p.listenersToMap(), config.FromSecurityFlags))
 	}
 	if p.AutoTLS {
 		return p.issueCertificate()
 	}
 	return nil
+}
+
+// listenersToMap leaves out a controller listener that others can reach and that is plaintext
+// only by default, so that the operator is asked for its protocol.
+func (p *plan) listenersToMap() []config.Listener {
+	listeners := slices.Clone(p.listeners)
+	if _, listens := p.given.ControllerListener(); !listens {
+		listeners = append(listeners, p.given.ControllerProtocol())
+	}
+	return slices.DeleteFunc(listeners, func(l config.Listener) bool {
+		isOpen := slices.Contains(p.listeners, l) && p.given.IsControllerListener(l.Name) && !network.IsLoopback(l.Host)
+		return isOpen && !p.given.IsSpelledOut(l.Name)
+	})
 }
 
 func protocolWith(sasl, tls bool) string {

@@ -132,7 +132,6 @@ func TestOnlyItsOwnerCanReadTheMetadata(t *testing.T) {
 func TestSecurityThatCannotBeHonouredStopsTheStart(t *testing.T) {
 	for want, settings := range map[string][]string{
 		"has no certificate":      {"listeners=SSL://lone:9092"},
-		"lets anyone in":          {withACLs},
 		"end with one semicolon":  {withSASL, `sasl.jaas.config=x.PlainLoginModule required user_a="hunter2"`},
 		"sasl.enabled.mechanisms": {withSASL, "sasl.enabled.mechanisms=GSSAPI"},
 		"no authority is trusted": {"listeners=SSL://lone:9092", "ssl.keystore.key=hunter2", "ssl.client.auth=required"},

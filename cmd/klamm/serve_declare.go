@@ -68,6 +68,13 @@ func (f *serveFlags) declareUsers(options *launch.Options, file *seed.File, env 
 		options.Logins = append(options.Logins, auth.User(login))
 	}
 	options.Logins = append(options.Logins, file.Users...)
+	hasJAAS := slices.ContainsFunc(options.Settings, func(e config.Entry) bool {
+		return strings.HasSuffix(e.Name, "jaas.config")
+	})
+	if env.IsBitnamis() && !hasJAAS && len(options.Logins)+len(options.Users) == 0 {
+		options.Logger.Warn("no user is declared, and Bitnami's default password is not assumed; " +
+			"set KAFKA_CLIENT_USERS and KAFKA_CLIENT_PASSWORDS")
+	}
 	return err
 }
 
