@@ -50,16 +50,17 @@ func execute(input string, args ...string) (string, error) {
 	return strings.TrimSpace(string(output)), err
 }
 
-// standIn replaces both of the base images: this machine's busybox, with its Go mounted in.
+// standIn replaces both of the base images: this machine's BusyBox and bash, with its Go mounted in.
 const standIn = `FROM scratch
 COPY busybox /bin/busybox
+COPY bash-static /usr/local/bin/bash
 RUN ["/bin/busybox", "sh", "-c", "/bin/busybox --install -s /bin && /bin/mkdir -m 1777 /tmp"]
-ENV PATH=/usr/local/go/bin:/usr/bin:/bin GOMODCACHE=/modules GOCACHE=/cache GOPROXY=off GOTOOLCHAIN=local
+ENV PATH=/usr/local/go/bin:/usr/local/bin:/usr/bin:/bin GOMODCACHE=/modules GOCACHE=/cache GOPROXY=off GOTOOLCHAIN=local
 `
 
 func buildImages() error {
 	base := filepath.Join(storage, "base")
-	if _, err := execute(standIn, "sh", "-c", `mkdir "$0" && cp "$(command -v busybox)" "$0" && cat >"$0/Dockerfile" && go mod download`, base); err != nil {
+	if _, err := execute(standIn, "sh", "-c", `mkdir "$0" && cp "$(command -v busybox)" "$(command -v bash-static)" "$0" && cat >"$0/Dockerfile" && go mod download`, base); err != nil {
 		return err
 	}
 	paths, err := execute("", "go", "env", "-json", "GOROOT", "GOMODCACHE", "GOCACHE")

@@ -8,6 +8,6 @@ image:
 	$(IMAGE_BUILD) -t klamm .
 	$(IMAGE_BUILD) -t klamm:testcontainers --target testcontainers .
 
-# Needs Linux, root, and Debian's buildah, busybox-static, iproute2, nftables and kcat. It needs no engine and pulls nothing.
+# Needs Linux, root, and Debian's buildah, busybox-static, bash-static, iproute2, nftables and kcat. It needs no engine and pulls nothing.
 container-test:
 	go test -tags containers -count 1 -timeout 20m ./docker

@@ -36,6 +36,7 @@ func newRootCommand() *cobra.Command {
 		newFaultCommand(),
 		newLogCommand(),
 		newVersionCommand(),
+		client.Scripts(),
 	)
 	root.AddCommand(client.Commands()...)
 	return root

@@ -1,0 +1,63 @@
+package client
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/klamm-io/klamm/broker/brokertest"
+)
+
+func TestKafkasScripts(t *testing.T) {
+	t.Parallel()
+	address := brokertest.Start(t, brokertest.Setting("cluster.id", "shop")).Addrs()[0]
+	run := func(line string) (string, error) {
+		var out strings.Builder
+		root := &cobra.Command{Use: "klamm", SilenceErrors: true, SilenceUsage: true}
+		root.AddCommand(Scripts())
+		root.SetArgs(strings.Fields("script " + line + " --bootstrap-server " + address))
+		root.SetOut(&out)
+		root.SetErr(&out)
+		err := root.ExecuteContext(t.Context())
+		return out.String(), err
+	}
+	for _, step := range [][2]string{
+		{"cub kafka-ready 1 60", ""},
+		{"kafka-topics --create --topic a --partition 2 --replication-factor=1 --config cleanup.policy=compact,delete", "Created topic a.\n"},
+		{"kafka-topics --create --if-not-exists --topic a", ""},
+		{"kafka-topics --create --topic b", "Created topic b.\n"},
+		{"kafka-topics --list --exclude-internal", "a\nb\n"},
+		{"kafka-topics --describe --topic a", "Topic: a\tPartitionCount: 2\tReplicationFactor: 1\tConfigs: cleanup.policy=compact,delete\n" +
+			"\tTopic: a\tPartition: 0\tLeader: 1\tReplicas: 1\tIsr: 1\n\tTopic: a\tPartition: 1\tLeader: 1\tReplicas: 1\tIsr: 1\n"},
+		{"kafka-cluster cluster-id", "Cluster ID: shop\n"},
+		{"kafka-configs --alter --entity-type users --entity-name ann " +
+			"--add-config SCRAM-SHA-256=[iterations=8192,password=a],SCRAM-SHA-512=[password=a]", "Completed updating config for user ann.\n"},
+	} {
+		out, err := run(step[0])
+		require.NoError(t, err, step[0])
+		require.Equal(t, step[1], out)
+	}
+	users, err := kadm.NewClient(shell{T: t, address: address}.client()).DescribeUserSCRAMs(t.Context(), "ann")
+	require.NoError(t, err)
+	require.Len(t, users["ann"].CredInfos, 2)
+
+	for line, want := range map[string]string{
+		"kafka-broker-api-versions": `\(id: 1 rack: null\) -> \(\n\tProduce\(0\)`, "kafka-metadata-quorum describe --status": `LeaderId: +1\n`,
+	} {
+		out, err := run(line)
+		require.NoError(t, err, line)
+		require.Regexp(t, want, out)
+	}
+	for line, want := range map[string]string{
+		"cub kafka-ready 2 0": "1 of 2 brokers are ready", "kafka-topics --create --topic a": "already exists",
+		"kafka-topics --describe --topic c": "does not exist", "kafka-topics --delete --topic a": "it can only --list, --create",
+		"kafka-topics --list --zookeeper zk.test:2181": "give --bootstrap-server", "kafka-console-consumer --topic a": "use klamm consume",
+		"kafka-configs --alter --user ann --add-config producer_byte_rate=1": "it can only --alter a user",
+	} {
+		_, err := run(line)
+		require.ErrorContains(t, err, want, line)
+	}
+}
