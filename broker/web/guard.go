@@ -52,16 +52,17 @@ func (g guard) isOwnName(name string) bool {
 
 // admit reports whether the request may go on to its route. If not, it has been answered.
 func (g guard) admit(w http.ResponseWriter, r *http.Request) bool {
-	if g.token != "" && r.Method == http.MethodGet && r.URL.Path == "/" && equal(r.URL.Query().Get("token"), g.token) {
-		http.SetCookie(w, g.cookie(r))
-		w.Header().Set("Cache-Control", "no-store")
-		http.Redirect(w, r, "/", http.StatusSeeOther) // takes the token out of the address bar
+	if g.signIn(w, r) {
 		return false
 	}
 	if g.isTrusted(r) || g.isScrape(r) {
 		return true
 	}
 	w.Header().Set("WWW-Authenticate", `Bearer realm="klamm"`)
+	if strings.Contains(r.Header.Get("Accept"), "text/html") {
+		writeSignInPage(w, r)
+		return false
+	}
 	WriteError(w, http.StatusUnauthorized, errors.New(
 		"this needs the broker's HTTP token, which is its --http-token or else in its output; send it as Authorization: Bearer TOKEN, or open /?token=TOKEN in a browser"))
 	return false
@@ -91,11 +92,12 @@ func bearerToken(r *http.Request) (token string, ok bool) {
 
 // cookie is named for the port as the browser sees it, since browsers share
 // cookies between the ports of a host. A digest suits a cookie whatever the token holds.
+// It is lax so that a link on another site works; checkSource lets such a site do nothing else.
 func (g guard) cookie(r *http.Request) *http.Cookie {
 	digest := sha256.Sum256([]byte("cookie:" + g.token))
 	return &http.Cookie{
 		Name: "klamm" + (&url.URL{Host: r.Host}).Port(), Value: hex.EncodeToString(digest[:]),
-		Path: "/", HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteStrictMode,
+		Path: "/", HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteLaxMode,
 	}
 }
 

@@ -98,7 +98,7 @@ func TestTheTokenGuardsAllButHealth(t *testing.T) {
 	cookie, err := http.ParseSetCookie(login.Header().Get("Set-Cookie"))
 	require.NoError(t, err)
 	require.True(t, cookie.HttpOnly)
-	require.Equal(t, http.SameSiteStrictMode, cookie.SameSite)
+	require.Equal(t, http.SameSiteLaxMode, cookie.SameSite)
 	pair := cookie.Name + "=" + cookie.Value
 	require.Equal(t, 200, send(server, "POST", "/", "Cookie", pair).Code)
 	require.Equal(t, 401, send(server, "POST", "/", "Cookie", pair+"0").Code)

@@ -100,7 +100,7 @@ func TestFaultRules(t *testing.T) {
 func TestTokenAndEmptyStates(t *testing.T) {
 	c, b := startWithToken(t, "secret", 1)
 	b.open("")
-	b.see("body", "this needs the broker's HTTP token")
+	b.see("body", "Sign in to Klamm")
 	b.open("?token=secret")
 	b.see(".empty", c.Addresses()[0])
 	for _, page := range [][2]string{{"Topics", "No topics yet"}, {"Groups", "No groups yet"}, {"Doctor", "No problems found"}} {
