@@ -42,7 +42,7 @@ func checkAlterable(c *call, kind kmsg.ConfigResourceType, name string) error {
 	if err := c.principal.checkConfigs(opAlterConfigs, kind, name); err != nil {
 		return err
 	}
-	if metadata.IsMark(kind) {
+	if (metadata.Resource{Type: kind}).IsLevel1Seed() { // which only nodes may use
 		return protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings that can be changed", kind)
 	}
 	if kind == kmsg.ConfigResourceTypeBroker && name != "" {

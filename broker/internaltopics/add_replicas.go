@@ -3,6 +3,7 @@ package internaltopics
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"sync"
@@ -24,11 +25,11 @@ const (
 // replicaAdder gives the internal topics more replicas when the cluster has grown. It
 // runs on brokers, whose settings say how those topics should be, and only the
 // active broker with the lowest id acts. There are two steps, and the topic's
-// metadata.ReplicasMark carries them across restarts:
+// metadata.ReplicaFit carries them across restarts:
 //
-//  1. The mark is set to the new count, on which the controller starts the
+//  1. The fit is set to the new count, on which the controller starts the
 //     reassignments. If the topic's own minimum ISR was held down by its few
-//     replicas, the mark also notes the one that it should have.
+//     replicas, the fit also notes the one that it should have.
 //  2. Once the new replicas are in sync, that minimum is set. Any earlier, it
 //     would stop the coordinators' writes.
 type replicaAdder struct {
@@ -69,50 +70,47 @@ func (a *replicaAdder) step(ctx context.Context) error {
 	if image.Level() < metadata.Level2 || first < 0 || image.Brokers()[first].ID != a.NodeID {
 		return nil
 	}
-	var changes []admin.ConfigChange
+	var errs []error
 	for _, t := range a.topics {
 		if existing := image.Topic(t.name); existing != nil && t.followsCluster(a.Settings) {
-			changes = append(changes, a.changesFor(image, existing, t.Definition)...)
+			errs = append(errs, a.advance(ctx, image, existing, t.Definition))
 		}
 	}
-	if len(changes) == 0 {
+	return errors.Join(errs...)
+}
+
+// advance takes one topic's next step, if one is due.
+func (a *replicaAdder) advance(ctx context.Context, image *metadata.Image, topic *metadata.Topic, d Definition) error {
+	fit, wanted := image.ReplicaFit(topic.ID), image.DefaultReplicas()
+	if fit.DueMinISR == 0 && int(max(fit.Replicas, 1)) == wanted || !image.CanAddReplicas(topic, wanted) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, alterTimeout)
 	defer cancel()
-	return a.Admin.AlterConfigs(ctx, changes...)
-}
-
-// changesFor returns the next step for one topic, if one is due.
-func (a *replicaAdder) changesFor(image *metadata.Image, topic *metadata.Topic, d Definition) []admin.ConfigChange {
-	mark, own := metadata.Resource{Type: metadata.ReplicasMark, Name: topic.Name}, metadata.TopicResource(topic.Name)
-	marked, wanted := cmp.Or(image.Configs(mark)[metadata.MarkedReplicas], "1"), image.DefaultReplicas()
-	dueMinISR := image.Configs(mark)[minISRName]
-	if dueMinISR == "" && marked == strconv.Itoa(wanted) || !image.CanAddReplicas(topic, wanted) {
-		return nil
-	}
+	own := metadata.TopicResource(topic.Name)
 	fewest := len(slices.MinFunc(topic.Partitions, func(a, b *metadata.Partition) int {
 		return cmp.Compare(len(a.Replicas), len(b.Replicas))
 	}).Replicas)
 
-	if dueMinISR != "" {
-		changes := []admin.ConfigChange{{Resource: mark, Values: map[string]*string{minISRName: nil}}}
-		if due, _ := strconv.Atoi(dueMinISR); due <= fewest { // unless an admin has cancelled the move
-			changes = append(changes, admin.ConfigChange{
-				Resource: own, Values: map[string]*string{minISRName: &dueMinISR},
-			})
+	if due := int(fit.DueMinISR); due > 0 {
+		if due <= fewest { // unless an admin has cancelled the move
+			change := admin.ConfigChange{Resource: own, Values: map[string]*string{minISRName: new(strconv.Itoa(due))}}
+			if err := a.Admin.AlterConfigs(ctx, change); err != nil {
+				return err
+			}
 		}
-		return changes
+		fit.DueMinISR = 0
+		return a.FitReplicas(ctx, metadata.ReplicaFitRecord{Topic: topic.ID, ReplicaFit: fit})
 	}
-	values := map[string]*string{metadata.MarkedReplicas: new(strconv.Itoa(wanted))}
+	fit.Replicas = int32(wanted)
 	if fewest < wanted {
 		a.Logger.Info("the cluster has grown, so an internal topic gets more replicas",
 			zap.String("topic", topic.Name), zap.Int("replicas", wanted))
 		stored, _ := strconv.Atoi(image.Configs(own)[minISRName])
 		fitting, _ := strconv.Atoi(d.fitted(a.Settings, image).Settings[minISRName])
 		if stored == fewest && stored < fitting {
-			values[minISRName] = new(strconv.Itoa(fitting))
+			fit.DueMinISR = int32(fitting)
 		}
 	}
-	return []admin.ConfigChange{{Resource: mark, Values: values}}
+	return a.FitReplicas(ctx, metadata.ReplicaFitRecord{Topic: topic.ID, ReplicaFit: fit})
 }

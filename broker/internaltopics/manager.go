@@ -35,8 +35,10 @@ type Options struct {
 	Settings *config.Values
 	View     func() *api.View
 	Admin    admin.Client
-	Replicas *replica.Manager
-	Logger   *zap.Logger
+	// FitReplicas asks the active controller.
+	FitReplicas func(context.Context, metadata.ReplicaFitRecord) error
+	Replicas    *replica.Manager
+	Logger      *zap.Logger
 }
 
 // Manager looks after one broker's internal topics.

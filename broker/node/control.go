@@ -124,9 +124,18 @@ func (h *planeHandle) peek() *control.Plane {
 func (h *planeHandle) call(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
 	plane := h.get()
 	if plane == nil {
-		return nil, errors.New("the node did not start")
+		return nil, errNotStarted
 	}
 	return plane.Call(ctx, request)
+}
+
+var errNotStarted = errors.New("the node did not start")
+
+func (h *planeHandle) fitReplicas(ctx context.Context, fit metadata.ReplicaFitRecord) error {
+	if plane := h.get(); plane != nil {
+		return plane.FitReplicas(ctx, fit)
+	}
+	return errNotStarted
 }
 
 func (h *planeHandle) brokerEpoch() int64 {

@@ -7,6 +7,7 @@ import "github.com/klamm-io/klamm/broker/internaltopics"
 func (n *Node) startCoordinators() {
 	n.internalTopics = internaltopics.New(internaltopics.Options{
 		NodeID: n.id, Settings: n.Settings, View: n.View, Admin: n.Admin(), Replicas: n.replicas, Logger: n.Logger,
+		FitReplicas: n.plane.fitReplicas,
 	})
 	n.backend.EnsureInternalTopic = n.internalTopics.Ensure
 	n.startGroups()

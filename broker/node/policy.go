@@ -32,8 +32,6 @@ func (p policy) ValidateConfigs(r metadata.Resource, configs map[string]string) 
 		return config.ValidateDynamicBroker(r.Name != "", configs)
 	case kmsg.ConfigResourceTypeGroupConfig:
 		return p.cache.static.ValidateGroup(configs)
-	case metadata.ReplicasMark:
-		return nil
 	default:
 		return protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings here", r.Type)
 	}

@@ -136,6 +136,8 @@ func (ac *activeController) dispatch(
 		return ac.handle(ctx, q)
 	case askSeed:
 		return ac.recordSeed(ctx, q)
+	case askReplicaFit:
+		return ac.fitReplicas(ctx, q)
 	case askSeedACLs:
 		return ac.matchSeedACLs(ctx, q)
 	}

@@ -29,8 +29,9 @@ const (
 	askRegister
 	askHeartbeat
 	askKafka
-	askSeed     // needs metadata.Level2
-	askSeedACLs // needs metadata.Level2
+	askSeed       // needs metadata.Level2
+	askSeedACLs   // needs metadata.Level2
+	askReplicaFit // needs metadata.Level2
 )
 
 type request struct {

@@ -57,7 +57,7 @@ func (m *Image) Records() []Record {
 			records = append(records, &ConfigRecord{Resource: resource, Name: name, Value: new(configs[name])})
 		}
 	}
-	return m.appendAccessRecords(m.appendRemovalsRecord(m.appendSeedRecords(records)))
+	return m.appendAccessRecords(m.appendRemovalsRecord(m.appendSeedRecords(m.appendReplicaFitRecords(records))))
 }
 
 // draft is an image that nobody else can see yet. It copies each part that it
@@ -75,6 +75,7 @@ func newDraft(m *Image) *draft {
 	m.lookalikes = m.lookalikes.fork()
 	m.configs = m.configs.fork()
 	m.seed = m.seed.fork()
+	m.replicaFits = m.replicaFits.fork()
 	m.access = m.forkAccess()
 	m.loads = writableCopy(m.loads)
 	m.removals = m.removals.trimmed()

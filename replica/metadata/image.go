@@ -36,6 +36,7 @@ type Image struct {
 	configs      table[map[string]string]
 	removals     *removalList
 	seed         Seed
+	replicaFits  table[ReplicaFit] // by topic id
 	access
 
 	steps []*step // the latest steps that led here, oldest first; never empty

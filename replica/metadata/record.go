@@ -40,6 +40,7 @@ const (
 	kindLevel        kind = 13
 	kindRemovals     kind = 14
 	kindSeed         kind = 15
+	kindReplicaFit   kind = 16
 )
 
 // kindInfo is how to make a record of one kind, and the level that each version
@@ -72,6 +73,7 @@ var kinds = [...]kindInfo{
 	kindLevel:        versions[LevelRecord](Level2),
 	kindRemovals:     versions[RemovalsRecord](Level2),
 	kindSeed:         versions[SeedRecord](Level2),
+	kindReplicaFit:   versions[ReplicaFitRecord](Level2),
 }
 
 // versioned is a Record whose kind has more than one version.

@@ -146,6 +146,7 @@ func (r *RemoveTopicRecord) apply(d *draft) error {
 	d.seed.topics.remove(string(r.ID[:]))
 	d.lookalikes.remove(lookalikeKey(topic.Name))
 	d.ownTopics[r.ID] = nil
+	d.replicaFits.remove(string(r.ID[:]))
 	d.remember(topicRemoval(r.ID))
 	d.putConfigs(TopicResource(topic.Name), nil)
 	return nil

@@ -92,11 +92,6 @@ func (d *decision) changeConfigs(
 	for _, topic := range d.topicsWithNewElectionRules(records) {
 		d.followElectionRules(topic, before)
 	}
-	for _, record := range records {
-		if config := record.(*metadata.ConfigRecord); config.Resource.Type == metadata.ReplicasMark {
-			d.followReplicasMark(config)
-		}
-	}
 	return results
 }
 
@@ -124,8 +119,7 @@ func (d *decision) changedConfigs(change configChange) (map[string]string, error
 	if err := d.checkMinISRScope(change, configs); err != nil {
 		return nil, err
 	}
-	return configs, cmp.Or(d.checkExists(r), checkStaysCompacted(r, d.image.Configs(r), configs),
-		d.checkReplicasMark(r, configs))
+	return configs, cmp.Or(d.checkExists(r), checkStaysCompacted(r, d.image.Configs(r), configs))
 }
 
 func checkOps(ops []configOp) error {
@@ -143,7 +137,7 @@ func checkOps(ops []configOp) error {
 
 func checkResourceName(r metadata.Resource) error {
 	switch r.Type {
-	case kmsg.ConfigResourceTypeTopic, metadata.ReplicasMark:
+	case kmsg.ConfigResourceTypeTopic:
 		if r.Name == "" {
 			return protocol.Errorf(kerr.InvalidRequest, "name a topic; defaults for all topics are broker settings")
 		}

@@ -1,8 +1,8 @@
 package controller
 
 import (
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -23,7 +23,7 @@ const (
 func checkMayGrow(topic string) error {
 	if protocol.IsInternalTopic(topic) {
 		return protocol.Errorf(kerr.InvalidTopicException, "the internal topic %s cannot get more partitions: "+
-			"groups and transactions are found by their number, and would markLost their state", topic)
+			"groups and transactions are found by their number, and would lose their state", topic)
 	}
 	return nil
 }
@@ -40,32 +40,26 @@ func checkStaysCompacted(r metadata.Resource, before, after map[string]string) e
 		"retention would delete state that is still in use", r.Name, cleanupPolicySetting, compactPolicy)
 }
 
-// followReplicasMark starts the reassignments that a new metadata.ReplicasMark
-// asks for. They are in the entry that changes the mark, so each change takes
-// effect once, and what an admin reassigns afterwards stays as it is.
-func (d *decision) followReplicasMark(record *metadata.ConfigRecord) {
-	topic := d.image.Topic(record.Resource.Name)
-	if record.Name != metadata.MarkedReplicas || record.Value == nil {
-		return
+// FitReplicas notes an internal topic's new metadata.ReplicaFit. If its count has changed, the
+// reassignments that add the replicas start in the same entry.
+func (c *Controller) FitReplicas(
+	image *metadata.Image, now time.Time, fit metadata.ReplicaFitRecord,
+) ([]metadata.Record, error) {
+	topic := image.TopicByID(fit.Topic)
+	if topic == nil || image.Level() < metadata.Level2 || !image.CanAddReplicas(topic, int(fit.Replicas)) {
+		return nil, protocol.Errorf(kerr.InvalidRequest, "the topic cannot be given more replicas now")
 	}
-	replicas, _ := strconv.Atoi(*record.Value) // checkReplicasMark has seen it
-	for index, target := range d.newPlacer().addReplicas(topic.Partitions, replicas) {
+	d := c.begin(image, now)
+	d.apply(&fit)
+	if fit.Replicas == image.ReplicaFit(topic.ID).Replicas {
+		return d.finish(), nil
+	}
+	for index, target := range d.newPlacer().addReplicas(topic.Partitions, int(fit.Replicas)) {
 		if target != nil {
 			pc := d.changePartition(topic, int32(index))
 			pc.startReassignment(target)
 			pc.save()
 		}
 	}
-}
-
-func (d *decision) checkReplicasMark(r metadata.Resource, mark map[string]string) error {
-	if r.Type != metadata.ReplicasMark {
-		return nil
-	}
-	replicas, err := strconv.Atoi(mark[metadata.MarkedReplicas])
-	topic := d.image.Topic(r.Name)
-	if err != nil || topic == nil || d.image.Level() < metadata.Level2 || !d.image.CanAddReplicas(topic, replicas) {
-		return protocol.Errorf(kerr.InvalidRequest, "%s cannot be given more replicas now", r.Name)
-	}
-	return nil
+	return d.finish(), nil
 }
