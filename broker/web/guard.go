@@ -26,6 +26,30 @@ func (g guard) checkSource(r *http.Request) error {
 	if g.token == "" && !g.isOwnName((&url.URL{Host: r.Host}).Hostname()) {
 		return fmt.Errorf("the Host %.100q is not this machine; use localhost, or start the broker with --http-token", r.Host)
 	}
+	return checkOrigin(r)
+}
+
+// checkOpenSource is checkSource for a route that has no token to stop a site which has pointed
+// its own name at this port. Programs call such a route by any name, such as a container's, so
+// the name counts only for a browser. TLS settles it, since the site's name is in no certificate.
+func (g guard) checkOpenSource(r *http.Request) error {
+	if r.TLS == nil && mayBeBrowser(r) && !g.isOwnName((&url.URL{Host: r.Host}).Hostname()) {
+		return fmt.Errorf("a browser may not call this route by the name %.100q; use localhost or an IP address", r.Host)
+	}
+	return checkOrigin(r)
+}
+
+// mayBeBrowser goes by headers that a page cannot all remove: it may change Accept-Language,
+// but the browser always sends one. Node's fetch sends it too, as "*", and with a
+// Sec-Fetch-Mode that no page can set, and that no browser sends to a site's name without TLS.
+func mayBeBrowser(r *http.Request) bool {
+	if r.Header.Get("Origin") != "" || r.Header.Get("Sec-Fetch-Site") != "" {
+		return true
+	}
+	return r.Header["Accept-Language"] != nil && r.Header.Get("Sec-Fetch-Mode") == ""
+}
+
+func checkOrigin(r *http.Request) error {
 	// Only browsers set Sec-Fetch-Site, and it holds behind a proxy that rewrites Host.
 	if origin := r.Header.Get("Origin"); origin != "" && r.Header.Get("Sec-Fetch-Site") != "same-origin" {
 		if parsed, err := url.Parse(origin); err != nil || parsed.Host == "" || !strings.EqualFold(parsed.Host, r.Host) {

@@ -52,6 +52,7 @@ type Server struct {
 	guard   guard
 	port    int
 	routes  *http.ServeMux
+	open    *http.ServeMux // the routes that need no token
 	ready   atomic.Pointer[func(context.Context) error]
 	server  *http.Server
 	cancel  context.CancelFunc
@@ -77,7 +78,10 @@ func Listen(options Options) (*Server, error) {
 	}
 	errorLog, _ := zap.NewStdLogAt(options.Logger, zap.WarnLevel) // fails only for an unknown level
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Server{guard: guard{host: host, token: options.Token, metricsToken: options.MetricsToken}, port: bound.Port, routes: http.NewServeMux(), cancel: cancel}
+	s := &Server{
+		guard: guard{host: host, token: options.Token, metricsToken: options.MetricsToken}, port: bound.Port,
+		routes: http.NewServeMux(), open: http.NewServeMux(), cancel: cancel,
+	}
 	s.server = &http.Server{
 		Handler:           http.HandlerFunc(s.serveHTTP),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
@@ -102,6 +106,10 @@ func Listen(options Options) (*Server, error) {
 
 // Handle adds a route, with a pattern of net/http, behind the Host, Origin and token checks.
 func (s *Server) Handle(pattern string, handler http.Handler) { s.routes.Handle(pattern, handler) }
+
+// HandleOpen adds a route for Kafka's clients, which have no token. Pages of other sites are
+// still kept out, and the handler decides who else may come in.
+func (s *Server) HandleOpen(pattern string, handler http.Handler) { s.open.Handle(pattern, handler) }
 
 // Open lets requests through to the routes, and has /readyz answer as ready does.
 // A later call replaces ready.
@@ -132,19 +140,24 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("X-Frame-Options", "DENY")
 	w.Header().Set("Referrer-Policy", "same-origin")
-	if err := s.guard.checkSource(r); err != nil {
+	isHealth := r.URL.Path == "/healthz" || r.URL.Path == "/readyz"
+	routes, check := s.routes, s.guard.checkSource
+	if _, pattern := s.open.Handler(r); pattern != "" && !isHealth {
+		routes, check = s.open, s.guard.checkOpenSource
+	}
+	if err := check(r); err != nil {
 		WriteError(w, http.StatusForbidden, err)
 		return
 	}
 	switch {
-	case r.URL.Path == "/healthz" || r.URL.Path == "/readyz":
+	case isHealth:
 		s.serveHealth(w, r)
-	case !s.guard.admit(w, r):
+	case routes != s.open && !s.guard.admit(w, r):
 	case s.ready.Load() == nil:
 		w.Header().Set("Retry-After", "1")
 		WriteError(w, http.StatusServiceUnavailable, errStarting)
 	default:
-		s.routes.ServeHTTP(w, r)
+		routes.ServeHTTP(w, r)
 	}
 }
 
