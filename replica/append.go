@@ -21,6 +21,8 @@ type AppendRequest struct {
 	DefersSync bool
 	// LeaderEpoch refuses the batch under any other leader epoch; -1 accepts any.
 	LeaderEpoch int32
+	// At, if set, refuses the batch unless the log ends there.
+	At ExpectedEnd
 
 	Origin        storage.Origin
 	Guard         protocol.VerificationGuard
@@ -136,7 +138,7 @@ func (p *Partition) checkWriteLocked(request AppendRequest) error {
 	if request.RequireMinISR && p.leading.underMinISR() {
 		return p.tooFewReplicasLocked(kerr.NotEnoughReplicas)
 	}
-	return nil
+	return p.checkEndLocked(request.At)
 }
 
 func (p *Partition) tooFewReplicasLocked(kind *kerr.Error) error {

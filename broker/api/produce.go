@@ -123,7 +123,7 @@ func (a *appender) appendTopic(
 		err := cmp.Or(a.refusal, checkProduce(a.call, a.request, data, topic, &data.Partitions[i]))
 		if err == nil {
 			id.Topic = topic.ID
-			err = a.appendBatch(ctx, p, topic.Name, id, data.Partitions[i].Records, result)
+			err = a.appendBatch(ctx, p, topic.Name, id, &data.Partitions[i], result)
 		}
 		if err != nil {
 			p.fail(id, result, err)
@@ -175,9 +175,9 @@ func checkProduce(
 
 func (a *appender) appendBatch(
 	ctx context.Context, p *pendingProduce,
-	topic string, id protocol.PartitionID, data []byte, result *partitionProduced,
+	topic string, id protocol.PartitionID, sent *kmsg.ProduceRequestTopicPartition, result *partitionProduced,
 ) error {
-	c, wantsCommit := a.call, a.request.Acks == acksAll
+	c, data, wantsCommit := a.call, sent.Records, a.request.Acks == acksAll
 	partition, err := c.broker.Replicas.Partition(id)
 	if err != nil {
 		return err
@@ -192,6 +192,7 @@ func (a *appender) appendBatch(
 		RequireMinISR: wantsCommit,
 		DefersSync:    wantsCommit,
 		LeaderEpoch:   -1,
+		At:            replica.ExpectedEndOf(sent),
 		Origin:        storage.FromClient,
 	}
 	tp := protocol.TopicPartition{Topic: topic, Partition: id.Partition}
