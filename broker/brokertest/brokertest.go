@@ -36,7 +36,7 @@ func Start(t testing.TB, with ...Option) *Cluster {
 	t.Helper()
 	options, err := launchOptions(with)
 	must(t, "start", err)
-	log := new(logTail)
+	log := new(logging.Tail)
 	options.Logger = logging.New(log, logging.Text, zap.InfoLevel)
 	t.Cleanup(func() {
 		t.Helper()

@@ -20,6 +20,7 @@ import (
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fault"
+	"github.com/klamm-io/klamm/broker/logging"
 	"github.com/klamm-io/klamm/broker/node"
 	"github.com/klamm-io/klamm/protocol/network"
 	"github.com/klamm-io/klamm/protocol/wait"
@@ -42,6 +43,8 @@ type Options struct {
 	// Logins are further users for the listeners that have SASL. They turn it on for none.
 	Logins []auth.User
 	Logger *zap.Logger
+	// LogTail, if Logger writes to one, is offered to tests.
+	LogTail *logging.Tail
 	// Prepare runs after the declared topics exist: at every start, and after Reset.
 	Prepare func(context.Context, *Cluster) error
 	// Faults turns failures on demand on or off. Nil means on if every listener
@@ -212,6 +215,9 @@ func (c *Cluster) DataDirs() []string { return c.dataDirs }
 
 // ClientSecurity returns what clients need to connect to Addresses.
 func (c *Cluster) ClientSecurity() ClientSecurity { return c.client }
+
+// LogTail returns the end of the log, or nil if that is not kept.
+func (c *Cluster) LogTail() *logging.Tail { return c.options.LogTail }
 
 // Failed delivers the reason when a node can no longer run.
 func (c *Cluster) Failed() <-chan error { return c.failed }

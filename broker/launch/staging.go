@@ -271,15 +271,7 @@ func (c *Cluster) Reset(ctx context.Context) error {
 	return c.stepFor(ctx, "resetting", nil, func(ctx context.Context, all []*member) error {
 		c.isResetting.Store(true)
 		defer c.isResetting.Store(false)
-		if c.faults != nil {
-			c.faults.Clear()
-			_ = c.faults.Pretend("") // only a name can be wrong
-		}
-		c.heal(all)
-		if err := c.restart(ctx, all); err != nil {
-			return err
-		}
-		if err := c.awaitServing(ctx); err != nil {
+		if err := c.endFaults(ctx, all); err != nil {
 			return err
 		}
 		if err := wipe(ctx, c.Nodes()[0], c.options.Topics); err != nil {
@@ -287,4 +279,17 @@ func (c *Cluster) Reset(ctx context.Context) error {
 		}
 		return c.prepare(ctx)
 	})
+}
+
+// endFaults undoes all that was staged, and returns once every broker serves clients.
+func (c *Cluster) endFaults(ctx context.Context, all []*member) error {
+	if c.faults != nil {
+		c.faults.Clear()
+		_ = c.faults.Pretend("") // only a name can be wrong
+	}
+	c.heal(all)
+	if err := c.restart(ctx, all); err != nil {
+		return err
+	}
+	return c.awaitServing(ctx)
 }

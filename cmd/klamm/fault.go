@@ -43,7 +43,7 @@ func newFaultCommand() *cobra.Command {
 		f.brokersCommand("restart", "Start stopped brokers again, on their ports with their data"),
 		f.brokersCommand("isolate", "Cut brokers off from the others, but not from clients"),
 		f.brokersCommand("heal", "Join isolated brokers to the others again"),
-		f.moveLeaderCommand(), f.rebalanceCommand(), f.pretendCommand(), f.resetCommand(),
+		f.moveLeaderCommand(), f.rebalanceCommand(), f.pretendCommand(), f.resetCommand(), f.clearCommand(),
 	)
 	command.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return client.Usage(cmd, "%v", err) })
 	return command
@@ -180,6 +180,18 @@ func (f *faultFlags) resetCommand() *cobra.Command {
 			"heal --all, restart --all and pretend off.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return callControl(cmd, f, http.MethodPost, "/reset", nil, showFaultBrokers)
+		},
+	}
+}
+
+func (f *faultFlags) clearCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "clear", Short: "End every fault, and delete all records and committed offsets", Args: takes(cobra.NoArgs),
+		Long: "A reset that open clients survive. End every fault, start every broker, and delete all\n" +
+			"records and committed offsets. Topics, schemas, producers and the members of groups stay.\n" +
+			"The broker must run with --ephemeral or --faults on.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return callControl(cmd, f, http.MethodPost, "/clear", nil, showFaultBrokers)
 		},
 	}
 }

@@ -45,6 +45,10 @@ type (
 	Group struct {
 		Group string `json:"group"`
 	}
+	// Log is the end of the log since the last reset.
+	Log struct {
+		Text string `json:"text"`
+	}
 	// Pretence names a release of Kafka, or none.
 	Pretence struct {
 		KafkaVersion string `json:"kafka_version"`
@@ -54,7 +58,7 @@ type (
 var errOff = errors.New("failures on demand are off, as they are unless every listener is on loopback; start the broker with --faults on")
 
 // errKeepsData stops a test that finds somebody's own broker at the default port.
-var errKeepsData = errors.New("a reset deletes every topic, and this cluster may hold data that is meant to last; to allow that, start the broker with --faults on")
+var errKeepsData = errors.New("a reset deletes every record, and this cluster may hold data that is meant to last; to allow that, start the broker with --faults on")
 
 type routes struct{ cluster *launch.Cluster }
 
@@ -79,7 +83,15 @@ func Mount(server *web.Server, cluster *launch.Cluster) {
 	handle("POST", "/move-leader", withBody(r.moveLeader))
 	handle("POST", "/rebalance", withBody(r.rebalance))
 	handle("POST", "/pretend", withBody(r.pretend))
-	handle("POST", "/reset", withBody(r.reset))
+	handle("POST", "/reset", withBody(r.afresh(cluster.Reset)))
+	handle("POST", "/clear", withBody(r.afresh(cluster.Clear)))
+	handle("GET", "/leaders/{topic}/{partition}", r.showLeader)
+	handle("POST", "/await/records", waiting(r.awaitRecords))
+	handle("POST", "/await/stable", waiting(r.awaitStable))
+	handle("POST", "/await/caught-up", waiting(r.awaitCaughtUp))
+	if tail := cluster.LogTail(); tail != nil {
+		handle("GET", "/log", func(*http.Request) (any, error) { return Log{tail.String()}, nil })
+	}
 }
 
 func (r routes) handler(serve func(*http.Request) (any, error)) http.HandlerFunc {
@@ -177,6 +189,16 @@ func (r routes) onBrokers(act func(context.Context, ...int32) error) func(contex
 	}
 }
 
+func (r routes) showLeader(request *http.Request) (any, error) {
+	partition, err := strconv.ParseInt(request.PathValue("partition"), 10, 32)
+	if err != nil {
+		return nil, badRequest{fmt.Errorf("%.40q is not the number of a partition", request.PathValue("partition"))}
+	}
+	tp := protocol.TopicPartition{Topic: request.PathValue("topic"), Partition: int32(partition)}
+	leader, err := r.cluster.Leader(request.Context(), tp)
+	return Leader{Topic: tp.Topic, Partition: tp.Partition, Broker: &leader}, err
+}
+
 func (r routes) moveLeader(ctx context.Context, move Leader) (any, error) {
 	if move.Topic == "" {
 		return nil, badRequest{errors.New("the request needs a topic")}
@@ -200,10 +222,16 @@ func (r routes) pretend(_ context.Context, pretence Pretence) (any, error) {
 	return r.overview(), nil
 }
 
-func (r routes) reset(ctx context.Context, _ struct{}) (any, error) {
-	if !r.cluster.IsDisposable() {
-		return nil, errKeepsData
+// afresh serves a reset of either kind.
+func (r routes) afresh(reset func(context.Context) error) func(context.Context, struct{}) (any, error) {
+	return func(ctx context.Context, _ struct{}) (any, error) {
+		if !r.cluster.IsDisposable() {
+			return nil, errKeepsData
+		}
+		if tail := r.cluster.LogTail(); tail != nil {
+			tail.Forget()
+		}
+		err := reset(ctx)
+		return r.overview(), err
 	}
-	err := r.cluster.Reset(ctx)
-	return r.overview(), err
 }

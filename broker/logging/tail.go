@@ -1,4 +1,4 @@
-package brokertest
+package logging
 
 import (
 	"bytes"
@@ -8,14 +8,14 @@ import (
 // keptLogBytes is the least of the log's end that is kept. At most twice that is.
 const keptLogBytes = 128 << 10
 
-// logTail keeps the end of a log.
-type logTail struct {
+// Tail keeps the end of a log, for a test that fails.
+type Tail struct {
 	mu    sync.Mutex
 	text  []byte
 	isCut bool
 }
 
-func (l *logTail) Write(line []byte) (int, error) {
+func (l *Tail) Write(line []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.text = append(l.text, line...); len(l.text) > 2*keptLogBytes {
@@ -25,11 +25,18 @@ func (l *logTail) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func (l *logTail) String() string {
+func (l *Tail) String() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.isCut {
 		return "(earlier lines are left out)\n" + string(l.text)
 	}
 	return string(l.text)
+}
+
+// Forget drops what has been written so far.
+func (l *Tail) Forget() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.text, l.isCut = nil, false
 }
