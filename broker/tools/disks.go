@@ -1,0 +1,66 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Disk is one log directory of a broker. A broker that does not answer has one with only a Problem.
+type Disk struct {
+	Broker   int32  `json:"broker"`
+	Path     string `json:"path"`
+	Replicas int    `json:"replicas"`
+	// Bytes is what its replicas take. TotalBytes and FreeBytes are those of its file system.
+	Bytes      int64  `json:"bytes"`
+	TotalBytes int64  `json:"total_bytes"`
+	FreeBytes  int64  `json:"free_bytes"`
+	Problem    string `json:"problem"`
+}
+
+// Disks lists the log directories of the running brokers, by broker and path.
+func Disks(ctx context.Context, client *kgo.Client) ([]Disk, error) {
+	if _, err := DiscoverBrokers(ctx, client); err != nil {
+		return nil, err
+	}
+	limited, cancel := context.WithTimeout(ctx, patience(client))
+	defer cancel()
+	disks := []Disk{}
+	for _, shard := range client.RequestSharded(limited, kmsg.NewPtrDescribeLogDirsRequest()) {
+		if shard.Err != nil {
+			disks = append(disks, unknownDisk(shard.Meta.NodeID, "", shard.Err))
+			continue
+		}
+		reply := shard.Resp.(*kmsg.DescribeLogDirsResponse)
+		if err := kerr.ErrorForCode(reply.ErrorCode); err != nil {
+			return nil, err
+		}
+		for _, dir := range reply.Dirs {
+			disks = append(disks, newDisk(shard.Meta.NodeID, dir))
+		}
+	}
+	slices.SortFunc(disks, func(a, b Disk) int { return cmp.Or(cmp.Compare(a.Broker, b.Broker), cmp.Compare(a.Path, b.Path)) })
+	return disks, context.Cause(ctx)
+}
+
+func unknownDisk(broker int32, path string, problem error) Disk {
+	return Disk{broker, path, Unknown, Unknown, Unknown, Unknown, problem.Error()}
+}
+
+func newDisk(broker int32, dir kmsg.DescribeLogDirsResponseDir) Disk {
+	if err := kerr.ErrorForCode(dir.ErrorCode); err != nil {
+		return unknownDisk(broker, dir.Dir, err)
+	}
+	disk := Disk{Broker: broker, Path: dir.Dir, TotalBytes: dir.TotalBytes, FreeBytes: dir.UsableBytes}
+	for _, topic := range dir.Topics {
+		for _, p := range topic.Partitions {
+			disk.Replicas++
+			disk.Bytes += p.Size
+		}
+	}
+	return disk
+}
