@@ -91,7 +91,7 @@ func TestWhoSharesAQuota(t *testing.T) {
 }
 
 func TestJAAS(t *testing.T) {
-	module, err := parseLoginModule("org.apache.kafka.common.security.plain.PlainLoginModule required\r\n\tusername=admin password = 'a b'\n user_admin=\"x;\\\"y\\\\\" ;\n")
+	module, err := parseLoginModule("org.apache.kafka.common.security.plain.PlainLoginModule required\r\n\tusername=admin password = 'a b'\n user_admin=\"x;\\\"y\\\\\" ;\n", Plain)
 	require.NoError(t, err)
 	require.Equal(t, map[string]string{"admin": `x;"y\`}, module.users())
 	own, isNamed := module.own()
@@ -102,7 +102,7 @@ func TestJAAS(t *testing.T) {
 		`user_a="hunter2";`, `x.Krb5LoginModule required a="hunter2";`, `x.PlainLoginModule required user_a="hunter2"`,
 		`x.PlainLoginModule required user_a="hunter2;`, `x.PlainLoginModule required; x.PlainLoginModule required user_a="hunter2";`,
 	} {
-		_, err := parseLoginModule(text)
+		_, err := parseLoginModule(text, Plain)
 		require.Error(t, err, text)
 		require.NotContains(t, err.Error(), "hunter2")
 	}

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// MaxLoginBytes caps every request that comes before a login.
-	MaxLoginBytes = 16 << 10
+	// MaxLoginBytes caps every request that comes before a login. A token that lists many groups has tens of KiB.
+	MaxLoginBytes = 64 << 10
 	// FailedLoginDelay slows the guessing of passwords.
 	FailedLoginDelay = 100 * time.Millisecond
 )
@@ -101,7 +101,7 @@ func (a *Authenticator) Handshake(request *kmsg.SASLHandshakeRequest) (*kmsg.SAS
 		return response, fmt.Errorf("the SASL mechanism %.40q is not enabled", request.Mechanism)
 	}
 	a.pending = &pendingLogin{
-		Login: Login{Lifetime: a.sasl.MaxSession}, name: request.Mechanism, mechanism: mechanism,
+		Login: Login{Lifetime: a.sasl.MaxSession[request.Mechanism]}, name: request.Mechanism, mechanism: mechanism,
 		isBare: request.Version == 0,
 	}
 	return response, nil

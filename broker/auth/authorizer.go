@@ -34,14 +34,22 @@ func (id Identity) isPrincipal(principal string) bool {
 // principals returns the names by which an ACL can mean this user.
 func (id Identity) principals() [2]string { return [2]string{id.Principal(), principalPrefix + "*"} }
 
-// isAt compares addresses, not text, since Java spells IPv6 differently from Go.
+// isAt takes an address or a CIDR range. It compares addresses, not text, since Java spells IPv6 differently from Go.
 func (id Identity) isAt(host string) bool {
 	if host == "*" || host == id.Host {
 		return true
 	}
-	named, namedErr := netip.ParseAddr(host)
-	actual, actualErr := netip.ParseAddr(id.Host)
-	return namedErr == nil && actualErr == nil && named.Unmap().WithZone("") == actual.Unmap().WithZone("")
+	actual, err := netip.ParseAddr(id.Host)
+	if err != nil {
+		return false
+	}
+	actual = actual.Unmap().WithZone("")
+	if strings.Contains(host, "/") {
+		network, err := netip.ParsePrefix(host)
+		return err == nil && network.Contains(actual)
+	}
+	named, err := netip.ParseAddr(host)
+	return err == nil && named.Unmap().WithZone("") == actual
 }
 
 // Authorizer judges operations by an image's ACLs. A nil one allows everything.

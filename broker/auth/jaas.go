@@ -2,24 +2,44 @@ package auth
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
+	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/jaas"
+)
+
+const (
+	plainModule = "PlainLoginModule"
+	scramModule = "ScramLoginModule"
+	oauthModule = "OAuthBearerLoginModule"
 )
 
 // loginModule is the options of the login module in a sasl.jaas.config setting.
 type loginModule map[string]string
 
-// parseLoginModule's errors never quote the text, which holds passwords.
-func parseLoginModule(text string) (loginModule, error) {
-	module, err := jaas.ParseModule(text)
+// parseLoginModule returns the text's module for a mechanism, or nil. PLAIN and SCRAM make do with
+// each other's, as in Kafka. Errors never quote the text, which holds passwords.
+func parseLoginModule(text, mechanism string) (loginModule, error) {
+	modules, err := jaas.ParseModules(text)
 	if err != nil {
 		return nil, err
 	}
-	if !strings.HasSuffix(module.Class, ".PlainLoginModule") && !strings.HasSuffix(module.Class, ".ScramLoginModule") {
-		return nil, errors.New("must name Kafka's PlainLoginModule or ScramLoginModule")
+	byClass := map[string]loginModule{}
+	for _, module := range modules {
+		class := config.ClassName(module.Class)
+		if !slices.Contains([]string{plainModule, scramModule, oauthModule}, class) || byClass[class] != nil {
+			return nil, errors.New("must name Kafka's PlainLoginModule, ScramLoginModule or OAuthBearerLoginModule, once")
+		}
+		byClass[class] = module.Options
 	}
-	return module.Options, nil
+	switch {
+	case mechanism == OAuthBearer:
+		return byClass[oauthModule], nil
+	case byClass[scramModule] == nil || mechanism == Plain && byClass[plainModule] != nil:
+		return byClass[plainModule], nil
+	}
+	return byClass[scramModule], nil
 }
 
 // users returns the passwords given as user_NAME options.

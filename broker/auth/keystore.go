@@ -2,82 +2,67 @@ package auth
 
 import (
 	"bytes"
+	"cmp"
+	"crypto"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"regexp"
-	"strings"
-
-	"software.sslmate.com/src/go-pkcs12"
+	"slices"
 )
 
 // Stores are told apart by their content, so their type settings cannot be wrong.
 
-var javaKeyStoreMagic = []byte{0xfe, 0xed, 0xfe, 0xed}
+var (
+	jksMagic   = []byte{0xfe, 0xed, 0xfe, 0xed}
+	jceksMagic = []byte{0xce, 0xce, 0xce, 0xce}
 
-func isPEM(data []byte) bool { return bytes.Contains(data, []byte("-----BEGIN ")) }
+	errJCEKS = errors.New("is in the JCEKS format; convert it with `keytool -importkeystore -deststoretype pkcs12`")
+	// ErrStorePassword and ErrKeyPassword continue a sentence that names a store.
+	ErrStorePassword = errors.New("does not open with the store's password")
+	ErrKeyPassword   = errors.New("has an encrypted key that does not open with ssl.key.password")
+)
 
-// pemBlocks reads PEM however its lines were broken, indented or joined, as they
-// are in properties files and environment variables.
-func pemBlocks(data []byte) (blocks []*pem.Block, err error) {
-	pattern := regexp.MustCompile(`(?s)-----BEGIN ([A-Z0-9 ]+)-----(.*?)-----END [A-Z0-9 ]+-----`)
-	for _, found := range pattern.FindAllStringSubmatch(string(data), -1) {
-		kind, body := found[1], strings.Join(strings.Fields(strings.ReplaceAll(found[2], `\n`, " ")), "")
-		if kind == "ENCRYPTED PRIVATE KEY" || strings.HasPrefix(body, "Proc-Type:") {
-			return nil, errors.New("has an encrypted PEM key; decrypt it with `openssl pkey`, or use a PKCS#12 store")
-		}
-		block, _ := pem.Decode(fmt.Appendf(nil, "-----BEGIN %s-----\n%s\n-----END %[1]s-----\n", kind, body))
-		if block == nil {
-			return nil, fmt.Errorf("has a damaged PEM block (%s)", kind)
-		}
-		blocks = append(blocks, block)
-	}
-	return blocks, nil
+// KeyFormats reads the formats that need libraries of their own. An error continues a
+// sentence that names the store.
+type KeyFormats interface {
+	JKSKeys(data []byte, storePassword, keyPassword string) ([]tls.Certificate, error)
+	JKSTrusted(data []byte, password string) ([]*x509.Certificate, error)
+	DecryptPKCS8(encrypted []byte, password string) (crypto.PrivateKey, error)
 }
 
-func explainBinaryStore(data []byte, err error) error {
+var keyFormats KeyFormats // nil in programs that embed the broker
+
+// RegisterKeyFormats is for package keyformats to call while it initializes.
+func RegisterKeyFormats(formats KeyFormats) { keyFormats = formats }
+
+var errNoJKS = errors.New("is in the JKS format, which only the klamm program reads; " +
+	"convert it with `keytool -importkeystore -deststoretype pkcs12`")
+
+// parseKeyStore reads private keys, at least one, each with its certificate chain.
+func parseKeyStore(data []byte, s Store) (keys []tls.Certificate, err error) {
+	storePassword, keyPassword := cmp.Or(s.Password, s.KeyPassword), cmp.Or(s.KeyPassword, s.Password)
 	switch {
-	case bytes.HasPrefix(data, javaKeyStoreMagic):
-		return errors.New("is in the JKS format; convert it with `keytool -importkeystore -deststoretype pkcs12`")
-	case errors.Is(err, pkcs12.ErrIncorrectPassword):
-		return errors.New("does not open with the store's password")
+	case bytes.HasPrefix(data, jceksMagic):
+		return nil, errJCEKS
+	case bytes.HasPrefix(data, jksMagic) && keyFormats == nil:
+		return nil, errNoJKS
+	case bytes.HasPrefix(data, jksMagic):
+		keys, err = keyFormats.JKSKeys(data, s.Password, keyPassword)
+	case isPEM(data):
+		return pemKeys(data, keyPassword)
+	default:
+		keys, err = pkcs12Keys(data, storePassword, keyPassword)
 	}
-	return fmt.Errorf("is neither PEM nor a usable PKCS#12 store: %w", err)
-}
-
-// parseKeyStore reads a private key with its certificate chain.
-func parseKeyStore(data []byte, password string) (*tls.Certificate, error) {
-	if !isPEM(data) {
-		key, leaf, chain, err := pkcs12.DecodeChain(data, password)
-		if err != nil {
-			return nil, explainBinaryStore(data, err)
-		}
-		certificate := &tls.Certificate{PrivateKey: key, Leaf: leaf, Certificate: [][]byte{leaf.Raw}}
-		for _, issuer := range chain {
-			certificate.Certificate = append(certificate.Certificate, issuer.Raw)
-		}
-		return certificate, nil
+	if err == nil && len(keys) == 0 {
+		err = errors.New("holds no private key; is it a trust store?")
 	}
-	blocks, err := pemBlocks(data)
-	if err != nil {
-		return nil, err
-	}
-	var tidy []byte
-	for _, block := range blocks {
-		tidy = append(tidy, pem.EncodeToMemory(block)...)
-	}
-	certificate, err := tls.X509KeyPair(tidy, tidy)
-	if err != nil {
-		return nil, fmt.Errorf("must hold a private key and its certificate: %w", err)
-	}
-	return &certificate, nil
+	return keys, err
 }
 
 // parseTrustStore reads the certificates of trusted authorities.
-func parseTrustStore(data []byte, password string) (*x509.CertPool, error) {
-	certificates, err := Certificates(data, password)
+func parseTrustStore(data []byte, s Store) (*x509.CertPool, error) {
+	certificates, err := Certificates(data, s.Password)
 	if err != nil {
 		return nil, err
 	}
@@ -91,24 +76,64 @@ func parseTrustStore(data []byte, password string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-// Certificates returns those in a PEM file or a trust store.
-func Certificates(data []byte, password string) (certificates []*x509.Certificate, err error) {
-	if !isPEM(data) {
-		if certificates, err = pkcs12.DecodeTrustStore(data, password); err != nil {
-			return nil, explainBinaryStore(data, err)
-		}
-		return certificates, nil
-	}
-	blocks, err := pemBlocks(data)
-	for _, block := range blocks {
-		if block.Type != "CERTIFICATE" {
-			continue
-		}
-		certificate, err := x509.ParseCertificate(block.Bytes)
+// Certificates returns those that a store trusts. Of a JKS or PKCS#12 store with keys, these
+// are as in Java its trusted entries and each key's own certificate, but not the rest of a key's chain.
+func Certificates(data []byte, password string) ([]*x509.Certificate, error) {
+	switch {
+	case bytes.HasPrefix(data, jceksMagic):
+		return nil, errJCEKS
+	case bytes.HasPrefix(data, jksMagic) && keyFormats == nil:
+		return nil, errNoJKS
+	case bytes.HasPrefix(data, jksMagic):
+		return keyFormats.JKSTrusted(data, password)
+	case isPEM(data):
+		blocks, err := pemBlocks(data)
 		if err != nil {
-			return nil, fmt.Errorf("has a certificate that cannot be read: %w", err)
+			return nil, err
 		}
-		certificates = append(certificates, certificate)
+		return pemCertificates(blocks)
 	}
-	return certificates, err
+	return pkcs12Trusted(data, password)
+}
+
+// chainOfKey finds a key's certificate, and puts its issuers after it.
+func chainOfKey(key crypto.PrivateKey, certificates []*x509.Certificate) (tls.Certificate, error) {
+	signer, ok := key.(crypto.Signer)
+	if !ok {
+		return tls.Certificate{}, fmt.Errorf("has a key of a kind that TLS cannot use (%T)", key)
+	}
+	at := slices.IndexFunc(certificates, func(c *x509.Certificate) bool {
+		public, ok := c.PublicKey.(interface{ Equal(crypto.PublicKey) bool })
+		return ok && public.Equal(signer.Public())
+	})
+	if at < 0 {
+		return tls.Certificate{}, errors.New("has a private key that does not match any of its certificates")
+	}
+	chain := tls.Certificate{PrivateKey: key, Leaf: certificates[at]}
+	for _, link := range chainFrom(certificates, at) {
+		chain.Certificate = append(chain.Certificate, certificates[link].Raw)
+	}
+	return chain, nil
+}
+
+// chainFrom returns the positions of a certificate and of its issuers. Where a store has
+// an issuer twice, the one that follows the certificate belongs to the chain.
+func chainFrom(certificates []*x509.Certificate, leaf int) []int {
+	chain := []int{leaf}
+	for step := 1; step < len(certificates); step++ {
+		last := chain[len(chain)-1]
+		if bytes.Equal(certificates[last].RawIssuer, certificates[last].RawSubject) {
+			break
+		}
+		if next := (last + step) % len(certificates); !slices.Contains(chain, next) &&
+			hasIssued(certificates[next], certificates[last]) {
+			chain, step = append(chain, next), 0
+		}
+	}
+	return chain
+}
+
+func hasIssued(issuer, c *x509.Certificate) bool {
+	return bytes.Equal(issuer.RawSubject, c.RawIssuer) &&
+		(c.AuthorityKeyId == nil || issuer.SubjectKeyId == nil || bytes.Equal(issuer.SubjectKeyId, c.AuthorityKeyId))
 }

@@ -47,7 +47,7 @@ func (l *Listener) Dial(ctx context.Context, dial network.DialFunc, address stri
 	conn := socket
 	if l.TLS != nil {
 		host, _, _ := net.SplitHostPort(address)
-		encrypted := tls.Client(socket, l.TLS.clientConfig(host))
+		encrypted := tls.Client(socket, l.TLS.ClientConfig(host))
 		conn, err = encrypted, encrypted.HandshakeContext(ctx)
 	}
 	if err == nil && l.SASL != nil {
@@ -63,7 +63,10 @@ func (l *Listener) Dial(ctx context.Context, dial network.DialFunc, address stri
 
 // logIn is the client's side of what an Authenticator serves.
 func (l *Listener) logIn(ctx context.Context, conn *wire.Conn) error {
-	mechanism := mechanisms[l.OwnMechanism].client(l.OwnUser)
+	mechanism := mechanisms[l.OwnMechanism].client(l)
+	if mechanism == nil {
+		return errors.New("this node has no OAuth login of its own; set sasl.oauthbearer.token.endpoint.url")
+	}
 	response, err := conn.Do(ctx, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: mechanism.Name()})
 	if err != nil {
 		return err
@@ -77,7 +80,9 @@ func (l *Listener) logIn(ctx context.Context, conn *wire.Conn) error {
 			return err
 		}
 		answer := response.(*kmsg.SASLAuthenticateResponse)
-		if answer.ErrorCode != 0 {
+		if answer.ErrorCode != 0 && l.OwnMechanism == OAuthBearer && answer.ErrorMessage != nil {
+			return fmt.Errorf("it refused this node's token: %.300q", *answer.ErrorMessage)
+		} else if answer.ErrorCode != 0 {
 			return errors.New("it refused this node's user name or password")
 		}
 		done, message, err = session.Challenge(answer.SASLAuthBytes)

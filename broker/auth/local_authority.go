@@ -45,9 +45,11 @@ func OpenLocalAuthority(dir string) (*LocalAuthority, error) {
 		return nil, err
 	}
 	a := &LocalAuthority{CertificatePath: filepath.Join(dir, "ca.pem")}
-	if a.keys, err = parseKeyStore(stored, ""); err != nil {
+	keys, err := parseKeyStore(stored, Store{})
+	if err != nil {
 		return nil, errors.New(keyPath + " " + err.Error() + "; delete it to get a new authority")
 	}
+	a.keys = &keys[0]
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.keys.Leaf.Raw})
 	return a, os.WriteFile(a.CertificatePath, certificate, 0o644)
 }

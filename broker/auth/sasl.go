@@ -16,6 +16,11 @@ import (
 // User is a name and its password.
 type User struct{ Name, Password string }
 
+// Matches reports whether two have the same name and password, in a time that says nothing of the password.
+func (u User) Matches(other User) bool {
+	return isSameSecret(u.Password, other.Password) && u.Name == other.Name
+}
+
 // SASL is what the logins on one listener are checked against. It is safe for concurrent use.
 type SASL struct {
 	Mechanisms []string
@@ -23,13 +28,16 @@ type SASL struct {
 	Passwords, PlainPasswords map[string]string
 	// TokenHMAC derives a delegation token's secret. Nil means there are no tokens.
 	TokenHMAC func(tokenID string) []byte
-	// MaxSession is how long a login lasts before it must be repeated. Zero means for ever.
-	MaxSession time.Duration
+	// OAuth is nil unless OAUTHBEARER is enabled.
+	OAuth *OAuth
+	// MaxSession is how long a login by each mechanism lasts before it must be repeated. Zero means for ever.
+	MaxSession map[string]time.Duration
 	// SaltSeed is a secret from which salts are derived for the users who have
 	// none stored. Unknown users get one too, so that they look like any other.
 	SaltSeed string
 	Clock    *clock.Wall
 
+	nodeUser    User
 	derivedKeys sync.Map // of Passwords: derivedKey to scram.Keys
 }
 
@@ -43,11 +51,12 @@ type Mechanism interface {
 // mechanisms has both sides of each: the server's, and the one by which a node logs in to another.
 var mechanisms = map[string]struct {
 	server func(*SASL) Mechanism
-	client func(User) sasl.Mechanism
+	client func(*Listener) sasl.Mechanism
 }{
-	Plain:           {newPlainServer, newPlainClient},
-	"SCRAM-SHA-256": {scramServerOf(scram.SHA256), newScram256Client},
-	"SCRAM-SHA-512": {scramServerOf(scram.SHA512), newScram512Client},
+	Plain:       {newPlainServer, newPlainClient},
+	scram256:    {scramServerOf(scram.SHA256), newScram256Client},
+	OAuthBearer: {newOAuthServer, newOAuthClient},
+	scram512:    {scramServerOf(scram.SHA512), newScram512Client},
 }
 
 // begin starts an exchange, or returns nil for a mechanism that is not enabled.

@@ -22,8 +22,8 @@ type plainServer struct{ sasl *SASL }
 
 func newPlainServer(s *SASL) Mechanism { return plainServer{s} }
 
-func newPlainClient(u User) sasl.Mechanism {
-	return plain.Auth{User: u.Name, Pass: u.Password}.AsMechanism()
+func newPlainClient(l *Listener) sasl.Mechanism {
+	return plain.Auth{User: l.OwnUser.Name, Pass: l.OwnUser.Password}.AsMechanism()
 }
 
 func (p plainServer) Step(_ context.Context, _ *metadata.Image, message []byte, login *Login) ([]byte, bool, error) {
@@ -35,16 +35,24 @@ func (p plainServer) Step(_ context.Context, _ *metadata.Image, message []byte, 
 	if login.ClaimedUser = user; actAs != "" && actAs != user {
 		return nil, false, errors.New("a client may not ask to act as another user")
 	}
-	if !hasPassword(p.sasl.Passwords, user, password) && !hasPassword(p.sasl.PlainPasswords, user, password) {
+	if !p.sasl.acceptsPlain(user, password) {
 		return nil, false, scram.ErrWrongPassword
 	}
 	login.User = user
 	return nil, true, nil
 }
 
-// hasPassword compares digests, so that its time says nothing of the password.
+func (s *SASL) acceptsPlain(user, password string) bool {
+	return hasPassword(s.Passwords, user, password) || hasPassword(s.PlainPasswords, user, password)
+}
+
 func hasPassword(passwords map[string]string, user, offered string) bool {
 	password, known := passwords[user]
-	want, got := sha256.Sum256([]byte(password)), sha256.Sum256([]byte(offered))
-	return hmac.Equal(want[:], got[:]) && known
+	return isSameSecret(password, offered) && known
+}
+
+// isSameSecret compares digests, so that its time says nothing of the secret.
+func isSameSecret(secret, offered string) bool {
+	want, got := sha256.Sum256([]byte(secret)), sha256.Sum256([]byte(offered))
+	return hmac.Equal(want[:], got[:])
 }

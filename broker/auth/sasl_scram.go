@@ -15,6 +15,11 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
+const (
+	scram256 = "SCRAM-SHA-256"
+	scram512 = "SCRAM-SHA-512"
+)
+
 // scramServer finds the keys for the two steps of RFC 5802, which package scram computes.
 // A delegation token logs in the same way, with its id as the name and its HMAC as the password.
 type scramServer struct {
@@ -27,12 +32,12 @@ func scramServerOf(hash scram.Mechanism) func(*SASL) Mechanism {
 	return func(s *SASL) Mechanism { return &scramServer{sasl: s, hash: hash} }
 }
 
-func newScram256Client(u User) sasl.Mechanism {
-	return scramclient.Auth{User: u.Name, Pass: u.Password}.AsSha256Mechanism()
+func newScram256Client(l *Listener) sasl.Mechanism {
+	return scramclient.Auth{User: l.OwnUser.Name, Pass: l.OwnUser.Password}.AsSha256Mechanism()
 }
 
-func newScram512Client(u User) sasl.Mechanism {
-	return scramclient.Auth{User: u.Name, Pass: u.Password}.AsSha512Mechanism()
+func newScram512Client(l *Listener) sasl.Mechanism {
+	return scramclient.Auth{User: l.OwnUser.Name, Pass: l.OwnUser.Password}.AsSha512Mechanism()
 }
 
 func (s *scramServer) Step(
@@ -68,14 +73,18 @@ func (s *scramServer) keysOf(image *metadata.Image, name string, login *Login) (
 		}
 	} else if stored := image.Credential(name, int8(s.hash)); stored != nil {
 		login.basis = basis{user: name, hash: s.hash}
-		return scram.Keys{
-			Salt: []byte(stored.Salt), Iterations: int(stored.Iterations),
-			Stored: []byte(stored.StoredKey), Server: []byte(stored.ServerKey),
-		}, nil
+		return storedKeys(stored), nil
 	} else if password, known := s.sasl.Passwords[name]; known {
 		return s.derive(name, password, salt)
 	}
 	return scram.Keys{Salt: salt, Iterations: scram.MinIterations}, nil
+}
+
+func storedKeys(stored *metadata.Credential) scram.Keys {
+	return scram.Keys{
+		Salt: []byte(stored.Salt), Iterations: int(stored.Iterations),
+		Stored: []byte(stored.StoredKey), Server: []byte(stored.ServerKey),
+	}
 }
 
 type derivedKey struct {

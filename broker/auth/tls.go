@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"net"
 	"os"
 	"sync"
 
@@ -13,11 +14,12 @@ import (
 
 // Store says where keys or certificates come from: a file, or else Text.
 type Store struct {
-	Setting  string // names it in errors
-	Path     string
-	KeyPath  string // of the private key, where that has a PEM file of its own
-	Text     string
-	Password string
+	Setting     string // names it in errors
+	Path        string
+	KeyPath     string // of the private key, where that has a PEM file of its own
+	Text        string
+	Password    string
+	KeyPassword string // of the private key, where that has its own
 }
 
 // IsSet reports whether the store has a source.
@@ -39,7 +41,7 @@ type TLSOptions struct {
 // files again, which costs little beside the handshake and needs no watcher.
 type TLS struct {
 	options TLSOptions
-	keys    reloading[*tls.Certificate]
+	keys    reloading[[]tls.Certificate]
 	trust   reloading[*x509.CertPool]
 }
 
@@ -67,19 +69,26 @@ func (t *TLS) ServerConfig() *tls.Config {
 	}}
 }
 
-// clientConfig is for one connection to another node.
-func (t *TLS) clientConfig(host string) *tls.Config {
+// ClientConfig is for one connection to a broker. Go can only do or skip the whole of its
+// verification, and knows no host names in a CN, so the certificate is checked here.
+func (t *TLS) ClientConfig(host string) *tls.Config {
 	config := t.current()
-	config.ServerName = host
-	if t.options.SkipHostCheck {
-		// Go can skip only the whole verification, so the chain is checked here.
-		config.InsecureSkipVerify = true
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			return verifyChain(state.PeerCertificates, config.RootCAs)
+	config.ServerName, config.InsecureSkipVerify = host, true
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		err := verifyChain(state.PeerCertificates, config.RootCAs)
+		if err == nil && !t.options.SkipHostCheck {
+			err = verifyHost(state.PeerCertificates[0], host)
 		}
+		if err != nil {
+			return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+		}
+		return nil
 	}
 	return config
 }
+
+// StrictClientConfig has the stores as they are now, with Go's own verification of any host.
+func (t *TLS) StrictClientConfig() *tls.Config { return t.current() }
 
 func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
 	intermediates := x509.NewCertPool()
@@ -90,23 +99,29 @@ func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
 	return err
 }
 
+// verifyHost lets the CN stand in for DNS names where a certificate has none, as Java
+// does. It never stands for an address.
+func verifyHost(certificate *x509.Certificate, host string) error {
+	if len(certificate.DNSNames) == 0 && certificate.Subject.CommonName != "" && net.ParseIP(host) == nil {
+		certificate = &x509.Certificate{DNSNames: []string{certificate.Subject.CommonName}}
+	}
+	return certificate.VerifyHostname(host)
+}
+
 func (t *TLS) current() *tls.Config {
-	config := &tls.Config{
+	return &tls.Config{
 		MinVersion:   t.options.MinVersion,
 		MaxVersion:   t.options.MaxVersion,
 		CipherSuites: t.options.CipherSuites,
 		RootCAs:      t.trust.latest(t.options.Logger),
+		Certificates: t.keys.latest(t.options.Logger),
 	}
-	if certificate := t.keys.latest(t.options.Logger); certificate != nil {
-		config.Certificates = []tls.Certificate{*certificate}
-	}
-	return config
 }
 
 // reloading is a store's content, parsed again whenever its bytes change.
 type reloading[T any] struct {
 	store Store
-	parse func(data []byte, password string) (T, error)
+	parse func(data []byte, store Store) (T, error)
 
 	mu     sync.Mutex
 	tried  []byte
@@ -141,7 +156,7 @@ func (r *reloading[T]) refresh() (parsed T, err error) {
 		return r.parsed, nil
 	}
 	r.tried = data
-	if parsed, err = r.parse(data, r.store.Password); err != nil {
+	if parsed, err = r.parse(data, r.store); err != nil {
 		return r.parsed, fmt.Errorf("%s %w", r.store.Setting, err)
 	}
 	r.parsed = parsed

@@ -1,11 +1,12 @@
 package auth
 
 import (
-	"cmp"
 	"crypto/tls"
 	"fmt"
 	"slices"
 	"strings"
+
+	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/broker/config"
 )
@@ -16,9 +17,10 @@ const tls13Suites = 3
 // loadTLS reads a listener's stores. A node that only dials it needs no key.
 func (o Options) loadTLS(l config.Listener, accepts bool) (*TLS, PrincipalRules, error) {
 	settings := o.Settings.ForListener(l.Name)
+	keys, trust := StoresOf(settings.Text, settings.Source)
 	options := TLSOptions{
-		Keys:          keyStore(settings),
-		Trust:         trustStore(settings),
+		Keys:          keys,
+		Trust:         trust,
 		SkipHostCheck: config.EndpointIdentification.Get(settings) == "",
 		Logger:        o.Logger,
 	}
@@ -46,27 +48,21 @@ func (o Options) loadTLS(l config.Listener, accepts bool) (*TLS, PrincipalRules,
 	return loaded, rules, err
 }
 
-func keyStore(settings *config.Values) Store {
-	if key := config.KeyStoreKey.Get(settings); key != "" {
-		text := key + "\n" + config.KeyStoreChain.Get(settings)
-		return Store{Setting: settings.Source(config.KeyStoreKey.Name()), Text: text}
+// StoresOf reads the ssl.keystore.* and ssl.truststore.* settings, which brokers, Java's clients
+// and login modules share. source names a setting in errors.
+func StoresOf(get, source func(name string) string) (keys, trust Store) {
+	store := func(text, location, password string) Store {
+		if get(text) != "" {
+			return Store{Setting: source(text), Text: get(text)}
+		}
+		return Store{Setting: source(location), Path: get(location), Password: get(password)}
 	}
-	return Store{
-		Setting:  settings.Source(config.KeyStoreLocation.Name()),
-		Path:     config.KeyStoreLocation.Get(settings),
-		Password: cmp.Or(config.KeyStorePassword.Get(settings), config.KeyPassword.Get(settings)),
+	keys = store(config.KeyStoreKey.Name(), config.KeyStoreLocation.Name(), config.KeyStorePassword.Name())
+	if keys.KeyPassword = get(config.KeyPassword.Name()); keys.Text != "" {
+		keys.Text += "\n" + get(config.KeyStoreChain.Name())
 	}
-}
-
-func trustStore(settings *config.Values) Store {
-	if certificates := config.TrustStoreCertificates.Get(settings); certificates != "" {
-		return Store{Setting: settings.Source(config.TrustStoreCertificates.Name()), Text: certificates}
-	}
-	return Store{
-		Setting:  settings.Source(config.TrustStoreLocation.Name()),
-		Path:     config.TrustStoreLocation.Get(settings),
-		Password: config.TrustStorePassword.Get(settings),
-	}
+	return keys, store(
+		config.TrustStoreCertificates.Name(), config.TrustStoreLocation.Name(), config.TrustStorePassword.Name())
 }
 
 // chooseCiphers allows a TLS version only if it is enabled and has a suite.
@@ -74,7 +70,9 @@ func chooseCiphers(settings *config.Values, options *TLSOptions) error {
 	versions, names := config.EnabledProtocols.Get(settings), config.CipherSuites.Get(settings)
 	modern := map[string]bool{}
 	for _, name := range names {
-		if suite := config.CipherSuite(name); slices.Contains(suite.SupportedVersions, tls.VersionTLS13) {
+		if suite := config.CipherSuite(name); suite == nil {
+			options.Logger.Warn("a cipher suite is left out, as Go lacks it or finds it weak", zap.String("suite", name))
+		} else if slices.Contains(suite.SupportedVersions, tls.VersionTLS13) {
 			modern[name] = true
 		} else {
 			options.CipherSuites = append(options.CipherSuites, suite.ID)

@@ -57,7 +57,7 @@ func shakeHands(t *testing.T, server, client *TLS, host string) (atServer, atCli
 		errs <- err
 	}
 	go run(accepted, tls.Server(accepted, server.ServerConfig()), &atServer)
-	go run(dialed, tls.Client(dialed, client.clientConfig(host)), &atClient)
+	go run(dialed, tls.Client(dialed, client.ClientConfig(host)), &atClient)
 	for range 2 {
 		if failure := <-errs; failure != nil {
 			err = failure
@@ -129,25 +129,33 @@ func TestMutualTLS(t *testing.T) {
 	}
 }
 
+func firstKey(data []byte, password string) (*tls.Certificate, error) {
+	keys, err := parseKeyStore(data, Store{Password: password})
+	if err != nil {
+		return nil, err
+	}
+	return &keys[0], nil
+}
+
 func TestStoresInEveryForm(t *testing.T) {
 	authority := newAuthority(t)
 	text := issued(t, authority, "node")
-	keys, err := parseKeyStore([]byte(text), "")
+	keys, err := firstKey([]byte(text), "")
 	require.NoError(t, err)
 	for _, separator := range []string{"\r\n", " ", `\n`, "\n   ", ""} {
-		same, err := parseKeyStore([]byte("\ufeffBag Attributes\n"+strings.ReplaceAll(text, "\n", separator)), "")
+		same, err := firstKey([]byte("\ufeffBag Attributes\n"+strings.ReplaceAll(text, "\n", separator)), "")
 		require.NoError(t, err, "%q", separator)
 		require.Equal(t, keys.Certificate, same.Certificate)
 	}
 
 	store, err := pkcs12.Modern.Encode(keys.PrivateKey, keys.Leaf, []*x509.Certificate{authority.keys.Leaf}, "secret")
 	require.NoError(t, err)
-	same, err := parseKeyStore(store, "secret")
+	same, err := firstKey(store, "secret")
 	require.NoError(t, err)
 	require.Len(t, same.Certificate, 2)
 	trust, err := pkcs12.Modern.EncodeTrustStore([]*x509.Certificate{authority.keys.Leaf}, "secret")
 	require.NoError(t, err)
-	pool, err := parseTrustStore(trust, "secret")
+	pool, err := parseTrustStore(trust, Store{Password: "secret"})
 	require.NoError(t, err)
 	require.NoError(t, verifyChain([]*x509.Certificate{same.Leaf}, pool))
 
@@ -161,10 +169,10 @@ func TestStoresInEveryForm(t *testing.T) {
 		otherKey + "-----BEGIN CERTIFICATE" + certificate:        "does not match",
 		strings.ReplaceAll(text, "PRIVATE", "ENCRYPTED PRIVATE"): "encrypted",
 	} {
-		_, err := parseKeyStore([]byte(data), "wrong")
+		_, err := firstKey([]byte(data), "wrong")
 		require.ErrorContains(t, err, want)
 	}
-	_, err = parseTrustStore([]byte(key), "")
+	_, err = parseTrustStore([]byte(key), Store{})
 	require.ErrorContains(t, err, "holds no certificate")
 }
 
@@ -216,13 +224,13 @@ func FuzzStoresAndSettings(f *testing.F) {
 	f.Add(`RULE:^CN=(.*)$/$1/L,DEFAULT`)
 	f.Add("0\x0c1\n0\x08\x06\x03U\x04\x03\x13\x01a")
 	f.Fuzz(func(t *testing.T, text string) {
-		if keys, err := parseKeyStore([]byte(text), ""); err == nil {
+		if keys, err := firstKey([]byte(text), ""); err == nil {
 			require.NotNil(t, keys.PrivateKey)
 		}
-		if _, err := parseLoginModule(text); err == nil {
+		if _, err := parseLoginModule(text, Plain); err == nil {
 			require.Contains(t, text, "LoginModule")
 		}
-		_, _ = parseTrustStore([]byte(text), "")
+		_, _ = parseTrustStore([]byte(text), Store{})
 		_, _ = ParsePrincipalRules(text)
 		_, _ = formatSubject([]byte(text))
 	})

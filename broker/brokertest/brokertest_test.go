@@ -90,7 +90,7 @@ func TestUsersAndTopicSettings(t *testing.T) {
 
 func TestImportsStaySmall(t *testing.T) {
 	const module = "github.com/klamm-io/klamm/"
-	unwanted := []string{"spf13/", "/kgo", "/kadm", "prometheus", "progressbar", "testify", "net/http/pprof", module + "broker/tools", module + "broker/web", module + "compat-tests"}
+	unwanted := []string{"spf13/", "/kgo", "/kadm", "prometheus", "progressbar", "testify", "go-jose", "oauth2", "keystore-go", "youmark", "net/http/pprof", module + "broker/tools", module + "broker/web", module + "compat-tests"}
 	for _, offered := range []string{"broker", "broker/brokertest"} {
 		listed, err := exec.Command("go", "list", "-deps", module+offered).Output()
 		require.NoError(t, err)

@@ -134,7 +134,7 @@ func TestTheJAASFileOfKafkaOpts(t *testing.T) {
 	env := environmentOf("KAFKA_LISTENER_SECURITY_PROTOCOL_MAP=INNER:SSL\nKAFKA_LISTENERS=SASL_PLAINTEXT://:9092\nKAFKA_OPTS=-Xmx1g " + jaasFileOption + path)
 	v := loadQuietly(t, Sources{Environment: env})
 	text, source := v.JAAS("SASL_PLAINTEXT", "PLAIN")
-	require.Equal(t, `a.PlainLoginModule required   user_ann="//;}\"";`, text)
+	require.Equal(t, `a.PlainLoginModule required   user_ann="//;}\""; a.ScramLoginModule required;`, text)
 	require.Equal(t, "sasl.jaas.config ("+path+" line 3)", source)
 	text, _ = v.JAAS("INNER", "SCRAM-SHA-256")
 	require.Equal(t, "a.ScramLoginModule required username=node password='x';", text)

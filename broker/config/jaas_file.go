@@ -60,19 +60,23 @@ func parseJAASFile(path, text string) (entries []Entry, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
-	// Where two modules meet in one setting PLAIN's must win, as only it lists users.
-	isPlain := func(m jaas.Statement) bool { return strings.Contains(m.Text, ".PlainLoginModule") }
-	for _, wantPlain := range []bool{false, true} {
-		for _, m := range modules {
-			listener, isServer := strings.CutSuffix(m.Section, serverSection)
-			if !isServer || isPlain(m) != wantPlain {
-				continue
-			}
-			entry := Entry{saslJAAS.Name(), m.Text, fmt.Sprintf("%s line %d", path, m.Line)}
-			if listener != "" {
-				entry.Name = nameForListener(strings.TrimSuffix(listener, "."), entry.Name)
-			}
-			entries = append(entries, entry)
+	seen := map[[2]string]bool{}
+	for _, m := range modules {
+		listener, isServer := strings.CutSuffix(m.Section, serverSection)
+		class := ClassName(strings.Fields(m.Text)[0])
+		// Those two are for mechanisms that Klamm does not offer. Of one class, Kafka reads the first.
+		if !isServer || class == "Krb5LoginModule" || class == "DigestLoginModule" || seen[[2]string{listener, class}] {
+			continue
+		}
+		seen[[2]string{listener, class}] = true
+		name := saslJAAS.Name()
+		if listener != "" {
+			name = nameForListener(strings.TrimSuffix(listener, "."), name)
+		}
+		if at := slices.IndexFunc(entries, func(e Entry) bool { return e.Name == name }); at >= 0 {
+			entries[at].Value += " " + m.Text
+		} else {
+			entries = append(entries, Entry{name, m.Text, fmt.Sprintf("%s line %d", path, m.Line)})
 		}
 	}
 	return entries, nil

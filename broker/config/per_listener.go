@@ -34,19 +34,32 @@ func (v *Values) IsSetForListener(listener, setting string) bool {
 }
 
 // ForListener returns the settings from the start, under those given for a listener.
-func (v *Values) ForListener(listener string) *Values {
+func (v *Values) ForListener(listener string) *Values { return v.under(nameForListener(listener, "")) }
+
+// ForMechanism returns ForListener, under the settings given as listener.name.NAME.MECHANISM.SETTING.
+func (v *Values) ForMechanism(listener, mechanism string) *Values {
+	return v.ForListener(listener).under(nameForListener(listener, strings.ToLower(mechanism)+"."))
+}
+
+func (v *Values) under(prefix string) *Values {
 	own := *v
 	own.static, own.parsed = maps.Clone(v.static), slices.Clone(v.staticParsed)
+	own.staticParsed = own.parsed
 	for _, d := range brokerSettings.all {
 		if !d.perListener {
 			continue
 		}
-		if entry, ok := v.static[nameForListener(listener, d.name)]; ok {
+		if entry, ok := v.static[prefix+d.name]; ok {
 			own.static[d.name] = entry
 			own.parsed[d.index], _ = d.parse(entry.Value) // Load has checked it
 		}
 	}
 	return &own
+}
+
+// Text returns the value in force of a setting that is a string or a password.
+func (v *Values) Text(setting string) string {
+	return as[string](v.parsed[brokerSettings.byName[setting].index])
 }
 
 // Source names a setting as it was given, with its origin but not its value.
@@ -69,6 +82,12 @@ func (v *Values) JAAS(listener, mechanism string) (text, source string) {
 		}
 	}
 	return "", ""
+}
+
+// HasOwnJAAS reports whether what JAAS returns was given for just this listener.
+func (v *Values) HasOwnJAAS(listener, mechanism string) bool {
+	return v.IsSetForListener(listener, saslJAAS.Name()) ||
+		v.IsSetForListener(listener, strings.ToLower(mechanism)+"."+saslJAAS.Name())
 }
 
 // UsesTLS reports whether the listener's protocol encrypts.

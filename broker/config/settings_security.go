@@ -2,6 +2,7 @@ package config
 
 import (
 	"crypto/tls"
+	"errors"
 	"slices"
 	"strings"
 
@@ -17,11 +18,14 @@ const (
 // StandardAuthorizer is the value of authorizer.class.name that turns ACLs on.
 const StandardAuthorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 
+// Kerberos is the one mechanism of Kafka's that Klamm lacks.
+const Kerberos = "GSSAPI"
+
 // passwordType is text that is never shown, in a description or in an error.
 var passwordType = valueType[string]{kmsg.ConfigTypePassword, as[string]}
 
 var (
-	saslMechanisms = []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}
+	saslMechanisms = []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"}
 	storeTypes     = satisfying("PEM, PKCS12 or JKS", func(kind string) bool {
 		return slices.Contains([]string{"PEM", "PKCS12", "JKS"}, strings.ToUpper(kind))
 	})
@@ -30,24 +34,24 @@ var (
 // TLS. Read these from Values.ForListener.
 var (
 	KeyStoreLocation = define(areaTLS, stringType, "ssl.keystore.location", "",
-		"A PEM or PKCS#12 file with the node's private key and certificate chain. It is read again when it changes.",
+		"A PEM, PKCS#12 or JKS file with the node's private key and certificate chain. It is read again when it changes.",
 		perListener)
 	KeyStorePassword = define(areaTLS, passwordType, "ssl.keystore.password", "",
-		"The password of a PKCS#12 key store.", perListener)
+		"The password of a PKCS#12 or JKS key store.", perListener)
 	KeyPassword = define(areaTLS, passwordType, "ssl.key.password", "",
-		"Stands in for ssl.keystore.password when that is unset. A PKCS#12 store has one password.", perListener)
+		"The password of the key, in a store or in PEM. If unset, ssl.keystore.password.", perListener)
 	KeyStoreKey = define(areaTLS, passwordType, "ssl.keystore.key", "",
 		"The private key as PEM text, in place of a file.", perListener)
 	KeyStoreChain = define(areaTLS, passwordType, "ssl.keystore.certificate.chain", "",
 		"The certificates of ssl.keystore.key, as PEM text.", perListener)
 	_ = define(areaTLS, stringType, "ssl.keystore.type", "",
-		"Not needed: the content tells PEM from PKCS#12. A file in the old JKS format stops the start.",
+		"Not needed: the content tells the format.",
 		perListener, storeTypes)
 	TrustStoreLocation = define(areaTLS, stringType, "ssl.truststore.location", "",
-		"A PEM or PKCS#12 file with the authorities that sign other nodes' and clients' certificates. "+
+		"A PEM, PKCS#12 or JKS file with the authorities that sign other nodes' and clients' certificates. "+
 			"It is read again when it changes.", perListener)
 	TrustStorePassword = define(areaTLS, passwordType, "ssl.truststore.password", "",
-		"The password of a PKCS#12 trust store.", perListener)
+		"The password of a PKCS#12 or JKS trust store.", perListener)
 	TrustStoreCertificates = define(areaTLS, passwordType, "ssl.truststore.certificates", "",
 		"The trusted authorities as PEM text, in place of a file.", perListener)
 	_ = define(areaTLS, stringType, "ssl.truststore.type", "",
@@ -63,10 +67,10 @@ var (
 			return slices.Contains(versions, "TLSv1.2") || slices.Contains(versions, "TLSv1.3")
 		}))
 	CipherSuites = define(areaTLS, listType, "ssl.cipher.suites", "",
-		"The cipher suites of TLS 1.2, by their standard names. "+
+		"The cipher suites of TLS 1.2, by their standard names. Those that Go lacks are left out. "+
 			"TLS 1.3's cannot be chosen one by one: name all three or none, which turns it off.",
-		perListener, satisfying("secure suites", func(names []string) bool {
-			return !slices.ContainsFunc(names, func(name string) bool { return CipherSuite(name) == nil })
+		perListener, satisfying("a list with a secure suite", func(names []string) bool {
+			return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return CipherSuite(name) != nil })
 		}))
 	EndpointIdentification = define(areaTLS, stringType, "ssl.endpoint.identification.algorithm", "https",
 		"Set it empty to accept another node's certificate whichever host it names.", perListener,
@@ -88,9 +92,14 @@ func CipherSuite(name string) *tls.CipherSuite {
 
 // SASL and delegation tokens.
 var (
-	SASLMechanisms = define(areaSASL, listType, "sasl.enabled.mechanisms", strings.Join(saslMechanisms, ","),
-		"The mechanisms that clients may log in with. Kafka's default is GSSAPI.",
-		perListener, notEmpty, listOf(saslMechanisms...))
+	SASLMechanisms = define(areaSASL, listType, "sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+		"The mechanisms that clients may log in with. GSSAPI, Kafka's default, is left out with a warning.",
+		perListener, notEmpty, listOf(append(saslMechanisms, Kerberos)...), checked("", func(names []string) error {
+			if !slices.ContainsFunc(names, func(name string) bool { return name != Kerberos }) {
+				return errors.New("must have a mechanism beside GSSAPI, as Klamm has no Kerberos")
+			}
+			return nil
+		}))
 	saslJAAS = define(areaSASL, passwordType, "sasl.jaas.config", "",
 		"PLAIN's users as user_NAME options, and as username and password this node's own login. "+
 			"For one listener it is listener.name.NAME.MECHANISM.sasl.jaas.config.", perListener)
@@ -101,7 +110,8 @@ var (
 		"The mechanism that nodes log in to controllers with. If unset, the first enabled one.",
 		oneOf(saslMechanisms...))
 	MaxReauth = define(areaSASL, longMillis, "connections.max.reauth.ms", "0",
-		"How long a login lasts before the client must repeat it. At 0 it lasts as long as the connection.",
+		"How long a login lasts before the client must repeat it. At 0 it lasts as long as the connection, "+
+			"or its token. For one mechanism it is listener.name.NAME.MECHANISM.connections.max.reauth.ms.",
 		perListener, atLeast(0))
 	TokenSecretKey = define(areaSASL, passwordType, "delegation.token.secret.key", "",
 		"Turns delegation tokens on. It must be the same on every node.")

@@ -4,29 +4,25 @@ package config
 // here. When a setting gets one, take it off this list.
 var unusedSettings = []unused{
 	{treatment: refused, reason: "Klamm cannot load Java classes", secret: true, names: []string{
-		"sasl.client.callback.handler.class", "sasl.login.callback.handler.class", "sasl.login.class",
-		"sasl.oauthbearer.jwt.retriever.class",
-		"sasl.oauthbearer.jwt.validator.class", "sasl.server.callback.handler.class",
+		"sasl.client.callback.handler.class", "sasl.login.class",
 		"security.providers", "ssl.engine.factory.class", "ssl.provider",
 	}},
-	{treatment: warned, reason: "Klamm has neither Kerberos nor OAuth", secret: true, names: []string{
+	{treatment: warned, reason: "Klamm has no Kerberos", secret: true, names: []string{
 		"sasl.kerberos.kinit.cmd", "sasl.kerberos.min.time.before.relogin", "sasl.kerberos.principal.to.local.rules",
 		"sasl.kerberos.service.name", "sasl.kerberos.ticket.renew.jitter", "sasl.kerberos.ticket.renew.window.factor",
-		"sasl.login.connect.timeout.ms", "sasl.login.read.timeout.ms", "sasl.login.refresh.buffer.seconds",
-		"sasl.login.refresh.min.period.seconds", "sasl.login.refresh.window.factor", "sasl.login.refresh.window.jitter",
-		"sasl.login.retry.backoff.max.ms", "sasl.login.retry.backoff.ms", "sasl.oauthbearer.allow.unverified.audience",
-		"sasl.oauthbearer.allow.unverified.issuer", "sasl.oauthbearer.assertion.algorithm",
+	}},
+	{treatment: warned, reason: "a node gets its own token by a client id and a secret", secret: true, names: []string{
+		"sasl.oauthbearer.assertion.algorithm",
 		"sasl.oauthbearer.assertion.claim.aud", "sasl.oauthbearer.assertion.claim.exp.seconds",
 		"sasl.oauthbearer.assertion.claim.iss", "sasl.oauthbearer.assertion.claim.jti.include",
 		"sasl.oauthbearer.assertion.claim.nbf.seconds", "sasl.oauthbearer.assertion.claim.sub",
 		"sasl.oauthbearer.assertion.file", "sasl.oauthbearer.assertion.private.key.file",
 		"sasl.oauthbearer.assertion.private.key.passphrase", "sasl.oauthbearer.assertion.template.file",
-		"sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.credentials.client.secret",
-		"sasl.oauthbearer.clock.skew.seconds", "sasl.oauthbearer.expected.audience", "sasl.oauthbearer.expected.issuer",
-		"sasl.oauthbearer.jwks.endpoint.refresh.ms", "sasl.oauthbearer.jwks.endpoint.retry.backoff.max.ms",
-		"sasl.oauthbearer.jwks.endpoint.retry.backoff.ms",
-		"sasl.oauthbearer.jwks.endpoint.url", "sasl.oauthbearer.scope",
-		"sasl.oauthbearer.scope.claim.name", "sasl.oauthbearer.sub.claim.name", "sasl.oauthbearer.token.endpoint.url",
+	}},
+	{treatment: noticed, reason: "a node gets a token when it needs one, and no ACL looks at a scope", names: []string{
+		"sasl.login.connect.timeout.ms", "sasl.login.read.timeout.ms", "sasl.login.refresh.buffer.seconds",
+		"sasl.login.refresh.min.period.seconds", "sasl.login.refresh.window.factor", "sasl.login.refresh.window.jitter",
+		"sasl.login.retry.backoff.max.ms", "sasl.login.retry.backoff.ms", "sasl.oauthbearer.scope.claim.name",
 	}},
 	{treatment: noticed, reason: "Klamm uses Go's TLS, and has its own limit on login messages", names: []string{
 		"sasl.server.max.receive.size", "ssl.allow.dn.changes", "ssl.allow.san.changes", "ssl.keymanager.algorithm",

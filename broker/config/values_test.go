@@ -151,8 +151,8 @@ func TestSecurityIsNeverQuietlyDropped(t *testing.T) {
 		"security.inter.broker.protocol=SSL",
 		"authorizer.class.name=com.example.Authorizer",
 		"sasl.enabled.mechanisms=GSSAPI",
-		"listener.name.out.sasl.enabled.mechanisms=PLAIN,OAUTHBEARER",
-		"listener.name.out.plain.sasl.server.callback.handler.class=hunter2",
+		"listener.name.out.sasl.enabled.mechanisms=PLAIN,DIGEST-MD5",
+		"listener.name.out.plain.sasl.server.callback.handler.class=com.example.Handler",
 		"ssl.cipher.suites=TLS_RSA_WITH_RC4_128_SHA",
 		"ssl.enabled.protocols=TLSv1",
 	} {

@@ -8,6 +8,7 @@ import (
 
 func TestOptionsOfAModule(t *testing.T) {
 	for options, want := range map[string]map[string]string{
+		` "user_a@b"="c"'d e'=f`:      {"user_a@b": "c", "d e": "f"},
 		``:                            {},
 		` a=b//c== d = 'e f' `:        {"a": "b//c==", "d": "e f"},
 		"\r\n\tuser_o'hara=\"\"":      {"user_o'hara": ""},
@@ -17,7 +18,7 @@ func TestOptionsOfAModule(t *testing.T) {
 		require.NoError(t, err, options)
 		require.Equal(t, Module{Class: "a.Module", Options: want}, module)
 	}
-	for _, options := range []string{` a`, ` a=`, ` =b`, ` a="b"c=d`, ` a=b"c"`, ` a="b`, `;`, ` /* a */`} {
+	for _, options := range []string{` a`, ` a=`, ` =b`, ` "a=b`, ` a=b"c"`, ` a="b`, `;`, ` /* a */`} {
 		_, err := ParseModule("a.Module required" + options + ";")
 		require.ErrorContains(t, err, "must go on with options", options)
 	}

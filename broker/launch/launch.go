@@ -40,6 +40,9 @@ type Options struct {
 	// a certificate from an authority kept in the data directory.
 	Users   []auth.User
 	AutoTLS bool
+	// AutoOAuth, if set, adds OAUTHBEARER to those listeners. It returns the settings under
+	// which they take its tokens, and may keep files in dir.
+	AutoOAuth func(dir string) (settings map[string]string, err error)
 	// Logins are further users for the listeners that have SASL. They turn it on for none.
 	Logins []auth.User
 	Logger *zap.Logger

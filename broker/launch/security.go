@@ -45,6 +45,11 @@ func (p *plan) secure() error {
 		p.Settings = append(slices.Clip(p.Settings),
 			config.ProtocolMapEntry(p.listenersToMap(), config.FromSecurityFlags))
 	}
+	if p.AutoOAuth != nil {
+		if err := p.offerOAuth(); err != nil {
+			return err
+		}
+	}
 	if p.AutoTLS {
 		return p.issueCertificate()
 	}

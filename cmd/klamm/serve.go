@@ -50,6 +50,9 @@ func serve(ctx context.Context, options launch.Options, flags *serveFlags, env c
 	if server != nil {
 		closeHTTP = server.Close
 	}
+	if err := serveTokens(flags.oauth, server, &options); err != nil {
+		return errors.Join(err, closeHTTP())
+	}
 	cluster, err := launch.Start(signalled, options)
 	if err != nil {
 		if signalled.Err() != nil {
@@ -62,11 +65,14 @@ func serve(ctx context.Context, options launch.Options, flags *serveFlags, env c
 		mountRoutes(server, cluster)
 		server.Open(cluster.Ready)
 		ready.addHTTP(server, flags.http)
+		if options.AutoOAuth != nil {
+			ready.tokenURL = ready.httpScheme + "://" + ready.http + tokenPath
+		}
 	}
 	if logging.Format(flags.logFormat) == logging.JSON {
 		ready.writeJSON(output)
 	} else {
-		printClientSettings(output, cluster.ClientSecurity(), options.Users)
+		printClientSettings(output, cluster.ClientSecurity(), options.Users, ready.tokenURL)
 		ready.writeText(output)
 	}
 

@@ -19,6 +19,7 @@ type announcement struct {
 	addresses, dataDirs []string
 	http                string
 	httpScheme          string
+	tokenURL            string // of --oauth auto
 	httpToken           string // only a generated one, which the user cannot learn otherwise
 }
 
@@ -49,6 +50,9 @@ func (a *announcement) writeJSON(output io.Writer) {
 	}
 	if a.httpToken != "" {
 		fields = append(fields, zap.String("http_token", a.httpToken))
+	}
+	if a.tokenURL != "" {
+		fields = append(fields, zap.String("oauth_token_url", a.tokenURL))
 	}
 	logging.New(output, logging.JSON, zap.InfoLevel).Info("Klamm is ready", fields...)
 }

@@ -33,6 +33,7 @@ type serveFlags struct {
 	overrides    []string
 	users        []string
 	tls          string
+	oauth        string
 	logFormat    string
 	logLevel     string
 	faults       string
@@ -52,6 +53,7 @@ func (f *serveFlags) define(command *cobra.Command) {
 	flags.BoolVar(&f.allowExpired, "allow-expired", false, "write the seed's records even if their topic's retention would drop them at once")
 	flags.StringArrayVar(&f.users, "user", nil, "require SASL, and let `NAME:PASSWORD` log in; repeatable")
 	flags.StringVar(&f.tls, "tls", "", "with `auto`, require TLS, using a certificate made for this machine")
+	flags.StringVar(&f.oauth, "oauth", "", "with `auto`, serve OAuth tokens for the --user accounts on the HTTP port, and take them as logins")
 	f.http.defineForBroker(flags)
 	flags.StringVar(&f.faults, "faults", "", "allow failures on demand: `MODE` is on, off, or auto for only on loopback (default $"+faultsVariable+" or auto)")
 	flags.StringArrayVar(&f.overrides, "override", nil, "give any setting as `KEY=VALUE`; repeatable")

@@ -4,10 +4,6 @@ package main
 var exceptions = map[string][]exception{
 	"franz-go": {
 		{
-			reason: "needs OAuth", klamm: skip, kafka: pass, absentFeature: true,
-			tests: []string{"TestOAuthAuth"},
-		},
-		{
 			reason: "needs a broker that does not advertise Produce v2", klamm: skip, kafka: skip,
 			tests: []string{"TestIssueProduceBrokerTooOldFailsRecords"},
 		},

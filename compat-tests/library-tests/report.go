@@ -13,9 +13,6 @@ import (
 type exception struct {
 	reason       string
 	klamm, kafka outcome
-	// absentFeature is set if the tests need what docs/compatibility.md lists as absent.
-	// Nothing else lets Klamm do worse than Kafka.
-	absentFeature bool
 	// tests are the full names of tests or subtests.
 	tests []string
 }

@@ -89,7 +89,7 @@ func TestExceptionsAreFairAndDocumented(t *testing.T) {
 		_, err := suiteNamed(name)
 		require.NoError(t, err)
 		for _, e := range list {
-			require.True(t, e.klamm == e.kafka || e.klamm == pass || e.absentFeature, "Klamm may not do worse than Kafka in %v", e.tests)
+			require.True(t, e.klamm == e.kafka || e.klamm == pass, "Klamm may not do worse than Kafka in %v", e.tests)
 			for _, test := range e.tests {
 				last := test[strings.LastIndex(test, "/")+1:]
 				require.True(t, strings.Contains(string(page), last+"`"), "the page does not name %s", test)

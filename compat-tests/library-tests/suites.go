@@ -80,11 +80,9 @@ func prepareFranzGo(ctx context.Context, j *job) ([]string, error) {
 		"group.consumer.heartbeat.interval.ms":     "1000",
 		"group.consumer.min.heartbeat.interval.ms": "1000",
 	})
-	if j.Options.Broker == kafka {
-		settings["sasl.enabled.mechanisms"] += ",OAUTHBEARER"
-		settings["listener.name.second.oauthbearer.sasl.jaas.config"] =
-			`org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="admin";`
-	}
+	settings["sasl.enabled.mechanisms"] += ",OAUTHBEARER"
+	settings["listener.name.second.oauthbearer.sasl.jaas.config"] =
+		`org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="admin";`
 	nodes, err := freeNodes(brokers, settings)
 	if err != nil {
 		return nil, err
@@ -92,9 +90,7 @@ func prepareFranzGo(ctx context.Context, j *job) ([]string, error) {
 	if err := j.startCluster(ctx, nodes); err != nil {
 		return nil, err
 	}
-	if j.Options.Broker == kafka {
-		environment = append(environment, "KGO_TEST_OAUTH_SEEDS="+nodes[0].secondAddr)
-	}
+	environment = append(environment, "KGO_TEST_OAUTH_SEEDS="+nodes[0].secondAddr)
 	environment = append(environment, "KGO_SEEDS="+nodes[0].addr, "KGO_TEST_SCRAM_SEEDS="+nodes[0].secondAddr, "KGO_TEST_RF="+strconv.Itoa(brokers))
 	return environment, addUser(ctx, nodes, user, password, kadm.ScramSha256)
 }

@@ -77,6 +77,12 @@ func (m Mechanism) KeysOfSalted(saltedPassword, salt []byte, iterations int) Key
 	}
 }
 
+// Matches reports whether keys were derived from a password.
+func (m Mechanism) Matches(password string, keys Keys) bool {
+	salted, err := pbkdf2.Key(m.newHash, password, keys.Salt, keys.Iterations, m.newHash().Size())
+	return err == nil && hmac.Equal(m.KeysOfSalted(salted, keys.Salt, keys.Iterations).Stored, keys.Stored)
+}
+
 // KeysOf derives keys from a password. Like Kafka, it does not normalize it.
 func (m Mechanism) KeysOf(password string, salt []byte) (Keys, error) {
 	salted, err := pbkdf2.Key(m.newHash, password, salt, MinIterations, m.newHash().Size())

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"net/netip"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -38,7 +39,7 @@ func (d *decision) createACLs(req *kmsg.CreateACLsRequest) *kmsg.CreateACLsRespo
 		}
 		err := checkACLChanges(len(req.Creations))
 		if err == nil {
-			err = validateACL(acl)
+			err = validateACL(acl, d.image.Level())
 		}
 		switch {
 		case err != nil || added[acl] || d.image.HasACL(acl):
@@ -55,7 +56,7 @@ func (d *decision) createACLs(req *kmsg.CreateACLsRequest) *kmsg.CreateACLsRespo
 	return resp
 }
 
-func validateACL(acl metadata.ACL) error {
+func validateACL(acl metadata.ACL, level metadata.Level) error {
 	invalid := func(format string, args ...any) error { return protocol.Errorf(kerr.InvalidRequest, format, args...) }
 	switch {
 	case acl.ResourceType < kmsg.ACLResourceTypeTopic || acl.ResourceType > kmsg.ACLResourceTypeUser:
@@ -75,7 +76,18 @@ func validateACL(acl metadata.ACL) error {
 	case acl.Host == "":
 		return invalid("an ACL needs a host, or * for any")
 	case strings.Contains(acl.Host, "/"):
-		return protocol.Errorf(kerr.UnsupportedVersion, "an ACL's host is one address, not a range")
+		return validateHostRange(acl.Host, level)
+	}
+	return nil
+}
+
+func validateHostRange(host string, level metadata.Level) error {
+	if level < metadata.Level2 { // an older node would store a denial, and not apply it
+		return protocol.Errorf(kerr.UnsupportedVersion, "an ACL's host can be a range once every node is upgraded")
+	}
+	// IPv4 clients are matched as such, so a range in IPv6's mapped form would match none.
+	if network, err := netip.ParsePrefix(host); err != nil || network.Addr().Is4In6() {
+		return protocol.Errorf(kerr.InvalidRequest, "the host %.100q is not a CIDR range, such as 10.0.0.0/8", host)
 	}
 	return nil
 }
