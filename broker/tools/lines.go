@@ -18,6 +18,8 @@ type LineFormat struct {
 	Separator string
 	// JSON reads each line as a Record.
 	JSON bool
+	// KeyForSchema and ValueForSchema say that the field holds JSON, which a schema will encode.
+	KeyForSchema, ValueForSchema bool
 }
 
 // LineError is a line that makes no record.
@@ -126,7 +128,14 @@ func (r *LineReader) blank(line []byte) bool {
 func (f LineFormat) parse(line []byte) (*kgo.Record, error) {
 	if f.JSON {
 		record := new(Record)
-		return (*kgo.Record)(record), record.UnmarshalJSON(line)
+		err := record.UnmarshalJSON(line)
+		if err == nil && f.KeyForSchema {
+			err = keepJSON(line, "key", &record.Key)
+		}
+		if err == nil && f.ValueForSchema {
+			err = keepJSON(line, "value", &record.Value)
+		}
+		return (*kgo.Record)(record), err
 	}
 	if f.Separator == "" {
 		return &kgo.Record{Partition: AnyPartition, Value: line}, nil

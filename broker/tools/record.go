@@ -26,7 +26,7 @@ import (
 // Bytes that are not UTF-8 stand in "key_base64" or "value_base64" in place of
 // "key" or "value". A tombstone's value is null.
 //
-// On reading, only the value is required, and the topic and offset are passed over.
+// On reading, only the value is required, and the topic, offset and Decoded's fields are passed over.
 // A key or value may be any JSON, and is then kept as written. The timestamp may be
 // RFC 3339, and the headers an object. Without a partition, Partition is AnyPartition.
 type Record kgo.Record
@@ -103,7 +103,7 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 		}
 		seen[name] = true
 		switch name {
-		case "topic", "offset":
+		case "topic", "offset", "key_decoded", "value_decoded":
 		case "partition":
 			if json.Unmarshal(raw, &r.Partition) != nil || r.Partition < AnyPartition {
 				return fmt.Errorf(`"partition" must be a partition's number, not %.40q`, raw)

@@ -24,6 +24,7 @@ func Commands() []*cobra.Command {
 		consume(),
 		family("group", "List, describe, seek and delete consumer and share groups",
 			groupList(), groupDescribe(), groupSeek(), groupDelete()),
+		schemaFamily(),
 		cluster(),
 		key(),
 		doctorCommand(),

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -15,6 +16,7 @@ type consumeFlags struct {
 	limit         int
 	keys          keyedFlags
 	json, details bool
+	registry      registryFlags
 }
 
 func consume() *cobra.Command {
@@ -27,7 +29,8 @@ func consume() *cobra.Command {
 			"stored now. It joins no group. A terminal gets control characters escaped, and a pipe\n" +
 			"gets the bytes as they are.\n\n" + positionHelp,
 		Example: "  klamm consume orders --last 10 --details\n  klamm consume orders --from 2h --until 1h --keyed\n" +
-			"  klamm consume orders --partition 0 --from 100 --until 200 --json\n  klamm consume orders --follow --limit 3",
+			"  klamm consume orders --partition 0 --from 100 --until 200 --json\n  klamm consume orders --follow --limit 3\n" +
+			"  klamm consume orders --registry " + defaultRegistry,
 	}
 	flags := command.Flags()
 	flags.BoolVarP(&f.what.Follow, "follow", "f", false, "go on to print new records as they come; with --from end, only those")
@@ -40,13 +43,15 @@ func consume() *cobra.Command {
 	f.keys.define(command, "print key:value")
 	flags.BoolVar(&f.details, "details", false, "print time, partition, offset, key, value and headers, for people")
 	flags.BoolVar(&f.json, "json", false, "print JSON Lines, which produce --json takes back without loss")
+	f.registry.define(command, "print keys and values that have a schema as JSON, with the registry at `URL`")
 	return define(command, f.run)
 }
 
 var errEnough = errors.New("enough records")
 
 func (f *consumeFlags) run(s *session) error {
-	if err := s.connectAfter(s.exclude("follow", "until"), s.exclude("json", "details", "keyed"), s.exclude("json", "details", "separator")); err != nil {
+	decoder, err := f.newDecoder(s)
+	if err := s.connectAfter(err, s.exclude("follow", "until"), s.exclude("json", "details", "keyed"), s.exclude("json", "details", "separator")); err != nil {
 		return err
 	}
 	f.what.Topic = s.args[0]
@@ -57,8 +62,12 @@ func (f *consumeFlags) run(s *session) error {
 		}
 	}
 	printed := 0
-	err := tools.Read(s.ctx, s.kafka, f.what, func(record *kgo.Record) error {
-		if _, err := s.out.Write(append(f.format(s.out.AvailableBuffer(), record, s.terminal), '\n')); err != nil {
+	err = tools.Read(s.ctx, s.kafka, f.what, func(record *kgo.Record) error {
+		decoded, err := decoder.decode(record)
+		if err != nil {
+			return err
+		}
+		if _, err := s.out.Write(append(f.format(s.out.AvailableBuffer(), record, decoded, s.terminal), '\n')); err != nil {
 			return err
 		}
 		if printed++; printed == f.limit {
@@ -67,12 +76,12 @@ func (f *consumeFlags) run(s *session) error {
 		return nil
 	})
 	if errors.Is(err, errEnough) || f.what.Follow && s.ctx.Err() != nil {
-		return nil
+		return decoder.outcome()
 	}
 	if err == nil {
 		f.explainEnd(s, printed)
 	}
-	return err
+	return cmp.Or(err, decoder.outcome())
 }
 
 // explainEnd tells a person why there may be fewer records than they expected.
@@ -97,20 +106,26 @@ func (f *consumeFlags) explainEnd(s *session, printed int) {
 	}
 }
 
-func (f *consumeFlags) format(to []byte, record *kgo.Record, terminal bool) []byte {
+func (f *consumeFlags) format(to []byte, record *kgo.Record, decoded tools.Decoded, terminal bool) []byte {
+	key, value := record.Key, record.Value
+	if decoded.Key != nil {
+		key = decoded.Key
+	}
+	if decoded.Value != nil {
+		value = decoded.Value
+	}
 	switch {
 	case f.json && terminal:
-		return printableJSON((*tools.Record)(record).AppendJSON(to))
+		return printableJSON(decoded.AppendJSON(to, record))
 	case f.json:
-		return (*tools.Record)(record).AppendJSON(to)
+		return decoded.AppendJSON(to, record)
 	case f.details:
-		to = fmt.Appendf(to, "%s  %d@%d  %s  %s", record.Timestamp.Format("2006-01-02 15:04:05.000"), record.Partition, record.Offset, shown(record.Key), shown(record.Value))
+		to = fmt.Appendf(to, "%s  %d@%d  %s  %s", record.Timestamp.Format("2006-01-02 15:04:05.000"), record.Partition, record.Offset, shown(key), shown(value))
 		for _, h := range record.Headers {
 			to = fmt.Appendf(to, "  [%s=%s]", printable(h.Key), shown(h.Value))
 		}
 		return to
 	}
-	key, value := record.Key, record.Value
 	if terminal {
 		key, value = []byte(printable(string(key))), []byte(shown(value))
 	}

@@ -83,13 +83,15 @@ func newSh(t *testing.T, options ...brokertest.Option) func(line string) string 
 	self, err := os.Executable()
 	require.NoError(t, err)
 	dir, address := t.TempDir(), brokertest.Start(t, options...).Addrs()[0]
+	registry := newRegistry(t)
 	require.NoError(t, os.Symlink(self, filepath.Join(dir, "klamm")))
 	return func(line string) string {
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
-		sh := exec.CommandContext(ctx, "sh", "-c", line)
+		sh := exec.CommandContext(ctx, "sh", "-c", strings.ReplaceAll(line, defaultRegistry, registry))
 		sh.Dir, sh.WaitDelay = dir, patience
-		sh.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"), bootstrapVariable+"="+address, "GORACE=atexit_sleep_ms=0")
+		sh.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"), bootstrapVariable+"="+address, registryVariable+"="+registry,
+			"GORACE=atexit_sleep_ms=0")
 		output, err := sh.CombinedOutput()
 		if sh.ProcessState.ExitCode() != exitFindings {
 			require.NoError(t, err, "%s\n%s", line, output)

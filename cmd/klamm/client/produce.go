@@ -24,6 +24,7 @@ type produceFlags struct {
 	partition         int32
 	writer            tools.WriterOptions
 	retention         retentionGuard
+	encoder           recordEncoder
 }
 
 func produce() *cobra.Command {
@@ -58,6 +59,7 @@ func produce() *cobra.Command {
 	flags.BoolVar(&f.allowExpired, "allow-expired", false, "write JSON records even if the topic's retention would drop them at once")
 	partitionerFlag(command, &f.writer.Partitioner, "murmur2")
 	codecFlag(command, &f.writer.Codec)
+	f.encoder.define(command)
 	return define(command, f.run)
 }
 
@@ -75,7 +77,7 @@ func (f *produceFlags) run(s *session) error {
 		defer func() { _ = file.Close() }() // It was only read.
 		input = file
 	}
-	if err := s.connect(); err != nil {
+	if err := s.connectAfter(f.encoder.open(s, f.json || f.keys.keyed || f.key != nil)); err != nil {
 		return err
 	}
 	f.retention = retentionGuard{session: s, topic: s.args[0], retentionMs: tools.Forever}
@@ -90,7 +92,9 @@ func (f *produceFlags) run(s *session) error {
 	if isTerminal(input) {
 		s.note("Type one record on each line, and end with Ctrl-D.")
 	}
-	lines := tools.NewLineReader(input, tools.LineFormat{Separator: f.keys.given(), JSON: f.json})
+	lines := tools.NewLineReader(input, tools.LineFormat{
+		Separator: f.keys.given(), JSON: f.json, KeyForSchema: f.encoder.key != nil, ValueForSchema: f.encoder.value != nil,
+	})
 	err = f.pump(s, lines, writer, isTerminal(input))
 	if err = cmp.Or(writer.Flush(), err); err != nil {
 		return fmt.Errorf("%w (%s written)", err, tools.Plural(writer.Written(), "record"))
@@ -183,6 +187,9 @@ func (f *produceFlags) copyLines(lines *tools.LineReader, writer *tools.Writer) 
 			record.Partition = f.partition
 		}
 		record.Headers = append(record.Headers, f.headers...)
+		if err := f.encoder.encode(record); err != nil {
+			return &tools.LineError{Line: lines.Line, Err: err}
+		}
 		switch err := writer.Write(record); {
 		case errors.Is(err, tools.ErrNotFound) && f.partition == tools.AnyPartition:
 			return &tools.LineError{Line: lines.Line, Err: fmt.Errorf("%w; write to a topic with as many partitions as the records came from, or place them by their keys with --repartition", err)}
