@@ -101,6 +101,10 @@ func parseAs[S reader[S]](
 	if err != nil {
 		return nil, err
 	}
+	// Either form may be stored, and must then parse again.
+	if size := max(len(own.Text()), len(own.Normalized())); size > MaxTextBytes {
+		return nil, fmt.Errorf("written out, the schema has %d bytes, which is over the limit of %d", size, MaxTextBytes)
+	}
 	return parsed[S]{own, format, own}, nil
 }
 

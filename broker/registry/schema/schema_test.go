@@ -78,6 +78,15 @@ func TestLimits(t *testing.T) {
 		assert.Contains(t, refusal(t, schema.Protobuf, "option (a) = "+nested("{a", "{}", "}", depth)+";"), tooDeep)
 	}
 
+	long := strings.Repeat("n", 600)
+	assert.Contains(t, refusal(t, schema.Protobuf, "message "+long+" { message "+long+" {} }"), "limit of 1000 bytes")
+	assert.Contains(t, refusal(t, schema.Avro, `{"type":"fixed","size":1,"name":"`+long+"."+long+`"}`), "limit of 1000 bytes")
+	uses := ""
+	for i := range schema.MaxTextBytes / len(long) {
+		uses += fmt.Sprintf(`,{"name":"f%d","type":"R"}`, i)
+	}
+	assert.Contains(t, refusal(t, schema.Avro, `{"type":"record","name":"`+long+`.R","fields":[`+uses[1:]+`]}`), "written out")
+
 	chain := func(depth int) schema.Source {
 		s := schema.Source{Text: `"int"`}
 		for i := range depth {

@@ -12,9 +12,6 @@ import (
 	"github.com/klamm-io/klamm/broker/registry/schema/internal/jsontree"
 )
 
-// maxNameBytes keeps a long namespace from being multiplied by the types that inherit it.
-const maxNameBytes = 1000
-
 type parser struct {
 	named map[string]*node
 	// defined has the named types of the present document.
@@ -153,8 +150,8 @@ func (p *parser) define(n *node, v *jsontree.Value, namespace string) (err error
 	n.name, n.doc, n.positions = qualify(v.Get("name").Str(), namespace), stringOrNil(v.Get("doc")), map[string]int{}
 	namespace, short := splitName(n.name)
 	switch {
-	case len(n.name) > maxNameBytes:
-		return fmt.Errorf("the name %.60q is longer than the limit of %d bytes", n.name, maxNameBytes)
+	case len(n.name) > document.MaxNameBytes:
+		return document.LongName(n.name)
 	case kind(n.name).primitive() || p.defined[n.name] != nil:
 		return fmt.Errorf("the type %s is defined already", n.name)
 	case strings.HasPrefix(namespace, "."):

@@ -148,7 +148,7 @@ func (s *Schema) Decode(payload []byte) ([]byte, error) {
 	return compact.Bytes(), nil
 }
 
-// Encode validates a value. As in Confluent's clients for Python and Node, "format" is not checked.
+// Encode validates a value. It takes "format" for a note, as the drafts allow.
 func (s *Schema) Encode(json []byte, _ string) ([]byte, error) {
 	value, err := jsontree.Parse(string(json))
 	if err != nil {

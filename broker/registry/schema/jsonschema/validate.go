@@ -90,10 +90,24 @@ func (v *validator) identity(n *node, value *jsontree.Value) error {
 		return typeError{n.types, value}
 	}
 	if n.values != nil && n.values[v.key(value)] == nil {
-		v.steps -= len(n.values)
-		return fmt.Errorf("%s is none of %.200s", value.Brief(), strings.Join(slices.Sorted(maps.Keys(n.values)), ", "))
+		return unlistedError{n.values, value}
 	}
 	return nil
+}
+
+// unlistedError is a value that "enum" or "const" lacks. Its text is made late too.
+type unlistedError struct {
+	listed map[string]*jsontree.Value
+	given  *jsontree.Value
+}
+
+func (e unlistedError) Error() string {
+	var listed []string
+	for _, value := range e.listed {
+		listed = append(listed, value.Brief())
+	}
+	slices.Sort(listed)
+	return fmt.Sprintf("%s is none of %.200s", e.given.Brief(), strings.Join(listed, ", "))
 }
 
 func (v *validator) combinations(n *node, value *jsontree.Value, seen evaluated) error {

@@ -113,6 +113,9 @@ func (c *compiler) textOf(path string, serialized []byte) (string, error) {
 		return "", err
 	}
 	descriptor.Name, descriptor.SourceCodeInfo = &path, nil
+	if err := checkNames(descriptor); err != nil {
+		return "", err
+	}
 	if _, err := c.imports(descriptor.GetDependency()); err != nil {
 		return "", err
 	}
@@ -144,7 +147,7 @@ func parse(path, source string) (parsed parser.Result, spellsEntries bool, err e
 	if err != nil {
 		return nil, false, err
 	}
-	if err := checkDepth(tree); err != nil {
+	if err := checkTokens(tree); err != nil {
 		return nil, false, err
 	}
 	if parsed, _ = parser.ResultFromAST(tree, true, handler); refusal != nil { // Its error counts forgiven ones too.
@@ -155,27 +158,11 @@ func parse(path, source string) (parsed parser.Result, spellsEntries bool, err e
 	if usesMeta(tree) && !slices.Contains(descriptor.Dependency, metaPath) && path != metaPath {
 		descriptor.Dependency = append(descriptor.Dependency, metaPath)
 	}
-	return parsed, spellsEntries, nil
+	return parsed, spellsEntries, checkNames(descriptor)
 }
 
 func atLine(fault reporter.ErrorWithPos) error {
 	return fmt.Errorf("%w, at %d:%d", fault.Unwrap(), fault.GetPosition().Line, fault.GetPosition().Col)
-}
-
-// checkDepth comes before any phase that recurses.
-func checkDepth(tree *ast.FileNode) error {
-	depth, tokens := 0, tree.Tokens()
-	for token, ok := tokens.First(); ok; token, ok = tokens.Next(token) {
-		switch tree.TokenInfo(token).RawText() {
-		case "{", "[", "<":
-			if depth++; depth > document.MaxDepth {
-				return document.ErrTooDeep
-			}
-		case "}", "]", ">":
-			depth--
-		}
-	}
-	return nil
 }
 
 func usesMeta(tree *ast.FileNode) (uses bool) {

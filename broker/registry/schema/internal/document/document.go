@@ -16,6 +16,14 @@ func (r Reference) Blame(err error) error { return fmt.Errorf("in reference %.20
 // MaxDepth bounds the nesting of schemas and of values.
 const MaxDepth = 500
 
+// MaxNameBytes bounds a type's full name, which every use of its short name multiplies.
+const MaxNameBytes = 1000
+
+// LongName is the error for a name past MaxNameBytes.
+func LongName(name string) error {
+	return fmt.Errorf("in full, the name %.60q is longer than the limit of %d bytes", name, MaxNameBytes)
+}
+
 // ErrTooDeep is nesting past MaxDepth.
 var ErrTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
 

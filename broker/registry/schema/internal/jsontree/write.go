@@ -1,8 +1,10 @@
 package jsontree
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -14,7 +16,7 @@ const (
 	AsWritten Style = iota
 	// Sorted puts members in the order of their names.
 	Sorted
-	// Comparable also gives equal numbers one spelling, which need not be JSON.
+	// Comparable also gives equal numbers one spelling.
 	Comparable
 )
 
@@ -32,12 +34,29 @@ func (v *Value) Append(to []byte, style Style) []byte {
 	case Object:
 		return append(AppendMembers(append(to, '{'), v.Members, style), '}')
 	}
-	if style == Comparable {
-		if number := v.Rat(); number != nil {
-			return append(to, number.RatString()...)
-		}
+	if style == Comparable && v.kind == Number {
+		return appendComparable(to, v.Text)
 	}
 	return append(to, v.Text...)
+}
+
+// appendComparable writes a number's significant digits and its exponent, without working it out.
+func appendComparable(to []byte, number string) []byte {
+	mantissa, written, _ := strings.Cut(strings.ToLower(number), "e")
+	exponent, err := strconv.ParseInt(cmp.Or(written, "0"), 10, 32)
+	if err != nil {
+		return append(to, number...)
+	}
+	unsigned, negative := strings.CutPrefix(mantissa, "-")
+	whole, fraction, _ := strings.Cut(unsigned, ".")
+	digits := strings.TrimRight(whole+fraction, "0")
+	if digits == "" {
+		return append(to, '0')
+	}
+	if negative {
+		to = append(to, '-')
+	}
+	return fmt.Appendf(to, "%se%d", strings.TrimLeft(digits, "0"), exponent+int64(len(whole)-len(digits)))
 }
 
 // Brief is the value's start, for a message.
