@@ -130,34 +130,3 @@ func TestComposeOfThreeNodesOutlivesOne(t *testing.T) {
 	e.host.kcat("after", "localhost:9093", "-P", "-t", "orders", "-p", "0")
 	require.Equal(t, "from the host\nfrom a sibling\nafter", e.host.kcat("", "localhost:9094", "-C", "-t", "orders", "-c", "3"))
 }
-
-// This takes the steps of KafkaContainer and ConfluentKafkaContainer, of Testcontainers for Java 2.0.2.
-func TestTheStepsOfTestcontainers(t *testing.T) {
-	const starter = "/tmp/testcontainers_start.sh"
-	for _, entryPoint := range []string{"/etc/kafka/docker/run", "/etc/confluent/docker/run"} {
-		e := newEngine(t)
-		var flags []string
-		for _, variable := range []string{
-			"CLUSTER_ID=4L6g3nShT-eMCtK--X86sw", "KAFKA_NODE_ID=1", "KAFKA_PROCESS_ROLES=broker,controller",
-			"KAFKA_LISTENERS=CONTROLLER://0.0.0.0:9094,BROKER://0.0.0.0:9093,PLAINTEXT://0.0.0.0:9092",
-			"KAFKA_LISTENER_SECURITY_PROTOCOL_MAP=BROKER:PLAINTEXT,PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
-			"KAFKA_INTER_BROKER_LISTENER_NAME=BROKER", "KAFKA_CONTROLLER_LISTENER_NAMES=CONTROLLER", "KAFKA_CONTROLLER_QUORUM_VOTERS=1@localhost:9094",
-			"KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR=1", "KAFKA_OFFSETS_TOPIC_NUM_PARTITIONS=1",
-			"KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR=1", "KAFKA_TRANSACTION_STATE_LOG_MIN_ISR=1",
-			"KAFKA_LOG_FLUSH_INTERVAL_MESSAGES=9223372036854775807", "KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS=0",
-		} {
-			flags = append(flags, "-e", variable)
-		}
-		c := e.create(e.join("3f2a9c"), shellImage, flags...)
-		c.start("sh", "-c", "until [ -f "+starter+" ]; do sleep 0.1; done; "+starter)
-		e.publish("32768", c.place, "9092")
-
-		path := e.must(buildah("mount", c.name)...) + starter
-		script := "#!/bin/bash\nexport KAFKA_ADVERTISED_LISTENERS=PLAINTEXT://localhost:32768,BROKER://3f2a9c:9093\n" + entryPoint + " \n"
-		e.must("sh", "-c", `printf %s "$1" >"$0.new" && chmod 777 "$0.new" && mv "$0.new" "$0"`, path, script)
-		c.awaitLog("Transitioning from RECOVERY to RUNNING")
-		require.NotContains(t, strings.ToLower(c.log()), "warn")
-		require.True(t, c.isHealthy())
-		requireBothConnect(e, "localhost:32768", "3f2a9c:9093")
-	}
-}

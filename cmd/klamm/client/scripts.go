@@ -20,7 +20,7 @@ const (
 
 // counterparts says what to use for the scripts that have no stand-in.
 var counterparts = map[string]string{
-	"kafka-acls": "a seed file, or klamm acl", "kafka-console-producer": "klamm produce",
+	"kafka-console-producer": "klamm produce",
 	"kafka-console-consumer": "klamm consume", "kafka-consumer-groups": "klamm group",
 }
 
@@ -29,13 +29,13 @@ var counterparts = map[string]string{
 func Scripts() *cobra.Command {
 	command := &cobra.Command{Use: "script NAME", Hidden: true, Args: cobra.MinimumNArgs(1), DisableFlagParsing: true}
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		remedy := "Kafka's own, from another container"
+		remedy := "one of Kafka's images for this command"
 		if own, ok := counterparts[args[0]]; ok {
 			remedy = own + ", or " + remedy
 		}
 		return exitError{exitUsage, fmt.Errorf("this image has no %s; use %s", args[0], remedy)}
 	}
-	command.AddCommand(topicsScript(), configsScript())
+	command.AddCommand(topicsScript(), configsScript(), aclsScript())
 	command.AddCommand(apiVersionsScript(), clusterScript(), quorumScript(), cubScript())
 	return command
 }

@@ -9,11 +9,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/klamm-io/klamm/broker/brokertest"
+	"github.com/klamm-io/klamm/broker/config"
 )
 
 func TestKafkasScripts(t *testing.T) {
 	t.Parallel()
-	address := brokertest.Start(t, brokertest.Setting("cluster.id", "shop")).Addrs()[0]
+	address := brokertest.Start(t, brokertest.Setting("cluster.id", "shop"), brokertest.Setting("super.users", "User:ANONYMOUS"),
+		brokertest.Setting("authorizer.class.name", config.StandardAuthorizer)).Addrs()[0]
 	run := func(line string) (string, error) {
 		var out strings.Builder
 		root := &cobra.Command{Use: "klamm", SilenceErrors: true, SilenceUsage: true}
@@ -32,6 +34,10 @@ func TestKafkasScripts(t *testing.T) {
 		{"kafka-topics --list --exclude-internal", "a\nb\n"},
 		{"kafka-topics --describe --topic a", "Topic: a\tPartitionCount: 2\tReplicationFactor: 1\tConfigs: cleanup.policy=compact,delete\n" +
 			"\tTopic: a\tPartition: 0\tLeader: 1\tReplicas: 1\tIsr: 1\n\tTopic: a\tPartition: 1\tLeader: 1\tReplicas: 1\tIsr: 1\n"},
+		{"kafka-acls --add --allow-principal User:ann --consumer --topic a --group g --resource-pattern-type prefixed", "Added 3 ACLs.\n"},
+		{"kafka-acls --add --deny-principal User:bob --operation IdempotentWrite --cluster", "Added 1 ACL.\n"},
+		{"kafka-acls --list --group g", "Current ACLs for resource `ResourcePattern(resourceType=GROUP, name=g, patternType=PREFIXED)`:\n" +
+			"  (principal=User:ann, host=*, operation=READ, permissionType=ALLOW)\n"},
 		{"kafka-cluster cluster-id", "Cluster ID: shop\n"},
 		{"kafka-configs --alter --entity-type users --entity-name ann " +
 			"--add-config SCRAM-SHA-256=[iterations=8192,password=a],SCRAM-SHA-512=[password=a]", "Completed updating config for user ann.\n"},
