@@ -49,9 +49,6 @@ var unusedSettings = []unused{
 	{treatment: warned, reason: "Klamm places new partitions in every data directory", names: []string{
 		"cordoned.log.dirs",
 	}},
-	{treatment: warned, reason: "Klamm does not use ZooKeeper, so nodes form one cluster only through controller.quorum.voters", names: []string{
-		zooKeeperConnect,
-	}},
 	{treatment: warned, reason: "the controllers are those in controller.quorum.voters", harmless: "false", names: []string{
 		"controller.quorum.auto.join.enable",
 	}},

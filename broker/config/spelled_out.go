@@ -11,16 +11,23 @@ const (
 	FromListenFlag    = "--listen"
 	FromBrokersFlag   = "--brokers"
 	FromSecurityFlags = "--user or --tls"
+	fromMeeting       = "the meeting in ZooKeeper"
 )
 
 func (e Entry) isMadeUp() bool {
-	return slices.Contains([]string{imageDefault, FromListenFlag, FromBrokersFlag, FromSecurityFlags}, e.Origin)
+	ours := []string{imageDefault, FromListenFlag, FromBrokersFlag, FromSecurityFlags, fromMeeting}
+	return slices.Contains(ours, e.Origin)
 }
 
 // IsSpelledOut reports whether the operator chose a listener's protocol: in the protocol
 // map, or by naming the listener after it. Such a choice is honoured as Kafka honours
 // it, while a protocol that is only a default must never open a way around a login.
-func (v *Values) IsSpelledOut(listener string) bool { return slices.Contains(v.spelledOut, listener) }
+func (v *Values) IsSpelledOut(listener string) bool {
+	if listener == meetingListener && v.Origin(controllerListenerNames.Name()) == fromMeeting {
+		listener = v.interBroker // whose protocol it has
+	}
+	return slices.Contains(v.spelledOut, listener)
+}
 
 func spelledOutListeners(entries []Entry, p providers) (names []string) {
 	for _, entry := range slices.Backward(winners(slices.DeleteFunc(slices.Clone(entries), Entry.isMadeUp))) {

@@ -2,16 +2,16 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"net"
 	"slices"
 )
 
 // This file reads the settings of the Kafka releases that ran with ZooKeeper.
 
-const zooKeeperConnect = "zookeeper.connect"
-
 var (
+	zooKeeperConnect = define(areaQuorum, stringType, "zookeeper.connect", "",
+		"Used if no controllers are named. Brokers meet in this ZooKeeper at their first start, to choose controllers "+
+			"among themselves. Nothing else is kept there.", hidden)
 	hostName = define(areaNetwork, stringType, "host.name", "",
 		"The older way to give the host of a PLAINTEXT listener, used if listeners is unset.", hidden)
 	portNumber = define(areaNetwork, intType, "port", "",
@@ -53,32 +53,4 @@ func (v *Values) adoptOlderAddresses() {
 	adopt(Listeners, v.static[hostName.Name()], port, "localhost", "9092")
 	adopt(AdvertisedListeners, v.static[advertisedHostName.Name()], v.static[advertisedPort.Name()],
 		"", cmp.Or(port.Value, "9092"))
-}
-
-// CheckIsAlone refuses a broker that expects to meet others through ZooKeeper. Each would
-// otherwise found a cluster of its own and report ready. The others are not named in its
-// settings, so it goes by their signs: replicas, or an id that is not the first of a series.
-func (v *Values) CheckIsAlone() error {
-	zooKeeper := v.static[zooKeeperConnect]
-	if zooKeeper.Value == "" || v.MayHavePeers() || v.IsSet(quorumBootstrapServers.Name()) {
-		return nil
-	}
-	var sign string
-	if v.NodeID()%100 > 1 {
-		sign = fmt.Sprintf("the broker id %d", v.NodeID())
-	}
-	for _, name := range []string{
-		"default.replication.factor", "offsets.topic.replication.factor", "transaction.state.log.replication.factor",
-	} {
-		if v.IsSet(name) && as[int64](v.parsed[brokerSettings.byName[name].index]) > 1 {
-			sign = v.cite(name)
-		}
-	}
-	if sign == "" {
-		return nil
-	}
-	return fmt.Errorf("%s (%s) and %s describe one of several brokers, which cannot meet through ZooKeeper here; "+
-		"give each a listener CONTROLLER://:PORT, with its protocol in %s, and the same %s=ID@HOST:PORT,...; "+
-		"or remove %[1]s to run this one alone",
-		zooKeeperConnect, zooKeeper.Origin, sign, listenerProtocols.Name(), QuorumVoters.Name())
 }

@@ -53,7 +53,7 @@ func serve(ctx context.Context, options launch.Options, flags *serveFlags, env c
 	if err := serveTokens(flags.oauth, server, &options); err != nil {
 		return errors.Join(err, closeHTTP())
 	}
-	cluster, err := launch.Start(signalled, options)
+	cluster, err := startJoined(signalled, options)
 	if err != nil {
 		if signalled.Err() != nil {
 			err = nil
