@@ -146,9 +146,11 @@ func TestTheJAASFileOfKafkaOpts(t *testing.T) {
 	loadQuietly(t, Sources{Environment: env})
 
 	for text, want := range map[string]string{
-		"KafkaServer {\n m required a=b\n};":  "f line 3 has a } out of place",
-		"KafkaServer {\n m required a=\"b;};": "f line 2 opens a quote",
-		"KafkaServer { m required;":           "f ends before",
+		"KafkaServer {\n m required a=b\n};":    "f line 3 has a } out of place",
+		"KafkaServer {\n m required a=\"b;};":   "f line 2 opens a quote",
+		"# users\nKafkaServer { m required; };": "f line 1 has words before",
+		"// a\rKafkaServer {":                   "f ends before",
+		"KafkaServer { m required;":             "f ends before",
 	} {
 		_, err := parseJAASFile("f", text)
 		require.ErrorContains(t, err, want)

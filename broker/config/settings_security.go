@@ -104,11 +104,9 @@ var (
 		"PLAIN's users as user_NAME options, and as username and password this node's own login. "+
 			"For one listener it is listener.name.NAME.MECHANISM.sasl.jaas.config.", perListener)
 	InterBrokerMechanism = define(areaSASL, stringType, "sasl.mechanism.inter.broker.protocol", "",
-		"The mechanism that brokers log in to each other with. If unset, the first enabled one.",
-		oneOf(saslMechanisms...))
+		"The mechanism that brokers log in to each other with. If unset, the first enabled one.")
 	ControllerMechanism = define(areaSASL, stringType, "sasl.mechanism.controller.protocol", "",
-		"The mechanism that nodes log in to controllers with. If unset, the first enabled one.",
-		oneOf(saslMechanisms...))
+		"The mechanism that nodes log in to controllers with. If unset, the first enabled one.")
 	MaxReauth = define(areaSASL, longMillis, "connections.max.reauth.ms", "0",
 		"How long a login lasts before the client must repeat it. At 0 it lasts as long as the connection, "+
 			"or its token. For one mechanism it is listener.name.NAME.MECHANISM.connections.max.reauth.ms.",

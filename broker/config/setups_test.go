@@ -144,6 +144,7 @@ func TestSettingsOfZooKeepersDays(t *testing.T) {
 	require.Equal(t, []string{"127.0.0.2:9", "box.test:9", StandardAuthorizer, "k"},
 		[]string{v.Listeners()[0].Address(), v.AdvertisedListeners()[0].Address(), AuthorizerClass.Get(v), TokenSecretKey.Get(v)})
 	require.NoError(t, v.CheckIsAlone())
+	mustLoad(t, "sasl.mechanism.inter.broker.protocol=GSSAPI") // it counts only where that listener has SASL
 	require.Equal(t, "localhost:9", mustLoad(t, "port=9").Listeners()[0].Address())
 
 	for _, sign := range []string{"broker.id=2", "offsets.topic.replication.factor=3"} {

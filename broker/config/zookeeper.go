@@ -22,6 +22,9 @@ var (
 		"The older way to give its advertised port.", hidden, between(0, 65535))
 )
 
+// ZooKeeper returns zookeeper.connect.
+func (v *Values) ZooKeeper() string { return zooKeeperConnect.Get(v) }
+
 var olderAuthorizers = []string{"kafka.security.authorizer.AclAuthorizer", "kafka.security.auth.SimpleAclAuthorizer"}
 
 // modernized returns an entry as today's Kafka would be given it.

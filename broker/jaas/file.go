@@ -26,6 +26,8 @@ func SplitFile(text string) (statements []Statement, err error) {
 			return nil, fmt.Errorf("line %d opens a quote or a comment that is never closed", line)
 		case isComment:
 			pending.WriteByte(' ')
+		case token == "{" && len(strings.Fields(sofar)) > 1:
+			return nil, fmt.Errorf("line %d has words before the name of a section; a comment begins with //", firstLine)
 		case token == "{" && section == "" && sofar != "":
 			section = sofar
 			pending.Reset()

@@ -69,7 +69,7 @@ func (l *lexer) quoted() string {
 // comment needs isAtComment. It returns "" if the comment is never closed.
 func (l *lexer) comment() string {
 	if l.isAt("//") {
-		return l.until("\n")
+		return l.until("\r\n")
 	}
 	if end := strings.Index(l.rest[2:], "*/"); end >= 0 {
 		return l.cut(end + 4)

@@ -281,7 +281,7 @@ func (r *reader) number(n *yaml.Node, what string, low, high int64) int64 {
 	if n == nil {
 		return 0
 	}
-	number, err := strconv.ParseInt(r.text(n, what), 10, 64)
+	number, err := strconv.ParseInt(strings.TrimSuffix(r.text(n, what), ".0"), 10, 64)
 	if err != nil || number < low || number > high {
 		r.fail(n, "%s is %.40q; it must be a whole number from %d to %d", what, n.Value, low, high)
 	}

@@ -11,7 +11,7 @@ func TestYAMLAsLibrariesWriteIt(t *testing.T) {
 topics:
 - &base {name: a, partitions: !!int "3", replicas: 2}
 - name: b
-  <<: [{replicas: 1}, *base]
+  <<: [{replicas: 1.0}, *base]
   records: !!seq
   - key: !!binary |
       AP8=

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/klamm-io/klamm/broker/config"
 )
 
 const (
@@ -45,8 +48,10 @@ func defineScript(command *cobra.Command, run func(*session) error) *cobra.Comma
 	flags := command.Flags()
 	zooKeeper := flags.String("zookeeper", "", "means the broker in this container")
 	define(command, func(s *session) error {
-		if *zooKeeper != "" && *zooKeeper != os.Getenv("KAFKA_ZOOKEEPER_CONNECT") {
-			return s.unsupported("Klamm has no ZooKeeper, so give --bootstrap-server")
+		if *zooKeeper != "" {
+			if s.connection.bootstrap = brokerOf(*zooKeeper); s.connection.bootstrap == "" {
+				return s.unsupported("Klamm keeps nothing in ZooKeeper, so give --bootstrap-server")
+			}
 		}
 		return run(s)
 	})
@@ -65,6 +70,22 @@ func defineScript(command *cobra.Command, run func(*session) error) *cobra.Comma
 	})
 	command.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return unsupportedBy(cmd, err.Error()) })
 	return command
+}
+
+// brokerOf returns the inter-broker listener of the broker in this container, if that has the ZooKeeper.
+func brokerOf(zooKeeper string) string {
+	entries, _ := config.Sources{Environment: config.NewEnvironment(os.Environ())}.Gather() // none if they are bad
+	settings, _, err := config.Load(entries)
+	if err != nil || settings.ZooKeeper() != zooKeeper {
+		return ""
+	}
+	for _, l := range settings.Listeners() {
+		if l.Name == settings.InterBrokerListener() {
+			l.Host = cmp.Or(l.Host, "localhost")
+			return l.Address()
+		}
+	}
+	return ""
 }
 
 func (s *session) unsupported(why string) error { return unsupportedBy(s.cmd, why) }

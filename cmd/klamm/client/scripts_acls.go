@@ -32,7 +32,8 @@ func aclsScript() *cobra.Command {
 		flags.BoolVar(given, name, false, "as in Kafka's")
 	}
 	for name, given := range map[string]*[]string{
-		"allow-principal": &o.allowed, "allow-host": &o.allowedHosts, "deny-principal": &o.denied, "deny-host": &o.deniedHosts,
+		"allow-principal": &o.allowed, "allow-host": &o.allowedHosts,
+		"deny-principal": &o.denied, "deny-host": &o.deniedHosts,
 		"topic": &o.topics, "group": &o.groups, "transactional-id": &o.transactions, "operation": &o.operations,
 	} {
 		flags.StringArrayVar(given, name, nil, "as in Kafka's")
@@ -110,7 +111,9 @@ func (o *aclsOptions) grantees() (acls []kmsg.CreateACLsRequestCreation) {
 		}
 		for _, principal := range principals {
 			for _, host := range hosts {
-				acls = append(acls, kmsg.CreateACLsRequestCreation{Principal: principal, Host: host, PermissionType: permission})
+				acls = append(acls, kmsg.CreateACLsRequestCreation{
+					Principal: principal, Host: host, PermissionType: permission,
+				})
 			}
 		}
 	}
