@@ -76,6 +76,9 @@ func (a *replicaAdder) step(ctx context.Context) error {
 			errs = append(errs, a.advance(ctx, image, existing, t.Definition))
 		}
 	}
+	if t := image.Topic(SchemasTopic); t != nil && image.ReplicaFit(t.ID).Replicas > 0 && schemas.followsCluster(a.Settings) {
+		errs = append(errs, a.advance(ctx, image, t, schemas))
+	}
 	return errors.Join(errs...)
 }
 

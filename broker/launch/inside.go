@@ -33,7 +33,7 @@ func (c *Cluster) DialInside(ctx context.Context, address string) (net.Conn, err
 		if run == nil || !run.IsBroker() {
 			continue
 		}
-		if address == InsideAddress || address == interBrokerAddress(run.Node) {
+		if address == InsideAddress || address == interBrokerAddress(run.Node, run.ID()) {
 			return run.inside.dial(ctx, run.Node)
 		}
 		if first == nil {
@@ -46,8 +46,8 @@ func (c *Cluster) DialInside(ctx context.Context, address string) (net.Conn, err
 	return first.Backend().Security[first.Settings.InterBrokerListener()].Dial(ctx, first.Network.Dial, address)
 }
 
-func interBrokerAddress(n *node.Node) string {
-	if broker := n.Image().Broker(n.ID()); broker != nil {
+func interBrokerAddress(n *node.Node, id int32) string {
+	if broker := n.Image().Broker(id); broker != nil {
 		if endpoint, ok := broker.Endpoint(n.Settings.InterBrokerListener()); ok {
 			return net.JoinHostPort(endpoint.Host, strconv.Itoa(int(endpoint.Port)))
 		}

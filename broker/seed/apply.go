@@ -108,6 +108,9 @@ func (a applier) writeFirstRecords(ctx context.Context, t *topic) error {
 	if view.Image.Seed().HasFirstRecords(existing.ID) {
 		return nil
 	}
+	if t.awaitsEncoding() {
+		return ErrRegistryAway
+	}
 	nowMs := a.broker.Clock.NowMs()
 	if err := t.checkRetention(view.TopicSettings(t.Name), nowMs); err != nil && !a.file.AllowExpired {
 		return err

@@ -23,7 +23,7 @@ func parse(path string, data []byte, env config.Environment) (*File, error) {
 			r.fail(value, "this release of Klamm reads seed files of version %d; use a newer one", formatVersion)
 		}
 	}
-	fields := r.fields(top, "a seed file", "version", "settings", "topics", "users", "acls")
+	fields := r.fields(top, "a seed file", "version", "settings", "topics", "users", "acls", "schemas")
 	f := &File{isRead: true}
 	for item := range r.items(fields["acls"], "acls") {
 		f.acls = append(f.acls, r.acls(item, len(f.acls))...)
@@ -34,9 +34,12 @@ func parse(path string, data []byte, env config.Environment) (*File, error) {
 		}
 	}
 	f.Settings = append(f.Settings, r.settings(fields["settings"])...)
+	for item := range r.items(fields["schemas"], "schemas") {
+		f.schemas = append(f.schemas, r.schema(item))
+	}
 	origins := map[string]string{}
 	for item := range r.items(fields["topics"], "topics") {
-		t := r.topic(item)
+		t := r.topic(item, f.schemas)
 		if first, ok := origins[t.Name]; ok {
 			r.fail(item, "the topic %q was already declared at %s", t.Name, first)
 		}
@@ -75,10 +78,11 @@ func (r *reader) settings(n *yaml.Node) (entries []config.Entry) {
 	return entries
 }
 
-func (r *reader) topic(n *yaml.Node) topic {
+func (r *reader) topic(n *yaml.Node, schemas []Schema) topic {
 	fields := map[string]*yaml.Node{"name": n}
 	if n.Kind != yaml.ScalarNode {
-		fields = r.fields(n, "a topic", "name", "partitions", "replicas", "settings", "partitioner", "records")
+		fields = r.fields(n, "a topic", "name", "partitions", "replicas", "settings", "partitioner", "records",
+			"key_schema", "key_message", "value_schema", "value_message")
 	}
 	t := topic{partitioner: partitioner.Murmur2}
 	t.Name, t.Origin = r.required(n, fields, "name"), r.origin(n)
@@ -103,9 +107,10 @@ func (r *reader) topic(n *yaml.Node) topic {
 			r.fail(given, "%v", err)
 		}
 	}
+	t.keys, t.values = r.encoding(fields, "key", schemas), r.encoding(fields, "value", schemas)
 	isCompacted := strings.Contains(t.Settings[config.TopicCleanupPolicy.Name()], "compact")
 	for item := range r.items(fields["records"], "records") {
-		record := r.record(item)
+		record := r.record(item, &t)
 		switch {
 		case t.Partitions != 0 && record.partition >= t.Partitions:
 			r.fail(item, "there is no partition %d; the topic has 0 to %d", record.partition, t.Partitions-1)

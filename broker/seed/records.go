@@ -31,12 +31,15 @@ type firstRecord struct {
 	headers     []record.Field
 	partition   int32 // or unset
 	timestampMs int64 // or unset
+
+	// These are set where a schema is to encode the key or the value.
+	keyJSON, valueJSON []byte
 }
 
-func (r *reader) record(n *yaml.Node) firstRecord {
+func (r *reader) record(n *yaml.Node, t *topic) firstRecord {
 	first := firstRecord{line: n.Line, partition: unset, timestampMs: unset}
 	if n.Kind == yaml.ScalarNode {
-		first.value = r.payload(n, "a record")
+		first.value, first.valueJSON = r.payload(n, "a record"), r.toEncode(n, t.values)
 		return first
 	}
 	fields := r.fields(n, "a record", "key", "value", "key_base64", "value_base64", "headers", "partition", "timestamp")
@@ -44,6 +47,7 @@ func (r *reader) record(n *yaml.Node) firstRecord {
 		r.fail(n, "a record needs a value; for a tombstone write value: null")
 	}
 	first.key, first.value = r.textOrBase64(fields, "key"), r.textOrBase64(fields, "value")
+	first.keyJSON, first.valueJSON = r.toEncode(fields["key"], t.keys), r.toEncode(fields["value"], t.values)
 	for name, value := range r.pairs(fields["headers"], "headers") {
 		first.headers = append(first.headers, record.Field{
 			Key: append([]byte{}, name.Value...), Value: r.payload(value, "a header"),

@@ -1,4 +1,4 @@
-// Package seed reads a seed file, which declares topics, settings, users, ACLs
+// Package seed reads a seed file, which declares topics, settings, users, ACLs, schemas
 // and first records, and makes a cluster match it. Applying it again, after a
 // crash or from several nodes at once, changes nothing more.
 //
@@ -30,15 +30,18 @@ type File struct {
 	// AllowExpired writes records even if their topic's retention would drop them at once.
 	AllowExpired bool
 
-	isRead bool
-	topics []topic
-	acls   []metadata.ACL
+	isRead  bool
+	topics  []topic
+	schemas []Schema
+	acls    []metadata.ACL
 }
 
 type topic struct {
 	node.Topic
 	partitioner partitioner.Partitioner
 	records     []firstRecord
+	// These are zero once the records are encoded.
+	keys, values encoding
 }
 
 // Read returns an error of one line, which names the line of the file that is at fault.

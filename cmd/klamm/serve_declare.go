@@ -12,6 +12,7 @@ import (
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/broker/registry"
 	"github.com/klamm-io/klamm/broker/seed"
 	"github.com/klamm-io/klamm/protocol"
 )
@@ -28,7 +29,9 @@ func (f *serveFlags) declare(options *launch.Options, file *seed.File, env confi
 	if settings.HasRole("broker") {
 		options.Topics = file.Topics()
 		if file.NeedsApplying() {
-			options.Prepare = func(ctx context.Context, cluster *launch.Cluster) error { return file.Apply(ctx, cluster.Nodes()) }
+			options.Prepare = func(ctx context.Context, cluster *launch.Cluster) error {
+				return registry.ApplySeed(ctx, cluster, file)
+			}
 		}
 	}
 	for _, text := range f.topics {
