@@ -42,6 +42,9 @@ func AtTime(t time.Time) Position { return Position{atTime, max(0, t.UnixMilli()
 // IsZero reports whether p is no position.
 func (p Position) IsZero() bool { return p.kind == nowhere }
 
+// Offset returns the offset that p was given as, if it was.
+func (p Position) Offset() (offset int64, isOffset bool) { return p.value, p.kind == atOffset }
+
 // ParsePosition reads "start", "end", an offset, an age such as 90s, 15m or 7d, or a
 // time. A time without a zone is in the zone of now.
 func ParsePosition(s string, now time.Time) (Position, error) {

@@ -46,24 +46,60 @@ func Seek(ctx context.Context, client *kgo.Client, request SeekRequest) ([]Move,
 	if isNew := errors.Is(err, ErrNotFound) && len(request.Topics) > 0; err != nil && !isNew {
 		return nil, err
 	}
-	if len(group.Members) > 0 && !request.DryRun {
-		m := group.Members[0]
-		return nil, fmt.Errorf("group %q is active (members: %d, among them %q at %q): %w", group.Name, len(group.Members), m.ClientID, m.Host, ErrGroupActive)
+	if err := checkStopped(group); err != nil && !request.DryRun {
+		return nil, err
 	}
 	moves, err := request.plan(ctx, client, group)
 	if err != nil || request.DryRun {
 		return moves, err
 	}
+	return moves, commitMoves(ctx, client, request.Group, group.Type, moves)
+}
+
+// ErrPlanOutdated matches the error for moves that would no longer do what their dry run showed.
+var ErrPlanOutdated = errors.New("nothing was reset")
+
+// ApplySeek makes exactly the moves of an earlier dry run, or none. It creates no group.
+func ApplySeek(ctx context.Context, client *kgo.Client, name string, moves []Move) error {
+	group, err := DescribeGroup(ctx, client, name)
+	if err = cmp.Or(err, checkStopped(group)); err != nil {
+		return err
+	}
+	present := map[topicPartition]GroupOffset{}
+	for _, o := range group.Offsets {
+		present[topicPartition{o.Topic, o.Partition}] = o
+	}
+	for _, m := range moves {
+		o, isKnown := present[topicPartition{m.Topic, m.Partition}]
+		if isKnown && o.Committed != m.From || !isKnown && m.From != Unknown {
+			return fmt.Errorf("the group has moved in partition %d of %q since the preview, so %w", m.Partition, m.Topic, ErrPlanOutdated)
+		}
+		if isKnown && o.EndOffset != Unknown && (m.To < o.StartOffset || m.To > o.EndOffset) {
+			return fmt.Errorf("partition %d of %q no longer holds offset %d, so %w", m.Partition, m.Topic, m.To, ErrPlanOutdated)
+		}
+	}
+	return commitMoves(ctx, client, name, group.Type, moves)
+}
+
+func checkStopped(group Group) error {
+	if len(group.Members) == 0 {
+		return nil
+	}
+	m := group.Members[0]
+	return fmt.Errorf("group %q is active (members: %d, among them %q at %q): %w", group.Name, len(group.Members), m.ClientID, m.Host, ErrGroupActive)
+}
+
+func commitMoves(ctx context.Context, client *kgo.Client, group, groupType string, moves []Move) error {
 	offsets := targets(moves)
-	return moves, activeGroup(request.Group, retry(ctx, client, func() error {
-		if group.Type == ShareGroup {
-			replies, err := kadm.NewClient(client).AlterShareGroupOffsets(ctx, request.Group, offsets)
+	return activeGroup(group, retry(ctx, client, func() error {
+		if groupType == ShareGroup {
+			replies, err := kadm.NewClient(client).AlterShareGroupOffsets(ctx, group, offsets)
 			if err != nil {
 				return err
 			}
 			return replies.Error()
 		}
-		return kadm.NewClient(client).CommitAllOffsets(ctx, request.Group, offsets)
+		return kadm.NewClient(client).CommitAllOffsets(ctx, group, offsets)
 	}))
 }
 

@@ -28,14 +28,21 @@ const (
 // httpFlags say where the HTTP port is, to the broker and to the commands that call it.
 type httpFlags struct {
 	address, token, certificate string
-	key, metricsToken           string // only the broker's
+	key, metricsToken           string // only a server's
+	isReadOnly                  bool   // of the console
 }
 
 // defineForBroker adds the flags of a command that serves the port.
 func (f *httpFlags) defineForBroker(flags *pflag.FlagSet) {
 	flags.StringVar(&f.address, "http", "", "serve health, metrics and the console on `HOST:PORT`, or off (default $"+httpVariable+" or "+web.DefaultAddress+")")
-	flags.StringVar(&f.token, "http-token", "", "require `TOKEN` on the HTTP port (default $"+httpTokenVariable+", or a random one where one is needed)")
+	f.defineProtection(flags)
 	flags.StringVar(&f.metricsToken, "metrics-token", "", "let `TOKEN` open /metrics and nothing else (default $"+metricsTokenVariable+")")
+	flags.BoolVar(&f.isReadOnly, "console-read-only", false, "have the web console refuse every change")
+}
+
+// defineProtection adds the flags for the token and the certificate of a port that is served.
+func (f *httpFlags) defineProtection(flags *pflag.FlagSet) {
+	flags.StringVar(&f.token, "http-token", "", "require `TOKEN` on the HTTP port (default $"+httpTokenVariable+", or a random one where one is needed)")
 	flags.StringVar(&f.certificate, "http-cert", "", "serve HTTPS with the certificate chain in the PEM `FILE` (default $"+httpCertVariable+")")
 	flags.StringVar(&f.key, "http-key", "", "the PEM `FILE` of that certificate's key, if it has its own (default $"+httpKeyVariable+")")
 }

@@ -34,6 +34,7 @@ func newRootCommand() *cobra.Command {
 		newServeCommand(),
 		newTestbedCommand(),
 		newHealthCommand(),
+		newConsoleCommand(),
 		newFaultCommand(),
 		newLogCommand(),
 		newVersionCommand(),

@@ -62,7 +62,7 @@ func serve(ctx context.Context, options launch.Options, flags *serveFlags, env c
 	}
 	ready := newAnnouncement(cluster)
 	if server != nil {
-		mountRoutes(server, cluster)
+		mountRoutes(server, cluster, flags.http)
 		server.Open(cluster.Ready)
 		ready.addHTTP(server, flags.http)
 		if options.AutoOAuth != nil {

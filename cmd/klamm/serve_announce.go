@@ -65,11 +65,16 @@ func (a *announcement) writeText(output io.Writer) {
 	if len(a.dataDirs) == 0 {
 		data = "Data is discarded at exit"
 	}
-	switch {
-	case a.httpToken != "":
-		http = "HTTP is at " + a.httpScheme + "://" + a.http + "/?token=" + a.httpToken + "\n"
-	case a.http != "":
-		http = "HTTP is at " + a.httpScheme + "://" + a.http + "/\n"
+	if a.http != "" {
+		http = "HTTP is at " + a.httpURL() + "\n"
 	}
 	fmt.Fprintf(output, "Klamm is ready %s\n%s\n%s", where, data, http)
+}
+
+func (a *announcement) httpURL() string {
+	url := a.httpScheme + "://" + a.http + "/"
+	if a.httpToken != "" {
+		url += "?token=" + a.httpToken
+	}
+	return url
 }

@@ -19,9 +19,9 @@ import (
 
 // mountRoutes adds what the HTTP port serves beside the health routes. It runs
 // once the cluster has started, and before it is announced.
-func mountRoutes(server *web.Server, cluster *launch.Cluster) {
+func mountRoutes(server *web.Server, cluster *launch.Cluster, flags httpFlags) {
 	faults.Mount(server, cluster)
-	console.Mount(server, cluster)
+	console.Mount(server, console.Options{Cluster: cluster, ReadOnly: flags.isReadOnly})
 	server.Handle("GET /metrics", metrics.Handler(cluster.Nodes))
 }
 

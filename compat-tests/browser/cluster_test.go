@@ -3,6 +3,7 @@ package browser
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/broker/tools"
 	"github.com/klamm-io/klamm/broker/web"
 	"github.com/klamm-io/klamm/broker/web/console"
 	"github.com/klamm-io/klamm/broker/web/faults"
@@ -22,6 +24,7 @@ type cluster struct {
 	t      *testing.T
 	server *web.Server
 	client *kgo.Client
+	placer *kgo.Client // of produceTo
 }
 
 func start(t *testing.T, brokers int, topics ...node.Topic) (*cluster, *tab) {
@@ -29,14 +32,19 @@ func start(t *testing.T, brokers int, topics ...node.Topic) (*cluster, *tab) {
 }
 
 func startWithToken(t *testing.T, token string, brokers int, topics ...node.Topic) (*cluster, *tab) {
-	running, err := launch.Start(t.Context(), launch.Options{Listen: "127.0.0.1:0", Ephemeral: true, Brokers: brokers, Topics: topics, Logger: zap.NewNop()})
+	return startWith(t, token, launch.Options{Brokers: brokers, Topics: topics})
+}
+
+func startWith(t *testing.T, token string, options launch.Options) (*cluster, *tab) {
+	options.Listen, options.Ephemeral, options.Logger = "127.0.0.1:0", true, zap.NewNop()
+	running, err := launch.Start(t.Context(), options)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, running.Close()) })
 	server, err := web.Listen(web.Options{Address: "127.0.0.1:0", Token: token})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = server.Close() }) // a test may have closed it
 	faults.Mount(server, running)
-	console.Mount(server, running)
+	console.Mount(server, console.Options{Cluster: running})
 	server.Open(running.Ready)
 	c := &cluster{Cluster: running, t: t, server: server}
 	c.client = c.newClient()
@@ -53,6 +61,25 @@ func (c *cluster) newClient(options ...kgo.Opt) *kgo.Client {
 func (c *cluster) produce(records ...*kgo.Record) {
 	c.t.Helper()
 	require.NoError(c.t, c.client.ProduceSync(c.t.Context(), records...).FirstErr())
+}
+
+// produceTo writes a value to one partition of orders.
+func (c *cluster) produceTo(partition int32, value string, stamped time.Time) {
+	c.t.Helper()
+	if c.placer == nil {
+		c.placer = c.newClient(kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	}
+	record := &kgo.Record{Topic: "orders", Partition: partition, Value: []byte(value), Timestamp: stamped}
+	require.NoError(c.t, c.placer.ProduceSync(c.t.Context(), record).FirstErr())
+}
+
+func (c *cluster) stored(topic string) (records []*kgo.Record) {
+	c.t.Helper()
+	require.NoError(c.t, tools.Read(c.t.Context(), c.client, tools.Range{Topic: topic}, func(r *kgo.Record) error {
+		records = append(records, r)
+		return nil
+	}))
+	return records
 }
 
 // numbered returns records with the values "record 0" and so on.

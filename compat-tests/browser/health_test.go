@@ -3,6 +3,7 @@ package browser
 import (
 	"testing"
 
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -32,6 +33,12 @@ func TestNothingIsGreenWithoutAMajority(t *testing.T) {
 	b.click("nav a", "Doctor")
 	b.see(".finding.bad", "no_quorum")
 	b.shootIfAsked("doctor-without-quorum")
+
+	b.click("nav a", "Topics")
+	b.click("button", "Create")
+	b.enter("name", "audit"+kb.Enter)
+	b.see("#confirm[aria-busy]", "Create")
+	b.click("button", "Cancel")
 
 	require.NoError(t, c.Heal(t.Context()))
 	b.click("nav a", "Overview")

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -30,9 +33,9 @@ func TestResetOffsets(t *testing.T) {
 	b.seeExactly(planCells, "orders", "0", "25", "10", "reads 15 again")
 	require.EqualValues(t, 25, c.committed("billing", "orders"), "a preview moves nothing")
 	b.enter("to", "end")
-	b.seeExactly("#apply-reset:enabled") // until the new position has been previewed
+	b.seeExactly("#confirm:enabled") // until the new position has been previewed
 	b.enter("to", "12"+kb.Enter)
-	b.click("#apply-reset", "")
+	b.confirm("Reset billing in 1 partition: it skips 0 and reads 13 again")
 	b.seeExactly(offsetCells, "12", "30", "18")
 	b.see(".readout b", "18")
 	require.EqualValues(t, 12, c.committed("billing", "orders"))
@@ -44,7 +47,7 @@ func TestResetOffsets(t *testing.T) {
 	b.see("dialog .banner", "The group has 1 member")
 	b.click("button", "Preview")
 	b.see(planCells, "12")
-	b.seeExactly("#apply-reset:enabled")
+	b.seeExactly("#confirm:enabled")
 }
 
 func TestOffsetsKeepEveryDigit(t *testing.T) {
@@ -81,6 +84,7 @@ func TestOverviewFollowsTheCluster(t *testing.T) {
 	b.see(".stats", "Brokers")
 	require.NoError(t, c.server.Close())
 	b.see("[role=alert]", "The broker does not answer")
+	b.seeExactly("main .pill.good")
 }
 
 func TestFaultRules(t *testing.T) {
@@ -91,18 +95,48 @@ func TestFaultRules(t *testing.T) {
 	b.see("tbody", "orders") // the rule does not hit the console
 	b.see("#fault-count", "1")
 	b.click("nav a", "Faults")
-	b.see("tbody", "API Metadata")
-	b.click("button", "Remove")
-	b.see(".empty", "No fault rules are active")
-	require.Empty(t, c.Faults().Rules())
+	b.click("button", "Add a rule")
+	b.enter("error", "NO_SUCH_ERROR"+kb.Enter)
+	b.see("dialog [role=alert]", "NO_SUCH_ERROR")
+	b.choose("action", "delay")
+	b.enter("topic", "orders")
+	b.confirm("Added rule 2")
+	b.see("tbody", "1,000 ms")
+
+	const rules = "table[aria-label='Fault rules'] button.link"
+	b.doubleClick(rules, "Remove", func() { b.seeExactly(rules, "Remove") })
+	b.seeExactly("[aria-busy]")
+	require.Len(t, c.Faults().Rules(), 1)
+	require.Equal(t, fault.Rule{API: "Produce", Topic: "orders", Action: fault.Delay, DelayMillis: 1000}, c.Faults().Rules()[0].Rule)
+}
+
+func TestStopAndStartABroker(t *testing.T) {
+	c, b := start(t, 1)
+	b.open("#/faults")
+	b.click("button", "Stop")
+	b.confirm("Broker 1 is stopped")
+	require.False(t, c.Brokers()[0].Running)
+	b.open("#/faults") // with no broker left to ask
+	b.click("button", "Start")
+	b.see("#notices", "Broker 1 is running")
+	require.True(t, c.Brokers()[0].Running)
 }
 
 func TestTokenAndEmptyStates(t *testing.T) {
-	c, b := startWithToken(t, "secret", 1)
-	b.open("")
-	b.see("body", "Sign in to Klamm")
-	b.open("?token=secret")
-	b.see(".empty", c.Addresses()[0])
+	c, b := startWithToken(t, "se+cret", 1)
+	b.open("#/topics")
+	b.see("h1", "Sign in to Klamm")
+	b.enter("token", "guess"+kb.Enter)
+	b.awaitLoad("That is not the token")
+	b.shootIfAsked("sign-in")
+	b.enter("token", "se+cret"+kb.Enter)
+	b.awaitLoad("klamm topic create -b " + c.Addresses()[0]) // on the page that was asked for
+
+	_, err := chromedp.Call(b.ctx, network.ClearBrowserCookies, cdp.Empty{})
+	require.NoError(t, err)
+	b.do(chromedp.Navigate("data:text/html,<a href='" + b.base + "/?token=se+cret'>from another site</a>"))
+	b.click("a", "from another site")
+	b.awaitLoad("The broker is ready")
 	for _, page := range [][2]string{{"Topics", "No topics yet"}, {"Groups", "No groups yet"}, {"Doctor", "No problems found"}} {
 		b.click("nav a", page[0])
 		b.see(".empty", page[1])

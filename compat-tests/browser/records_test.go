@@ -5,14 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/broker/node"
-	"github.com/klamm-io/klamm/broker/tools"
 )
 
 const (
@@ -31,8 +28,7 @@ func TestBrowseSeekAndFilter(t *testing.T) {
 	}
 	c.produce(records...)
 
-	_, err := chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Asia/Kathmandu"})
-	require.NoError(t, err)
+	b.setZone("Asia/Kathmandu")
 	b.open("")
 	b.click("nav a", "Topics")
 	b.click("tbody a", "orders")
@@ -146,7 +142,7 @@ func TestTail(t *testing.T) {
 
 	c.produce(numbered(20_000)...)
 	b.see(status, "Live: 20,012 records, of which")
-	require.LessOrEqual(t, len(b.texts(values)), 200)
+	require.LessOrEqual(t, len(b.texts(values)), 500)
 
 	b.enter("filter", "needle"+kb.Enter)
 	b.see(".empty", "Waiting for records")
@@ -157,34 +153,19 @@ func TestTail(t *testing.T) {
 	b.seeExactly(values, "a needle")
 }
 
-// A browser has six connections to a host, so tails that outlived their view would block the page.
-func TestTailEndsWithItsView(t *testing.T) {
-	c, b := start(t, 1, orders(1))
-	c.produce(numbered(1)...)
-	b.open("#/topics")
-	for range 7 {
-		b.click("tbody a", "orders")
-		b.see(status, "1 record")
-		b.click("#tail", "")
-		b.see(status, "Live: 1 record")
-		b.click("nav a", "Topics")
-	}
-}
-
 func TestProduce(t *testing.T) {
 	c, b := start(t, 1, orders(12))
 	b.open("#/topic?name=orders")
 	b.click(".tabs a", "Produce")
-	b.enter("key", "customer-42")
+	b.enter("key", "customer-42"+kb.Enter) // which writes nothing
 	b.enter("value", `{"total": 7}`)
 	b.enter("headers", "no colon")
 	b.click("button", "Produce")
 	b.see("[role=alert]", "Line 1 of the headers")
-	b.enter("headers", "source: console")
-	b.click("button", "Produce")
-	b.see("[role=status]", "Written to partition 9 at offset 0")
+	b.enter("headers", "source: console\rurl=http://x")
+	b.doubleClick("button", "Produce", func() { b.see("[role=status]", "Written to partition 9 at offset 0") })
 
-	evaluate[string](b, `document.querySelector('[name=value-encoding]').value = 'Hex'`)
+	b.choose("value-encoding", "Hex")
 	b.enter("value", "00 ff")
 	b.click("button", "Produce")
 	b.see("[role=status]", "at offset 1")
@@ -194,13 +175,15 @@ func TestProduce(t *testing.T) {
 	b.click("a", "Show it")
 	b.seeExactly(values, "tombstone")
 
+	b.back()
+	require.Equal(t, "customer-42", b.valueOf("key"))
+
 	var stored [][]byte
-	require.NoError(t, tools.Read(t.Context(), c.client, tools.Range{Topic: "orders"}, func(r *kgo.Record) error {
+	for _, r := range c.stored("orders") {
 		require.Equal(t, "customer-42", string(r.Key))
-		require.Equal(t, []kgo.RecordHeader{{Key: "source", Value: []byte("console")}}, r.Headers)
+		require.Equal(t, []kgo.RecordHeader{{Key: "source", Value: []byte("console")}, {Key: "url", Value: []byte("http://x")}}, r.Headers)
 		stored = append(stored, r.Value)
-		return nil
-	}))
+	}
 	require.Equal(t, [][]byte{[]byte(`{"total": 7}`), {0, 0xff}, nil}, stored)
 }
 

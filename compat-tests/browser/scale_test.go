@@ -39,7 +39,7 @@ func TestTenThousandPartitions(t *testing.T) {
 
 	b.open("#/topic?name=orders&tab=partitions")
 	b.see(".pager", "1–50 of 10,000")
-	b.click("th button", "Records")
+	b.click("th button", "Offsets")
 	b.seeExactly("tbody tr:first-child td:nth-child(6)", "25")
 	for _, address := range []string{"#/", "#/topics", "#/topic?name=orders", "#/topic?name=orders&tab=partitions", "#/groups", "#/group?name=billing"} {
 		var times []float64

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,21 +13,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 )
 
-const (
-	patience     = time.Minute
-	lookInterval = 50 * time.Millisecond
-)
+const lookInterval = 50 * time.Millisecond
+
+var patience time.Duration
 
 // chromium is the one browser, in which each test opens a tab.
 var chromium context.Context
 
 func TestMain(m *testing.M) {
+	flag.DurationVar(&patience, "patience", time.Minute, "how long to wait for a page to show something")
+	flag.Parse()
 	stop, err := startChromium()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "cannot start Chromium:", err)
@@ -34,6 +37,7 @@ func TestMain(m *testing.M) {
 	}
 	code := m.Run()
 	stop()
+	removeBinary()
 	os.Exit(code)
 }
 
@@ -119,7 +123,7 @@ func (b *tab) open(address string) {
 // visible is a script for the elements of a selector that can be seen.
 func visible(selector string) string {
 	quoted, _ := json.Marshal(selector) // a string has a JSON form
-	return fmt.Sprintf("[...document.querySelectorAll(%s)].filter((e) => e.checkVisibility())", quoted)
+	return fmt.Sprintf("[...document.querySelectorAll(%s)].filter((e) => e.checkVisibility({visibilityProperty: true}))", quoted)
 }
 
 func (b *tab) texts(selector string) []string {
@@ -145,6 +149,15 @@ func (b *tab) see(selector, text string) {
 	})
 }
 
+// awaitLoad waits for a new document with some text. A script fails while one replaces another.
+func (b *tab) awaitLoad(text string) {
+	b.t.Helper()
+	b.await(text, func() bool {
+		found, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.readyState === 'complete' ? document.body.innerText : ''"))
+		return err == nil && strings.Contains(found, text)
+	})
+}
+
 // seeExactly waits until a selector has these texts, and no others.
 func (b *tab) seeExactly(selector string, texts ...string) {
 	b.t.Helper()
@@ -154,16 +167,68 @@ func (b *tab) seeExactly(selector string, texts ...string) {
 // click presses the first enabled element of a selector that has some text.
 func (b *tab) click(selector, text string) {
 	b.t.Helper()
+	b.do(chromedp.MouseClickXY(b.find(selector, text)))
+}
+
+// doubleClick lets something happen between the two clicks, as a quick broker does.
+func (b *tab) doubleClick(selector, text string, between func()) {
+	b.t.Helper()
+	x, y := b.find(selector, text)
+	b.do(chromedp.MouseClickXY(x, y))
+	between()
+	b.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
+}
+
+// choose picks an option of the list with that name.
+func (b *tab) choose(name, value string) {
+	b.t.Helper()
+	b.see("[name="+name+"]", "")
+	b.await("the option "+value, func() bool {
+		return evaluate[bool](b, fmt.Sprintf(`%s.every((e) => {
+			e.value = %q;
+			for (const type of ['input', 'change']) e.dispatchEvent(new Event(type, {bubbles: true}));
+			return e.value === %[2]q;
+		})`, visible("[name="+name+"]"), value))
+	})
+}
+
+// confirm makes the change of the open dialog, and waits to be told of it.
+func (b *tab) confirm(outcome string) {
+	b.t.Helper()
+	b.click("#confirm", "")
+	b.see("#notices", outcome)
+	evaluate[bool](b, `(document.querySelector('#notices').replaceChildren(), true)`) // They would cover what a test clicks.
+}
+
+func (b *tab) valueOf(name string) string {
+	b.t.Helper()
+	b.see("[name="+name+"]", "")
+	return evaluate[string](b, visible("[name="+name+"]")+"[0].value")
+}
+
+func (b *tab) address() string { return evaluate[string](b, "location.hash") }
+
+func (b *tab) back() { evaluate[bool](b, "(history.back(), true)") }
+
+func (b *tab) setZone(zone string) {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: zone})
+	require.NoError(b.t, err)
+}
+
+// find returns the middle of the first enabled element of a selector that has some text.
+func (b *tab) find(selector, text string) (x, y float64) {
+	b.t.Helper()
 	var middle []float64
 	b.await(fmt.Sprintf("%q in %s to click", text, selector), func() bool {
 		middle = evaluate[[]float64](b, fmt.Sprintf(`%s.filter((e) => !e.disabled && e.textContent.includes(%q)).slice(0, 1).flatMap((e) => {
-			e.scrollIntoView({block: 'nearest'});
+			e.scrollIntoView({block: 'center'});
 			const box = e.getBoundingClientRect();
 			return [box.x + box.width / 2, box.y + box.height / 2];
 		})`, visible(selector), text))
 		return len(middle) == 2
 	})
-	b.do(chromedp.MouseClickXY(middle[0], middle[1]))
+	return middle[0], middle[1]
 }
 
 // enter replaces the text of the field with that name.

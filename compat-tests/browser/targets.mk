@@ -1,10 +1,14 @@
 TYPESCRIPT_VERSION = 5.9.3
 
-.PHONY: browser console-types screenshots
+.PHONY: browser browser-kafka console-types screenshots
 
 # Drives the web console in headless Chromium.
 browser:
 	cd compat-tests/browser && go test -count=1 -timeout 10m .
+
+# Does so for klamm console on the reference Kafka.
+browser-kafka:
+	cd compat-tests/browser && go test -count=1 -timeout 10m -run OnApacheKafka . -kafka
 
 # Checks the console's scripts against their JSDoc types. It needs Node.js.
 console-types:

@@ -3,7 +3,7 @@ package console
 import (
 	"context"
 	"encoding/json"
-	"net/http"
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -18,83 +18,185 @@ const (
 	searchTime = time.Second
 )
 
-type browseRequest struct {
+// query is what a search, a tail or an export is for.
+type query struct {
 	Topic     string `json:"topic"`
 	Partition string `json:"partition"`
 	// From is where to read forwards from. Without it, the newest come first.
 	From   string `json:"from"`
 	Filter string `json:"filter"`
-	// Cursor comes from the previous page of the same request.
+	Where  string `json:"where"`
+	// Cursor comes from the previous answer to the same query, and is opaque to the page.
 	Cursor []byte `json:"cursor"`
+}
+
+// reading is a query under way.
+type reading struct {
+	query
+	tools.Reach
+	client *kgo.Client
+	filter *filter
+	// notes tell the user where the answer is not quite what was asked for.
+	notes []string
+}
+
+func (c *console) begin(ctx context.Context, client *kgo.Client, q query) (*reading, error) {
+	r := &reading{query: q, client: client, notes: []string{}}
+	partitions, err := parsePartition(q.Partition)
+	if err != nil {
+		return nil, err
+	}
+	if r.filter, err = newFilter(q.Filter, q.Where, c.decoder(ctx)); err != nil {
+		return nil, err
+	}
+	r.Reach, err = tools.ReachTopic(ctx, client, q.Topic, partitions)
+	return r, err
+}
+
+// note has a format that begins with a verb for some partitions. It does nothing if there are none.
+func (r *reading) note(partitions []int32, format string, args ...any) {
+	if len(partitions) > 0 {
+		r.notes = append(r.notes, fmt.Sprintf(format, append([]any{namePartitions(partitions)}, args...)...))
+	}
+}
+
+func namePartitions(partitions []int32) string {
+	if len(partitions) == 1 {
+		return fmt.Sprint("partition ", partitions[0])
+	}
+	return fmt.Sprintf("partitions %.200s", tools.FormatNumbers(partitions))
+}
+
+// cursor is where a query goes on.
+type cursor struct {
+	TopicID [16]byte
+	Spans   []tools.Span
+	// BeganMillis is when a tail began.
+	BeganMillis int64
+}
+
+func (r *reading) readCursor() (at cursor, err error) {
+	if json.Unmarshal(r.Cursor, &at) != nil {
+		return at, badRequestf("the cursor is not one that this console gave out")
+	}
+	return at, nil
+}
+
+func (r *reading) search(ctx context.Context, spans []tools.Span, limit int) (*search, error) {
+	s := newSearch(spans, r.From == "", r.filter, limit)
+	return s, s.run(searchTime, func(windows []tools.Span, visit func(*kgo.Record) error) error {
+		return tools.ReadSpans(ctx, r.client, r.Topic, windows, visit)
+	})
 }
 
 type recordPage struct {
 	Records []*preview `json:"records"`
 	// Searched counts the offsets that this page is done with, and Left those after it.
-	Searched int64 `json:"searched"`
-	Left     int64 `json:"left"`
-	// Cursor is opaque to the page: the spans that are left.
-	Cursor []byte `json:"cursor"`
+	Searched int64    `json:"searched"`
+	Left     int64    `json:"left"`
+	Cursor   []byte   `json:"cursor"`
+	Notes    []string `json:"notes"`
+	// Written is the sum of the stable offsets, by which the page notices new records.
+	Written int64 `json:"written"`
 }
 
-func browse(ctx context.Context, client *kgo.Client, r *http.Request) (any, error) {
-	var request browseRequest
-	if err := readBody(r, &request); err != nil {
-		return nil, err
-	}
-	spans, err := request.spans(ctx, client)
+func (c *console) browse(ctx context.Context, client *kgo.Client, q query) (any, error) {
+	r, err := c.begin(ctx, client, q)
 	if err != nil {
 		return nil, err
 	}
-	s := newSearch(spans, request.From == "", newFilter(request.Filter), pageRecords)
-	err = s.run(searchTime, func(windows []tools.Span, visit func(*kgo.Record) error) error {
-		return tools.ReadSpans(ctx, client, request.Topic, windows, visit)
-	})
+	r.note(r.Missing, "the records of %s are left out, since no leader answers for them")
+	spans, err := r.unread(ctx)
 	if err != nil {
 		return nil, err
 	}
+	s, err := r.search(ctx, spans, pageRecords)
+	if err != nil {
+		return nil, err
+	}
+	r.noteHidden(ctx, s)
 	left := s.unread()
-	page := recordPage{Records: s.records(), Searched: offsetsIn(spans) - offsetsIn(left), Left: offsetsIn(left)}
+	page := recordPage{Records: s.records(), Searched: offsetsIn(spans) - offsetsIn(left), Left: offsetsIn(left), Notes: r.notes}
+	for _, span := range r.Stored {
+		page.Written += span.Until
+	}
 	if len(left) > 0 {
-		page.Cursor, err = json.Marshal(left)
+		page.Cursor, err = json.Marshal(cursor{TopicID: r.TopicID, Spans: left})
 	}
 	return page, err
 }
 
-// spans returns what is to be read and still stored.
-func (b browseRequest) spans(ctx context.Context, client *kgo.Client) (_ []tools.Span, err error) {
-	wanted := tools.Range{Topic: b.Topic}
-	if wanted.Partitions, err = parsePartition(b.Partition); err != nil {
+// unread returns what is to be read and still stored.
+func (r *reading) unread(ctx context.Context) ([]tools.Span, error) {
+	if r.Cursor != nil {
+		at, err := r.readCursor()
+		if err == nil && at.TopicID != r.TopicID {
+			err = badRequestf("the topic was deleted and created again since this search began; begin it anew")
+		}
+		return r.stillStored(at.Spans), err
+	}
+	if r.From == "" {
+		return r.Stored, nil
+	}
+	from, err := parsePosition(r.From)
+	if err != nil {
 		return nil, err
 	}
-	if b.From != "" && b.Cursor == nil {
-		if wanted.From, err = parsePosition(b.From); err != nil {
-			return nil, err
+	if offset, isOffset := from.Offset(); isOffset {
+		var trimmed, short []int32
+		for _, span := range r.Stored {
+			if offset < span.From {
+				trimmed = append(trimmed, span.Partition)
+			} else if offset > span.Until {
+				short = append(short, span.Partition)
+			}
 		}
+		r.note(trimmed, "in %s, offset %d has been deleted, so this begins with the oldest record that is left", offset)
+		r.note(short, "in %s, offset %d has not been reached yet", offset)
 	}
-	stored, err := wanted.Spans(ctx, client)
-	if err != nil || b.Cursor == nil {
-		return stored, err
-	}
-	var left []tools.Span
-	if json.Unmarshal(b.Cursor, &left) != nil {
-		return nil, badRequestf("the cursor is not one that this broker gave out")
-	}
-	return overlap(stored, left), nil
+	return tools.SpansFrom(ctx, r.client, r.Topic, r.Stored, from)
 }
 
-func overlap(stored, wanted []tools.Span) (both []tools.Span) {
-	byPartition := make(map[int32]tools.Span, len(wanted))
-	for _, span := range wanted {
-		byPartition[span.Partition] = span
-	}
-	for _, span := range stored {
-		other := byPartition[span.Partition]
+func (r *reading) stillStored(wanted []tools.Span) (both []tools.Span) {
+	var trimmed []int32
+	spans := byPartition(wanted)
+	for _, span := range r.Stored {
+		other, isWanted := spans[span.Partition]
+		if isWanted && other.From < span.From {
+			trimmed = append(trimmed, span.Partition)
+		}
 		if span.From, span.Until = max(span.From, other.From), min(span.Until, other.Until); span.From < span.Until {
 			both = append(both, span)
 		}
 	}
+	r.note(trimmed, "in %s, records were deleted before they could be read")
 	return both
+}
+
+// noteHidden names the partitions in which more stray timestamps than a search sees
+// through, as after a replay, hide records that belong on its first page.
+func (r *reading) noteHidden(ctx context.Context, s *search) {
+	if !s.backwards || r.Cursor != nil || len(r.Stored) == 1 || len(s.matches) < s.limit || !r.filter.passesAll() {
+		return
+	}
+	// Producers' clocks and batches put records a little out of order all the time.
+	clearlyNewer := tools.AtTime(time.UnixMilli(-s.matches[s.limit-1].rank).Add(time.Minute))
+	newer, _ := tools.SpansFrom(ctx, r.client, r.Topic, s.unread(), clearlyNewer) // The page stands without the note.
+	var hidden []int32
+	for _, span := range newer {
+		if span.From < span.Until {
+			hidden = append(hidden, span.Partition)
+		}
+	}
+	r.note(hidden, "in %s, newer records lie behind ones with older timestamps; choose one partition to see it in order")
+}
+
+func byPartition(spans []tools.Span) map[int32]tools.Span {
+	all := make(map[int32]tools.Span, len(spans))
+	for _, span := range spans {
+		all[span.Partition] = span
+	}
+	return all
 }
 
 func offsetsIn(spans []tools.Span) (count int64) {

@@ -22,8 +22,6 @@ import (
 type clusterView struct {
 	tools.ClusterSummary
 	Brokers []brokerView `json:"brokers"`
-	// Bootstrap is where clients on this machine connect.
-	Bootstrap []string `json:"bootstrap"`
 	// Quorum puts that of Health into words.
 	Quorum string `json:"quorum"`
 }
@@ -40,11 +38,17 @@ func (c *console) describeCluster(ctx context.Context, client *kgo.Client, _ *ht
 	if err != nil {
 		return nil, err
 	}
-	nodes := c.cluster.Nodes()
+	view := clusterView{ClusterSummary: summary, Quorum: summary.Health.Quorum.String()}
+	if c.Cluster == nil {
+		for _, offered := range summary.Brokers {
+			view.Brokers = append(view.Brokers, brokerView{offered, []string{offered.Address}})
+		}
+		return view, nil
+	}
+	nodes := c.Cluster.Nodes()
 	if len(nodes) == 0 {
 		return nil, errors.New("no broker is running in this process")
 	}
-	view := clusterView{ClusterSummary: summary, Bootstrap: c.cluster.Addresses(), Quorum: summary.Health.Quorum.String()}
 	image := nodes[0].Gauges().View.Image
 	for _, registered := range image.Brokers() {
 		broker := newBrokerView(registered, image.Load(registered.ID))

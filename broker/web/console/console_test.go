@@ -1,7 +1,6 @@
 package console
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -12,6 +11,7 @@ import (
 	"net/http"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -40,6 +40,7 @@ type site struct {
 	t       *testing.T
 	address string
 	http    *http.Client
+	cluster *launch.Cluster
 }
 
 func ordersOn(partitions int32) []node.Topic {
@@ -51,16 +52,17 @@ func open(t *testing.T, options launch.Options) site {
 	cluster, err := launch.Start(t.Context(), options)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, cluster.Close()) })
-	return serveConsole(t, cluster)
+	return serveConsole(t, cluster, Options{})
 }
 
-func serveConsole(t *testing.T, cluster *launch.Cluster) site {
+func serveConsole(t *testing.T, cluster *launch.Cluster, options Options) site {
 	server, err := web.Listen(web.Options{Address: "127.0.0.1:0"})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, server.Close()) })
-	Mount(server, cluster)
+	options.Cluster = cluster
+	Mount(server, options)
 	server.Open(cluster.Ready)
-	return site{t, server.Address(), &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+	return site{t, server.Address(), &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, cluster}
 }
 
 // send posts if there is a body.
@@ -98,6 +100,21 @@ func answer[T any](s site, path, body string) (value T) {
 	return value
 }
 
+func toJSON(t *testing.T, value any) string {
+	data, err := json.Marshal(value)
+	require.NoError(t, err)
+	return string(data)
+}
+
+// commit gives a group an offset in the first partition of orders.
+func (s site) commit(group string, offset int64) {
+	client, err := (&console{Options: Options{Cluster: s.cluster}}).newClient(s.t.Context(), testPatience)
+	require.NoError(s.t, err)
+	defer client.Close()
+	_, err = tools.Seek(s.t.Context(), client, tools.SeekRequest{Group: group, Topics: []string{"orders"}, Partitions: []int32{0}, To: tools.AtOffset(offset)})
+	require.NoError(s.t, err)
+}
+
 // exercise uses every route on three brokers, each of which leads a partition of orders.
 func (s site) exercise() {
 	t := s.t
@@ -105,7 +122,7 @@ func (s site) exercise() {
 		answer[preview](s, "produce", fmt.Sprintf(`{"topic":"orders","record":{"value":"in %d","partition":%[1]d}}`, partition))
 	}
 	require.Len(t, answer[recordPage](s, "records", `{"topic":"orders"}`).Records, 3)
-	require.Equal(t, "in 2", string(answer[tools.Record](s, "record?topic=orders&partition=2&offset=0", "").Value))
+	require.Equal(t, "in 2", string(answer[preview](s, "record?topic=orders&partition=2&offset=0", "").Record.Value))
 	require.EqualValues(t, 3, answer[[]topicRow](s, "topics", "")[0].Records)
 	require.Positive(t, answer[tools.Topic](s, "topic?name=orders", "").Bytes)
 	for _, broker := range answer[clusterView](s, "cluster", "").Brokers {
@@ -119,7 +136,9 @@ func (s site) exercise() {
 	for _, broker := range traffic {
 		require.EqualValues(t, 1, broker.ProducedRecords)
 	}
-	require.Len(t, answer[[]tools.Move](s, "seek", `{"group":"billing","topics":["orders"],"to":"start"}`), 3)
+	s.commit("billing", 1)
+	planned := answer[plan](s, "plan-seek", `{"group":"billing","topics":["orders"],"to":"start"}`)
+	require.Len(t, answer[[]tools.Move](s, "seek", toJSON(t, approval{"billing", planned.Token})), 3)
 	require.EqualValues(t, 3, answer[[]groupRow](s, "groups", "")[0].Lag)
 	require.Len(t, answer[tools.Group](s, "group?name=billing", "").Offsets, 3)
 }
@@ -162,7 +181,7 @@ func TestNodesApartWithLoginsAndACLs(t *testing.T) {
 	for _, cluster := range clusters {
 		require.NoError(t, cluster.Nodes()[0].Admin().CatchUp(t.Context()))
 	}
-	serveConsole(t, clusters[0]).exercise()
+	serveConsole(t, clusters[0], Options{}).exercise()
 }
 
 func TestRefusalsSayWhy(t *testing.T) {
@@ -176,14 +195,18 @@ func TestRefusalsSayWhy(t *testing.T) {
 		{"group?name=none", "", 404, "there is no group"},
 		{"record?topic=orders&partition=0&offset=5", "", 404, "offset 5 was not found"},
 		{"record?topic=orders&partition=0&offset=x", "", 400, "whole numbers"},
-		{"tail?topic=orders&partition=-1", "", 400, "not a partition's number"},
+		{"tail", `{"topic":"orders","partition":"-1"}`, 400, "not a partition's number"},
 		{"records", `{"topic":"orders","partition":"7"}`, 404, "no partition 7"},
 		{"records", `{"topic":"orders","from":"soon"}`, 400, "not a position"},
 		{"records", `{"topic":"orders","cursor":"AAAA"}`, 400, "cursor"},
 		{"produce", `{"topic":"orders"}`, 400, "missing"},
 		{"produce", `{"topic":"orders","record":{"value_base64":"!"}}`, 400, "base64"},
 		{"produce", `{"topic":"orders","record":{"value":"` + strings.Repeat("x", 2000) + `"}}`, 400, "max.message.bytes"},
-		{"seek", `{"group":"none","to":"start"}`, 404, "there is no group"},
+		{"records", `{"topic":"orders","from":"2026-12-29 9:00"}`, 400, "needs a zone"},
+		{"records", `{"topic":"orders","where":"a = 1 and b = 2"}`, 400, "give one condition"},
+		{"plan-seek", `{"group":"none","topics":["orders"],"to":"start"}`, 404, "there is no group"},
+		{"seek", `{"name":"none","token":"W3t9XQ=="}`, 404, "there is no group"},
+		{"create-topic", `{"name":"orders"}`, 400, "exists already"},
 	} {
 		response, text := s.ask("/console/"+c.path, c.body)
 		assert.Equal(t, c.status, response.StatusCode, text)
@@ -191,29 +214,45 @@ func TestRefusalsSayWhy(t *testing.T) {
 	}
 }
 
-func TestTailsAreBoundedAndEndWithTheirPage(t *testing.T) {
+func TestATailCarriesOnFromItsCursor(t *testing.T) {
 	s := open(t, launch.Options{Topics: ordersOn(1)})
-	answer[preview](s, "produce", `{"topic":"orders","record":{"value":"first"}}`)
-	ctx, leave := context.WithCancel(t.Context())
-	defer leave()
-	for range maxTails {
-		response, err := s.send(ctx, "/console/tail?topic=orders", "")
-		require.NoError(t, err)
-		defer response.Body.Close()
-		for lines := bufio.NewScanner(response.Body); !strings.Contains(lines.Text(), "first"); {
-			require.True(t, lines.Scan())
+	q := query{Topic: "orders", Filter: "needle"}
+	produceAndTail := func(partition int, values ...string) (shown []string) {
+		for _, value := range values {
+			answer[preview](s, "produce", fmt.Sprintf(`{"topic":"orders","record":{"value":%q,"partition":%d}}`, value, partition))
 		}
+		for left := int64(1); left > 0; {
+			u := answer[update](s, "tail", toJSON(t, q))
+			for _, p := range slices.Backward(u.Records) {
+				shown = append(shown, string(p.Record.Value))
+			}
+			shown, q.Cursor, left = append(shown, u.Notes...), u.Cursor, u.Left
+		}
+		return shown
 	}
-	response, _ := s.ask("/console/tail?topic=orders", "")
-	require.Equal(t, http.StatusTooManyRequests, response.StatusCode)
+	require.Equal(t, []string{"needle 1"}, produceAndTail(0, "needle 1", "hay"))
+	require.Equal(t, []string{"needle 2", "needle 3"}, produceAndTail(0, "needle 2", "hay", "needle 3"))
+	require.Empty(t, produceAndTail(0))
+	answer[growth](s, "grow-topic", `{"name":"orders","partitions":2}`)
+	require.Equal(t, []string{"needle 4"}, produceAndTail(1, "needle 4"))
+	answer[named](s, "delete-topic", `{"name":"orders"}`)
+	answer[newTopic](s, "create-topic", `{"name":"orders"}`)
+	require.Equal(t, []string{"needle 5", "the topic was deleted and created again, and the tail follows the new one"}, produceAndTail(0, "needle 5"))
 
-	leave()
 	require.Eventually(t, func() bool {
 		stacks := make([]byte, 1<<20)
 		return !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("pkg/kgo."))
 	}, testPatience, 20*time.Millisecond, "no client outlives its request")
-	_, text := s.ask("/console/tail?topic=none", "")
-	require.Contains(t, text, "there is no topic")
+}
+
+func TestReadOnlyRefusesEveryChange(t *testing.T) {
+	s := serveConsole(t, open(t, launch.Options{Topics: ordersOn(1)}).cluster, Options{ReadOnly: true})
+	for name := range new(console).changes() {
+		response, text := s.ask("/console/"+name, `{"name":"orders"}`)
+		require.Equal(t, http.StatusForbidden, response.StatusCode, name)
+		require.Contains(t, text, "read-only")
+	}
+	require.Len(t, answer[[]topicRow](s, "topics", ""), 1)
 }
 
 func TestEveryFileComesWithThePolicyAndKeepsIt(t *testing.T) {

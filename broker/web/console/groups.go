@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"slices"
 	"time"
@@ -39,29 +40,74 @@ func describeGroup(ctx context.Context, client *kgo.Client, r *http.Request) (an
 	return tools.DescribeGroup(ctx, client, r.FormValue("name"))
 }
 
-func seek(ctx context.Context, client *kgo.Client, r *http.Request) (any, error) {
-	var body struct {
-		Group      string   `json:"group"`
-		Topics     []string `json:"topics"`
-		Partitions []int32  `json:"partitions"`
-		To         string   `json:"to"`
-		DryRun     bool     `json:"dry_run"`
-	}
-	if err := readBody(r, &body); err != nil {
+// plan is a preview. The page sends Token back to have exactly these moves made.
+type plan struct {
+	Moves []tools.Move `json:"moves"`
+	Token []byte       `json:"token"`
+}
+
+func newPlan(moves []tools.Move, err error) (any, error) {
+	if err != nil {
 		return nil, err
 	}
+	token, err := json.Marshal(moves)
+	return plan{moves, token}, err
+}
+
+// approval is a plan that the user has seen, for the group or topic of that name.
+type approval struct {
+	Name  string `json:"name"`
+	Token []byte `json:"token"`
+}
+
+func (a approval) moves() (moves []tools.Move, err error) {
+	if json.Unmarshal(a.Token, &moves) != nil || len(moves) == 0 {
+		return nil, badRequestf("the plan is not one that this console gave out")
+	}
+	return moves, nil
+}
+
+type seekRequest struct {
+	Group      string   `json:"group"`
+	Topics     []string `json:"topics"`
+	Partitions []int32  `json:"partitions"`
+	To         string   `json:"to"`
+}
+
+func planSeek(ctx context.Context, client *kgo.Client, body seekRequest) (any, error) {
 	to, err := parsePosition(body.To)
 	if err != nil {
 		return nil, err
 	}
-	return tools.Seek(ctx, client, tools.SeekRequest{Group: body.Group, Topics: body.Topics, Partitions: body.Partitions, To: to, DryRun: body.DryRun})
+	if _, err := tools.DescribeGroup(ctx, client, body.Group); err != nil { // Seek would plan for a new one.
+		return nil, err
+	}
+	request := tools.SeekRequest{Group: body.Group, Topics: body.Topics, Partitions: body.Partitions, To: to, DryRun: true}
+	return newPlan(tools.Seek(ctx, client, request))
 }
 
-// parsePosition takes text, since JavaScript's numbers cannot hold every offset.
+func applySeek(ctx context.Context, client *kgo.Client, body approval) (any, error) {
+	moves, err := body.moves()
+	if err != nil {
+		return nil, err
+	}
+	return moves, tools.ApplySeek(ctx, client, body.Name, moves)
+}
+
+func deleteGroup(ctx context.Context, client *kgo.Client, body named) (any, error) {
+	return body, tools.DeleteGroup(ctx, client, body.Name)
+}
+
+// parsePosition takes text, since JavaScript's numbers cannot hold every offset. It refuses
+// a time that depends on the zone, for the browser's may differ from this machine's.
 func parsePosition(text string) (tools.Position, error) {
-	position, err := tools.ParsePosition(text, time.Now())
+	now := time.Now().UTC()
+	position, err := tools.ParsePosition(text, now)
 	if err != nil {
 		return position, badRequest{err}
+	}
+	if elsewhere, _ := tools.ParsePosition(text, now.In(time.FixedZone("", 3600))); elsewhere != position {
+		return position, badRequestf("the time %q needs a zone, as in 2026-03-01T12:00Z", text)
 	}
 	return position, nil
 }

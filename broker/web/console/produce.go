@@ -2,44 +2,54 @@ package console
 
 import (
 	"context"
-	"net/http"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/broker/tools"
 )
 
-// writePatience is longer than a reading's, since a write that is given up may still be stored.
-const writePatience = 20 * time.Second
+type produceRequest struct {
+	Topic  string        `json:"topic"`
+	Record *tools.Record `json:"record"`
+}
 
-func produce(ctx context.Context, client *kgo.Client, r *http.Request) (any, error) {
-	var body struct {
-		Topic  string        `json:"topic"`
-		Record *tools.Record `json:"record"`
-	}
-	if err := readBody(r, &body); err != nil {
-		return nil, err
-	}
+func (c *console) produce(ctx context.Context, client *kgo.Client, body produceRequest) (any, error) {
 	if body.Record == nil {
 		return nil, badRequestf(`"record" is missing`)
 	}
-	patient, err := kgo.NewClient(append(client.Opts(), kgo.RetryTimeout(writePatience))...)
+	return write(ctx, client, body.Topic, (*kgo.Record)(body.Record))
+}
+
+type resendRequest struct {
+	address
+	To string `json:"to"`
+}
+
+// resend copies a record's key, value and headers byte for byte. The copy is stamped
+// now, so that retention does not take it at once. In its own topic it keeps its partition.
+func resend(ctx context.Context, client *kgo.Client, body resendRequest) (any, error) {
+	old, err := body.read(ctx, client)
 	if err != nil {
 		return nil, err
 	}
-	defer patient.Close()
-	writer, err := tools.NewWriter(ctx, patient, body.Topic, tools.WriterOptions{})
+	record := &kgo.Record{Partition: tools.AnyPartition, Key: old.Key, Value: old.Value, Headers: old.Headers}
+	if body.To == body.Topic {
+		record.Partition = old.Partition
+	}
+	return write(ctx, client, body.To, record)
+}
+
+func write(ctx context.Context, client *kgo.Client, topic string, record *kgo.Record) (any, error) {
+	writer, err := tools.NewWriter(ctx, client, topic, tools.WriterOptions{})
 	if err != nil {
 		return nil, err
 	}
 	defer writer.Close()
-	record := (*kgo.Record)(body.Record)
 	if err := writer.Write(record); err != nil {
 		return nil, err
 	}
 	if err := writer.Flush(); err != nil {
 		return nil, err
 	}
-	return newPreview(record), nil
+	return newPreview(record, nil, nil), nil
 }

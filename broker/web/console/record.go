@@ -20,20 +20,25 @@ const (
 
 // preview is the start of a record, for a list. It keeps nothing of its fetch alive.
 type preview struct {
-	Record     tools.Record `json:"record"`
-	ValueBytes int          `json:"value_bytes"`
+	Record tools.Record `json:"record"`
+	// Key and Value are set for a part that names a schema.
+	Key        *decoded `json:"key,omitempty"`
+	Value      *decoded `json:"value,omitempty"`
+	ValueBytes int      `json:"value_bytes"`
 	// IsWhole is false if the record has headers, or was cut short.
 	IsWhole bool `json:"whole"`
 }
 
-func newPreview(r *kgo.Record) *preview {
+func newPreview(r *kgo.Record, key, value *decoded) *preview {
 	return &preview{
 		Record: tools.Record{
 			Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp,
 			Key: startOf(r.Key, previewKeyBytes), Value: startOf(r.Value, previewValueBytes),
 		},
+		Key: key.start(previewKeyBytes), Value: value.start(previewValueBytes),
 		ValueBytes: len(r.Value),
-		IsWhole:    len(r.Key) <= previewKeyBytes && len(r.Value) <= previewValueBytes && len(r.Headers) == 0,
+		IsWhole: len(r.Key) <= previewKeyBytes && len(r.Value) <= previewValueBytes && len(r.Headers) == 0 &&
+			key == nil && value == nil,
 	}
 }
 
@@ -46,48 +51,20 @@ func startOf(data []byte, limit int) []byte {
 	return bytes.Clone(data[:end])
 }
 
-// filter passes the records that hold its text in their key, value or headers, in any case.
-type filter struct {
-	text    []byte // in lower case
-	lowered []byte // scratch
+// address names one record. It is text, since JavaScript's numbers cannot hold every offset.
+type address struct {
+	Topic     string `json:"topic"`
+	Partition string `json:"partition"`
+	Offset    string `json:"offset"`
 }
 
-func newFilter(text string) *filter { return &filter{text: bytes.ToLower([]byte(text))} }
-
-func (f *filter) passes(r *kgo.Record) bool {
-	if len(f.text) == 0 || f.isIn(r.Key) || f.isIn(r.Value) {
-		return true
-	}
-	for _, header := range r.Headers {
-		if f.isIn([]byte(header.Key)) || f.isIn(header.Value) {
-			return true
-		}
-	}
-	return false
-}
-
-func (f *filter) isIn(data []byte) bool {
-	f.lowered = f.lowered[:0]
-	for _, b := range data {
-		if b >= utf8.RuneSelf {
-			return bytes.Contains(bytes.ToLower(data), f.text)
-		}
-		if 'A' <= b && b <= 'Z' {
-			b += 'a' - 'A'
-		}
-		f.lowered = append(f.lowered, b)
-	}
-	return bytes.Contains(f.lowered, f.text)
-}
-
-func wholeRecord(ctx context.Context, client *kgo.Client, r *http.Request) (any, error) {
-	partitions, err := parsePartition(r.FormValue("partition"))
-	offset, offsetErr := strconv.ParseInt(r.FormValue("offset"), 10, 64)
+func (a address) read(ctx context.Context, client *kgo.Client) (found *kgo.Record, err error) {
+	partitions, err := parsePartition(a.Partition)
+	offset, offsetErr := strconv.ParseInt(a.Offset, 10, 64)
 	if err != nil || len(partitions) == 0 || offsetErr != nil {
 		return nil, badRequestf("a record is named by its partition and offset, as whole numbers")
 	}
-	var found *kgo.Record
-	wanted := tools.Range{Topic: r.FormValue("topic"), Partitions: partitions, From: tools.AtOffset(offset), Until: tools.AtOffset(offset + 1)}
+	wanted := tools.Range{Topic: a.Topic, Partitions: partitions, From: tools.AtOffset(offset), Until: tools.AtOffset(offset + 1)}
 	err = tools.Read(ctx, client, wanted, func(record *kgo.Record) error {
 		found = record
 		return nil
@@ -95,7 +72,16 @@ func wholeRecord(ctx context.Context, client *kgo.Client, r *http.Request) (any,
 	if err == nil && found == nil {
 		err = fmt.Errorf("the record at offset %d was %w; retention or compaction may have removed it", offset, tools.ErrNotFound)
 	}
-	return (*tools.Record)(found), err
+	return found, err
+}
+
+func (c *console) wholeRecord(ctx context.Context, client *kgo.Client, r *http.Request) (any, error) {
+	record, err := address{r.FormValue("topic"), r.FormValue("partition"), r.FormValue("offset")}.read(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	key, value := c.decoder(ctx)(record)
+	return &preview{Record: tools.Record(*record), Key: key, Value: value, ValueBytes: len(record.Value), IsWhole: true}, nil
 }
 
 // parsePartition returns none, which stands for all, for empty text.

@@ -15,6 +15,10 @@ import (
 // first. It reads every partition in growing steps, and gives a partition up once
 // the rest of it lies beyond the page. Whatever it does not return stays unread,
 // so successive pages have every match once, in order within each partition.
+//
+// Partitions are merged by time, but producers choose the timestamps. A record that is
+// stamped far off would sort beyond every page, and keep all behind it out of sight. So a
+// record ranks no later than the next few in its partition, which each step reads ahead.
 type search struct {
 	lanes     []*lane
 	backwards bool
@@ -26,11 +30,21 @@ type search struct {
 // lane is the search in one partition.
 type lane struct {
 	unread tools.Span
-	// rank is that of the farthest record read. No unread one has a lower rank.
+	// rank is that of the farthest record in a window. No unread one has a lower rank.
 	rank int64
 	// isDone says that a match did not fit, so that none beyond it will.
 	isDone bool
-	window []match // of the present step, in order of offset
+
+	// These belong to the present step. The lists are in order of offset.
+	window  tools.Span
+	matches []match
+	stamps  []stamp // of the window, and of what was read ahead
+}
+
+type stamp struct{ offset, rank int64 }
+
+func (l *lane) isInWindow(offset int64) bool {
+	return l.window.From <= offset && offset < l.window.Until
 }
 
 type match struct {
@@ -42,8 +56,12 @@ type match struct {
 // readFunc visits the records of some spans, in order within each.
 type readFunc func(windows []tools.Span, visit func(*kgo.Record) error) error
 
-// maxStepOffsets bounds one step, over all partitions.
-const maxStepOffsets = 1 << 18
+const (
+	// maxStepOffsets bounds one step, over all partitions.
+	maxStepOffsets = 1 << 18
+	// lookahead is the longest run of records with stray timestamps that a search sees through.
+	lookahead = 16
+)
 
 func newSearch(spans []tools.Span, backwards bool, f *filter, limit int) *search {
 	s := &search{backwards: backwards, filter: f, limit: limit}
@@ -82,40 +100,41 @@ func (s *search) openLanes() (open []*lane) {
 }
 
 func (s *search) step(open []*lane, offsets int64, read readFunc) error {
-	windows, byPartition := make([]tools.Span, len(open)), make(map[int32]*lane, len(open))
+	windows, lanes := make([]tools.Span, len(open)), make(map[int32]*lane, len(open))
 	for i, l := range open {
-		windows[i], byPartition[l.unread.Partition] = s.takeWindow(l, offsets), l
+		windows[i], lanes[l.unread.Partition] = s.takeWindow(l, offsets), l
 	}
-	farthest := make(map[*lane]int64, len(open))
 	err := read(windows, func(r *kgo.Record) error {
-		l := byPartition[r.Partition]
-		if _, hasBegun := farthest[l]; !hasBegun || !s.backwards {
-			farthest[l] = s.rankOf(r)
+		l := lanes[r.Partition]
+		l.stamps = append(l.stamps, stamp{r.Offset, s.rankOf(r)})
+		if !l.isInWindow(r.Offset) {
+			return nil
 		}
-		if s.filter.passes(r) {
-			s.collect(l, r)
+		if shown := s.filter.apply(r); shown != nil {
+			s.collect(l, shown)
 		}
 		return nil
 	})
-	for l, rank := range farthest {
+	for _, l := range open {
 		s.closeWindow(l)
-		l.rank = max(l.rank, rank)
 	}
 	s.trim()
 	return err
 }
 
+// takeWindow returns what to read: the lane's next window, and its lookahead.
 func (s *search) takeWindow(l *lane, offsets int64) tools.Span {
-	window := l.unread
-	offsets = min(offsets, window.Until-window.From)
+	size := l.unread.Until - l.unread.From
+	read := l.unread
+	l.window = l.unread
 	if s.backwards {
-		window.From = window.Until - offsets
-		l.unread.Until = window.From
+		read.From, l.window.From = read.Until-min(offsets+lookahead, size), read.Until-min(offsets, size)
+		l.unread.Until = l.window.From
 	} else {
-		window.Until = window.From + offsets
-		l.unread.From = window.Until
+		read.Until, l.window.Until = read.From+min(offsets+lookahead, size), read.From+min(offsets, size)
+		l.unread.From = l.window.Until
 	}
-	return window
+	return read
 }
 
 func (s *search) rankOf(r *kgo.Record) int64 {
@@ -126,28 +145,37 @@ func (s *search) rankOf(r *kgo.Record) int64 {
 }
 
 // collect keeps no more of a window than a page can hold.
-func (s *search) collect(l *lane, r *kgo.Record) {
-	if len(l.window) == s.limit {
+func (s *search) collect(l *lane, shown *preview) {
+	if len(l.matches) == s.limit {
 		if !s.backwards {
-			s.putBack(l, r.Offset)
+			s.putBack(l, shown.Record.Offset)
 			return
 		}
-		s.putBack(l, l.window[0].Record.Offset)
-		l.window = l.window[1:]
+		s.putBack(l, l.matches[0].Record.Offset)
+		l.matches = l.matches[1:]
 	}
-	l.window = append(l.window, match{newPreview(r), l, s.rankOf(r)})
+	l.matches = append(l.matches, match{preview: shown, lane: l})
 }
 
+// closeWindow ranks the window's matches, and offers them to the page.
 func (s *search) closeWindow(l *lane) {
 	if s.backwards {
-		slices.Reverse(l.window)
+		slices.Reverse(l.matches)
+		slices.Reverse(l.stamps)
 	}
-	for _, m := range l.window {
-		l.rank = max(l.rank, m.rank)
-		m.rank = l.rank
-		s.matches = append(s.matches, m)
+	for i, own := range l.stamps {
+		if !l.isInWindow(own.offset) {
+			break
+		}
+		for _, next := range l.stamps[i:min(i+1+lookahead, len(l.stamps))] {
+			own.rank = min(own.rank, next.rank)
+		}
+		l.rank = max(l.rank, own.rank)
+		if len(l.matches) > 0 && l.matches[0].Record.Offset == own.offset {
+			s.matches, l.matches = append(s.matches, match{l.matches[0].preview, l, l.rank}), l.matches[1:]
+		}
 	}
-	l.window = nil
+	l.matches, l.stamps = nil, nil
 }
 
 // trim keeps the matches that fit the page. The sort is stable, which keeps each lane's order.

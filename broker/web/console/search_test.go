@@ -1,7 +1,6 @@
 package console
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -57,7 +56,7 @@ func TestPagesHaveEveryMatchOnceAndInOrder(t *testing.T) {
 
 		var found []*preview
 		for len(spans) > 0 {
-			s := newSearch(spans, backwards, newFilter(text), limit)
+			s := newSearch(spans, backwards, plainFilter(t, text, ""), limit)
 			require.NoError(t, s.run(budget, all.read))
 			require.LessOrEqual(t, len(s.records()), limit)
 			require.Less(t, offsetsIn(s.unread()), offsetsIn(spans), "every page makes progress")
@@ -82,32 +81,24 @@ func TestPagesHaveEveryMatchOnceAndInOrder(t *testing.T) {
 	})
 }
 
-func TestFilterIgnoresCaseAndLooksEverywhere(t *testing.T) {
-	header := func(key, value string) []kgo.RecordHeader {
-		return []kgo.RecordHeader{{Key: key, Value: []byte(value)}}
-	}
-	for _, r := range []*kgo.Record{{Key: []byte("xÄRGERx")}, {Value: []byte("\xffärger")}, {Headers: header("Ärger", "")}, {Headers: header("", "ärGER")}} {
-		require.True(t, newFilter("Ärger").passes(r))
-		require.False(t, newFilter("Arger").passes(r))
+func TestAStrayTimestampHidesNoPartition(t *testing.T) {
+	const day = 24 * 3600 * 1000
+	for _, backwards := range []bool{true, false} {
+		all, spans := make(logs, 2), []tools.Span{{Partition: 0, Until: 500}, {Partition: 1, Until: 500}}
+		for i := range int64(1000) {
+			all[i%2] = append(all[i%2], &kgo.Record{Partition: int32(i % 2), Offset: i / 2, Timestamp: time.UnixMilli(2*day + i)})
+		}
+		all[1][499].Timestamp, all[1][0].Timestamp = time.UnixMilli(day), time.UnixMilli(3*day)
+		s := newSearch(spans, backwards, plainFilter(t, "", ""), 100)
+		require.NoError(t, s.run(time.Hour, all.read))
+		require.Len(t, slices.DeleteFunc(s.records(), func(p *preview) bool { return p.Record.Partition == 0 }), 50)
 	}
 }
 
 func TestPreviewIsCutBetweenCharacters(t *testing.T) {
-	p := newPreview(&kgo.Record{Value: []byte("a" + strings.Repeat("é", 400))})
+	p := newPreview(&kgo.Record{Value: []byte("a" + strings.Repeat("é", 400))}, nil, nil)
 	require.Equal(t, "a"+strings.Repeat("é", 255), string(p.Record.Value))
 	require.False(t, p.IsWhole)
 	require.Nil(t, p.Record.Key)
-	require.NotNil(t, newPreview(&kgo.Record{Value: []byte{}}).Record.Value, "an empty value is no tombstone")
-}
-
-func TestUpdateKeepsTheNewest(t *testing.T) {
-	pending := &pendingUpdate{filter: newFilter("")}
-	for i := range updateRecords + 7 {
-		require.NoError(t, pending.add(&kgo.Record{Value: fmt.Append(nil, i)}))
-	}
-	u := pending.take()
-	require.Equal(t, 7, u.Skipped)
-	require.Equal(t, "7", string(u.Records[0].Record.Value))
-	require.Equal(t, fmt.Sprint(updateRecords+6), string(u.Records[updateRecords-1].Record.Value))
-	require.Empty(t, pending.take().Records)
+	require.NotNil(t, newPreview(&kgo.Record{Value: []byte{}}, nil, nil).Record.Value, "an empty value is no tombstone")
 }

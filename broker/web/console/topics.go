@@ -54,3 +54,57 @@ func newTopicRow(t tools.Topic) topicRow {
 func describeTopic(ctx context.Context, client *kgo.Client, r *http.Request) (any, error) {
 	return tools.DescribeTopic(ctx, client, r.FormValue("name"))
 }
+
+type newTopic struct {
+	Name       string            `json:"name"`
+	Partitions int32             `json:"partitions"`
+	Replicas   int16             `json:"replicas"`
+	Settings   map[string]string `json:"settings"`
+}
+
+func createTopic(ctx context.Context, client *kgo.Client, body newTopic) (any, error) {
+	created, err := tools.CreateTopic(ctx, client, tools.NewTopic{
+		Name: body.Name, Partitions: body.Partitions, Replicas: body.Replicas, Settings: body.Settings,
+	})
+	return newTopic{created.Name, created.Partitions, created.Replicas, created.Settings}, err
+}
+
+type growth struct {
+	Name       string `json:"name"`
+	Partitions int32  `json:"partitions"`
+}
+
+func planGrowth(ctx context.Context, client *kgo.Client, body growth) (any, error) {
+	return tools.PlanGrowth(ctx, client, body.Name, body.Partitions)
+}
+
+func growTopic(ctx context.Context, client *kgo.Client, body growth) (any, error) {
+	return body, tools.GrowTopic(ctx, client, body.Name, body.Partitions)
+}
+
+type trimRequest struct {
+	Name       string  `json:"name"`
+	Partitions []int32 `json:"partitions"`
+	Until      string  `json:"until"`
+}
+
+func planTrim(ctx context.Context, client *kgo.Client, body trimRequest) (any, error) {
+	until, err := parsePosition(body.Until)
+	if err != nil {
+		return nil, err
+	}
+	return newPlan(tools.PlanTrim(ctx, client, body.Name, body.Partitions, until))
+}
+
+// applyTrim spares the records that have come since the preview.
+func applyTrim(ctx context.Context, client *kgo.Client, body approval) (any, error) {
+	moves, err := body.moves()
+	if err != nil {
+		return nil, err
+	}
+	return moves, tools.Trim(ctx, client, moves)
+}
+
+func deleteTopic(ctx context.Context, client *kgo.Client, body named) (any, error) {
+	return body, tools.DeleteTopic(ctx, client, body.Name)
+}

@@ -1,9 +1,11 @@
 // Shows the view that the address names, and ends the one before it.
 
-import { getFaults, poll } from './lib/api.js';
+import { ignoreRepeats } from './lib/action.js';
+import { get, getFaults, poll } from './lib/api.js';
 import { element, h } from './lib/dom.js';
 import { listenToKeys } from './lib/keyboard.js';
-import { empty } from './lib/widgets.js';
+import { session } from './lib/session.js';
+import { empty, problemBanner } from './lib/widgets.js';
 import { doctorView } from './views/doctor.js';
 import { faultsView } from './views/faults.js';
 import { groupView } from './views/group.js';
@@ -29,6 +31,7 @@ let shown = new AbortController();
 function show() {
   shown.abort();
   shown = new AbortController();
+  for (const dialog of document.querySelectorAll('dialog')) dialog.close();
   const [path, ...query] = location.hash.slice(1).split('?');
   const params = new URLSearchParams(query.join('?'));
   const route = routes.get(path || '/');
@@ -49,12 +52,26 @@ async function countFaults() {
   badge.hidden = rules.length === 0;
 }
 
-addEventListener('hashchange', () => {
+function begin() {
+  element('#read-only').hidden = !session.read_only;
+  element('#bar [href="#/faults"]').hidden = session.remote;
+  if (session.remote) routes.delete('/faults');
+  else poll(new AbortController().signal, 3000, countFaults, (error) => error && (element('#fault-count').hidden = true));
+  addEventListener('hashchange', () => {
+    show();
+    main.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  });
+  element('#skip').addEventListener('click', () => main.focus());
+  listenToKeys();
+  ignoreRepeats();
   show();
-  main.focus({ preventScroll: true });
-  scrollTo(0, 0);
-});
-element('#skip').addEventListener('click', () => main.focus());
-listenToKeys();
-poll(new AbortController().signal, 3000, countFaults, () => {});
-show();
+}
+
+const [starting, problem] = [new AbortController(), problemBanner()];
+main.replaceChildren(problem.node);
+poll(starting.signal, 1000, async () => {
+  Object.assign(session, await get('session'));
+  begin();
+  starting.abort();
+}, problem.report);

@@ -2,6 +2,23 @@
 
 import { parseExact } from './json.js';
 
+/** An answer that is no success. */
+export class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @param {unknown} error */
+export function isMissing(error) {
+  return error instanceof Refusal && error.status === 404;
+}
+
 /**
  * @param {string} url
  * @param {RequestInit} init
@@ -15,7 +32,8 @@ async function send(url, init) {
   }
   if (!response.ok) {
     const body = await response.json().catch(() => ({}));
-    throw new Error(body.error ?? `The broker answered ${response.status} ${response.statusText}.`);
+    if (response.status === 401) throw new Refusal(401, 'You are signed out, as happens when Klamm restarts. Reload the page to sign in.');
+    throw new Refusal(response.status, body.error ?? `The broker answered ${response.status} ${response.statusText}.`);
   }
   return response;
 }
@@ -49,50 +67,56 @@ export async function getFaults(signal) {
   return (await send('/api/v1/faults', { signal })).json();
 }
 
-/** @param {number} id */
-export function removeFault(id) {
-  return send(`/api/v1/faults/${id}`, { method: 'DELETE' });
-}
-
 /**
- * Yields the lines of a stream of JSON Lines.
+ * Stages a failure, or ends one.
+ * @param {'POST' | 'DELETE'} method
  * @param {string} route
- * @param {Record<string, string>} query
- * @param {AbortSignal} signal
+ * @param {object} [body]
  */
-export async function* stream(route, query, signal) {
-  const response = await send(`/console/${route}?${new URLSearchParams(query)}`, { signal });
-  const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = '', chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const lines = (rest + chunk.value).split('\n');
-    rest = lines.pop() ?? '';
-    yield* lines.map(parseExact);
-  }
+export async function stage(method, route, body) {
+  return (await send(`/api/v1/${route}`, { method, body: JSON.stringify(body) })).json();
 }
 
 /** Work that takes long is followed by this many times as long a rest. */
 const restFactor = 4;
+const maxRestMs = 10_000;
+/** After this long without an answer, what a page shows no longer passes for the present. */
+const slowMs = 8000;
+let changes = 0;
+
+/** Ends the rest of every poll, since something has just been changed. */
+export function pollNow() {
+  changes++;
+  dispatchEvent(new Event('changed'));
+}
 
 /**
  * Repeats work until the signal, and rests while the page is hidden.
  * @param {AbortSignal} signal
  * @param {number} intervalMs
  * @param {() => Promise<void>} work
- * @param {(error: unknown) => void} report is told after each round: the error, or null
+ * @param {(error: unknown) => void} report is told after each round, and during a slow one: the error, or null
  */
 export async function poll(signal, intervalMs, work, report) {
   while (await whenVisible(signal)) {
-    const began = performance.now();
+    const [began, changesBefore] = [performance.now(), changes];
+    const slow = setTimeout(() => signal.aborted || report('The cluster is slow to answer, so what you see may be out of date'), slowMs);
     const error = await work().then(() => null, (thrown) => thrown);
+    clearTimeout(slow);
     if (signal.aborted) return;
     report(error);
-    await sleep(Math.min(Math.max(intervalMs, restFactor * (performance.now() - began)), 30_000));
+    if (changes === changesBefore) await rest(Math.min(Math.max(intervalMs, restFactor * (performance.now() - began)), maxRestMs));
   }
 }
 
 /** @param {number} ms */
-export function sleep(ms) {
-  return new Promise((resolve) => setTimeout(resolve, ms));
+async function rest(ms) {
+  const over = new AbortController();
+  await new Promise((resolve) => {
+    setTimeout(resolve, ms);
+    addEventListener('changed', resolve, { signal: over.signal });
+  });
+  over.abort();
 }
 
 /**

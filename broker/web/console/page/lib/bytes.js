@@ -52,3 +52,12 @@ export function hexToBase64(text) {
   if (!/^[0-9a-f]*$/i.test(digits) || digits.length % 2 !== 0) throw new Error('Hex takes pairs of the digits 0 to 9 and a to f');
   return btoa(digits.replace(/../g, (pair) => String.fromCharCode(parseInt(pair, 16))));
 }
+
+/**
+ * Tells text from bytes that only happen to be valid UTF-8, such as a small number.
+ * @param {NonNullable<Content>} content
+ * @returns {content is string}
+ */
+export function isPrintable(content) {
+  return typeof content === 'string' && !/[\0-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f]/.test(content);
+}

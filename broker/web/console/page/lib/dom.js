@@ -5,7 +5,7 @@
 /** @typedef {Record<string, string | number | boolean | undefined | ((event: any) => unknown)>} Attributes */
 
 /**
- * An attribute named on… adds a listener. One that is false or undefined is left out.
+ * An attribute named on… sets that handler. One that is false or undefined is left out.
  * @template {Element} E
  * @param {E} node
  * @param {Attributes} attributes
@@ -14,7 +14,7 @@
 function build(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === 'function') {
-      node.addEventListener(name.slice(2), value);
+      Object.assign(node, { [name]: value });
     } else if (value !== false && value !== undefined) {
       node.setAttribute(name, value === true ? '' : String(value));
     }
@@ -34,20 +34,41 @@ export function fill(node, ...children) {
 }
 
 /**
- * Is fill, except that it leaves alone what has not changed, and with it the focus and the selection.
+ * Is fill, except that it leaves alone what has not changed, and with it the selection.
+ * The focus stays on its control, or passes to the one that takes its place.
  * @param {Element} node
  * @param {Child[]} children
  */
 export function refresh(node, ...children) {
   const next = /** @type {Element} */ (node.cloneNode());
   fill(next, ...children);
+  const focusedAt = controlsIn(node).indexOf(/** @type {HTMLElement} */ (document.activeElement));
+  const handlers = controlsIn(next).map((control) => control.onclick);
   if (next.childNodes.length !== node.childNodes.length) {
     node.replaceChildren(...next.childNodes);
-    return;
+  } else {
+    [...next.childNodes].forEach((child, i) => {
+      if (!isAlike(child, node.childNodes[i])) node.childNodes[i].replaceWith(child);
+    });
   }
-  [...next.childNodes].forEach((child, i) => {
-    if (!child.isEqualNode(node.childNodes[i])) node.childNodes[i].replaceWith(child);
-  });
+  const controls = controlsIn(node);
+  controls.forEach((control, i) => (control.onclick = handlers[i])); // A button that looks the same may now mean newer data.
+  if (controls[focusedAt] !== document.activeElement) controls[focusedAt]?.focus({ preventScroll: true });
+}
+
+/** @param {Element} node */
+function controlsIn(node) {
+  return /** @type {HTMLElement[]} */ ([...node.querySelectorAll('a, button')]);
+}
+
+/**
+ * A button that is at work is left to finish.
+ * @param {Node} next
+ * @param {Node} shown
+ */
+function isAlike(next, shown) {
+  const isBusy = shown instanceof Element && shown.querySelector('[aria-busy]') !== null;
+  return isBusy ? next.textContent === shown.textContent : next.isEqualNode(shown);
 }
 
 /**

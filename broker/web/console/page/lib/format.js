@@ -52,14 +52,11 @@ export function time(ms) {
   return local.toISOString().replace('T', ' ').slice(0, -1);
 }
 
-/**
- * Gives a time without a zone that of the browser, since the broker's may be another.
- * @param {string} position
- */
-export function withZone(position) {
-  const [, day, hour = '00:00'] = /^(\d{4}-\d\d-\d\d)(?:[ T]([\d:.]+))?$/.exec(position) ?? [];
-  const local = new Date(`${day}T${hour}`);
-  return day && !Number.isNaN(local.getTime()) ? local.toISOString() : position;
+/** @param {Int} ms */
+export function timeWithZone(ms) {
+  const east = -new Date(Number(ms)).getTimezoneOffset();
+  if (ms === -1 || Number.isNaN(east)) return offset(ms);
+  return `${time(ms)} ${east < 0 ? '-' : '+'}${new Date(Math.abs(east) * 60_000).toISOString().slice(11, 16)}`;
 }
 
 /** @param {number} ms */

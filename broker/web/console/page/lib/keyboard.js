@@ -30,7 +30,7 @@ function act(key, focused) {
   if (key === 'j' || (isOnRow && key === 'ArrowDown')) return moveBy(1, focused);
   if (key === 'k' || (isOnRow && key === 'ArrowUp')) return moveBy(-1, focused);
   if (key === '?') return press(element('#show-keys'));
-  if (/^[1-5]$/.test(key)) return press(element(`#bar nav a:nth-child(${key})`));
+  if (/^[1-9]$/.test(key)) return press(element(`#bar nav a:nth-child(${key} of :not([hidden]))`));
   return press(document.querySelector(`[data-key="${CSS.escape(key)}"]`));
 }
 

@@ -2,6 +2,7 @@
 
 import { fill, h, refresh } from './dom.js';
 import { count } from './format.js';
+import { keep, kept } from './place.js';
 
 const pageRows = 50;
 
@@ -11,7 +12,8 @@ const pageRows = 50;
  * @property {string} title
  * @property {(row: Row) => import('./dom.js').Child} cell
  * @property {(row: Row) => string | number} [sortBy]
- * @property {string} [style] classes of its cells; "number" also sorts from the largest
+ * @property {string} [style] classes of its cells; "number" also sorts from the largest, and a phone leaves out "extra"
+ * @property {string} [hint]
  */
 
 /** @template Row */
@@ -40,6 +42,9 @@ export class Table {
     this.#columns = columns;
     this.#keyOf = keyOf;
     this.#table.ariaLabel = label;
+    const { title, direction = 1 } = kept(`order of ${label}`) ?? {};
+    this.#sorted = columns.find((column) => column.title === title);
+    this.#direction = direction;
     this.#table.hidden = true;
     fill(this.#table, h('thead', {}, h('tr', {}, columns.map((column) => this.#header(column)))), this.#body);
     this.node = h('div', {}, h('div', { class: 'scroller' }, this.#table), this.#placeholder, this.#pager);
@@ -58,14 +63,17 @@ export class Table {
 
   /** @param {Column<Row>} column */
   #header(column) {
-    const header = h('th', { scope: 'col', class: column.style });
+    const header = h('th', { scope: 'col', class: column.style, title: column.hint });
+    const mark = () => (header.ariaSort = this.#direction > 0 ? 'ascending' : 'descending');
+    if (column === this.#sorted) mark();
     const sort = () => {
       const natural = column.style?.includes('number') ? -1 : 1;
       this.#direction = this.#sorted === column ? -this.#direction : natural;
       this.#sorted = column;
       this.#page = 0;
       for (const other of this.#table.querySelectorAll('th')) other.ariaSort = null;
-      header.ariaSort = this.#direction > 0 ? 'ascending' : 'descending';
+      mark();
+      keep(`order of ${this.#table.ariaLabel}`, { title: column.title, direction: this.#direction });
       this.#draw();
     };
     fill(header, column.sortBy ? h('button', { type: 'button', onclick: sort }, column.title) : column.title);

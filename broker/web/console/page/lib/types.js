@@ -4,9 +4,11 @@
 
 /** @typedef {(params: URLSearchParams, signal: AbortSignal) => Node} View Its work ends with the signal. */
 
+/** @typedef {{read_only: boolean, remote: boolean, schemas: boolean, bootstrap: string[]}} Session */
+
 /**
  * @typedef {{id: number, state: string, rack: string, listeners: string[], leaders: number, replicas: number, bytes: Int}} Broker
- * @typedef {{id: string, brokers: Broker[], bootstrap: string[], topics: number, partitions: number,
+ * @typedef {{id: string, brokers: Broker[], topics: number, partitions: number,
  *   partition_states: Record<string, number>, quorum: string, health: Health}} Cluster
  * @typedef {{name: string, severity: string, count: number, summary: string}} Condition
  * @typedef {{status: string, conditions: Condition[], unknown: string[],
@@ -23,14 +25,19 @@
  * @typedef {{name: string, value: string, default: boolean}} Setting
  * @typedef {{name: string, internal: boolean, replicas: number, records: Int, bytes: Int, partitions: Partition[],
  *   health: string, settings?: Setting[]}} Topic
+ * @typedef {{topic: string, from: number, to: number, partitioner: string, keys: number, moved_keys: number,
+ *   moved_share: number, sampled: boolean}} Growth
  */
 
 /**
  * @typedef {{key?: string | null, key_base64?: string, value?: string | null, value_base64?: string}} Pair
  * @typedef {Pair & {topic: string, partition: number, offset: Int, timestamp: Int, headers: Pair[]}} KafkaRecord
- * @typedef {{record: KafkaRecord, value_bytes: number, whole: boolean}} Preview
- * @typedef {{records: Preview[], searched: Int, left: Int, cursor: string | null}} RecordPage
- * @typedef {{records: Preview[], skipped: number, error?: string}} TailUpdate
+ * @typedef {{json: string, id: number, format: string, name: string, problem?: string}} Decoded
+ * @typedef {{record: KafkaRecord, key?: Decoded, value?: Decoded, value_bytes: number, whole: boolean}} Preview
+ * @typedef {{topic: string, partition: string, from: string, filter: string, where: string}} Query
+ * @typedef {{records: Preview[], searched: Int, left: Int, written: Int, notes: string[], cursor: string | null}} RecordPage
+ * @typedef {{records: Preview[], skipped: number, passed: Int, left: Int, offline: number[] | null, notes: string[],
+ *   cursor: string}} TailUpdate
  */
 
 /**
@@ -40,13 +47,14 @@
  * @typedef {{name: string, type: string, state: string, assignor: string, coordinator: number, lag: Int,
  *   known_lag: Int, members: Member[], offsets: GroupOffset[]}} Group
  * @typedef {{topic: string, partition: number, from: Int, to: Int}} Move
+ * @typedef {{moves: Move[], token: string}} Plan
  */
 
 /**
  * @typedef {{id: number, action: string, error?: string, delay_ms?: number, api?: string, topic?: string, partition?: number,
  *   group?: string, client_id?: string, broker?: number, times?: number, probability?: number, fired: number}} Rule
  * @typedef {{enabled: boolean, rules: Rule[], kafka_version?: string,
- *   brokers: {id: number, running: boolean, isolated: boolean}[]}} Faults
+ *   brokers: {id: number, address: string, running: boolean, isolated: boolean}[]}} Faults
  */
 
 /**

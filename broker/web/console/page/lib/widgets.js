@@ -2,6 +2,8 @@
 
 import { h, refresh } from './dom.js';
 import { sentence } from './format.js';
+import { setParams } from './place.js';
+import { withAddress } from './session.js';
 
 /** @typedef {import('./dom.js').Child} Child */
 /** @typedef {'good' | 'warn' | 'bad' | 'plain'} Tone */
@@ -13,6 +15,14 @@ import { sentence } from './format.js';
 export function topicHref(name, more = {}) {
   return `#/topic?${new URLSearchParams({ name, ...more })}`;
 }
+
+/** @param {import('./types.js').KafkaRecord} record */
+export function recordHref({ topic, partition, offset }) {
+  return topicHref(topic, { partition: String(partition), from: String(offset), open: `${partition}-${offset}` });
+}
+
+/** A broker knows how many offsets a log spans, but not how many of them still hold a record. */
+export const offsetsHint = 'At most so many records. Compacted records and the markers of transactions have offsets too.';
 
 /** @param {string} name */
 export function groupHref(name) {
@@ -64,10 +74,35 @@ export function stat(label, value, note) {
 /**
  * @param {string} title
  * @param {Child} advice
- * @param {string} [command] to try in a shell
+ * @param {string} [line] to try in a shell
  */
-export function empty(title, advice, command) {
-  return h('div', { class: 'empty' }, h('h3', {}, title), h('p', {}, advice), command ? h('pre', { class: 'command' }, command) : null);
+export function empty(title, advice, line) {
+  return h('div', { class: 'empty' }, h('h3', {}, title), h('p', {}, advice), line ? command(line) : null);
+}
+
+/** @param {string} line */
+export function command(line) {
+  return h('pre', { class: 'command' }, withAddress(line));
+}
+
+/**
+ * @template {{id: string, title: string}} Tab
+ * @param {string} label
+ * @param {Tab[]} tabs
+ * @param {Tab} chosen
+ * @param {(id: string) => string} hrefOf
+ */
+export function tabBar(label, tabs, chosen, hrefOf) {
+  return h('nav', { class: 'tabs', 'aria-label': label },
+    tabs.map((tab) => h('a', { href: hrefOf(tab.id), 'aria-current': tab === chosen && 'page' }, tab.title)));
+}
+
+/**
+ * @param {string} name
+ * @param {Record<string, string>} labels by value
+ */
+export function select(name, labels) {
+  return h('select', { name }, Object.entries(labels).map(([value, label]) => h('option', { value }, label)));
 }
 
 /**
@@ -85,21 +120,34 @@ export function input(attributes) {
 }
 
 /**
+ * A field that narrows a list. Its text is kept in the address.
  * @param {string} label
- * @param {(text: string) => void} onChange is given the text in lower case
+ * @param {URLSearchParams} params
+ * @param {() => void} onChange
  */
-export function filterBox(label, onChange) {
-  const box = input({ type: 'search', placeholder: label, 'aria-label': label, 'data-key': '/' });
-  box.addEventListener('input', () => onChange(box.value.trim().toLowerCase()));
-  return box;
+export function filterBox(label, params, onChange) {
+  const node = input({ type: 'search', name: 'filter', placeholder: label, 'aria-label': label, 'data-key': '/', value: params.get('filter') ?? '' });
+  node.addEventListener('input', () => {
+    setParams({ filter: node.value });
+    onChange();
+  });
+  const passes = (/** @type {string[]} */ ...texts) => texts.some((text) => text.toLowerCase().includes(node.value.trim().toLowerCase()));
+  return { node, passes };
 }
 
-/** A place for the latest error, which is hidden while there is none. The style sheet fades what follows one. */
+/** A place for the latest error, which is hidden while there is none. */
 export function problemBanner() {
   const node = h('div', { class: 'banner bad', role: 'alert' });
   /** @param {unknown} error */
   const report = (error) => refresh(node, error ? sentence(error) : null);
   return { node, report };
+}
+
+/** The banner for a poll. While it has an error, the style sheet marks what follows as outdated. */
+export function pollBanner() {
+  const banner = problemBanner();
+  banner.node.classList.add('outdated');
+  return banner;
 }
 
 /**

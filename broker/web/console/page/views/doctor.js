@@ -3,6 +3,7 @@
 import { get } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { clock, count, plural, sentence } from '../lib/format.js';
+import { withAddress } from '../lib/session.js';
 import { card, empty, groupHref, heading, pill, problemBanner, topicHref } from '../lib/widgets.js';
 
 const maxShownFindings = 200;
@@ -17,7 +18,7 @@ function findingCard({ severity, kind, topic, group, summary, evidence, remedy }
     h('h2', {}, sentence(summary)),
     h('dl', { class: 'facts' },
       h('dt', {}, 'Evidence'), h('dd', {}, h('ul', {}, evidence.map((line) => h('li', {}, line)))),
-      h('dt', {}, 'Remedy'), h('dd', {}, remedy)));
+      h('dt', {}, 'Remedy'), h('dd', {}, withAddress(remedy))));
 }
 
 /** @param {import('../lib/types.js').Report} report */
@@ -26,7 +27,7 @@ function describe({ findings, skipped, notes }) {
     notes.map((note) => h('div', { class: 'banner plain' }, sentence(note))),
     skipped.map((what) => h('div', { class: 'banner warn' }, sentence(`Not examined: ${what}`))),
     findings.slice(0, maxShownFindings).map(findingCard),
-    findings.length > maxShownFindings && h('p', { class: 'muted' }, `${count(findings.length - maxShownFindings)} more are listed by klamm doctor.`),
+    findings.length > maxShownFindings && h('p', { class: 'muted' }, withAddress(`${count(findings.length - maxShownFindings)} more are listed by klamm doctor.`)),
     findings.length + skipped.length === 0 && card(null, empty('No problems found',
       'The doctor looks at the quorum, brokers, keys and skew, idle members, lag, overtaken offsets, open transactions, replicas and retention.')),
   ];
@@ -40,8 +41,8 @@ export function doctorView(_, signal) {
   const again = h('button', { type: 'button', onclick: examine }, 'Examine again');
 
   async function examine() {
-    if (again.ariaDisabled === 'true') return;
-    again.ariaDisabled = 'true';
+    if (again.ariaBusy === 'true') return;
+    again.ariaBusy = 'true';
     problem.report(null);
     fill(about);
     fill(results, card(null, empty('Examining…', 'The doctor samples each topic. If a group lags or a transaction is open, it watches for ten seconds.')));
@@ -55,7 +56,7 @@ export function doctorView(_, signal) {
       fill(results);
       problem.report(error);
     }
-    again.ariaDisabled = null;
+    again.ariaBusy = null;
   }
 
   examine();

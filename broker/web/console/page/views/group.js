@@ -1,13 +1,14 @@
 // One group: its lag over time, its members, and its offsets.
 
-import { get, poll } from '../lib/api.js';
-import { h, refresh } from '../lib/dom.js';
+import { changeButton, ChangeDialog } from '../lib/action.js';
+import { get, isMissing, poll, post } from '../lib/api.js';
+import { fill, h, refresh } from '../lib/dom.js';
 import { count, offset, plural, ranges, roughly } from '../lib/format.js';
 import { lagText } from '../lib/health.js';
 import { Table } from '../lib/table.js';
 import { remember, timeChart } from '../lib/time-chart.js';
-import { card, empty, groupState, heading, meter, problemBanner, topicHref } from '../lib/widgets.js';
-import { resetDialog } from './reset.js';
+import { card, empty, groupState, heading, meter, pollBanner, topicHref } from '../lib/widgets.js';
+import { askToReset } from './reset.js';
 
 /** @typedef {import('../lib/types.js').Group} Group */
 /** @typedef {import('../lib/types.js').GroupOffset} GroupOffset */
@@ -37,8 +38,8 @@ function memberTable() {
   /** @type {import('../lib/table.js').Column<Member>[]} */
   const columns = [
     { title: 'Client', style: 'wrap', cell: (m) => [m.client_id, m.instance_id !== '' && h('span', { class: 'tag' }, m.instance_id)], sortBy: (m) => m.client_id },
-    { title: 'Host', style: 'code', cell: (m) => m.host.replace(/^\//, ''), sortBy: (m) => m.host },
-    { title: 'Member id', style: 'code wrap muted', cell: (m) => m.id },
+    { title: 'Host', style: 'code extra', cell: (m) => m.host.replace(/^\//, ''), sortBy: (m) => m.host },
+    { title: 'Member id', style: 'code wrap muted extra', cell: (m) => m.id },
     { title: 'Assigned', style: 'wrap', cell: assignment },
   ];
   return new Table('Members', (m) => m.id, columns);
@@ -52,13 +53,23 @@ function offsetTable(context) {
   const columns = [
     { title: 'Topic', style: 'wrap', cell: (o) => o.topic, sortBy: (o) => o.topic },
     { title: 'Partition', cell: (o) => o.partition, sortBy: (o) => o.partition },
-    { title: 'Read by', style: 'wrap', cell: (o) => context().clients.get(o.member) ?? h('span', { class: 'absent' }, 'nobody') },
+    { title: 'Read by', style: 'wrap extra', cell: (o) => context().clients.get(o.member) ?? h('span', { class: 'absent' }, 'nobody') },
     { title: 'Committed', style: 'number',
       cell: (o) => h('a', { href: nextRecords(o), 'data-row': true, title: 'Show the records from here on' }, offset(o.committed)) },
-    { title: 'End offset', style: 'number', cell: (o) => offset(o.end_offset) },
+    { title: 'End offset', style: 'number extra', cell: (o) => offset(o.end_offset) },
     { title: 'Lag', style: 'number', cell: (o) => meter(Number(o.lag) / context().largestLag, count(o.lag)), sortBy: (o) => Number(o.lag) },
   ];
   return new Table('Offsets', (o) => `${o.topic} ${o.partition}`, columns);
+}
+
+/** @param {string} name */
+function askToDelete(name) {
+  return new ChangeDialog({
+    title: `Delete the group ${name}`, verb: 'Delete the group', destroys: true,
+    about: 'Its offsets go with it. A consumer that joins it later begins where its auto.offset.reset says.',
+    perform: () => post('delete-group', { name }).then(() => `Deleted the group ${name}.`),
+    next: () => '#/groups',
+  });
 }
 
 /** @type {import('../lib/types.js').View} */
@@ -66,11 +77,12 @@ export function groupView(params, signal) {
   const name = params.get('name') ?? '';
   const history = historyOf(name);
   let context = { largestLag: 0, clients: new Map() };
-  const problem = problemBanner();
+  const problem = pollBanner();
   const about = h('span', { class: 'list' });
   const [members, offsets] = [memberTable(), offsetTable(() => context)];
   const chart = timeChart('Lag over time', ['Records behind'], roughly, history);
-  const reset = resetDialog(name, () => load().catch(problem.report));
+  const tools = h('div', { class: 'actions' });
+  /** @type {ChangeDialog | undefined} */ let dialog;
   const content = h('div', { class: 'stack', hidden: true }, card('Lag', chart.node), card('Members', members.node), card('Offsets', offsets.node));
 
   async function load() {
@@ -87,11 +99,21 @@ export function groupView(params, signal) {
     chart.draw(group.lag !== -1);
     members.show(group.members, empty('No members', 'Nothing is consuming in this group, so its offsets can be reset.'));
     offsets.show(group.offsets, empty('No offsets', 'The group has no partitions, and has committed nothing.'));
-    reset.show(group);
+    const obstacle = group.members.length > 0 && `The group has ${plural(group.members.length, 'member')}. Stop its consumers first.`;
+    dialog?.obstruct(obstacle);
+    refresh(tools,
+      group.offsets.length > 0 && changeButton('Reset offsets…', () => (dialog = askToReset(group)).obstruct(obstacle), { id: 'reset' }),
+      changeButton('Delete…', () => (dialog = askToDelete(name)).obstruct(obstacle)));
     content.hidden = false;
   }
 
-  poll(signal, 1000, load, problem.report);
+  poll(signal, 1000, load, (error) => {
+    problem.report(error);
+    if (error) chart.draw(false);
+    if (!isMissing(error)) return;
+    content.hidden = true;
+    for (const part of [about, tools]) fill(part);
+  });
   return h('div', { class: 'stack' },
-    heading([h('a', { class: 'crumb', href: '#/groups' }, 'Groups'), name], about, reset.button), problem.node, content, reset.dialog);
+    heading([h('a', { class: 'crumb', href: '#/groups' }, 'Groups'), name], about, tools), problem.node, content);
 }

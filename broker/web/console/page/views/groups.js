@@ -5,7 +5,7 @@ import { h, refresh } from '../lib/dom.js';
 import { count, plural } from '../lib/format.js';
 import { lagText } from '../lib/health.js';
 import { Table } from '../lib/table.js';
-import { card, empty, filterBox, groupHref, groupState, heading, meter, problemBanner, topicHref } from '../lib/widgets.js';
+import { card, empty, filterBox, groupHref, groupState, heading, meter, pollBanner, topicHref } from '../lib/widgets.js';
 
 /** @typedef {import('../lib/types.js').GroupRow} Row */
 
@@ -19,18 +19,19 @@ function topicsOf({ topics }) {
 }
 
 /** @type {import('../lib/types.js').View} */
-export function groupsView(_, signal) {
+export function groupsView(params, signal) {
   /** @type {Row[] | undefined} */ let groups;
-  let [filter, largestLag] = ['', 0];
-  const problem = problemBanner();
+  let largestLag = 0;
+  const box = filterBox('Filter by group or topic', params, draw);
+  const problem = pollBanner();
   const about = h('span');
   /** @type {import('../lib/table.js').Column<Row>[]} */
   const columns = [
     { title: 'Group', style: 'wide', cell: (g) => h('a', { href: groupHref(g.name), 'data-row': true }, g.name || '(no name)'), sortBy: (g) => g.name },
     { title: 'State', cell: (g) => groupState(g.state), sortBy: (g) => g.state },
-    { title: 'Type', cell: (g) => g.type, sortBy: (g) => g.type },
-    { title: 'Topics', style: 'wrap', cell: topicsOf },
-    { title: 'Members', style: 'number', cell: (g) => count(g.members), sortBy: (g) => g.members },
+    { title: 'Type', style: 'extra', cell: (g) => g.type, sortBy: (g) => g.type },
+    { title: 'Topics', style: 'wrap extra', cell: topicsOf },
+    { title: 'Members', style: 'number extra', cell: (g) => count(g.members), sortBy: (g) => g.members },
     { title: 'Lag', style: 'number', cell: (g) => meter(Number(g.known_lag) / largestLag, lagText(g)), sortBy: (g) => Number(g.known_lag) },
   ];
   const table = new Table('Groups', (g) => g.name, columns);
@@ -39,7 +40,7 @@ export function groupsView(_, signal) {
     if (!groups) return;
     largestLag = groups.reduce((most, g) => Math.max(most, Number(g.known_lag)), 0);
     refresh(about, `${plural(groups.length, 'group')}, ${count(groups.filter((g) => g.members > 0).length)} with members`);
-    table.show(groups.filter((g) => [g.name, ...g.topics].some((name) => name.toLowerCase().includes(filter))), groups.length > 0
+    table.show(groups.filter((g) => box.passes(g.name, ...g.topics)), groups.length > 0
       ? empty('No group matches', 'The filter looks in the names of groups and of their topics.')
       : empty('No groups yet', ['A group appears when a consumer with a ', h('code', {}, 'group.id'), ' joins it or commits an offset.']));
   }
@@ -49,9 +50,5 @@ export function groupsView(_, signal) {
     draw();
   }, problem.report);
 
-  const box = filterBox('Filter by group or topic', (text) => {
-    filter = text;
-    draw();
-  });
-  return h('div', { class: 'stack' }, heading('Groups', about, box), problem.node, card(null, table.node));
+  return h('div', { class: 'stack' }, heading('Groups', about, box.node), problem.node, card(null, table.node));
 }

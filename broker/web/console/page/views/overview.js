@@ -4,9 +4,10 @@ import { get, poll } from '../lib/api.js';
 import { h, refresh } from '../lib/dom.js';
 import { count, roughly, sentence, size, unknown } from '../lib/format.js';
 import { partitionsPill, statePill, states, toneOf } from '../lib/health.js';
+import { session } from '../lib/session.js';
 import { Table } from '../lib/table.js';
 import { remember, timeChart } from '../lib/time-chart.js';
-import { card, empty, heading, pill, problemBanner, stat } from '../lib/widgets.js';
+import { card, empty, heading, pill, pollBanner, stat } from '../lib/widgets.js';
 
 /** @typedef {import('../lib/types.js').Broker} Broker */
 /** @typedef {import('../lib/types.js').Cluster} Cluster */
@@ -67,12 +68,12 @@ function brokerTable(ratesOf) {
   const columns = [
     { title: 'Broker', cell: (b) => [h('b', {}, b.id), b.rack !== '' && h('span', { class: 'tag' }, b.rack)], sortBy: (b) => b.id },
     { title: 'State', cell: (b) => statePill(b.state) },
-    { title: 'Listeners', style: 'code wrap', cell: (b) => b.listeners.join(' ') },
+    { title: 'Listeners', style: 'code wrap extra', cell: (b) => b.listeners.join(' ') },
     { title: 'Leads', style: 'number', cell: (b) => count(b.leaders), sortBy: (b) => b.leaders },
-    { title: 'Replicas', style: 'number', cell: (b) => count(b.replicas), sortBy: (b) => b.replicas },
+    { title: 'Replicas', style: 'number extra', cell: (b) => count(b.replicas), sortBy: (b) => b.replicas },
     { title: 'Stored', style: 'number', cell: (b) => size(b.bytes), sortBy: (b) => Number(b.bytes) },
-    { title: 'In', style: 'number steady', cell: (b) => perSecond(ratesOf(b)?.bytesIn) },
-    { title: 'Out', style: 'number steady', cell: (b) => perSecond(ratesOf(b)?.bytesOut) },
+    { title: 'In', style: 'number steady extra', cell: (b) => perSecond(ratesOf(b)?.bytesIn) },
+    { title: 'Out', style: 'number steady extra', cell: (b) => perSecond(ratesOf(b)?.bytesOut) },
   ];
   return new Table('Brokers', (b) => b.id, columns);
 }
@@ -82,12 +83,13 @@ export function overviewView(_, signal) {
   /** @type {Broker[]} */ let brokers = [];
   /** @type {Traffic[]} */ let traffic = [];
   let rates = ratesBetween([], []);
-  const problem = problemBanner();
+  const problem = pollBanner();
   const [about, stats, welcome] = [h('span', { class: 'list' }), h('div', { class: 'stats' }), h('div')];
   const alarms = h('div', { class: 'stack', role: 'status' });
   const table = brokerTable((broker) => rates.get(broker.id));
   const records = timeChart('Records produced per second', ['Produced'], (value) => `${roughly(value)}/s`, recordHistory);
   const bytes = timeChart('Bytes per second', ['In', 'Out'], perSecond, byteHistory);
+  const charts = h('div', { class: 'halves', hidden: session.remote }, card('Records', records.node), card('Throughput', bytes.node));
 
   poll(signal, 2000, async () => {
     /** @type {Cluster} */
@@ -96,14 +98,16 @@ export function overviewView(_, signal) {
     refresh(alarms, ...conditions(cluster.health));
     refresh(stats, summarize(cluster));
     refresh(welcome, cluster.topics === 0 && cluster.health.status === 'ok' && card(null, empty('The broker is ready, and holds nothing yet',
-      ['Point any Kafka client at ', h('code', {}, cluster.bootstrap[0]), ', or write a first record:'],
-      `echo hello | klamm produce greetings -b ${cluster.bootstrap[0]}`)));
+      ['Point any Kafka client at ', h('code', {}, session.bootstrap[0]), ', or write a first record:'],
+      'echo hello | klamm produce greetings')));
     table.show(brokers = cluster.brokers);
   }, problem.report);
 
   poll(signal, 1000, async () => {
     rates = ratesBetween(traffic, traffic = await get('traffic', {}, signal));
-    table.show(brokers);
+    if (brokers.length > 0) table.show(brokers);
+    // Only Klamm's brokers tell their traffic.
+    charts.hidden = session.remote && traffic.length === 0 && recordHistory.length === 0;
     // A sum without a broker that may be working would look like a fall.
     const isKnown = rates.size > 0 && brokers.every((b) => b.state === 'down' || rates.has(b.id));
     const total = (/** @type {keyof Rates} */ key) => [...rates.values()].reduce((sum, r) => sum + r[key], 0);
@@ -113,9 +117,11 @@ export function overviewView(_, signal) {
     }
     records.draw(isKnown);
     bytes.draw(isKnown);
-  }, () => {}); // the other poll reports what fails here too
+  }, (error) => { // The other poll reports what fails here too.
+    if (!error) return;
+    rates = ratesBetween([], []);
+    for (const chart of [records, bytes]) chart.draw(false);
+  });
 
-  return h('div', { class: 'stack' }, heading('Overview', about), problem.node, alarms, welcome, stats,
-    h('div', { class: 'halves' }, card('Records', records.node), card('Throughput', bytes.node)),
-    card('Brokers', table.node));
+  return h('div', { class: 'stack' }, heading('Overview', about), problem.node, alarms, welcome, stats, charts, card('Brokers', table.node));
 }

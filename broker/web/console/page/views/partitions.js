@@ -5,7 +5,7 @@ import { count, offset, size } from '../lib/format.js';
 import { statePill } from '../lib/health.js';
 import { partitionChart } from '../lib/partition-chart.js';
 import { Table } from '../lib/table.js';
-import { card, pill, topicHref } from '../lib/widgets.js';
+import { card, offsetsHint, pill, topicHref } from '../lib/widgets.js';
 
 /** @typedef {import('../lib/types.js').Partition} Partition */
 
@@ -29,11 +29,11 @@ export function partitionsTab(topic) {
     { title: 'Partition', sortBy: (p) => p.partition,
       cell: (p) => h('a', { href: topicHref(topic, { partition: String(p.partition) }), 'data-row': true }, p.partition) },
     { title: 'Leader', cell: (p) => (p.leader < 0 ? pill('bad', 'None') : p.leader), sortBy: (p) => p.leader },
-    { title: 'Replicas', cell: replicas, sortBy: (p) => p.isr.length - p.replicas.length },
+    { title: 'Replicas', style: 'extra', cell: replicas, sortBy: (p) => p.isr.length - p.replicas.length },
     { title: 'Health', cell: (p) => statePill(p.health), sortBy: (p) => p.health },
-    { title: 'Start offset', style: 'number', cell: (p) => offset(p.start_offset) },
-    { title: 'End offset', style: 'number', cell: (p) => offset(p.end_offset) },
-    { title: 'Records', style: 'number', cell: (p) => count(recordsIn(p)), sortBy: recordsIn },
+    { title: 'Start offset', style: 'number extra', cell: (p) => offset(p.start_offset) },
+    { title: 'End offset', style: 'number extra', cell: (p) => offset(p.end_offset) },
+    { title: 'Offsets', hint: offsetsHint, style: 'number extra', cell: (p) => count(recordsIn(p)), sortBy: recordsIn },
     { title: 'Size', style: 'number', cell: (p) => size(p.bytes), sortBy: (p) => Number(p.bytes) },
   ];
   const table = new Table('Partitions', (p) => p.partition, columns);

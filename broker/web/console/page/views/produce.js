@@ -1,9 +1,12 @@
 // A form that writes one record.
 
+import { announce, whileBusy } from '../lib/action.js';
 import { post } from '../lib/api.js';
 import { hexToBase64 } from '../lib/bytes.js';
 import { fill, h } from '../lib/dom.js';
-import { card, field, input, problemBanner, topicHref } from '../lib/widgets.js';
+import { sentence } from '../lib/format.js';
+import { keep, kept } from '../lib/place.js';
+import { card, field, input, problemBanner, recordHref } from '../lib/widgets.js';
 
 /**
  * @param {'key' | 'value'} part
@@ -12,17 +15,20 @@ import { card, field, input, problemBanner, topicHref } from '../lib/widgets.js'
  * @returns {import('../lib/types.js').Pair}
  */
 function encode(part, text, encoding) {
-  if (encoding === 'Text') return { [part]: text };
+  if (encoding !== 'Hex' && encoding !== 'Base64') return { [part]: text };
   return { [`${part}_base64`]: encoding === 'Hex' ? hexToBase64(text) : text.replace(/\s/g, '') };
 }
 
-/** @param {string} text */
+/**
+ * A name ends at the first colon or equals sign, unless it is in quotes.
+ * @param {string} text
+ */
 function parseHeaders(text) {
   return text.split('\n').flatMap((line, i) => {
     if (line.trim() === '') return [];
-    const colon = line.indexOf(':');
-    if (colon < 1) throw new Error(`Line ${i + 1} of the headers is not like "name: value"`);
-    return [{ key: line.slice(0, colon).trim(), value: line.slice(colon + 1).trim() }];
+    const [, quoted, bare, value] = /^(?:"([^"]*)"\s*|([^:=]+))[:=](.*)$/.exec(line.trim()) ?? [];
+    if (value === undefined) throw new Error(`Line ${i + 1} of the headers is not like "name: value" or "name=value"`);
+    return [{ key: quoted ?? bare.trim(), value: value.trim() }];
   });
 }
 
@@ -39,10 +45,19 @@ export function produceTab(topic) {
   const headers = h('textarea', { name: 'headers', class: 'code', rows: 2, spellcheck: 'false', placeholder: 'name: value' });
   const partition = input({ name: 'partition', type: 'number', min: 0, placeholder: 'By key' });
   const tombstone = h('input', { name: 'tombstone', type: 'checkbox' });
-  tombstone.addEventListener('change', () => (value.disabled = tombstone.checked));
   const problem = problemBanner();
   const outcome = h('div', { class: 'banner good', role: 'status' });
-  let isSending = false;
+  const button = h('button', { class: 'primary' }, 'Produce');
+
+  const typed = [key, value, keyEncoding, valueEncoding, headers, partition];
+  /** @type {{texts: string[], isTombstone: boolean} | undefined} */
+  const draft = kept('draft');
+  draft?.texts.forEach((text, i) => (typed[i].value = text));
+  value.disabled = tombstone.checked = draft?.isTombstone ?? false;
+  function keepDraft() {
+    value.disabled = tombstone.checked;
+    keep('draft', { texts: typed.map((control) => control.value), isTombstone: tombstone.checked });
+  }
 
   async function send() {
     /** @type {import('../lib/types.js').Preview} */
@@ -52,26 +67,34 @@ export function produceTab(topic) {
       ...(partition.value !== '' && { partition: partition.valueAsNumber }),
       headers: parseHeaders(headers.value),
     } });
-    fill(outcome, `Written to partition ${record.partition} at offset ${record.offset}. `,
-      h('a', { href: topicHref(topic, { partition: String(record.partition), from: String(record.offset) }) }, 'Show it'));
+    return [`Written to partition ${record.partition} at offset ${record.offset}. `, h('a', { href: recordHref(record) }, 'Show it')];
   }
 
   /** @param {SubmitEvent} event */
-  async function submit(event) {
+  function submit(event) {
     event.preventDefault();
-    if (isSending) return;
-    isSending = true;
-    fill(outcome);
-    problem.report(await send().then(() => null, (error) => error));
-    isSending = false;
+    whileBusy(button, () => {
+      fill(outcome);
+      problem.report(null);
+      return send().then(
+        (done) => (button.isConnected ? fill(outcome, done) : announce('good', done)),
+        (error) => (button.isConnected ? problem.report(error) : announce('bad', `Produce to ${topic}: ${sentence(error)}`)));
+    });
   }
 
-  const form = h('form', { class: 'form', onsubmit: submit },
+  /** In a field of one line, a browser would take Enter for the button. @param {KeyboardEvent} event */
+  function goOnToValue(event) {
+    if (event.key !== 'Enter' || event.ctrlKey || event.metaKey || event.target instanceof HTMLTextAreaElement) return;
+    if (event.target instanceof HTMLInputElement) event.preventDefault();
+    if (event.target === key) value.focus();
+  }
+
+  const form = h('form', { class: 'form', onsubmit: submit, oninput: keepDraft, onkeydown: goOnToValue },
     field('Key', key), field('Key is', keyEncoding),
     field('Value', value), h('div', { class: 'stack' }, field('Value is', valueEncoding), h('label', { class: 'check' }, tombstone, 'Tombstone')),
-    field('Headers', headers, 'One to a line.'), field('Partition', partition, 'By murmur2, as in Java.'),
+    field('Headers', headers, 'One to a line. Put a name in quotes if it holds : or =.'), field('Partition', partition, 'By murmur2, as in Java.'),
     h('div', { class: 'stack across' }, problem.node, outcome,
-      h('div', { class: 'actions' }, h('button', { class: 'primary' }, 'Produce'), h('small', {}, 'or ', h('kbd', {}, 'Ctrl'), ' ', h('kbd', {}, 'Enter')))));
+      h('div', { class: 'actions' }, button, h('small', {}, 'or ', h('kbd', {}, 'Ctrl'), ' ', h('kbd', {}, 'Enter')))));
   return {
     node: card(null, form),
     show(latest) {

@@ -1,43 +1,46 @@
 // A bounded list of records, beside the one that is open.
 
-import { contentOf, toHex, toText } from '../lib/bytes.js';
+import { contentOf } from '../lib/bytes.js';
 import { fill, h, refresh } from '../lib/dom.js';
-import { offset, size, time } from '../lib/format.js';
+import { offset, sentence, size, time, timeWithZone } from '../lib/format.js';
+import { setParams } from '../lib/place.js';
+import { oneLine } from '../lib/text.js';
 import { problemBanner } from '../lib/widgets.js';
 import { recordPanel } from './record-panel.js';
 
 /** @typedef {import('../lib/types.js').Preview} Preview */
 
-const maxLiveRows = 200;
+const maxLiveRows = 500;
 const maxPagedRows = 1000;
+const maxNotes = 5;
 
-/**
- * @param {import('../lib/bytes.js').Content} content
- * @param {string} whenNull
- */
-function oneLine(content, whenNull) {
-  if (content === null || content === '') return h('span', { class: 'absent' }, content === null ? whenNull : 'empty');
-  return typeof content === 'string' ? toText(content) : h('span', { class: 'binary' }, toHex(content.subarray(0, 64)));
+/** @param {string} title */
+function columnHead(title) {
+  const zone = title === 'Time' && h('span', { class: 'zone' }, ` in ${Intl.DateTimeFormat().resolvedOptions().timeZone}`);
+  return h('th', { scope: 'col', class: title.toLowerCase() }, title, zone);
 }
 
 export class RecordList {
   #body = h('tbody');
   #table = h('table', { class: 'records', 'aria-label': 'Records' },
-    h('thead', {}, h('tr', {}, ['Partition', 'Offset', 'Time', 'Key', 'Value', 'Size'].map((title) => h('th', { scope: 'col', class: title.toLowerCase() }, title)))),
+    h('thead', {}, h('tr', {}, ['Partition', 'Offset', 'Time', 'Key', 'Value', 'Size'].map(columnHead))),
     this.#body);
   #placeholder = h('div');
   #status = h('span', { id: 'record-status' });
   #action = h('span');
   #panel = h('aside', { class: 'card panel', 'aria-label': 'Record', hidden: true });
   #problem = problemBanner();
-  /** @type {HTMLTableRowElement | null} */ #openRow = null;
+  #notes = h('div', { class: 'stack' });
+  /** @type {Set<string>} */ #noted = new Set();
+  /** The open record as PARTITION-OFFSET, or empty. Its row may not be in the list. */
+  #openName = '';
   #opened = new AbortController();
 
   /** @param {AbortSignal} signal */
   constructor(signal) {
     signal.addEventListener('abort', () => this.#opened.abort());
     this.report = this.#problem.report;
-    this.node = h('div', { class: 'stack' }, this.#problem.node, h('div', { class: 'browser' },
+    this.node = h('div', { class: 'stack' }, this.#problem.node, this.#notes, h('div', { class: 'browser' },
       h('section', { class: 'card' }, h('div', { class: 'status' }, this.#status, this.#action), h('div', { class: 'scroller' }, this.#table), this.#placeholder),
       this.#panel));
   }
@@ -47,11 +50,23 @@ export class RecordList {
     fill(this.#placeholder);
     this.#table.hidden = true;
     this.report(null);
+    this.#noted.clear();
+    fill(this.#notes);
   }
 
-  /** @param {Node} explanation */
+  get hasNotes() {
+    return this.#noted.size > 0;
+  }
+
+  /** @param {string[]} notes on where the list is not quite what was asked for */
+  addNotes(notes) {
+    this.#noted = new Set([...this.#noted, ...notes].slice(-maxNotes));
+    refresh(this.#notes, [...this.#noted].map((note) => h('div', { class: 'banner warn' }, sentence(note))));
+  }
+
+  /** @param {Node | null} explanation */
   showEmpty(explanation) {
-    fill(this.#placeholder, explanation);
+    refresh(this.#placeholder, explanation);
   }
 
   /**
@@ -90,44 +105,46 @@ export class RecordList {
       const { record } = preview;
       const label = `Open offset ${record.offset} of partition ${record.partition}`;
       const [day, hour] = time(record.timestamp).split(' ');
-      const row = h('tr', {},
+      const name = `${record.partition}-${record.offset}`;
+      const open = () => this.openNamed(record.topic, name, preview);
+      const row = h('tr', { 'data-record': name, class: name === this.#openName && 'open', onclick: open },
         h('td', { class: 'partition' }, record.partition),
         h('td', { class: 'offset' }, h('button', { type: 'button', class: 'link', 'data-row': true, 'aria-label': label }, offset(record.offset))),
-        h('td', { class: 'time' }, hour ? [h('span', { class: 'day' }, `${day} `), hour] : day),
-        h('td', { class: 'key code' }, oneLine(contentOf(record, 'key'), 'none')),
-        h('td', { class: 'value code' }, oneLine(contentOf(record, 'value'), 'tombstone')),
+        h('td', { class: 'time', title: timeWithZone(record.timestamp) }, hour ? [h('span', { class: 'day' }, `${day} `), hour] : day),
+        h('td', { class: 'key code' }, oneLine(preview.key?.json || contentOf(record, 'key'), 'none')),
+        h('td', { class: 'value code' }, oneLine(preview.value?.json || contentOf(record, 'value'), 'tombstone')),
         h('td', { class: 'size' }, size(preview.value_bytes)));
-      row.addEventListener('click', () => this.#open(row, preview));
       // While a record is open, the keys that move between rows open each.
-      row.addEventListener('focusin', () => this.#openRow && this.#open(row, preview));
+      row.addEventListener('focusin', () => this.#openName && open());
       return row;
     });
   }
 
   /**
-   * @param {HTMLTableRowElement} row
-   * @param {Preview} preview
+   * @param {string} topic
+   * @param {string} name PARTITION-OFFSET
+   * @param {Preview} [preview]
    */
-  #open(row, preview) {
-    if (row === this.#openRow) return;
-    this.#select(row);
-    fill(this.#panel, recordPanel(preview, () => this.#close(), this.#opened.signal));
+  openNamed(topic, name, preview) {
+    if (name === this.#openName || !/^\d+-\d+$/.test(name)) return;
+    this.#select(name);
+    const [partition, at] = name.split('-');
+    fill(this.#panel, recordPanel({ topic, partition, offset: at }, preview, () => this.#close(), this.#opened.signal));
   }
 
   #close() {
-    const opener = this.#openRow?.querySelector('button');
-    opener?.focus({ preventScroll: true });
-    this.#select(null);
+    /** @type {HTMLElement | null} */ (this.#body.querySelector('.open button'))?.focus({ preventScroll: true });
+    this.#select('');
     fill(this.#panel);
   }
 
-  /** @param {HTMLTableRowElement | null} row */
-  #select(row) {
+  /** @param {string} name */
+  #select(name) {
     this.#opened.abort();
     this.#opened = new AbortController();
-    this.#openRow?.classList.remove('open');
-    row?.classList.add('open');
-    this.#openRow = row;
-    this.#panel.hidden = row === null;
+    this.#openName = name;
+    for (const row of this.#body.rows) row.classList.toggle('open', row.dataset.record === name);
+    this.#panel.hidden = name === '';
+    setParams({ open: name });
   }
 }

@@ -1,0 +1,71 @@
+package console
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+func decodeNothing(*kgo.Record) (key, value *decoded) { return nil, nil }
+
+func plainFilter(t require.TestingT, text, where string) *filter {
+	f, err := newFilter(text, where, decodeNothing)
+	require.NoError(t, err)
+	return f
+}
+
+func TestFilterIgnoresCaseAndLooksEverywhere(t *testing.T) {
+	header := func(key, value string) []kgo.RecordHeader {
+		return []kgo.RecordHeader{{Key: key, Value: []byte(value)}}
+	}
+	for _, r := range []*kgo.Record{{Key: []byte("xÄRGERx")}, {Value: []byte("\xffärger")}, {Headers: header("Ärger", "")}, {Headers: header("", "ärGER")}} {
+		require.NotNil(t, plainFilter(t, "Ärger", "").apply(r))
+		require.Nil(t, plainFilter(t, "Arger", "").apply(r))
+	}
+}
+
+func TestFilterFindsJSONHoweverItIsSpaced(t *testing.T) {
+	for _, value := range []string{`{"n":1234,"s":"a b"}`, "{\n  \"n\" : 1234,\n  \"s\": \"a b\"\n}"} {
+		r := &kgo.Record{Value: []byte(value)}
+		for text, want := range map[string]bool{`"n": 1234`: true, `"n":1234,  "s"`: true, `"s": "a b"`: true, `"s": "ab"`: false, `"n": 1235`: false} {
+			require.Equal(t, want, plainFilter(t, text, "").apply(r) != nil, text)
+			require.Equal(t, value, string(r.Value))
+		}
+	}
+}
+
+const order = `{"id":12345678901234567891,"total":7.50,"state":"Paid","gift":false,"note":null,"big":"90","a.b":1,
+	"customer":{"id":-42},"items":[{"sku":"K-1"},{"sku":"K-2"}],"at":"2026-03-01T12:00:00Z"}`
+
+func TestConditions(t *testing.T) {
+	for want, conditions := range map[bool][]string{
+		true: {
+			"id = 12345678901234567891", "id > 12345678901234567890", "total = 7.5", "total<10", "total >= 7.5", "state = Paid", `state == "Paid"`,
+			"state ~ pai", "gift = false", "note = null", "big < 100", `"a.b" = 1`, "$.customer.id <= -42", ".customer", "items.sku = K-2",
+			"items[0].sku = K-1", "at > 2026-02", "state != 5", "customer != null",
+		},
+		false: {
+			"id = 12345678901234567890", "total > 7.5", "state = paid", `total = "7.50"`, "state > 5", "customer.id > -42", "missing", "missing != 1",
+			"items.1.sku = K-1", "items.2", "gift > a", "state.length = 4", "state = 0",
+		},
+	} {
+		for _, where := range conditions {
+			require.Equal(t, want, plainFilter(t, "", where).apply(&kgo.Record{Value: []byte(order)}) != nil, where)
+		}
+	}
+	for _, where := range []string{"= 1", "a =", "a b", `a = "open`, "a <> 1", "a = 1 or a = 2"} {
+		_, err := parseCondition(where)
+		require.Error(t, err, where)
+	}
+}
+
+func FuzzCondition(f *testing.F) {
+	f.Add(`items[0]."sku" >= "K"`, order)
+	f.Fuzz(func(t *testing.T, where, value string) {
+		if c, err := parseCondition(where); err == nil && c.isMetBy([]byte(value)) {
+			c.operator = ""
+			require.True(t, c.isMetBy([]byte(value)), "a field that compares is there")
+		}
+	})
+}
