@@ -3,20 +3,21 @@ package client
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/klamm-io/klamm/broker/auth"
 )
 
 const (
@@ -34,8 +35,15 @@ type connection struct {
 	tls                   bool
 	caFile, cert, keyFile string
 	user, mechanism       string
+	oauthURL, oauthScope  string
+	tokenFile             string
+	commandConfig         string
 	timeout               time.Duration
 
+	// These are set by open.
+	file        clientProperties
+	secured     security
+	options     []kgo.Opt // all but the login
 	unreachable unreachableBrokers
 }
 
@@ -48,11 +56,15 @@ func (c *connection) flags() *pflag.FlagSet {
 	})
 	flags.DurationVar(&c.timeout, "timeout", 30*time.Second, "give up on a broker that fails to answer for this `DURATION`")
 	flags.BoolVar(&c.tls, "tls", false, "use TLS; the other --tls flags imply it")
-	flags.StringVar(&c.caFile, "tls-ca", "", "trust the certificates in this PEM `FILE`, not the system's")
+	flags.StringVar(&c.caFile, "tls-ca", "", "trust the certificates in this `FILE`, not the system's")
 	flags.StringVar(&c.cert, "tls-cert", "", "show the client certificate in this PEM `FILE`")
 	flags.StringVar(&c.keyFile, "tls-key", "", "the PEM `FILE` with that certificate's key (default: the same file)")
 	flags.StringVar(&c.user, "user", "", "log in with SASL as `NAME[:PASSWORD]` (default password $"+passwordVariable+")")
-	flags.StringVar(&c.mechanism, "sasl-mechanism", "", "`NAME` is PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512 (default: the strongest offered)")
+	flags.StringVar(&c.mechanism, "sasl-mechanism", "", "`NAME` is PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER (default: the strongest that works)")
+	flags.StringVar(&c.oauthURL, "oauth-url", "", "log in with a token from this endpoint's `URL`, with --user as the client id and secret")
+	flags.StringVar(&c.oauthScope, "oauth-scope", "", "ask that endpoint for this `SCOPE`")
+	flags.StringVar(&c.tokenFile, "oauth-token-file", "", "log in with the OAuth token in this `FILE`")
+	flags.StringVar(&c.commandConfig, "command-config", "", "connect as this `FILE` of Java or librdkafka client properties says; flags beat it")
 	return flags
 }
 
@@ -80,7 +92,9 @@ func ownFlags(cmd *cobra.Command) *pflag.FlagSet {
 
 // seeds also takes addresses as Kafka's listeners are written.
 func (c *connection) seeds() []string {
-	seeds := strings.FieldsFunc(cmp.Or(c.bootstrap, os.Getenv(bootstrapVariable), defaultBootstrap), func(r rune) bool { return r == ',' || r == ' ' })
+	file, _ := c.properties() // open reports that
+	list := cmp.Or(c.bootstrap, file.bootstrap(), os.Getenv(bootstrapVariable), defaultBootstrap)
+	seeds := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
 	for i, seed := range seeds {
 		if _, address, found := strings.Cut(seed, "://"); found {
 			seeds[i] = address
@@ -89,92 +103,57 @@ func (c *connection) seeds() []string {
 	return seeds
 }
 
-func (c *connection) usesTLS() bool {
-	return c.tls || c.caFile != "" || c.cert != "" || c.keyFile != ""
-}
-
 // open returns a client that has been answered by the cluster.
+//
+// A broker hangs up on a mechanism that it does not offer, and a user may have a password for only
+// one, so each is tried on a client of its own. A password that SCRAM has refused is not sent in the clear.
 func (c *connection) open(ctx context.Context, cmd *cobra.Command) (*kgo.Client, error) {
-	options, err := c.options()
+	logins, err := c.prepare()
 	if err != nil {
 		return nil, Usage(cmd, "%v", err)
 	}
-	client, err := kgo.NewClient(options...)
-	if err != nil {
-		return nil, Usage(cmd, "--bootstrap: %v", err)
-	}
-	if err := c.probe(ctx, client); err != nil {
+	var refusal error
+	for _, login := range logins {
+		options := slices.Clip(c.options)
+		if login != nil {
+			if refusal != nil && login.Name() == auth.Plain && !c.secured.usesTLS {
+				break
+			}
+			options = append(options, kgo.SASL(login))
+		}
+		var client *kgo.Client
+		if client, err = kgo.NewClient(options...); err != nil {
+			return nil, Usage(cmd, "--bootstrap: %v", err)
+		}
+		if err = c.probe(ctx, client); err == nil {
+			return client, nil
+		}
 		client.Close()
-		return nil, cmp.Or[error](context.Cause(ctx), exitError{exitUnreachable, err})
+		if errors.Is(err, kerr.SaslAuthenticationFailed) {
+			refusal = err
+		} else if !errors.Is(err, kerr.UnsupportedSaslMechanism) {
+			break
+		}
 	}
-	return client, nil
+	return nil, cmp.Or[error](context.Cause(ctx), exitError{exitUnreachable, cmp.Or(refusal, err)})
 }
 
-func (c *connection) options() ([]kgo.Opt, error) {
+// prepare checks the flags, sets secured and options, and returns the logins to try.
+func (c *connection) prepare() (logins []sasl.Mechanism, err error) {
 	if c.timeout < leastTimeout {
 		return nil, fmt.Errorf("--timeout must be at least %v", leastTimeout)
 	}
-	options := []kgo.Opt{
-		kgo.SeedBrokers(c.seeds()...), kgo.ClientID("klamm"), kgo.DisableClientMetrics(), kgo.WithHooks(&c.unreachable),
-		kgo.RetryTimeout(c.timeout), kgo.DialTimeout(min(c.timeout, longestDial)), kgo.RequestTimeoutOverhead(min(max(c.timeout, time.Second), 15*time.Minute)),
-		kgo.MetadataMinAge(100 * time.Millisecond),
+	if c.secured, err = c.security(); err != nil {
+		return nil, err
 	}
-	if c.usesTLS() {
-		config, err := c.tlsConfig()
-		if err != nil {
-			return nil, err
-		}
-		options = append(options, kgo.DialTLSConfig(config))
+	dial, err := c.secured.dialer(&net.Dialer{Timeout: min(c.timeout, longestDial)})
+	if err != nil {
+		return nil, err
 	}
-	if c.user == "" && c.mechanism == "" {
-		return options, nil
+	c.options = []kgo.Opt{
+		kgo.SeedBrokers(c.seeds()...), kgo.ClientID(cmp.Or(c.file["client.id"], "klamm")), kgo.Dialer(dial),
+		kgo.DisableClientMetrics(), kgo.WithHooks(&c.unreachable), kgo.MetadataMinAge(100 * time.Millisecond),
+		kgo.RetryTimeout(c.timeout), kgo.RequestTimeoutOverhead(min(max(c.timeout, time.Second), 15*time.Minute)),
 	}
-	mechanisms, err := c.mechanisms()
-	return append(options, kgo.SASL(mechanisms...)), err
-}
-
-func (c *connection) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if c.caFile != "" {
-		pem, err := os.ReadFile(c.caFile)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--tls-ca: %q holds no PEM certificate; keytool -list -rfc prints those of a Java trust store", c.caFile)
-		}
-	}
-	if c.cert == "" && c.keyFile != "" {
-		return nil, errors.New("--tls-key needs --tls-cert")
-	}
-	if c.cert != "" {
-		pair, err := tls.LoadX509KeyPair(c.cert, cmp.Or(c.keyFile, c.cert))
-		if err != nil {
-			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
-}
-
-// mechanisms are in order of preference, and the client takes the first that the broker offers.
-func (c *connection) mechanisms() ([]sasl.Mechanism, error) {
-	name, password, _ := strings.Cut(c.user, ":")
-	if name == "" {
-		return nil, errors.New("SASL needs --user NAME:PASSWORD")
-	}
-	if password = cmp.Or(password, strings.TrimRight(os.Getenv(passwordVariable), "\r\n")); password == "" {
-		return nil, fmt.Errorf("give the password as --user NAME:PASSWORD, or in $%s", passwordVariable)
-	}
-	login := scram.Auth{User: name, Pass: password}
-	all := []sasl.Mechanism{login.AsSha512Mechanism(), login.AsSha256Mechanism(), plain.Auth{User: name, Pass: password}.AsMechanism()}
-	if c.mechanism == "" {
-		return all, nil
-	}
-	for _, mechanism := range all {
-		if strings.EqualFold(mechanism.Name(), c.mechanism) {
-			return []sasl.Mechanism{mechanism}, nil
-		}
-	}
-	return nil, fmt.Errorf("--sasl-mechanism %q: choose PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512", c.mechanism)
+	return c.secured.logins()
 }

@@ -27,7 +27,7 @@ func TestUsageErrorsNeedNoCluster(t *testing.T) {
 		"topic grow t": "give --partitions", "topic create t --replicas 70000": "from 1 up", "topic trim t": "give --until",
 		"group seek g": "give --to or --by", "key k": "give --partitions or --topic", "produce t --json --keyed": "do not go together",
 		"produce t -H x": "NAME=VALUE", "produce t --compression rar": "choose one of", "produce t --partitioner md5": "murmur2",
-		"cluster --sasl-mechanism plain": "--user", "cluster --user a:b --sasl-mechanism gssapi": "choose PLAIN", "cluster --tls-ca client.go": "holds no PEM",
+		"cluster --sasl-mechanism plain": "--user", "cluster --user a:b --sasl-mechanism gssapi": "choose PLAIN", "cluster --tls-ca client.go": "neither PEM nor",
 		"cluster --bootstrap=": "it is empty", "group seek g --to end --topic=": "it is empty", "group seek g --by 0": "other than 0",
 	} {
 		s.fails(exitUsage, message, strings.Fields(command)...)

@@ -18,6 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/auth"
+	"github.com/klamm-io/klamm/broker/auth/oauth"
 	"github.com/klamm-io/klamm/broker/tools"
 )
 
@@ -35,7 +37,7 @@ func (c *connection) probe(ctx context.Context, client *kgo.Client) error {
 		for i, err := range failures {
 			reasons[i] = c.diagnose(ctx, c.seeds()[i], err)
 		}
-		return errors.New(strings.Join(reasons, ". Also, "))
+		return diagnosed{strings.Join(reasons, ". Also, "), failures}
 	}
 	if _, err := tools.DiscoverBrokers(ctx, client); err != nil {
 		return err
@@ -45,6 +47,15 @@ func (c *connection) probe(ctx context.Context, client *kgo.Client) error {
 	}
 	return nil
 }
+
+// diagnosed is errors in the words of diagnose.
+type diagnosed struct {
+	text   string
+	causes []error
+}
+
+func (d diagnosed) Error() string   { return d.text }
+func (d diagnosed) Unwrap() []error { return d.causes }
 
 // firstSuccess returns nil as soon as one broker answers, or else each one's error.
 func firstSuccess(brokers []*kgo.Broker, ask func(*kgo.Broker) error) []error {
@@ -72,6 +83,8 @@ func is[E error](err error) bool {
 func (c *connection) diagnose(ctx context.Context, address string, err error) string {
 	operation, _ := errors.AsType[*net.OpError](err)
 	switch {
+	case errors.Is(err, oauth.ErrNoToken):
+		return err.Error()
 	case is[*net.DNSError](err):
 		return fmt.Sprintf("the host of %s is not known; check --bootstrap (%v)", address, err)
 	case errors.Is(err, context.DeadlineExceeded), operation != nil && operation.Timeout():
@@ -86,26 +99,29 @@ func (c *connection) diagnose(ctx context.Context, address string, err error) st
 		return fmt.Sprintf("the certificate of %s cannot be accepted; connect by a name that it lists, or renew it (%v)", address, err)
 	case operation != nil && operation.Op == "remote error":
 		return fmt.Sprintf("%s refused the TLS connection; if it wants a client certificate, give --tls-cert and --tls-key (%v)", address, err)
+	case errors.Is(err, kerr.SaslAuthenticationFailed) && c.secured.mechanism == auth.OAuthBearer:
+		return fmt.Sprintf("%s refused the token (%v)", address, err)
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		return fmt.Sprintf("%s refused the login; check the name and password, and that --sasl-mechanism is one that the user has", address)
+		return fmt.Sprintf("%s refused the login; check the name and password, and name the user's mechanism with --sasl-mechanism", address)
 	case errors.Is(err, kerr.IllegalSaslState):
 		return fmt.Sprintf("%s does not take logins on this listener; leave out --user", address)
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return fmt.Sprintf("%s does not offer that SASL mechanism; leave out --sasl-mechanism, or name another", address)
+		return fmt.Sprintf("%s offers only the SASL mechanisms %s; choose one with --sasl-mechanism, or for OAUTHBEARER give --oauth-url",
+			address, strings.Join(c.offeredMechanisms(ctx, address), ", "))
 	}
 	return c.diagnoseHangup(ctx, address, err)
 }
 
 // diagnoseHangup finds out what the listener speaks, since brokers hang up on a mismatch without a word.
 func (c *connection) diagnoseHangup(ctx context.Context, address string, cause error) string {
-	switch plaintext := !c.usesTLS(); {
+	switch plaintext := !c.secured.usesTLS; {
 	case plaintext && speaksTLS(ctx, address):
 		return address + " requires TLS; add --tls, or --tls-ca FILE if it has its own authority"
 	case !plaintext && speaksKafka(ctx, address):
 		return address + " does not use TLS; leave out the --tls flags"
-	case c.user == "" && c.wantsLogin(ctx, address):
+	case !c.secured.usesSASL && len(c.offeredMechanisms(ctx, address)) > 0:
 		return address + " requires a login; add --user NAME:PASSWORD"
-	case !plaintext && c.cert == "":
+	case !plaintext && !c.secured.stores.Keys.IsSet():
 		return fmt.Sprintf("%s hung up; check that it is a Kafka listener, and if it wants a client certificate, give --tls-cert and --tls-key (%v)", address, cause)
 	}
 	return fmt.Sprintf("%s does not answer as a Kafka broker does; check the port (%v)", address, cause)
@@ -126,10 +142,13 @@ func speaksKafka(ctx context.Context, address string) bool {
 	return askOnce(ctx, kmsg.NewPtrApiVersionsRequest(), kgo.SeedBrokers(address)) != nil
 }
 
-func (c *connection) wantsLogin(ctx context.Context, address string) bool {
-	options, _ := c.options() // They have been accepted once.
-	reply := askOnce(ctx, &kmsg.SASLHandshakeRequest{Mechanism: "NONE"}, append(options, kgo.SeedBrokers(address))...)
-	return reply != nil && len(reply.(*kmsg.SASLHandshakeResponse).SupportedMechanisms) > 0
+// offeredMechanisms asks for one that no broker has, since the refusal lists the others.
+func (c *connection) offeredMechanisms(ctx context.Context, address string) []string {
+	options := append(slices.Clip(c.options), kgo.SeedBrokers(address))
+	if reply := askOnce(ctx, &kmsg.SASLHandshakeRequest{Mechanism: "NONE"}, options...); reply != nil {
+		return reply.(*kmsg.SASLHandshakeResponse).SupportedMechanisms
+	}
+	return nil
 }
 
 // askOnce returns nil if there is no reply.
