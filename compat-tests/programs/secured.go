@@ -29,15 +29,22 @@ type Secured struct {
 
 // StartSecured is Start for one broker that needs TLS and a login.
 func StartSecured(t *testing.T, settings map[string]string, users ...string) *Secured {
+	return startSecured(t, launch.Options{Settings: config.FromMap(settings, "the test")}, users)
+}
+
+// StartWithOAuth is StartSecured for a broker that also takes an issuer's tokens.
+func StartWithOAuth(t *testing.T, openIssuer func(dir string) (map[string]string, error), users ...string) *Secured {
+	return startSecured(t, launch.Options{AutoOAuth: openIssuer}, users)
+}
+
+func startSecured(t *testing.T, options launch.Options, users []string) *Secured {
 	Begin(t)
 	if !Embedded() {
 		t.Skip("needs a cluster of its own")
 	}
 	s := &Secured{}
-	options := launch.Options{
-		Listen: "127.0.0.1:0", Ephemeral: true, AutoTLS: true, Settings: config.FromMap(settings, "the test"),
-		Topics: []node.Topic{{Name: SecuredTopic}}, Logger: logging.New(&s.log, logging.Text, zap.DebugLevel),
-	}
+	options.Listen, options.Ephemeral, options.AutoTLS = "127.0.0.1:0", true, true
+	options.Topics, options.Logger = []node.Topic{{Name: SecuredTopic}}, logging.New(&s.log, logging.Text, zap.DebugLevel)
 	for _, name := range users {
 		options.Users = append(options.Users, auth.User{Name: name, Password: Password})
 	}

@@ -36,16 +36,20 @@ func TestLogin(t *testing.T) {
 	})
 }
 
-func TestLoginOfFranzGo(t *testing.T) {
-	cluster := programs.StartSecured(t, nil, "alice")
+func trusting(t *testing.T, cluster *programs.Secured) kgo.Opt {
 	certificate, err := os.ReadFile(cluster.AuthorityPath)
 	require.NoError(t, err)
 	authorities := x509.NewCertPool()
 	require.True(t, authorities.AppendCertsFromPEM(certificate))
+	return kgo.DialTLSConfig(&tls.Config{RootCAs: authorities})
+}
+
+func TestLoginOfFranzGo(t *testing.T) {
+	cluster := programs.StartSecured(t, nil, "alice")
 	for password, want := range map[string]error{programs.Password: nil, "wrong": kerr.SaslAuthenticationFailed} {
 		user := scram.Auth{User: "alice", Pass: password}
 		for _, mechanism := range []sasl.Mechanism{plain.Auth{User: user.User, Pass: password}.AsMechanism(), user.AsSha256Mechanism(), user.AsSha512Mechanism()} {
-			client := cluster.Client(kgo.DialTLSConfig(&tls.Config{RootCAs: authorities}), kgo.SASL(mechanism))
+			client := cluster.Client(trusting(t, cluster), kgo.SASL(mechanism))
 			require.ErrorIs(t, client.Ping(cluster.Context()), want)
 			if want == nil {
 				require.NoError(t, client.ProduceSync(cluster.Context(), &kgo.Record{Topic: programs.SecuredTopic}).FirstErr())

@@ -21,6 +21,12 @@ func (s *saramaSCRAM) Begin(user, password, actAs string) error {
 	return nil
 }
 
+type saramaToken string
+
+func (t saramaToken) Token() (*sarama.AccessToken, error) {
+	return &sarama.AccessToken{Token: string(t)}, nil
+}
+
 func saramaLogin(o options) {
 	authorities := x509.NewCertPool()
 	authorities.AppendCertsFromPEM(must(os.ReadFile(o["authority"])))
@@ -31,6 +37,7 @@ func saramaLogin(o options) {
 		config.Net.TLS.Enable, config.Net.TLS.Config = true, &tls.Config{RootCAs: authorities}
 		login := &config.Net.SASL
 		login.Enable, login.Mechanism, login.User, login.Password = true, sarama.SASLMechanism(mechanism), mechanism, password
+		login.TokenProvider = saramaToken(password)
 		login.SCRAMClientGeneratorFunc = func() sarama.SCRAMClient { return &saramaSCRAM{hash: hashes[mechanism]} }
 		producer, err := sarama.NewSyncProducer(o.brokers(), config)
 		if err != nil {

@@ -46,7 +46,8 @@ const modes = {
       const [mechanism, password] = line
       const secured = new Kafka({
         brokers: [options.bootstrap], logCreator, retry: { retries: 0 },
-        ssl: { ca: readFileSync(options.authority) }, sasl: { mechanism, username: mechanism, password },
+        ssl: { ca: readFileSync(options.authority) },
+        sasl: { mechanism, username: mechanism, password, oauthBearerProvider: async () => ({ value: password }) },
       })
       await connected(secured.producer(), producer => producer.send({ topic, messages: [toMessage(line)] }))
         .then(() => console.log('accepted'), error => console.log(error.name === 'KafkaJSSASLAuthenticationError' ? 'refused' : error))

@@ -79,6 +79,15 @@ def transact():
     consumer.close()
 
 
+def login_settings(mechanism: str, password: str) -> dict[str, str]:
+    if mechanism != "OAUTHBEARER":
+        return {"sasl.mechanism": mechanism, "sasl.username": mechanism, "sasl.password": password}
+    return {
+        "sasl.mechanism": mechanism, "sasl.oauthbearer.method": "oidc", "sasl.oauthbearer.token.endpoint.url": options.endpoint,
+        "sasl.oauthbearer.client.id": mechanism, "sasl.oauthbearer.client.secret": password,
+    }
+
+
 def login():
     for mechanism, password in contract.input_lines():
         outcomes = []
@@ -89,7 +98,7 @@ def login():
 
         producer = Producer(settings({
             "security.protocol": "SASL_SSL", "ssl.ca.location": options.authority, "error_cb": on_error,
-            "sasl.mechanism": mechanism.decode(), "sasl.username": mechanism.decode(), "sasl.password": password.decode(),
+            **login_settings(mechanism.decode(), password.decode()),
         }))
         producer.produce(options.topic, on_delivery=lambda error, _, outcomes=outcomes: outcomes.append(error or "accepted"))
         while not outcomes:

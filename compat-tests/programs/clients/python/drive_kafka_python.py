@@ -47,12 +47,23 @@ def seek():
     consumer.close()
 
 
+def token_provider(token: str) -> object:
+    from kafka.net.sasl.oauth import AbstractTokenProvider  # the old release has it elsewhere
+
+    class Fixed(AbstractTokenProvider):
+        def token(self) -> str:
+            return token
+
+    return Fixed()
+
+
 def try_login(line):
     mechanism, password = (field.decode() for field in line)
     try:
         producer = KafkaProducer(
             bootstrap_servers=options.bootstrap, security_protocol="SASL_SSL", ssl_cafile=options.authority, max_block_ms=20000,
             sasl_mechanism=mechanism, sasl_plain_username=mechanism, sasl_plain_password=password,
+            sasl_oauth_token_provider=token_provider(password) if mechanism == "OAUTHBEARER" else None,
         )
         producer.send(options.topic, value=b"").get()
         producer.close()
