@@ -101,6 +101,9 @@ func (p *Partition) write(request AppendRequest) (appended Appended, durable boo
 			return Appended{}, false, err
 		}
 	}
+	if p.settings.importSource != "" {
+		return p.turnAwayLocked(request)
+	}
 	before := p.log.Offsets()
 	appended = Appended{LeaderEpoch: p.state.LeaderEpoch, LogStart: before.Start, IsSole: len(p.state.Replicas) == 1}
 	appended.Appended, err = p.log.Append(request.Batch, storage.AppendOptions{

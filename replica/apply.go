@@ -19,6 +19,7 @@ type topicSettings struct {
 	minISR            int
 	leaderThrottled   throttledSet
 	followerThrottled throttledSet
+	importSource      string
 }
 
 // transition is a replica that has to open, or to take in new state or settings.
@@ -132,6 +133,7 @@ func (m *Manager) resolveSettings(image *metadata.Image, topic string) *topicSet
 	return &topicSettings{
 		log:               settings.Log,
 		minISR:            settings.MinISR,
+		importSource:      settings.ImportSource,
 		leaderThrottled:   parseThrottled(settings.LeaderThrottled, m.options.NodeID),
 		followerThrottled: parseThrottled(settings.FollowerThrottled, m.options.NodeID),
 	}

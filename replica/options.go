@@ -58,6 +58,8 @@ type TopicSettings struct {
 	// follower.replication.throttled.replicas: "partition:broker", or "*".
 	LeaderThrottled   []string
 	FollowerThrottled []string
+
+	ImportSource string // empty unless the topic is being imported
 }
 
 func withDefaults(o Options) Options {

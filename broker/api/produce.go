@@ -13,6 +13,7 @@ import (
 	"github.com/klamm-io/klamm/broker/fault"
 	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/imported"
 	"github.com/klamm-io/klamm/protocol/record"
 	"github.com/klamm-io/klamm/replica"
 	"github.com/klamm-io/klamm/replica/metadata"
@@ -64,6 +65,9 @@ const (
 // order in which they were sent. With acks=all the wait for the in-sync replicas is left to a Finish,
 // and the connection reads on meanwhile. That Finish is what Kafka calls a DelayedProduce.
 func produce(ctx context.Context, c *call, request *kmsg.ProduceRequest, reply *protocol.Reply) (server.Finish, error) {
+	if imported.IsMarked(&request.UnknownTags) {
+		return produceImported(c, request), nil
+	}
 	p := &pendingProduce{correlationID: c.header.CorrelationID, hints: leaderHints{book: &c.addresses}}
 	p.response.Version = request.Version
 	p.response.Topics = make([]kmsg.ProduceResponseTopic, len(request.Topics))

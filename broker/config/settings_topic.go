@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/imported"
 )
 
 const (
@@ -61,6 +62,9 @@ var (
 		"The replicas that leader.replication.throttled.rate applies to when they lead.", replicaList)
 	TopicFollowerThrottledReplicas = defineOn(topicKind, listType, "follower.replication.throttled.replicas", "",
 		"The replicas that follower.replication.throttled.rate applies to when they follow.", replicaList)
+
+	TopicImportSource = defineOn(topicKind, stringType, imported.Setting, "",
+		"Set by klamm import and klamm restore while they fill the topic, which takes no other writes meanwhile.", hidden)
 )
 
 // Tools and applications set these on any broker, so they are checked, stored

@@ -15,6 +15,7 @@ func logConfig(topic *config.ResourceValues, broker *config.Values) *storage.Con
 		segmentBytes = forTests
 	}
 	cleanup := config.TopicCleanupPolicy.Get(topic)
+	isImporting := config.TopicImportSource.Get(topic) != "" // its log start then follows the source's
 	return &storage.Config{
 		SegmentBytes:       int64(segmentBytes),
 		SegmentMs:          config.TopicSegmentMs.Get(topic),
@@ -22,7 +23,7 @@ func logConfig(topic *config.ResourceValues, broker *config.Values) *storage.Con
 		SegmentIndexBytes:  int64(config.TopicSegmentIndexBytes.Get(topic)),
 		IndexIntervalBytes: int64(config.TopicIndexIntervalBytes.Get(topic)),
 
-		Delete:         slices.Contains(cleanup, "delete"),
+		Delete:         slices.Contains(cleanup, "delete") && !isImporting,
 		RetentionMs:    config.TopicRetentionMs.Get(topic),
 		RetentionBytes: config.TopicRetentionBytes.Get(topic),
 

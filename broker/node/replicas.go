@@ -40,6 +40,7 @@ func (c *metadataCache) replicaSettings(image *metadata.Image, topic string) rep
 	return replica.TopicSettings{
 		Log:               logConfig(values, c.static),
 		MinISR:            api.MinISRSetting(values),
+		ImportSource:      config.TopicImportSource.Get(values),
 		LeaderThrottled:   config.TopicLeaderThrottledReplicas.Get(values),
 		FollowerThrottled: config.TopicFollowerThrottledReplicas.Get(values),
 	}

@@ -23,7 +23,7 @@ type Level int16
 // The levels. A released one never changes.
 const (
 	Level1 Level = 1 // the first release, which knows nothing of levels
-	Level2 Level = 2 // lost copies, removals in snapshots, the seed's record, DefaultMinISR, ReplicaFit
+	Level2 Level = 2 // lost copies, removals in snapshots, the seed's record, DefaultMinISR, ReplicaFit, imports
 
 	// TopLevel is the highest that this release supports.
 	TopLevel = Level2

@@ -216,7 +216,7 @@ func (d *decision) checkConfigs(r metadata.Resource, configs map[string]string) 
 			return err
 		}
 	}
-	return d.options.Policy.ValidateConfigs(r, configs)
+	return cmp.Or(d.options.Policy.ValidateConfigs(r, configs), d.checkImport(r, configs))
 }
 
 func checkValueSize(name, value string) error {
