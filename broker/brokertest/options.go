@@ -10,6 +10,7 @@ import (
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/broker/tools/transfer"
 	"github.com/klamm-io/klamm/protocol/network"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
@@ -23,6 +24,7 @@ type options struct {
 	topicSettings map[string]map[string]string
 	settings      map[string]string
 	users         []auth.User
+	backup        string
 	isInMemory    bool
 }
 
@@ -50,6 +52,12 @@ func TopicSetting(topic, name, value string) Option {
 		}
 		o.topicSettings[topic][name] = value
 	}
+}
+
+// Restore starts from a file that klamm backup wrote, and so does each Reset: its topics with
+// every offset, and its groups' offsets. The records never expire. ACLs and quotas are left out.
+func Restore(path string) Option {
+	return func(o *options) { o.backup = path }
 }
 
 // Setting gives every broker a setting, by its Kafka name.
@@ -110,6 +118,9 @@ func launchOptions(with []Option) (launch.Options, error) {
 		l.Listen, l.Network = memoryHost+":9092", network.NewMemory().Host(memoryHost)
 		l.Ephemeral, l.DataDir, l.FS = false, "data", vfs.NewMem()
 		l.Settings = launch.WithoutSync(l.Settings, "brokertest")
+	}
+	if o.backup != "" {
+		transfer.StartFrom(o.backup, &l)
 	}
 	if o.brokers < 1 {
 		return l, fmt.Errorf("a cluster cannot have %d brokers", o.brokers)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/logging"
 	"github.com/klamm-io/klamm/broker/seed"
+	"github.com/klamm-io/klamm/broker/tools/transfer"
 )
 
 const (
@@ -30,6 +32,7 @@ type serveFlags struct {
 	topics       []string
 	seed         string
 	allowExpired bool
+	restore      string
 	overrides    []string
 	users        []string
 	tls          string
@@ -51,6 +54,7 @@ func (f *serveFlags) define(command *cobra.Command) {
 	flags.StringArrayVar(&f.topics, "topic", nil, "create `NAME[:PARTITIONS[:REPLICAS]]` unless it exists; repeatable")
 	flags.StringVar(&f.seed, "seed", "", "declare topics, settings, users, ACLs and first records in a YAML or JSON `FILE` (default $"+seedVariable+")")
 	flags.BoolVar(&f.allowExpired, "allow-expired", false, "write the seed's records even if their topic's retention would drop them at once")
+	flags.StringVar(&f.restore, "restore", "", "with --ephemeral, start from the backup in `FILE`")
 	flags.StringArrayVar(&f.users, "user", nil, "require SASL, and let `NAME:PASSWORD` log in; repeatable")
 	flags.StringVar(&f.tls, "tls", "", "with `auto`, require TLS, using a certificate made for this machine")
 	flags.StringVar(&f.oauth, "oauth", "", "with `auto`, serve OAuth tokens for the --user accounts on the HTTP port, and take them as logins")
@@ -65,6 +69,9 @@ func (f *serveFlags) options(files []string, env config.Environment, logOutput i
 	options := launch.Options{Listen: f.listen, DataDir: f.dataDir, Ephemeral: f.ephemeral, Brokers: f.brokers}
 	if f.brokers < 1 {
 		return options, fmt.Errorf("--brokers %d: give 1 or more", f.brokers)
+	}
+	if f.restore != "" && !f.ephemeral {
+		return options, errors.New("--restore needs --ephemeral; to fill a cluster that keeps its data, run klamm restore")
 	}
 	format := logging.Format(f.logFormat)
 	if format != logging.Text && format != logging.JSON {
@@ -96,6 +103,9 @@ func (f *serveFlags) options(files []string, env config.Environment, logOutput i
 		return options, err
 	}
 	err = f.declare(&options, file, env)
+	if f.restore != "" {
+		transfer.StartFrom(f.restore, &options)
+	}
 	return options, err
 }
 

@@ -29,6 +29,9 @@ func Commands() []*cobra.Command {
 		key(),
 		doctorCommand(),
 		acceptLoss(),
+		importCommand(),
+		backup(),
+		restore(),
 	}
 }
 

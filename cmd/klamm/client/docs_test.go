@@ -128,6 +128,7 @@ func TestHelpExamples(t *testing.T) {
 	for _, command := range leaves(newRoot().Commands()) {
 		require.NotEmpty(t, command.Example, command.CommandPath())
 		switch {
+		case command.Name() == "import", command.Name() == "restore": // transfer_test.go gives them a second cluster
 		case command.Name() == "delete":
 			last = append(last, command.Example)
 		case command.Name() == "describe":
