@@ -63,7 +63,7 @@ func logsIn(kafka *kgo.Client) bool {
 }
 
 func listenForConsole(port httpFlags, needsToken bool) (*web.Server, error) {
-	encryption, err := port.serverTLS(zap.NewNop())
+	encryption, err := port.serverTLS(zap.NewNop(), tls.NoClientCert)
 	if err != nil {
 		return nil, err
 	}

@@ -29,6 +29,7 @@ const (
 type httpFlags struct {
 	address, token, certificate string
 	key, metricsToken           string // only a server's
+	registry                    string // a port of its own, or off
 	isReadOnly                  bool   // of the console
 }
 
@@ -37,6 +38,7 @@ func (f *httpFlags) defineForBroker(flags *pflag.FlagSet) {
 	flags.StringVar(&f.address, "http", "", "serve health, metrics and the console on `HOST:PORT`, or off (default $"+httpVariable+" or "+web.DefaultAddress+")")
 	f.defineProtection(flags)
 	flags.StringVar(&f.metricsToken, "metrics-token", "", "let `TOKEN` open /metrics and nothing else (default $"+metricsTokenVariable+")")
+	flags.StringVar(&f.registry, "registry", "", "serve the schema registry on `HOST:PORT` as well as on the HTTP port, or off (default $"+registryVariable+")")
 	flags.BoolVar(&f.isReadOnly, "console-read-only", false, "have the web console refuse every change")
 }
 
@@ -86,7 +88,7 @@ func (f *httpFlags) client() (*web.Client, error) {
 }
 
 // serverTLS returns nil if the port is to be plain.
-func (f *httpFlags) serverTLS(logger *zap.Logger) (*tls.Config, error) {
+func (f *httpFlags) serverTLS(logger *zap.Logger, clientAuth tls.ClientAuthType) (*tls.Config, error) {
 	keys := auth.Store{Setting: "--http-cert or --http-key", Path: f.givenCertificate(), KeyPath: cmp.Or(f.key, os.Getenv(httpKeyVariable))}
 	switch {
 	case keys.Path == "" && keys.KeyPath != "":
@@ -94,7 +96,7 @@ func (f *httpFlags) serverTLS(logger *zap.Logger) (*tls.Config, error) {
 	case keys.Path == "":
 		return nil, nil
 	}
-	encryption, err := auth.NewTLS(auth.TLSOptions{Keys: keys, Logger: logger})
+	encryption, err := auth.NewTLS(auth.TLSOptions{Keys: keys, ClientAuth: clientAuth, Logger: logger})
 	if err != nil {
 		return nil, err
 	}

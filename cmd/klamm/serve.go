@@ -53,16 +53,23 @@ func serve(ctx context.Context, options launch.Options, flags *serveFlags, env c
 	if err := serveTokens(flags.oauth, server, &options); err != nil {
 		return errors.Join(err, closeHTTP())
 	}
+	schemas, err := listenRegistry(flags.http, server, options)
+	if err != nil {
+		return errors.Join(err, closeHTTP())
+	}
+	closePorts := func() error { return errors.Join(closeHTTP(), schemas.close()) }
 	cluster, err := startJoined(signalled, options)
 	if err != nil {
 		if signalled.Err() != nil {
 			err = nil
 		}
-		return errors.Join(err, closeHTTP())
+		return errors.Join(err, closePorts())
 	}
+	schemas.open(cluster)
 	ready := newAnnouncement(cluster)
+	ready.registryURL = schemas.url()
 	if server != nil {
-		mountRoutes(server, cluster, flags.http)
+		mountRoutes(server, cluster, flags.http, schemas.inside())
 		server.Open(cluster.Ready)
 		ready.addHTTP(server, flags.http)
 		if options.AutoOAuth != nil {
@@ -78,12 +85,13 @@ func serve(ctx context.Context, options launch.Options, flags *serveFlags, env c
 
 	select {
 	case failure := <-cluster.Failed():
-		return errors.Join(failure, closeHTTP(), cluster.Close())
+		return errors.Join(failure, closePorts(), cluster.Close())
 	case <-signalled.Done():
-		if server != nil {
-			server.Open(func(context.Context) error { return errors.New("the broker is stopping") })
+		stopping := func(context.Context) error { return errors.New("the broker is stopping") }
+		if schemas.setReady(stopping); server != nil {
+			server.Open(stopping)
 		}
 		cluster.HandOver(context.WithoutCancel(ctx))
-		return errors.Join(closeHTTP(), cluster.Close())
+		return errors.Join(closePorts(), cluster.Close())
 	}
 }

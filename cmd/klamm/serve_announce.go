@@ -19,6 +19,7 @@ type announcement struct {
 	addresses, dataDirs []string
 	http                string
 	httpScheme          string
+	registryURL         string
 	tokenURL            string // of --oauth auto
 	httpToken           string // only a generated one, which the user cannot learn otherwise
 }
@@ -51,6 +52,9 @@ func (a *announcement) writeJSON(output io.Writer) {
 	if a.httpToken != "" {
 		fields = append(fields, zap.String("http_token", a.httpToken))
 	}
+	if a.registryURL != "" {
+		fields = append(fields, zap.String("registry", a.registryURL))
+	}
 	if a.tokenURL != "" {
 		fields = append(fields, zap.String("oauth_token_url", a.tokenURL))
 	}
@@ -67,6 +71,9 @@ func (a *announcement) writeText(output io.Writer) {
 	}
 	if a.http != "" {
 		http = "HTTP is at " + a.httpURL() + "\n"
+	}
+	if a.registryURL != "" {
+		http = "The schema registry is at " + a.registryURL + "\n" + http
 	}
 	fmt.Fprintf(output, "Klamm is ready %s\n%s\n%s", where, data, http)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ import (
 
 // mountRoutes adds what the HTTP port serves beside the health routes. It runs
 // once the cluster has started, and before it is announced.
-func mountRoutes(server *web.Server, cluster *launch.Cluster, flags httpFlags) {
+func mountRoutes(server *web.Server, cluster *launch.Cluster, flags httpFlags, _ http.RoundTripper) {
 	faults.Mount(server, cluster)
 	console.Mount(server, console.Options{Cluster: cluster, ReadOnly: flags.isReadOnly})
 	server.Handle("GET /metrics", metrics.Handler(cluster.Nodes))
@@ -42,7 +43,7 @@ func listenHTTP(flags httpFlags, options launch.Options, env config.Environment)
 	if given == "" && env.InContainer() { // nothing outside a container reaches its loopback
 		address = strings.TrimPrefix(address, "localhost")
 	}
-	encryption, err := flags.serverTLS(options.Logger)
+	encryption, err := flags.serverTLS(options.Logger, httpClientAuth(options))
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +69,10 @@ func listenHTTP(flags httpFlags, options launch.Options, env config.Environment)
 // port acts with the broker's own authority, so it must not be a way around that.
 func restrictsClients(options launch.Options, settings *config.Values) bool {
 	return len(options.Users) > 0 || config.AuthorizerClass.Get(settings) != "" || slices.ContainsFunc(settings.Listeners(), func(l config.Listener) bool {
-		return l.UsesSASL() || (l.UsesTLS() || options.AutoTLS) && !strings.EqualFold(config.ClientAuth.Get(settings.ForListener(l.Name)), "none")
+		return l.UsesSASL() || asksForCertificate(l, options, settings)
 	})
+}
+
+func asksForCertificate(l config.Listener, options launch.Options, settings *config.Values) bool {
+	return (l.UsesTLS() || options.AutoTLS) && !strings.EqualFold(config.ClientAuth.Get(settings.ForListener(l.Name)), "none")
 }

@@ -23,6 +23,7 @@ type readyLine struct {
 	DataDirs  []string `json:"data_dirs"`
 	HTTP      string   `json:"http"`
 	HTTPToken string   `json:"http_token"`
+	Registry  string   `json:"registry"`
 }
 
 // runServe serves until stop is called or the test ends.
