@@ -25,8 +25,9 @@ import (
 
 // Cluster is the brokers of one test. Its methods are safe for concurrent use.
 type Cluster struct {
-	cluster *launch.Cluster
-	network network.Network
+	cluster  *launch.Cluster
+	network  network.Network
+	registry registryServer
 }
 
 // Start returns a cluster that is ready for clients, or fails the test. The cluster
@@ -57,7 +58,9 @@ func Start(t testing.TB, with ...Option) *Cluster {
 			t.Errorf("brokertest: close: %v", err)
 		}
 	})
-	return &Cluster{cluster: cluster, network: options.Network}
+	c := &Cluster{cluster: cluster, network: options.Network}
+	t.Cleanup(c.registry.close)
+	return c
 }
 
 func must(t testing.TB, what string, err error) {
