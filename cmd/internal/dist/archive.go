@@ -7,6 +7,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"io/fs"
+	"path"
 	"time"
 )
 
@@ -37,7 +38,7 @@ func writeZip(dir string, members []member, at time.Time) ([]byte, error) {
 	var out bytes.Buffer
 	archive := zip.NewWriter(&out)
 	for _, m := range members {
-		header := &zip.FileHeader{Name: dir + "/" + m.path, Method: zip.Deflate, Modified: at}
+		header := &zip.FileHeader{Name: path.Join(dir, m.path), Method: zip.Deflate, Modified: at}
 		header.SetMode(m.mode)
 		file, err := archive.CreateHeader(header)
 		if err != nil {

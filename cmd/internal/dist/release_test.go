@@ -82,6 +82,7 @@ func TestAnUnpackedArchiveServes(t *testing.T) {
 
 	run(t, out, nil, "tar", "-xzf", name+".tar.gz")
 	require.FileExists(t, filepath.Join(out, name, "docs", "configuration.md"))
+	require.FileExists(t, filepath.Join(out, name, noticesName))
 	binary := filepath.Join(out, name, "klamm")
 	require.Contains(t, run(t, out, nil, binary, "version"), "klamm v0.0.1-test (")
 	requireServes(t, binary)

@@ -1,0 +1,10 @@
+<configuration>
+  <appender name="console" class="ch.qos.logback.core.ConsoleAppender">
+    <encoder>
+      <pattern>%d{HH:mm:ss.SSS} %level %logger{20}: %message%n%exception{1}</pattern>
+    </encoder>
+  </appender>
+  <root level="ERROR">
+    <appender-ref ref="console"/>
+  </root>
+</configuration>

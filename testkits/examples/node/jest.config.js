@@ -1,0 +1,1 @@
+export default { testMatch: ['<rootDir>/*.jest.cjs'], transform: {}, testTimeout: 120_000 };

@@ -1,0 +1,18 @@
+"""The klamm command."""
+
+import os
+import subprocess
+import sys
+
+from ._testbed import binary
+
+
+def main() -> None:
+    command = [binary(), *sys.argv[1:]]
+    if sys.platform == "win32":  # there, exec would return to the shell at once
+        sys.exit(subprocess.call(command))
+    os.execv(command[0], command)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,13 @@
+.PHONY: testkits testkits-test testkits-bench
+
+# Wheels, jars and npm archives in dist/. Takes VERSION and PLATFORMS as dist does. Needs Maven and a JDK.
+testkits:
+	go run ./cmd/internal/dist -kits -version '$(VERSION)' -platforms '$(PLATFORMS)'
+
+# Installs the kits outside the checkout, lints them, and runs the examples. KITS="python node java" selects.
+testkits-test:
+	testkits/check $(or $(KITS),python node java)
+
+# Times the Spring suite on Klamm and on @EmbeddedKafka, ROUNDS times.
+testkits-bench:
+	ROUNDS=$(or $(ROUNDS),5) testkits/check bench
