@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/klamm-io/klamm/broker/internaltopics"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/replica"
@@ -15,8 +16,6 @@ const (
 	// transactionGrace is how long Clear lets open transactions run. A listener is often
 	// still committing when its test ends, and an abort would fence its producer.
 	transactionGrace = time.Second
-	// schemasTopic is where a schema registry keeps its schemas.
-	schemasTopic = "_schemas"
 	// maxParallelPartitions bounds the partitions that are emptied at once.
 	maxParallelPartitions = 64
 )
@@ -89,7 +88,7 @@ func (c *Cluster) settledPartitions(isOverdue bool) (partitions []*replica.Parti
 			if offsets.LastStable < offsets.HighWatermark || offsets.HighWatermark < offsets.End && !isOverdue {
 				return nil, fmt.Errorf("%v has an open transaction, or records that are not committed", tp)
 			}
-			if !protocol.IsInternalTopic(tp.Topic) && tp.Topic != schemasTopic {
+			if !protocol.IsInternalTopic(tp.Topic) && tp.Topic != internaltopics.SchemasTopic {
 				partitions = append(partitions, leader)
 			}
 		}

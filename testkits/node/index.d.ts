@@ -15,6 +15,8 @@ export interface Options {
   settings?: Readonly<Record<string, string | number | boolean>>;
   /** The path of a seed file. */
   seed?: string;
+  /** The path of a file of `klamm backup` to start from. */
+  restore?: string;
   /** Further flags of `klamm serve`. */
   flags?: readonly string[];
 }

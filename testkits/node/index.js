@@ -9,13 +9,14 @@ const { KlammError, Testbed } = require('./testbed.js');
  * @param {Options} options
  * @returns {Promise<Klamm>}
  */
-async function start({ brokers = 1, topics = [], settings = {}, seed, flags = [], ...unknown } = {}) {
+async function start({ brokers = 1, topics = [], settings = {}, seed, restore, flags = [], ...unknown } = {}) {
   if (Object.keys(unknown).length > 0) throw new TypeError(`start has no option ${Object.keys(unknown)[0]}`);
   const testbed = new Testbed([
     `--brokers=${brokers}`,
     ...topics.map((topic) => `--topic=${topic}`),
     ...Object.entries(settings).map(([name, value]) => `--override=${name}=${value}`),
     ...(seed ? [`--seed=${seed}`] : []),
+    ...(restore ? [`--restore=${restore}`] : []),
     ...flags,
   ]);
   await testbed.awaitReady();

@@ -9,6 +9,7 @@ test('brokers and leaders', async () => {
   const brokersThatAre = async (state: 'running' | 'isolated') =>
     (await klamm.status()).brokers.filter((broker) => broker[state]).map((broker) => broker.id);
   expect(klamm.bootstrapServers.split(',')).toHaveLength(3);
+  expect(await (await fetch(`${klamm.registryUrl}/subjects`)).json()).toEqual([]);
   expect(await klamm.moveLeader('orders', 0, 2)).toBe(2);
   await klamm.isolate(3);
   expect(await brokersThatAre('isolated')).toEqual([3]);
@@ -34,6 +35,7 @@ test('rules and refusals', async () => {
   await expect(klamm.rebalance('nobody')).rejects.toThrow(KlammError);
   await expect(klamm.awaitRecords('orders', 1, { timeoutMs: 50 })).rejects.toThrow('has 0 of 1 records');
   await expect(start({ topics: ['orders:many'] })).rejects.toThrow('not a partition count');
+  await expect(start({ restore: 'package.json' })).rejects.toThrow('not written by klamm backup');
 });
 
 test('a cluster that nobody stops does not hold the process', () => {

@@ -1,8 +1,11 @@
 """The rest of the kit, call by call."""
 
+import http.client
+import json
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -67,5 +70,25 @@ def test_the_log_is_shown_only_for_a_failure(pytester: pytest.Pytester) -> None:
     assert "stopping on request" not in output
 
 
-def test_the_command_is_installed() -> None:
-    assert subprocess.check_output([Path(sys.executable).with_name("klamm"), "version"]).startswith(b"klamm ")
+def test_clear_keeps_schemas_and_reset_does_not(klamm: Klamm) -> None:
+    registry = http.client.HTTPConnection(urlsplit(klamm.registry_url).netloc)
+
+    def ask(method: str, path: str, body: str | None = None) -> object:
+        registry.request(method, path, body, {"Content-Type": "application/json"})
+        return json.load(registry.getresponse())
+
+    ask("POST", "/subjects/orders-value/versions", json.dumps({"schema": '"string"'}))
+    klamm.clear()
+    klamm.await_records("_schemas", 1)
+    assert ask("GET", "/subjects") == ["orders-value"]
+    klamm.reset()
+    assert ask("GET", "/subjects") == []
+    registry.close()
+
+
+def test_a_backup_by_the_installed_command_is_restored(klamm: Klamm, tmp_path: Path) -> None:
+    command, backup = Path(sys.executable).with_name("klamm"), tmp_path / "orders.klamm"
+    subprocess.run([command, "produce", "orders", "-b", klamm.bootstrap_servers], input=b"a\nb\n", check=True)
+    subprocess.run([command, "backup", backup, "-b", klamm.bootstrap_servers], check=True)
+    with Klamm(restore=backup) as restored:
+        restored.await_records("orders", 2)

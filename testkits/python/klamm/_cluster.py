@@ -61,6 +61,7 @@ class Klamm:
         topics: Sequence[str] = (),
         settings: Mapping[str, str | int | float | bool] | None = None,
         seed: str | os.PathLike[str] | None = None,
+        restore: str | os.PathLike[str] | None = None,
         flags: Sequence[str] = (),
     ) -> None:
         """Start the cluster, and return once it serves clients.
@@ -69,6 +70,7 @@ class Klamm:
             topics: Each as NAME[:PARTITIONS[:REPLICAS]].
             settings: Broker settings, by Kafka's names.
             seed: A seed file.
+            restore: A file of `klamm backup` to start from.
             flags: Further flags of `klamm serve`.
         """
         if isinstance(topics, str) or isinstance(flags, str):
@@ -78,6 +80,8 @@ class Klamm:
             given.append(f"--override={name}={str(value).lower() if isinstance(value, bool) else value}")
         if seed is not None:
             given.append(f"--seed={os.fspath(seed)}")
+        if restore is not None:
+            given.append(f"--restore={os.fspath(restore)}")
         self._testbed = Testbed([*given, *flags])
 
     def close(self) -> None:

@@ -9,6 +9,7 @@ import io.klamm.junit.KlammExtension;
 import io.klamm.spring.EmbeddedKlamm;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
@@ -62,6 +63,7 @@ class KitTest {
                     .hasMessageContaining("has 0 of 1 records");
         }
         assertThatThrownBy(Klamm.builder().topics("orders:many")::start).hasMessageContaining("not a partition count");
+        assertThatThrownBy(Klamm.builder().restore(Path.of("pom.xml"))::start).hasMessageContaining("klamm backup");
     }
 
     @Nested
@@ -87,6 +89,7 @@ class KitTest {
     class WithoutAContext {
         @Test
         void springsHelpersWork(EmbeddedKafkaBroker broker) {
+            assertThat(System.getProperty("klamm.registry.url")).startsWith("http://");
             broker.addTopics("audit");
             assertThat(broker.addTopicsWithResults("audit").get("audit")).hasMessageContaining("already exists");
             assertThat(broker.getTopics()).containsExactlyInAnyOrder("orders", "audit");

@@ -58,6 +58,11 @@ public final class Klamm implements AutoCloseable {
             return flags("--seed=" + file);
         }
 
+        /** Starts from a file of {@code klamm backup}. */
+        public Builder restore(Path file) {
+            return flags("--restore=" + file);
+        }
+
         /** Adds any flags of {@code klamm serve}. */
         public Builder flags(String... more) {
             flags.addAll(List.of(more));

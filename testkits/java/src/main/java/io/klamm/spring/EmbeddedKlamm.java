@@ -12,7 +12,7 @@ import org.springframework.core.annotation.AliasFor;
 /**
  * Takes the place of {@code @EmbeddedKafka}, whose attributes and defaults it has. The context gets an
  * {@link EmbeddedKlammBroker} under the bean name "embeddedKafka". In a test without a Spring context, methods may
- * take that broker as a parameter.
+ * take that broker as a parameter. The property "klamm.registry.url" names the schema registry.
  */
 @Target(ElementType.TYPE)
 @Retention(RetentionPolicy.RUNTIME)
@@ -50,6 +50,12 @@ public @interface EmbeddedKlamm {
 
     /** The seconds that creating topics or waiting for an assignment may take. */
     int adminTimeout() default 10;
+
+    /** A seed file's path, which may have placeholders. */
+    String seed() default "";
+
+    /** The path of a file of {@code klamm backup} to start from, which may have placeholders. */
+    String restore() default "";
 
     /** Ends all faults and deletes all records and committed offsets after each test. The context stays. */
     boolean clearAfterEach() default false;

@@ -5,6 +5,7 @@ import io.klamm.KlammException;
 import java.io.IOException;
 import java.io.StringReader;
 import java.io.UncheckedIOException;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.Collection;
@@ -36,6 +37,7 @@ public final class EmbeddedKlammBroker implements EmbeddedKafkaBroker {
     private final int partitions;
     private final Set<String> topics = ConcurrentHashMap.newKeySet();
     private final Map<String, String> settings = new HashMap<>();
+    private final Klamm.Builder builder = Klamm.builder();
     private int firstPort;
     private String brokerListProperty = System.getProperty(BROKER_LIST_PROPERTY, "spring.kafka.bootstrap-servers");
     private Duration adminTimeout = Duration.ofSeconds(DEFAULT_ADMIN_TIMEOUT);
@@ -68,6 +70,8 @@ public final class EmbeddedKlammBroker implements EmbeddedKafkaBroker {
         if (!wanted.bootstrapServersProperty().isBlank()) {
             broker.brokerListProperty(wanted.bootstrapServersProperty());
         }
+        broker.builder.seed(Path.of(environment.resolvePlaceholders(wanted.seed()))) // an empty path means none
+                .restore(Path.of(environment.resolvePlaceholders(wanted.restore())));
         return broker.kafkaPorts(wanted.ports()).adminTimeout(wanted.adminTimeout());
     }
 
@@ -90,7 +94,7 @@ public final class EmbeddedKlammBroker implements EmbeddedKafkaBroker {
         if (isRunning()) {
             return;
         }
-        Klamm.Builder builder = Klamm.builder().brokers(count).flags("--listen=" + LOOPBACK + ":" + firstPort);
+        builder.brokers(count).flags("--listen=" + LOOPBACK + ":" + firstPort);
         settings.forEach(builder::setting);
         topics.forEach(topic -> builder.topics(topic + ":" + partitions + ":" + count));
         klamm = builder.start();
@@ -100,6 +104,7 @@ public final class EmbeddedKlammBroker implements EmbeddedKafkaBroker {
     Map<String, String> addressProperties() {
         Map<String, String> properties = new HashMap<>(Map.of(SPRING_EMBEDDED_KAFKA_BROKERS, getBrokersAsString()));
         properties.put(brokerListProperty, getBrokersAsString());
+        properties.put("klamm.registry.url", klamm().registryUrl());
         return properties;
     }
 
