@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sr"
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/broker/web"
@@ -26,7 +26,7 @@ func newConsoleCommand() *cobra.Command {
 		SuggestFor: []string{"ui", "web"},
 		Short:      "Serve the web console for any Kafka",
 		Long: "Serve the web console for any Kafka, until you stop it. Whoever opens the console has\n" +
-			"the rights of the user who logs in here. So with a login, or beyond loopback, it asks for a token.",
+			"the rights of the user who logs in here. So it asks for a token, which is in the link that it prints.",
 		Example: "  klamm console -b kafka:9092\n  klamm console -b kafka:9093 --tls --user alice --read-only",
 	}
 	flags := command.Flags()
@@ -35,12 +35,12 @@ func newConsoleCommand() *cobra.Command {
 	port.defineProtection(flags)
 	flags.BoolVar(&port.isReadOnly, "read-only", false, "refuse every change")
 	flags.BoolVar(&asJSON, "json", false, "print the address as JSON")
-	return client.Connected(command, func(ctx context.Context, kafka *kgo.Client) error {
-		server, err := listenForConsole(port, logsIn(kafka))
+	return client.Connected(command, func(ctx context.Context, kafka *kgo.Client, schemas *sr.Client) error {
+		server, err := listenForConsole(port)
 		if err != nil {
 			return err
 		}
-		console.Mount(server, console.Options{Remote: kafka, ReadOnly: port.isReadOnly})
+		console.Mount(server, console.Options{Remote: kafka, Schemas: schemas, ReadOnly: port.isReadOnly})
 		server.Open(kafka.Ping)
 		var ready announcement
 		if ready.addHTTP(server, port); asJSON {
@@ -55,20 +55,15 @@ func newConsoleCommand() *cobra.Command {
 	})
 }
 
-// logsIn reports whether a client has rights that other users of this machine may lack.
-func logsIn(kafka *kgo.Client) bool {
-	mechanisms, _ := kafka.OptValue(kgo.SASL).([]sasl.Mechanism)
-	encryption, _ := kafka.OptValue(kgo.DialTLSConfig).(*tls.Config)
-	return len(mechanisms) > 0 || encryption != nil && (len(encryption.Certificates) > 0 || encryption.GetClientCertificate != nil)
-}
-
-func listenForConsole(port httpFlags, needsToken bool) (*web.Server, error) {
+// listenForConsole always needs a token. Other users of this machine may lack the login, or the
+// certificate, that the console would lend them.
+func listenForConsole(port httpFlags) (*web.Server, error) {
 	encryption, err := port.serverTLS(zap.NewNop(), tls.NoClientCert)
 	if err != nil {
 		return nil, err
 	}
 	options := web.Options{
-		Address: cmp.Or(port.givenAddress(), defaultHTTPAddress), Token: port.givenToken(), NeedsToken: needsToken, TLS: encryption,
+		Address: cmp.Or(port.givenAddress(), defaultHTTPAddress), Token: port.givenToken(), NeedsToken: true, TLS: encryption,
 	}
 	server, err := web.Listen(options)
 	if errors.Is(err, web.ErrPortTaken) && port.givenAddress() == "" {

@@ -20,9 +20,13 @@ import (
 
 // mountRoutes adds what the HTTP port serves beside the health routes. It runs
 // once the cluster has started, and before it is announced.
-func mountRoutes(server *web.Server, cluster *launch.Cluster, flags httpFlags, _ http.RoundTripper) {
+func mountRoutes(server *web.Server, cluster *launch.Cluster, flags httpFlags, schemas http.RoundTripper) {
 	faults.Mount(server, cluster)
-	console.Mount(server, console.Options{Cluster: cluster, ReadOnly: flags.isReadOnly})
+	options := console.Options{Cluster: cluster, ReadOnly: flags.isReadOnly}
+	if schemas != nil {
+		options.Schemas = console.RegistryClient(schemas)
+	}
+	console.Mount(server, options)
 	server.Handle("GET /metrics", metrics.Handler(cluster.Nodes))
 }
 

@@ -16,11 +16,6 @@ import (
 	"github.com/klamm-io/klamm/broker/tools"
 )
 
-func TestATopicFromCreationToDeletion(t *testing.T) {
-	c, b := start(t, 1)
-	b.liveATopicsLife(c.client)
-}
-
 // liveATopicsLife needs a cluster without the topic orders, and leaves it so.
 func (b *tab) liveATopicsLife(client *kgo.Client) {
 	t := b.t
@@ -30,7 +25,10 @@ func (b *tab) liveATopicsLife(client *kgo.Client) {
 	b.see("dialog [role=alert]", "no spaces")
 	b.enter("name", "orders")
 	b.enter("partitions", "2")
+	b.enter("retention", "7d")
 	b.confirm("Created orders, with 2 partitions")
+	b.changeRetention(client)
+	b.click(".tabs a", "Records")
 	b.see(".empty", "This topic has no records")
 	require.NoError(t, client.ProduceSync(t.Context(), numbered(100)...).FirstErr())
 	b.see(".about", "100 offsets")
@@ -68,6 +66,106 @@ func (b *tab) liveATopicsLife(client *kgo.Client) {
 	b.enter("confirmation", "orders")
 	b.confirm("Deleted the topic orders")
 	b.see(".empty", "No topics yet")
+}
+
+func (b *tab) changeRetention(client *kgo.Client) {
+	const retention = "table[aria-label=Settings] tbody tr:first-child td"
+	b.click(".tabs a", "Settings")
+	b.see(retention, "7d (604800000)")
+	for _, step := range [][2]string{{"36h", "129600000"}, {"unlimited", "-1"}} {
+		b.click(retention+" button", "Change")
+		b.enter("value", "soon"+kb.Enter)
+		b.see("dialog [role=alert]", "takes a number")
+		b.enter("value", step[0]+kb.Enter)
+		b.see(".plan", "may be deleted at once")
+		b.confirm("to " + step[0])
+		b.see(retention, step[0])
+		settings, err := tools.TopicSettings(b.t.Context(), client, "orders")
+		require.NoError(b.t, err)
+		require.Equal(b.t, step[1], tools.SettingValue(settings["orders"], "retention.ms"))
+	}
+	b.click(retention+" button", "Change")
+	b.click("[name=inherit]", "")
+	b.click("button", "Preview")
+	b.confirm("from unlimited to what it inherits")
+}
+
+// manageAccess needs a cluster with an authorizer, and no users, ACLs or quotas of its own.
+// It calls check while carol has the password "second", and may read orders.
+func (b *tab) manageAccess(client *kgo.Client, check func()) {
+	t := b.t
+	b.open("#/access")
+	b.click("button", "Add a user")
+	b.enter("user", "carol")
+	b.enter("password", "first")
+	b.confirm("Set the password of carol")
+	b.click("button", "Add a user")
+	b.enter("user", "carol")
+	b.enter("password", "other"+kb.Enter)
+	b.see("dialog [role=alert]", "exists already")
+	b.click("button", "Cancel")
+	b.click("button", "Password")
+	b.enter("password", "second")
+	b.confirm("Set the password of carol")
+
+	b.click(".tabs a", "ACLs")
+	b.click("button", "Add ACLs")
+	b.enter("principal", "carol")
+	b.enter("resource-name", "orders")
+	b.click(".checks label", "read")
+	b.confirm("Added 1 ACL for User:carol")
+	b.see("tbody", "topic orders")
+	acls, err := tools.ACLs(t.Context(), client)
+	require.NoError(t, err)
+	require.Equal(t, []tools.ACL{
+		{Principal: "User:carol", Host: "*", Permission: "allow", Operation: "read", Resource: "topic", Pattern: "literal", Name: "orders"},
+	}, acls)
+	check()
+	b.click("tbody button", "Remove")
+	b.confirm("Removed an ACL")
+	b.see(".empty", "No ACLs")
+
+	b.click(".tabs a", "Quotas")
+	b.click("button", "Add a quota")
+	b.enter("user", "carol")
+	b.enter("producer_byte_rate", "5MB")
+	b.confirm("Saved the quota of user carol")
+	b.click("tbody button", "Change")
+	b.enter("consumer_byte_rate", "1MiB")
+	b.confirm("Saved")
+	b.see("tbody", "1MiB")
+	quotas, err := tools.Quotas(t.Context(), client)
+	require.NoError(t, err)
+	require.Equal(t, map[string]float64{"producer_byte_rate": 5e6, "consumer_byte_rate": 1 << 20}, quotas[0].Limits)
+	b.click("tbody button", "Remove")
+	b.confirm("Removed the quota")
+	b.see(".empty", "No quotas")
+
+	b.click(".tabs a", "Users")
+	b.see("tbody", "SCRAM")
+	b.click("tbody button", "Delete")
+	b.confirm("Deleted the user carol")
+	b.see(".empty", "No users")
+}
+
+func TestSettingsOfBrokersAndGroups(t *testing.T) {
+	c, b := start(t, 1, orders(1))
+	b.open("#/cluster")
+	b.click("a", "Settings of all brokers")
+	b.click("button", "Set one")
+	b.enter("setting", "message.max.bytes")
+	b.enter("value", "2MiB"+kb.Enter)
+	b.confirm("to 2MiB")
+	b.open("#/settings?broker=1&filter=message.max.bytes")
+	b.see("tbody", "2MiB (2097152)")
+
+	c.commit("billing", "orders", 0)
+	b.open("#/group?name=billing")
+	b.click("main a", "Settings")
+	b.enter("filter", "consumer.session.timeout")
+	b.click("tbody button", "Change")
+	b.enter("value", "50s"+kb.Enter)
+	b.confirm("from 45s to 50s")
 }
 
 func TestSendADeadLetterAgain(t *testing.T) {

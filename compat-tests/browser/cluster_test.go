@@ -8,10 +8,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/broker/registry"
 	"github.com/klamm-io/klamm/broker/tools"
 	"github.com/klamm-io/klamm/broker/web"
 	"github.com/klamm-io/klamm/broker/web/console"
@@ -21,10 +23,11 @@ import (
 // cluster is brokers with their console.
 type cluster struct {
 	*launch.Cluster
-	t      *testing.T
-	server *web.Server
-	client *kgo.Client
-	placer *kgo.Client // of produceTo
+	t       *testing.T
+	server  *web.Server
+	client  *kgo.Client
+	schemas *sr.Client
+	placer  *kgo.Client // of produceTo
 }
 
 func start(t *testing.T, brokers int, topics ...node.Topic) (*cluster, *tab) {
@@ -44,9 +47,12 @@ func startWith(t *testing.T, token string, options launch.Options) (*cluster, *t
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = server.Close() }) // a test may have closed it
 	faults.Mount(server, running)
-	console.Mount(server, console.Options{Cluster: running})
+	schemas := registry.New(running)
+	t.Cleanup(schemas.Close)
+	inside := console.RegistryClient(schemas.Inside())
+	console.Mount(server, console.Options{Cluster: running, Schemas: inside})
 	server.Open(running.Ready)
-	c := &cluster{Cluster: running, t: t, server: server}
+	c := &cluster{Cluster: running, t: t, server: server, schemas: inside}
 	c.client = c.newClient()
 	return c, newTab(t, "http://"+server.Address())
 }

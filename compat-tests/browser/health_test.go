@@ -14,7 +14,7 @@ import (
 // shootIfAsked leaves a picture for make screenshots.
 func (b *tab) shootIfAsked(name string) {
 	if *screenshotDir != "" {
-		b.save(name)
+		b.shoot(name)
 	}
 }
 
@@ -34,6 +34,9 @@ func TestNothingIsGreenWithoutAMajority(t *testing.T) {
 	b.see(".finding.bad", "no_quorum")
 	b.shootIfAsked("doctor-without-quorum")
 
+	b.click("nav a", "Cluster")
+	b.see("#quorum", "out of reach")
+	b.seeExactly("main .pill.good")
 	b.click("nav a", "Topics")
 	b.click("button", "Create")
 	b.enter("name", "audit"+kb.Enter)
@@ -65,6 +68,9 @@ func TestAMoveAndAnUnknownLagAreShown(t *testing.T) {
 	b.see("tbody", "3 being added")
 	b.seeExactly(".chip.bad")
 	b.shootIfAsked("partitions-moving")
+	b.click("nav a", "Cluster")
+	b.see("table[aria-label='Moves under way']", "orders 0")
+	b.shootIfAsked("cluster-moving")
 
 	b.open("#/group?name=billing")
 	b.see("table[aria-label=Members]", "orders 0")

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/klamm-io/klamm/compat-tests/ports"
 	"github.com/klamm-io/klamm/compat-tests/reference"
@@ -126,7 +127,14 @@ func TestASecuredClusterOfSeveralProcesses(t *testing.T) {
 	address, link := startSecured(t)
 	b := follow(t, link)
 	b.see(".stats", "All up")
-	b.liveATopicsLife(connect(t, address, kgo.SASL(plain.Auth{User: "admin", Pass: "secret"}.AsMechanism())))
+	admin := connect(t, address, kgo.SASL(plain.Auth{User: "admin", Pass: "secret"}.AsMechanism()))
+	b.liveATopicsLife(admin)
+	b.manageAccess(admin, func() {
+		require.NoError(t, connect(t, address, kgo.SASL(scram.Auth{User: "carol", Pass: "second"}.AsSha512Mechanism())).Ping(t.Context()))
+	})
+	b.click("nav a", "Cluster")
+	b.await("a disk of each broker", func() bool { return len(b.texts("table[aria-label=Disks] tbody code")) == 3 })
+	b.see("#quorum", "leads")
 
 	link = runKlamm(t, "console", "-b", address, "--user", "bob:secret")()
 	require.Contains(t, link, "?token=", "a login is not lent to every user of the machine")
@@ -170,7 +178,13 @@ func TestOnApacheKafka(t *testing.T) {
 	b.see(".stats", "All up")
 	b.see("table[aria-label=Brokers]", kafka.Addrs()[0])
 	b.seeExactly(".plot")
-	b.liveATopicsLife(connect(t, kafka.Addrs()[0]))
+	client := connect(t, kafka.Addrs()[0])
+	b.liveATopicsLife(client)
+	b.manageAccess(client, func() {})
+	b.click("nav a", "Cluster")
+	b.see("#quorum", "Node 1 leads")
+	b.see("table[aria-label=Disks]", kafka.Nodes[0].LogDir())
+	b.see(".brief", "No replica is being moved.\nNo coordinator knows")
 	b.click("nav a", "Doctor")
 	b.see(".about", "sampled record")
 }

@@ -126,6 +126,10 @@ func TestOpenTransactionIsExplained(t *testing.T) {
 	require.NoError(t, writer.ProduceSync(t.Context(), numbered(2)...).FirstErr())
 	b.open("#/topic?name=orders&live=1")
 	b.see(".banner", "An open transaction holds back 2 records")
+	b.click("nav a", "Cluster")
+	b.see("table[aria-label='Open transactions']", "writer")
+	b.back()
+	b.see(".empty", "Waiting for records")
 	require.NoError(t, writer.EndTransaction(t.Context(), kgo.TryCommit))
 	b.seeExactly(values, "record 1", "record 0")
 }

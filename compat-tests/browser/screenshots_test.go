@@ -16,14 +16,18 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fault"
+	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/broker/tools"
 )
 
 var screenshotDir = flag.String("screenshots", "", "picture every page into this directory")
 
-// shoot pictures the tab in both themes.
+// shoot pictures the tab in both themes, and at the width of a phone.
 func (b *tab) shoot(name string) {
 	b.t.Helper()
 	for _, theme := range []string{"light", "dark"} {
@@ -33,10 +37,14 @@ func (b *tab) shoot(name string) {
 		require.NoError(b.t, err)
 		b.save(name + "-" + theme)
 	}
+	b.do(chromedp.EmulateViewport(390, 800))
+	b.save(name + "-phone")
+	b.do(chromedp.EmulateViewport(1280, 800))
 }
 
 func (b *tab) save(name string) {
 	b.t.Helper()
+	require.NoError(b.t, os.MkdirAll(*screenshotDir, 0o755))
 	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 	require.NoError(b.t, err)
 	require.NoError(b.t, os.WriteFile(filepath.Join(*screenshotDir, name+".png"), picture, 0o644))
@@ -93,10 +101,17 @@ func TestScreenshots(t *testing.T) {
 	if *screenshotDir == "" {
 		t.Skip("give -screenshots a directory")
 	}
-	require.NoError(t, os.MkdirAll(*screenshotDir, 0o755))
 	t.Run("empty", shootEmptyPages)
-	c, _ := start(t, 3, node.Topic{Name: "orders", Partitions: 12, Replicas: 3}, node.Topic{Name: "clicks", Partitions: 6, Replicas: 2},
-		node.Topic{Name: "audit-log", Partitions: 1, Replicas: 3, Settings: map[string]string{"retention.ms": "-1"}})
+	c, _ := startWith(t, "", launch.Options{
+		Brokers: 3,
+		Topics: []node.Topic{
+			{Name: "orders", Partitions: 12, Replicas: 3}, {Name: "clicks", Partitions: 6, Replicas: 2},
+			{Name: "audit-log", Partitions: 1, Replicas: 3, Settings: map[string]string{"retention.ms": "-1"}},
+		},
+		Settings: config.FromMap(map[string]string{
+			"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users": "User:ANONYMOUS",
+		}, "the test"),
+	})
 	c.runShop()
 	c.commit("analytics", "clicks", 0, 0, 0, 0, 0, 0)
 	section := func(name string, shoot func(*tab)) {
@@ -107,6 +122,9 @@ func TestScreenshots(t *testing.T) {
 	section("groups", shootGroups)
 	section("record", shootRecord)
 	section("topics", shootTopics)
+	section("changes", shootChanges)
+	section("access", c.shootAccess)
+	section("schemas", c.shootSchemas)
 	section("trouble", c.shootTrouble)
 }
 
@@ -130,10 +148,9 @@ func (c *cluster) shootFaults(b *tab) {
 	b.open("#/faults")
 	b.see("tbody", "Delay")
 	b.shoot("faults")
-	b.click("button", "Remove")
-	b.seeExactly("tbody button", "Remove")
-	b.click("button", "Remove")
-	b.see(".empty", "")
+	b.click("button", "Add a rule")
+	b.shoot("faults-add")
+	c.Faults().Clear()
 }
 
 func shootOverview(b *tab) {
@@ -159,8 +176,6 @@ func shootRecord(b *tab) {
 	b.see(".panel", "trace-id")
 	b.see(".about", "partitions")
 	b.shoot("record")
-	b.do(chromedp.EmulateViewport(400, 800))
-	b.shoot("narrow")
 }
 
 func shootTopics(b *tab) {
@@ -203,4 +218,56 @@ func shootGroups(b *tab) {
 	b.click("button", "Cancel")
 	b.press("?")
 	b.shoot("keys")
+}
+
+func shootChanges(b *tab) {
+	b.open("#/topics")
+	b.click("button", "Create")
+	b.shoot("topic-create")
+	b.open("#/topic?name=orders&tab=settings")
+	for _, button := range []string{"Add partitions", "Empty", "Change"} {
+		b.click("button", button)
+		b.click("button", "Preview")
+		b.see(".plan > *", "")
+		b.shoot("topic-" + button)
+		b.click("button", "Cancel")
+	}
+}
+
+func (c *cluster) shootAccess(b *tab) {
+	ctx := b.t.Context()
+	require.NoError(b.t, tools.SetUser(ctx, c.client, "billing", "secret"))
+	require.NoError(b.t, tools.AddACLs(ctx, c.client, []tools.ACL{
+		{Principal: "User:billing", Host: "*", Permission: "allow", Operation: "read", Resource: "topic", Pattern: "prefixed", Name: "orders"},
+		{Principal: "User:billing", Host: "10.0.0.7", Permission: "deny", Operation: "write", Resource: "topic", Pattern: "literal", Name: "audit-log"},
+	}))
+	require.NoError(b.t, tools.AlterQuota(ctx, c.client, tools.QuotaRequest{
+		Entity: tools.QuotaEntity{"user": new("billing")}, Set: map[string]float64{"consumer_byte_rate": 5e6},
+	}))
+	for _, part := range []string{"users", "acls", "quotas"} {
+		b.open("#/access?tab=" + part)
+		b.see("tbody", "billing")
+		b.shoot("access-" + part)
+		b.click(".heading button", "Add")
+		b.shoot("access-" + part + "-add")
+	}
+}
+
+func (c *cluster) shootSchemas(b *tab) {
+	c.register("audit-log-value", sr.TypeAvro, drinkV1, drinkV2)
+	b.open("#/topic?name=audit-log&tab=produce")
+	b.see("[name=value-subject]", "")
+	b.enter("value", `{"drink": "tea", "cups": 2}`)
+	b.click("button", "Produce")
+	b.see("[role=status]", "Written")
+	b.shoot("produce-with-schema")
+	b.click("a", "Show it")
+	b.see(".schema", "schema")
+	b.shoot("record-decoded")
+	b.click(".schema a", "")
+	b.see(".diff ins", "cups")
+	b.shoot("subject")
+	b.click("nav a", "Schemas")
+	b.see("tbody", "audit-log-value")
+	b.shoot("schemas")
 }

@@ -14,6 +14,6 @@ browser-kafka:
 console-types:
 	npx --yes --package typescript@$(TYPESCRIPT_VERSION) tsc -p compat-tests/browser
 
-# Pictures every page of the console, light and dark.
+# Pictures every page of the console, light, dark and at a phone's width.
 screenshots:
-	cd compat-tests/browser && go test -count=1 -timeout 10m -run 'Screenshots|Green|AMove' . -screenshots $(CURDIR)/bin/screenshots
+	cd compat-tests/browser && go test -count=1 -timeout 10m -run 'Screenshots|Green|AMove|Token' . -screenshots $(CURDIR)/bin/screenshots

@@ -136,16 +136,11 @@ func TestAStrayTimestampAndATrimmedOffset(t *testing.T) {
 	c.produceTo(1, "yesterday", time.Now().Add(-24*time.Hour))
 	b.open("#/topic?name=orders")
 	b.see(values, "yesterday\ntoday")
-	for range 20 {
-		c.produceTo(1, "replayed", time.Now().Add(-24*time.Hour))
-	}
-	b.click(".banner button", "Read again")
-	b.see(status, "100 records")
 	c.produceTo(1, "ahead", time.Now().Add(10*time.Minute))
 	for range 20 {
 		c.produceTo(1, "replayed", time.Now().Add(-24*time.Hour))
 	}
-	b.click("button", "Show")
+	b.click(".banner button", "Read again")
 	b.see(".banner.warn", "In partition 1, newer records lie behind ones with older timestamps")
 
 	require.NoError(t, tools.Trim(t.Context(), c.client, []tools.Move{{Topic: "orders", To: 50}}))

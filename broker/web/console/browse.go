@@ -46,7 +46,7 @@ func (c *console) begin(ctx context.Context, client *kgo.Client, q query) (*read
 	if err != nil {
 		return nil, err
 	}
-	if r.filter, err = newFilter(q.Filter, q.Where, c.decoder(ctx)); err != nil {
+	if r.filter, err = newFilter(q.Filter, q.Where, c.newDecoder(ctx)); err != nil {
 		return nil, err
 	}
 	r.Reach, err = tools.ReachTopic(ctx, client, q.Topic, partitions)

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/broker/health"
 	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/broker/tools"
 	"github.com/klamm-io/klamm/broker/tools/doctor"
@@ -77,6 +78,17 @@ func newBrokerView(b *metadata.Broker, load metadata.Load) brokerView {
 		view.Listeners = append(view.Listeners, e.Listener+"://"+net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port))))
 	}
 	return view
+}
+
+type quorumView struct {
+	health.Quorum
+	Summary       string `json:"summary"`
+	HasController bool   `json:"has_controller"`
+}
+
+func describeQuorum(ctx context.Context, client *kgo.Client, _ *http.Request) (any, error) {
+	judged, err := tools.JudgeHealth(ctx, client)
+	return quorumView{judged.Quorum, judged.Quorum.String(), judged.Quorum.Contact == health.InContact}, err
 }
 
 // trafficTimeout keeps a silent broker from stopping the chart of the others.

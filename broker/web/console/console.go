@@ -17,8 +17,10 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/klamm-io/klamm/broker/launch"
+	"github.com/klamm-io/klamm/broker/tools"
 	"github.com/klamm-io/klamm/broker/web"
 )
 
@@ -41,6 +43,8 @@ type Options struct {
 	Cluster *launch.Cluster
 	// Remote is a client of any cluster. The console connects as it does, and has its rights.
 	Remote *kgo.Client
+	// Schemas is nil if there is no registry.
+	Schemas *sr.Client
 	// ReadOnly refuses every change.
 	ReadOnly bool
 }
@@ -69,20 +73,32 @@ func Mount(server *web.Server, options Options) {
 // readings change nothing. Those that are posted have more to say than an address holds.
 func (c *console) readings() map[string]route {
 	return map[string]route{
-		"GET /console/cluster":      c.describeCluster,
-		"GET /console/traffic":      measureTraffic,
-		"GET /console/topics":       listTopics,
-		"GET /console/topic":        describeTopic,
-		"GET /console/record":       c.wholeRecord,
-		"GET /console/groups":       listGroups,
-		"GET /console/group":        describeGroup,
-		"GET /console/doctor":       examine,
-		"POST /console/records":     withBody(c.browse),
-		"POST /console/tail":        withBody(c.tail),
-		"POST /console/plan-export": withBody(c.planExport),
-		"POST /console/plan-seek":   withBody(planSeek),
-		"POST /console/plan-growth": withBody(planGrowth),
-		"POST /console/plan-trim":   withBody(planTrim),
+		"GET /console/cluster":        c.describeCluster,
+		"GET /console/traffic":        measureTraffic,
+		"GET /console/topics":         listTopics,
+		"GET /console/topic":          describeTopic,
+		"GET /console/record":         c.wholeRecord,
+		"GET /console/groups":         listGroups,
+		"GET /console/group":          describeGroup,
+		"GET /console/doctor":         examine,
+		"GET /console/quorum":         describeQuorum,
+		"GET /console/disks":          withoutInput(tools.Disks),
+		"GET /console/moves":          withoutInput(tools.Reassignments),
+		"GET /console/transactions":   withoutInput(tools.Transactions),
+		"GET /console/settings":       listSettings,
+		"GET /console/users":          withoutInput(tools.Users),
+		"GET /console/acls":           listACLs,
+		"GET /console/quotas":         listQuotas,
+		"GET /console/subjects":       c.withRegistry(listSubjects),
+		"GET /console/subject":        c.withRegistry(describeSubject),
+		"GET /console/version":        c.withRegistry(describeVersion),
+		"POST /console/plan-settings": withBody(planSettings),
+		"POST /console/records":       withBody(c.browse),
+		"POST /console/tail":          withBody(c.tail),
+		"POST /console/plan-export":   withBody(c.planExport),
+		"POST /console/plan-seek":     withBody(planSeek),
+		"POST /console/plan-growth":   withBody(planGrowth),
+		"POST /console/plan-trim":     withBody(planTrim),
 	}
 }
 
@@ -97,6 +113,13 @@ func (c *console) changes() map[string]route {
 		"delete-topic": withBody(deleteTopic),
 		"seek":         withBody(applySeek),
 		"delete-group": withBody(deleteGroup),
+		"settings":     withBody(alterSettings),
+		"add-user":     withBody(addUser),
+		"set-user":     withBody(setUser),
+		"delete-user":  withBody(deleteUser),
+		"add-acls":     withBody(addACLs),
+		"remove-acls":  withBody(removeACLs),
+		"quota":        withBody(alterQuota),
 	}
 }
 
@@ -110,6 +133,13 @@ func withBody[Body any](answer func(context.Context, *kgo.Client, Body) (any, er
 			return nil, badRequest{err}
 		}
 		return answer(ctx, client, body)
+	}
+}
+
+func withoutInput[Row any](list func(context.Context, *kgo.Client) ([]Row, error)) route {
+	return func(ctx context.Context, client *kgo.Client, _ *http.Request) (any, error) {
+		rows, err := list(ctx, client)
+		return append([]Row{}, rows...), err
 	}
 }
 
@@ -185,13 +215,14 @@ func (c *console) newClient(ctx context.Context, patience time.Duration) (*kgo.C
 type session struct {
 	ReadOnly bool `json:"read_only"`
 	// IsRemote says that no broker runs in this process, so there are no faults to stage.
-	IsRemote bool `json:"remote"`
+	IsRemote   bool `json:"remote"`
+	HasSchemas bool `json:"schemas"`
 	// Bootstrap is where clients on this machine connect.
 	Bootstrap []string `json:"bootstrap"`
 }
 
 func (c *console) describeSession(w http.ResponseWriter, _ *http.Request) {
-	s := session{ReadOnly: c.ReadOnly, IsRemote: c.Remote != nil, Bootstrap: []string{}}
+	s := session{ReadOnly: c.ReadOnly, IsRemote: c.Remote != nil, HasSchemas: c.Schemas != nil, Bootstrap: []string{}}
 	if s.IsRemote {
 		s.Bootstrap, _ = c.Remote.OptValue(kgo.SeedBrokers).([]string)
 	} else {

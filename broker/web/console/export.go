@@ -78,8 +78,10 @@ func (r *reading) writeMatches(ctx context.Context, spans []tools.Span, w http.R
 	}
 	var line []byte
 	err := tools.ReadSpans(ctx, r.client, r.Topic, spans, func(record *kgo.Record) error {
-		if !r.filter.passesAll() && r.filter.apply(record) == nil {
-			return nil
+		if !r.filter.passesAll() {
+			if match, err := r.filter.apply(record); match == nil {
+				return err
+			}
 		}
 		line = append((*tools.Record)(record).AppendJSON(line[:0]), '\n')
 		err := control.SetWriteDeadline(time.Now().Add(sendTimeout))

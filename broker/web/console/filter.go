@@ -11,16 +11,16 @@ import (
 // filter passes the records that hold its text in their key, value or headers, in any
 // case, and whose value meets its condition. It looks at what a schema has encoded as JSON.
 type filter struct {
-	decode decodeFunc
-	text   []byte // in lower case
+	decoder *decoder
+	text    []byte // in lower case
 	// tight is set for text that looks like a piece of JSON, which matches however it is spaced.
 	tight     []byte
 	condition *condition
 	lowered   []byte // scratch
 }
 
-func newFilter(text, where string, decode decodeFunc) (f *filter, err error) {
-	f = &filter{decode: decode, text: bytes.ToLower([]byte(text))}
+func newFilter(text, where string, d *decoder) (f *filter, err error) {
+	f = &filter{decoder: d, text: bytes.ToLower([]byte(text))}
 	if strings.ContainsAny(text, `"{}[]`) {
 		f.tight = tighten(bytes.Clone(f.text))
 	}
@@ -32,14 +32,17 @@ func newFilter(text, where string, decode decodeFunc) (f *filter, err error) {
 
 func (f *filter) passesAll() bool { return len(f.text) == 0 && f.condition == nil }
 
-// apply returns nil for a record that does not pass.
-func (f *filter) apply(r *kgo.Record) *preview {
-	key, value := f.decode(r)
+// apply returns nil for a record that does not pass. It fails rather than miss a record that it could not read.
+func (f *filter) apply(r *kgo.Record) (*preview, error) {
+	key, value := f.decoder.decode(r)
+	if f.decoder.trouble != nil && !f.passesAll() {
+		return nil, f.decoder.trouble
+	}
 	if !f.holdsText(key.readable(r.Key), value.readable(r.Value), r.Headers) ||
 		f.condition != nil && !f.condition.isMetBy(value.readable(r.Value)) {
-		return nil
+		return nil, nil
 	}
-	return newPreview(r, key, value)
+	return newPreview(r, key, value), nil
 }
 
 func (f *filter) holdsText(key, value []byte, headers []kgo.RecordHeader) bool {

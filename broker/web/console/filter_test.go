@@ -1,16 +1,22 @@
 package console
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
 )
 
-func decodeNothing(*kgo.Record) (key, value *decoded) { return nil, nil }
+func (f *filter) passes(r *kgo.Record) bool {
+	shown, err := f.apply(r)
+	return shown != nil && err == nil
+}
 
 func plainFilter(t require.TestingT, text, where string) *filter {
-	f, err := newFilter(text, where, decodeNothing)
+	f, err := newFilter(text, where, &decoder{})
 	require.NoError(t, err)
 	return f
 }
@@ -20,8 +26,8 @@ func TestFilterIgnoresCaseAndLooksEverywhere(t *testing.T) {
 		return []kgo.RecordHeader{{Key: key, Value: []byte(value)}}
 	}
 	for _, r := range []*kgo.Record{{Key: []byte("xÄRGERx")}, {Value: []byte("\xffärger")}, {Headers: header("Ärger", "")}, {Headers: header("", "ärGER")}} {
-		require.NotNil(t, plainFilter(t, "Ärger", "").apply(r))
-		require.Nil(t, plainFilter(t, "Arger", "").apply(r))
+		require.True(t, plainFilter(t, "Ärger", "").passes(r))
+		require.False(t, plainFilter(t, "Arger", "").passes(r))
 	}
 }
 
@@ -29,7 +35,7 @@ func TestFilterFindsJSONHoweverItIsSpaced(t *testing.T) {
 	for _, value := range []string{`{"n":1234,"s":"a b"}`, "{\n  \"n\" : 1234,\n  \"s\": \"a b\"\n}"} {
 		r := &kgo.Record{Value: []byte(value)}
 		for text, want := range map[string]bool{`"n": 1234`: true, `"n":1234,  "s"`: true, `"s": "a b"`: true, `"s": "ab"`: false, `"n": 1235`: false} {
-			require.Equal(t, want, plainFilter(t, text, "").apply(r) != nil, text)
+			require.Equal(t, want, plainFilter(t, text, "").passes(r), text)
 			require.Equal(t, value, string(r.Value))
 		}
 	}
@@ -51,7 +57,7 @@ func TestConditions(t *testing.T) {
 		},
 	} {
 		for _, where := range conditions {
-			require.Equal(t, want, plainFilter(t, "", where).apply(&kgo.Record{Value: []byte(order)}) != nil, where)
+			require.Equal(t, want, plainFilter(t, "", where).passes(&kgo.Record{Value: []byte(order)}), where)
 		}
 	}
 	for _, where := range []string{"= 1", "a =", "a b", `a = "open`, "a <> 1", "a = 1 or a = 2"} {
@@ -68,4 +74,25 @@ func FuzzCondition(f *testing.F) {
 			require.True(t, c.isMetBy([]byte(value)), "a field that compares is there")
 		}
 	})
+}
+
+func TestAFilterFailsWithItsRegistry(t *testing.T) {
+	asked := 0
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		asked++
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	defer server.Close()
+	registry, err := sr.NewClient(sr.URLs(server.URL), sr.HTTPClient(server.Client()))
+	require.NoError(t, err)
+	f, err := newFilter("", "", (&console{Options: Options{Schemas: registry}}).newDecoder(t.Context()))
+	require.NoError(t, err)
+	record := &kgo.Record{Value: []byte("\x00\x00\x00\x00\x01\x06tea")}
+	shown, err := f.apply(record)
+	require.NoError(t, err)
+	require.Contains(t, shown.Value.Problem, "the schema registry answered 401")
+	f.text = []byte("coffee")
+	_, err = f.apply(record)
+	require.ErrorContains(t, err, "the schema registry answered 401")
+	require.Equal(t, 1, asked)
 }

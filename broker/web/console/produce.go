@@ -6,18 +6,29 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/broker/tools"
+	"github.com/klamm-io/klamm/broker/tools/serde"
 )
 
 type produceRequest struct {
 	Topic  string        `json:"topic"`
 	Record *tools.Record `json:"record"`
+	// Schemas names those of the parts that are JSON to be encoded.
+	Schemas map[serde.Part]schemaChoice `json:"schemas"`
 }
 
 func (c *console) produce(ctx context.Context, client *kgo.Client, body produceRequest) (any, error) {
 	if body.Record == nil {
 		return nil, badRequestf(`"record" is missing`)
 	}
-	return write(ctx, client, body.Topic, (*kgo.Record)(body.Record))
+	record := (*kgo.Record)(body.Record)
+	for _, part := range []serde.Part{serde.Key, serde.Value} {
+		if choice, isChosen := body.Schemas[part]; isChosen {
+			if err := c.encode(ctx, record, part, choice); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return write(ctx, client, body.Topic, record)
 }
 
 type resendRequest struct {

@@ -80,7 +80,7 @@ func (c *console) wholeRecord(ctx context.Context, client *kgo.Client, r *http.R
 	if err != nil {
 		return nil, err
 	}
-	key, value := c.decoder(ctx)(record)
+	key, value := c.newDecoder(ctx).decode(record)
 	return &preview{Record: tools.Record(*record), Key: key, Value: value, ValueBytes: len(record.Value), IsWhole: true}, nil
 }
 

@@ -110,10 +110,11 @@ func (s *search) step(open []*lane, offsets int64, read readFunc) error {
 		if !l.isInWindow(r.Offset) {
 			return nil
 		}
-		if shown := s.filter.apply(r); shown != nil {
+		shown, err := s.filter.apply(r)
+		if shown != nil {
 			s.collect(l, shown)
 		}
-		return nil
+		return err
 	})
 	for _, l := range open {
 		s.closeWindow(l)

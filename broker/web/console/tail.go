@@ -104,7 +104,11 @@ func (f *follower) readOn(ctx context.Context, at cursor) error {
 	}
 	deadline := time.Now().Add(searchTime)
 	err = tools.ReadSpans(ctx, f.client, f.Topic, spans, func(r *kgo.Record) error {
-		if shown := f.filter.apply(r); shown != nil {
+		shown, err := f.filter.apply(r)
+		if err != nil {
+			return err
+		}
+		if shown != nil {
 			if f.Records = append(f.Records, shown); len(f.Records) == 2*updateRecords {
 				f.keepNewest()
 			}

@@ -63,8 +63,12 @@ type newTopic struct {
 }
 
 func createTopic(ctx context.Context, client *kgo.Client, body newTopic) (any, error) {
+	settings, err := readValues(body.Settings)
+	if err != nil {
+		return nil, err
+	}
 	created, err := tools.CreateTopic(ctx, client, tools.NewTopic{
-		Name: body.Name, Partitions: body.Partitions, Replicas: body.Replicas, Settings: body.Settings,
+		Name: body.Name, Partitions: body.Partitions, Replicas: body.Replicas, Settings: settings,
 	})
 	return newTopic{created.Name, created.Partitions, created.Replicas, created.Settings}, err
 }

@@ -6,11 +6,15 @@ import { element, h } from './lib/dom.js';
 import { listenToKeys } from './lib/keyboard.js';
 import { session } from './lib/session.js';
 import { empty, problemBanner } from './lib/widgets.js';
+import { accessView } from './views/access.js';
+import { clusterView } from './views/cluster.js';
 import { doctorView } from './views/doctor.js';
 import { faultsView } from './views/faults.js';
 import { groupView } from './views/group.js';
 import { groupsView } from './views/groups.js';
 import { overviewView } from './views/overview.js';
+import { schemasView, subjectView } from './views/schemas.js';
+import { settingsView } from './views/settings.js';
 import { topicView } from './views/topic.js';
 import { topicsView } from './views/topics.js';
 
@@ -21,6 +25,11 @@ const routes = new Map([
   ['/topic', { section: '#/topics', title: 'Topic', view: topicView }],
   ['/groups', { section: '#/groups', title: 'Groups', view: groupsView }],
   ['/group', { section: '#/groups', title: 'Group', view: groupView }],
+  ['/schemas', { section: '#/schemas', title: 'Schemas', view: schemasView }],
+  ['/subject', { section: '#/schemas', title: 'Schema', view: subjectView }],
+  ['/cluster', { section: '#/cluster', title: 'Cluster', view: clusterView }],
+  ['/settings', { section: '', title: 'Settings', view: settingsView }],
+  ['/access', { section: '#/access', title: 'Access', view: accessView }],
   ['/doctor', { section: '#/doctor', title: 'Doctor', view: doctorView }],
   ['/faults', { section: '#/faults', title: 'Faults', view: faultsView }],
 ]);
@@ -54,6 +63,7 @@ async function countFaults() {
 
 function begin() {
   element('#read-only').hidden = !session.read_only;
+  element('#bar [href="#/schemas"]').hidden = !session.schemas;
   element('#bar [href="#/faults"]').hidden = session.remote;
   if (session.remote) routes.delete('/faults');
   else poll(new AbortController().signal, 3000, countFaults, (error) => error && (element('#fault-count').hidden = true));

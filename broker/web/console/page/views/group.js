@@ -101,7 +101,7 @@ export function groupView(params, signal) {
     offsets.show(group.offsets, empty('No offsets', 'The group has no partitions, and has committed nothing.'));
     const obstacle = group.members.length > 0 && `The group has ${plural(group.members.length, 'member')}. Stop its consumers first.`;
     dialog?.obstruct(obstacle);
-    refresh(tools,
+    refresh(tools, h('a', { href: `#/settings?${new URLSearchParams({ group: name })}` }, 'Settings'),
       group.offsets.length > 0 && changeButton('Reset offsets…', () => (dialog = askToReset(group)).obstruct(obstacle), { id: 'reset' }),
       changeButton('Delete…', () => (dialog = askToDelete(name)).obstruct(obstacle)));
     content.hidden = false;

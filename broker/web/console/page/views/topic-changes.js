@@ -14,7 +14,7 @@ export function askToCreate() {
   const name = input({ name: 'name', required: true, maxlength: 249 });
   const partitions = input({ name: 'partitions', type: 'number', min: 1, placeholder: 'Default' });
   const replicas = input({ name: 'replicas', type: 'number', min: 1, max: 32767, placeholder: 'Default' });
-  const retention = input({ name: 'retention', placeholder: 'Default, or 12h, 7d, forever' });
+  const retention = input({ name: 'retention', placeholder: 'Default, or 12h, 7d, unlimited' });
   const cleanup = select('cleanup', { '': 'Default', delete: 'Delete old records', compact: 'Keep the last of each key', 'compact,delete': 'Both' });
   new ChangeDialog({
     title: 'Create a topic', verb: 'Create', next: () => topicHref(name.value.trim()),
