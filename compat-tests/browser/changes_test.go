@@ -90,11 +90,11 @@ func (b *tab) changeRetention(client *kgo.Client) {
 	b.confirm("from unlimited to what it inherits")
 }
 
-// manageAccess needs a cluster with an authorizer, and no users, ACLs or quotas of its own.
+// manageAccess needs a cluster with an authorizer, and no ACLs or quotas of its own.
 // It calls check while carol has the password "second", and may read orders.
 func (b *tab) manageAccess(client *kgo.Client, check func()) {
 	t := b.t
-	b.open("#/access")
+	b.open("#/access?filter=carol")
 	b.click("button", "Add a user")
 	b.enter("user", "carol")
 	b.enter("password", "first")
@@ -141,7 +141,7 @@ func (b *tab) manageAccess(client *kgo.Client, check func()) {
 	b.confirm("Removed the quota")
 	b.see(".empty", "No quotas")
 
-	b.click(".tabs a", "Users")
+	b.open("#/access?filter=carol")
 	b.see("tbody", "SCRAM")
 	b.click("tbody button", "Delete")
 	b.confirm("Deleted the user carol")

@@ -66,6 +66,9 @@ func explain(err error) string {
 		}
 		return "a broker did not answer in time" + askTheDoctor
 	}
+	if tools.Denied(err) {
+		return "the cluster's ACLs do not allow this; ask for the right, or start the console as another user"
+	}
 	text := regexp.MustCompile(`; klamm \w+ list shows those that exist$`).ReplaceAllString(err.Error(), "")
 	if code, ok := errors.AsType[*kerr.Error](err); ok {
 		return strings.Replace(text, code.Error(), causeOf(code), 1)
@@ -74,9 +77,6 @@ func explain(err error) string {
 }
 
 func causeOf(code *kerr.Error) string {
-	if tools.Denied(code) {
-		return "the cluster's ACLs do not allow this; ask for the right, or start the console as another user"
-	}
 	switch code.Code {
 	case kerr.LeaderNotAvailable.Code, kerr.NotLeaderForPartition.Code, kerr.BrokerNotAvailable.Code, kerr.OffsetNotAvailable.Code:
 		return "no broker leads it at present" + askTheDoctor
