@@ -39,7 +39,8 @@ func (a *Accounts) NeedsLogin() bool { return len(a.listeners) > 0 }
 // CheckPassword accepts what PLAIN or SCRAM would, where it is enabled. A stored SCRAM
 // credential costs its iterations each time. The Identity has no Host.
 func (a *Accounts) CheckPassword(ctx context.Context, image *metadata.Image, user, password string) (Identity, error) {
-	if password != "" && slices.ContainsFunc(a.listeners, func(s *SASL) bool { return s.accepts(image, user, password) }) {
+	accepts := func(s *SASL) bool { return s.accepts(image, user, password) }
+	if password != "" && slices.ContainsFunc(a.listeners, accepts) {
 		return Identity{User: user}, nil
 	}
 	_ = wait.Sleep(ctx, FailedLoginDelay) // the login has failed either way

@@ -29,7 +29,8 @@ func parseLoginModule(text, mechanism string) (loginModule, error) {
 	for _, module := range modules {
 		class := config.ClassName(module.Class)
 		if !slices.Contains([]string{plainModule, scramModule, oauthModule}, class) || byClass[class] != nil {
-			return nil, errors.New("must name Kafka's PlainLoginModule, ScramLoginModule or OAuthBearerLoginModule, once")
+			return nil, errors.New("must name Kafka's PlainLoginModule, " +
+				"ScramLoginModule or OAuthBearerLoginModule, once")
 		}
 		byClass[class] = module.Options
 	}

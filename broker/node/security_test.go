@@ -43,10 +43,10 @@ func TestALoginMustComeSoonAndBeSmall(t *testing.T) {
 		require.True(t, isServed(t.Context(), prompt))
 
 		socket := l.dialSocket()
-		_, err := socket.Write([]byte{0, 0, 0x40, 1, 0, byte(kmsg.ApiVersions), 0, 0})
+		_, err := socket.Write([]byte{0, 1, 0, 1, 0, byte(kmsg.ApiVersions), 0, 0})
 		require.NoError(t, err)
 		_, _ = io.ReadAll(socket) // until it is closed
-		require.Contains(t, l.logText(), "sent 16385 bytes")
+		require.Contains(t, l.logText(), "sent 65537 bytes")
 	})
 }
 

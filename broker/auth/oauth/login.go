@@ -72,7 +72,8 @@ func (l Login) source() (source, error) {
 	}
 	grant := clientcredentials.Config{
 		TokenURL: l.TokenURL, Scopes: strings.Fields(cmp.Or(l.Scope, l.Module["scope"])),
-		ClientID: cmp.Or(l.ClientID, l.Module["clientId"]), ClientSecret: cmp.Or(l.ClientSecret, l.Module["clientSecret"]),
+		ClientID:     cmp.Or(l.ClientID, l.Module["clientId"]),
+		ClientSecret: cmp.Or(l.ClientSecret, l.Module["clientSecret"]),
 	}
 	if grant.ClientID == "" || grant.ClientSecret == "" {
 		return nil, errors.New("the token endpoint needs a client id and a secret")

@@ -83,7 +83,8 @@ func readFile(path string) ([]byte, error) {
 
 func readAndClose(from io.ReadCloser) ([]byte, error) {
 	defer from.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), maxReplyBytes+1))
+	text := transform.NewReader(from, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(text, maxReplyBytes+1))
 	if len(data) > maxReplyBytes {
 		return nil, errors.New("it is larger than 1 MiB")
 	}

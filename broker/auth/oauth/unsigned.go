@@ -111,7 +111,8 @@ func unsignedClaims(module map[string]string) (map[string]any, error) {
 		}
 	}
 	if userClaim := option(module, "unsecuredLoginPrincipalClaimName", "sub"); given[userClaim] == nil {
-		return nil, fmt.Errorf("there is neither a token endpoint nor a JAAS option unsecuredLoginStringClaim_%s", userClaim)
+		return nil, fmt.Errorf(
+			"there is neither a token endpoint nor a JAAS option unsecuredLoginStringClaim_%s", userClaim)
 	}
 	return given, nil
 }

@@ -60,11 +60,14 @@ func (c *connection) flags() *pflag.FlagSet {
 	flags.StringVar(&c.cert, "tls-cert", "", "show the client certificate in this PEM `FILE`")
 	flags.StringVar(&c.keyFile, "tls-key", "", "the PEM `FILE` with that certificate's key (default: the same file)")
 	flags.StringVar(&c.user, "user", "", "log in with SASL as `NAME[:PASSWORD]` (default password $"+passwordVariable+")")
-	flags.StringVar(&c.mechanism, "sasl-mechanism", "", "`NAME` is PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER (default: the strongest that works)")
-	flags.StringVar(&c.oauthURL, "oauth-url", "", "log in with a token from this endpoint's `URL`, with --user as the client id and secret")
+	flags.StringVar(&c.mechanism, "sasl-mechanism", "",
+		"`NAME` is PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER (default: the strongest that works)")
+	flags.StringVar(&c.oauthURL, "oauth-url", "",
+		"log in with a token from this endpoint's `URL`, with --user as the client id and secret")
 	flags.StringVar(&c.oauthScope, "oauth-scope", "", "ask that endpoint for this `SCOPE`")
 	flags.StringVar(&c.tokenFile, "oauth-token-file", "", "log in with the OAuth token in this `FILE`")
-	flags.StringVar(&c.commandConfig, "command-config", "", "connect as this `FILE` of Java or librdkafka client properties says; flags beat it")
+	flags.StringVar(&c.commandConfig, "command-config", "",
+		"connect as this `FILE` of Java or librdkafka client properties says; flags beat it")
 	return flags
 }
 

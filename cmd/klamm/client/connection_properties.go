@@ -73,7 +73,9 @@ func (p clientProperties) readTLS(s *security) error {
 		}
 	}
 	if keys != "" {
-		s.stores.Keys = auth.Store{Setting: "ssl.key.* or ssl.certificate.*", Text: keys, KeyPassword: p["ssl.key.password"]}
+		s.stores.Keys = auth.Store{
+			Setting: "ssl.key.* or ssl.certificate.*", Text: keys, KeyPassword: p["ssl.key.password"],
+		}
 	}
 	return nil
 }

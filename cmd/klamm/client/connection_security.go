@@ -58,7 +58,8 @@ func (c *connection) security() (security, error) {
 func (c *connection) overrideLogin(s *security) error {
 	if c.user != "" {
 		name, password, _ := strings.Cut(c.user, ":")
-		s.user = auth.User{Name: name, Password: cmp.Or(password, strings.TrimRight(os.Getenv(passwordVariable), "\r\n"))}
+		password = cmp.Or(password, strings.TrimRight(os.Getenv(passwordVariable), "\r\n"))
+		s.user = auth.User{Name: name, Password: password}
 		s.tokens.ClientID, s.tokens.ClientSecret, s.isDelegationToken = name, s.user.Password, false
 		delete(s.tokens.Module, "clientSecret") // it is another client's
 	}
@@ -124,7 +125,8 @@ func (s security) logins() ([]sasl.Mechanism, error) {
 	hashed := scram.Auth{User: s.user.Name, Pass: s.user.Password, IsToken: s.isDelegationToken}
 	var chosen []sasl.Mechanism
 	for _, mechanism := range []sasl.Mechanism{
-		hashed.AsSha512Mechanism(), hashed.AsSha256Mechanism(), plain.Auth{User: hashed.User, Pass: hashed.Pass}.AsMechanism(),
+		hashed.AsSha512Mechanism(), hashed.AsSha256Mechanism(),
+		plain.Auth{User: hashed.User, Pass: hashed.Pass}.AsMechanism(),
 	} {
 		if s.mechanism == "" || s.mechanism == mechanism.Name() {
 			chosen = append(chosen, mechanism)
