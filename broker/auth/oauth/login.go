@@ -41,9 +41,15 @@ func (l Login) isUnsigned() bool {
 	return false
 }
 
-// Mechanism returns the client's side of OAUTHBEARER. It gets no token until a login needs one.
-func (l Login) Mechanism() (sasl.Mechanism, error) {
+// Tokens returns a function that gives a current token. It gets none until it is called.
+func (l Login) Tokens() (func(context.Context) (string, error), error) {
 	next, err := l.source()
+	return (&tokenCache{next: next, turn: wait.NewTurn()}).get, err
+}
+
+// Mechanism returns the client's side of OAUTHBEARER.
+func (l Login) Mechanism() (sasl.Mechanism, error) {
+	current, err := l.Tokens()
 	if err != nil {
 		return nil, err
 	}
@@ -53,9 +59,8 @@ func (l Login) Mechanism() (sasl.Mechanism, error) {
 			extensions[key] = value
 		}
 	}
-	cache := &tokenCache{next: next, turn: wait.NewTurn()}
 	return bearer.Oauth(func(ctx context.Context) (bearer.Auth, error) {
-		token, err := cache.get(ctx)
+		token, err := current(ctx)
 		return bearer.Auth{Token: token, Extensions: extensions}, err
 	}), nil
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/klamm-io/klamm/broker/auth"
+	"github.com/klamm-io/klamm/broker/auth/oauth"
 	"github.com/klamm-io/klamm/broker/tools/serde"
 )
 
@@ -27,8 +29,9 @@ const (
 // somebody else's server, and must not be sent the cluster's password unasked.
 type registryFlags struct {
 	urls, user, caFile string
-	// only is true for a command that has no other server, so that --user and --tls-ca can mean only this one.
-	only bool
+	// only is true for a command that has no other server, so that the connection flags can mean only this one.
+	only      bool
+	sameLogin bool
 }
 
 func (r *registryFlags) define(command *cobra.Command, help string) {
@@ -39,6 +42,9 @@ func (r *registryFlags) define(command *cobra.Command, help string) {
 	})
 	flags.StringVar(&r.user, "registry-user", "",
 		"log in to the registry as `NAME[:PASSWORD]` (default password $"+registryPasswordVariable+")")
+	if !r.only {
+		flags.BoolVar(&r.sameLogin, "registry-same-login", false, "log in to the registry with the cluster's user or token")
+	}
 	flags.StringVar(&r.caFile, "registry-ca", "", "trust the certificates in this PEM `FILE` for the registry")
 }
 
@@ -46,7 +52,7 @@ func (r *registryFlags) address() string { return cmp.Or(r.urls, os.Getenv(regis
 
 // needed refuses flags that mean nothing without a registry.
 func (r *registryFlags) needed(s *session, flags ...string) error {
-	for _, name := range append(flags, "registry-user", "registry-ca") {
+	for _, name := range append(flags, "registry-user", "registry-same-login", "registry-ca") {
 		if r.urls == "" && s.cmd.Flags().Changed(name) {
 			return Usage(s.cmd, "--%s needs --registry", name)
 		}
@@ -105,20 +111,29 @@ func (r *registryFlags) transport(c *connection) (_ *http.Transport, err error) 
 
 func (r *registryFlags) login(c *connection) ([]sr.ClientOpt, error) {
 	secret := func(variable string) string { return strings.TrimRight(os.Getenv(variable), "\r\n") }
-	user := r.user
-	if r.only {
-		user = cmp.Or(user, c.user)
-	}
-	if user == "" {
+	cluster, err := c.security()
+	switch {
+	case err != nil:
+		return nil, err
+	case r.user != "":
+		name, password, _ := strings.Cut(r.user, ":")
+		return basicLogin(name, cmp.Or(password, secret(registryPasswordVariable)), registryPasswordVariable)
+	case !cluster.usesSASL || !r.only && !r.sameLogin:
 		return []sr.ClientOpt{sr.BearerToken(secret(registryTokenVariable))}, nil
+	case cluster.mechanism != auth.OAuthBearer:
+		return basicLogin(cluster.user.Name, cluster.user.Password, passwordVariable)
 	}
-	name, password, _ := strings.Cut(user, ":")
-	password = cmp.Or(password, secret(registryPasswordVariable))
-	if clusterName, clusterPassword, _ := strings.Cut(c.user, ":"); name == clusterName {
-		password = cmp.Or(password, clusterPassword, secret(passwordVariable))
-	}
+	current, err := cluster.tokens.Tokens()
+	return []sr.ClientOpt{sr.PreReq(func(request *http.Request) error {
+		token, err := current(request.Context())
+		request.Header.Set("Authorization", "Bearer "+token)
+		return err
+	})}, err
+}
+
+func basicLogin(name, password, variable string) ([]sr.ClientOpt, error) {
 	if password == "" {
-		return nil, fmt.Errorf("give the registry's password as NAME:PASSWORD, or in $%s", registryPasswordVariable)
+		return nil, fmt.Errorf("give the registry's password as NAME:PASSWORD, or in $%s", variable)
 	}
 	return []sr.ClientOpt{sr.BasicAuth(name, password)}, nil
 }
@@ -130,11 +145,12 @@ func registryError(err error) error {
 	switch {
 	case unreachable:
 		return Unreachable(fmt.Errorf("the registry does not answer; is --registry right? (%w)", err))
+	case errors.Is(err, oauth.ErrNoToken):
+		return Unreachable(err)
 	case !answered:
 		return err
 	case refusal.StatusCode == http.StatusUnauthorized:
-		return Unreachable(fmt.Errorf("the registry refuses the login; give --registry-user, or a token in $%s (%.300w)",
-			registryTokenVariable, err))
+		return Unreachable(fmt.Errorf("the registry refuses the login; see the --registry flags in --help (%.300w)", err))
 	case serde.IsNotFound(err):
 		return NotFound(err)
 	case refusal.ErrorCode == 0 || refusal.StatusCode == http.StatusNotFound:

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"encoding/base64"
 	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
@@ -96,7 +95,7 @@ func TestRecordsWithSchemas(t *testing.T) {
 func TestRegistryLogin(t *testing.T) {
 	t.Parallel()
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "Basic "+base64.StdEncoding.EncodeToString([]byte("ann:a:b")) {
+		if name, password, _ := r.BasicAuth(); name+"/"+password != "ann/a:b" && r.Header.Get("Authorization") != "Bearer t0" {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 		_, _ = w.Write([]byte("[]"))
@@ -109,5 +108,8 @@ func TestRegistryLogin(t *testing.T) {
 	s.ok("schema", "list", registry, "--registry-ca", ca, "--registry-user", "ann:a:b")
 	s.ok("schema", "list", registry, "--tls-ca", ca, "--user", "ann:a:b")
 	s.ok("schema", "list", strings.Replace(registry, "://", "://ann:a:b@", 1), "--registry-ca", ca)
-	s.fails(exitUnreachable, "refuses the login", "produce", "t", registry, "--registry-ca", ca, "--user", "ann:a:b")
+	s.ok("schema", "list", registry, "--registry-ca", ca, "--oauth-token-file", newFile(t, "token", "t0\n"))
+	produce := []string{"produce", "t", registry, "--registry-ca", ca, "--user", "ann:a:b"}
+	s.fails(exitUnreachable, "refuses the login", produce...)
+	s.fails(exitFailure, "unable to decode ok response", append(produce, "--registry-same-login")...)
 }
