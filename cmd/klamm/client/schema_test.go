@@ -11,16 +11,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/klamm-io/klamm/broker/brokertest"
 )
 
-func newRegistry(t *testing.T) string {
-	registry := srfake.New()
-	t.Cleanup(registry.Close)
-	return registry.URL()
-}
+// newRegistry has a cluster of its own, as another vendor's registry would.
+func newRegistry(t *testing.T) string { return brokertest.Start(t).RegistryURL(t) }
 
 func newFile(t *testing.T, name, content string) string {
 	path := filepath.Join(t.TempDir(), name)
@@ -45,6 +41,11 @@ func TestSchemaCommands(t *testing.T) {
 	assert.JSONEq(t, orderSchema, s.ok("schema", "get", "order", registry))
 	assert.JSONEq(t, itemSchema, decode[schemaVersion](s, "schema", "get", "--id", "1", registry).Schema)
 	assert.Equal(t, "The schema is compatible with item.\n", s.pipe(itemSchema).ok("schema", "check", "item", registry))
+	changed := s.pipe(strings.Replace(itemSchema, "string", "int", 1))
+	o := changed.run("schema", "check", "item", registry)
+	assert.Contains(t, o.out, "TYPE_MISMATCH at Item.name")
+	assert.Equal(t, exitFindings, o.status)
+	changed.fails(exitFailure, "TYPE_MISMATCH at Item.name", "schema", "add", "item", registry)
 
 	s.ok("schema", "delete", "order", registry)
 	s.fails(exitNotFound, "order", "schema", "get", "order", registry)
