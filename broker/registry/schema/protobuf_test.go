@@ -110,6 +110,12 @@ func TestProtobufTakesDescriptorProtoItself(t *testing.T) {
 	assert.True(t, proto.Equal(original, &served))
 }
 
+func TestProtobufCommentEndsWithAnyLineEnd(t *testing.T) {
+	for _, end := range []string{"\n", "\r\n", "\r"} {
+		assert.Equal(t, "A", parse(t, schema.Protobuf, "// A comment."+end+"message A {}").Name())
+	}
+}
+
 func TestProtobufNormalized(t *testing.T) {
 	assert.Equal(t, "syntax = \"proto3\";\npackage p;\n\nmessage A {\n  .p.A a = 1;\n  int32 b = 2;\n}\n",
 		parse(t, schema.Protobuf, proto3+`package p; message A { int32 b = 2; A a = 1; }`).Normalized())

@@ -143,6 +143,8 @@ func parse(path, source string) (parsed parser.Result, spellsEntries bool, err e
 		}
 		return refusal
 	}, nil))
+	// In a file whose lines end in CR alone, the first comment would swallow the rest.
+	source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(source)
 	tree, err := parser.Parse(path, strings.NewReader(source), handler)
 	if err != nil {
 		return nil, false, err
