@@ -26,7 +26,7 @@ func (s *Security) checkNodeLinks() error {
 		if !linksNodes || s.Listeners[l.Name].Authenticates() || network.IsLoopback(l.Host) {
 			continue
 		}
-		if !settings.IsSpelledOut(l.Name) {
+		if !settings.IsSpelledOut(l.Name) && !s.isInterBrokerOpenByChoice() {
 			return fmt.Errorf("the listener %s links nodes and lets anyone in at %s, although SASL or ACLs are on; "+
 				"bind it to localhost, give it SASL or required client certificates, "+
 				"or choose this with %[1]s:%[3]s in listener.security.protocol.map", l.Name, l.Address(), l.Protocol)
@@ -43,4 +43,14 @@ func (s *Security) checkNodeLinks() error {
 	s.options.Logger.Warn("listeners between nodes ask for no login, so "+who+"; keep them off untrusted networks",
 		zap.String("listeners", strings.Join(open, ",")))
 	return nil
+}
+
+// isInterBrokerOpenByChoice reports whether the operator has already let anyone pass for a
+// broker. A controller listener that is left out of the protocol map then follows suit, as in Kafka.
+func (s *Security) isInterBrokerOpenByChoice() bool {
+	settings := s.options.Settings
+	return slices.ContainsFunc(settings.Listeners(), func(l config.Listener) bool {
+		return l.Name == settings.InterBrokerListener() && settings.IsSpelledOut(l.Name) &&
+			!s.Listeners[l.Name].Authenticates() && !network.IsLoopback(l.Host)
+	})
 }

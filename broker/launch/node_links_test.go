@@ -33,12 +33,12 @@ func TestAnOpenLinkBetweenNodesMustBeSpelledOut(t *testing.T) {
 		}
 		_, err := start(Options{Listen: "n1:9092"}, withACLs)
 		require.ErrorContains(t, err, "the listener PLAINTEXT links nodes and lets anyone in")
-		_, err = start(Options{}, withACLs, listeners)
+		_, err = start(Options{}, withACLs, "listeners=PLAINTEXT://localhost:9092,CONTROLLER://n1:9093")
 		require.ErrorContains(t, err, "the listener CONTROLLER links nodes and lets anyone in")
 		_, err = start(Options{Users: []auth.User{{Name: "a", Password: "b"}}}, listeners)
 		require.ErrorContains(t, err, "gives the controller listener CONTROLLER no protocol")
 
-		cluster, err := start(Options{}, withACLs, listeners, "listener.security.protocol.map=CONTROLLER:PLAINTEXT")
+		cluster, err := start(Options{}, withACLs, listeners)
 		require.NoError(t, err)
 		defer func() { require.NoError(t, cluster.Close()) }()
 		require.Equal(t, 1, warnings.FilterMessageSnippet("ask for no login").Len())

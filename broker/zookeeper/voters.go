@@ -25,6 +25,8 @@ import (
 const (
 	// connectPatience is Kafka's own for ZooKeeper, which often starts along with the brokers.
 	connectPatience = 18 * time.Second
+	// longPatience is for a broker that cannot start without it.
+	longPatience = 45 * time.Second
 	// briefPatience is for a broker that seems alone and names this machine, as an old
 	// properties file does long after its ZooKeeper has gone.
 	briefPatience  = 300 * time.Millisecond
@@ -43,7 +45,7 @@ func Join(ctx context.Context, settings *config.Values, dataDir string, logger *
 	}
 	voters, isKnown, err := recall(dataDir)
 	if err == nil && !isKnown {
-		ctx, cancel := context.WithTimeout(ctx, config.InitialRegistrationTimeout.Get(settings))
+		ctx, cancel := context.WithTimeout(ctx, longPatience+config.InitialRegistrationTimeout.Get(settings))
 		defer cancel()
 		if voters, err = meet(ctx, wanted, logger); err != nil {
 			return nil, fmt.Errorf("cannot meet other brokers through zookeeper.connect: %w; %s",
@@ -62,6 +64,9 @@ func meet(ctx context.Context, wanted config.Meeting, logger *zap.Logger) (strin
 	hosts, chroot, _ := strings.Cut(wanted.Connect, "/")
 	servers := strings.Split(strings.ReplaceAll(hosts, " ", ""), ",")
 	patience := connectPatience
+	if wanted.Least > 1 {
+		patience = longPatience
+	}
 	if host, _, _ := strings.Cut(servers[0], ":"); wanted.Least == 1 && len(servers) == 1 && network.IsLoopback(host) {
 		patience = briefPatience
 	} else {

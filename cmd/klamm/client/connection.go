@@ -45,6 +45,8 @@ type connection struct {
 	secured     security
 	options     []kgo.Opt // all but the login
 	unreachable unreachableBrokers
+	// seedSuffices accepts a cluster whose advertised addresses cannot be reached from here.
+	seedSuffices bool
 }
 
 func (c *connection) flags() *pflag.FlagSet {

@@ -39,6 +39,9 @@ func (c *connection) probe(ctx context.Context, client *kgo.Client) error {
 		}
 		return diagnosed{strings.Join(reasons, ". Also, "), failures}
 	}
+	if c.seedSuffices {
+		return nil
+	}
 	if _, err := tools.DiscoverBrokers(ctx, client); err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func defineScript(command *cobra.Command, run func(*session) error) *cobra.Comma
 		differs := func(known string) bool { return !strings.HasPrefix(known, name) }
 		longer := slices.DeleteFunc(slices.Clone(names), differs)
 		switch {
-		case strings.HasPrefix(name, "bootstrap"):
+		case strings.HasPrefix("bootstrap-servers", name) && len(name) > 1:
 			name = "bootstrap"
 		case len(longer) == 1:
 			name = longer[0]

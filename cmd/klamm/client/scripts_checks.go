@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strconv"
 	"time"
@@ -17,30 +18,43 @@ import (
 func apiVersionsScript() *cobra.Command {
 	command := &cobra.Command{Use: "kafka-broker-api-versions", Short: "list each broker's API versions"}
 	return defineScript(command, func(s *session) error {
-		cluster, err := s.awaitMetadata()
-		if err != nil {
+		// As in Kafka, a broker's silence is no failure: a container often cannot reach what it advertises.
+		s.connection.seedSuffices = true
+		if err := s.awaitBroker(); err != nil {
 			return err
 		}
-		versions, err := kadm.NewClient(s.kafka).ApiVersions(s.ctx)
+		request := kmsg.NewPtrMetadataRequest()
+		request.Topics = []kmsg.MetadataRequestTopic{}
+		cluster, err := request.RequestWith(s.ctx, s.kafka)
 		if err != nil {
 			return err
 		}
 		for _, broker := range cluster.Brokers {
-			rack := *cmp.Or(broker.Rack, new("null"))
-			head := fmt.Sprintf("%s:%d (id: %d rack: %s) ->", broker.Host, broker.Port, broker.NodeID, rack)
-			own, ok := versions[broker.NodeID]
-			if !ok || own.Err != nil { // as in Kafka, one broker's silence is no failure
-				s.line("%s ERROR: %v", head, own.Err)
-				continue
-			}
-			s.line("%s (", head)
-			own.EachKeySorted(func(key, low, high int16) {
-				fmt.Fprintf(s.out, "\t%s(%d): %d to %d\n", kmsg.NameForKey(key), key, low, high)
-			})
-			s.line(")")
+			printAPIVersions(s, broker)
 		}
 		return nil
 	})
+}
+
+func printAPIVersions(s *session, broker kmsg.MetadataResponseBroker) {
+	const patience = 2 * time.Second // well within a health check's own
+	ctx, cancel := context.WithTimeout(s.ctx, patience)
+	defer cancel()
+	rack := *cmp.Or(broker.Rack, new("null"))
+	head := fmt.Sprintf("%s:%d (id: %d rack: %s) ->", broker.Host, broker.Port, broker.NodeID, rack)
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = "klamm", "1"
+	reply, err := request.RequestWith(ctx, s.kafka.Broker(int(broker.NodeID)))
+	if err != nil {
+		s.line("%s ERROR: %v", head, err)
+		return
+	}
+	s.line("%s (", head)
+	for _, api := range reply.ApiKeys {
+		fmt.Fprintf(s.out, "\t%s(%d): %d to %d\n",
+			kmsg.NameForKey(api.ApiKey), api.ApiKey, api.MinVersion, api.MaxVersion)
+	}
+	s.line(")")
 }
 
 func (s *session) awaitMetadata() (kadm.Metadata, error) {

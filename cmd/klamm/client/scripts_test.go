@@ -10,6 +10,8 @@ import (
 
 	"github.com/klamm-io/klamm/broker/brokertest"
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/launch"
+	"github.com/klamm-io/klamm/compat-tests/ports"
 )
 
 func TestKafkasScripts(t *testing.T) {
@@ -58,6 +60,7 @@ func TestKafkasScripts(t *testing.T) {
 		require.Regexp(t, want, out)
 	}
 	for line, want := range map[string]string{
+		"kafka-cluster cluster-id --bootstrap-controller localhost:0": "unknown flag",
 		"cub kafka-ready 2 0": "1 of 2 brokers are ready", "kafka-topics --create --topic a": "already exists",
 		"kafka-topics --describe --topic c": "does not exist", "kafka-topics --delete --topic a": "it can only --list, --create",
 		"kafka-topics --list --zookeeper zk.test:2181": "give --bootstrap-server", "kafka-console-consumer --topic a": "use klamm consume",
@@ -66,4 +69,11 @@ func TestKafkasScripts(t *testing.T) {
 		_, err := run(line)
 		require.ErrorContains(t, err, want, line)
 	}
+
+	closed, err := ports.FreeAddr()
+	require.NoError(t, err)
+	address = startSecured(t, launch.Options{}, map[string]string{"advertised.listeners": "PLAINTEXT://" + closed}).Addresses()[0]
+	out, err := run("kafka-broker-api-versions")
+	require.NoError(t, err)
+	require.Contains(t, out, closed+" (id: 1 rack: null) -> ERROR")
 }
