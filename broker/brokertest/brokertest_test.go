@@ -90,8 +90,10 @@ func TestUsersAndTopicSettings(t *testing.T) {
 
 func TestImportsStaySmall(t *testing.T) {
 	const module = "github.com/klamm-io/klamm/"
-	unwanted := []string{"spf13/", "/kgo", "/kadm", "prometheus", "progressbar", "testify", "go-jose", "oauth2", "keystore-go", "youmark", "net/http/pprof", module + "broker/tools", module + "broker/web", module + "compat-tests"}
-	for _, offered := range []string{"broker", "broker/brokertest"} {
+	neither := []string{"spf13/", "prometheus", "progressbar", "testify", "go-jose", "oauth2", "keystore-go", "youmark", "net/http/pprof", module + "broker/web/", module + "compat-tests"}
+	// Tests get these for Restore and RegistryURL.
+	onlyForTests := []string{"/kgo", "/kadm", "protocompile", module + "broker/tools", module + "broker/web", module + "broker/registry"}
+	for offered, unwanted := range map[string][]string{"broker": append(onlyForTests, neither...), "broker/brokertest": neither} {
 		listed, err := exec.Command("go", "list", "-deps", module+offered).Output()
 		require.NoError(t, err)
 		require.Contains(t, string(listed), module+"broker/launch")

@@ -32,10 +32,7 @@ func TestTranscripts(t *testing.T) {
 				for line := range strings.Lines(d.Input) {
 					parts := append(strings.SplitN(strings.TrimSpace(line), " ", 3), "")
 					calls++
-					status, reply := clients[calls%2].do(parts[0]+" "+parts[1],
-						quotedSchema.ReplaceAllStringFunc(parts[2], func(text string) string {
-							return fmt.Sprintf("%q", strings.Trim(text, "«»"))
-						}))
+					status, reply := clients[calls%2].do(parts[0]+" "+parts[1], quoteSchemas(parts[2]))
 					if reply = timestamp.ReplaceAllString(reply, ""); !d.HasArg("guids") {
 						reply = guid.ReplaceAllString(reply, "")
 					}
@@ -44,5 +41,11 @@ func TestTranscripts(t *testing.T) {
 				return output.String()
 			})
 		})
+	})
+}
+
+func quoteSchemas(text string) string {
+	return quotedSchema.ReplaceAllStringFunc(text, func(schema string) string {
+		return fmt.Sprintf("%q", strings.Trim(schema, "«»"))
 	})
 }
