@@ -1,4 +1,4 @@
-.PHONY: install-clients clients tools tools-long applications
+.PHONY: install-clients clients tools tools-long applications migration import-bench
 
 # BOOTSTRAP=host:port tests that cluster in place of an embedded Klamm, and RUN=pattern selects tests.
 # The tests mostly wait for timers in the programs, so more of them run at once than there are cores.
@@ -18,6 +18,14 @@ tools-long: reference
 
 applications: reference compat-tests/programs/applications/installed/pom.xml
 	go test ./compat-tests/programs/applications -parallel 3 $(OUTSIDE_FLAGS)
+
+# Imports from three nodes of Kafka under load, through crashes, and has Java applications carry on.
+migration: reference
+	go test ./compat-tests/programs/applications -count=1 -timeout 15m -v -migration -run TestMigration
+
+# Measures an import beside a plain fetch and MirrorMaker 2, on MIB of records and on ten times that.
+import-bench: reference compat-tests/programs/applications/installed/pom.xml
+	go test ./compat-tests/programs/applications -count=1 -timeout 30m -v -migration -run TestImportRate -import-mib $(or $(MIB),200)
 
 compat-tests/programs/applications/installed/pom.xml: compat-tests/programs/applications/pom.xml
 	rm -rf $(@D)

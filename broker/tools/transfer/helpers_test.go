@@ -52,7 +52,11 @@ func (s *site) create(topic string, partitions int32, settings ...string) {
 	}
 	_, err := s.admin.CreateTopic(s.t.Context(), partitions, -1, configs, topic)
 	require.NoError(s.t, err)
+	settle()
 }
+
+// settle lets every broker and client hear of a change. The fake clock moves only once all are idle.
+func settle() { time.Sleep(100 * time.Millisecond) }
 
 // put writes each value in a batch of its own, with its first letter as the key.
 func put(t *testing.T, client *kgo.Client, topic string, partition int32, values ...string) {
@@ -75,6 +79,7 @@ func (s *site) begin(id, topic string, values ...string) (end func(kgo.Transacti
 
 // committed returns what a read_committed consumer gets from a partition.
 func (s *site) committed(topic string, partition int32) (records []*kgo.Record) {
+	settle()
 	consumer := s.connect(kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().AtStart()}}))
 	defer consumer.Close()

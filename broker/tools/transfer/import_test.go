@@ -43,6 +43,7 @@ func TestFollowThroughCrashesOnBothSides(t *testing.T) {
 		}
 		source.create("late", 1)
 		must(source.admin.UpdatePartitions(t.Context(), 4, "orders"))
+		settle()
 		put(t, source.connect(), "orders", 3, "grown")
 		put(t, source.client, "late", 0, "created")
 		source.trim("orders", 1, 5)
@@ -151,10 +152,12 @@ func TestSourceThatLosesCopiedRecordsIsNoticed(t *testing.T) {
 				_, err := source.admin.CreateTopic(t.Context(), 1, 2,
 					map[string]*string{"unclean.leader.election.enable": new("true")}, "orders")
 				require.NoError(t, err)
+				settle()
 				replicas := must(source.admin.ListTopics(t.Context()))["orders"].Partitions[0].Replicas
 				leader, follower := int(replicas[0]), int(replicas[1])
 				put(t, source.client, "orders", 0, "a")
 				source.Stop(t, follower)
+				settle()
 				put(t, source.client, "orders", 0, "lost")
 				require.ErrorIs(t, target.follow(source)(), context.Canceled)
 

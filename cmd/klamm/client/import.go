@@ -83,7 +83,8 @@ func sourceFlags(command *cobra.Command, source *connection) {
 // openSource never shows the source the password that is meant for the target.
 func openSource(s *session, source *connection) (*kgo.Client, error) {
 	source.timeout = s.connection.timeout
-	if name, password, _ := strings.Cut(source.user, ":"); name != "" && password == "" {
+	isUnsigned := strings.EqualFold(source.mechanism, "OAUTHBEARER") && source.oauthURL == "" // sends no password
+	if name, password, _ := strings.Cut(source.user, ":"); name != "" && password == "" && !isUnsigned {
 		if password = strings.TrimRight(os.Getenv(sourcePasswordVariable), "\r\n"); password == "" {
 			return nil, Usage(s.cmd, "give the password as --from-user NAME:PASSWORD, or in $%s", sourcePasswordVariable)
 		}
