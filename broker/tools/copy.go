@@ -8,8 +8,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -23,7 +23,9 @@ type CopyRequest struct {
 	// Partitioner defaults to the one that accounts best for where Source's keys are,
 	// so that its producers can carry on in Target.
 	Partitioner partitioner.Partitioner
-	// Progress is as in Range.
+	// Wait is how long Source may go on being written after the first pass, or hold an open transaction.
+	Wait time.Duration
+	// Progress is as in Range, for each pass.
 	Progress func(done, total int64)
 }
 
@@ -36,13 +38,13 @@ type Copied struct {
 	// PartitionerGuessed is true if none was asked for, and Source's keys did not show which its producers use.
 	PartitionerGuessed bool  `json:"partitioner_guessed"`
 	Records            int64 `json:"records"`
-	// Remaining counts the offsets that came during the copy, or wait behind an open transaction.
+	// Remaining counts the offsets that were not copied. It is 0 unless the copy has failed.
 	Remaining int64 `json:"remaining"`
 }
 
 // Copy creates a topic and fills it with another's committed records, keeping each
 // key's order, and every header, timestamp and tombstone. Keyless records keep the
-// order of their partition.
+// order of their partition. It succeeds only if it has found nothing left to copy.
 func Copy(ctx context.Context, client *kgo.Client, request CopyRequest) (Copied, error) {
 	source, err := DescribeTopic(ctx, client, request.Source)
 	if err != nil {
@@ -65,8 +67,9 @@ func Copy(ctx context.Context, client *kgo.Client, request CopyRequest) (Copied,
 	if _, err := CreateTopic(ctx, client, target); err != nil {
 		return copied, err
 	}
-	if err = copied.fill(ctx, client, request.Progress); err == nil {
-		err = alterSettings(ctx, client, target.Name, restore)
+	if err = copied.fill(ctx, client, request); err == nil && len(restore.Set)+len(restore.Unset) > 0 {
+		restore.Of = TopicResource(target.Name)
+		_, err = AlterSettings(ctx, client, restore)
 	}
 	if err != nil {
 		return copied, fmt.Errorf("topic %q is incomplete, so delete it before trying again: %w", target.Name, err)
@@ -91,67 +94,18 @@ func (r CopyRequest) target(source Topic) NewTopic {
 
 // admitOldTimestamps lifts the settings that would replace or refuse the records'
 // timestamps, and returns the changes that put them back.
-func admitOldTimestamps(settings map[string]string, inherited []Setting) (restore []kadm.AlterConfig) {
+func admitOldTimestamps(settings map[string]string, inherited []Setting) SettingsRequest {
+	restore := SettingsRequest{Set: map[string]string{}}
 	for name, lifted := range map[string]string{"message.timestamp.type": "CreateTime", "message.timestamp.before.max.ms": strconv.FormatInt(math.MaxInt64, 10)} {
 		value, own := settings[name]
 		if cmp.Or(value, SettingValue(inherited, name), lifted) == lifted {
 			continue
 		}
-		change := kadm.AlterConfig{Op: kadm.DeleteConfig, Name: name}
-		if own {
-			change.Op, change.Value = kadm.SetConfig, &value
+		if settings[name] = lifted; own {
+			restore.Set[name] = value
+		} else {
+			restore.Unset = append(restore.Unset, name)
 		}
-		settings[name], restore = lifted, append(restore, change)
 	}
 	return restore
-}
-
-func alterSettings(ctx context.Context, client *kgo.Client, topic string, changes []kadm.AlterConfig) error {
-	if len(changes) == 0 {
-		return nil
-	}
-	replies, err := kadm.NewClient(client).AlterTopicConfigs(ctx, changes, topic)
-	for _, reply := range replies {
-		err = cmp.Or(err, refused(reply.Err, reply.ErrMessage))
-	}
-	return err
-}
-
-func (c *Copied) fill(ctx context.Context, client *kgo.Client, progress func(done, total int64)) error {
-	what := Range{Topic: c.Source, Progress: progress}
-	spans, err := what.Spans(ctx, client)
-	if err != nil {
-		return err
-	}
-	var writer *Writer
-	err = readMerged(ctx, client, what, spans, func(record *kgo.Record) (err error) {
-		if writer == nil { // The first record shows which codec the producers use.
-			codec := Codecs()[int(record.Attrs.CompressionType())%len(Codecs())]
-			if writer, err = NewWriter(ctx, client, c.Target, WriterOptions{c.Partitioner, codec}); err != nil {
-				return err
-			}
-		}
-		partition := int32(AnyPartition)
-		if !c.Partitioner.Hashes(record.Key) {
-			partition = record.Partition % c.Partitions
-		}
-		return writer.Write(&kgo.Record{Partition: partition, Key: record.Key, Value: record.Value, Headers: record.Headers, Timestamp: record.Timestamp})
-	})
-	if writer != nil {
-		defer writer.Close()
-		if err == nil {
-			err = writer.Flush()
-		}
-		c.Records = writer.Written()
-	}
-	if err != nil {
-		return err
-	}
-	now, err := storedSpans(ctx, client, c.Source, nil, endOffsets)
-	for i, s := range now {
-		if c.Remaining += s.Until; i < len(spans) {
-			c.Remaining -= spans[i].Until
-		}
-	}
-	return err
 }

@@ -92,3 +92,8 @@ func listReassignments(ctx context.Context, client *kgo.Client) ([]Reassignment,
 	})
 	return moves, nil
 }
+
+// AnyCopies is false for moves that only drop or reorder replicas.
+func AnyCopies(moves []Reassignment) bool {
+	return slices.ContainsFunc(moves, func(m Reassignment) bool { return len(m.Adding()) > 0 })
+}

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -37,5 +36,6 @@ func AgeMs(record *kgo.Record) int64 {
 
 // KeepForever ends a topic's retention by time.
 func KeepForever(ctx context.Context, client *kgo.Client, topic string) error {
-	return alterSettings(ctx, client, topic, []kadm.AlterConfig{{Op: kadm.SetConfig, Name: "retention.ms", Value: new(strconv.Itoa(Forever))}})
+	forever := map[string]string{"retention.ms": strconv.Itoa(Forever)}
+	return submitSettings(ctx, client, false, SettingsRequest{Of: TopicResource(topic), Set: forever})
 }

@@ -142,6 +142,9 @@ func PlanGrowth(ctx context.Context, client *kgo.Client, name string, partitions
 		return Growth{}, err
 	}
 	growth := Growth{Topic: name, From: int32(len(topic.Partitions)), To: partitions}
+	if topic.Internal {
+		return growth, fmt.Errorf("topic %q is the cluster's own, and with more partitions its records would not be found", name)
+	}
 	if growth.To <= growth.From {
 		return growth, fmt.Errorf("topic %q has %s already, and can only gain more; klamm topic copy fills a topic with fewer", name, Plural(growth.From, "partition"))
 	}

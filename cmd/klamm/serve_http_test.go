@@ -100,6 +100,7 @@ func TestVersionNamesTheBuild(t *testing.T) {
 	defer func(before string) { version = before }(version)
 	version = "v1.2.3"
 	require.Regexp(t, `^klamm v1\.2\.3 \(.*go1.*`+runtime.GOOS+"/"+runtime.GOARCH+`\)\n$`, stdoutOf(t, "version"))
+	require.Equal(t, stdoutOf(t, "version"), stdoutOf(t, "--version"))
 	var build map[string]any
 	require.NoError(t, json.Unmarshal([]byte(stdoutOf(t, "version", "--json")), &build))
 	require.Equal(t, "v1.2.3", build["version"])

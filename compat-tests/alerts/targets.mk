@@ -6,4 +6,5 @@ alerts: export PATH := $(PATH):$(CURDIR)/bin
 alerts:
 	env promtool check rules docs/alerts.yml
 	env promtool test rules compat-tests/alerts/rules_test.yml
+	go test ./broker/web/metrics -run Dashboard -promtool
 	go test ./compat-tests/chaos/sim -tags synctests -count 1 -v -cpu 1 -timeout 0 -run TestOutagesAreReported -outages $(or $(SEEDS),10)

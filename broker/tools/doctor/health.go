@@ -22,16 +22,16 @@ var remedies = map[health.Condition]string{
 	health.WritesRefused: "Free space on that broker's disk, or mend it. Writes resume by themselves.",
 	health.WritesStalled: "Check the disks of the replicas in sync, and the network between them and the leader. " +
 		"A follower that stays behind is dropped after replica.lag.time.max.ms, if there is a quorum.",
-	health.BrokerDown:      "Start it. If it is gone for good, reassign its replicas to other brokers.",
+	health.BrokerDown:      "Start it. If it is gone for good, klamm cluster retire moves its replicas.",
 	health.VoterDown:       "Start it, or mend its network. The cluster stops deciding once half of its controllers are missing.",
 	health.StorageRefusing: "Free space on its disk, or mend it. Its replicas return by themselves.",
 	health.UnderReplicated: "Start the brokers that are missing from klamm cluster. If all are up, check the disk and " +
 		"network of those out of sync; one that was just started catches up by itself.",
 	health.SingleReplica: "Such a partition is offline while its broker is, and lost with its disk. Add replicas with " +
-		"kafka-reassign-partitions.sh, or move to a new topic with klamm topic copy --replicas.",
+		"klamm topic alter --replicas.",
 	health.MinISROne: "With three replicas, set min.insync.replicas=2. Otherwise a write with acks=all can be " +
 		"acknowledged by one broker alone, and lost with it.",
-	health.EmptyBroker: "A new broker gets only new partitions. Move some to it with kafka-reassign-partitions.sh, " +
+	health.EmptyBroker: "A new broker gets only new partitions. Move some to it with klamm cluster rebalance, " +
 		"or stop it if it is not needed.",
 }
 

@@ -83,7 +83,7 @@ func blockingTransaction(transaction kadm.DescribedTransaction, blocked []kadm.D
 	if transaction.State != ongoing {
 		finding.Summary = fmt.Sprintf("A transaction of producer %d blocks read_committed consumers of topic %q", blocked[0].ProducerID, finding.Topic)
 		finding.Evidence = append(finding.Evidence, "no coordinator shows it as ongoing to this user")
-		finding.Remedy = "If it stays, it is hanging and will never time out. Kafka's kafka-transactions.sh can find and abort it."
+		finding.Remedy = "If it stays, it is hanging and will never time out. klamm transaction abort --hanging ends it."
 		return finding
 	}
 	began := time.UnixMilli(transaction.StartTimestamp)

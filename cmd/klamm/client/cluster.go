@@ -12,11 +12,13 @@ import (
 )
 
 func cluster() *cobra.Command {
-	return define(&cobra.Command{
+	command := define(&cobra.Command{
 		Use:        "cluster",
 		SuggestFor: []string{"brokers", "status"},
 		Short:      "Show the cluster's health, and what each broker leads and holds",
-		Example:    "  klamm cluster",
+		Long: "Show the cluster's health, and what each broker leads and holds.\n" +
+			"Its own commands are rebalance, moves, elect, wait and retire.",
+		Example: "  klamm cluster",
 	}, connected(func(s *session) error {
 		c, err := tools.Cluster(s.ctx, s.kafka)
 		if err != nil {
@@ -28,6 +30,8 @@ func cluster() *cobra.Command {
 		}
 		return err
 	}))
+	command.AddCommand(clusterRebalance(), clusterMoves(), clusterElect(), clusterWait(), clusterRetire())
+	return command
 }
 
 func printCluster(o *output, c tools.ClusterSummary) {

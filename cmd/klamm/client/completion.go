@@ -49,6 +49,7 @@ func defineCompletion(command *cobra.Command, c *connection) {
 
 func (c *connection) completer(list func(context.Context, *kgo.Client) ([]string, error)) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		_ = applyDefaultProfile(cmd.Flags()) // There is nowhere to show an error.
 		if !cmd.Flags().Changed("timeout") {
 			c.timeout = completionTimeout
 		}

@@ -70,6 +70,7 @@ func (c *connection) flags() *pflag.FlagSet {
 	flags.StringVar(&c.tokenFile, "oauth-token-file", "", "log in with the OAuth token in this `FILE`")
 	flags.StringVar(&c.commandConfig, "command-config", "",
 		"connect as this `FILE` of Java or librdkafka client properties says; flags beat it")
+	profileFlag(flags)
 	return flags
 }
 
@@ -77,6 +78,7 @@ func (c *connection) flags() *pflag.FlagSet {
 func (c *connection) define(command *cobra.Command) {
 	flags := c.flags()
 	command.Flags().AddFlagSet(flags)
+	command.PreRunE = func(*cobra.Command, []string) error { return applyDefaultProfile(flags) }
 	command.SetUsageFunc(func(cmd *cobra.Command) error {
 		_, err := fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n\nFlags:\n%s\nConnection flags:\n%s",
 			cmd.UseLine(), cmd.Example, ownFlags(cmd).FlagUsages(), flags.FlagUsages())

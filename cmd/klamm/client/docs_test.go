@@ -25,11 +25,10 @@ const (
 
 func leaves(commands []*cobra.Command) (all []*cobra.Command) {
 	for _, command := range commands {
-		if command.HasSubCommands() {
-			all = append(all, leaves(command.Commands())...)
-		} else {
+		if !command.HasSubCommands() || command.Example != "" {
 			all = append(all, command)
 		}
+		all = append(all, leaves(command.Commands())...)
 	}
 	return all
 }
@@ -91,7 +90,7 @@ func newSh(t *testing.T, options ...brokertest.Option) func(line string) string 
 		sh := exec.CommandContext(ctx, "sh", "-c", strings.ReplaceAll(line, defaultRegistry, registry))
 		sh.Dir, sh.WaitDelay = dir, patience
 		sh.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"), bootstrapVariable+"="+address, registryVariable+"="+registry,
-			"GORACE=atexit_sleep_ms=0")
+			profileFileVariable+"="+filepath.Join(dir, "profiles.json"), "GORACE=atexit_sleep_ms=0")
 		output, err := sh.CombinedOutput()
 		if sh.ProcessState.ExitCode() != exitFindings {
 			require.NoError(t, err, "%s\n%s", line, output)
@@ -121,7 +120,7 @@ func TestManualExamples(t *testing.T) {
 
 func TestHelpExamples(t *testing.T) {
 	t.Parallel()
-	sh := newSh(t, brokertest.Topic("orders", 3))
+	sh := newSh(t, append(withACLs, brokertest.Topic("orders", 3))...)
 	sh("printf 'a:1\nb:2\nc:3\n' | klamm produce orders --keyed")
 	// These need what the examples of other commands make, and must leave it to them until last.
 	var later, last []string
@@ -131,6 +130,8 @@ func TestHelpExamples(t *testing.T) {
 		case command.Name() == "import", command.Name() == "restore": // transfer_test.go gives them a second cluster
 		case command.Name() == "delete":
 			last = append(last, command.Example)
+		case command.Name() == "retire", command.Name() == "abort": // What they name is not there.
+			sh(fmt.Sprintf("%s || [ $? = %d ]", command.Example, exitNotFound))
 		case command.Name() == "describe":
 			later = append(later, command.Example)
 		default:

@@ -15,7 +15,11 @@ import (
 )
 
 func countFlag[N int16 | int32 | int](command *cobra.Command, target *N, name, help string) {
-	command.Flags().Func(name, help, func(text string) error {
+	countFlagP(command, target, name, "", help)
+}
+
+func countFlagP[N int16 | int32 | int](command *cobra.Command, target *N, name, shorthand, help string) {
+	command.Flags().FuncP(name, shorthand, help, func(text string) error {
 		n, err := strconv.Atoi(text)
 		if *target = N(n); err != nil || n < 1 || int(*target) != n {
 			return errors.New("give a whole number from 1 up")
@@ -63,7 +67,7 @@ func partitionerFlag(command *cobra.Command, target *partitioner.Partitioner, fa
 
 func codecFlag(command *cobra.Command, target *string) {
 	choices := strings.Join(tools.Codecs(), ", ")
-	command.Flags().Func("compression", "compress with `CODEC`: "+choices+" (default none)", func(text string) error {
+	command.Flags().FuncP("compression", "z", "compress with `CODEC`: "+choices+" (default none)", func(text string) error {
 		if *target = strings.ToLower(text); !slices.Contains(tools.Codecs(), *target) {
 			return fmt.Errorf("choose one of %s", choices)
 		}
@@ -90,13 +94,9 @@ func splitPair(text string) (name, value string, err error) {
 // newTopicFlags describe a topic to create, with defaults from whose.
 func newTopicFlags(command *cobra.Command, topic *tools.NewTopic, whose string) {
 	topic.Settings = map[string]string{}
-	countFlag(command, &topic.Partitions, "partitions", "give it `N` partitions (default: "+whose+")")
-	countFlag(command, &topic.Replicas, "replicas", "keep `N` replicas of each partition (default: "+whose+")")
-	command.Flags().Func("setting", "give it a topic setting, as `NAME=VALUE`; repeatable", func(text string) error {
-		name, value, err := splitPair(text)
-		topic.Settings[name] = value
-		return err
-	})
+	countFlagP(command, &topic.Partitions, "partitions", "p", "give it `N` partitions (default: "+whose+")")
+	countFlagP(command, &topic.Replicas, "replicas", "r", "keep `N` replicas of each partition (default: "+whose+")")
+	settingFlag(command, topic.Settings, "give it a topic setting, as `NAME=VALUE`; repeatable")
 }
 
 // keyedFlags are the key:value form, which produce reads and consume prints.
@@ -130,6 +130,19 @@ type caution struct{ dryRun, yes bool }
 func (c *caution) define(command *cobra.Command) {
 	command.Flags().BoolVar(&c.dryRun, "dry-run", false, "only show what would happen")
 	yesFlag(command, &c.yes)
+}
+
+// act asks the question, and then does the deed.
+func (c *caution) act(s *session, question string, deed func() error) error {
+	if c.dryRun {
+		return nil
+	}
+	if !c.yes {
+		if err := s.confirm("%s", question); err != nil {
+			return err
+		}
+	}
+	return deed()
 }
 
 func yesFlag(command *cobra.Command, target *bool) {

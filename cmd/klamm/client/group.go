@@ -16,10 +16,10 @@ import (
 
 func groupList() *cobra.Command {
 	return define(&cobra.Command{
-		Use:        "list",
-		SuggestFor: []string{"ls"},
-		Short:      "List the groups, with their members and lag",
-		Example:    "  klamm group list",
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the groups, with their members and lag",
+		Example: "  klamm group list",
 	}, connected(func(s *session) error {
 		groups, missing := tools.Groups(s.ctx, s.kafka)
 		if missing != nil && len(groups) == 0 {

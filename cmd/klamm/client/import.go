@@ -69,7 +69,7 @@ func sourceFlags(command *cobra.Command, source *connection) {
 			own.Usage = "as --" + flag.Name + " `" + placeholder + "`, for the source"
 		}
 		switch flag.Name {
-		case "timeout":
+		case "timeout", "profile":
 			return
 		case "bootstrap":
 			own.Name, own.Usage = "from", "copy from the cluster at `HOST:PORT`, or several with commas"

@@ -42,7 +42,7 @@ func produce() *cobra.Command {
 	flags := command.Flags()
 	f.keys.define(command, "each line is key:value")
 	flags.BoolVar(&f.json, "json", false, "each line is a record in JSON, as consume --json prints")
-	flags.Func("key", "give every record this `KEY`", func(text string) error {
+	flags.FuncP("key", "k", "give every record this `KEY`", func(text string) error {
 		f.key = append([]byte{}, text...)
 		return nil
 	})

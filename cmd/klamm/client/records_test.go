@@ -102,7 +102,7 @@ func testTransactions(s shell) {
 	require.Equal(s, "c\n", s.ok("consume", topic, "--last", "1"))
 	require.Equal(s, "aborted\nopen\n", s.ok("consume", topic, "--last", "2", "--uncommitted"))
 	target := uniqueName()
-	require.Contains(s, s.run("topic", "copy", topic, target, "--partitions", "1").err, "1 record of "+topic)
+	s.fails(exitFailure, `1 record of "`+topic, "topic", "copy", topic, target, "--partitions", "1", "--wait=0")
 	require.Equal(s, "a\nb\nc\n", s.ok("consume", target))
 	end(kgo.TryCommit)
 	require.Equal(s, "c\nopen\n", s.ok("consume", topic, "--last", "2"))

@@ -14,10 +14,10 @@ import (
 func topicList() *cobra.Command {
 	var internal bool
 	command := &cobra.Command{
-		Use:        "list",
-		SuggestFor: []string{"ls"},
-		Short:      "List the topics, with their sizes and health",
-		Example:    "  klamm topic list\n  klamm topic list --internal --json",
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the topics, with their sizes and health",
+		Example: "  klamm topic list\n  klamm topic list --internal --json",
 	}
 	command.Flags().BoolVar(&internal, "internal", false, "also list the cluster's own topics")
 	return define(command, connected(func(s *session) error {

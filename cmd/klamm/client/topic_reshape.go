@@ -1,6 +1,8 @@
 package client
 
 import (
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/klamm-io/klamm/broker/tools"
@@ -131,11 +133,13 @@ func topicCopy() *cobra.Command {
 		Short:      "Fill a new topic, with another partition count and each key's order kept",
 		Long: "Create the topic NEW with the settings of TOPIC, and fill it with TOPIC's committed\n" +
 			"records. Each key's order is kept, and so are headers, timestamps and tombstones.\n" +
-			"Stop the producers first: what they write during the copy is counted, but not copied.",
+			"It catches up with what is written meanwhile, and fails if that does not end. Stop the\n" +
+			"producers before it ends: it cannot know of a record that comes later.",
 		Example: "  klamm topic copy orders orders-wide --partitions 24",
 	}
 	newTopicFlags(command, &request.Target, "as TOPIC")
 	partitionerFlag(command, &request.Partitioner, "the one that TOPIC's producers use")
+	command.Flags().DurationVar(&request.Wait, "wait", 30*time.Second, "after the first pass, fail if TOPIC is still written after this `DURATION`")
 	return define(command, connected(func(s *session) error {
 		request.Source, request.Target.Name = s.args[0], s.args[1]
 		request.Progress = func(done, total int64) { s.progress("Copying", done, total) }
@@ -146,9 +150,6 @@ func topicCopy() *cobra.Command {
 		if copied.PartitionerGuessed {
 			s.note("Warning: the keys of %s do not show which partitioner its producers use. Those of %s must use %s; if they do not, copy again with --partitioner.",
 				copied.Source, copied.Target, copied.Partitioner)
-		}
-		if copied.Remaining > 0 {
-			s.note("Warning: %s of %s came during the copy or wait behind an open transaction, and were not copied.", tools.Plural(copied.Remaining, "record"), copied.Source)
 		}
 		return s.result(copied, func() {
 			s.line("Copied %s to %s, which has %s. Keys are placed by %s (%s).", tools.Plural(copied.Records, "record"),
