@@ -4,13 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/klamm-io/klamm/broker/tools"
-	"github.com/klamm-io/klamm/replica/control"
 	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/storage"
 	"github.com/klamm-io/klamm/storage/vfs"
@@ -85,44 +82,4 @@ func (s *logSelection) repairMetadata(output io.Writer, dirs []string, confirmed
 		return nil
 	})
 	return isDamaged, remedy, err
-}
-
-func (s *logSelection) rebuildMetadata(output io.Writer, dirs []string, confirmed bool) error {
-	return s.withMetadata(dirs, func(offline *storage.Offline, stored *quorum.Stored) error {
-		printMetadataProblem(output, stored)
-		files := control.NodeFiles{Folders: offline.Stored()}
-		files.NodeID, files.ClusterID = offline.Identity()
-		plan, err := control.PlanRebuild(stored, files)
-		if err != nil {
-			return err
-		}
-		if printRebuild(output, plan, stored.Voters()); !confirmed {
-			return errNotConfirmed
-		}
-		if err := plan.Write(); err != nil {
-			return fmt.Errorf("cannot rebuild the metadata: %w", err)
-		}
-		fmt.Fprintln(output, "metadata: rebuilt")
-		return nil
-	})
-}
-
-func printRebuild(output io.Writer, plan *control.Rebuild, voters int) {
-	fmt.Fprintf(output, "metadata: a rebuild goes on from entry %d, which has %s\n",
-		plan.Index, tools.Plural(plan.Topics, "topic"))
-	fmt.Fprintln(output, "metadata: later changes to topics, settings, ACLs, users and quotas are lost")
-	for _, name := range slices.Sorted(maps.Keys(plan.Adopted)) {
-		fmt.Fprintf(output, "%s: restored from its folders, with %s\n",
-			name, tools.Plural(plan.Adopted[name], "partition"))
-	}
-	if len(plan.Adopted) > 0 {
-		fmt.Fprintln(output, "metadata: a restored topic may have had more partitions, "+
-			"and keeps its records until you set its retention")
-	}
-	for _, name := range plan.Unknown {
-		fmt.Fprintf(output, "%s: not restored; its folders are kept\n", name)
-	}
-	if voters != 1 {
-		fmt.Fprintln(output, "metadata: this node becomes the only voter; stop all other nodes first, and rebuild no other")
-	}
 }

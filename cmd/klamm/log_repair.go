@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 
@@ -15,6 +16,7 @@ func newLogRepairCommand() *cobra.Command {
 	var selection logSelection
 	var transactions outcomes
 	var truncate, rebuild, confirmed bool
+	var lost []int32
 	command := &cobra.Command{
 		Use:   "repair DIR...",
 		Short: "Bring damaged partitions and metadata back into service",
@@ -25,6 +27,9 @@ func newLogRepairCommand() *cobra.Command {
 		Example: "  klamm log repair klamm-data\n  klamm log repair klamm-data --partition orders-3 --yes",
 		RunE: func(cmd *cobra.Command, dirs []string) error {
 			mode, output, damaged := storage.KeepIntact, cmd.OutOrStdout(), 0
+			if len(lost) > 0 && !rebuild {
+				return errors.New("--lost needs --rebuild-metadata")
+			}
 			if truncate {
 				mode = storage.TruncateAtDamage
 			}
@@ -37,7 +42,7 @@ func newLogRepairCommand() *cobra.Command {
 				return err
 			}
 			if rebuild {
-				return selection.rebuildMetadata(output, dirs, confirmed)
+				return selection.rebuildMetadata(output, dirs, lost, confirmed)
 			}
 			isMetadataDamaged, remedy, err := selection.repairMetadata(output, dirs, confirmed)
 			if err != nil {
@@ -76,6 +81,7 @@ func newLogRepairCommand() *cobra.Command {
 		"commit the undecided records that start at `TOPIC-NUMBER:OFFSET`; repeatable")
 	command.Flags().BoolVar(&rebuild, "rebuild-metadata", false,
 		"only rebuild the metadata log from what is left of it, when no controller has the right one")
+	command.Flags().Int32SliceVar(&lost, "lost", nil, "with --rebuild-metadata, the `IDS` of the brokers whose disks are gone, such as 2,3")
 	command.MarkFlagsMutuallyExclusive("rebuild-metadata", "partition")
 	command.Flags().BoolVar(&confirmed, "yes", false, "make the changes")
 	return command

@@ -3,10 +3,9 @@ package control
 import (
 	"cmp"
 	"errors"
-	"maps"
+	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/control/controller"
@@ -20,6 +19,10 @@ type NodeFiles struct {
 	ClusterID string
 	// Folders holds the topic id of each partition that has files.
 	Folders map[protocol.TopicPartition]protocol.UUID
+	// Lost lists the other brokers whose files the operator has given up.
+	Lost []int32
+	// ShapeInternal says how the folders of an internal topic can be served. It may be nil.
+	ShapeInternal func(topic string) (TopicShape, error)
 }
 
 // Rebuild is a plan to go on from whatever a stopped controller can read of its log.
@@ -35,6 +38,11 @@ type Rebuild struct {
 	Adopted map[string]int
 	// Unknown names the topics whose folders stay on disk without being served.
 	Unknown []string
+	// Empty holds, by topic, the adopted partitions that have no folder. Gone holds those whose
+	// replicas were all on lost brokers, and Behind those whose surviving ones were out of sync.
+	Empty, Gone, Behind map[string][]int32
+	// Others lists the brokers that the elections will wait for.
+	Others []int32
 
 	stored *quorum.Stored
 	files  NodeFiles
@@ -43,6 +51,7 @@ type Rebuild struct {
 
 // PlanRebuild changes nothing.
 func PlanRebuild(stored *quorum.Stored, files NodeFiles) (*Rebuild, error) {
+	files.Lost = slices.Compact(slices.Sorted(slices.Values(files.Lost)))
 	m := newMachine()
 	if err := stored.Replay(m); err != nil {
 		return nil, err
@@ -51,81 +60,42 @@ func PlanRebuild(stored *quorum.Stored, files NodeFiles) (*Rebuild, error) {
 	r := &Rebuild{
 		Index: image.Index(), Topics: image.TopicCount(), Adopted: map[string]int{},
 		stored: stored, files: files, image: image,
+		Empty: map[string][]int32{}, Gone: map[string][]int32{}, Behind: map[string][]int32{},
 	}
-	// Only where one node has every partition do its folders tell what a topic is.
-	isOther := func(b *metadata.Broker) bool { return b.ID != files.NodeID }
-	isAlone := stored.Voters() <= 1 && !slices.ContainsFunc(image.Brokers(), isOther)
-	removals := image.RemovedAfter(0)
-	for _, t := range files.topics() {
-		known, last := image.TopicByID(t.id), protocol.PartitionID{Topic: t.id, Partition: int32(t.partitions - 1)}
-		switch {
-		case known.Partition(last.Partition) != nil || removals.Covers(last, files.NodeID):
-		case !isAlone || protocol.IsInternalTopic(t.name) || known == nil && r.isTaken(t.name):
-			// An internal topic is of use only with its exact partition count.
-			r.Unknown = append(r.Unknown, t.name)
-		default:
-			if err := r.adopt(t); err != nil {
-				return nil, err
-			}
+	for _, id := range files.Lost {
+		if id < 0 || id == files.NodeID || len(image.Brokers()) > 0 && image.Broker(id) == nil {
+			return nil, fmt.Errorf("node %d cannot be lost: it is not one of this cluster's other brokers", id)
 		}
 	}
+	for _, b := range image.Brokers() {
+		if b.ID != files.NodeID && !slices.Contains(files.Lost, b.ID) {
+			r.Others = append(r.Others, b.ID)
+		}
+	}
+	if err := r.adoptFolders(); err != nil {
+		return nil, err
+	}
+	r.weighLosses()
 	return r, nil
 }
 
-// storedTopic is a topic as its folders show it.
-type storedTopic struct {
-	name       string
-	id         protocol.UUID
-	partitions int // up to the last that has a folder
-}
-
-func (f NodeFiles) topics() []storedTopic {
-	byID := map[protocol.UUID]storedTopic{}
-	for tp, id := range f.Folders {
-		byID[id] = storedTopic{tp.Topic, id, max(byID[id].partitions, int(tp.Partition)+1)}
-	}
-	return slices.SortedFunc(maps.Values(byID), func(a, b storedTopic) int {
-		return cmp.Or(strings.Compare(a.name, b.name), slices.Compare(a.id[:], b.id[:]))
-	})
-}
-
-// isTaken reports whether the topic that has a name has folders too. One without has been replaced.
-func (r *Rebuild) isTaken(name string) bool {
-	topic := r.image.Topic(name)
-	for index := 0; topic != nil && index < len(topic.Partitions); index++ {
-		if r.files.Folders[protocol.TopicPartition{Topic: name, Partition: int32(index)}] == topic.ID {
-			return true
+// weighLosses finds the partitions that the lost disks have taken records of.
+func (r *Rebuild) weighLosses() {
+	for topic := range r.image.Topics() {
+		for index, p := range topic.Partitions {
+			switch survivors := r.survivors(p); {
+			case len(survivors) == len(p.Replicas):
+			case len(survivors) == 0:
+				r.Gone[topic.Name] = append(r.Gone[topic.Name], int32(index))
+			case !slices.ContainsFunc(survivors, p.IsTrusted):
+				r.Behind[topic.Name] = append(r.Behind[topic.Name], int32(index))
+			}
 		}
 	}
-	return false
 }
 
-func (r *Rebuild) adopt(t storedTopic) (err error) {
-	var records []metadata.Record
-	first := 0
-	if known := r.image.TopicByID(t.id); known != nil {
-		first = len(known.Partitions)
-	} else {
-		if replaced := r.image.Topic(t.name); replaced != nil {
-			records = append(records, &metadata.RemoveTopicRecord{ID: replaced.ID})
-		}
-		// Its settings are lost, so none of the defaults may delete its records.
-		records = append(records, &metadata.TopicRecord{Name: t.name, ID: t.id})
-		for _, name := range []string{"retention.ms", "retention.bytes"} {
-			resource := metadata.TopicResource(t.name)
-			records = append(records, &metadata.ConfigRecord{Resource: resource, Name: name, Value: new("-1")})
-		}
-	}
-	for index := first; index < t.partitions; index++ {
-		self := []int32{r.files.NodeID}
-		records = append(records, &metadata.PartitionRecord{
-			ID:    protocol.PartitionID{Topic: t.id, Partition: int32(index)},
-			State: metadata.Partition{Replicas: self, ISR: self, LeaderEpoch: int32(min(r.Index, math.MaxInt32))},
-		})
-	}
-	r.Adopted[t.name] = t.partitions
-	r.image, err = r.image.Apply(r.Index, records)
-	return err
+func (r *Rebuild) survivors(p *metadata.Partition) []int32 {
+	return slices.DeleteFunc(slices.Clone(p.Replicas), func(id int32) bool { return slices.Contains(r.files.Lost, id) })
 }
 
 // Write replaces the log.
@@ -146,7 +116,7 @@ func (r *Rebuild) Write() error {
 			// A replica may have been moved back since. No topic id is ever used again.
 			record.Removals = slices.DeleteFunc(record.Removals, func(r metadata.Removal) bool { return !r.IsTopic() })
 		case *metadata.PartitionRecord:
-			if err := forceRecovery(&record.State, skipped); err != nil {
+			if err := forceRecovery(&record.State, r.survivors(&record.State), skipped); err != nil {
 				return err
 			}
 		}
@@ -154,15 +124,16 @@ func (r *Rebuild) Write() error {
 	return r.stored.Rebuild(r.files.NodeID, r.files.ClusterID, encodeSnapshot(index, nil, records))
 }
 
-// forceRecovery leaves a partition as if all its replicas had stopped uncleanly.
-func forceRecovery(p *metadata.Partition, skipped int64) error {
+// forceRecovery leaves a partition as if its surviving replicas had stopped uncleanly. With
+// none it is lost, so that no empty replica leads before the operator has accepted that.
+func forceRecovery(p *metadata.Partition, survivors []int32, skipped int64) error {
 	if int64(max(p.LeaderEpoch, p.PartitionEpoch))+skipped > math.MaxInt32/2 {
 		return errors.New("the partitions' epochs are too high to skip those that may have been used")
 	}
 	p.LeaderEpoch += int32(skipped)
 	p.PartitionEpoch += int32(skipped)
 	if !p.IsLost() {
-		p.Leader, p.ISR, p.ELR, p.LastKnownELR, p.Lost = metadata.NoLeader, nil, nil, p.Replicas, nil
+		p.Leader, p.ISR, p.ELR, p.LastKnownELR, p.Lost = metadata.NoLeader, nil, nil, survivors, nil
 	}
 	return nil
 }
