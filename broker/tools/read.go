@@ -36,10 +36,15 @@ func Read(ctx context.Context, client *kgo.Client, r Range, visit func(*kgo.Reco
 	if r.Follow && !r.Until.IsZero() {
 		return errors.New("a reading cannot both follow a topic and have an end")
 	}
-	spans, err := r.Spans(ctx, client)
+	stored := r
+	if r.Until.kind == atTime { // producers' clocks differ, so any later record may be stamped before it
+		stored.Until = End()
+	}
+	spans, err := stored.Spans(ctx, client)
 	if err != nil {
 		return err
 	}
+	visit = r.withinTimes(visit)
 	if r.Last > 0 {
 		if err := r.readLast(ctx, client, spans, visit); err != nil || !r.Follow {
 			return err
@@ -57,6 +62,17 @@ func Read(ctx context.Context, client *kgo.Client, r Range, visit func(*kgo.Reco
 	}
 	defer client.Close()
 	return newReader(client, r, spans, visit).run(ctx)
+}
+
+// withinTimes passes over the records that are stamped outside those bounds that are times.
+func (r Range) withinTimes(visit func(*kgo.Record) error) func(*kgo.Record) error {
+	return func(record *kgo.Record) error {
+		ms := record.Timestamp.UnixMilli()
+		if r.From.kind == atTime && ms < r.From.value || r.Until.kind == atTime && ms >= r.Until.value {
+			return nil
+		}
+		return visit(record)
+	}
 }
 
 // ReadSpans visits the records at exact offsets, with one span to a partition, in no order across them.
@@ -114,11 +130,11 @@ func (r Range) readLast(ctx context.Context, client *kgo.Client, spans []Span, v
 			break
 		}
 		older := map[int32][]*kgo.Record{}
-		err := newReader(client, Range{Topic: r.Topic, Uncommitted: r.Uncommitted}, windows, func(record *kgo.Record) error {
+		err := newReader(client, Range{Topic: r.Topic, Uncommitted: r.Uncommitted}, windows, r.withinTimes(func(record *kgo.Record) error {
 			kept := append(older[record.Partition], detach(record))
 			older[record.Partition] = kept[max(0, len(kept)-r.Last):]
 			return nil
-		}).run(ctx)
+		})).run(ctx)
 		if err != nil {
 			return err
 		}

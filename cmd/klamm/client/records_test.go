@@ -88,6 +88,14 @@ func testRanges(s shell) {
 		assert.Equal(s, expected, s.ok(append([]string{"consume", topic}, strings.Fields(flags)...)...), flags)
 	}
 	s.fails(exitNotFound, "has no partition 4; its last is 3", "consume", topic, "-p", "4")
+
+	skewed, minutes := s.topic(1, "retention.ms=-1"), []int{1, 11, 50, 12, 2, 13, 30}
+	s.pipe(lines(len(minutes), func(i int) string {
+		return fmt.Sprintf(`{"value":%d,"timestamp":%d}`, minutes[i], noon.Add(time.Duration(minutes[i])*time.Minute).UnixMilli())
+	})).ok("produce", skewed, "--json")
+	between := []string{"consume", skewed, "--from", "2020-01-01T12:10Z", "--until", "2020-01-01T12:20Z"}
+	assert.Equal(s, "11\n12\n13\n", s.ok(between...))
+	assert.Equal(s, "12\n13\n", s.ok(append(between, "--last", "2")...))
 }
 
 func testTransactions(s shell) {
