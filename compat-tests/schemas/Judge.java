@@ -28,12 +28,11 @@ public class Judge {
         return new Schema.Parser().setValidateDefaults(false).parse(text);
     }
 
-    static boolean canRead(Schema reader, Schema writer) {
+    static String canRead(Schema reader, Schema writer) {
         try {
-            return SchemaCompatibility.checkReaderWriterCompatibility(reader, writer).getType()
-                == SchemaCompatibility.SchemaCompatibilityType.COMPATIBLE;
+            return SchemaCompatibility.checkReaderWriterCompatibility(reader, writer).getType().name();
         } catch (AvroRuntimeException aliasMatchesTwoFields) {
-            return false;
+            return "THROWS";
         }
     }
 

@@ -120,7 +120,7 @@ func TestAvroAgreesWithJava(t *testing.T) {
 		t.Skip("make schemas-avro runs it")
 	}
 	var lines []string
-	for number := 0; len(lines) < *javaPairs; number++ {
+	for number := 0; len(lines) < *javaPairs*5/4; number++ {
 		readerDice, writerDice := pairOfDice(number)
 		reader := toJSON(new(avroGenerator).generate(readerDice, 0, false).schema)
 		if writer := toJSON(new(avroGenerator).generate(writerDice, 0, false).schema); reader != writer {
@@ -135,12 +135,19 @@ func TestAvroAgreesWithJava(t *testing.T) {
 	answers := strings.Split(strings.TrimSuffix(string(output), "\n"), "\n")
 	require.Len(t, answers, len(lines))
 
-	tally := map[string]int{}
-	for i, line := range lines {
-		readerText, writerText, _ := strings.Cut(line, "\t")
+	tally, agreed := map[string]int{}, 0
+	for i := 0; agreed < *javaPairs; i++ {
+		require.Less(t, i, len(lines), "Java gave too few verdicts")
+		readerText, writerText, _ := strings.Cut(lines[i], "\t")
 		answer, writer := strings.Split(answers[i], "\t"), parse(t, schema.Avro, writerText)
+		// Java gives no verdict if an alias matches two fields, even in records that no reader would pair.
+		if answer[0] == "THROWS" {
+			tally["no verdict from Java"]++
+			continue
+		}
+		agreed++
 		faults := parse(t, schema.Avro, readerText).CanRead(writer)
-		require.Equal(t, answer[0] == "true", len(faults) == 0, "reader %s\nwriter %s\n%v", readerText, writerText, faults)
+		require.Equal(t, answer[0] == "COMPATIBLE", len(faults) == 0, "reader %s\nwriter %s\n%v", readerText, writerText, faults)
 		require.Equal(t, answer[1], writer.Text())
 		if len(faults) == 0 {
 			tally["compatible"]++
@@ -156,5 +163,5 @@ func TestAvroAgreesWithJava(t *testing.T) {
 			tally["values"]++
 		}
 	}
-	t.Log(len(lines), "pairs agree:", tally)
+	t.Log(agreed, "pairs agree:", tally)
 }

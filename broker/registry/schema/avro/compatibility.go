@@ -122,11 +122,8 @@ func (c *comparison) compareField(f *field, writer *node, path string) []verdict
 	var source *field
 	for _, name := range append([]string{f.name}, f.aliases...) {
 		i, written := writer.positions[name]
-		if !written {
+		if !written || writer.fields[i] == source {
 			continue
-		}
-		if writer.fields[i] == source { // Harmless, but Java's clients throw when they check it.
-			return verdict.Of("AMBIGUOUS_ALIAS", path, "the field has its own name as an alias")
 		}
 		if source != nil {
 			return verdict.Of("AMBIGUOUS_ALIAS", path, "the field stands for both %s and %s of the writer", source.name, name)
