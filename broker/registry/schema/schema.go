@@ -103,7 +103,8 @@ func parseAs[S reader[S]](
 	}
 	// Either form may be stored, and must then parse again.
 	if size := max(len(own.Text()), len(own.Normalized())); size > MaxTextBytes {
-		return nil, fmt.Errorf("written out, the schema has %d bytes, which is over the limit of %d", size, MaxTextBytes)
+		return nil, fmt.Errorf("written out, the schema has %d bytes, which is over the limit of %d", size,
+			MaxTextBytes)
 	}
 	return parsed[S]{own, format, own}, nil
 }

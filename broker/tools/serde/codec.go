@@ -124,7 +124,8 @@ func (r *resolver) resolve(ctx context.Context, stored sr.Schema, source *schema
 				return err
 			}
 		}
-		source.References = append(source.References, schema.Reference{Name: reference.Name, Source: r.sources[reference.Name]})
+		source.References = append(source.References, schema.Reference{Name: reference.Name,
+			Source: r.sources[reference.Name]})
 	}
 	return nil
 }

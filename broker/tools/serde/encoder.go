@@ -56,7 +56,8 @@ func (c *Codec) Encoder(ctx context.Context, choice Choice) (_ *Encoder, err err
 		return nil, fmt.Errorf("schema %d: %w", stored.ID, err)
 	}
 	if choice.Message != "" && e.schema.Format() != schema.Protobuf {
-		return nil, fmt.Errorf("only Protobuf has messages to choose from, and schema %d is %s", stored.ID, e.schema.Format())
+		return nil, fmt.Errorf("only Protobuf has messages to choose from, and schema %d is %s", stored.ID,
+			e.schema.Format())
 	}
 	if choice.InHeader {
 		e.header, err = hex.AppendDecode([]byte{guidMarker}, []byte(strings.ReplaceAll(stored.GUID, "-", "")))

@@ -36,9 +36,11 @@ func (c *comparison) compare(reader, writer *node, path string) (found []verdict
 	case reader.kind == union:
 		return c.chooseBranch(reader, writer, path)
 	case reader.kind == writer.kind && !matches(reader, writer):
-		return verdict.Of("NAME_MISMATCH", path, "the reader's %s has no alias for the writer's %s", reader.name, writer.name)
+		return verdict.Of("NAME_MISMATCH", path, "the reader's %s has no alias for the writer's %s", reader.name,
+			writer.name)
 	case !matches(reader, writer):
-		return verdict.Of("TYPE_MISMATCH", path, "the reader's %s cannot hold the writer's %s", reader.label(), writer.label())
+		return verdict.Of("TYPE_MISMATCH", path, "the reader's %s cannot hold the writer's %s", reader.label(),
+			writer.label())
 	case reader.kind == record:
 		return c.compareRecords(reader, writer)
 	case reader.kind == enum:
@@ -86,7 +88,8 @@ func (c *comparison) chooseBranch(reader, writer *node, path string) (closest []
 	if closest != nil {
 		return closest
 	}
-	return verdict.Of("MISSING_UNION_BRANCH", path, "the reader's union has no branch for the writer's %s", writer.label())
+	return verdict.Of("MISSING_UNION_BRANCH", path, "the reader's union has no branch for the writer's %s",
+		writer.label())
 }
 
 func (c *comparison) compareEnums(reader, writer *node, path string) []verdict.Incompatibility {
@@ -126,7 +129,8 @@ func (c *comparison) compareField(f *field, writer *node, path string) []verdict
 			continue
 		}
 		if source != nil {
-			return verdict.Of("AMBIGUOUS_ALIAS", path, "the field stands for both %s and %s of the writer", source.name, name)
+			return verdict.Of("AMBIGUOUS_ALIAS", path, "the field stands for both %s and %s of the writer",
+				source.name, name)
 		}
 		source = writer.fields[i]
 	}

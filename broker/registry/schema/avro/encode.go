@@ -36,7 +36,8 @@ type encoder struct {
 }
 
 func newEncoder(inputBytes int) *encoder {
-	return &encoder{out: []byte{}, inputBytes: inputBytes, steps: min(document.Allowance(inputBytes), 1<<20+16*inputBytes)}
+	return &encoder{out: []byte{}, inputBytes: inputBytes,
+		steps: min(document.Allowance(inputBytes), 1<<20+16*inputBytes)}
 }
 
 // mismatchError is a value of quite another type. Its text is made late, since unions discard most.

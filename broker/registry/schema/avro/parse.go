@@ -140,7 +140,8 @@ func (p *parser) object(v *jsontree.Value, namespace string) (n *node, err error
 }
 
 func without(members []jsontree.Member, names ...string) []jsontree.Member {
-	return slices.DeleteFunc(slices.Clone(members), func(m jsontree.Member) bool { return slices.Contains(names, m.Name) })
+	return slices.DeleteFunc(slices.Clone(members),
+		func(m jsontree.Member) bool { return slices.Contains(names, m.Name) })
 }
 
 func (p *parser) define(n *node, v *jsontree.Value, namespace string) (err error) {
@@ -209,7 +210,8 @@ func aliasesOf(v *jsontree.Value, namespace string) (aliases []string, err error
 	if list == nil {
 		return nil, nil
 	}
-	if list.Kind() != jsontree.Array || slices.ContainsFunc(list.Items, func(v *jsontree.Value) bool { return v.Str() == "" }) {
+	if list.Kind() != jsontree.Array || slices.ContainsFunc(list.Items,
+		func(v *jsontree.Value) bool { return v.Str() == "" }) {
 		return nil, fmt.Errorf(`"aliases" must be a list of names, not %s`, list.Brief())
 	}
 	const maxAliases = 1000

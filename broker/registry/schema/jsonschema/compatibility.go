@@ -24,7 +24,8 @@ type findings = []verdict.Incompatibility
 func (s *Schema) CanRead(writer *Schema) []verdict.Incompatibility {
 	c := comparison{
 		validator: validator{steps: verdict.MaxSteps},
-		answers:   map[question]answer{}, ids: map[*node]int{}, twins: map[[2]*node]bool{}, derived: map[derivation]*node{},
+		answers:   map[question]answer{}, ids: map[*node]int{}, twins: map[[2]*node]bool{},
+		derived: map[derivation]*node{},
 	}
 	found := c.check(s.root, c.with(nil, writer.root), place{path: "#"})
 	if c.steps < 0 {
@@ -168,9 +169,11 @@ func (c *comparison) checkValues(reader *node, values []*jsontree.Value, at plac
 		case otherType:
 			return at.refuse("TYPE_CHANGED", "the writer allows %s, and the reader does not: %v", value.Brief(), err)
 		case err != nil:
-			return at.refuse("ENUM_ARRAY_NARROWED", "the writer allows %s, and the reader does not: %v", value.Brief(), err)
+			return at.refuse("ENUM_ARRAY_NARROWED", "the writer allows %s, and the reader does not: %v", value.Brief(),
+				err)
 		case c.unsure:
-			return at.refuse("PATTERN_ADDED", "the writer allows %s, which the reader's pattern may not match", value.Brief())
+			return at.refuse("PATTERN_ADDED", "the writer allows %s, which the reader's pattern may not match",
+				value.Brief())
 		}
 	}
 	return nil
@@ -202,7 +205,8 @@ func (c *comparison) checkKeywords(reader *node, writer region, types typeSet, a
 	}
 	for _, excluded := range reader.not {
 		if !c.disjoint(excluded, writer, at) {
-			found = verdict.Join(found, at.refuse("NOT_TYPE_EXTENDED", `the writer may allow what the reader's "not" excludes`))
+			found = verdict.Join(found, at.refuse("NOT_TYPE_EXTENDED",
+				`the writer may allow what the reader's "not" excludes`))
 		}
 	}
 	return verdict.Join(found, c.checkCondition(reader, writer, at))

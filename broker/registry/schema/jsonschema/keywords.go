@@ -271,7 +271,8 @@ func (k *keywords) readObjects() {
 		n.patternProperties = append(n.patternProperties,
 			patternProperty{k.regexp("patternProperties", m.Name), k.nodeFor(m.Value, k, "/patternProperties/"+m.Name)})
 	}
-	n.additional, n.unevaluatedProperties = k.one("additionalProperties", draft4), k.one("unevaluatedProperties", draft2019)
+	n.additional, n.unevaluatedProperties = k.one("additionalProperties", draft4),
+		k.one("unevaluatedProperties", draft2019)
 	n.propertyNames = k.one("propertyNames", draft6)
 	n.required = k.names("required", k.get("required", draft4, jsontree.Array, "a list of names"))
 }

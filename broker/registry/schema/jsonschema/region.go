@@ -146,7 +146,8 @@ func (r region) bound(side int) (tightest *bound) {
 func (r region) count(kind int) (tightest countRange) {
 	for _, n := range r {
 		own := n.counts[kind]
-		if tightest.least = max(tightest.least, own.least); own.capped && (!tightest.capped || own.most < tightest.most) {
+		if tightest.least = max(tightest.least, own.least); own.capped &&
+			(!tightest.capped || own.most < tightest.most) {
 			tightest.most, tightest.capped = own.most, true
 		}
 	}
@@ -186,7 +187,8 @@ func (c *comparison) closure(n *node, exact bool) *node {
 		parts = append(parts, p.all...)
 	}
 	return c.derive(derivation{purpose: "closure", from: [2]*node{n}}, func() *node {
-		closed := &node{types: anyType, rest: n.unevaluatedItems, additional: n.unevaluatedProperties, properties: map[string]*node{}}
+		closed := &node{types: anyType, rest: n.unevaluatedItems, additional: n.unevaluatedProperties,
+			properties: map[string]*node{}}
 		for _, p := range parts {
 			c.steps -= len(p.properties) + len(p.patternProperties)
 			c.leaveOut(closed, p, p != n)

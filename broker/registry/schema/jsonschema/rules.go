@@ -51,15 +51,18 @@ func checkCount(kind int, read, written countRange, at place) (found findings) {
 	switch {
 	case read.least <= written.least:
 	case written.least == 0:
-		found = at.refuse("MIN_"+rule+"_ADDED", `the reader's "min%s" is %d, and the writer has none`, keyword, read.least)
+		found = at.refuse("MIN_"+rule+"_ADDED", `the reader's "min%s" is %d, and the writer has none`, keyword,
+			read.least)
 	default:
-		found = at.refuse("MIN_"+rule+"_INCREASED", `the reader's "min%s" is %d, and the writer's %d`, keyword, read.least, written.least)
+		found = at.refuse("MIN_"+rule+"_INCREASED", `the reader's "min%s" is %d, and the writer's %d`, keyword,
+			read.least, written.least)
 	}
 	switch {
 	case !read.capped || written.capped && written.most <= read.most:
 		return found
 	case !written.capped:
-		return append(found, at.refuse("MAX_"+rule+"_ADDED", `the reader's "max%s" is %d, and the writer has none`, keyword, read.most)...)
+		return append(found, at.refuse("MAX_"+rule+"_ADDED", `the reader's "max%s" is %d, and the writer has none`,
+			keyword, read.most)...)
 	}
 	return append(found, at.refuse("MAX_"+rule+"_DECREASED", `the reader's "max%s" is %d, and the writer's %d`,
 		keyword, read.most, written.most)...)
@@ -67,7 +70,8 @@ func checkCount(kind int, read, written countRange, at place) (found findings) {
 
 func checkStrings(reader *node, writer region, at place) findings {
 	found := checkCount(characters, reader.counts[characters], writer.count(characters), at)
-	if reader.pattern == nil || slices.ContainsFunc(writer, func(w *node) bool { return samePattern(reader.pattern, w.pattern) }) {
+	if reader.pattern == nil || slices.ContainsFunc(writer,
+		func(w *node) bool { return samePattern(reader.pattern, w.pattern) }) {
 		return found
 	}
 	rule := "PATTERN_ADDED"
@@ -103,7 +107,8 @@ func (c *comparison) checkArrays(reader *node, writer region, at place) (found f
 		switch {
 		case faults == nil:
 		case reader.item(i).types == 0 && i < listed:
-			faults = inner.refuse("ITEM_REMOVED_FROM_CLOSED_CONTENT_MODEL", "the writer allows this item, and the reader does not")
+			faults = inner.refuse("ITEM_REMOVED_FROM_CLOSED_CONTENT_MODEL",
+				"the writer allows this item, and the reader does not")
 		case reader.item(i).types == 0:
 			faults = inner.refuse("ADDITIONAL_ITEMS_REMOVED", "the writer allows more items, and the reader does not")
 		case len(written) == 0 && i < listed:
@@ -112,8 +117,10 @@ func (c *comparison) checkArrays(reader *node, writer region, at place) (found f
 		found = verdict.Join(found, faults)
 	}
 	found = verdict.Join(found, checkCount(items, reader.counts[items], length, at))
-	if reader.uniqueItems && length.holds(max(2, length.least)) && !slices.ContainsFunc(writer, func(w *node) bool { return w.uniqueItems }) {
-		found = verdict.Join(found, at.refuse("UNIQUE_ITEMS_ADDED", "the writer allows an item twice, and the reader does not"))
+	if reader.uniqueItems && length.holds(max(2, length.least)) &&
+		!slices.ContainsFunc(writer, func(w *node) bool { return w.uniqueItems }) {
+		found = verdict.Join(found, at.refuse("UNIQUE_ITEMS_ADDED",
+			"the writer allows an item twice, and the reader does not"))
 	}
 	return verdict.Join(found, c.checkContains(reader, writer, at))
 }
@@ -176,14 +183,16 @@ func (c *comparison) checkProperty(reader *node, writer region, name string, at 
 	case found == nil:
 		return nil
 	case !declared && !slices.ContainsFunc(written, func(w *node) bool { return !c.same(w, c.ofTypes(anyType)) }):
-		return at.refuse("PROPERTY_ADDED_TO_OPEN_CONTENT_MODEL", `the writer allows any value under this name, since it has `+
-			`no "additionalProperties": false`)
+		return at.refuse("PROPERTY_ADDED_TO_OPEN_CONTENT_MODEL",
+			`the writer allows any value under this name, since it has `+
+				`no "additionalProperties": false`)
 	case !declared:
 		return at.refuse("PROPERTY_ADDED_NOT_COVERED_BY_PARTIALLY_OPEN_CONTENT_MODEL", "%s", found[0].Message)
 	case reader.properties[name] != nil:
 		return found
 	case len(surely) == 1 && surely[0].types == 0:
-		return at.refuse("PROPERTY_REMOVED_FROM_CLOSED_CONTENT_MODEL", "the writer has this property, and the reader forbids it")
+		return at.refuse("PROPERTY_REMOVED_FROM_CLOSED_CONTENT_MODEL",
+			"the writer has this property, and the reader forbids it")
 	}
 	return at.refuse("PROPERTY_REMOVED_NOT_COVERED_BY_PARTIALLY_OPEN_CONTENT_MODEL", "%s", found[0].Message)
 }
@@ -201,9 +210,11 @@ func (c *comparison) checkOtherProperties(reader *node, writer region, at place)
 	case faults == nil:
 		return found
 	case reader.additional.types == 0:
-		faults = at.refuse("ADDITIONAL_PROPERTIES_REMOVED", "the writer allows other properties, and the reader does not")
+		faults = at.refuse("ADDITIONAL_PROPERTIES_REMOVED",
+			"the writer allows other properties, and the reader does not")
 	default:
-		faults = verdict.Join(at.refuse("ADDITIONAL_PROPERTIES_NARROWED", "the reader allows less in other properties"), faults)
+		faults = verdict.Join(at.refuse("ADDITIONAL_PROPERTIES_NARROWED",
+			"the reader allows less in other properties"), faults)
 	}
 	return verdict.Join(found, faults)
 }
@@ -212,23 +223,25 @@ func (c *comparison) checkOtherProperties(reader *node, writer region, at place)
 // or with -1, that match none. Patterns are compared only as text.
 func (c *comparison) undeclared(reader *node, matched int, writer region) (inner region) {
 	for _, w := range writer {
-		inner = c.with(inner, c.derive(derivation{purpose: "undeclared", from: [2]*node{reader, w}, number: matched}, func() *node {
-			possible := []*node{w.additional}
-			for _, p := range w.patternProperties {
-				c.steps -= len(reader.patternProperties)
-				i := slices.IndexFunc(reader.patternProperties, func(read patternProperty) bool { return read.source == p.source })
-				if i >= 0 && i == matched {
-					return p.node
+		inner = c.with(inner, c.derive(derivation{purpose: "undeclared", from: [2]*node{reader, w}, number: matched},
+			func() *node {
+				possible := []*node{w.additional}
+				for _, p := range w.patternProperties {
+					c.steps -= len(reader.patternProperties)
+					i := slices.IndexFunc(reader.patternProperties,
+						func(read patternProperty) bool { return read.source == p.source })
+					if i >= 0 && i == matched {
+						return p.node
+					}
+					if i < 0 || matched >= 0 {
+						possible = append(possible, p.node)
+					}
 				}
-				if i < 0 || matched >= 0 {
-					possible = append(possible, p.node)
+				if w.additional == nil || len(possible) == 1 {
+					return w.additional
 				}
-			}
-			if w.additional == nil || len(possible) == 1 {
-				return w.additional
-			}
-			return &node{types: anyType, choices: possible}
-		}))
+				return &node{types: anyType, choices: possible}
+			}))
 	}
 	return inner
 }

@@ -19,7 +19,8 @@ func (c *comparison) same(a, b *node) bool {
 		if c.steps--; twins || met[pair] || pair[0] == pair[1] {
 			continue
 		}
-		if met[pair] = true; known || c.steps < 0 || pair[0] == nil || pair[1] == nil || !sameKeywords(pair[0], pair[1]) {
+		if met[pair] = true; known || c.steps < 0 || pair[0] == nil || pair[1] == nil ||
+			!sameKeywords(pair[0], pair[1]) {
 			c.twins[queue[0]] = false
 			return false
 		}
@@ -52,14 +53,16 @@ func (n *node) parts() []*node {
 }
 
 func sameKeywords(a, b *node) bool {
-	return a.types == b.types && a.counts == b.counts && a.exactlyOne == b.exactlyOne && a.uniqueItems == b.uniqueItems &&
+	return a.types == b.types && a.counts == b.counts && a.exactlyOne == b.exactlyOne &&
+		a.uniqueItems == b.uniqueItems &&
 		len(a.all) == len(b.all) && len(a.choices) == len(b.choices) && len(a.not) == len(b.not) &&
 		len(a.prefix) == len(b.prefix) && (a.contains == nil || a.containsEvaluates == b.containsEvaluates) &&
 		sameBound(a.minimum, b.minimum) && sameBound(a.maximum, b.maximum) && sameNumber(a.multipleOf, b.multipleOf) &&
 		samePattern(a.pattern, b.pattern) && slices.Equal(a.required, b.required) &&
 		(a.values == nil) == (b.values == nil) && sameKeys(a.values, b.values) &&
 		sameKeys(a.properties, b.properties) && sameKeys(a.dependents, b.dependents) &&
-		slices.EqualFunc(a.patternProperties, b.patternProperties, func(a, b patternProperty) bool { return a.source == b.source })
+		slices.EqualFunc(a.patternProperties, b.patternProperties,
+			func(a, b patternProperty) bool { return a.source == b.source })
 }
 
 func sameKeys[V any](a, b map[string]V) bool {

@@ -301,7 +301,8 @@ func (v *validator) object(n *node, value *jsontree.Value, seen evaluated) error
 	}
 	for i, m := range value.Members {
 		schemas, maybe := v.applying(n, m.Name)
-		if v.unsure = v.unsure || maybe != nil; schemas == nil && maybe == nil && !seen[i] && n.unevaluatedProperties != nil {
+		if v.unsure = v.unsure || maybe != nil; schemas == nil && maybe == nil && !seen[i] &&
+			n.unevaluatedProperties != nil {
 			schemas = []*node{n.unevaluatedProperties}
 		}
 		if schemas != nil || maybe != nil {

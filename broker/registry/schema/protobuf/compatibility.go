@@ -19,7 +19,8 @@ type (
 func (s *Schema) CanRead(writer *Schema) []verdict.Incompatibility {
 	c := comparison{writer: writer, met: map[[2]message]bool{}}
 	if s.file.Package() != writer.file.Package() {
-		c.refuse("PACKAGE_CHANGED", "", "the reader's package is %q, and the writer's is %q", s.file.Package(), writer.file.Package())
+		c.refuse("PACKAGE_CHANGED", "", "the reader's package is %q, and the writer's is %q", s.file.Package(),
+			writer.file.Package())
 	}
 	c.pairByName(s.file.Messages(), writer.file.Messages())
 	for i := 0; i < len(c.queue); i++ {
@@ -80,7 +81,8 @@ func (c *comparison) compareReadFields(reader, writer message) {
 			}
 		}
 		if isRequired(read) && !isRequired(written) {
-			c.refuse("REQUIRED_FIELD_ADDED", read.FullName(), "the reader requires field %d, and the writer does not", read.Number())
+			c.refuse("REQUIRED_FIELD_ADDED", read.FullName(), "the reader requires field %d, and the writer does not",
+				read.Number())
 		}
 		if written != nil {
 			c.compareTypes(read, written, read.FullName())
@@ -101,10 +103,12 @@ func (c *comparison) compareDroppedFields(reader, writer message) {
 		switch written := writer.Fields().Get(i); {
 		case reader.Fields().ByNumber(written.Number()) != nil:
 		case isRequired(written):
-			c.refuse("REQUIRED_FIELD_REMOVED", written.FullName(), "the reader lacks the required field %d", written.Number())
+			c.refuse("REQUIRED_FIELD_REMOVED", written.FullName(), "the reader lacks the required field %d",
+				written.Number())
 		case survives[oneofOf(written)]:
 			c.refuse("ONEOF_FIELD_REMOVED", written.FullName(),
-				"the reader lacks field %d, and would take oneof %s for unset", written.Number(), oneofOf(written).Name())
+				"the reader lacks field %d, and would take oneof %s for unset", written.Number(),
+				oneofOf(written).Name())
 		}
 	}
 }
@@ -132,7 +136,8 @@ func (c *comparison) compareOneofs(reader, writer message) {
 				if oneofOf(first) == nil && oneofOf(written) == nil {
 					rule = "MULTIPLE_FIELDS_MOVED_TO_ONEOF"
 				}
-				c.refuse(rule, oneof.FullName(), "the writer may set both %s and %s, and the reader would keep only one",
+				c.refuse(rule, oneof.FullName(),
+					"the writer may set both %s and %s, and the reader would keep only one",
 					first.Name(), written.Name())
 			}
 		}
@@ -142,7 +147,8 @@ func (c *comparison) compareOneofs(reader, writer message) {
 // encoding is the same for the scalar kinds that can read each other's bytes.
 func encoding(kind protoreflect.Kind) protoreflect.Kind {
 	switch kind {
-	case protoreflect.Int32Kind, protoreflect.Uint32Kind, protoreflect.Uint64Kind, protoreflect.BoolKind, protoreflect.EnumKind:
+	case protoreflect.Int32Kind, protoreflect.Uint32Kind, protoreflect.Uint64Kind, protoreflect.BoolKind,
+		protoreflect.EnumKind:
 		return protoreflect.Int64Kind
 	case protoreflect.Sint32Kind:
 		return protoreflect.Sint64Kind
@@ -189,9 +195,11 @@ func (c *comparison) compareTypes(read, written field, path protoreflect.FullNam
 	case read.Kind() == protoreflect.StringKind && written.Kind() == protoreflect.BytesKind:
 		changed("FIELD_SCALAR_KIND_CHANGED", ", which need not be UTF-8")
 	case written.IsList() && !read.IsList() && encoding(read.Kind()) != protoreflect.BytesKind:
-		c.refuse("FIELD_NUMERIC_LABEL_CHANGED", path, "the writer repeats field %d, and the reader does not", read.Number())
+		c.refuse("FIELD_NUMERIC_LABEL_CHANGED", path, "the writer repeats field %d, and the reader does not",
+			read.Number())
 	case isRequired(read) && read.Enum() != nil && !c.knowsAll(read.Enum(), written.Enum()):
-		c.refuse("ENUM_CONST_REMOVED", path, "the field is required, and the writer has values that %s lacks", read.Enum().Name())
+		c.refuse("ENUM_CONST_REMOVED", path, "the field is required, and the writer has values that %s lacks",
+			read.Enum().Name())
 	}
 }
 

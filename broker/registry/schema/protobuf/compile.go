@@ -109,7 +109,8 @@ func (c *compiler) compile(path, source string) (result compiled, err error) {
 // textOf sends a descriptor through text, so that it meets the same checks and what is stored is sure to parse.
 func (c *compiler) textOf(path string, serialized []byte) (string, error) {
 	descriptor := new(descriptorpb.FileDescriptorProto)
-	if err := (proto.UnmarshalOptions{RecursionLimit: document.MaxDepth}).Unmarshal(serialized, descriptor); err != nil {
+	if err := (proto.UnmarshalOptions{RecursionLimit: document.MaxDepth}).Unmarshal(serialized,
+		descriptor); err != nil {
 		return "", err
 	}
 	descriptor.Name, descriptor.SourceCodeInfo = &path, nil

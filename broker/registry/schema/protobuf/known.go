@@ -52,7 +52,8 @@ func commonDeclarations(name string) string {
 	switch name {
 	case "confluent/meta":
 		text := importing("descriptor") +
-			messageOf("Meta", "string doc", "map<string, string> params", "repeated string tags", "repeated Rule rules") +
+			messageOf("Meta", "string doc", "map<string, string> params", "repeated string tags",
+				"repeated Rule rules") +
 			messageOf("Rule", "string name", "string doc", "string expr", "string sql")
 		for _, target := range []string{"File", "Message", "Field", "Enum", "Enum_Value"} {
 			text += fmt.Sprintf("extend google.protobuf.%sOptions { Meta %s_meta = 1088; }",

@@ -88,7 +88,8 @@ func (s *Schema) Encode(json []byte, name string) ([]byte, error) {
 		return nil, err
 	}
 	value := dynamicpb.NewMessage(descriptor)
-	if err := (protojson.UnmarshalOptions{Resolver: s.types, RecursionLimit: document.MaxDepth}).Unmarshal(json, value); err != nil {
+	if err := (protojson.UnmarshalOptions{Resolver: s.types, RecursionLimit: document.MaxDepth}).Unmarshal(json,
+		value); err != nil {
 		return nil, err
 	}
 	return proto.MarshalOptions{Deterministic: true}.MarshalAppend(appendIndexes(nil, descriptor), value)

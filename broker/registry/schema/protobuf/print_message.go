@@ -81,7 +81,8 @@ func (p *printer) makeWay(s *scope, fields ...*fieldProto) {
 }
 
 func (p *printer) message(outer protoreflect.FullName, m *messageProto) {
-	s := newScope(outer.Append(protoreflect.Name(m.GetName())), m.GetNestedType(), slices.Concat(m.GetField(), m.GetExtension()))
+	s := newScope(outer.Append(protoreflect.Name(m.GetName())), m.GetNestedType(),
+		slices.Concat(m.GetField(), m.GetExtension()))
 	if p.spellsEntries {
 		s.spellEntries(m.GetNestedType())
 	}
@@ -94,7 +95,8 @@ func (p *printer) message(outer protoreflect.FullName, m *messageProto) {
 	p.fields(s, m)
 	p.section(func() {
 		for _, r := range m.GetExtensionRange() {
-			p.line("extensions %s%s;", rangeText(r.GetStart(), r.GetEnd()-1, lastFieldNumber), bracketed(p.options(r.GetOptions())))
+			p.line("extensions %s%s;", rangeText(r.GetStart(), r.GetEnd()-1, lastFieldNumber),
+				bracketed(p.options(r.GetOptions())))
 		}
 	})
 	p.section(func() { p.extensions(s, m.GetExtension()) })
@@ -148,7 +150,8 @@ func (p *printer) extensions(s *scope, fields []*fieldProto) {
 }
 
 func (p *printer) label(f *fieldProto) string {
-	if p.syntax == "proto2" || f.GetProto3Optional() || f.GetLabel() == descriptorpb.FieldDescriptorProto_LABEL_REPEATED {
+	if p.syntax == "proto2" || f.GetProto3Optional() ||
+		f.GetLabel() == descriptorpb.FieldDescriptorProto_LABEL_REPEATED {
 		return strings.ToLower(strings.TrimPrefix(f.GetLabel().String(), "LABEL_")) + " "
 	}
 	return ""

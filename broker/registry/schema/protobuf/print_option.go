@@ -109,7 +109,8 @@ func valueTexts(f protoreflect.FieldDescriptor, value protoreflect.Value) (texts
 	switch {
 	case f.IsMap():
 		value.Map().Range(func(k protoreflect.MapKey, v protoreflect.Value) bool {
-			texts = append(texts, fmt.Sprintf("{ key: %s, value: %s }", valueText(f.MapKey(), k.Value()), valueText(f.MapValue(), v)))
+			texts = append(texts, fmt.Sprintf("{ key: %s, value: %s }", valueText(f.MapKey(), k.Value()),
+				valueText(f.MapValue(), v)))
 			return true
 		})
 		slices.Sort(texts)

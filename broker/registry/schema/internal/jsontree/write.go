@@ -65,7 +65,8 @@ func (v *Value) Brief() string { return fmt.Sprintf("%.60s", v.Append(nil, AsWri
 // AppendMembers adds members to an open object.
 func AppendMembers(to []byte, members []Member, style Style) []byte {
 	if style != AsWritten {
-		members = slices.SortedFunc(slices.Values(members), func(a, b Member) int { return strings.Compare(a.Name, b.Name) })
+		members = slices.SortedFunc(slices.Values(members),
+			func(a, b Member) int { return strings.Compare(a.Name, b.Name) })
 	}
 	for _, member := range members {
 		to = member.Value.Append(AppendName(to, member.Name), style)
