@@ -101,7 +101,7 @@ func (p *Partition) write(request AppendRequest) (appended Appended, durable boo
 			return Appended{}, false, err
 		}
 	}
-	if p.settings.importSource != "" {
+	if p.settings.importSource != "" && !p.endsOwnTransaction(request.Batch) {
 		return p.turnAwayLocked(request)
 	}
 	before := p.log.Offsets()

@@ -9,6 +9,7 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/imported"
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/storage"
 )
 
 // How batches from another cluster keep their offsets.
@@ -174,6 +175,15 @@ func (p *Partition) advanceImportedStart(source string, start int64) error {
 		return protocol.Errorf(kerr.PolicyViolation, "the import of %s has ended", p.name)
 	}
 	return p.log.AdvanceStart(start)
+}
+
+// endsOwnTransaction picks the marker of a transaction that wrote here before the topic got
+// its setting. Such a topic is not empty, so it cannot be imported, and the transaction must not hang.
+func (p *Partition) endsOwnTransaction(b record.Batch) bool {
+	return b.IsControl() && b.ProducerID()&record.ImportedProducerBit == 0 &&
+		slices.ContainsFunc(p.log.Producers(), func(known storage.ProducerInfo) bool {
+			return known.ProducerID == b.ProducerID() && known.TransactionStart >= 0
+		})
 }
 
 // turnAwayLocked answers any other write during an import. A transaction may have enlisted the

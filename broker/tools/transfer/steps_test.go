@@ -6,7 +6,9 @@ import (
 	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol/imported"
@@ -68,5 +70,17 @@ func TestBrokerJudgesEachStep(t *testing.T) {
 		require.Equal(t, []string{"2=a", "5=b", "6=c"}, s.read("filled", 0))
 		require.Zero(t, s.committed("filled", 0)[0].LeaderEpoch, "the target's own")
 		require.Empty(t, s.read("plain", 0))
+	})
+}
+
+func TestTransactionFromBeforeTheMarkStillEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := start(t)
+		s.create("used", 1)
+		end := s.begin("payer", "used", "paid")
+		must(s.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: imported.Setting, Value: new("source")}}, "used"))
+		require.Equal(t, "source", s.setting("used", imported.Setting))
+		end(kgo.TryCommit)
+		require.Equal(t, []string{"0=paid"}, s.read("used", 0))
 	})
 }

@@ -120,7 +120,7 @@ func (s *session) follow(from *kgo.Client, options transfer.ImportOptions) error
 		s.note("Stopped. The topics take no other writes until you run this without --follow.")
 		return nil
 	case err == nil:
-		s.note("Another import has cut over, so this one ends.")
+		s.note("A topic is no longer being imported, as after a cut-over, so this ends.")
 	case errors.Is(err, transfer.ErrNoTopic):
 		return NotFound(err)
 	}
