@@ -117,7 +117,8 @@ func retry(ctx context.Context, attempt func() error) error {
 			cause = err
 		}
 		if wait.Sleep(ctx, delay) != nil {
-			return catalog.Errorf(catalog.TimedOut, "The topic %s is not available: %s", topicName, *protocol.Message(cause))
+			return catalog.Errorf(catalog.TimedOut, "The topic %s is not available: %s",
+				topicName, *protocol.Message(cause))
 		}
 	}
 }
