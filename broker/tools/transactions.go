@@ -106,7 +106,16 @@ func HangingTransactions(ctx context.Context, client *kgo.Client, topics ...stri
 	return hanging, err
 }
 
+// openInPartitions waits for partitions that are just being created, or changing their leader.
 func openInPartitions(ctx context.Context, client *kgo.Client, topics []string) (open []kadm.DescribedProducer, err error) {
+	err = retry(ctx, client, func() error {
+		open, err = askForOpen(ctx, client, topics)
+		return err
+	})
+	return open, err
+}
+
+func askForOpen(ctx context.Context, client *kgo.Client, topics []string) (open []kadm.DescribedProducer, err error) {
 	reply, err := allMetadata(ctx, client)
 	if err != nil {
 		return nil, err

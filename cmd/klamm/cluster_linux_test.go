@@ -280,7 +280,7 @@ func TestTwoOfThreeDisksAreLost(t *testing.T) {
 				s.await("group seek "+group+" --topic orders --to end", func(output string) bool { return strings.Contains(output, "Moved") })
 			}
 			s.run("", stepWait)
-			s.stop(1) // first, so that its metadata has it in sync
+			s.stop(1)
 			s.lose(2, 3)
 			if !hasMetadata {
 				require.NoError(t, os.RemoveAll(filepath.Join(s.data(1), "raft")))

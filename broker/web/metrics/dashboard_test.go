@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -48,9 +49,9 @@ func TestTheDashboardUsesWhatExists(t *testing.T) {
 		rules += fmt.Sprintf("  - {record: panel%d, expr: %q}\n", i, strings.ReplaceAll(query.Expr, "$__rate_interval", "1m"))
 	}
 	if *promtool {
-		check := exec.CommandContext(t.Context(), "promtool", "check", "rules")
-		check.Stdin = strings.NewReader(rules)
-		output, err := check.CombinedOutput()
+		file := filepath.Join(t.TempDir(), "rules.yml")
+		require.NoError(t, os.WriteFile(file, []byte(rules), 0o600))
+		output, err := exec.CommandContext(t.Context(), "promtool", "check", "rules", file).CombinedOutput()
 		require.NoError(t, err, "%s", output)
 		require.Contains(t, string(output), fmt.Sprint(len(dashboard.Panels), " rules found"))
 	}
