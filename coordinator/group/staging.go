@@ -76,6 +76,9 @@ func (s *Service) Clear(ctx context.Context) error {
 	return wait.InParallel(s.runtime.Partitions(), maxParallelShards, func(partition int32) error {
 		var empty []string
 		err := s.runtime.Do(ctx, partition, func(sh *shard, op *coordinator.Op) error {
+			if len(sh.groups) == 0 {
+				op.TolerateStale() // or each of the many empty shards would ask its followers
+			}
 			var tombstones []coordinator.Record
 			for id, g := range sh.groups {
 				if g.isEmpty() {
