@@ -120,7 +120,7 @@ func TestAvroAgreesWithJava(t *testing.T) {
 		t.Skip("make schemas-avro runs it")
 	}
 	var lines []string
-	for number := 0; len(lines) < *javaPairs*5/4; number++ {
+	for number := 0; len(lines) < *javaPairs*3/2; number++ {
 		readerDice, writerDice := pairOfDice(number)
 		reader := toJSON(new(avroGenerator).generate(readerDice, 0, false).schema)
 		if writer := toJSON(new(avroGenerator).generate(writerDice, 0, false).schema); reader != writer {
