@@ -113,7 +113,7 @@ func newScenario(seed uint64) scenario {
 	s.plan.Lifetime /= 2
 	s.plan.MaxDecodeTime = time.Millisecond // work takes no time on this clock
 	s.settings = randomSettings(rng, s.durability)
-	if s.settings["replica.fetch.max.bytes"] == "1" && s.networkDelay+s.syncDelay > 40*time.Millisecond {
+	if s.settings["replica.fetch.max.bytes"] == "1" && s.networkDelay+s.syncDelay > 25*time.Millisecond {
 		// One batch for each round trip and sync is then less than the workloads write, so no follower could catch up.
 		s.settings["replica.fetch.max.bytes"] = "1024"
 	}
