@@ -49,7 +49,7 @@ func (c *Catalog) OwnConfig(s Subject) (Config, error) {
 	if config, ok := c.configs[s]; ok {
 		return config, nil
 	}
-	return Config{}, Errorf(ConfigNotFound, "Subject '%s' does not have subject-level compatibility configured", s)
+	return Config{}, Errorf(ConfigNotFound, "No compatibility level is set for '%s' itself", s)
 }
 
 // Resolve returns the subject of which s is an alias, or else s.
@@ -65,7 +65,7 @@ func (c *Catalog) SetConfig(s Subject, update Config) ([]Record, error) {
 	update.Level = Level(strings.ToUpper(string(update.Level)))
 	switch {
 	case update.Level != "" && !slices.Contains(levels, update.Level):
-		return nil, Errorf(InvalidCompatibility, "Invalid compatibility level. Valid values are %v", levels)
+		return nil, Errorf(InvalidCompatibility, "The compatibility level must be one of %v", levels)
 	case update.ValidateFields != nil && *update.ValidateFields:
 		return nil, Errorf(NotPermitted, "This registry does not support validateFields")
 	}

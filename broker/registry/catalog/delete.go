@@ -13,10 +13,10 @@ func (c *Catalog) DeleteVersion(s Subject, number int32, isPermanent bool) (int3
 		return 0, nil, err
 	case v.IsDeleted && !isPermanent:
 		return 0, nil, Errorf(VersionSoftDeleted,
-			"Subject '%s' Version %d was soft deleted. Set permanent=true to delete permanently", s, v.Number)
+			"In '%s', version %d is deleted already; permanent=true removes it for good", s, v.Number)
 	case !v.IsDeleted && isPermanent:
 		return 0, nil, Errorf(VersionNotSoftDeleted,
-			"Subject '%s' Version %d was not deleted first before being permanently deleted", s, v.Number)
+			"In '%s', version %d needs a soft delete before a permanent one", s, v.Number)
 	}
 	isGoing := func(other *Version) bool { return other == v }
 	if err := cmp.Or(c.checkWritable(s), c.checkUnused(v, isPermanent, isGoing)); err != nil {
@@ -36,10 +36,10 @@ func (c *Catalog) DeleteSubject(s Subject, isPermanent bool) (numbers []int32, r
 		return nil, nil, errNoSubject(s)
 	case len(live) == 0 && !isPermanent:
 		return nil, nil, Errorf(SubjectSoftDeleted,
-			"Subject '%s' was soft deleted. Set permanent=true to delete permanently", s)
+			"'%s' is deleted already; permanent=true removes it for good", s)
 	case len(live) > 0 && isPermanent:
 		return nil, nil, Errorf(SubjectNotSoftDeleted,
-			"Subject '%s' was not deleted first before being permanently deleted", s)
+			"'%s' needs a soft delete before a permanent one", s)
 	case !isPermanent:
 		versions = live
 	}
@@ -63,7 +63,7 @@ func (c *Catalog) DeleteSubject(s Subject, isPermanent bool) (numbers []int32, r
 func (c *Catalog) checkUnused(v *Version, isPermanent bool, isGoing func(*Version) bool) error {
 	for _, referrer := range c.Referrers(v, WithDeleted) {
 		if !isGoing(referrer) && (isPermanent || !referrer.IsDeleted) {
-			return Errorf(ReferenceExists, "One or more references exist to version %d of '%s', such as the schema %d",
+			return Errorf(ReferenceExists, "Other schemas refer to version %d of '%s', such as the schema %d",
 				v.Number, v.Subject, referrer.ID)
 		}
 	}

@@ -25,7 +25,7 @@ func ParseMode(text string) (Mode, error) {
 	if mode := Mode(strings.ToUpper(text)); slices.Contains(modes, mode) {
 		return mode, nil
 	}
-	return "", Errorf(InvalidMode, "Invalid mode. Valid values are %v", modes)
+	return "", Errorf(InvalidMode, "The mode must be one of %v", modes)
 }
 
 // EffectiveMode is never empty.
@@ -44,12 +44,12 @@ func (c *Catalog) OwnMode(s Subject) (Mode, error) {
 	if mode, ok := c.modes[s]; ok {
 		return mode, nil
 	}
-	return "", Errorf(ModeNotFound, "Subject '%s' does not have subject-level mode configured", s)
+	return "", Errorf(ModeNotFound, "No mode is set for '%s' itself", s)
 }
 
 func (c *Catalog) checkWritable(s Subject) error {
 	if mode := c.EffectiveMode(s); mode != ReadWrite && mode != Import {
-		return Errorf(NotPermitted, "Subject %s is in read-only mode", cmp.Or(s.String(), DefaultContext))
+		return Errorf(NotPermitted, "The mode of %s is READONLY, which allows no change", cmp.Or(s.String(), DefaultContext))
 	}
 	return nil
 }
@@ -61,7 +61,7 @@ func (c *Catalog) SetMode(s Subject, mode Mode, isForced bool) ([]Record, error)
 	}
 	isLive := func(s Subject) bool { return c.latest(s, Live) != nil }
 	if mode == Import && !isForced && c.EffectiveMode(s) != Import && slices.ContainsFunc(c.within(s), isLive) {
-		return nil, Errorf(NotPermitted, "Cannot import since found existing subjects; add force=true to do so anyway")
+		return nil, Errorf(NotPermitted, "IMPORT is for where no subjects exist yet; force=true allows it regardless")
 	}
 	return []Record{{encode(scopeKey(keyMode, s)), encode(modeValue{s.String(), mode})}}, nil
 }

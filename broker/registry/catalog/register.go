@@ -104,7 +104,7 @@ func (c *Catalog) placeNew(n *candidate, p Proposal) (*Version, error) {
 		return nil, err
 	} else if len(reasons) > 0 {
 		return nil, Errorf(Incompatible,
-			"Schema being registered is incompatible with an earlier schema for subject \"%s\", details: [%s]",
+			"This schema is incompatible with what '%s' has: [%s]",
 			s, strings.Join(reasons, "; "))
 	}
 	v := &Version{Subject: s, Number: number, GUID: n.guid(), Content: n.Content}
@@ -144,7 +144,7 @@ func (c *Catalog) placeImported(n *candidate, p Proposal) (*Version, error) {
 	if holders := c.WithID(v.ID, Subject{Context: v.Subject.Context}); len(holders) > 0 {
 		same := v.Content
 		if same.Text = holders[0].Text; !same.equal(&holders[0].Content) || !c.hasSchema(holders[0], n, n.isNormalized) {
-			return nil, Errorf(NotPermitted, "Overwrite new schema with id %d is not permitted.", v.ID)
+			return nil, Errorf(NotPermitted, "The id %d belongs to another schema", v.ID)
 		}
 		v.Content = same
 	}
