@@ -1,15 +1,10 @@
 TYPESCRIPT_VERSION = 5.9.3
-BROWSER_MORE = SeveralProcesses|ReadOnly|WithSchemas|ManyTails|StrayTimestamp|OfflinePartition|WordsChange|RightToLeft|BackKeeps|FocusOutlives
 
-.PHONY: browser browser-more browser-kafka console-types screenshots
+.PHONY: browser browser-kafka console-types screenshots
 
 # Drives the web console in headless Chromium.
 browser:
-	cd compat-tests/browser && go test -count=1 -timeout 10m -skip '$(BROWSER_MORE)' .
-
-# The rest of those tests, which .ci/run leaves out. Some build klamm and run it as processes.
-browser-more:
-	cd compat-tests/browser && go test -count=1 -timeout 10m -run '$(BROWSER_MORE)' .
+	cd compat-tests/browser && go test -count=1 -timeout 10m .
 
 # Does so for klamm console on the reference Kafka.
 browser-kafka:

@@ -13,7 +13,9 @@ export function listenToKeys() {
     } else if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector('dialog[open]')) {
       // These are the browser's.
     } else if (target.matches('input:not([type=checkbox]), textarea, select')) {
-      if (event.key === 'Escape') element('main').focus({ preventScroll: true });
+      if (event.key !== 'Escape') return;
+      event.preventDefault(); // A search field would be cleared too.
+      element('main').focus({ preventScroll: true });
     } else if (act(event.key, target)) {
       event.preventDefault();
     }
