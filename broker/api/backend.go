@@ -65,6 +65,8 @@ type Backend struct {
 	// IsInside marks the backend that serves this process's own console. No quota
 	// holds its clients back, and of what they do only their writes are counted.
 	IsInside bool
+	// BypassesACLs marks an inside backend whose broker has an Authorizer, so that it can still manage ACLs.
+	BypassesACLs bool
 }
 
 // Services are the parts of a broker that handlers call.

@@ -133,7 +133,7 @@ func keepAllowed[Item any](items []Item, refuse func(Item, error), check func(It
 }
 
 func (p *principal) checkACLAccess(op kmsg.ACLOperation) error {
-	if !p.hasACLs() {
+	if !p.hasACLs() && !p.backend.BypassesACLs {
 		return protocol.Errorf(kerr.SecurityDisabled, "ACLs are off; set authorizer.class.name")
 	}
 	return p.checkCluster(op)

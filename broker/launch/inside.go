@@ -88,6 +88,7 @@ func (in *insideServer) start(n *node.Node) error {
 	// It goes by the name of the inter-broker listener, so that clients are told
 	// the addresses which this node can reach and log in to.
 	name, backend := n.Settings.InterBrokerListener(), *n.Backend()
+	backend.BypassesACLs = backend.Authorizer != nil
 	backend.IsInside, backend.Authorizer = true, nil
 	backend.Security = map[string]*auth.Listener{name: {}}
 	backend.SharesInterfaces = func(int32, string) bool { return false }
