@@ -8,9 +8,9 @@ SIM = go test ./compat-tests/chaos/sim -tags synctests -count 1 -v
 sim:
 	$(SIM) -cpu 1 -timeout 10m -run TestSeeds
 
-# Of these, 2,014 have faults.
+# Over 2,000 of these have faults.
 sim-seeds:
-	$(SIM) -cpu 1 -timeout 0 -run TestSeeds -seed $(or $(SEED),1) -seeds $(or $(SEEDS),2120) $(if $(TRACES),-traces $(abspath $(TRACES)))
+	$(SIM) -cpu 1 -timeout 0 -run TestSeeds -seed $(or $(SEED),1) -seeds $(or $(SEEDS),2140) $(if $(TRACES),-traces $(abspath $(TRACES)))
 
 sim-race:
 	CGO_ENABLED=1 $(SIM) -race -timeout 0 -run TestSeeds -seed $(or $(SEED),1) -seeds $(or $(SEEDS),20)
