@@ -206,6 +206,11 @@ func testBackupUnderLoad(t *testing.T, patience time.Duration) {
 	for i, name := range producers {
 		stops = append(stops, ledger(source, name, time.Duration(53+14*i)*time.Millisecond))
 	}
+	for _, name := range producers { // a first transaction takes as long as its client backs off
+		for source.offset(name, "ledger", 0).At < 1 && !t.Failed() {
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
 	var paths []string
 	for range 4 {
 		time.Sleep(111 * time.Millisecond)
