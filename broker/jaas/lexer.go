@@ -43,7 +43,7 @@ func (l *lexer) literal(text string) string {
 	return l.cut(len(text))
 }
 
-func (l *lexer) space() string { return l.cut(len(l.rest) - len(strings.TrimLeft(l.rest, spaces))) }
+func (l *lexer) space() { l.cut(len(l.rest) - len(strings.TrimLeft(l.rest, spaces))) }
 
 // until ends before the first of the stops.
 func (l *lexer) until(stops string) string {

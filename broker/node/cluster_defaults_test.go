@@ -25,15 +25,15 @@ func (c *cluster) createDefault(name string) int {
 	synctest.Wait()
 	created := response.Topics[0]
 	at := slices.IndexFunc(created.Configs, func(s kmsg.CreateTopicsResponseTopicConfig) bool { return s.Name == minISRName })
-	require.Contains(c.t, c.described(1, kmsg.ConfigResourceTypeTopic, name, minISRName), *created.Configs[at].Value+" from")
+	require.Contains(c.t, c.described(kmsg.ConfigResourceTypeTopic, name, minISRName), *created.Configs[at].Value+" from")
 	require.Len(c.t, c.state(name).Replicas, int(created.ReplicationFactor))
 	return int(created.ReplicationFactor)
 }
 
 // described returns a setting as "VALUE from SOURCE".
-func (c *cluster) described(via int32, kind kmsg.ConfigResourceType, resource, name string) string {
+func (c *cluster) described(kind kmsg.ConfigResourceType, resource, name string) string {
 	c.t.Helper()
-	response := ask[*kmsg.DescribeConfigsResponse](c, via, &kmsg.DescribeConfigsRequest{
+	response := ask[*kmsg.DescribeConfigsResponse](c, 1, &kmsg.DescribeConfigsRequest{
 		Version: 4, IncludeSynonyms: true,
 		Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kind, ResourceName: resource, ConfigNames: []string{name}}},
 	})
@@ -73,9 +73,9 @@ func TestDefaultsFitTheNumberOfBrokers(t *testing.T) {
 				require.Equal(t, test.replicas, c.createDefault(orders))
 				require.Zero(t, time.Since(began))
 				replicas, minISR := fmt.Sprint(test.replicas, " from DEFAULT_CONFIG"), fmt.Sprint(test.minISR, " from DEFAULT_CONFIG")
-				require.Equal(t, minISR, c.described(1, kmsg.ConfigResourceTypeTopic, orders, minISRName))
-				require.Equal(t, minISR, c.described(1, kmsg.ConfigResourceTypeBroker, "1", minISRName))
-				require.Equal(t, replicas, c.described(1, kmsg.ConfigResourceTypeBroker, "1", "default.replication.factor"))
+				require.Equal(t, minISR, c.described(kmsg.ConfigResourceTypeTopic, orders, minISRName))
+				require.Equal(t, minISR, c.described(kmsg.ConfigResourceTypeBroker, "1", minISRName))
+				require.Equal(t, replicas, c.described(kmsg.ConfigResourceTypeBroker, "1", "default.replication.factor"))
 				for _, topic := range internalTopics {
 					require.NoError(t, c.nodes[1].internalTopics.Ensure(c.context(), topic))
 					require.Len(t, c.state(topic).Replicas, test.replicas, topic)
@@ -89,7 +89,7 @@ func TestWhatIsSpelledOutIsHonoured(t *testing.T) {
 	withRoles(t, brokersAndAController(3), []string{"default.replication.factor=1", "min.insync.replicas=1"}, func(t *testing.T, c *cluster) {
 		require.Equal(t, 1, c.createDefault("single"))
 		c.createTopic(orders, ledBy(1))
-		require.Equal(t, "1 from STATIC_BROKER_CONFIG", c.described(1, kmsg.ConfigResourceTypeTopic, orders, minISRName))
+		require.Equal(t, "1 from STATIC_BROKER_CONFIG", c.described(kmsg.ConfigResourceTypeTopic, orders, minISRName))
 		c.kill(2, 3)
 		c.awaitISR(1)
 		require.NoError(t, c.produceOnce(1, orders, -1, "a", nil))
@@ -142,7 +142,7 @@ func TestAddedReplicasRaiseTheDefaultMinimumOnlyOnceTheyAreInSync(t *testing.T) 
 
 		c.start(2, 3)
 		c.awaitISR(1, 2, 3)
-		require.Equal(t, "2 from DEFAULT_CONFIG", c.described(1, kmsg.ConfigResourceTypeTopic, orders, minISRName))
+		require.Equal(t, "2 from DEFAULT_CONFIG", c.described(kmsg.ConfigResourceTypeTopic, orders, minISRName))
 		c.stop(2)
 		c.stop(3)
 		require.ErrorIs(t, c.produceOnce(1, orders, -1, "b", nil), kerr.NotEnoughReplicas)

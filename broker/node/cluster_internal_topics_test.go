@@ -124,7 +124,7 @@ func TestInternalTopicsGainReplicasAsBrokersJoin(t *testing.T) {
 			}
 		}
 		for _, topic := range internalTopics {
-			require.Contains(t, c.described(1, kmsg.ConfigResourceTypeTopic, topic, minISRName), "2 from", topic)
+			require.Contains(t, c.described(kmsg.ConfigResourceTypeTopic, topic, minISRName), "2 from", topic)
 			preferred := map[int32]int{}
 			for _, p := range c.nodes[1].Image().Topic(topic).Partitions {
 				preferred[p.Replicas[0]]++
@@ -219,7 +219,7 @@ func TestInternalTopicMadeByHandIsCompacted(t *testing.T) {
 		require.ErrorIs(t, err, kerr.InvalidConfig)
 		_, err = c.admin.CreateTopic(c.context(), 3, 1, nil, protocol.OffsetsTopic)
 		require.NoError(t, err)
-		require.Equal(t, "compact from DYNAMIC_TOPIC_CONFIG", c.described(1, kmsg.ConfigResourceTypeTopic, protocol.OffsetsTopic, "cleanup.policy"))
+		require.Equal(t, "compact from DYNAMIC_TOPIC_CONFIG", c.described(kmsg.ConfigResourceTypeTopic, protocol.OffsetsTopic, "cleanup.policy"))
 		c.createTopic(orders, []int32{1})
 		c.commitAll()
 		c.requireAllCommits()

@@ -96,7 +96,7 @@ func identify(n *node.Node, listeners []*auth.Listener, r *http.Request) (auth.I
 		return auth.Identity{User: auth.Anonymous}, nil
 	case r.TLS == nil:
 		return auth.Identity{}, errors.New(
-			"Kafka's clients need a certificate here, which takes HTTPS; start the broker with --http-cert")
+			"the Kafka port needs a client certificate, which takes HTTPS; start the broker with --http-cert")
 	}
 	return auth.Identity{}, errors.New("this needs a client certificate that the Kafka port accepts")
 }

@@ -108,9 +108,9 @@ func (c *cluster) commit(group, topic string, at ...int64) {
 	}, patience, lookInterval)
 }
 
-func (c *cluster) committed(group, topic string) int64 {
+func (c *cluster) committed(topic string) int64 {
 	c.t.Helper()
-	offsets, err := kadm.NewClient(c.client).FetchOffsets(c.t.Context(), group)
+	offsets, err := kadm.NewClient(c.client).FetchOffsets(c.t.Context(), "billing")
 	require.NoError(c.t, err)
 	return offsets[topic][0].At
 }

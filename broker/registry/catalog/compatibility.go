@@ -17,10 +17,9 @@ var levels = []Level{
 	"NONE", "BACKWARD", "BACKWARD_TRANSITIVE", "FORWARD", "FORWARD_TRANSITIVE", "FULL", "FULL_TRANSITIVE",
 }
 
-const (
-	defaultLevel Level = "BACKWARD"
-	maxReasons         = 100
-)
+const defaultLevel Level = "BACKWARD"
+
+const maxReasons = 100
 
 func (l Level) isTransitive() bool { return strings.HasSuffix(string(l), "_TRANSITIVE") }
 

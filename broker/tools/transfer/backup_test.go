@@ -52,8 +52,8 @@ func varied(t *testing.T) *site {
 	time.Sleep(time.Second)
 	require.Equal(t, []string{"1=b1", "4=c2", "5=a3", "6=d1"}, s.read("compacted", 0))
 
-	s.commit("billing", "trimmed", 0, 2)
-	s.commit("ahead", "paid", 0, 1000)
+	s.commit("billing", "trimmed", 2)
+	s.commit("ahead", "paid", 1000)
 	_, err := s.admin.AlterShareGroupOffsets(t.Context(), "workers", at("compacted", 0, 4))
 	require.NoError(t, err)
 	_, err = s.admin.CreateACLs(t.Context(), kadm.NewACLs().Topics("secret").Allow("User:reader").AllowHosts("*").
@@ -81,8 +81,8 @@ func requireVaried(t *testing.T, source, target *site, report transfer.Report) {
 	require.Equal(t, "3600000000", target.setting("trimmed", "retention.ms"), "the source's default")
 	require.Empty(t, target.setting("trimmed", "klamm.import.source"))
 
-	require.Equal(t, kadm.Offset{At: 2, LeaderEpoch: -1, Metadata: "note"}, bare(target.offset("billing", "trimmed", 0)))
-	require.EqualValues(t, 4, target.offset("ahead", "paid", 0).At)
+	require.Equal(t, kadm.Offset{At: 2, LeaderEpoch: -1, Metadata: "note"}, bare(target.offset("billing", "trimmed")))
+	require.EqualValues(t, 4, target.offset("ahead", "paid").At)
 	shares, err := target.admin.DescribeShareGroupOffsets(t.Context(), "workers")
 	require.NoError(t, err)
 	require.EqualValues(t, 4, shares["workers"].Offsets["compacted"][0].StartOffset)
@@ -173,7 +173,7 @@ func ledger(s *site, name string, pause time.Duration) (stop func()) {
 		time.Sleep(pause)
 		return producer.EndTransaction(ctx, kgo.TryCommit)
 	}
-	s.commit(name, "ledger", 0, 0)
+	s.commit(name, "ledger", 0)
 	var done sync.WaitGroup
 	done.Go(func() {
 		for n := int64(1); running.Err() == nil && assert.NoError(s.t, transact(n)); n++ {
@@ -207,7 +207,7 @@ func testBackupUnderLoad(t *testing.T, patience time.Duration) {
 		stops = append(stops, ledger(source, name, time.Duration(53+14*i)*time.Millisecond))
 	}
 	for _, name := range producers { // a first transaction takes as long as its client backs off
-		for source.offset(name, "ledger", 0).At < 1 && !t.Failed() {
+		for source.offset(name, "ledger").At < 1 && !t.Failed() {
 			time.Sleep(10 * time.Millisecond)
 		}
 	}
@@ -237,7 +237,7 @@ func testBackupUnderLoad(t *testing.T, patience time.Duration) {
 		}
 		require.NotEmpty(t, counts[0])
 		for _, name := range producers {
-			if offset := target.offset(name, "ledger", 0).At; patience > 0 {
+			if offset := target.offset(name, "ledger").At; patience > 0 {
 				require.Equal(t, counts[0][name], offset)
 			} else {
 				require.LessOrEqual(t, offset, counts[0][name])
@@ -251,8 +251,8 @@ func TestSliceBecomesAFixture(t *testing.T) {
 		source := start(t, brokertest.Topic("orders", 2), brokertest.Topic("order-secrets", 1), brokertest.Topic("other", 1))
 		put(t, source.client, "orders", 0, "old")
 		put(t, source.client, "orders", 1, "old")
-		source.commit("billing", "orders", 0, 0)
-		source.commit("elsewhere", "other", 0, 0)
+		source.commit("billing", "orders", 0)
+		source.commit("elsewhere", "other", 0)
 		time.Sleep(time.Minute)
 		put(t, source.client, "orders", 0, "new")
 		path, report := source.backup(transfer.BackupOptions{Filter: transfer.Filter{
@@ -267,7 +267,7 @@ func TestSliceBecomesAFixture(t *testing.T) {
 		fixture.admin = kadm.NewClient(fixture.client)
 		require.Equal(t, []string{"1=new"}, fixture.read("orders", 0))
 		require.Equal(t, "1 1 1", fmt.Sprint(fixture.bounds("orders", 1)))
-		require.EqualValues(t, 1, fixture.offset("billing", "orders", 0).At)
+		require.EqualValues(t, 1, fixture.offset("billing", "orders").At)
 		require.Equal(t, "-1", fixture.setting("orders", "retention.ms"))
 	})
 }
@@ -338,6 +338,6 @@ func TestVersion1Restores(t *testing.T) {
 			require.Equal(t, []string{"5000000000=value"}, target.read("orders", 0))
 			require.Equal(t, "4999999990 5000000001 5000000001", fmt.Sprint(target.bounds("orders", 0)))
 		}
-		require.EqualValues(t, 5_000_000_000, target.offset("billing", "orders", 0).At)
+		require.EqualValues(t, 5_000_000_000, target.offset("billing", "orders").At)
 	})
 }

@@ -116,7 +116,8 @@ func requireSame(t *testing.T, want, got *site, topic string, partition int32) {
 	t.Helper()
 	describe := func(s *site) (lines []string) {
 		for _, r := range s.committed(topic, partition) {
-			lines = append(lines, fmt.Sprint(r.Offset, r.Timestamp, r.Attrs, r.Key, r.Value, r.Headers))
+			lines = append(lines, fmt.Sprint(r.Offset, r.Timestamp, r.Attrs, string(r.Key), string(r.Value),
+				r.Key == nil, r.Value == nil, r.Headers))
 		}
 		return append(lines, fmt.Sprint(s.bounds(topic, partition)))
 	}
@@ -134,14 +135,14 @@ func (s *site) trim(topic string, partition int32, offset int64) {
 	require.NoError(s.t, replies.Error())
 }
 
-func (s *site) commit(group, topic string, partition int32, offset int64) {
-	require.NoError(s.t, s.admin.CommitAllOffsets(s.t.Context(), group, at(topic, partition, offset)))
+func (s *site) commit(group, topic string, offset int64) {
+	require.NoError(s.t, s.admin.CommitAllOffsets(s.t.Context(), group, at(topic, 0, offset)))
 }
 
-func (s *site) offset(group, topic string, partition int32) kadm.Offset {
+func (s *site) offset(group, topic string) kadm.Offset {
 	fetched, err := s.admin.FetchOffsets(s.t.Context(), group)
 	require.NoError(s.t, err)
-	return fetched[topic][partition].Offset
+	return fetched[topic][0].Offset
 }
 
 func (s *site) setting(topic, name string) string {

@@ -115,7 +115,7 @@ func TestCutOverWaitsForTheSourceToRest(t *testing.T) {
 
 		_, err = target.importFrom(source, transfer.ImportOptions{AllowsLive: true})
 		require.NoError(t, err)
-		require.EqualValues(t, 1, target.offset("billing", "orders", 0).At)
+		require.EqualValues(t, 1, target.offset("billing", "orders").At)
 		consumer.Close()
 	})
 }

@@ -69,7 +69,7 @@ func (c *console) tail(ctx context.Context, client *kgo.Client, q query) (any, e
 		at.Spans = append(at.Spans, tools.Span{Partition: partition, From: offset})
 	}
 	f.Notes = r.notes
-	f.update.Cursor, err = json.Marshal(at)
+	f.Cursor, err = json.Marshal(at)
 	return f.update, err
 }
 
