@@ -48,7 +48,9 @@ func (c directoryCheck) run(image *metadata.Image, r *controller.Registration) e
 	}
 	// Nothing could contradict the only copy, so that need not be signed.
 	if !c.dirs.isOnlyCopy() || c.witness.IsSigned() {
-		c.witness.Sign(r.Incarnation, earlier.Incarnation)
+		if err := c.witness.Sign(r.Incarnation, earlier.Incarnation); err != nil {
+			return err
+		}
 	}
 	return c.replicas.ReportLogs(image, r)
 }

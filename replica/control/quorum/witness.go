@@ -248,7 +248,8 @@ func (w *Witness) IsSigned() bool {
 
 // Sign makes sure that Missed will be false for the process that is about to register,
 // and for the one that it replaces. A file that names no process yet needs no sync for that.
-func (w *Witness) Sign(own, registered protocol.UUID) {
+// After an error the process must not register, or the next would take a directory for an older copy.
+func (w *Witness) Sign(own, registered protocol.UUID) error {
 	w.turn.Take()
 	defer w.turn.Give()
 	for _, f := range w.files {
@@ -261,11 +262,20 @@ func (w *Witness) Sign(own, registered protocol.UUID) {
 		if err == nil && isSigned {
 			err = f.file.Sync()
 		}
-		if err != nil {
-			// If this fails too, the next start takes the directory for an older copy, which loses nothing.
-			_ = errors.Join(f.close(), w.fs.Remove(f.path()), w.fs.SyncDir(f.dir))
+		if err == nil {
+			continue
+		}
+		// A directory without the file is not doubted, and removing it needs no free space.
+		_ = f.close()
+		removal := w.fs.Remove(f.path())
+		if errors.Is(removal, fs.ErrNotExist) {
+			removal = nil
+		}
+		if removal = errors.Join(removal, w.fs.SyncDir(f.dir)); removal != nil && isSigned {
+			return fmt.Errorf("cannot use the data directory %s: %w", f.dir, err)
 		}
 	}
+	return nil
 }
 
 func (f *witnessFile) close() error {

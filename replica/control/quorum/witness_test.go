@@ -3,6 +3,7 @@ package quorum
 import (
 	"fmt"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -72,16 +73,16 @@ func TestFirstSignatureAndMarksNeedNoSync(t *testing.T) {
 	w, err := OpenWitness(counted, []string{"/"})
 	require.NoError(t, err)
 	w.note(mark{1, 1, 100, 1})
-	w.Sign(first, protocol.UUID{})
+	require.NoError(t, w.Sign(first, protocol.UUID{}))
 	require.Zero(t, syncs)
 	require.True(t, w.Missed("/", second))
 
 	// A run of processes that never register pushes out neither the one that did, nor the last.
 	require.NoError(t, disk.SyncDir("/"))
 	for range 2 * maxIncarnations {
-		w.Sign(protocol.NewUUID(), first)
+		require.NoError(t, w.Sign(protocol.NewUUID(), first))
 	}
-	w.Sign(second, first)
+	require.NoError(t, w.Sign(second, first))
 	w, err = OpenWitness(disk.PowerLoss(nil), []string{"/"})
 	require.NoError(t, err)
 	require.False(t, w.Missed("/", first) || w.Missed("/", second))
@@ -135,10 +136,30 @@ func FuzzWitness(f *testing.F) {
 		require.Equal(t, len(payload) > 0 && payload[0] > witnessVersion, err != nil)
 		if err == nil {
 			own := protocol.NewUUID()
-			w.Sign(own, protocol.UUID{})
+			require.NoError(t, w.Sign(own, protocol.UUID{}))
 			w, err = OpenWitness(disk, []string{"."})
 			require.NoError(t, err)
 			require.False(t, w.Missed(".", own))
 		}
 	})
+}
+
+func TestADirectoryThatCannotBeSignedStopsTheRegistration(t *testing.T) {
+	disk, registered := vfs.NewMem(), protocol.NewUUID()
+	sign := func(fsys vfs.FS, own protocol.UUID) error {
+		w, err := OpenWitness(fsys, []string{"/"})
+		require.NoError(t, err)
+		defer w.Close()
+		require.False(t, w.Missed("/", registered))
+		return w.Sign(own, registered)
+	}
+	require.NoError(t, sign(disk, registered))
+	failing := vfs.WithFaults(disk, func(op vfs.Op) error {
+		if op.Mutates() {
+			return syscall.EIO
+		}
+		return nil
+	})
+	require.ErrorIs(t, sign(failing, protocol.NewUUID()), syscall.EIO)
+	require.NoError(t, sign(disk, protocol.NewUUID()))
 }
