@@ -108,9 +108,10 @@ func (c *cluster) commit(group, topic string, at ...int64) {
 	}, patience, lookInterval)
 }
 
-func (c *cluster) committed(topic string) int64 {
+// committed returns the offset of the group billing in the first partition of orders.
+func (c *cluster) committed() int64 {
 	c.t.Helper()
 	offsets, err := kadm.NewClient(c.client).FetchOffsets(c.t.Context(), "billing")
 	require.NoError(c.t, err)
-	return offsets[topic][0].At
+	return offsets["orders"][0].At
 }

@@ -31,14 +31,14 @@ func TestResetOffsets(t *testing.T) {
 	b.click("#reset", "")
 	b.enter("to", "10"+kb.Enter)
 	b.seeExactly(planCells, "orders", "0", "25", "10", "reads 15 again")
-	require.EqualValues(t, 25, c.committed("orders"), "a preview moves nothing")
+	require.EqualValues(t, 25, c.committed(), "a preview moves nothing")
 	b.enter("to", "end")
 	b.seeExactly("#confirm:enabled") // until the new position has been previewed
 	b.enter("to", "12"+kb.Enter)
 	b.confirm("Reset billing in 1 partition: it skips 0 and reads 13 again")
 	b.seeExactly(offsetCells, "12", "30", "18")
 	b.see(".readout b", "18")
-	require.EqualValues(t, 12, c.committed("orders"))
+	require.EqualValues(t, 12, c.committed())
 
 	c.newClient(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"), kgo.ClientID("biller"), kgo.DisableAutoCommit())
 	b.see("table[aria-label=Members]", "biller")

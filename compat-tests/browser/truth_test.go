@@ -58,7 +58,7 @@ func TestAResetDoesWhatItsPreviewShowed(t *testing.T) {
 	b.see(planCells, "skips 24")
 	c.produce(numbered(242)...)
 	b.confirm("it skips 24")
-	require.EqualValues(t, 30, c.committed("orders"))
+	require.EqualValues(t, 30, c.committed())
 
 	b.click("#reset", "")
 	b.enter("to", "end"+kb.Enter)
@@ -67,7 +67,7 @@ func TestAResetDoesWhatItsPreviewShowed(t *testing.T) {
 	b.click("#confirm", "")
 	b.see("dialog [role=alert]", "since the preview, so nothing was reset")
 	b.see(planCells, "skips 232")
-	require.EqualValues(t, 40, c.committed("orders"))
+	require.EqualValues(t, 40, c.committed())
 
 	// The answer is held back until the dialog has gone.
 	require.NoError(t, tools.DeleteGroup(t.Context(), c.client, "billing"))
