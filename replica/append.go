@@ -45,7 +45,7 @@ func (p *Partition) Validate(data []byte, allowZstd bool) (record.Batch, error) 
 	if err := p.checkLeader(); err != nil {
 		return nil, err
 	}
-	return p.log.Validate(data, allowZstd)
+	return p.log().Validate(data, allowZstd)
 }
 
 // Append writes a batch, and syncs it if flush.messages says so. The sync that
@@ -60,14 +60,14 @@ func (p *Partition) Append(request AppendRequest) (Appended, error) {
 	switch {
 	case appended.Duplicate && request.RequireMinISR:
 		// The high watermark may have passed the original unsynced, if that had acks=1.
-		err = p.log.SyncPromised(appended.EndOffset)
-	case !request.RequireMinISR || !p.log.Config().SyncBeforeAck:
-		err = p.log.FlushIfDue()
+		err = p.log().SyncPromised(appended.EndOffset)
+	case !request.RequireMinISR || !p.log().Config().SyncBeforeAck:
+		err = p.log().FlushIfDue()
 	}
 	if err != nil {
 		return appended, p.checkLog(err)
 	}
-	appended.AwaitsSync = !durable && request.DefersSync && p.log.DurableEnd() < appended.EndOffset
+	appended.AwaitsSync = !durable && request.DefersSync && p.log().DurableEnd() < appended.EndOffset
 	if !durable && !appended.AwaitsSync {
 		p.SyncSoon()
 	}
@@ -76,13 +76,13 @@ func (p *Partition) Append(request AppendRequest) (Appended, error) {
 
 // SyncSoon begins the sync that acks=all appends wait for, on another goroutine.
 func (p *Partition) SyncSoon() {
-	p.log.SyncSoon()
+	p.log().SyncSoon()
 	p.updateLeaderOffsets() // it may be over already
 }
 
 // SyncNow returns once an acks=all append is synced on this replica.
 func (p *Partition) SyncNow(appended Appended) error {
-	if err := p.log.SyncPromised(appended.EndOffset); err != nil {
+	if err := p.log().SyncPromised(appended.EndOffset); err != nil {
 		return p.checkLog(err)
 	}
 	p.updateLeaderOffsets()
@@ -104,9 +104,9 @@ func (p *Partition) write(request AppendRequest) (appended Appended, durable boo
 	if p.settings.importSource != "" && !p.endsOwnTransaction(request.Batch) {
 		return p.turnAwayLocked(request)
 	}
-	before := p.log.Offsets()
+	before := p.log().Offsets()
 	appended = Appended{LeaderEpoch: p.state.LeaderEpoch, LogStart: before.Start, IsSole: len(p.state.Replicas) == 1}
-	appended.Appended, err = p.log.Append(request.Batch, storage.AppendOptions{
+	appended.Appended, err = p.log().Append(request.Batch, storage.AppendOptions{
 		LeaderEpoch: p.state.LeaderEpoch, Origin: request.Origin, Guard: request.Guard,
 		TransactionV2: request.TransactionV2, AcksAll: request.RequireMinISR,
 	})
@@ -124,7 +124,7 @@ func (p *Partition) write(request AppendRequest) (appended Appended, durable boo
 // one, and checks the request again. They change no record, so they hold off no change of role.
 func (p *Partition) prepareLocked(request AppendRequest) error {
 	p.mu.Unlock()
-	err := p.log.Prepare()
+	err := p.log().Prepare()
 	p.mu.Lock()
 	p.isPrepared = err == nil
 	return cmp.Or(p.checkWriteLocked(request), err)
@@ -154,7 +154,7 @@ func (p *Partition) Sync() error {
 	if err := p.checkLeader(); err != nil {
 		return err
 	}
-	return p.checkLog(p.log.Sync())
+	return p.checkLog(p.log().Sync())
 }
 
 // TransactionGuard is the log's, on the leader.
@@ -164,7 +164,7 @@ func (p *Partition) TransactionGuard(
 	if err := p.checkLeader(); err != nil {
 		return guard, false, err
 	}
-	return p.log.TransactionGuard(producerID, epoch, firstSequence, v2)
+	return p.log().TransactionGuard(producerID, epoch, firstSequence, v2)
 }
 
 // Producers lists the producers that the replica remembers. A follower answers too.
@@ -174,5 +174,5 @@ func (p *Partition) Producers() ([]storage.ProducerInfo, error) {
 	if err := p.checkLocked(unknown, false); err != nil {
 		return nil, err
 	}
-	return p.log.Producers(), nil
+	return p.log().Producers(), nil
 }

@@ -17,6 +17,6 @@ func (p *Partition) advanceStartToHighWatermark() (int64, error) {
 	if err := p.checkLocked(unknown, true); err != nil {
 		return 0, err
 	}
-	highWatermark := p.log.Offsets().HighWatermark
-	return highWatermark, p.log.AdvanceStart(highWatermark)
+	highWatermark := p.log().Offsets().HighWatermark
+	return highWatermark, p.log().AdvanceStart(highWatermark)
 }

@@ -55,7 +55,7 @@ func (l *leadership) highWatermark(s situation) int64 {
 // It reports whether it did, and has a monitor look again if time alone may let it.
 func (p *Partition) maybeIncrementHighWatermarkLocked(s situation) (moved bool) {
 	if next := p.leading.highWatermark(s); next > s.highWatermark {
-		p.log.SetHighWatermark(next)
+		p.log().SetHighWatermark(next)
 		p.releaseWaitersLocked(next)
 		moved = true
 	}
@@ -73,7 +73,7 @@ func (p *Partition) maybeIncrementHighWatermarkLocked(s situation) (moved bool) 
 // updateLeaderOffsetsLocked moves the removal limit and the high watermark, and
 // reports whether watchers have something to see.
 func (p *Partition) updateLeaderOffsetsLocked() (changed bool) {
-	limit := p.leading.removalLimit(p.log.CleanedOffset())
+	limit := p.leading.removalLimit(p.log().CleanedOffset())
 	changed = p.setRemovalLimitLocked(limit) && limit != math.MaxInt64
 	return p.maybeIncrementHighWatermarkLocked(p.situationLocked()) || changed
 }
@@ -111,7 +111,7 @@ func (p *Partition) committedLocked(appended Appended) (bool, error) {
 		// It followed in between, so other records may now hold those offsets.
 		return false, protocol.Errorf(kerr.NotLeaderForPartition,
 			"%s changed leaders before the write was committed", p.name)
-	case p.log.Offsets().HighWatermark < appended.EndOffset:
+	case p.log().Offsets().HighWatermark < appended.EndOffset:
 		return false, nil
 	case p.leading.underMinISR():
 		return false, p.tooFewReplicasLocked(kerr.NotEnoughReplicasAfterAppend)

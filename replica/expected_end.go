@@ -36,7 +36,7 @@ func (p *Partition) checkEndLocked(expected ExpectedEnd) error {
 	if expected == (ExpectedEnd{}) {
 		return nil
 	}
-	if end := p.log.Offsets().End; end != expected.offsetPlusOne-1 {
+	if end := p.log().Offsets().End; end != expected.offsetPlusOne-1 {
 		return protocol.Errorf(ErrUnexpectedEnd, "%s ends at offset %d, not %d", p.name, end, expected.offsetPlusOne-1)
 	}
 	return nil

@@ -203,7 +203,7 @@ func (f *fetcher) processFetchResponse(response *kmsg.FetchResponse) {
 				continue
 			}
 			entry.failures = 0
-			entry.keptUp = entry.throttled && entry.partition.log.Offsets().End >= answer.HighWatermark
+			entry.keptUp = entry.throttled && entry.partition.log().Offsets().End >= answer.HighWatermark
 			f.session.markStale(entry)
 		}
 	}
@@ -235,19 +235,19 @@ func (f *fetcher) refresh() {
 // sync syncs logs side by side, and pauses the partitions for which that fails.
 func (f *fetcher) sync(entries []*partitionFetchState) {
 	rest := entries
-	if len(entries) == 1 || entries[0].partition.log.Config().SyncBeforeAck {
+	if len(entries) == 1 || entries[0].partition.log().Config().SyncBeforeAck {
 		// One sync serves the whole log directory, so there is seldom anything left for other goroutines.
-		entries[0].syncErr = entries[0].partition.log.SyncIfDue()
+		entries[0].syncErr = entries[0].partition.log().SyncIfDue()
 		rest = nil
 		for _, entry := range entries[1:] {
-			if entry.syncErr = nil; entry.partition.log.IsSyncDue() {
+			if entry.syncErr = nil; entry.partition.log().IsSyncDue() {
 				rest = append(rest, entry)
 			}
 		}
 	}
 	if len(rest) > 0 {
 		_ = wait.InParallel(rest, maxParallelSyncs, func(entry *partitionFetchState) error {
-			entry.syncErr = entry.partition.log.SyncIfDue()
+			entry.syncErr = entry.partition.log().SyncIfDue()
 			return nil // each entry keeps its own
 		})
 	}

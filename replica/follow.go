@@ -36,17 +36,17 @@ func (p *Partition) viewFor(f *fetcher) (followerView, bool) {
 	if p.fetcher != f || p.diskWork != nil {
 		return followerView{}, false
 	}
-	offsets := p.log.UnbrokenOffsets()
+	offsets := p.log().UnbrokenOffsets()
 	return followerView{
 		position: position{
-			leaderEpoch: p.state.LeaderEpoch, lastRecordEpoch: lastRecordEpoch(p.log, offsets),
+			leaderEpoch: p.state.LeaderEpoch, lastRecordEpoch: lastRecordEpoch(p.log(), offsets),
 			start: offsets.Start, end: offsets.End,
 			FollowerState: FollowerState{
-				HighWatermark: offsets.HighWatermark, CleanedOffset: p.log.CleanedOffset(),
-				RemovalLimit: p.removalLimit, Unwritable: p.log.Refusal() != nil,
+				HighWatermark: offsets.HighWatermark, CleanedOffset: p.log().CleanedOffset(),
+				RemovalLimit: p.removalLimit, Unwritable: p.log().Refusal() != nil,
 			},
 		},
-		syncs:     p.log.IsSyncDue(),
+		syncs:     p.log().IsSyncDue(),
 		throttled: p.settings.followerThrottled.has(p.id.Partition),
 		inSync:    slices.Contains(p.state.ISR, p.manager.options.NodeID),
 	}, true
@@ -66,32 +66,32 @@ func (p *Partition) processFetchResponse(f *fetcher, asked position, answer *kms
 	defer p.notify()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.followsLocked(f, asked) || p.log.UnbrokenOffsets().End != asked.end {
+	if !p.followsLocked(f, asked) || p.log().UnbrokenOffsets().End != asked.end {
 		return nil
 	}
 	if answer.ErrorCode != 0 {
 		return kerr.ErrorForCode(answer.ErrorCode)
 	}
 	var err error
-	if p.log.IsRepaired() {
-		err = p.waitForDiskLocked(p.log.YieldRepaired)
+	if p.log().IsRepaired() {
+		err = p.waitForDiskLocked(p.log().YieldRepaired)
 	}
 	switch {
-	case err != nil || !p.followsLocked(f, asked) || p.log.Offsets().End != asked.end:
+	case err != nil || !p.followsLocked(f, asked) || p.log().Offsets().End != asked.end:
 	case answer.DivergingEpoch.EndOffset >= 0:
 		err = p.truncateLocked(EpochEnd{Epoch: answer.DivergingEpoch.Epoch, End: answer.DivergingEpoch.EndOffset})
 	case answer.LogStartOffset > asked.end:
 		p.manager.options.Logger.Debug("restarting a replica at its leader's log start",
 			zap.Stringer("partition", p.name),
 			zap.Int64("end", asked.end), zap.Int64("leaderStart", answer.LogStartOffset))
-		err = p.waitForDiskLocked(func() error { return p.log.ResetTo(answer.LogStartOffset) })
+		err = p.waitForDiskLocked(func() error { return p.log().ResetTo(answer.LogStartOffset) })
 	default:
 		if err = p.appendAsFollowerLocked(asked, answer.RecordBatches); err == nil && p.followsLocked(f, asked) {
 			err = p.adoptLeaderOffsetsLocked(answer)
 		}
 	}
-	if err != nil && p.log.Err() != nil {
-		p.failLocked(p.log.Err())
+	if err != nil && p.log().Err() != nil {
+		p.failLocked(p.log().Err())
 	}
 	return err
 }
@@ -113,13 +113,13 @@ func (p *Partition) appendAsFollowerLocked(asked position, records []byte) (err 
 			asked.end, asked.leaderEpoch)
 	case p.isPrepared && lastOffset-asked.end <= math.MaxInt32:
 		p.expectWriteLocked()
-		err = p.log.AppendReplicated(batches)
+		err = p.log().AppendReplicated(batches)
 	default:
 		err = p.waitForDiskLocked(func() error {
-			if err := p.log.Prepare(); err != nil {
+			if err := p.log().Prepare(); err != nil {
 				return err
 			}
-			return p.log.AppendReplicated(batches)
+			return p.log().AppendReplicated(batches)
 		})
 	}
 	p.isPrepared = err == nil
@@ -128,12 +128,12 @@ func (p *Partition) appendAsFollowerLocked(asked position, records []byte) (err 
 
 // adoptLeaderOffsetsLocked is where a follower's high watermark and log start move.
 func (p *Partition) adoptLeaderOffsetsLocked(answer *kmsg.FetchResponseTopicPartition) error {
-	offsets := p.log.Offsets()
+	offsets := p.log().Offsets()
 	highWatermark := max(offsets.HighWatermark, min(answer.HighWatermark, offsets.End))
-	p.log.SetHighWatermark(highWatermark)
+	p.log().SetHighWatermark(highWatermark)
 	p.setRemovalLimitLocked(readTag(&answer.UnknownTags, tagRemovalLimit))
 	if start := min(answer.LogStartOffset, highWatermark); start > offsets.Start {
-		return p.log.AdvanceStart(start)
+		return p.log().AdvanceStart(start)
 	}
 	return nil
 }

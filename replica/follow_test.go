@@ -22,7 +22,7 @@ func TestFollowerKeepsRecordsAboveItsHighWatermark(t *testing.T) {
 		s.fetch(2)
 		s.ask(2, 0) // commits the record, but the answer never arrives
 		s.elect(1, 2)
-		assert.Equal(t, storage.Offsets{End: 1}, s.replica(2).log.Offsets())
+		assert.Equal(t, storage.Offsets{End: 1}, s.replica(2).log().Offsets())
 		assert.Nil(t, s.fetch(2).Diverging)
 	})
 }
@@ -52,7 +52,7 @@ func TestTruncationStepsBackThroughInterleavedEpochs(t *testing.T) {
 
 		assert.Equal(t, &EpochEnd{Epoch: 2, End: 3}, s.fetch(2).Diverging)
 		assert.Equal(t, &EpochEnd{Epoch: 0, End: 2}, s.fetch(2).Diverging)
-		assert.EqualValues(t, 1, s.replica(1).log.Offsets().HighWatermark, "a diverged fetch is no progress")
+		assert.EqualValues(t, 1, s.replica(1).log().Offsets().HighWatermark, "a diverged fetch is no progress")
 		s.replicate(2)
 		assert.Equal(t, []string{"0:0:shared", "1:0:0", "2:2:2"}, contents(t, s.replica(2)))
 	})
@@ -101,7 +101,7 @@ func TestFollowerBehindTheLogStartBeginsThere(t *testing.T) {
 
 		s.replicate(2)
 		assert.Equal(t, []string{"2:0:c", "3:0:d"}, contents(t, s.replica(2)))
-		assert.Equal(t, leader.log.Offsets(), s.replica(2).log.Offsets())
+		assert.Equal(t, leader.log().Offsets(), s.replica(2).log().Offsets())
 	})
 }
 
@@ -112,7 +112,7 @@ func TestEmptyFollowerBeyondAnUncleanLeaderBeginsAtItsEnd(t *testing.T) {
 		require.NoError(t, err)
 		write(t, s.elect(2), "c")
 		s.replicate(1)
-		assert.Equal(t, s.replica(2).log.Offsets().End, s.replica(1).log.Offsets().End)
+		assert.Equal(t, s.replica(2).log().Offsets().End, s.replica(1).log().Offsets().End)
 	})
 }
 
@@ -139,7 +139,7 @@ func (m *replicationModel) deliver(t *rapid.T) {
 
 func (m *replicationModel) check(t *rapid.T) {
 	leader := m.replica(m.leader)
-	if highWatermark := int(leader.log.Offsets().HighWatermark); highWatermark > len(m.committed) {
+	if highWatermark := int(leader.log().Offsets().HighWatermark); highWatermark > len(m.committed) {
 		m.committed = append(m.committed, contents(t, leader)[len(m.committed):highWatermark]...)
 	}
 	for id := range int32(3) {
@@ -147,7 +147,7 @@ func (m *replicationModel) check(t *rapid.T) {
 		held := contents(t, replica)
 		require.GreaterOrEqual(t, len(held), len(m.committed), "broker %d", id+1)
 		require.True(t, slices.Equal(m.committed, held[:len(m.committed)]), "broker %d holds %v, not %v", id+1, held, m.committed)
-		require.LessOrEqual(t, int(replica.log.Offsets().HighWatermark), len(m.committed))
+		require.LessOrEqual(t, int(replica.log().Offsets().HighWatermark), len(m.committed))
 	}
 }
 

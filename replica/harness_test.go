@@ -304,9 +304,9 @@ func write(t tester, p *Partition, values ...string) Appended {
 // contents lists a replica's records as "offset:epoch:value".
 func contents(t tester, p *Partition) []string {
 	var records []string
-	offsets := p.log.Offsets()
+	offsets := p.log().Offsets()
 	for next := offsets.Start; next < offsets.End; {
-		read, err := p.log.Read(next, storage.ReadOptions{AtLeastOne: true})
+		read, err := p.log().Read(next, storage.ReadOptions{AtLeastOne: true})
 		require.NoError(t, err)
 		batch := record.Batch(regionBytes(t, read.Region))
 		require.NoError(t, batch.Each(func(r *record.Record) error {

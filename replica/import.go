@@ -36,14 +36,14 @@ func (p *Partition) Import(step imported.Step, data []byte) (Appended, error) {
 		return Appended{}, err
 	}
 	if step.Until > 0 {
-		if err := p.log.Prepare(); err != nil {
+		if err := p.log().Prepare(); err != nil {
 			return Appended{}, p.checkLog(err)
 		}
 	}
 	appended, err := p.writeImported(step, data)
 	p.notify()
-	if err == nil && !p.log.Config().SyncBeforeAck {
-		err = p.log.FlushIfDue()
+	if err == nil && !p.log().Config().SyncBeforeAck {
+		err = p.log().FlushIfDue()
 	}
 	if err != nil {
 		return Appended{}, p.checkLog(err)
@@ -80,13 +80,13 @@ func (p *Partition) writeImported(step imported.Step, data []byte) (appended App
 	if step.Source != p.settings.importSource || step.Source == "" && step != (imported.Step{}) {
 		return appended, protocol.Errorf(kerr.PolicyViolation, "%s is not being imported from %.200q", p.name, step.Source)
 	}
-	before := p.log.Offsets().End
+	before := p.log().Offsets().End
 	if step.From > before {
 		return appended, protocol.Errorf(kerr.OffsetOutOfRange,
 			"%s ends at offset %d, so the import cannot go on from %d", p.name, before, step.From)
 	}
 	err = p.appendImportedLocked(data)
-	if err == nil && p.log.Offsets().End < step.Until {
+	if err == nil && p.log().Offsets().End < step.Until {
 		err = p.appendImportedLocked(placed(record.NewEmptyBatch(), step.Until-1))
 	}
 	if err == nil && step.AbortsOpen {
@@ -109,7 +109,7 @@ func placed(b record.Batch, offset int64) record.Batch {
 // appendImportedLocked appends those of the batches that the log lacks. A gap too wide for
 // a segment, as before a log start above 2³¹, costs the one sync that is made under mu.
 func (p *Partition) appendImportedLocked(data []byte) error {
-	end, epoch := p.log.Offsets().End, p.state.LeaderEpoch
+	end, epoch := p.log().Offsets().End, p.state.LeaderEpoch
 	for len(data) > 0 && record.Batch(data).LastOffset() < end {
 		data = data[record.Batch(data).Size():]
 	}
@@ -127,18 +127,18 @@ func (p *Partition) appendImportedLocked(data []byte) error {
 		rest.Stamp(rest.BaseOffset(), epoch)
 	}
 	p.expectWriteLocked()
-	err := p.log.AppendReplicated(data)
+	err := p.log().AppendReplicated(data)
 	if err != nil {
 		p.isPrepared = false
-		_, _ = p.log.BeginEpoch(epoch) // the log forgets an epoch without records; err says what failed
+		_, _ = p.log().BeginEpoch(epoch) // the log forgets an epoch without records; err says what failed
 	}
 	return err
 }
 
 func (p *Partition) abortImportedLocked() error {
 	var markers []byte
-	next := p.log.Offsets().End
-	for _, producer := range p.log.Producers() {
+	next := p.log().Offsets().End
+	for _, producer := range p.log().Producers() {
 		if producer.TransactionStart >= 0 {
 			marker := record.Marker{ProducerID: producer.ProducerID, ProducerEpoch: producer.Epoch}
 			markers = append(markers, placed(record.NewMarkerBatch(marker, producer.LastTimestamp), next)...)
@@ -174,14 +174,14 @@ func (p *Partition) advanceImportedStart(source string, start int64) error {
 	if source != p.settings.importSource {
 		return protocol.Errorf(kerr.PolicyViolation, "the import of %s has ended", p.name)
 	}
-	return p.log.AdvanceStart(start)
+	return p.log().AdvanceStart(start)
 }
 
 // endsOwnTransaction picks the marker of a transaction that wrote here before the topic got
 // its setting. Such a topic is not empty, so it cannot be imported, and the transaction must not hang.
 func (p *Partition) endsOwnTransaction(b record.Batch) bool {
 	return b.IsControl() && b.ProducerID()&record.ImportedProducerBit == 0 &&
-		slices.ContainsFunc(p.log.Producers(), func(known storage.ProducerInfo) bool {
+		slices.ContainsFunc(p.log().Producers(), func(known storage.ProducerInfo) bool {
 			return known.ProducerID == b.ProducerID() && known.TransactionStart >= 0
 		})
 }

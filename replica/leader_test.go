@@ -78,7 +78,7 @@ func TestWriteIsAcknowledgedOnceTheISRHasIt(t *testing.T) {
 		assert.True(t, isWaiting(second))
 		s.replicate(2, 3)
 		require.NoError(t, <-second)
-		assert.EqualValues(t, 2, s.replica(2).log.Offsets().HighWatermark)
+		assert.EqualValues(t, 2, s.replica(2).log().Offsets().HighWatermark)
 	})
 }
 
@@ -134,10 +134,10 @@ func TestMinISR(t *testing.T) {
 		_, err = leader.Append(AppendRequest{Batch: batchOf(record.NoProducer, "b"), RequireMinISR: true, LeaderEpoch: -1})
 		assert.ErrorIs(t, err, kerr.NotEnoughReplicas)
 		write(t, leader, "acks=1")
-		assert.Equal(t, storage.Offsets{LastStable: 1, HighWatermark: 1, End: 2}, leader.log.Offsets())
+		assert.Equal(t, storage.Offsets{LastStable: 1, HighWatermark: 1, End: 2}, leader.log().Offsets())
 
 		s.configureTopic("min.insync.replicas", "1")
-		assert.EqualValues(t, 2, leader.log.Offsets().HighWatermark)
+		assert.EqualValues(t, 2, leader.log().Offsets().HighWatermark)
 	})
 }
 
@@ -168,7 +168,7 @@ func TestLeaderCountsItselfOnlyOnceSynced(t *testing.T) {
 		leader := s.elect(1, 2)
 		release := make(chan struct{})
 		s.broker(1).setFault(func(op vfs.Op) error {
-			if op.Kind == vfs.OpSync && leader.log.DurableEnd() == 0 && isSegment(op.Name) {
+			if op.Kind == vfs.OpSync && leader.log().DurableEnd() == 0 && isSegment(op.Name) {
 				<-release
 			}
 			return nil
@@ -178,11 +178,11 @@ func TestLeaderCountsItselfOnlyOnceSynced(t *testing.T) {
 		require.True(t, isWaiting(appended))
 		s.replicate(2)
 		assert.Equal(t, []string{"0:0:a"}, contents(t, s.replica(2)), "followers copy during the leader's sync")
-		assert.Zero(t, leader.log.Offsets().HighWatermark)
+		assert.Zero(t, leader.log().Offsets().HighWatermark)
 
 		close(release)
 		<-appended
-		assert.EqualValues(t, 1, leader.log.Offsets().HighWatermark)
+		assert.EqualValues(t, 1, leader.log().Offsets().HighWatermark)
 	})
 }
 
@@ -193,12 +193,12 @@ func TestANewLeaderCommitsWhatItHadNotSyncedAsAFollower(t *testing.T) {
 		s.broker(2)
 		synctest.Wait() // until its own fetcher, which would sync, is stuck dialing
 		s.fetch(2)
-		require.Zero(t, s.replica(2).log.DurableEnd())
+		require.Zero(t, s.replica(2).log().DurableEnd())
 
 		leader := s.elect(2, 1)
 		s.fetch(1)
 		synctest.Wait()
-		assert.EqualValues(t, 1, leader.log.Offsets().HighWatermark)
+		assert.EqualValues(t, 1, leader.log().Offsets().HighWatermark)
 	})
 }
 
@@ -216,11 +216,11 @@ func TestALeaderCommitsWhatItCouldNotSyncAtFirst(t *testing.T) {
 		require.ErrorIs(t, err, kerr.KafkaStorageError)
 		require.EqualValues(t, 1, appended.EndOffset)
 		time.Sleep(5 * time.Second)
-		require.Equal(t, storage.Offsets{End: 1}, leader.log.Offsets())
+		require.Equal(t, storage.Offsets{End: 1}, leader.log().Offsets())
 
 		s.broker(1).setFault(nil)
 		time.Sleep(2 * time.Second)
-		assert.EqualValues(t, 1, leader.log.Offsets().HighWatermark)
+		assert.EqualValues(t, 1, leader.log().Offsets().HighWatermark)
 	})
 }
 

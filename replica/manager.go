@@ -121,14 +121,14 @@ func (m *Manager) LogEnds(ids []protocol.PartitionID) []controller.LogEnd {
 	var ends []controller.LogEnd
 	for _, id := range ids {
 		p, err := m.Partition(id)
-		if err != nil || !p.isOpen.Load() {
+		if err != nil || !p.isOpen() {
 			continue
 		}
 		// An epoch in which the replica led but kept no record says nothing of
 		// what it holds, so the last record's epoch is the one that counts.
-		offsets := p.log.Offsets()
-		offsets.End = p.log.EndForElection()
-		epoch := lastRecordEpoch(p.log, offsets)
+		offsets := p.log().Offsets()
+		offsets.End = p.log().EndForElection()
+		epoch := lastRecordEpoch(p.log(), offsets)
 		ends = append(ends, controller.LogEnd{PartitionID: id, LeaderEpoch: epoch, End: offsets.End})
 	}
 	return ends

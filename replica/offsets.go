@@ -41,10 +41,10 @@ func (r ListOffsetRequest) MayBeStale(answer storage.TimedOffset) bool {
 // Offsets returns the bounds of the replica's log, whatever its role. What follows a
 // gap from a repair does not count, unless the replica has come to lead with it.
 func (p *Partition) Offsets() storage.Offsets {
-	if !p.isOpen.Load() {
+	if !p.isOpen() {
 		return storage.Offsets{}
 	}
-	return p.log.UnbrokenOffsets()
+	return p.log().UnbrokenOffsets()
 }
 
 // ListOffset finds an offset by time, or one of the log's edges.
@@ -57,15 +57,15 @@ func (p *Partition) ListOffset(request ListOffsetRequest) (storage.TimedOffset, 
 	var found bool
 	switch timestamp := request.Timestamp; {
 	case timestamp == earliestOffset || timestamp == earliestLocalOffset:
-		return storage.TimedOffset{Offset: view.Start, Timestamp: -1, LeaderEpoch: p.log.EpochAt(view.Start)}, nil
+		return storage.TimedOffset{Offset: view.Start, Timestamp: -1, LeaderEpoch: p.log().EpochAt(view.Start)}, nil
 	case timestamp == latestOffset && view.unsure != nil:
 		return noOffset, view.unsure
 	case timestamp == latestOffset:
 		return storage.TimedOffset{Offset: view.visibleEnd, Timestamp: -1, LeaderEpoch: view.leaderEpoch}, nil
 	case timestamp == maxTimestampOffset:
-		match, found, err = p.log.OffsetOfMaxTimestamp(view.End)
+		match, found, err = p.log().OffsetOfMaxTimestamp(view.End)
 	case timestamp >= 0:
-		match, found, err = p.log.OffsetForTime(timestamp, view.End)
+		match, found, err = p.log().OffsetForTime(timestamp, view.End)
 	default: // the edges of tiered storage, which holds nothing
 	}
 	switch {
@@ -92,7 +92,7 @@ func (p *Partition) offsetView(request ListOffsetRequest) (offsetView, error) {
 	if err := p.checkLocked(request.CurrentLeaderEpoch, request.ReplicaID != DebuggingConsumer); err != nil {
 		return offsetView{}, err
 	}
-	view := offsetView{Offsets: p.log.Offsets(), leaderEpoch: p.state.LeaderEpoch}
+	view := offsetView{Offsets: p.log().Offsets(), leaderEpoch: p.state.LeaderEpoch}
 	if request.ReplicaID != Consumer {
 		view.visibleEnd = view.End
 		return view, nil
@@ -117,7 +117,7 @@ func (p *Partition) EpochEnd(currentLeaderEpoch, epoch int32) (EpochEnd, error) 
 	if err := p.checkLocked(currentLeaderEpoch, true); err != nil {
 		return EpochEnd{Epoch: -1, End: -1}, err
 	}
-	found, end := p.log.EpochEnd(epoch)
+	found, end := p.log().EpochEnd(epoch)
 	return EpochEnd{Epoch: found, End: end}, nil
 }
 
@@ -142,7 +142,7 @@ func (p *Partition) advanceStart(offset int64) (int64, error) {
 		return 0, protocol.Errorf(kerr.PolicyViolation,
 			"records of %s cannot be deleted, since its cleanup.policy lacks \"delete\"", p.name)
 	}
-	highWatermark := p.log.Offsets().HighWatermark
+	highWatermark := p.log().Offsets().HighWatermark
 	if offset == latestOffset {
 		offset = highWatermark
 	}
@@ -150,7 +150,7 @@ func (p *Partition) advanceStart(offset int64) (int64, error) {
 		return 0, protocol.Errorf(kerr.OffsetOutOfRange,
 			"offset %d is not between 0 and %d, the high watermark of %s", offset, highWatermark, p.name)
 	}
-	return offset, p.log.AdvanceStart(offset)
+	return offset, p.log().AdvanceStart(offset)
 }
 
 // AwaitLowWatermark waits until every running replica's log starts at or after
@@ -180,5 +180,5 @@ func (p *Partition) lowWatermark() (int64, error) {
 	if err := p.checkLocked(unknown, true); err != nil {
 		return unknown, err
 	}
-	return p.leading.lowWatermark(p.log.Offsets().Start, p.situationLocked()), nil
+	return p.leading.lowWatermark(p.log().Offsets().Start, p.situationLocked()), nil
 }

@@ -20,9 +20,8 @@ type Partition struct {
 	id      protocol.PartitionID
 	name    protocol.TopicPartition
 
-	// log is set once, under mu. It may be used once isOpen is set, or failure was seen to be nil.
-	log    *storage.Log
-	isOpen atomic.Bool
+	// openLog is set under mu: when the replica opens, and when its log has moved to another disk.
+	openLog atomic.Pointer[storage.Log]
 	watchers
 
 	// mu guards all the fields below it: the role, and what a leader knows of its followers.
@@ -51,6 +50,11 @@ func newPartition(m *Manager, id protocol.PartitionID, topic string) *Partition 
 	return &Partition{manager: m, id: id, name: name, failure: errOpening}
 }
 
+// log may be used if isOpen, or once failure was seen to be nil.
+func (p *Partition) log() *storage.Log { return p.openLog.Load() }
+
+func (p *Partition) isOpen() bool { return p.log() != nil }
+
 // waitForDiskLocked releases mu for a change to the log that syncs, such as a truncation,
 // so that a slow disk holds up neither metadata nor requests. The replica is not leading.
 // Until the work is over it neither begins to lead nor fetches, so nothing else writes to
@@ -73,7 +77,7 @@ func (p *Partition) waitForDiskLocked(work func() error) error {
 // checkLog takes the replica offline if err came from a log that has failed for
 // good. It returns err.
 func (p *Partition) checkLog(err error) error {
-	if err != nil && p.isOpen.Load() && p.log.Err() != nil {
+	if err != nil && p.isOpen() && p.log().Err() != nil {
 		p.logChanged()
 	}
 	return err
@@ -84,7 +88,7 @@ func (p *Partition) logChanged() {
 	defer p.notify()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch err := p.log.Err(); {
+	switch err := p.log().Err(); {
 	case err != nil:
 		p.failLocked(err)
 	case p.leading != nil:
@@ -96,8 +100,8 @@ func (p *Partition) logChanged() {
 
 func (p *Partition) situationLocked() situation {
 	// The durable end is read first so that it cannot exceed the end.
-	durableEnd := p.log.DurableEnd()
-	offsets := p.log.Offsets()
+	durableEnd := p.log().DurableEnd()
+	offsets := p.log().Offsets()
 	return situation{
 		now: p.manager.now(), lagMax: p.manager.options.ReplicaLagMax, image: p.manager.image.Load(), id: p.id,
 		end: offsets.End, durableEnd: durableEnd, highWatermark: offsets.HighWatermark,
@@ -109,7 +113,7 @@ func (p *Partition) setRemovalLimitLocked(limit int64) (changed bool) {
 		return false
 	}
 	p.removalLimit = limit
-	p.log.SetRemovalLimit(limit)
+	p.log().SetRemovalLimit(limit)
 	return true
 }
 

@@ -96,7 +96,7 @@ func (plan *readPlan) claim(p *Partition, offset int64, diverges bool) *Claim {
 
 func (p *Partition) readRecords(request *ReadRequest, plan *readPlan) (result ReadResult, err error) {
 	result = plan.result
-	result.Read, err = p.log.Read(request.Offset, storage.ReadOptions{
+	result.Read, err = p.log().Read(request.Offset, storage.ReadOptions{
 		MaxBytes: request.MaxBytes, AtLeastOne: request.AtLeastOne, Isolation: request.Isolation,
 	})
 	if err != nil {
@@ -137,7 +137,7 @@ func (p *Partition) planRead(request *ReadRequest) (readPlan, error) {
 	if err := p.checkLocked(max(request.CurrentLeaderEpoch, unknown), isFollower || request.LeaderOnly); err != nil {
 		return plan, err
 	}
-	plan.leads, plan.leaderEpoch, plan.result.Offsets = p.leading != nil, p.state.LeaderEpoch, p.log.Offsets()
+	plan.leads, plan.leaderEpoch, plan.result.Offsets = p.leading != nil, p.state.LeaderEpoch, p.log().Offsets()
 	var err error
 	if isFollower {
 		err = p.planFollowerReadLocked(request, &plan)
@@ -149,7 +149,7 @@ func (p *Partition) planRead(request *ReadRequest) (readPlan, error) {
 
 func (p *Partition) planConsumerReadLocked(request *ReadRequest, plan *readPlan) (err error) {
 	result := &plan.result
-	if p.leading == nil && request.ReplicaID != DebuggingConsumer && p.log.UnbrokenOffsets().End < result.Offsets.End {
+	if p.leading == nil && request.ReplicaID != DebuggingConsumer && p.log().UnbrokenOffsets().End < result.Offsets.End {
 		return p.notLeaderLocked() // a repair has left a gap, where the leader has records
 	}
 	if p.diskWork != nil && request.ReplicaID != DebuggingConsumer {
@@ -189,7 +189,7 @@ func (p *Partition) planFollowerReadLocked(request *ReadRequest, plan *readPlan)
 
 	plan.changed = p.recordFetchLocked(follower, request)
 	inSync := p.leading.inISR(request.ReplicaID)
-	result.Offsets, result.RemovalLimit, result.Recheck = p.log.Offsets(), p.removalLimit, !inSync
+	result.Offsets, result.RemovalLimit, result.Recheck = p.log().Offsets(), p.removalLimit, !inSync
 	plan.throttled = p.settings.leaderThrottled.has(p.id.Partition)
 	switch {
 	case p.leading.inMaximalISR(follower.id) || follower.isJoining(p.situationLocked()):

@@ -23,8 +23,8 @@ func (p *Partition) attachLog(log *storage.Log, settings *topicSettings, err err
 		p.failLocked(err)
 		return
 	}
-	p.log, p.settings = log, settings
-	p.isOpen.Store(true)
+	p.settings = settings
+	p.openLog.Store(log)
 	log.OnChange(p.logChanged)
 }
 
@@ -40,7 +40,7 @@ func (p *Partition) applyState(state *metadata.Partition, settings *topicSetting
 	p.state = state
 	if p.settings != settings {
 		p.settings = settings
-		p.log.SetConfig(settings.log)
+		p.log().SetConfig(settings.log)
 	}
 	if state.Leader == p.manager.options.NodeID {
 		p.setFetcherLocked(nil)
@@ -57,13 +57,13 @@ func (p *Partition) makeFollowerLocked(previous *metadata.Partition) {
 	if !isSameEpoch || !slices.Equal(previous.Replicas, p.state.Replicas) {
 		p.setRemovalLimitLocked(0) // until the leader says how far the present replicas are
 	}
-	p.setFetcherLocked(p.manager.fetchers.get(p.state.Leader, p.log.DirIndex()))
+	p.setFetcherLocked(p.manager.fetchers.get(p.state.Leader, p.log().DirIndex()))
 }
 
 // makeLeaderLocked begins or continues to lead. If the disk has work to do first, the
 // replica answers NOT_LEADER_OR_FOLLOWER until that is done.
 func (p *Partition) makeLeaderLocked() {
-	if p.leading == nil && (p.diskWork != nil || p.log.IsRepaired()) {
+	if p.leading == nil && (p.diskWork != nil || p.log().IsRepaired()) {
 		if !p.isLeaderQueued {
 			p.isLeaderQueued = true
 			p.manager.dirQueues.add(p.name, p.makeLeaderAfterDiskWork)
@@ -88,7 +88,7 @@ func (p *Partition) epochStartLocked() (int64, error) {
 	if p.leading != nil && p.leading.state.LeaderEpoch == p.state.LeaderEpoch {
 		return p.leading.epochStart, nil
 	}
-	return p.log.BeginEpoch(p.state.LeaderEpoch)
+	return p.log().BeginEpoch(p.state.LeaderEpoch)
 }
 
 // makeLeaderAfterDiskWork runs on the queue of the log's directory.
@@ -102,7 +102,7 @@ func (p *Partition) makeLeaderAfterDiskWork() {
 			p.mu.Unlock()
 			<-done
 			p.mu.Lock()
-		case p.log.IsRepaired():
+		case p.log().IsRepaired():
 			p.acceptRepairLocked()
 		default:
 			p.makeLeaderLocked()
@@ -114,9 +114,9 @@ func (p *Partition) makeLeaderAfterDiskWork() {
 // acceptRepairLocked makes a repaired log, gaps and all, the partition's history.
 func (p *Partition) acceptRepairLocked() {
 	epoch := p.state.LeaderEpoch
-	_, err := p.log.BeginEpoch(epoch)
+	_, err := p.log().BeginEpoch(epoch)
 	if err == nil {
-		err = p.waitForDiskLocked(func() error { return p.log.AcceptRepair(epoch) })
+		err = p.waitForDiskLocked(func() error { return p.log().AcceptRepair(epoch) })
 	}
 	if err != nil {
 		p.failLocked(err)

@@ -34,7 +34,7 @@ func (m *Manager) Unwritable() (ids []protocol.PartitionID) {
 		return nil
 	}
 	for p := range m.table.all {
-		if p.isOpen.Load() && p.log.Refusal() != nil {
+		if p.isOpen() && p.log().Refusal() != nil {
 			ids = append(ids, p.id)
 		}
 	}
@@ -44,7 +44,7 @@ func (m *Manager) Unwritable() (ids []protocol.PartitionID) {
 // expectWriteLocked has a hung disk noticed, if another replica could take over.
 func (p *Partition) expectWriteLocked() {
 	if len(p.state.Replicas) > 1 {
-		p.log.ExpectWrite()
+		p.log().ExpectWrite()
 	}
 }
 
@@ -65,7 +65,7 @@ func (m *Manager) maybeReopen(id protocol.PartitionID) {
 	// Once the controller knows, the replica can lead only in a new epoch, which
 	// coordinators and share groups need in order to take it up.
 	self := m.image.Load().Broker(m.options.NodeID)
-	isRefused := failed.isOpen.Load() && failed.log.Refusal() != nil
+	isRefused := failed.isOpen() && failed.log().Refusal() != nil
 	if self == nil || !self.IsOffline(id) || isRefused || m.dirQueues.hasTask(failed.name) {
 		m.shortages.Notify()
 		return

@@ -51,15 +51,15 @@ func TestOnlyAcksAllWaitsForTheLeadersSync(t *testing.T) {
 		write(t, leader, "creates the files")
 		release := s.broker(1).stallSyncs()
 		write(t, leader, "acks=1")
-		assert.EqualValues(t, 2, leader.log.Offsets().HighWatermark)
+		assert.EqualValues(t, 2, leader.log().Offsets().HighWatermark)
 
 		answer := awaiting(t.Context(), leader, writeAcksAll(t, leader, record.NoProducer, "acks=all"))
 		assert.True(t, isWaiting(answer))
-		assert.EqualValues(t, 2, leader.log.Offsets().HighWatermark, "consumers do not see it yet")
+		assert.EqualValues(t, 2, leader.log().Offsets().HighWatermark, "consumers do not see it yet")
 
 		release()
 		assert.NoError(t, <-answer)
-		assert.EqualValues(t, 3, leader.log.Offsets().HighWatermark)
+		assert.EqualValues(t, 3, leader.log().Offsets().HighWatermark)
 	})
 }
 
@@ -89,9 +89,9 @@ func TestAFollowerElectedBeforeItsSyncCommitsAfterIt(t *testing.T) {
 		leader := s.elect(2, 1)
 		s.fetch(1)
 		synctest.Wait()
-		assert.Zero(t, leader.log.Offsets().HighWatermark)
+		assert.Zero(t, leader.log().Offsets().HighWatermark)
 
 		release()
-		assert.EqualValues(t, 1, leader.log.Offsets().HighWatermark)
+		assert.EqualValues(t, 1, leader.log().Offsets().HighWatermark)
 	})
 }

@@ -31,7 +31,7 @@ func (p *Partition) divergingEpochLocked(request *ReadRequest) (*EpochEnd, error
 	if request.LastFetchedEpoch < 0 {
 		return nil, nil
 	}
-	epoch, end := p.log.EpochEnd(request.LastFetchedEpoch)
+	epoch, end := p.log().EpochEnd(request.LastFetchedEpoch)
 	if epoch < 0 || end < 0 {
 		return nil, protocol.Errorf(kerr.OffsetOutOfRange,
 			"%s has no leader epoch %d", p.name, request.LastFetchedEpoch)
@@ -44,9 +44,9 @@ func (p *Partition) divergingEpochLocked(request *ReadRequest) (*EpochEnd, error
 
 // truncateLocked is the follower's half. It releases mu while the disk works.
 func (p *Partition) truncateLocked(leader EpochEnd) error {
-	offsets := p.log.Offsets()
+	offsets := p.log().Offsets()
 	target := min(leader.End, offsets.End)
-	if _, ownEnd := p.log.EpochEnd(leader.Epoch); ownEnd >= 0 {
+	if _, ownEnd := p.log().EpochEnd(leader.Epoch); ownEnd >= 0 {
 		target = min(target, ownEnd)
 	}
 	if target == offsets.End {
@@ -60,5 +60,5 @@ func (p *Partition) truncateLocked(leader EpochEnd) error {
 	}
 	p.manager.options.Logger.Log(level, message,
 		zap.Stringer("partition", p.name), zap.Int64("from", target), zap.Int64("to", offsets.End))
-	return p.waitForDiskLocked(func() error { return p.log.TruncateTo(target) })
+	return p.waitForDiskLocked(func() error { return p.log().TruncateTo(target) })
 }
