@@ -146,6 +146,9 @@ func (r *ResourceValues) Describe() []Description {
 		}
 		if len(d.fallbacks) > 0 {
 			described.Synonyms = append(described.Synonyms, r.broker.synonyms(d.fallbacks[0].from.name)...)
+		} else if value := formatValue(d.defaultValue()); r.kind == groupKind && value != nil {
+			// Kafka lists a setting's own default only for groups.
+			described.Synonyms = append(described.Synonyms, Synonym{d.name, value, kmsg.ConfigSourceDefaultConfig})
 		}
 		described.Source = sourceOf(described.Synonyms)
 		all = append(all, described)

@@ -8,8 +8,9 @@ var (
 		"The shortest session timeout that a member of a classic group may ask for.")
 	GroupMaxSessionTimeout = define(areaGroups, intMillis, "group.max.session.timeout.ms", "1800000",
 		"The longest session timeout that a member of a classic group may ask for.", notBelow(GroupMinSessionTimeout))
-	GroupInitialRebalanceDelay = define(areaGroups, intMillis, "group.initial.rebalance.delay.ms", "0",
-		"How long an empty classic group waits for more members before its first assignment. Kafka's default is 3000.",
+	GroupInitialRebalanceDelay = define(areaGroups, intMillis, "group.initial.rebalance.delay.ms", "100",
+		"How long an empty classic group waits for more members before its first assignment. "+
+			"If unset, it also waits up to Kafka's default of 3000 while a subscribed topic does not exist.",
 		atLeast(0))
 	GroupMaxSize = define(areaGroups, intType, "group.max.size", "2147483647",
 		"The most members in a classic group.", atLeast(1))

@@ -2,6 +2,7 @@ package node
 
 import (
 	"strings"
+	"time"
 
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/internaltopics"
@@ -17,6 +18,7 @@ func (n *Node) startGroups() {
 		MinSessionTimeout:      config.GroupMinSessionTimeout.Get(n.Settings),
 		MaxSessionTimeout:      config.GroupMaxSessionTimeout.Get(n.Settings),
 		InitialRebalanceDelay:  config.GroupInitialRebalanceDelay.Get(n.Settings),
+		MissingTopicDelay:      missingTopicDelay(n.Settings),
 		MaxSize:                min(config.GroupMaxSize.Get(n.Settings), maxGroupMembers),
 		OffsetsRetention:       config.OffsetsRetention.Get(n.Settings),
 		RetentionCheckInterval: config.OffsetsRetentionCheckInterval.Get(n.Settings),
@@ -29,6 +31,14 @@ func (n *Node) startGroups() {
 	n.onClose(groups.Close)
 	n.backend.Groups = groups
 	n.internalTopics.Add(internaltopics.Offsets, groups)
+}
+
+// missingTopicDelay is Kafka's default for the initial rebalance delay, unless the operator chose one.
+func missingTopicDelay(settings *config.Values) time.Duration {
+	if settings.IsSet(config.GroupInitialRebalanceDelay.Name()) {
+		return 0
+	}
+	return 3 * time.Second
 }
 
 func consumerOptions(cache *metadataCache) group.ConsumerOptions {

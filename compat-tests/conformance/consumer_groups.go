@@ -211,6 +211,16 @@ func rangeCopartitions(t *suite.T) {
 		require.ElementsMatch(t, []int32{2}, b.partitions(topic))
 	}
 	require.Equal(t, "range", requireConsumerGroup(t, group, "Stable", 2).AssignorName)
+
+	first := newConsumer(t, group, "0", left, right).join() // sorts first, so every range moves up
+	for _, c := range []*consumer{a, b} {
+		c.heartbeat()
+		c.acknowledge()
+	}
+	for partition, c := range []*consumer{first, a, b} {
+		c.heartbeat()
+		require.Equal(t, []int32{int32(partition)}, c.partitions(left))
+	}
 }
 
 func consumersFollowTopics(t *suite.T) {
@@ -235,7 +245,7 @@ func patternSubscription(t *suite.T) {
 	c := newConsumer(t, group, "a")
 	c.joining.SubscribedTopicNames = nil
 	c.joining.SubscribedTopicRegex = new(matched.Name + "|" + partlyMatched.Name[:len(partlyMatched.Name)-1])
-	t.Unrecorded(func() { c.join() }) // Kafka matches in the background
+	require.Empty(t, c.join().assigned, "the pattern is matched after the first heartbeat")
 	c.awaitPartitions(matched, 2)
 	require.Empty(t, c.partitions(partlyMatched))
 	requireConsumerGroup(t, group, "Stable", 1)

@@ -14,6 +14,7 @@ func init() {
 		suite.Wire("a classic group migrates and returns", migrationThereAndBack, membershipAPIs...),
 		suite.Wire("a classic member joins a consumer group", classicJoinsConsumers, membershipAPIs...),
 		suite.Wire("a static member changes protocol", staticMemberChangesProtocol),
+		suite.Wire("the join that ends a consumer group is answered at once", joinEndsConsumerGroup),
 		suite.Wire("a group of workers cannot migrate", workersCannotMigrate, consumerAPIs...),
 		suite.Wire("an empty group changes type and keeps its offsets", emptyGroupChangesType, consumerAPIs...),
 	)...)
@@ -91,6 +92,18 @@ func staticMemberChangesProtocol(t *suite.T) {
 	suite.OK(t, modern.at(awayEpoch))
 	require.Equal(t, 1, after.rejoinAndSync())
 	require.Equal(t, "Stable", suite.OK(t, suite.DescribeGroups(group)).Groups[0].State)
+}
+
+func joinEndsConsumerGroup(t *suite.T) {
+	kept, other, group := t.Topic(1), t.Topic(1), t.Group()
+	classic, modern, back := newConsumerMember(t, group, kept), newConsumer(t, group, "modern", other), newConsumerMember(t, group, kept)
+	modern.joining.InstanceID, back.join.InstanceID = new("one"), new("one")
+	classic.foundOwning(kept)
+	modern.join()
+	suite.OK(t, modern.at(awayEpoch))
+	back.joinNow() // with other topics, so the classic group must rebalance
+	require.Equal(t, "PreparingRebalance", suite.OK(t, suite.DescribeGroups(group)).Groups[0].State)
+	suite.Fails(t, classic.heartbeat(), kerr.IllegalGeneration)
 }
 
 func workersCannotMigrate(t *suite.T) {

@@ -21,6 +21,7 @@ func init() {
 		suite.Wire("a session checks its epochs", shareSessions, deliveryAPIs...),
 		suite.Wire("a session's end releases its records", shareSessionEnd, deliveryAPIs...),
 		suite.Wire("a record is given up at the delivery limit", shareDeliveryLimit, deliveryAPIs...),
+		suite.Wire("redelivery halves the range that was first acquired", shareHalving, deliveryAPIs...),
 		suite.Wire("a lock runs out", shareLockTimeout, deliveryAPIs...).Setting("group.share.min.record.lock.duration.ms", "1000"),
 		suite.Wire("a lock can be renewed", shareRenewal, deliveryAPIs...).From(2),
 		suite.Wire("record_limit takes no more than was asked for", shareRecordLimit, deliveryAPIs...).From(2),
@@ -213,6 +214,20 @@ func shareDeliveryLimit(t *suite.T) {
 		suite.OK(a.conn, a.acknowledge(acks(offset, offset, release)))
 	}
 	a.gets("", a.fetch(10))
+}
+
+func shareHalving(t *suite.T) {
+	a := newShareReader(t, []int{1, 1, 1, 1, 1, 1, 1, 1, 2})
+	a.gets("0-7x1", a.fetch(8))
+	a.gets("8-9x1", a.fetch(8))
+	suite.OK(a.conn, a.acknowledge(acks(0, 9, release)))
+	a.gets("0-7x2 8-9x2", a.fetch(10))
+	suite.OK(a.conn, a.acknowledge(acks(0, 9, release)))
+	a.gets("0-7x3", a.fetch(1))
+	suite.OK(a.conn, a.acknowledge(acks(0, 7, release)))
+	for _, want := range []string{"0-3x4", "4-7x4", "8-9x3"} {
+		a.gets(want, a.fetch(10))
+	}
 }
 
 func shareLockTimeout(t *suite.T) {

@@ -171,9 +171,13 @@ func shareGroupSettings(t *suite.T) {
 		suite.Fails(t, setGroupConfigs(group, config), kerr.InvalidConfig)
 	}
 	configureGroup(t, group, "share.heartbeat.interval.ms=6000", "share.auto.offset.reset=by_duration:PT1H")
-	suite.OK(t, suite.DescribeConfigs(kmsg.ConfigResourceTypeGroupConfig, group,
+	describe := suite.DescribeConfigs(kmsg.ConfigResourceTypeGroupConfig, group,
 		"share.heartbeat.interval.ms", "share.auto.offset.reset", "share.delivery.count.limit", "share.isolation.level",
-		"share.partition.max.record.locks", "share.record.lock.duration.ms", "share.renew.acknowledge.enable", "share.session.timeout.ms"))
+		"share.partition.max.record.locks", "share.record.lock.duration.ms", "share.renew.acknowledge.enable", "share.session.timeout.ms")
+	describe.IncludeSynonyms = true
+	for _, config := range suite.OK(t, describe).Resources[0].Configs {
+		require.Equal(t, kmsg.ConfigSourceDefaultConfig, config.ConfigSynonyms[len(config.ConfigSynonyms)-1].Source, config.Name)
+	}
 	epoch := joinShareGroup(t, group, "a", t.MissingTopic().Name)
 	t.Await("the member is told the group's interval", func() bool {
 		return suite.OK(t, shareHeartbeat(group, "a", epoch)).HeartbeatIntervalMillis == 6000

@@ -43,6 +43,9 @@ var allowances = []allowance{
 	// Level 2 of share.version adds the dead-letter queue, which is absent.
 	allow(`ApiVersions\.(Supported|Finalized)Features\[share\.version\]\..*`, `1`, `2`),
 
+	// A member that brings a new pattern is asked back soon.
+	allow(`ConsumerGroupHeartbeat\.HeartbeatIntervalMillis`, `50`, `\d+`),
+
 	// TLS settings cannot be changed while a broker runs.
 	allow(`DescribeConfigs\..*\.Configs\[ssl\..*\]\.ReadOnly`, `true`, `false`),
 

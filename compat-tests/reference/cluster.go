@@ -109,7 +109,7 @@ func Format(ctx context.Context, opts Options) (*Cluster, error) {
 }
 
 // settings keeps Kafka's defaults, except where a small cluster cannot meet
-// them and for the initial rebalance delay, which Klamm does not have.
+// them and for the initial rebalance delay, which would only slow the tests.
 func (c *Cluster) settings(n *Node, opts Options) map[string]string {
 	var voters []string
 	for _, voter := range c.Nodes {

@@ -109,6 +109,32 @@ func TestFailingRecordsAreIsolatedAndThenGivenUp(t *testing.T) {
 	})
 }
 
+func TestRedeliveryHalvesTheRangeThatWasFirstAcquired(t *testing.T) {
+	scenario(t, func(t *testing.T, f *fixture) {
+		f.log.produce(slices.Repeat([]int{1}, 200)...)
+		a := f.member("a")
+		for _, want := range []string{"0-199x1", "0-199x2", "0-199x3"} {
+			require.Equal(t, want, a.fetch(500))
+			a.ack(0, 199, ackRelease)
+		}
+		require.Equal(t, "0-99x4", a.fetch(500))
+		require.Equal(t, "100-199x4", a.fetch(500))
+	})
+}
+
+func TestRangesComeBackWholeAndApart(t *testing.T) {
+	scenario(t, func(t *testing.T, f *fixture) {
+		f.log.produce(1, 1, 1, 1, 1, 1)
+		a := f.member("a")
+		require.Equal(t, "0-2x1 3-5x1", a.fetch(3)+" "+a.fetch(3))
+		a.ack(0, 5, ackRelease)
+		require.Equal(t, "0-2x2 3-5x2", a.fetch(10))
+		a.ack(0, 5, ackRelease)
+		require.Equal(t, "0-2x3", a.fetch(1))
+		require.Equal(t, "3-4x3", a.fetchExactly(2))
+	})
+}
+
 func TestTheFirstUnfinishedRecordBoundsTheWindow(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
 		f.settings.MaxLocks = 5
@@ -205,7 +231,7 @@ func TestRecordsThatTheLogLostArePassedOver(t *testing.T) {
 }
 
 func TestIsolationLevels(t *testing.T) {
-	for committedOnly, want := range map[bool]string{true: "2-3x1 5-6x1", false: "0-3x1 5-6x1"} {
+	for committedOnly, want := range map[bool]string{true: "2-7x1", false: "0-7x1"} {
 		scenario(t, func(t *testing.T, f *fixture) {
 			f.settings.CommittedOnly = committedOnly
 			transactional := record.Header{ProducerID: 7, Transactional: true}

@@ -19,9 +19,9 @@
 //
 // A fetch acquires records (acquire.go): it locks them for one member and counts a
 // delivery. The member acknowledges each (acknowledge.go), or renews its lock. A lock
-// that runs out, or whose session closes, counts as a release. Offsets with nothing to
-// deliver (markers, compacted records, and for read_committed aborted ones) are archived
-// as a fetch passes them.
+// that runs out, or whose session closes, counts as a release. Compacted records, and
+// for read_committed aborted ones, are archived as a fetch passes them. A transaction's
+// marker is acquired like a record, and the member acknowledges it as a gap.
 //
 // Acknowledged and Archived are terminal. Only the records in flight are tracked: those
 // from the start offset, the first that is not terminal, to the last ever acquired.

@@ -14,8 +14,9 @@ type inFlightBatch struct {
 	share.StateBatch
 	member   string    // who holds it, while it is acquired
 	deadline time.Time // when that lock runs out
-	// firstDeliverySize is how many records were first delivered together with these.
-	firstDeliverySize int64
+	// origin is the records that were first acquired together with these. It is empty
+	// before that, and once they are terminal.
+	origin offsetRange
 }
 
 // inFlight is the records of one partition that one group has in flight. It is
@@ -37,7 +38,10 @@ func newInFlight(start int64, stored []share.StateBatch) inFlight {
 	for _, r := range stored {
 		f.extendTo(r.Last + 1)
 		f.update(r.First, r.Last, func(b *inFlightBatch) {
-			b.State, b.DeliveryCount, b.firstDeliverySize = r.State, r.DeliveryCount, r.Last-r.First+1
+			b.State, b.DeliveryCount = r.State, r.DeliveryCount
+			if r.State == share.Available {
+				b.origin = offsetRange{r.First, r.Last + 1}
+			}
 		})
 	}
 	f.normalize()

@@ -36,10 +36,9 @@ func (p *sharePartition) acquire(f *partitionFetch) error {
 	if !p.isServing() {
 		return p.err
 	}
-	f.freshFrom = p.inFlight.end()
 	pass := reader{sharePartition: p, partitionFetch: f}
 	err := pass.run()
-	p.inFlight.normalize()
+	p.inFlight.endAcquisition(&f.acquisition)
 	if pass.skipped {
 		p.changed() // which also brings back a fetch that ran out of reads
 	}
@@ -61,7 +60,7 @@ type reader struct {
 
 func (r *reader) advance() (ok bool) {
 	r.next, ok = r.inFlight.nextFetchOffset(r.next, r.settings.MaxLocks)
-	return ok && !r.isFull() && !r.stopped
+	return ok && !r.isFullAt(r.next) && !r.stopped
 }
 
 func (r *reader) run() error {
@@ -123,7 +122,7 @@ func (r *reader) offer(data []byte, aborted []AbortedTransaction) error {
 		}
 		switch {
 		case batch.LastOffset() < r.next:
-		case at >= 0 || batch.IsControl() || batch.Count() == 0:
+		case at >= 0 && !batch.IsControl() || batch.Count() == 0:
 			r.skip(batch.LastOffset())
 		default:
 			r.offerBatch(batch)

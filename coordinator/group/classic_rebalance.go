@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/coordinator"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 // The classic rebalance
@@ -60,7 +61,7 @@ func (g *classicGroup) prepareRebalance(op *coordinator.Op) {
 	}
 	op.Cancel(timerKey{g, syncTimer, ""})
 	if delay := g.shard.options.InitialRebalanceDelay; g.state == stateEmpty && delay > 0 {
-		g.delayInitialRebalance(op, delay, g.rebalanceTimeout()-delay)
+		g.delayInitialRebalance(op, delay, 0)
 	} else {
 		g.schedule(op, joinTimer, "", g.rebalanceTimeout(), g.completeJoin)
 	}
@@ -78,17 +79,34 @@ func (g *classicGroup) abandonAssignment(op *coordinator.Op, cause error) {
 	}
 }
 
-// delayInitialRebalance holds back a new group's first generation for as long as more members
-// keep arriving, up to the rebalance timeout.
-func (g *classicGroup) delayInitialRebalance(op *coordinator.Op, round, left time.Duration) {
+// delayInitialRebalance holds back a new group's first generation, in rounds, for as long as
+// more members keep arriving, up to the rebalance timeout. It also gives a topic that is being
+// created a little time: some clients never look again for one that was missing.
+func (g *classicGroup) delayInitialRebalance(op *coordinator.Op, round, waited time.Duration) {
 	g.delaying, g.grew = true, false
 	g.schedule(op, joinTimer, "", round, func(op *coordinator.Op) error {
-		if g.grew && left > 0 {
-			g.delayInitialRebalance(op, min(round, left), left-round)
+		waited := waited + round
+		left := g.rebalanceTimeout() - waited
+		if left > 0 && (g.grew || waited < g.shard.options.MissingTopicDelay && g.awaitsTopic(op.Image())) {
+			g.delayInitialRebalance(op, min(round, left), waited)
 			return nil
 		}
 		return g.completeJoin(op)
 	})
+}
+
+// awaitsTopic reports whether a member subscribes to a topic that does not exist.
+func (g *classicGroup) awaitsTopic(image *metadata.Image) bool {
+	if g.protocolType != consumerProtocolType {
+		return false
+	}
+	for _, m := range g.members {
+		s, ok := readSubscription(m.protocols[0].metadata, 0)
+		if ok && slices.ContainsFunc(s.topics, func(name string) bool { return image.Topic(name) == nil }) {
+			return true
+		}
+	}
+	return false
 }
 
 // completeJoin ends the gathering of joins. Static members keep their place

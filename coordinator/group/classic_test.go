@@ -363,3 +363,24 @@ func TestListDescribeAndDelete(t *testing.T) {
 		f.expect(kerr.NotCoordinator, f.describe().ErrorCode)
 	})
 }
+
+func TestTheInitialDelayGivesAMissingTopicTimeToAppear(t *testing.T) {
+	for createdAfter, want := range map[time.Duration]time.Duration{
+		5 * time.Millisecond: 100 * time.Millisecond, 950 * time.Millisecond: time.Second, time.Hour: 3 * time.Second,
+	} {
+		scenario(t, func(_ *testing.T, f *fixture) {
+			c := f.classic()
+			c.request.Protocols[0].Metadata = subscriptionBytes("orders", "later")
+			joining := c.join()
+			if createdAfter < want {
+				f.pass(createdAfter)
+				f.cluster.SetTopic("later", 1)
+				want -= createdAfter
+			}
+			f.pass(want - time.Millisecond)
+			joining.waiting()
+			f.pass(time.Millisecond)
+			f.expect(nil, joining.done().ErrorCode)
+		}, func(o *Options) { o.InitialRebalanceDelay, o.MissingTopicDelay = 100*time.Millisecond, 3*time.Second })
+	}
+}

@@ -67,6 +67,8 @@ type consumerMember struct {
 	id string
 	memberMetadata
 	currentAssignment
+	// awaitsMatches is set from a new pattern until a target has its topics. It is not in the log.
+	awaitsMatches bool
 }
 
 // memberMetadata is what a member has said about itself. Its slices are never modified.

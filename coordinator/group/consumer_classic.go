@@ -50,13 +50,18 @@ func (g *consumerGroup) join(op *coordinator.Op, j *join) error {
 	if err != nil {
 		return err
 	}
-	if update.isReplacement && g.canDowngrade(nil) {
-		return g.downgradeFor(op, j, id)
+	response := followerResponse(id, m.epoch, j.protocols[0].name)
+	if update.endsConsumerGroup(g) {
+		// If the classic group must rebalance, the member learns that from its SyncGroup.
+		if err := g.downgrade(op, nil); err != nil {
+			return err
+		}
+	} else {
+		op.Cancel(timerKey{g, joinTimer, id})
+		g.evictAfter(op, syncTimer, id, millis(m.rebalanceTimeoutMs),
+			"it did not ask for its assignment within the rebalance timeout")
 	}
-	op.Cancel(timerKey{g, joinTimer, id})
-	g.evictAfter(op, syncTimer, id, millis(m.rebalanceTimeoutMs),
-		"it did not ask for its assignment within the rebalance timeout")
-	j.reply.Keep(op, followerResponse(id, m.epoch, j.protocols[0].name))
+	j.reply.Keep(op, response)
 	return nil
 }
 
@@ -79,20 +84,6 @@ func followerResponse(memberID string, generation int32, protocolName string) *k
 	response.MemberID, response.Generation = memberID, generation
 	response.ProtocolType, response.Protocol = new(consumerProtocolType), orNull(protocolName)
 	return response
-}
-
-// downgradeFor finishes the join of a static member that has replaced the last
-// member of the new protocol.
-func (g *consumerGroup) downgradeFor(op *coordinator.Op, j *join, memberID string) error {
-	if err := g.downgrade(op, nil); err != nil {
-		return err
-	}
-	classic := g.shard.groups[g.id].(*classicGroup)
-	if classic.state != stateStable {
-		return classic.awaitJoin(op, classic.members[memberID], j)
-	}
-	j.reply.Keep(op, followerResponse(memberID, classic.generation, classic.protocol))
-	return nil
 }
 
 func (g *consumerGroup) classicMember(id string, instanceID *string, generation int32) (*consumerMember, error) {

@@ -158,7 +158,7 @@ func (g *consumerGroup) consumerHeartbeat(
 
 	response := kmsg.NewPtrConsumerGroupHeartbeatResponse()
 	response.MemberID, response.MemberEpoch = new(m.id), m.epoch
-	response.HeartbeatIntervalMillis = int32(g.timing(op).HeartbeatInterval.Milliseconds())
+	response.HeartbeatIntervalMillis = int32(g.heartbeatInterval(op, m).Milliseconds())
 	// A client sends every field after it has lost an answer.
 	saysAll := r.RebalanceTimeoutMillis != -1 && r.Topics != nil &&
 		(r.SubscribedTopicNames != nil || r.SubscribedTopicRegex != nil)

@@ -32,7 +32,12 @@ func (g *consumerGroup) updateAndReconcile(
 	}
 	m := g.members[update.id]
 	g.renewSession(op, m)
-	if err := g.updateTarget(op); err != nil {
+	if update.endsConsumerGroup(g) {
+		// The classic leader computes the next assignment, if one is due.
+		if err := g.refreshTopics(op); err != nil || !g.target.IsCurrent() {
+			return m, err
+		}
+	} else if err := g.updateTarget(op); err != nil {
 		return nil, err
 	}
 	next := g.reconcile(op.Image(), m, owned, resubscribed)
@@ -46,6 +51,12 @@ func (g *consumerGroup) updateAndReconcile(
 	return m, nil
 }
 
+// endsConsumerGroup reports, once the update is recorded, whether it has replaced a static
+// member and left only classic ones.
+func (u memberUpdate) endsConsumerGroup(g *consumerGroup) bool {
+	return u.isReplacement && g.canDowngrade(nil)
+}
+
 // updateMember records what has changed about a member, and raises the epoch if that
 // calls for a new target. It reports whether the member's topics changed.
 func (g *consumerGroup) updateMember(op *coordinator.Op, update memberUpdate) (resubscribed bool, err error) {
@@ -56,11 +67,19 @@ func (g *consumerGroup) updateMember(op *coordinator.Op, update memberUpdate) (r
 	if update.isReplacement && g.members[update.id] != nil && g.members[update.id] != update.old {
 		return false, protocol.Errorf(kerr.FencedInstanceID, "the member id %q belongs to another instance", update.id)
 	}
-	records, matchesChanged, err := g.refreshPattern(op, update.client, update.next.pattern)
+	var records []coordinator.Record
+	var matchesChanged bool
+	pattern := update.next.pattern
+	isNewPattern := pattern != before.pattern && pattern != "" && g.patterns[pattern] == nil
+	if isNewPattern {
+		_, err = compilePattern(pattern)
+	} else {
+		records, matchesChanged, err = g.refreshPattern(op, update.client, pattern)
+	}
 	if err != nil {
 		return false, err
 	}
-	if before.pattern != update.next.pattern && g.patternSubscribers[before.pattern] == 1 {
+	if before.pattern != pattern && g.patternSubscribers[before.pattern] == 1 {
 		records = append(records, patternTombstone(g.id, before.pattern))
 	}
 	if update.isReplacement {
@@ -68,7 +87,7 @@ func (g *consumerGroup) updateMember(op *coordinator.Op, update memberUpdate) (r
 	} else if update.old == nil || !reflect.DeepEqual(&before, &update.next) {
 		records = append(records, memberRecord(g.id, update.id, update.next))
 	}
-	resubscribed = matchesChanged || before.pattern != update.next.pattern ||
+	resubscribed = matchesChanged || before.pattern != pattern && !isNewPattern ||
 		!slices.Equal(before.topics, update.next.topics)
 	if resubscribed || g.changesAssignor(before.assignor, update.next.assignor) {
 		records = append(records, g.bump())
@@ -79,7 +98,10 @@ func (g *consumerGroup) updateMember(op *coordinator.Op, update memberUpdate) (r
 	if update.isReplacement {
 		g.cancelTimers(op, update.old.id)
 	}
-	return resubscribed, nil
+	if isNewPattern {
+		g.matchSoon(op, update.client, g.members[update.id])
+	}
+	return resubscribed || isNewPattern, nil
 }
 
 // changesAssignor reports whether one member's change of vote changes the winner.

@@ -11,9 +11,19 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-// minPatternInterval keeps a stream of new topics from making every heartbeat
-// scan all of them.
-const minPatternInterval = time.Second
+// A new pattern is matched in two steps, as in Kafka. The heartbeat that brings it only
+// records it, and counts it as matching nothing. An operation of its own then matches it
+// and raises the group epoch, and a later heartbeat brings the partitions. That heartbeat
+// is asked for soon, so the member does not sit out a whole interval. If the coordinator
+// changes between the steps, the member's next heartbeat takes the second.
+
+const (
+	// minPatternInterval keeps a stream of new topics from making every heartbeat
+	// scan all of them.
+	minPatternInterval = time.Second
+	// patternHeartbeatInterval is for a member that waits for a new pattern's partitions.
+	patternHeartbeatInterval = 50 * time.Millisecond
+)
 
 // resolvedPattern is the topics that a regular expression matched.
 type resolvedPattern struct {
@@ -43,9 +53,38 @@ func compilePattern(pattern string) (*regexp.Regexp, error) {
 	return compiled, nil
 }
 
-// refreshPattern scans for a member's pattern if it is new, if topics have come
+// matchSoon schedules the second step for a member's new pattern.
+func (g *consumerGroup) matchSoon(op *coordinator.Op, client Client, m *consumerMember) {
+	pattern := m.pattern
+	m.awaitsMatches = true
+	g.shard.schedule(op, g.id, timerKey{g, patternTimer, pattern}, 0, func(op *coordinator.Op) error {
+		if g.patternSubscribers[pattern] == 0 {
+			return nil
+		}
+		records, changed, err := g.refreshPattern(op, client, pattern)
+		if err != nil {
+			return err
+		}
+		if changed {
+			records = append(records, g.bump())
+		}
+		return op.Write(records...)
+	})
+}
+
+// heartbeatInterval returns when a member that has just been reconciled is to come again.
+func (g *consumerGroup) heartbeatInterval(op *coordinator.Op, m *consumerMember) time.Duration {
+	isUnmatched := m.pattern != "" && g.patterns[m.pattern] == nil
+	if m.awaitsMatches = m.awaitsMatches && (isUnmatched || !g.target.IsCurrent()); m.awaitsMatches {
+		return min(patternHeartbeatInterval, g.timing(op).HeartbeatInterval)
+	}
+	return g.timing(op).HeartbeatInterval
+}
+
+// refreshPattern scans for a member's pattern if it is unmatched, if topics have come
 // or gone, or if enough time has passed for permissions to have changed. Topics
-// that the member may not describe do not match. It returns what must be written.
+// that the member may not describe do not match. It returns what must be written, and
+// whether that calls for a new target.
 func (g *consumerGroup) refreshPattern(
 	op *coordinator.Op, client Client, pattern string,
 ) (records []coordinator.Record, changed bool, err error) {
@@ -68,7 +107,22 @@ func (g *consumerGroup) refreshPattern(
 		*known = found
 		return nil, false, nil
 	}
-	return []coordinator.Record{patternRecord(g.id, pattern, found)}, true, nil
+	changed = known != nil || len(found.topics) > 0 || g.targetsOtherTopics(op, pattern)
+	return []coordinator.Record{patternRecord(g.id, pattern, found)}, changed, nil
+}
+
+// targetsOtherTopics reports whether the target gives a subscriber of pattern a topic of
+// its earlier pattern. Nobody would read that.
+func (g *consumerGroup) targetsOtherTopics(op *coordinator.Op, pattern string) bool {
+	for _, m := range g.members {
+		if m.pattern == pattern && slices.ContainsFunc(g.target.Of(m.id), func(p protocol.PartitionID) bool {
+			topic := op.Image().TopicByID(p.Topic)
+			return topic != nil && !g.subscribes(m, topic.Name)
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 func (g *consumerGroup) isStale(op *coordinator.Op, resolved *resolvedPattern) bool {

@@ -19,18 +19,22 @@ import (
 // consumerTarget gives each member a list of partitions, in the order of metadata.ComparePartitionIDs.
 type consumerTarget = target.Engine[[]protocol.PartitionID, target.NoExtra]
 
-// updateTarget notices changes to the topics that the group reads, and computes the
-// target for the group's epoch if that is due. While a target is already due there
-// is no need to look at the topics, since it will be computed from the latest.
+// refreshTopics raises the epoch if the topics that the group reads have changed. While a
+// target is already due there is no need to look, since it will be computed from the latest.
+func (g *consumerGroup) refreshTopics(op *coordinator.Op) error {
+	if !g.target.IsCurrent() {
+		return nil
+	}
+	return g.target.Refresh(op, false, func() int64 { return hashTopics(g.subscribedTopics(op.Image())) })
+}
+
+// updateTarget computes the target for the group's epoch and topics, if that is due.
 func (g *consumerGroup) updateTarget(op *coordinator.Op) error {
 	if g.target.IsWithheld(g) {
 		return nil
 	}
-	if g.target.IsCurrent() {
-		hash := func() int64 { return hashTopics(g.subscribedTopics(op.Image())) }
-		if err := g.target.Refresh(op, false, hash); err != nil {
-			return err
-		}
+	if err := g.refreshTopics(op); err != nil {
+		return err
 	}
 	computed, err := g.target.Update(op, g)
 	if computed {

@@ -242,6 +242,42 @@ func TestPatternsMatchWholeNamesThatTheMemberMayDescribe(t *testing.T) {
 	}, assignAtOnce, func(o *Options) { o.Consumer.RegexRefreshInterval = 5 * time.Second })
 }
 
+func TestANewPatternIsMatchedInTwoStepsWithoutAWait(t *testing.T) {
+	scenario(t, func(t *testing.T, f *fixture) {
+		a := f.consumer("a", "orders")
+		a.subscribe("ref.*", "orders")
+		var intervalsMs []int32
+		for {
+			response := a.send(a.request())
+			if intervalsMs = append(intervalsMs, response.HeartbeatIntervalMillis); len(intervalsMs) == 1 {
+				assert.Len(t, response.Assignment.Topics, 1, "the first answer has only the named topic")
+				assert.EqualValues(t, 2, response.MemberEpoch)
+				f.pass(0)
+				assert.EqualValues(t, 3, f.describeConsumers().Epoch)
+			}
+			a.epoch = response.MemberEpoch
+			if len(response.Assignment.Topics) == 2 {
+				break
+			}
+			require.Less(t, len(intervalsMs), 10)
+			f.pass(millis(response.HeartbeatIntervalMillis))
+		}
+		assert.Equal(t, []int32{50, 50, 1000}, intervalsMs)
+	}, assignEvery(100*time.Millisecond))
+}
+
+func TestAPatternThatMatchesNothingHandsOnTheEarlierOnesTopics(t *testing.T) {
+	scenario(t, func(_ *testing.T, f *fixture) {
+		a, b := f.consumer("a"), f.consumer("b", "refunds")
+		a.subscribe("ref.*")
+		f.reconcile(a, b)
+		a.subscribe("nothing")
+		f.reconcile(a, b)
+		a.expectAssigned()
+		b.expectAssigned("refunds-0", "refunds-1")
+	}, assignAtOnce)
+}
+
 func TestTheMostWantedAssignorIsUsed(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
 		f.cluster.SetTopic("payments", 2)

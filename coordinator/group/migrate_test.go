@@ -82,6 +82,24 @@ func TestAStaticMemberChangesProtocolWithoutARebalance(t *testing.T) {
 	}, assignAtOnce)
 }
 
+func TestTheJoinThatEndsAConsumerGroupIsAnsweredAtOnce(t *testing.T) {
+	scenario(t, func(t *testing.T, f *fixture) {
+		old, modern := f.classic(), f.consumer("modern", "orders")
+		modern.instanceID = new("one")
+		f.formOwningAll(old)
+		f.reconcile(modern) // which leaves partitions that old has yet to give up
+		modern.leave(staticLeaveEpoch)
+
+		back := f.static("one")
+		f.expect(nil, back.join().done().ErrorCode)
+		f.expect(kerr.RebalanceInProgress, back.sync(nil).done().ErrorCode)
+		joining := back.join()
+		f.expect(nil, old.join().done().ErrorCode)
+		assert.Equal(t, joining.done().Generation, old.generation)
+		f.expectState(stateCompletingRebalance, 2)
+	}, assignAtOnce)
+}
+
 func TestAnUpgradeAssignsWhatTheClassicGroupHadNot(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
 		f.formOwningAll(f.static("one"))

@@ -81,9 +81,7 @@ func (s *Service) fetch(
 		if asked.Topics == nil {
 			topics = reader.readAll()
 		}
-		for _, t := range asked.Topics {
-			topics = append(topics, reader.readTopic(t, request.Version >= 10))
-		}
+		topics = append(topics, reader.readTopics(asked.Topics, request.Version >= 10)...)
 		return nil
 	})
 	if err != nil {
@@ -123,14 +121,24 @@ func (r offsetReader) readAll() []fetchedTopic {
 	return topics
 }
 
-func (r offsetReader) readTopic(asked kmsg.OffsetFetchRequestGroupTopic, byID bool) fetchedTopic {
-	topic, err := resolveTopic(r.image, asked.Topic, asked.TopicID, byID, r.client.mayDescribe)
-	return answerTopic(asked, func(partition int32) fetchedOffset {
-		if topic == nil {
-			return noOffset(partition, err)
+// readTopics puts last, as Kafka does, the topics whose id is unknown or that the client may not see.
+func (r offsetReader) readTopics(asked []kmsg.OffsetFetchRequestGroupTopic, byID bool) []fetchedTopic {
+	var answered, refused []fetchedTopic
+	for _, t := range asked {
+		topic, err := resolveTopic(r.image, t.Topic, t.TopicID, byID, r.client.mayDescribe)
+		answer := answerTopic(t, func(partition int32) fetchedOffset {
+			if topic == nil {
+				return noOffset(partition, err)
+			}
+			return r.read(topic.Name, partition)
+		})
+		if err != nil {
+			refused = append(refused, answer)
+		} else {
+			answered = append(answered, answer)
 		}
-		return r.read(topic.Name, partition)
-	})
+	}
+	return append(answered, refused...)
 }
 
 func (r offsetReader) read(topic string, partition int32) fetchedOffset {

@@ -87,6 +87,23 @@ func TestTheShapesOfOffsetFetch(t *testing.T) {
 	})
 }
 
+func TestOffsetFetchPutsRefusedTopicsLast(t *testing.T) {
+	scenario(t, func(t *testing.T, f *fixture) {
+		unknown, hidden, known := protocol.NewUUID(), f.cluster.Image.Topic("refunds").ID, f.cluster.Image.Topic("orders").ID
+		asked := kmsg.OffsetFetchRequestGroup{Group: testGroup, MemberEpoch: -1}
+		for _, id := range []protocol.UUID{unknown, hidden, known} {
+			asked.Topics = append(asked.Topics, kmsg.OffsetFetchRequestGroupTopic{TopicID: id, Partitions: []int32{0}})
+		}
+		client := Client{MayDescribe: func(topic string) bool { return topic != "refunds" }}
+		request := &kmsg.OffsetFetchRequest{Version: 10, Groups: []kmsg.OffsetFetchRequestGroup{asked}}
+		var order []protocol.UUID
+		for _, topic := range f.OffsetFetch(t.Context(), client, request).Groups[0].Topics {
+			order = append(order, topic.TopicID)
+		}
+		assert.Equal(t, []protocol.UUID{known, unknown, hidden}, order)
+	})
+}
+
 func TestARecreatedTopicInheritsNoOffsets(t *testing.T) {
 	for name, recreate := range map[string]func(*fixture, func()){
 		"while loaded":       func(_ *fixture, do func()) { do() },

@@ -24,6 +24,9 @@ type Options struct {
 	MaxSessionTimeout     time.Duration // group.max.session.timeout.ms
 	InitialRebalanceDelay time.Duration // group.initial.rebalance.delay.ms
 	MaxSize               int           // group.max.size
+	// MissingTopicDelay is how long an empty classic group's first rebalance may go on
+	// waiting, in rounds of InitialRebalanceDelay, while a subscribed topic does not exist.
+	MissingTopicDelay time.Duration
 
 	OffsetsRetention       time.Duration // offsets.retention.minutes
 	RetentionCheckInterval time.Duration // offsets.retention.check.interval.ms

@@ -149,6 +149,7 @@ const (
 	joinTimer              // the time for joining again, or for giving partitions up
 	syncTimer
 	coverageTimer
+	patternTimer // named by the pattern
 )
 
 // schedule sets a timer that does nothing if its group has been deleted or

@@ -10,9 +10,10 @@ import (
 	"github.com/klamm-io/klamm/compat-tests/reference"
 )
 
-// StartKlamm starts Klamm in this process for the length of a test.
+// StartKlamm starts Klamm in this process for the length of a test. Like the reference
+// Kafka, it has no initial rebalance delay.
 func StartKlamm(t *testing.T, nodes int, settings map[string]string) *Cluster {
-	options := []brokertest.Option{brokertest.Brokers(nodes)}
+	options := []brokertest.Option{brokertest.Brokers(nodes), brokertest.Setting("group.initial.rebalance.delay.ms", "0")}
 	for name, value := range settings {
 		options = append(options, brokertest.Setting(name, value))
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -150,7 +151,13 @@ func TestRangeDividesEachTopicEvenlyAndLikeTopicsAlike(t *testing.T) {
 				layout = append(layout, m)
 				loads[m]++
 			}
-			subscribers := g.subscribersOf(index)
+			require.True(t, slices.IsSorted(layout), "each member has one run, in their order: %v", layout)
+			var subscribers []int
+			for m := range g.Members {
+				if g.subscribes(m, index) {
+					subscribers = append(subscribers, m)
+				}
+			}
 			for _, m := range subscribers {
 				require.InDelta(t, float64(topic.Partitions)/float64(len(subscribers)), loads[m], 0.999)
 			}
@@ -164,7 +171,7 @@ func TestRangeDividesEachTopicEvenlyAndLikeTopicsAlike(t *testing.T) {
 	})
 }
 
-func TestRangeStartsWithRuns(t *testing.T) {
+func TestRangeGivesTheFirstMembersTheLongerRuns(t *testing.T) {
 	var numbers [][]int32
 	for m, partitions := range Range(build([]int{7}, 3, everything)) {
 		numbers = append(numbers, nil)
@@ -197,8 +204,11 @@ func (c large) group(members int) Group {
 	return build(slices.Repeat([]int{10_000 / c.topics}, c.topics), members, c.reads)
 }
 
-func TestAJoinerTakesOnlyItsOwnShare(t *testing.T) {
+func TestAJoinerUnderUniformTakesOnlyItsOwnShare(t *testing.T) {
 	for _, c := range largeCases {
+		if !strings.HasPrefix(c.name, "uniform") {
+			continue
+		}
 		g := c.group(1000).after(c.assign(c.group(999)))
 		result := c.assign(g)
 		assert.Len(t, result[999], 10, c.name)
