@@ -48,10 +48,11 @@ type Backend struct {
 	Services
 
 	// Security holds each listener's, by name. Authorizer is nil without ACLs.
-	Security   map[string]*auth.Listener
-	Authorizer *auth.Authorizer
-	Quotas     *auth.Quotas
-	Faults     *fault.Set // nil when they are off
+	Security     map[string]*auth.Listener
+	Authorizer   *auth.Authorizer
+	Quotas       *auth.Quotas
+	RequestTimes *RequestTimes
+	Faults       *fault.Set // nil when they are off
 
 	// SharesInterfaces reports whether a broker's listener is bound to every
 	// address of this machine with none advertised. A client is then told the

@@ -227,6 +227,9 @@ func (conn *connection) Run(ctx context.Context, reply *protocol.Reply) (finish 
 	if err := conn.awaitSeed(ctx); err != nil {
 		return nil, err
 	}
+	if q := &conn.session.quota; q.time.load(c) {
+		defer q.time.measure(c.header.Key, conn.backend.RequestTimes, q.quotas)()
+	}
 	c.stopwatch = c.counter.start(c.header.Key, c.frameBytes)
 	if c.faults.snapshot == nil {
 		finish, err = c.route.run(ctx, c, reply)

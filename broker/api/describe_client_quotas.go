@@ -22,9 +22,6 @@ func init() {
 	})
 }
 
-// ipEntityName may be asked about, but has no quotas.
-const ipEntityName = "ip"
-
 func describeClientQuotas(
 	_ context.Context, c *call, request *kmsg.DescribeClientQuotasRequest,
 ) *kmsg.DescribeClientQuotasResponse {
@@ -41,7 +38,7 @@ func describeClientQuotas(
 	for quota := range filter.candidates(c.view.Image, request.Strict) {
 		if filter.matches(metadata.UserEntityName, quota.Entity.User, request.Strict) &&
 			filter.matches(metadata.ClientIDName, quota.Entity.ClientID, request.Strict) &&
-			filter.matches(ipEntityName, metadata.QuotaAbsent, request.Strict) {
+			filter.matches(metadata.IPEntityName, quota.Entity.IP, request.Strict) {
 			response.Entries = append(response.Entries, describeQuota(quota))
 		}
 	}
@@ -59,7 +56,7 @@ func newQuotaFilter(components []kmsg.DescribeClientQuotasRequestComponent) (quo
 		switch {
 		case kind == "" || isRepeated:
 			return nil, protocol.Errorf(kerr.InvalidRequest, "each component needs an entity type of its own")
-		case kind != metadata.UserEntityName && kind != metadata.ClientIDName && kind != ipEntityName:
+		case kind != metadata.UserEntityName && kind != metadata.ClientIDName && kind != metadata.IPEntityName:
 			return nil, protocol.Errorf(kerr.UnsupportedVersion, "there is no entity type %.40q", kind)
 		case component.MatchType < kmsg.QuotasMatchTypeExact || component.MatchType > kmsg.QuotasMatchTypeAny ||
 			(component.MatchType == kmsg.QuotasMatchTypeExact) != (component.Match != nil):
@@ -68,7 +65,7 @@ func newQuotaFilter(components []kmsg.DescribeClientQuotasRequestComponent) (quo
 		}
 		filter[kind] = component
 	}
-	if _, byIP := filter[ipEntityName]; byIP && len(filter) > 1 {
+	if _, byIP := filter[metadata.IPEntityName]; byIP && len(filter) > 1 {
 		return nil, protocol.Errorf(kerr.InvalidRequest, "ip cannot be combined with user or client-id")
 	}
 	return filter, nil
@@ -76,6 +73,9 @@ func newQuotaFilter(components []kmsg.DescribeClientQuotasRequestComponent) (quo
 
 // candidates looks a quota up if the filter can mean only one.
 func (f quotaFilter) candidates(image *metadata.Image, strict bool) iter.Seq[metadata.Quota] {
+	if _, byIP := f[metadata.IPEntityName]; byIP {
+		return image.Quotas()
+	}
 	var entity metadata.QuotaEntity
 	names := map[string]*metadata.QuotaName{
 		metadata.UserEntityName: &entity.User, metadata.ClientIDName: &entity.ClientID,
@@ -89,7 +89,7 @@ func (f quotaFilter) candidates(image *metadata.Image, strict bool) iter.Seq[met
 		}
 	}
 	return func(yield func(metadata.Quota) bool) {
-		if quota := image.Quota(entity); quota.ProduceRate > 0 || quota.FetchRate > 0 {
+		if quota := image.Quota(entity); quota.IsSet() {
 			yield(quota)
 		}
 	}
@@ -107,25 +107,20 @@ func (f quotaFilter) matches(kind string, name metadata.QuotaName, strict bool) 
 }
 
 func describeQuota(quota metadata.Quota) (entry kmsg.DescribeClientQuotasResponseEntry) {
-	if user := quota.Entity.User; user != metadata.QuotaAbsent {
-		entry.Entity = append(entry.Entity, kmsg.DescribeClientQuotasResponseEntryEntity{
-			Type: metadata.UserEntityName, Name: user.Name(),
-		})
+	addPart := func(kind string, name metadata.QuotaName) {
+		if name != metadata.QuotaAbsent {
+			part := kmsg.DescribeClientQuotasResponseEntryEntity{Type: kind, Name: name.Name()}
+			entry.Entity = append(entry.Entity, part)
+		}
 	}
-	if client := quota.Entity.ClientID; client != metadata.QuotaAbsent {
-		entry.Entity = append(entry.Entity, kmsg.DescribeClientQuotasResponseEntryEntity{
-			Type: metadata.ClientIDName, Name: client.Name(),
-		})
-	}
-	if quota.ProduceRate > 0 {
-		entry.Values = append(entry.Values, kmsg.DescribeClientQuotasResponseEntryValue{
-			Key: metadata.ProduceRateName, Value: float64(quota.ProduceRate),
-		})
-	}
-	if quota.FetchRate > 0 {
-		entry.Values = append(entry.Values, kmsg.DescribeClientQuotasResponseEntryValue{
-			Key: metadata.FetchRateName, Value: float64(quota.FetchRate),
-		})
+	addPart(metadata.UserEntityName, quota.Entity.User)
+	addPart(metadata.ClientIDName, quota.Entity.ClientID)
+	addPart(metadata.IPEntityName, quota.Entity.IP)
+	for kind, rate := range quota.Rates {
+		if rate > 0 {
+			value := kmsg.DescribeClientQuotasResponseEntryValue{Key: metadata.QuotaKeys[kind], Value: rate}
+			entry.Values = append(entry.Values, value)
+		}
 	}
 	return entry
 }

@@ -61,6 +61,8 @@ func fetchRecords(
 	response, records := c.broker.Fetches.Fetch(ctx, request, fetchLimits(c, isFollower))
 	if !isFollower {
 		response.ThrottleMillis = chargeQuota(c, auth.Fetched, sizeOf(records))
+	} else {
+		c.session.quota.reportThrottle(response) // of a client that only poses as one
 	}
 	countFetched(c, response, records, isFollower)
 	if request.Version >= fetchLeaderHintVersion {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -25,9 +26,7 @@ func autoCreateTopics(ctx context.Context, c *call, names []string) {
 	request.Version = request.MaxVersion()
 	for _, name := range names {
 		if !protocol.IsInternalTopic(name) {
-			request.Topics = append(request.Topics, kmsg.CreateTopicsRequestTopic{
-				Topic: name, NumPartitions: -1, ReplicationFactor: -1,
-			})
+			request.Topics = append(request.Topics, defaultTopic(c.view.Settings, name))
 		} else {
 			_ = c.broker.EnsureInternalTopic(ctx, name) // it logs its own failure
 		}
@@ -46,6 +45,18 @@ func autoCreateTopics(ctx context.Context, c *call, names []string) {
 				zap.String("topic", topic.Topic), zap.Stringp("cause", topic.ErrorMessage))
 		}
 	}
+}
+
+// defaultTopic has the counts that this broker's settings give, and leaves the others to the controller.
+func defaultTopic(settings *config.Values, name string) kmsg.CreateTopicsRequestTopic {
+	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1}
+	if settings.IsSet(config.NumPartitions.Name()) {
+		topic.NumPartitions = int32(config.NumPartitions.Get(settings))
+	}
+	if settings.IsSet(config.DefaultReplicationFactor.Name()) {
+		topic.ReplicationFactor = int16(config.DefaultReplicationFactor.Get(settings))
+	}
+	return topic
 }
 
 // creationLag is less than any client backs off before it asks again about an unknown topic.

@@ -97,6 +97,7 @@ func register[Request kmsg.Request, Response kmsg.Response](
 	registerEncoding(func(ctx context.Context, c *call, request Request, reply *protocol.Reply) (server.Finish, error) {
 		response := handle(replica.WithRequestScope(ctx), c, request)
 		response.SetVersion(c.header.Version)
+		c.session.quota.reportThrottle(response)
 		return nil, reply.Encode(c.header.CorrelationID, response)
 	}, s)
 }

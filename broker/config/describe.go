@@ -68,7 +68,8 @@ func (v *Values) describe(name string) Description {
 		described.Value = formatValue(v.parsed[d.index])
 		described.ReadOnly, described.Type, described.Doc = !d.dynamic, d.wire, d.doc
 	} else if d := perListenerDefinition(name); d != nil && synonyms != nil {
-		described.Value, described.ReadOnly, described.Type, described.Doc = synonyms[0].Value, true, d.wire, d.doc
+		described.Value = synonyms[0].Value
+		described.ReadOnly, described.Type, described.Doc = !d.dynamic, d.wire, d.doc
 	} else if known := findUnused(name); known != nil && !known.secret {
 		described.Value = synonyms[0].Value
 		described.ReadOnly, described.Type = !known.alterable, kmsg.ConfigTypeString

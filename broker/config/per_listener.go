@@ -33,6 +33,17 @@ func (v *Values) IsSetForListener(listener, setting string) bool {
 	return v.IsSet(nameForListener(listener, setting))
 }
 
+// OfListener returns the value in force that was given with a listener's prefix, or else the default.
+// It is for a limit that applies beside the broker's, and not in place of it.
+func (s *Setting[T]) OfListener(v *Values, listener string) T {
+	for _, given := range v.synonyms(nameForListener(listener, s.def.name)) {
+		if value, err := s.def.parse(*given.Value); err == nil {
+			return s.convert(value)
+		}
+	}
+	return s.convert(s.def.defaultValue())
+}
+
 // ForListener returns the settings from the start, under those given for a listener.
 func (v *Values) ForListener(listener string) *Values { return v.under(nameForListener(listener, "")) }
 

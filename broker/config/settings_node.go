@@ -69,8 +69,6 @@ var (
 			"At -1 Klamm chooses the bound.")
 	ConnectionsMaxIdle = define(areaNetwork, longMillis, "connections.max.idle.ms", "600000",
 		"How long a connection may be idle before it is closed. Negative means no limit.")
-	MaxConnections = define(areaNetwork, intType, "max.connections", "2147483647",
-		"The most client connections at a time. Further ones are closed at once.", atLeast(0))
 	FetchMaxBytes = define(areaNetwork, intType, "fetch.max.bytes", "57671680",
 		"The most record bytes in one fetch reply, whatever the client asks for. The first batch is always sent whole.",
 		atLeast(1024))

@@ -43,9 +43,6 @@ var unusedSettings = []unused{
 	{treatment: warned, reason: "Klamm cannot load Java classes", names: []string{
 		"kafka.metrics.reporters", "metric.reporters",
 	}},
-	{treatment: warned, reason: "Klamm has no such limit on connections", names: []string{
-		"max.connection.creation.rate",
-	}},
 	{treatment: warned, reason: "Klamm places new partitions in every data directory", names: []string{
 		"cordoned.log.dirs",
 	}},
@@ -133,8 +130,7 @@ var unusedSettings = []unused{
 	}},
 	{treatment: noticed, reason: "it tunes Kafka's own measurements", names: []string{
 		"controller.performance.always.log.threshold.ms",
-		"controller.performance.sample.period.ms", "controller.quota.window.num",
-		"controller.quota.window.size.seconds", "kafka.metrics.polling.interval.secs", "metrics.num.samples",
+		"controller.performance.sample.period.ms", "kafka.metrics.polling.interval.secs", "metrics.num.samples",
 		"metrics.recording.level", "metrics.sample.window.ms", "quota.window.num", "quota.window.size.seconds",
 		"replication.quota.window.num", "replication.quota.window.size.seconds", "telemetry.max.bytes",
 	}},

@@ -61,7 +61,7 @@ func TestAControllerBesideASecuredListenerNeedsItsProtocol(t *testing.T) {
 
 func TestAStartReportsAllItsBadSettings(t *testing.T) {
 	_, _, err := loadText("num.partitions=0\nlog.segment.bytes=1GB\nlisteners=OUT://:1\nprincipal.builder.class=x\n" +
-		"listener.name.out.max.connections=0\nqueued.max.request.bytes=5")
+		"listener.name.out.max.connections=-1\nqueued.max.request.bytes=5")
 	require.Len(t, strings.Split(err.Error(), "\n"), 6, err)
 
 	_, _, err = loadText("node.id=two\ncontroller.quorum.voters=2@a:1")

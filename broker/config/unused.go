@@ -51,10 +51,6 @@ func reviewUndefined(entries []Entry) (notices []Notice, refusals []error) {
 		family := findUnused(entry.Name)
 		vendor, _, _ := strings.Cut(entry.Name, ".")
 		switch {
-		case family == nil && isListenerLimit(entry):
-			refusals = append(refusals, fmt.Errorf(
-				"%s (%s) cannot be honoured: the limit is for all listeners together; set %s",
-				printable(entry.Name), entry.Origin, MaxConnections.Name()))
 		case family == nil && (vendor == "confluent" || vendor == "zookeeper"):
 			needless = append(needless, printable(entry.Name))
 		case family == nil:
@@ -82,11 +78,6 @@ func reviewUndefined(entries []Entry) (notices []Notice, refusals []error) {
 	return notices, refusals
 }
 
-func isListenerLimit(entry Entry) bool {
-	return strings.HasPrefix(entry.Name, listenerPrefix) && strings.HasSuffix(entry.Name, "."+MaxConnections.Name()) &&
-		entry.Value != MaxConnections.def.defaultText
-}
-
 // printable quotes a name if it has anything in it that a setting's name would not.
 func printable(name string) string {
 	if madeOf(name, "._-") {
@@ -98,8 +89,6 @@ func printable(name string) string {
 func validateUndefinedDynamic(name, value string) error {
 	family := findUnused(name)
 	switch {
-	case perListenerDefinition(name) != nil || isListenerLimit(Entry{Name: name, Value: value}):
-		return errReadOnly(printable(name))
 	case family == nil:
 		return nil
 	case family.treatment != noticed && !family.isHarmless(value):

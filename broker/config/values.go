@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -123,7 +124,7 @@ func ValidateDynamicBroker(perBroker bool, configs map[string]string) error {
 }
 
 func validateDynamic(name, text string) error {
-	d := brokerSettings.byName[name]
+	d := cmp.Or(brokerSettings.byName[name], perListenerDefinition(name))
 	if d == nil {
 		return validateUndefinedDynamic(name, text)
 	}

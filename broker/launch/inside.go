@@ -94,7 +94,7 @@ func (in *insideServer) start(n *node.Node) error {
 	backend.SharesInterfaces = func(int32, string) bool { return false }
 	in.server = server.New(server.Options{
 		NewHandler: backend.NewHandler, Logger: n.Logger, BudgetBytes: n.RequestBudgetBytes(),
-		Connections: server.ConnectionLimits{Total: maxInsideConnections, PerAddress: maxInsideConnections},
+		Connections: server.FixedLimit(maxInsideConnections),
 	})
 	in.server.Serve(name, socket)
 	return nil

@@ -73,6 +73,7 @@ func (n *Node) controllerOptions() controller.Options {
 		SessionTimeout:       config.BrokerSessionTimeout.Get(n.Settings),
 		DisableTopicDeletion: !config.DeleteTopicEnable.Get(n.Settings),
 		Tokens:               n.security.Tokens,
+		MutationBurst:        config.MutationBurst(n.Settings),
 		Seed:                 rand.Uint64(),
 	}
 	if config.AutoLeaderRebalanceEnable.Get(n.Settings) {

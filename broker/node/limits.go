@@ -5,7 +5,6 @@ import (
 	"runtime/debug"
 
 	"github.com/klamm-io/klamm/broker/config"
-	"github.com/klamm-io/klamm/broker/server"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -13,8 +12,6 @@ const (
 	// defaultBudgetBytes stands in for queued.max.request.bytes=-1, which in Kafka
 	// means no bound.
 	defaultBudgetBytes = 128 << 20
-	// connectionBytes is about twice what an idle connection takes.
-	connectionBytes = 32 << 10
 	// maxGroupMembers holds whatever the settings say. Kafka's have no bound by default.
 	maxGroupMembers = 100_000
 )
@@ -39,21 +36,6 @@ func (l limits) requestBudgetBytes(settings *config.Values) int {
 		return min(memory/8, defaultBudgetBytes)
 	}
 	return defaultBudgetBytes
-}
-
-func (l limits) connections(settings *config.Values) server.ConnectionLimits {
-	allowed := server.ConnectionLimits{
-		Total: config.MaxConnections.Get(settings), PerAddress: config.MaxConnectionsPerIP.Get(settings),
-	}
-	allowed.Overrides, _ = config.ParseAddressLimits(config.MaxConnectionsOverrides.Get(settings)) // checked by Load
-	affordable := vfs.Descriptors().Connections / l.nodesInProcess
-	if memory := l.memoryBytes(); memory > 0 && !settings.IsSet(config.MaxConnections.Name()) {
-		affordable = min(affordable, memory/connectionBytes)
-	}
-	if affordable < allowed.Total {
-		allowed.Total, allowed.SilentGiveWay = affordable, true
-	}
-	return allowed
 }
 
 // cleanerBufferBytes bounds compaction's key map. That lies outside Go's heap, so

@@ -38,6 +38,7 @@ func (n *Node) buildBackend() {
 		Security:         n.security.Listeners,
 		Authorizer:       n.security.Authorizer,
 		Quotas:           new(auth.Quotas),
+		RequestTimes:     new(api.RequestTimes),
 		Faults:           n.Faults,
 	}
 }
@@ -50,7 +51,7 @@ func (n *Node) serve() {
 		Logger:      n.Logger,
 		BudgetBytes: n.RequestBudgetBytes(),
 		IdleTimeout: config.ConnectionsMaxIdle.Get(n.Settings),
-		Connections: n.limits.connections(n.Settings),
+		Connections: (&connectionPolicy{limits: n.limits, view: n.View}).limitsFor,
 	})
 	n.onClose(n.server.Close)
 	for _, l := range n.listeners {

@@ -8,31 +8,37 @@ import (
 	"sync"
 )
 
-// ConnectionLimits bound the open connections. Further ones are closed at once.
+// ConnectionLimits are those that apply to one new connection. Over a count it is closed at once.
 type ConnectionLimits struct {
-	Total int
+	// The most open connections of the broker, of the connection's listener, and from its address.
+	Total, OfListener, OfAddress int
 	// SilentGiveWay lets a new connection beyond Total take the place of the oldest
 	// that has yet to send a request.
 	SilentGiveWay bool
-	// PerAddress applies to each client address that has no override.
-	PerAddress int
-	Overrides  map[netip.Addr]int
+	// The most new connections in a second, for the same three. Zero means no limit.
+	Rate, ListenerRate, AddressRate float64
+}
+
+// FixedLimit is the Options.Connections of a server that only limits their number.
+func FixedLimit(total int) func(string, netip.Addr) ConnectionLimits {
+	return func(string, netip.Addr) ConnectionLimits {
+		return ConnectionLimits{Total: total, OfListener: total, OfAddress: total}
+	}
 }
 
 // connectionQuotas counts the open connections, and holds them to their limits.
 type connectionQuotas struct {
-	limits ConnectionLimits
-
-	mu        sync.Mutex // guards the rest, and every slot
-	total     int
-	byAddress map[netip.Addr]int
-	silent    list.List // of *slot, the oldest first
-	refused   uint64
+	mu         sync.Mutex // guards the rest, and every slot
+	total      int
+	byListener map[string]int
+	byAddress  map[netip.Addr]int
+	silent     list.List // of *slot, the oldest first
 }
 
 // slot is one connection's place in the count.
 type slot struct {
 	conn     net.Conn
+	listener string
 	address  netip.Addr
 	inSilent *list.Element // nil once it has sent a request
 	isFreed  bool
@@ -45,34 +51,30 @@ func addressOf(conn net.Conn) netip.Addr {
 }
 
 // enter counts a connection. The caller closes the one that it displaced, if any.
-func (c *connectionQuotas) enter(conn net.Conn, address netip.Addr) (_ *slot, displaced net.Conn, err error) {
-	limit, isOverridden := c.limits.Overrides[address]
-	if !isOverridden {
-		limit = c.limits.PerAddress
-	}
+func (c *connectionQuotas) enter(s *slot, limits ConnectionLimits) (displaced net.Conn, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case c.byAddress[address] >= limit:
-		err = fmt.Errorf("the address has %d connections, which is all that max.connections.per.ip allows", limit)
-	case c.total < c.limits.Total:
-	case c.limits.SilentGiveWay && c.silent.Len() > 0:
+	case c.byAddress[s.address] >= limits.OfAddress:
+		return nil, fmt.Errorf("the address has %d connections, which is all that max.connections.per.ip allows",
+			c.byAddress[s.address])
+	case c.byListener[s.listener] >= limits.OfListener:
+		return nil, fmt.Errorf("the listener has %d connections, which is all that its max.connections allows",
+			c.byListener[s.listener])
+	case c.total < limits.Total:
+	case limits.SilentGiveWay && c.silent.Len() > 0:
 		oldest := c.silent.Front().Value.(*slot)
 		c.freeLocked(oldest)
 		displaced = oldest.conn
 	default:
-		err = fmt.Errorf("the broker has %d connections, "+
+		return nil, fmt.Errorf("the broker has %d connections, "+
 			"which is all that max.connections, its memory and ulimit -n allow", c.total)
 	}
-	if err != nil {
-		c.refused++
-		return nil, nil, err
-	}
-	s := &slot{conn: conn, address: address}
 	s.inSilent = c.silent.PushBack(s)
 	c.total++
-	c.byAddress[address]++
-	return s, displaced, nil
+	c.byListener[s.listener]++
+	c.byAddress[s.address]++
+	return displaced, nil
 }
 
 // heard makes a slot safe from newcomers.
@@ -102,6 +104,7 @@ func (c *connectionQuotas) freeLocked(s *slot) {
 	s.isFreed = true
 	c.heardLocked(s)
 	c.total--
+	c.byListener[s.listener]--
 	if c.byAddress[s.address]--; c.byAddress[s.address] == 0 {
 		delete(c.byAddress, s.address)
 	}
@@ -115,8 +118,4 @@ func (s *Server) Connections() int {
 }
 
 // RefusedConnections returns how many connections were closed for being over a limit.
-func (s *Server) RefusedConnections() uint64 {
-	s.quotas.mu.Lock()
-	defer s.quotas.mu.Unlock()
-	return s.quotas.refused
-}
+func (s *Server) RefusedConnections() uint64 { return s.refused.Load() }

@@ -15,28 +15,29 @@ import (
 	"github.com/klamm-io/klamm/protocol/network"
 )
 
-func TestConnectionsAreCountedByAddress(t *testing.T) {
-	usual, favoured, barred := netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2"), netip.MustParseAddr("2001:db8::1")
-	c := connectionQuotas{limits: ConnectionLimits{Total: 3, PerAddress: 1, Overrides: map[netip.Addr]int{favoured: 5, barred: 0}}, byAddress: map[netip.Addr]int{}}
-	enter := func(address netip.Addr) error {
-		_, _, err := c.enter(nil, address)
+func TestConnectionsAreCountedByAddressAndListener(t *testing.T) {
+	usual, favoured := netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("2001:db8::1")
+	c := connectionQuotas{byListener: map[string]int{}, byAddress: map[netip.Addr]int{}}
+	enter := func(s *slot, ofAddress int) error {
+		_, err := c.enter(s, ConnectionLimits{Total: 3, OfListener: 2, OfAddress: ofAddress})
 		return err
 	}
-	first, _, err := c.enter(nil, usual)
-	require.NoError(t, err)
-	require.ErrorContains(t, enter(usual), "max.connections.per.ip")
-	require.ErrorContains(t, enter(barred), "max.connections.per.ip")
-	require.NoError(t, enter(favoured))
-	require.NoError(t, enter(favoured))
-	require.ErrorContains(t, enter(favoured), "the broker has 3 connections")
+	first := &slot{listener: "A", address: usual}
+	require.NoError(t, enter(first, 1))
+	require.ErrorContains(t, enter(&slot{listener: "A", address: usual}, 1), "max.connections.per.ip")
+	require.ErrorContains(t, enter(&slot{listener: "A", address: favoured}, 0), "max.connections.per.ip")
+	require.NoError(t, enter(&slot{listener: "A", address: favoured}, 5))
+	require.ErrorContains(t, enter(&slot{listener: "A", address: favoured}, 5), "the listener has 2 connections")
+	require.NoError(t, enter(&slot{listener: "B", address: favoured}, 5))
+	require.ErrorContains(t, enter(&slot{listener: "B", address: favoured}, 5), "the broker has 3 connections")
 	c.leave(first)
 	require.NotContains(t, c.byAddress, usual)
-	require.NoError(t, enter(usual))
+	require.NoError(t, enter(&slot{listener: "A", address: usual}, 1))
 }
 
 func TestOnlySilentConnectionsGiveWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := startWith(t, network.NewMemory().Host("a"), ConnectionLimits{Total: 3, PerAddress: 8, SilentGiveWay: true}, echo)
+		f := startWith(t, network.NewMemory().Host("a"), ConnectionLimits{Total: 3, OfListener: 8, OfAddress: 8, SilentGiveWay: true}, echo)
 		talk := func(conn net.Conn) net.Conn {
 			write(t, conn, frameOf(aloneKey, 1, nil))
 			expectReplies(t, conn, 1)

@@ -5,8 +5,8 @@
 // Kafka passes requests from network threads to a pool of handler threads. Here each
 // connection has a goroutine that does both jobs. Start at connection.serveRequest.
 //
-// Clients cannot exhaust the node, because of three bounds: on the number of connections
-// (connection_quotas.go), on the memory of requests (budget.go), and on the memory of
+// Clients cannot exhaust the node, because of three bounds: on the number and rate of connections
+// (connection_quotas.go, connection_rates.go), on the memory of requests (budget.go), and on the memory of
 // replies that list what the cluster holds (long_replies.go).
 //
 // It is not offered to other programs.
@@ -21,6 +21,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -93,7 +94,8 @@ type Options struct {
 	// IdleTimeout closes a connection that sends nothing, or reads nothing of a
 	// reply, for this long. Zero or less means never.
 	IdleTimeout time.Duration
-	Connections ConnectionLimits
+	// Connections is asked about each new connection, so limits may change while the server runs.
+	Connections func(listener string, address netip.Addr) ConnectionLimits
 }
 
 // Server owns the goroutines of its listeners and connections.
@@ -104,6 +106,8 @@ type Server struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 	quotas  connectionQuotas
+	rates   connectionRates
+	refused atomic.Uint64
 
 	longReplies *longReplies
 }
@@ -114,7 +118,7 @@ func New(options Options) *Server {
 	return &Server{
 		options: options, budget: newBudget(options.BudgetBytes), ctx: ctx, cancel: cancel,
 		longReplies: newLongReplies(options.BudgetBytes),
-		quotas:      connectionQuotas{limits: options.Connections, byAddress: map[netip.Addr]int{}},
+		quotas:      connectionQuotas{byListener: map[string]int{}, byAddress: map[netip.Addr]int{}},
 	}
 }
 
@@ -158,14 +162,22 @@ func (s *Server) start(listener string, conn net.Conn) {
 	if encrypted, ok := conn.(*tls.Conn); ok {
 		socket = encrypted.NetConn() // closing it sends nothing, and so never waits
 	}
-	slot, displaced, err := s.quotas.enter(socket, addressOf(conn))
+	slot := &slot{conn: socket, listener: listener, address: addressOf(conn)}
+	limits := s.options.Connections(listener, slot.address)
+	if delay, err := s.rates.admit(slot.address, limits.AddressRate); err != nil {
+		s.refuse(socket, delay, err)
+		return
+	}
+	if pause := s.rates.pause(listener, limits); pause > 0 && wait.Sleep(s.ctx, pause) != nil {
+		socket.Close()
+		return
+	}
+	displaced, err := s.quotas.enter(slot, limits)
 	if displaced != nil {
 		displaced.Close()
 	}
 	if err != nil {
-		s.options.Logger.Warn("refused a connection over a limit",
-			zap.Stringer("client", conn.RemoteAddr()), zap.Error(err))
-		conn.Close()
+		s.refuse(socket, 0, err)
 		return
 	}
 	s.running.Go(func() {
@@ -180,6 +192,23 @@ func (s *Server) start(listener string, conn net.Conn) {
 			s.options.Logger.Warn("refused a connection",
 				zap.String("listener", listener), zap.Stringer("client", conn.RemoteAddr()), zap.Error(err))
 		}
+	})
+}
+
+// refuse closes a connection that is over a limit, after the delay if few others are waiting for theirs.
+func (s *Server) refuse(socket net.Conn, delay time.Duration, reason error) {
+	s.refused.Add(1)
+	s.options.Logger.Warn("refused a connection over a limit",
+		zap.Stringer("client", socket.RemoteAddr()), zap.Error(reason))
+	if delay == 0 || s.rates.delayed.Load() >= maxDelayedRefusals {
+		socket.Close()
+		return
+	}
+	s.rates.delayed.Add(1)
+	s.running.Go(func() {
+		defer s.rates.delayed.Add(-1)
+		_ = wait.Sleep(s.ctx, delay) // it is closed either way
+		socket.Close()
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"sync"
@@ -70,7 +71,7 @@ type fixture struct {
 }
 
 func startOn(t *testing.T, on network.Network, run runFunc) *fixture {
-	return startWith(t, on, ConnectionLimits{Total: 8, PerAddress: 8}, run)
+	return startWith(t, on, ConnectionLimits{Total: 8, OfListener: 8, OfAddress: 8}, run)
 }
 
 func startWith(t *testing.T, on network.Network, limits ConnectionLimits, run runFunc) *fixture {
@@ -79,7 +80,8 @@ func startWith(t *testing.T, on network.Network, limits ConnectionLimits, run ru
 	require.NoError(t, err)
 	server := New(Options{
 		NewHandler: func(Peer) (Handler, error) { return &scripted{run: run}, nil },
-		Logger:     zap.New(core), BudgetBytes: 1 << 20, IdleTimeout: 10 * time.Minute, Connections: limits,
+		Logger:     zap.New(core), BudgetBytes: 1 << 20, IdleTimeout: 10 * time.Minute,
+		Connections: func(string, netip.Addr) ConnectionLimits { return limits },
 	})
 	server.Serve("PLAINTEXT", listener)
 	t.Cleanup(server.Close)

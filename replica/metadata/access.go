@@ -3,8 +3,6 @@ package metadata
 import (
 	"encoding/binary"
 	"iter"
-	"math"
-	"strconv"
 
 	"github.com/klamm-io/klamm/protocol/codec"
 )
@@ -18,12 +16,13 @@ type access struct {
 	tokensByExpiry  table[*Token]      // by Token.expiryKey
 	tokenCounts     table[int]         // by requester
 	quotas          table[Quota]       // by QuotaEntity.key
+	quotaCounts     [quotaKinds]int    // how many entities have a rate of each kind
 }
 
 func (a access) forkAccess() access {
 	return access{
 		a.acls.fork(lessByResource), a.aclsByPrincipal.fork(lessByPrincipal), a.credentials.fork(),
-		a.tokens.fork(), a.tokensByExpiry.fork(), a.tokenCounts.fork(), a.quotas.fork(),
+		a.tokens.fork(), a.tokensByExpiry.fork(), a.tokenCounts.fork(), a.quotas.fork(), a.quotaCounts,
 	}
 }
 
@@ -155,83 +154,4 @@ func (a *access) listToken(token *Token, delta int) {
 	a.tokensByExpiry.put(token.expiryKey(), token, delta > 0)
 	count := a.tokenCounts.get(token.Requester) + delta
 	a.tokenCounts.put(token.Requester, count, count > 0)
-}
-
-// QuotaName is one half of a QuotaEntity: absent, the default, or a name.
-type QuotaName string
-
-// The QuotaNames that name nobody.
-const (
-	QuotaAbsent  QuotaName = ""
-	QuotaDefault QuotaName = "*"
-)
-
-// QuotaNamed returns the QuotaName of a user or client id, or the default for nil.
-func QuotaNamed(name *string) QuotaName {
-	if name == nil {
-		return QuotaDefault
-	}
-	return QuotaName("=" + *name)
-}
-
-// Name undoes QuotaNamed.
-func (n QuotaName) Name() *string {
-	if n == QuotaAbsent || n == QuotaDefault {
-		return nil
-	}
-	return new(string(n[1:]))
-}
-
-// QuotaEntity says whom a quota is for.
-type QuotaEntity struct{ User, ClientID QuotaName }
-
-func (e QuotaEntity) key() string {
-	return strconv.Itoa(len(e.User)) + " " + string(e.User) + string(e.ClientID)
-}
-
-// The names of a Quota's rates and of a QuotaEntity's halves on the wire.
-const (
-	ProduceRateName = "producer_byte_rate"
-	FetchRateName   = "consumer_byte_rate"
-	UserEntityName  = "user"
-	ClientIDName    = "client-id"
-)
-
-// MaxQuotaRate is the largest rate that can be stored.
-const MaxQuotaRate = math.MaxInt64
-
-// Quota holds an entity's rates in bytes per second on each broker. Zero means none.
-type Quota struct {
-	Entity                 QuotaEntity
-	ProduceRate, FetchRate int64
-}
-
-// Quota returns the rates set for exactly this entity.
-func (m *Image) Quota(entity QuotaEntity) Quota {
-	quota := m.quotas.get(entity.key())
-	quota.Entity = entity
-	return quota
-}
-
-// Quotas yields every entity that has a rate.
-func (m *Image) Quotas() iter.Seq[Quota] { return m.quotas.values() }
-
-// QuotaCount returns the number of entities that have a rate.
-func (m *Image) QuotaCount() int { return m.quotas.size() }
-
-// QuotaRecord replaces an entity's rates.
-type QuotaRecord struct{ Quota Quota }
-
-func (*QuotaRecord) kind() kind { return kindQuota }
-
-func (r *QuotaRecord) fields(c *codec.Codec, _ int16) {
-	codec.String(c, (*string)(&r.Quota.Entity.User))
-	codec.String(c, (*string)(&r.Quota.Entity.ClientID))
-	codec.Int64(c, &r.Quota.ProduceRate)
-	codec.Int64(c, &r.Quota.FetchRate)
-}
-
-func (r *QuotaRecord) apply(d *draft) error {
-	d.quotas.put(r.Quota.Entity.key(), r.Quota, r.Quota.ProduceRate > 0 || r.Quota.FetchRate > 0)
-	return nil
 }

@@ -14,7 +14,7 @@ func everyAccessKind() []Record {
 		&ACLRecord{ACL: ACL{kmsg.ACLResourceTypeTopic, "t", kmsg.ACLResourcePatternTypePrefixed, "User:a", "*", kmsg.ACLOperationWrite, kmsg.ACLPermissionTypeDeny}},
 		&CredentialRecord{Credential: Credential{User: "a", Mechanism: 2, Iterations: 4096, Salt: "\xff", StoredKey: "k", ServerKey: "s"}},
 		&TokenRecord{Token: Token{ID: "i", Owner: "o", Requester: "q", Renewers: []string{"r"}, IssuedMs: 1, ExpiresMs: 2, MaxExpiresMs: 3}},
-		&QuotaRecord{Quota: Quota{Entity: QuotaEntity{User: QuotaNamed(new("a")), ClientID: QuotaDefault}, ProduceRate: 5, FetchRate: MaxQuotaRate}},
+		&QuotaRecord{Quota: Quota{Entity: QuotaEntity{User: QuotaNamed(new("a")), ClientID: QuotaDefault}, Rates: QuotaRates{5, MaxByteRate}}},
 	}
 }
 

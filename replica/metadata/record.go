@@ -69,7 +69,7 @@ var kinds = [...]kindInfo{
 	kindACL:          versions[ACLRecord](Level1),
 	kindCredential:   versions[CredentialRecord](Level1),
 	kindToken:        versions[TokenRecord](Level1),
-	kindQuota:        versions[QuotaRecord](Level1),
+	kindQuota:        versions[QuotaRecord](Level1, Level2),
 	kindLevel:        versions[LevelRecord](Level2),
 	kindRemovals:     versions[RemovalsRecord](Level2),
 	kindSeed:         versions[SeedRecord](Level2),

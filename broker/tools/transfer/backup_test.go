@@ -61,7 +61,7 @@ func varied(t *testing.T) *site {
 	require.NoError(t, err)
 	_, err = s.admin.AlterClientQuotas(t.Context(), []kadm.AlterClientQuotaEntry{{
 		Entity: kadm.ClientQuotaEntity{{Type: "client-id", Name: new("greedy")}},
-		Ops:    []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: 1000}},
+		Ops:    []kadm.AlterClientQuotaOp{{Key: "producer_byte_rate", Value: 1000}, {Key: "request_percentage", Value: 2.5}},
 	}})
 	require.NoError(t, err)
 	_, err = s.admin.AlterUserSCRAMs(t.Context(), nil,
@@ -93,7 +93,7 @@ func requireVaried(t *testing.T, source, target *site, report transfer.Report) {
 	require.Equal(t, "secret", acls[0].Described[0].Name)
 	quotas, err := target.admin.DescribeClientQuotas(t.Context(), false, nil)
 	require.NoError(t, err)
-	require.Equal(t, kadm.ClientQuotaValues{{Key: "producer_byte_rate", Value: 1000}}, quotas[0].Values)
+	require.Equal(t, kadm.ClientQuotaValues{{Key: "producer_byte_rate", Value: 1000}, {Key: "request_percentage", Value: 2.5}}, quotas[0].Values)
 	require.Equal(t, []int{3, 6, 3, 1, 1}, []int{report.Topics, report.Partitions, report.Groups, report.ACLs, report.Quotas})
 	require.Contains(t, strings.Join(report.Notes, "\n"), "must be created anew: reader")
 

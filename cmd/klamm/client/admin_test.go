@@ -118,6 +118,10 @@ func testQuotas(s shell) {
 	require.Len(s, limits(), 1)
 	s.ok("quota", "delete", entity)
 	s.fails(exitNotFound, "no such quota", "quota", "delete", entity)
+	s.ok("quota", "set", entity, "request_percentage=12.5", "controller_mutation_rate=1000")
+	require.Equal(s, map[string]float64{"request_percentage": 12.5, "controller_mutation_rate": 1000}, limits())
+	s.ok("quota", "set", "ip=192.0.2.7", "connection_creation_rate=20")
+	s.ok("quota", "delete", "ip=192.0.2.7")
 	s.fails(exitUsage, "names nobody", "quota", "set", "alice", "producer_byte_rate=1")
 }
 

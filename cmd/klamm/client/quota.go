@@ -44,8 +44,9 @@ func quotaSet() *cobra.Command {
 		Use:        "set ENTITY QUOTA=LIMIT...",
 		SuggestFor: []string{"add", "create", "alter"},
 		Short:      "Set quotas",
-		Long: "Set quotas, such as producer_byte_rate and consumer_byte_rate. Each broker enforces\n" +
-			"them by itself, for each second.\n\n" + entityHelp,
+		Long: "Set quotas. A user or a client id can have producer_byte_rate, consumer_byte_rate and\n" +
+			"request_percentage on each broker, and controller_mutation_rate in the whole cluster.\n" +
+			"An address can have connection_creation_rate on each broker. Rates are for a second.\n\n" + entityHelp,
 		Example: "  klamm quota set user=alice producer_byte_rate=10MiB\n  klamm quota set client-id consumer_byte_rate=50MiB",
 	}
 	return quotaChange(command, func(s *session, request *tools.QuotaRequest, _ map[string]float64) error {

@@ -19,6 +19,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/rate"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
@@ -55,6 +56,9 @@ type Options struct {
 
 	Tokens TokenOptions
 
+	// MutationBurst is how far a client may get ahead of its controller_mutation_rate. Zero means Kafka's default.
+	MutationBurst time.Duration
+
 	DisableTopicDeletion bool
 	MaxPartitions        int    // of the whole cluster; zero means one million
 	Seed                 uint64 // breaks ties in placement
@@ -72,6 +76,7 @@ type Controller struct {
 	nextRebalance time.Time
 	watchlist     watchlist
 	tokenSecrets  tokenSecrets
+	mutations     rate.Meters[metadata.QuotaEntity]
 }
 
 // New returns a controller that has heard from nobody yet.
@@ -120,7 +125,7 @@ func (c *Controller) Handle(
 	case *kmsg.AlterClientQuotasRequest:
 		resp = d.alterQuotas(req)
 	case *kmsg.EnvelopeRequest:
-		resp = d.changeTokens(req)
+		resp = d.handleEnvelope(req)
 	default:
 		return nil, nil, protocol.Errorf(kerr.InvalidRequest,
 			"the controller does not handle %s", kmsg.NameForKey(req.Key()))

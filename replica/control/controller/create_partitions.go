@@ -65,6 +65,9 @@ func (g *growth) growTopic(req kmsg.CreatePartitionsRequestTopic) error {
 			return err
 		}
 	}
+	if err := g.chargeMutations(count); err != nil {
+		return err
+	}
 	g.addPartitions(topic.ID, have, assignments)
 	return nil
 }

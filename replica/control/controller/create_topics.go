@@ -109,6 +109,9 @@ func (g *growth) createTopic(topic kmsg.CreateTopicsRequestTopic, result *kmsg.C
 	if err != nil {
 		return err
 	}
+	if err := g.chargeMutations(len(assignments)); err != nil {
+		return err
+	}
 	id := protocol.NewUUID()
 	result.TopicID, result.NumPartitions, result.ReplicationFactor =
 		id, int32(len(assignments)), int16(len(assignments[0]))

@@ -24,6 +24,7 @@ type decision struct {
 	records    []metadata.Record
 
 	minISRs map[topicLeader]int // as of image
+	quota   mutationQuota
 
 	uncleanElections, recoveries, lostCopies tally
 }

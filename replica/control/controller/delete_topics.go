@@ -96,6 +96,9 @@ func (d *decision) deleteTopic(ref *topicRef, mentions map[topicRef]int) error {
 	if byName && mentions[topicRef{id: topic.ID}] > 0 {
 		return errRepeated
 	}
+	if err := d.chargeMutations(len(topic.Partitions)); err != nil {
+		return err
+	}
 	d.emit(&metadata.RemoveTopicRecord{ID: topic.ID})
 	return nil
 }

@@ -2,6 +2,8 @@ package controller
 
 import (
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -21,7 +23,7 @@ func (d *decision) alterQuotas(req *kmsg.AlterClientQuotasRequest) *kmsg.AlterCl
 		if err == nil && mentions[quota.Entity] > 1 {
 			err = invalidQuota("the request names the entity more than once")
 		}
-		if err == nil && !req.ValidateOnly {
+		if err == nil && !req.ValidateOnly && quota != d.image.Quota(quota.Entity) {
 			d.apply(&metadata.QuotaRecord{Quota: quota})
 		}
 		result := kmsg.AlterClientQuotasResponseEntry{
@@ -48,15 +50,29 @@ func quotaEntity(parts []kmsg.AlterClientQuotasRequestEntryEntity) (entity metad
 			entity.User = metadata.QuotaNamed(part.Name)
 		case part.Type == metadata.ClientIDName:
 			entity.ClientID = metadata.QuotaNamed(part.Name)
+		case part.Type == metadata.IPEntityName:
+			entity.IP = metadata.QuotaNamed(part.Name)
 		default:
-			return metadata.QuotaEntity{}, invalidQuota("quotas are for a user, a client-id or both, not for %q",
+			return metadata.QuotaEntity{}, invalidQuota("quotas are for a user, a client-id or an ip, not for %q",
 				part.Type)
 		}
 	}
-	if len(parts) == 0 {
-		err = invalidQuota("a quota needs a user or a client-id")
+	return entity, checkQuotaEntity(entity)
+}
+
+func checkQuotaEntity(entity metadata.QuotaEntity) error {
+	if entity == (metadata.QuotaEntity{}) {
+		return invalidQuota("a quota needs a user, a client-id or an ip")
 	}
-	return entity, err
+	if entity.IP != metadata.QuotaAbsent && entity != (metadata.QuotaEntity{IP: entity.IP}) {
+		return invalidQuota("ip cannot be combined with user or client-id")
+	}
+	if name := entity.IP.Name(); name != nil {
+		if _, ok := metadata.ParseQuotaAddress(*name); !ok {
+			return invalidQuota("%.100q is neither an IP address nor localhost", *name)
+		}
+	}
+	return nil
 }
 
 func (d *decision) alteredQuota(entry kmsg.AlterClientQuotasRequestEntry) (metadata.Quota, error) {
@@ -65,29 +81,45 @@ func (d *decision) alteredQuota(entry kmsg.AlterClientQuotasRequestEntry) (metad
 		return metadata.Quota{}, err
 	}
 	quota := d.image.Quota(entity)
-	isNew := quota.ProduceRate == 0 && quota.FetchRate == 0
-	rates := map[string]*int64{metadata.ProduceRateName: &quota.ProduceRate, metadata.FetchRateName: &quota.FetchRate}
+	isNew := !quota.IsSet()
 	mentions := occurrences(entry.Ops, func(op kmsg.AlterClientQuotasRequestEntryOp) string { return op.Key })
 	for _, op := range entry.Ops {
-		rate := rates[op.Key]
+		kind := metadata.QuotaKind(slices.Index(metadata.QuotaKeys[:], op.Key))
 		switch {
 		case mentions[op.Key] > 1:
 			return quota, invalidQuota("the request changes %q more than once", op.Key)
-		case op.Remove && rate == nil:
+		case op.Remove && kind < 0:
 		case op.Remove:
-			*rate = 0
-		case rate == nil:
-			return quota, invalidQuota("%q is not enforced; the quotas are %s and %s",
-				op.Key, metadata.ProduceRateName, metadata.FetchRateName)
-		case !(op.Value >= 1 && op.Value <= metadata.MaxQuotaRate) || op.Value != math.Trunc(op.Value):
-			return quota, invalidQuota("%s must be a positive whole number", op.Key)
+			quota.Rates[kind] = 0
+		case kind < 0:
+			return quota, invalidQuota("%.100q is not a quota; there are %s",
+				op.Key, strings.Join(metadata.QuotaKeys[:], ", "))
 		case isNew && d.image.QuotaCount() >= maxAccessEntries:
 			return quota, tooMany("quotas")
-		case op.Value == metadata.MaxQuotaRate: // as a float it has been rounded up, out of range
-			*rate = metadata.MaxQuotaRate
 		default:
-			*rate = int64(op.Value)
+			if err := d.checkRate(entity, kind, op.Value); err != nil {
+				return quota, err
+			}
+			quota.Rates[kind] = op.Value
 		}
 	}
 	return quota, nil
+}
+
+func (d *decision) checkRate(entity metadata.QuotaEntity, kind metadata.QuotaKind, rate float64) error {
+	key, isWhole := metadata.QuotaKeys[kind], rate == math.Trunc(rate)
+	switch {
+	case (kind == metadata.Connections) != (entity.IP != metadata.QuotaAbsent):
+		return invalidQuota("%s is for an ip, and the other quotas are for a user or a client-id",
+			metadata.QuotaKeys[metadata.Connections])
+	case !(rate > 0) || math.IsInf(rate, 0):
+		return invalidQuota("%s must be a positive number", key)
+	case kind == metadata.Connections && (!isWhole || rate > math.MaxInt32):
+		return invalidQuota("%s must be a whole number of 32 bits", key)
+	case kind <= metadata.FetchBytes && (!isWhole || rate > metadata.MaxByteRate):
+		return invalidQuota("%s must be a whole number of 64 bits", key)
+	case kind > metadata.FetchBytes && d.image.Level() < metadata.Level2:
+		return invalidQuota("%s cannot be set until every node has been upgraded", key)
+	}
+	return nil
 }

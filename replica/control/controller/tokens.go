@@ -60,13 +60,11 @@ func openEnvelope(envelope *kmsg.EnvelopeRequest) kmsg.Request {
 	return req
 }
 
-func (d *decision) changeTokens(envelope *kmsg.EnvelopeRequest) *kmsg.EnvelopeResponse {
+func (d *decision) changeTokens(user string, req kmsg.Request) *kmsg.EnvelopeResponse {
 	if d.options.Tokens.SecretKey == "" {
 		return &kmsg.EnvelopeResponse{ErrorCode: kerr.DelegationTokenAuthDisabled.Code}
 	}
-	user := string(envelope.RequestPrincipal)
 	var resp kmsg.Response
-	req := openEnvelope(envelope)
 	switch req := req.(type) {
 	case *kmsg.CreateDelegationTokenRequest:
 		resp = d.createToken(user, req)
@@ -79,6 +77,10 @@ func (d *decision) changeTokens(envelope *kmsg.EnvelopeRequest) *kmsg.EnvelopeRe
 	default:
 		return &kmsg.EnvelopeResponse{ErrorCode: kerr.InvalidRequest.Code}
 	}
+	return sealEnvelope(req, resp)
+}
+
+func sealEnvelope(req kmsg.Request, resp kmsg.Response) *kmsg.EnvelopeResponse {
 	resp.SetVersion(req.GetVersion())
 	return &kmsg.EnvelopeResponse{ResponseData: resp.AppendTo(nil)}
 }

@@ -117,7 +117,7 @@ function askForQuota(known) {
   const limits = Object.keys(limitLabels).map((name) => input({ name, value: known?.limits[name], placeholder: name.includes('byte') ? 'Such as 5MB' : '' }));
   new ChangeDialog({
     title: known ? `Change the quota of ${whoOf(known)}` : 'Add a quota', verb: 'Save',
-    about: ['Each limit holds on each broker. ', known ? 'Clear a field to lift its limit.' : 'The name * stands for each one that has no quota of its own.'],
+    about: ['Partition changes are counted in the whole cluster, and the rest on each broker. ', known ? 'Clear a field to lift its limit.' : 'The name * stands for each one that has no quota of its own.'],
     fields: [...(known ? [] : who.map(({ label, control }) => field(label, control))), ...limits.map((control) => field(limitLabels[control.name], control))],
     async perform() {
       const named = who.map(({ control }) => [control.name, control.value.trim()]).filter(([, name]) => name !== '');
