@@ -10,6 +10,7 @@ import (
 	"github.com/klamm-io/klamm/replica/control"
 	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/storage"
+	"github.com/klamm-io/klamm/storage/vfs"
 )
 
 const metadataLog = "data/raft/metadata.log"
@@ -244,6 +245,49 @@ func TestQuorumIsRebuiltFromOneVoter(t *testing.T) {
 		c.rebuild(2)
 		c.start(1, 2, 3)
 		require.Len(t, c.quorum(1).CurrentVoters, 3)
+		c.requireTopics()
+	})
+}
+
+// The operator has not named the two other nodes as lost.
+func TestEmptyReplacementsDoNotLeadAfterARebuild(t *testing.T) {
+	withCluster(t, nil, func(t *testing.T, c *cluster) {
+		c.createTopic("shared", []int32{2, 3, 1})
+		c.createTopic("sole", []int32{2})
+		c.createTopic("elsewhere", []int32{2, 3})
+		c.createTopic(orders, []int32{2, 3, 1})
+		for _, topic := range []string{"shared", "sole", "elsewhere", orders} {
+			c.produce(topic, "1")
+		}
+		c.stop(1) // its log now shows it out of sync
+		c.produce(orders, "2")
+		c.kill(2, 3)
+		c.rebuild(1)
+		away := c.disks[2]
+		c.disks[2], c.disks[3] = vfs.NewMem(), vfs.NewMem()
+		c.start(1, 2, 3)
+		for _, topic := range []string{"sole", "elsewhere", orders} {
+			c.requireLost(topic)
+		}
+		c.acceptLoss("shared")
+		c.requireValues("shared", "1")
+
+		c.stop(2)
+		c.disks[2] = away
+		c.start(2)
+		c.requireValues("sole", "1")
+		c.requireValues("elsewhere", "1")
+		c.requireValues(orders, "1", "2")
+	})
+}
+
+func TestSurvivorInSyncLeadsAfterARebuild(t *testing.T) {
+	withCluster(t, nil, func(t *testing.T, c *cluster) {
+		c.fillTopics(2, 3, 1)
+		c.kill(1, 2, 3)
+		c.rebuild(1)
+		c.disks[2], c.disks[3] = vfs.NewMem(), vfs.NewMem()
+		c.start(1, 2, 3)
 		c.requireTopics()
 	})
 }

@@ -60,7 +60,8 @@ func lastUsers(image *metadata.Image, nodeID int32, directory protocol.UUID) (in
 	for topic := range image.Topics() {
 		for _, state := range topic.Partitions {
 			lost := state.LostOn(nodeID)
-			isAwaited := lost != nil && slices.Contains(lost.Directories, directory)
+			// A rebuild of the metadata forgets the process.
+			isAwaited := lost != nil && !lost.Incarnation.IsZero() && slices.Contains(lost.Directories, directory)
 			if isAwaited && !slices.Contains(incarnations, lost.Incarnation) {
 				incarnations = append(incarnations, lost.Incarnation)
 			}

@@ -110,13 +110,13 @@ func (r *Rebuild) Write() error {
 		case *metadata.ProducerIDsRecord:
 			record.Next += skipped * controller.ProducerIDBlockSize
 		case *metadata.BrokerRecord:
-			b := &record.Broker
-			b.Fenced, b.Incarnation, b.Directories = true, protocol.UUID{}, nil
+			// It keeps its directories, by which the controller tells an empty replacement from the broker itself.
+			record.Broker.Fenced, record.Broker.Incarnation = true, protocol.UUID{}
 		case *metadata.RemovalsRecord:
 			// A replica may have been moved back since. No topic id is ever used again.
 			record.Removals = slices.DeleteFunc(record.Removals, func(r metadata.Removal) bool { return !r.IsTopic() })
 		case *metadata.PartitionRecord:
-			if err := forceRecovery(&record.State, r.survivors(&record.State), skipped); err != nil {
+			if err := r.forceRecovery(&record.State, skipped); err != nil {
 				return err
 			}
 		}
@@ -126,14 +126,26 @@ func (r *Rebuild) Write() error {
 
 // forceRecovery leaves a partition as if its surviving replicas had stopped uncleanly. With
 // none it is lost, so that no empty replica leads before the operator has accepted that.
-func forceRecovery(p *metadata.Partition, survivors []int32, skipped int64) error {
+func (r *Rebuild) forceRecovery(p *metadata.Partition, skipped int64) error {
 	if int64(max(p.LeaderEpoch, p.PartitionEpoch))+skipped > math.MaxInt32/2 {
 		return errors.New("the partitions' epochs are too high to skip those that may have been used")
 	}
 	p.LeaderEpoch += int32(skipped)
 	p.PartitionEpoch += int32(skipped)
-	if !p.IsLost() {
-		p.Leader, p.ISR, p.ELR, p.LastKnownELR, p.Lost = metadata.NoLeader, nil, nil, survivors, nil
+	if p.IsLost() {
+		return nil
 	}
+	survivors := r.survivors(p)
+	var behind []metadata.LostCopy
+	for _, id := range survivors {
+		if !p.IsTrusted(id) || slices.Contains(p.Behind(), id) {
+			behind = append(behind, metadata.LostCopy{Broker: id, IsBehind: true})
+		}
+	}
+	// If all are behind, the operator has been told so and has agreed. Below Level2 there is no place for it.
+	if len(behind) == len(survivors) || r.image.Level() < metadata.Level2 {
+		behind = nil
+	}
+	p.Leader, p.ISR, p.ELR, p.LastKnownELR, p.Lost = metadata.NoLeader, nil, nil, survivors, behind
 	return nil
 }

@@ -62,19 +62,32 @@ type LostCopy struct {
 	Directories []protocol.UUID
 	// Incarnation last had the Directories. One that it never used is an older copy.
 	Incarnation protocol.UUID
+	// IsBehind marks a replica that has its files, but was out of sync in the last entry that a rebuild
+	// of the metadata could read. It may have caught up since, so it is in LastKnownELR, but never alone.
+	IsBehind bool
 }
 
 func (c LostCopy) equal(other LostCopy) bool {
-	return c.Broker == other.Broker && c.Incarnation == other.Incarnation &&
+	return c.Broker == other.Broker && c.Incarnation == other.Incarnation && c.IsBehind == other.IsBehind &&
 		slices.Equal(c.Directories, other.Directories)
 }
 
-// LostOn returns a broker's entry in Lost, or nil.
+// LostOn returns the entry in Lost of a broker whose files are gone, or nil.
 func (p *Partition) LostOn(brokerID int32) *LostCopy {
-	if at := slices.IndexFunc(p.Lost, func(c LostCopy) bool { return c.Broker == brokerID }); at >= 0 {
+	if at := slices.IndexFunc(p.Lost, func(c LostCopy) bool { return c.Broker == brokerID && !c.IsBehind }); at >= 0 {
 		return &p.Lost[at]
 	}
 	return nil
+}
+
+// Behind returns the brokers whose entry in Lost has IsBehind.
+func (p *Partition) Behind() (brokerIDs []int32) {
+	for _, c := range p.Lost {
+		if c.IsBehind {
+			brokerIDs = append(brokerIDs, c.Broker)
+		}
+	}
+	return brokerIDs
 }
 
 // IsTrusted reports whether a replica is in the ISR, the ELR or the last known ELR.
@@ -174,6 +187,7 @@ func (r *PartitionRecord) fields(c *codec.Codec, version int16) {
 			codec.Int32(c, &lost.Broker)
 			codec.List(c, &lost.Directories, codec.UUID)
 			codec.UUID(c, &lost.Incarnation)
+			codec.Bool(c, &lost.IsBehind)
 		})
 	}
 }

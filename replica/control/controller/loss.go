@@ -61,13 +61,14 @@ func (s *replicaReport) lacking(directories []protocol.UUID) []protocol.UUID {
 // applyTo marks a replica as lost if its files are gone, and undoes that if they have returned.
 func (s *replicaReport) applyTo(pc *partitionChange) {
 	directory, isStored := s.copies[pc.id]
-	isWhereItWas := isStored && (directory.IsZero() || slices.Contains(s.earlier, directory))
+	// A rebuilt log names no predecessor, and may have forgotten a directory that the broker got since.
+	isWhereItWas := isStored && (directory.IsZero() || slices.Contains(s.earlier, directory) || s.predecessor.IsZero())
 	switch {
 	case s.missing[pc.id]:
 		pc.markLost(metadata.LostCopy{Broker: s.NodeID})
 	case s.hasReturned(pc):
 		pc.Lost = pc.lostElsewhere(s.NodeID)
-		pc.LastKnownELR = union(pc.LastKnownELR, []int32{s.NodeID})
+		pc.LastKnownELR = union(pc.LastKnownELR, append(pc.Behind(), s.NodeID))
 	case len(s.gone) > 0 && !isWhereItWas && pc.IsTrusted(s.NodeID):
 		pc.markLost(metadata.LostCopy{Broker: s.NodeID, Directories: s.gone, Incarnation: s.predecessor})
 	}
@@ -95,7 +96,9 @@ func (pc *partitionChange) markLost(lost metadata.LostCopy) {
 		return
 	}
 	pc.removeFromISRAndELR(brokerID)
-	pc.LastKnownELR = without(pc.LastKnownELR, brokerID)
+	if pc.LastKnownELR = without(pc.LastKnownELR, brokerID); containsAll(pc.Behind(), pc.LastKnownELR) {
+		pc.LastKnownELR = nil
+	}
 	if wasTrusted && pc.IsLost() {
 		pc.d.lostCopies.add(pc.topic.Name, pc.id.Partition)
 	}
