@@ -65,6 +65,8 @@ var (
 
 	TopicImportSource = defineOn(topicKind, stringType, imported.Setting, "",
 		"Set by klamm import and klamm restore while they fill the topic, which takes no other writes meanwhile.", hidden)
+	_ = defineOn(topicKind, stringType, imported.LeaseSetting, "",
+		"Set by klamm import on a compacted topic, to notice a pause in which tombstones may have expired.", hidden)
 )
 
 // Tools and applications set these on any broker, so they are checked, stored

@@ -15,6 +15,9 @@ import (
 // Setting is the topic setting that names where a topic is being imported from.
 const Setting = "klamm.import.source"
 
+// LeaseSetting is where an import notes until when a compacted topic's source keeps all that its copy lacks.
+const LeaseSetting = "klamm.import.lease"
+
 // tag is a tagged field of Produce. Kafka numbers its own from zero. On the request it holds
 // the version, and on each partition a Step. The response has it too, to show that it was
 // understood, and gives each log's end as the base offset.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -21,6 +22,8 @@ const (
 
 	latest   = -1
 	earliest = -2
+	// lastStable is latest as a read_committed consumer sees it. It is never sent.
+	lastStable = math.MinInt64
 )
 
 // cluster is the requests that are put to a source and to a target alike.
@@ -124,9 +127,12 @@ func partitionsOf(name string, count int32) []protocol.TopicPartition {
 	return all
 }
 
-// listOffsets makes one attempt to learn an offset of each partition, as a read_uncommitted consumer sees it.
+// listOffsets makes one attempt to learn an offset of each partition.
 func (c cluster) listOffsets(ctx context.Context, timestamp int64, wanted []protocol.TopicPartition) (offsets, error) {
 	request, places := kmsg.NewPtrListOffsetsRequest(), map[string]int{}
+	if timestamp == lastStable {
+		timestamp, request.IsolationLevel = latest, 1
+	}
 	for _, tp := range wanted {
 		if _, ok := places[tp.Topic]; !ok {
 			places[tp.Topic] = len(request.Topics)

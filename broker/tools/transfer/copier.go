@@ -21,6 +21,9 @@ type sink interface {
 	open(ctx context.Context, topics []topic) (offsets, error)
 	// write may be called concurrently, but never for one partition.
 	write(ctx context.Context, chunks []chunk) error
+	// leases returns those that storeLeases was last given for some open topics, also by an earlier run.
+	leases(ctx context.Context, topics []topic) (map[string]lease, error)
+	storeLeases(ctx context.Context, leases map[string]lease) error
 }
 
 // copier reads a cluster's partitions into a sink, in passes. Each pass copies what
@@ -34,6 +37,8 @@ type copier struct {
 	layout  layout
 	topics  map[string]topic
 	cursors []*cursor
+	// storedLeases are those that this run has given the sink, by topic.
+	storedLeases map[string]lease
 	// wasOvertaken says that the source deleted records that were about to be read.
 	wasOvertaken bool
 	notes        notes
@@ -44,7 +49,10 @@ type copier struct {
 }
 
 func newCopier(source *kgo.Client, filter Filter, to sink, progress func(Progress)) *copier {
-	return &copier{source: newCluster(source), filter: filter, sink: to, progress: progress, topics: map[string]topic{}}
+	return &copier{
+		source: newCluster(source), filter: filter, sink: to, progress: progress,
+		topics: map[string]topic{}, storedLeases: map[string]lease{},
+	}
 }
 
 // relocate learns the present leaders, and lets go of the topics that are gone.
@@ -56,6 +64,7 @@ func (c *copier) relocate(ctx context.Context) (err error) {
 		if now := c.layout.topics[name]; now == nil || topicID(now.TopicID) != t.ID {
 			c.notes.add("Topic %s was deleted on the source meanwhile, so its copy is not complete.", name)
 			delete(c.topics, name)
+			delete(c.storedLeases, name)
 			c.cursors = slices.DeleteFunc(c.cursors, func(cur *cursor) bool { return cur.Topic == name })
 		}
 	}
@@ -104,25 +113,38 @@ func (c *copier) discover(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	added := slices.DeleteFunc(c.selected(), func(t topic) bool { return t.Partitions <= c.topics[t.Name].Partitions })
-	if len(added) == 0 {
-		return false, nil
+	if len(added) > 0 {
+		if err := c.takeUp(ctx, added); err != nil {
+			return false, err
+		}
 	}
+	return len(added) > 0, c.storeLeases(ctx)
+}
+
+func (c *copier) takeUp(ctx context.Context, added []topic) error {
 	if err := c.source.fillSettings(ctx, added); err != nil {
-		return false, err
+		return err
 	}
 	positions, err := c.sink.open(ctx, added)
 	if err != nil {
-		return false, err
+		return err
+	}
+	leases, err := c.sink.leases(ctx, added)
+	if err != nil {
+		return err
 	}
 	first := len(c.cursors)
 	for _, t := range added {
 		for _, tp := range partitionsOf(t.Name, t.Partitions)[c.topics[t.Name].Partitions:] {
-			id := c.layout.topics[t.Name].TopicID
-			c.cursors = append(c.cursors, &cursor{TopicPartition: tp, id: id, next: positions[tp], epoch: -1})
+			id, l := c.layout.topics[t.Name].TopicID, lease{nowMs(), t.tombstonesLastMs()}
+			if stored := leases[t.Name]; positions[tp] > 0 {
+				l = lease{stored.beganMs, min(stored.lastsMs, l.lastsMs)}
+			}
+			c.cursors = append(c.cursors, &cursor{TopicPartition: tp, id: id, next: positions[tp], epoch: -1, lease: l})
 		}
 		c.topics[t.Name] = t
 	}
-	return true, c.skipOldRecords(ctx, slices.Clone(c.cursors[first:]))
+	return c.skipOldRecords(ctx, slices.Clone(c.cursors[first:]))
 }
 
 func (c *copier) skipOldRecords(ctx context.Context, cursors []*cursor) error {
@@ -174,11 +196,15 @@ func (c *copier) copyPass(ctx context.Context) error {
 	if _, err := c.raiseStarts(ctx, slices.Clone(c.cursors)); err != nil {
 		return err
 	}
+	beganMs := nowMs()
 	ends, err := c.sweep(ctx, latest)
-	if err != nil {
-		return err
+	if err == nil {
+		err = c.copyTo(ctx, ends, nil)
 	}
-	return c.copyTo(ctx, ends, nil)
+	if err == nil {
+		c.renewLeases(beganMs)
+	}
+	return err
 }
 
 // catchUp makes passes until one is short, or they no longer shrink.

@@ -235,6 +235,7 @@ func (c *copier) finishAt(ctx context.Context, at cut) (*contents, error) {
 	if err == nil && !c.filter.SkipsAccess {
 		err = c.readAccess(ctx, all)
 	}
+	c.noteDoubts()
 	all.Notes = c.notes
 	return all, err
 }

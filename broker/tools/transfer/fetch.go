@@ -30,6 +30,9 @@ type cursor struct {
 	start, sentStart int64
 	// epoch is the leader epoch of the last batch read, or -1. By it a leader tells if that batch is gone.
 	epoch int32
+	lease lease
+	// hasDoubt says that a tombstone or marker may have been missed (tombstones.go).
+	hasDoubt bool
 }
 
 func (c *cursor) position() int64 { return max(c.next, c.start) }
@@ -40,7 +43,7 @@ func (c *cursor) remaining() int64 { return max(c.end-c.position(), 0) }
 func (c *cursor) advance(until int64, batches []byte) chunk {
 	from := c.next
 	c.next, c.sentStart = until, c.start
-	return chunk{c.TopicPartition, topicID(c.id), from, until, c.start, batches}
+	return chunk{c.TopicPartition, topicID(c.id), from, until, c.start, batches, c.hasDoubt}
 }
 
 func errTruncated(tp protocol.TopicPartition) error {
@@ -52,6 +55,11 @@ func errTruncated(tp protocol.TopicPartition) error {
 // A cursor that is out of range gives OFFSET_OUT_OF_RANGE.
 func (c cluster) fetch(ctx context.Context, leader int32, cursors []*cursor, maxBytes int32) ([]chunk, error) {
 	request, byKey := fetchRequest(cursors, maxBytes)
+	for _, cur := range cursors {
+		if cur.next <= cur.start {
+			cur.lease.beganMs = nowMs() // the copy has nothing yet that a tombstone could govern
+		}
+	}
 	reply, err := request.RequestWith(ctx, c.client.Broker(int(leader)))
 	if err != nil {
 		return nil, unanswered(err)
@@ -135,6 +143,9 @@ func (c *cursor) take(p *kmsg.FetchResponseTopicPartition) ([]chunk, error) {
 		return nil, nil
 	}
 	c.epoch = epoch
+	if c.next > c.start && c.lease.hasRunOut() && hasGap(data[:size], c.next, until) {
+		c.hasDoubt = true
+	}
 	return []chunk{c.advance(until, data[:size])}, nil
 }
 

@@ -22,7 +22,8 @@ func sampleFile(t testing.TB) []byte {
 	var out bytes.Buffer
 	w, tp := newFileWriter(&out), protocol.TopicPartition{Topic: "orders"}
 	require.NoError(t, w.write(t.Context(), []chunk{
-		{tp, "id", 0, 4_999_999_990, 4_999_999_990, nil}, {tp, "id", 4_999_999_990, 5_000_000_001, 4_999_999_990, batch},
+		{tp, "id", 0, 4_999_999_990, 4_999_999_990, nil, false},
+		{tp, "id", 4_999_999_990, 5_000_000_001, 4_999_999_990, batch, false},
 	}))
 	require.NoError(t, w.finish(&contents{
 		Cluster: "source", Taken: time.UnixMilli(1_700_000_000_000).UTC(),

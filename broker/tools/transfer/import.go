@@ -146,7 +146,7 @@ func isSameBatch(a, b record.Batch) bool {
 }
 
 // cutOver finds the cut. What the source takes after it would be lost, or read twice,
-// so unless that is allowed, its logs must stand still and its groups be empty.
+// so unless that is allowed, its logs must stand still, with no open transaction, and its groups be empty.
 func (c *copier) cutOver(ctx context.Context, allowsLive bool) (cut, error) {
 	if !allowsLive {
 		if err := cmp.Or(c.copyPass(ctx), wait.Sleep(ctx, stillTime)); err != nil {
@@ -164,14 +164,12 @@ func (c *copier) cutOver(ctx context.Context, allowsLive bool) (cut, error) {
 	if err != nil || allowsLive {
 		return at, err
 	}
-	written := map[string]bool{}
-	for _, cur := range c.cursors {
-		if at.ends[cur.TopicPartition] > cur.next {
-			written[cur.Topic] = true
-		}
-	}
-	if len(written) > 0 {
-		return at, fmt.Errorf("%w: records keep arriving in %s", ErrSourceInUse, some(slices.Sorted(maps.Keys(written))))
+	return at, c.checkAtRest(ctx, at)
+}
+
+func (c *copier) checkAtRest(ctx context.Context, at cut) error {
+	if written := c.topicsWhere(func(cur *cursor) bool { return at.ends[cur.TopicPartition] > cur.next }); written != "" {
+		return fmt.Errorf("%w: records keep arriving in %s", ErrSourceInUse, written)
 	}
 	var active []string
 	for _, g := range c.fitOffsets(at.groups) {
@@ -180,9 +178,28 @@ func (c *copier) cutOver(ctx context.Context, allowsLive bool) (cut, error) {
 		}
 	}
 	if len(active) > 0 {
-		return at, fmt.Errorf("%w: these groups have members: %s", ErrSourceInUse, some(active))
+		return fmt.Errorf("%w: these groups have members: %s", ErrSourceInUse, some(active))
 	}
-	return at, nil
+	stable, err := c.sweep(ctx, lastStable)
+	if err != nil {
+		return err
+	}
+	// One that has ended since the cut is still open in the copy, and shows by its marker.
+	if open := c.topicsWhere(func(cur *cursor) bool { return stable[cur.TopicPartition] != cur.next }); open != "" {
+		return fmt.Errorf("%w: a transaction is open in %s", ErrSourceInUse, open)
+	}
+	return nil
+}
+
+// topicsWhere names some of the topics that have such a cursor.
+func (c *copier) topicsWhere(holds func(*cursor) bool) string {
+	names := map[string]bool{}
+	for _, cur := range c.cursors {
+		if holds(cur) {
+			names[cur.Topic] = true
+		}
+	}
+	return some(slices.Sorted(maps.Keys(names)))
 }
 
 // Follow copies as Import does, and then keeps up with the source, through outages of either cluster. It never
@@ -197,21 +214,26 @@ func Follow(ctx context.Context, source, into *kgo.Client, options ImportOptions
 			}
 		}
 	}
-	for hasBegun := false; ; {
+	var followed map[string]topic // nil until it has begun
+	for {
 		c, t, err := beginImport(ctx, source, into, options)
+		if err == nil {
+			err = t.checkMarks(ctx, followed) // or it would close an empty topic again after the cut-over
+		}
 		if err == nil {
 			err = resume(ctx, c, t)
 		}
-		for hasBegun = hasBegun || err == nil; err == nil; {
+		for err == nil {
+			followed = c.topics
 			tell(slices.Concat(c.notes, t.notes))
 			err = keepUp(ctx, c, t)
 		}
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case hasBegun && errors.Is(err, ErrFinishedElsewhere):
+		case followed != nil && errors.Is(err, ErrFinishedElsewhere):
 			return nil
-		case !hasBegun || !isPassing(err):
+		case followed == nil || !isPassing(err):
 			return err
 		}
 		options.Note(fmt.Sprintf("Trying again after a failure: %v.", err))
@@ -221,21 +243,33 @@ func Follow(ctx context.Context, source, into *kgo.Client, options ImportOptions
 	}
 }
 
-// keepUp makes passes for a while, and then looks for a cut-over and for new topics.
+// keepUp makes passes for a while, and then looks for a cut-over, new topics and new settings.
 func keepUp(ctx context.Context, c *copier, t *target) error {
 	for began := time.Now(); time.Since(began) < discoverInterval; {
 		if err := cmp.Or(c.copyPass(ctx), wait.Sleep(ctx, followPause)); err != nil {
 			return err
 		}
 	}
-	marks, err := t.marks(ctx, slices.Collect(maps.Values(c.topics)))
+	if err := t.checkMarks(ctx, c.topics); err != nil {
+		return err
+	}
+	if _, err := c.discover(ctx); err != nil {
+		return err
+	}
+	changed, err := c.changedTopics(ctx)
+	if err != nil {
+		return err
+	}
+	return t.setTopicSettings(ctx, changed)
+}
+
+// checkMarks fails for a topic that exists and is no longer being filled.
+func (t *target) checkMarks(ctx context.Context, topics map[string]topic) error {
+	marks, err := t.marks(ctx, slices.Collect(maps.Values(topics)))
 	for name, mark := range marks {
-		if mark != t.mark(c.topics[name].ID) {
+		if mark != t.mark(topics[name].ID) {
 			return fmt.Errorf("topic %s %w", name, ErrFinishedElsewhere)
 		}
-	}
-	if err == nil {
-		_, err = c.discover(ctx)
 	}
 	return err
 }

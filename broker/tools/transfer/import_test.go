@@ -172,3 +172,37 @@ func TestSourceThatLosesCopiedRecordsIsNoticed(t *testing.T) {
 		})
 	}
 }
+
+func TestFollowThatSleptThroughTheCutOverLeavesTheTopicsOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source, target := start(t, brokertest.Topic("empty", 1)), start(t)
+		failed, woken, ended := make(chan struct{}), make(chan struct{}), make(chan error)
+		options := transfer.ImportOptions{Note: func(string) {
+			close(failed)
+			<-woken
+		}}
+		from := source.connect(kgo.RetryTimeout(time.Second))
+		go func() { ended <- transfer.Follow(t.Context(), from, target.client, options) }()
+		time.Sleep(time.Second)
+		source.Crash(t, 1)
+		<-failed
+		source.Restart(t, 1)
+		must(target.importFrom(source, transfer.ImportOptions{}))
+		close(woken)
+		require.NoError(t, <-ended)
+		put(t, target.client, "empty", 0, "taken")
+	})
+}
+
+func TestCutOverWaitsForAnOpenTransaction(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source, target := start(t, brokertest.Topic("orders", 1)), start(t)
+		end := source.begin("payer", "orders", "slow")
+		_, err := target.importFrom(source, transfer.ImportOptions{})
+		require.ErrorIs(t, err, transfer.ErrSourceInUse)
+		require.ErrorContains(t, err, "a transaction is open in orders")
+		end(kgo.TryCommit)
+		must(target.importFrom(source, transfer.ImportOptions{}))
+		require.Equal(t, []string{"0=slow"}, target.read("orders", 0))
+	})
+}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -74,8 +73,8 @@ func (c *copier) readFromLeaders(ctx context.Context, cursors []*cursor, deliver
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	_ = wait.InParallel(slices.Collect(maps.Keys(byLeader)), maxLanes, func(leader int32) error {
-		err := c.source.drain(ctx, leader, byLeader[leader], deliver)
+	_ = wait.InParallel(lanesOf(byLeader), maxLanes, func(l lane) error {
+		err := c.source.drain(ctx, l.leader, l.cursors, deliver)
 		mu.Lock()
 		defer mu.Unlock()
 		if gravity(err) > gravity(gravest) {
@@ -87,6 +86,24 @@ func (c *copier) readFromLeaders(ctx context.Context, cursors []*cursor, deliver
 		return nil
 	})
 	return gravest
+}
+
+// lane is some of one leader's partitions.
+type lane struct {
+	leader  int32
+	cursors []*cursor
+}
+
+// lanesOf gives a leader several lanes if there are few leaders, so that one's sync overlaps another's write.
+func lanesOf(byLeader map[int32][]*cursor) (lanes []lane) {
+	for leader, cursors := range byLeader {
+		count := min(max(maxLanes/len(byLeader), 1), len(cursors))
+		for i := range count {
+			from, until := i*len(cursors)/count, (i+1)*len(cursors)/count
+			lanes = append(lanes, lane{leader, cursors[from:until]})
+		}
+	}
+	return lanes
 }
 
 const fatal = 3

@@ -116,10 +116,9 @@ func (c contents) choose(options RestoreOptions) (*contents, error) {
 func (c *contents) stopExpiry(everywhere bool) {
 	var expired []string
 	for i, t := range c.Topics {
-		effective := func(name string) string { return cmp.Or(t.Settings[name], t.Inherited[name]) }
-		retentionMs, err := strconv.ParseInt(effective(retentionSetting), 10, 64)
+		retentionMs, err := strconv.ParseInt(t.effective(retentionSetting), 10, 64)
 		isExpired := err == nil && retentionMs >= 0 && time.Since(c.Taken).Milliseconds() > retentionMs &&
-			effective("cleanup.policy") != "compact"
+			t.effective("cleanup.policy") != "compact"
 		if isExpired || everywhere {
 			c.Topics[i].Settings = map[string]string{}
 			maps.Copy(c.Topics[i].Settings, t.Settings)

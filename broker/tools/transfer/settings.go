@@ -29,12 +29,26 @@ func (c cluster) fillSettings(ctx context.Context, topics []topic) error {
 	for i := range topics {
 		s := all[topics[i].Name]
 		maps.DeleteFunc(s.own, func(name, _ string) bool { // these are about the source cluster itself
-			return strings.HasSuffix(name, ".replication.throttled.replicas") || name == imported.Setting
+			return strings.HasSuffix(name, ".replication.throttled.replicas") ||
+				name == imported.Setting || name == imported.LeaseSetting
 		})
 		maps.DeleteFunc(s.inherited, func(name, _ string) bool { return !slices.Contains(keptDefaults, name) })
 		topics[i].Settings, topics[i].Inherited = s.own, s.inherited
 	}
 	return err
+}
+
+// changedTopics reads the topics' settings again, and returns those that differ.
+func (c *copier) changedTopics(ctx context.Context) ([]topic, error) {
+	topics := slices.Collect(maps.Values(c.topics))
+	if err := c.source.fillSettings(ctx, topics); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(topics, func(now topic) bool {
+		before := c.topics[now.Name]
+		c.topics[now.Name] = now
+		return maps.Equal(now.Settings, before.Settings) && maps.Equal(now.Inherited, before.Inherited)
+	}), nil
 }
 
 // changes holds the new values of settings, by resource. Nil removes one.

@@ -74,7 +74,7 @@ func (t *target) refresh(ctx context.Context) (*layout, error) {
 func (t *target) setMarks(ctx context.Context, topics []topic, suffix *string) error {
 	all := changes{}
 	for _, topic := range topics {
-		all[topic.Name] = map[string]*string{imported.Setting: nil}
+		all[topic.Name] = map[string]*string{imported.Setting: nil, imported.LeaseSetting: nil}
 		if suffix != nil {
 			all[topic.Name][imported.Setting] = new(t.mark(topic.ID) + *suffix)
 		}

@@ -34,6 +34,9 @@ type step struct {
 func (t *target) write(ctx context.Context, chunks []chunk) error {
 	steps := make([]step, len(chunks))
 	for i, c := range chunks {
+		if c.hasDoubt {
+			return errMayLackTombstones(c)
+		}
 		s := imported.Step{Source: t.mark(c.topicID), From: c.from, Until: c.until, Start: c.start}
 		steps[i] = step{c.TopicPartition, s, c.batches}
 	}

@@ -12,6 +12,7 @@
 package transfer
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -103,6 +104,10 @@ type topic struct {
 	Inherited map[string]string `json:"inherited"`
 }
 
+func (t topic) effective(setting string) string {
+	return cmp.Or(t.Settings[setting], t.Inherited[setting])
+}
+
 func topicID(id [16]byte) string { return fmt.Sprintf("%x", id) }
 
 func topicNames(topics []topic) []string {
@@ -136,6 +141,7 @@ type chunk struct {
 	from, until int64
 	start       int64 // of the source's log
 	batches     []byte
+	hasDoubt    bool // as its cursor
 }
 
 // offsets holds one for each of some partitions.
