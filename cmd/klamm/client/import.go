@@ -39,7 +39,7 @@ func importCommand() *cobra.Command {
 	sinceFlag(command, &options.Since)
 	transferReplicasFlag(command, &options.Replicas)
 	return define(command, func(s *session) error {
-		if err := s.connectAfter(s.require("from"), s.exclude("follow", "live")); err != nil {
+		if err := s.connectAfter(requireSource(s, &source), s.exclude("follow", "live")); err != nil {
 			return err
 		}
 		from, err := openSource(s, &source)
@@ -61,15 +61,17 @@ func importCommand() *cobra.Command {
 
 // sourceFlags offers each connection flag again, for the source.
 func sourceFlags(command *cobra.Command, source *connection) {
-	source.flags().VisitAll(func(flag *pflag.Flag) {
+	flags := source.flags()
+	flags.VisitAll(func(flag *pflag.Flag) {
 		placeholder, _ := pflag.UnquoteUsage(flag)
 		own := *flag
+		own.Value = forwarded{flag.Value, flags, flag.Name}
 		own.Name, own.Shorthand, own.Usage = "from-"+flag.Name, "", "as --"+flag.Name+", for the source"
 		if placeholder != "" {
 			own.Usage = "as --" + flag.Name + " `" + placeholder + "`, for the source"
 		}
 		switch flag.Name {
-		case "timeout", "profile":
+		case "timeout":
 			return
 		case "bootstrap":
 			own.Name, own.Usage = "from", "copy from the cluster at `HOST:PORT`, or several with commas"
@@ -78,6 +80,27 @@ func sourceFlags(command *cobra.Command, source *connection) {
 		}
 		command.Flags().AddFlag(&own)
 	})
+}
+
+// forwarded sets a flag through its own set, where a profile looks for those that were given.
+type forwarded struct {
+	pflag.Value
+	flags *pflag.FlagSet
+	name  string
+}
+
+func (f forwarded) Set(text string) error {
+	f.flags.Lookup(f.name).Changed = true
+	return f.Value.Set(text)
+}
+
+// requireSource keeps the source from falling back to the address that is meant for the target.
+func requireSource(s *session, source *connection) error {
+	file, err := source.properties()
+	if err == nil && source.bootstrap == "" && file.bootstrap() == "" {
+		return Usage(s.cmd, "give --from, or a --from-profile or --from-command-config that names the brokers")
+	}
+	return nil // open reports a bad file
 }
 
 // openSource never shows the source the password that is meant for the target.

@@ -68,3 +68,18 @@ func TestImport(t *testing.T) {
 	require.Contains(t, target.ok("import", "--from", from, "--from-user", "reader", "--live"), "Imported 1 topic")
 	target.stored("orders", 3)
 }
+
+func TestImportFromAProfile(t *testing.T) {
+	t.Setenv(profileFileVariable, filepath.Join(t.TempDir(), "profiles.json"))
+	t.Setenv(sourcePasswordVariable, "secret")
+	from := brokertest.Start(t, brokertest.Topic("a", 1), brokertest.Topic("b", 1), brokertest.User("reader", "secret"))
+	target := shell{T: t, address: brokertest.Start(t).Addrs()[0]}
+	require.NoError(t, profiles{Version: profilesVersion, Flags: map[string]map[string]string{
+		"old":      {"bootstrap": from.Addrs()[0], "user": "reader", "timeout": "1m"},
+		"stranger": {"bootstrap": from.Addrs()[0], "user": "stranger"},
+		"homeless": {"user": "reader"},
+	}}.save())
+	target.ok("import", "--live", "--topic", "a", "--from-profile", "old")
+	target.ok("import", "--live", "--topic", "b", "--from-user", "reader", "--from-profile", "stranger")
+	target.fails(exitUsage, "names the brokers", "import", "--from-profile", "homeless")
+}
