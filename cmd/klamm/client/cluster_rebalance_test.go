@@ -26,8 +26,12 @@ func (s shell) requireNoThrottle(topic string) {
 	require.NotContains(s, s.ok("topic", "describe", topic)+s.ok("broker", "settings", "1"), "throttled")
 }
 
+// With -bootstrap, the cluster must have three brokers and no topics.
 func TestRebalanceDrainAndReplicas(t *testing.T) {
-	s, _ := newShell(t, brokertest.Brokers(3))
+	s := shell{T: t, address: *bootstrap}
+	if s.address == "" {
+		s, _ = newShell(t, brokertest.Brokers(3))
+	}
 	s.ok("topic", "create", "orders", "-p", "6", "-r", "1")
 	s.fill("orders", 0, 60, 60)
 	require.Regexp(t, `3 +- +2 -> 0 +2 -> 0\n\nThis copies 2 replicas`, s.ok("cluster", "rebalance", "--drain", "3", "--dry-run"))

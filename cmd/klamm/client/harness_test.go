@@ -25,7 +25,7 @@ import (
 )
 
 var (
-	bootstrap = flag.String("bootstrap", "", "run TestOnAnyKafka against the cluster at `HOST:PORT`")
+	bootstrap = flag.String("bootstrap", "", "run the tests for any Kafka against the cluster at `HOST:PORT`")
 	update    = flag.Bool("update", false, "rewrite the reference in docs/command-line.md")
 )
 
