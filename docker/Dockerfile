@@ -11,6 +11,7 @@ RUN go mod download
 COPY . .
 ARG VERSION
 RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /out/root/usr/bin/klamm ./cmd/klamm
+RUN CGO_ENABLED=0 go run -trimpath ./cmd/internal/dist -notices -out /out/root/usr/share/doc/klamm
 # The data is where the images of Apache and Confluent keep theirs, so that existing volume
 # mounts apply. The other directories are there so that a volume which is mounted as for another
 # image gets their owner. Group 0 may write them, for platforms that choose their own user.
@@ -19,7 +20,7 @@ RUN mkdir -p /out/root/tmp /out/owned/kafka/data && chmod 1777 /out/root/tmp && 
 
 # Testcontainers and Compose files replace the command with a shell script, so this one has no entry point.
 FROM ${SHELL_IMAGE} AS testcontainers
-COPY --from=build /out/root/usr/bin/klamm /usr/bin/klamm
+COPY --from=build /out/root/usr/ /usr/
 COPY --from=build --chown=1000:0 /out/owned/ /var/lib/
 COPY --from=build --chown=1000:0 /out/others/ /
 COPY docker/shell/ /usr/lib/klamm/

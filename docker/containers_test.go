@@ -130,3 +130,13 @@ func TestComposeOfThreeNodesOutlivesOne(t *testing.T) {
 	e.host.kcat("after", "localhost:9093", "-P", "-t", "orders", "-p", "0")
 	require.Equal(t, "from the host\nfrom a sibling\nafter", e.host.kcat("", "localhost:9094", "-C", "-t", "orders", "-c", "3"))
 }
+
+func TestBothImagesCarryTheLicenceNotices(t *testing.T) {
+	e := newEngine(t)
+	for _, image := range []string{smallImage, shellImage} {
+		root := e.must(buildah("mount", e.create(e.host, image).name)...)
+		notices, err := os.ReadFile(root + "/usr/share/doc/klamm/THIRD-PARTY-NOTICES.txt")
+		require.NoError(t, err, image)
+		require.Contains(t, string(notices), "==== github.com/twmb/franz-go ", image)
+	}
+}

@@ -50,7 +50,9 @@ func build(p platform, version string) (built binary, err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 	path := filepath.Join(scratch, "klamm")
-	err = goCommand(p, "build", "-trimpath", "-ldflags", "-s -w -X main.version="+version, "-o", path, "./cmd/klamm").Run()
+	// The linker would drop the debugging information anyway.
+	err = goCommand(p, "build", "-trimpath", "-gcflags=all=-dwarf=false",
+		"-ldflags", "-s -w -X main.version="+version, "-o", path, "./cmd/klamm").Run()
 	if err != nil {
 		return built, err
 	}

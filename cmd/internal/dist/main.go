@@ -24,12 +24,15 @@ func main() {
 	platforms := flag.String("platforms", "", "OS/ARCH pairs (default "+allPlatforms+")")
 	out := flag.String("out", "dist", "the directory for the archives")
 	kits := flag.Bool("kits", false, "build the wheels, jars and npm archives instead")
-	prebuilt := flag.String("binary", "", "with -kits, pack this `FILE` and build none")
+	notices := flag.Bool("notices", false, "write only "+noticesName+", for this machine's platform")
 	flag.Parse()
 	var err error
-	if targets := strings.Fields(cmp.Or(*platforms, allPlatforms)); *kits {
-		err = releaseKits(*out, *version, targets, *prebuilt)
-	} else {
+	switch targets := strings.Fields(cmp.Or(*platforms, allPlatforms)); {
+	case *notices:
+		err = writeNotices(*out)
+	case *kits:
+		err = releaseKits(*out, *version, targets)
+	default:
 		err = release(*out, *version, targets)
 	}
 	if err != nil {
@@ -38,16 +41,9 @@ func main() {
 	}
 }
 
-func releaseKits(out, version string, platforms []string, prebuilt string) error {
+func releaseKits(out, version string, platforms []string) error {
 	if _, err := parseKitVersion(version); err != nil && version != "" {
 		return err
-	}
-	if prebuilt != "" {
-		b, err := load(prebuilt, version)
-		if err != nil {
-			return err
-		}
-		return writeKits(out, []binary{b})
 	}
 	var binaries []binary
 	for _, platform := range platforms {

@@ -2,11 +2,13 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -59,6 +61,15 @@ func gatherNotices(p platform) ([]byte, error) {
 		fmt.Fprintf(notices, "\n==== %s ====\n\n%s\n", heading, bytes.TrimRight(text, "\r\n"))
 	}
 	return notices.Bytes(), nil
+}
+
+// writeNotices serves the container images, which build their own binary.
+func writeNotices(out string) error {
+	notices, err := gatherNotices(platform{runtime.GOOS, runtime.GOARCH})
+	if err = cmp.Or(err, os.MkdirAll(out, 0o755)); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(out, noticesName), notices, 0o644)
 }
 
 func noticeFiles(root, dir string) (paths []string, err error) {
