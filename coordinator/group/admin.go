@@ -17,6 +17,9 @@ import (
 // ListGroups lists the groups of every type that this broker coordinates.
 func (s *Service) ListGroups(ctx context.Context, _ Client, request *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
 	states, types := newFilter(request.StatesFilter, strings.TrimSpace), newFilter(request.TypesFilter, strings.Clone)
+	if states["not_ready"] { // as Kafka's filter spells it
+		states[strings.ToLower(stateNotReady)] = true
+	}
 	response := kmsg.NewPtrListGroupsResponse()
 	for _, partition := range s.runtime.Partitions() {
 		var listed []kmsg.ListGroupsResponseGroup

@@ -101,7 +101,7 @@ func (s *shard) join(op *coordinator.Op, groupID string, j *join) error {
 	host, speaksClassic := existing.(classicHost)
 	_, isClassic := existing.(*classicGroup)
 	switch {
-	case existing != nil && !speaksClassic:
+	case existing != nil && !speaksClassic && !isEmptyStreamsGroup(existing):
 		return kerr.InconsistentGroupProtocol
 	case isClassic || existing != nil && !existing.isEmpty():
 		return host.join(op, j)

@@ -38,6 +38,7 @@ type Options struct {
 
 	Consumer ConsumerOptions
 	Share    ShareOptions
+	Streams  StreamsOptions
 
 	rebalances *rebalanceCounts // set by New
 }

@@ -85,6 +85,9 @@ func (s *shard) Apply(entry coordinator.Entry) error {
 		return s.applyConsumerGroup(kind, entry.Record)
 	case keyShareMember, keyShareEpoch, keyShareTargetEpoch, keyShareTarget, keyShareCurrent, keySharePartitions:
 		return s.applyShareGroup(kind, entry.Record)
+	case keyStreamsEpoch, keyStreamsMember, keyStreamsTargetEpoch, keyStreamsTarget, keyStreamsCurrent,
+		keyStreamsTopology:
+		return s.applyStreamsGroup(kind, entry.Record)
 	default:
 		return fmt.Errorf("records of kind %d are unknown to this release of Klamm; run the release that wrote them",
 			kind)

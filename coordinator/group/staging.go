@@ -66,6 +66,8 @@ func countMembers(g group) int {
 		return len(g.members)
 	case *shareGroup:
 		return len(g.members)
+	case *streamsGroup:
+		return len(g.members)
 	}
 	return 0
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-type rebalanceCounts struct{ classic, consumer, share atomic.Uint64 }
+type rebalanceCounts struct{ classic, consumer, share, streams atomic.Uint64 }
 
 // Rebalances returns, by group type, how many generations and target assignments
 // this coordinator has formed.
@@ -21,6 +21,7 @@ func (s *Service) Rebalances() map[string]uint64 {
 	counts := s.options.rebalances
 	return map[string]uint64{
 		classicType: counts.classic.Load(), consumerType: counts.consumer.Load(), shareType: counts.share.Load(),
+		streamsType: counts.streams.Load(),
 	}
 }
 
@@ -109,6 +110,8 @@ func topicsRead(image *metadata.Image, g group) []*metadata.Topic {
 	case *classicGroup:
 		return existingTopics(image, slices.Collect(maps.Keys(g.topics)))
 	case *consumerGroup:
+		return g.subscribedTopics(image)
+	case *streamsGroup:
 		return g.subscribedTopics(image)
 	}
 	return nil

@@ -1,6 +1,7 @@
 // Package target is the engine of the groups whose coordinator assigns: consumer
-// groups (KIP-848) and share groups (KIP-932). It keeps what Kafka calls the group
-// epoch and the target assignment, and does not know what is being assigned.
+// groups (KIP-848), share groups (KIP-932) and streams groups (KIP-1071). It keeps what
+// Kafka calls the group epoch and the target assignment, and does not know what is
+// being assigned.
 //
 // A change passes through three steps, each with records of its own:
 //
@@ -182,8 +183,10 @@ func (e *Engine[A, X]) Withhold(op *coordinator.Op, memberIDs []string) error {
 	for _, id := range memberIDs {
 		records = append(records, e.MemberRecord(id, nothing))
 	}
-	e.hashedAt, e.isWithheld = 0, true
-	return op.WriteMany(append(records, e.AssignmentEpochRecord(e.metadata.Epoch+1, 0))...)
+	// Without the whole empty target nobody would let go, and the next would wait for ever.
+	err := op.WriteMany(append(records, e.AssignmentEpochRecord(e.metadata.Epoch+1, 0))...)
+	e.hashedAt, e.isWithheld = 0, e.isWithheld || err == nil
+	return err
 }
 
 // IsWithheld reports whether the next target still waits for a member to let go.
