@@ -122,11 +122,15 @@ func (p *Partition) write(request AppendRequest) (appended Appended, durable boo
 
 // prepareLocked releases mu for the syncs that precede a log's first append, or follow a failed
 // one, and checks the request again. They change no record, so they hold off no change of role.
-func (p *Partition) prepareLocked(request AppendRequest) error {
-	p.mu.Unlock()
-	err := p.log().Prepare()
-	p.mu.Lock()
-	p.isPrepared = err == nil
+// This is also where a write waits for the end of a move.
+func (p *Partition) prepareLocked(request AppendRequest) (err error) {
+	for log := (*storage.Log)(nil); log != p.log(); p.awaitSwitchLocked() {
+		log = p.log()
+		p.mu.Unlock()
+		err = log.Prepare()
+		p.mu.Lock()
+	}
+	p.isPrepared = err == nil && p.diskWork == nil
 	return cmp.Or(p.checkWriteLocked(request), err)
 }
 
@@ -161,7 +165,9 @@ func (p *Partition) Sync() error {
 func (p *Partition) TransactionGuard(
 	producerID int64, epoch int16, firstSequence int32, v2 bool,
 ) (guard protocol.VerificationGuard, ongoing bool, err error) {
-	if err := p.checkLeader(); err != nil {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.checkLocked(unknown, true); err != nil {
 		return guard, false, err
 	}
 	return p.log().TransactionGuard(producerID, epoch, firstSequence, v2)

@@ -14,6 +14,7 @@ func (p *Partition) Clear() (int64, error) {
 func (p *Partition) advanceStartToHighWatermark() (int64, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.awaitSwitchLocked()
 	if err := p.checkLocked(unknown, true); err != nil {
 		return 0, err
 	}

@@ -73,6 +73,7 @@ func adoptBatches(step imported.Step, data []byte) (err error) {
 func (p *Partition) writeImported(step imported.Step, data []byte) (appended Appended, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.awaitSwitchLocked()
 	// A step with no source asks whether the import is over, which needs no replicas.
 	if err := p.checkWriteLocked(AppendRequest{RequireMinISR: step.Source != "", LeaderEpoch: unknown}); err != nil {
 		return appended, err
@@ -168,6 +169,7 @@ func (p *Partition) AwaitImport(ctx context.Context, step imported.Step, appende
 func (p *Partition) advanceImportedStart(source string, start int64) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.awaitSwitchLocked()
 	if err := p.checkLocked(unknown, true); err != nil {
 		return err
 	}

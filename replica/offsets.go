@@ -135,6 +135,7 @@ func (p *Partition) DeleteRecords(offset int64) (int64, error) {
 func (p *Partition) advanceStart(offset int64) (int64, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.awaitSwitchLocked()
 	if err := p.checkLocked(unknown, true); err != nil {
 		return 0, err
 	}

@@ -35,7 +35,7 @@ type Partition struct {
 	leading  *leadership    // set while it leads
 	waiters  []commitWaiter // acks=all writes above the high watermark
 	fetcher  *fetcher       // set while it follows
-	diskWork chan struct{}  // set during waitForDiskLocked, and closed at its end
+	diskWork chan struct{}  // set during waitForDiskLocked or a move's pause, and closed at the end
 
 	removalLimit   int64 // as last given to the log
 	isPrepared     bool  // Log.Prepare has succeeded, and no append has failed since
@@ -60,18 +60,23 @@ func (p *Partition) isOpen() bool { return p.log() != nil }
 // Until the work is over it neither begins to lead nor fetches, so nothing else writes to
 // the log. Its role may have changed by then, and the caller has to look again.
 func (p *Partition) waitForDiskLocked(work func() error) error {
-	done, fetcher := make(chan struct{}), p.fetcher
-	p.diskWork = done
+	fetcher := p.fetcher
+	p.diskWork = make(chan struct{})
 	p.expectWriteLocked()
 	p.mu.Unlock()
 	err := work()
 	p.mu.Lock()
+	p.endDiskWorkLocked(fetcher)
+	return err
+}
+
+// endDiskWorkLocked has the replica's fetcher look at it again, unless that is the one that did the work.
+func (p *Partition) endDiskWorkLocked(doneBy *fetcher) {
+	close(p.diskWork)
 	p.diskWork = nil
-	close(done)
-	if p.fetcher != nil && p.fetcher != fetcher {
+	if p.fetcher != nil && p.fetcher != doneBy {
 		p.fetcher.touch(p.id) // it was turned away meanwhile
 	}
-	return err
 }
 
 // checkLog takes the replica offline if err came from a log that has failed for

@@ -149,10 +149,11 @@ func (p *Partition) planRead(request *ReadRequest) (readPlan, error) {
 
 func (p *Partition) planConsumerReadLocked(request *ReadRequest, plan *readPlan) (err error) {
 	result := &plan.result
-	if p.leading == nil && request.ReplicaID != DebuggingConsumer && p.log().UnbrokenOffsets().End < result.Offsets.End {
+	isFollowing := p.leading == nil && request.ReplicaID != DebuggingConsumer
+	if isFollowing && p.log().UnbrokenOffsets().End < result.Offsets.End {
 		return p.notLeaderLocked() // a repair has left a gap, where the leader has records
 	}
-	if p.diskWork != nil && request.ReplicaID != DebuggingConsumer {
+	if isFollowing && p.diskWork != nil {
 		return nil // a read would wait for the disk, and hold up the request's other partitions
 	}
 	if p.manager.options.RackAwareFetch && request.Rack != "" && p.leading != nil && !request.LeaderOnly {

@@ -26,6 +26,7 @@ func (p *Partition) attachLog(log *storage.Log, settings *topicSettings, err err
 	p.settings = settings
 	p.openLog.Store(log)
 	log.OnChange(p.logChanged)
+	log.ResumeMove(logOwner{p})
 }
 
 // applyState takes on the role that metadata gives the replica. The caller has the Manager's turn.

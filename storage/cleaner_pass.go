@@ -54,6 +54,9 @@ func (c cleaner) beginPass() *pass {
 	if count == 0 || !config.Compact || l.segmentLimitLocked(count-1) < l.mu.cleaner.progress.CleanedOffset {
 		return nil
 	}
+	if l.store.moves.of(l) != nil {
+		return nil // the move would have to copy the new segments again, and might never end
+	}
 	l.mu.cleaner.isRunning = true
 	p := &pass{
 		log: l, config: config, nowMs: l.folder.clock.NowMs(), reachedMs: now,

@@ -35,6 +35,7 @@ type logDir struct {
 	failure             atomic.Pointer[error]
 	lastWarningMs       atomic.Int64
 	highWatermarksMoved atomic.Bool
+	isCordoned          atomic.Bool
 	// These number the changes to the directory's entries, so that one fsync
 	// serves many new partitions.
 	nameChanges, syncedNames, lastDeletion atomic.Uint64
@@ -198,8 +199,8 @@ func (d *logDir) takeCleanShutdown() (brokerEpoch int64, err error) {
 type inventory struct {
 	// logs are not loaded. One that is listed but missing has no files.
 	logs []*Log
-	// trash names the directories of deleted partitions.
-	trash []string
+	// trash names the directories of deleted partitions, and futures those of unfinished moves.
+	trash, futures []string
 	// intact is false if a partition is missing, or if that cannot be told.
 	intact bool
 }
@@ -226,8 +227,10 @@ func (d *logDir) takeInventory() (found inventory, err error) {
 		if entry.Type().IsRegular() {
 			continue
 		}
-		if stem, ok := parseDeleteDir(entry.Name()); ok {
+		if stem, ok := parseAsideName(entry.Name(), deleteDirSuffix); ok {
 			deleted[stem], found.trash = true, append(found.trash, entry.Name())
+		} else if _, ok := parseAsideName(entry.Name(), futureDirSuffix); ok {
+			found.futures = append(found.futures, entry.Name())
 		} else if tp, ok := parseFolderName(entry.Name()); ok {
 			l := newLog(d, tp, protocol.UUID{})
 			l.folder.path = d.join(entry.Name())

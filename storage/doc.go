@@ -17,6 +17,7 @@
 //	retention.go        deleting old segments
 //	cleaner.go          compaction
 //	store.go, dir.go    log directories; partitions.go places and deletes logs
+//	move.go             moving a log to another directory
 //	verify.go           `klamm log verify`; repair.go is `klamm log repair`
 //
 // Producer state and leader epochs are in the packages producer and epoch, and vfs is the
@@ -27,7 +28,8 @@
 // They are taken in this order. Turns come first, and may be held across a sync:
 //
 //	Store.turn            what concerns all directories: Reconcile and Close
-//	Store.claims          opening, deleting or setting aside one partition
+//	moves.lane            copying from one directory to another
+//	Store.claims          opening, deleting, setting aside or switching one partition
 //	journal.emptying      the journal's spare file
 //	journal.inPlace.turn  a round of syncs in place
 //	Log.turn              all that syncs or removes a log's files

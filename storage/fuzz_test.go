@@ -52,7 +52,7 @@ func FuzzCheckpoints(f *testing.F) {
 			require.Equal(t, id, again)
 		}
 		if tp, ok := parsePartitionDir(string(data)); ok {
-			stem, _ := parseDeleteDir(asideName(tp, deleteDirSuffix))
+			stem, _ := parseAsideName(asideName(tp, deleteDirSuffix), deleteDirSuffix)
 			require.Equal(t, asideStem(tp), stem)
 		}
 	})

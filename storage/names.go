@@ -92,8 +92,8 @@ func asideName(tp protocol.TopicPartition, suffix string) string {
 	return asideStem(tp) + "." + hex.EncodeToString(tag[:]) + suffix
 }
 
-func parseDeleteDir(name string) (stem string, ok bool) {
-	rest, ok := strings.CutSuffix(name, deleteDirSuffix)
+func parseAsideName(name, suffix string) (stem string, ok bool) {
+	rest, ok := strings.CutSuffix(name, suffix)
 	if !ok || len(rest) <= asideTagBytes {
 		return "", false
 	}

@@ -30,6 +30,9 @@ func (s *Store) log(tp protocol.TopicPartition, topicID protocol.UUID, config *C
 		return nil, storageError("%v", errStopped)
 	}
 	defer s.claims.give(tp)
+	if err := s.moves.doubt(tp); err != nil {
+		return nil, err
+	}
 	l := s.find(tp)
 	if l != nil && l.isDeleted.Load() {
 		if err := s.trash(l); err != nil {
@@ -61,16 +64,11 @@ func (s *Store) log(tp protocol.TopicPartition, topicID protocol.UUID, config *C
 	return l, nil
 }
 
-// place puts a new log in the working directory that has the fewest. It touches no file.
+// place makes a new log. It touches no file.
 func (s *Store) place(tp protocol.TopicPartition, topicID protocol.UUID, config *Config, isSole bool) (*Log, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var best *logDir
-	for _, d := range s.dirs {
-		if d.err() == nil && (best == nil || d.isBetterThan(best, isSole)) {
-			best = d
-		}
-	}
+	best := s.chooseDirLocked(tp, isSole)
 	if best == nil {
 		return nil, s.dirs[0].err()
 	}
@@ -80,16 +78,6 @@ func (s *Store) place(tp protocol.TopicPartition, topicID protocol.UUID, config 
 	s.logs[tp] = l
 	best.logCount++
 	return l, nil
-}
-
-func (d *logDir) isBetterThan(other *logDir, isSole bool) bool {
-	if isSole && d.replacement.isReplacement.Load() != other.replacement.isReplacement.Load() {
-		return other.replacement.isReplacement.Load()
-	}
-	if refuses := d.watch.err() != nil; refuses != (other.watch.err() != nil) {
-		return !refuses
-	}
-	return d.logCount < other.logCount
 }
 
 // prepareFolder comes before a partition's directory is made. Deletions are synced first, so
@@ -117,6 +105,7 @@ func (s *Store) Delete(tp protocol.TopicPartition, topicID protocol.UUID) error 
 		return nil
 	}
 	defer s.claims.give(tp)
+	s.moves.deleteParked(tp, topicID)
 	l := s.find(tp)
 	if l == nil || l.topicID != topicID && !l.topicID.IsZero() {
 		return nil
@@ -200,7 +189,7 @@ func (l *Log) DirIndex() int { return slices.Index(l.store.dirs, l.dir) }
 
 // Stored returns the topic id of every partition that has files.
 func (s *Store) Stored() map[protocol.TopicPartition]protocol.UUID {
-	stored := map[protocol.TopicPartition]protocol.UUID{}
+	stored := s.moves.parkedTopicIDs()
 	for _, l := range s.logsIn(nil) {
 		if l.hasFiles.Load() && !l.topicID.IsZero() {
 			stored[l.tp] = l.topicID

@@ -107,6 +107,9 @@ func (l *Log) Read(offset int64, options ReadOptions) (read Read, err error) {
 		read, err = reader{l}.read(offset, options)
 		return err
 	})
+	if next := movedTo(err); next != nil {
+		return next.Read(offset, options)
+	}
 	return read, err
 }
 

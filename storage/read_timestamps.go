@@ -25,6 +25,9 @@ func (l *Log) OffsetForTime(timestamp, below int64) (found TimedOffset, ok bool,
 			return false
 		})
 	})
+	if next := movedTo(err); next != nil {
+		return next.OffsetForTime(timestamp, below)
+	}
 	return found, ok, err
 }
 
@@ -49,6 +52,9 @@ func (l *Log) OffsetOfMaxTimestamp(below int64) (found TimedOffset, ok bool, err
 		}
 		return err
 	})
+	if next := movedTo(err); next != nil {
+		return next.OffsetOfMaxTimestamp(below)
+	}
 	return found, ok, err
 }
 

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,7 +15,8 @@ import (
 //
 // A directory for which isOlderCopy holds gets a new id, since it is not the
 // one that the cluster knows. Of two folders of one partition, the one in a registered
-// directory counts, and the other, whose disk was away meanwhile, is set aside.
+// directory counts, and the other, whose disk was away meanwhile, is set aside. If that does not
+// decide, the folder to which the partition has been moved counts.
 func (s *Store) Reconcile(registered []protocol.UUID, isOlderCopy func(dir string, id protocol.UUID) bool) error {
 	s.turn.Take()
 	defer s.turn.Give()
@@ -32,20 +34,37 @@ func (s *Store) Reconcile(registered []protocol.UUID, isOlderCopy func(dir strin
 		return err
 	}
 	for ; len(s.duplicates) > 0; s.duplicates = s.duplicates[1:] {
-		kept, stale := s.find(s.duplicates[0].tp), s.duplicates[0]
-		if isRegistered(kept.dir) == isRegistered(stale.dir) {
-			return s.duplicateError()
+		if err := s.keepOneFolder(s.find(s.duplicates[0].tp), s.duplicates[0], isRegistered); err != nil {
+			return err
 		}
-		s.forget(kept)
-		if isRegistered(stale.dir) {
-			kept, stale = stale, kept
-		}
-		s.remember(stale)
-		if err := s.setAside(stale, "the partition has gone on in another log directory"); err != nil {
-			return dirError(stale.dir, err)
-		}
-		s.remember(kept)
 	}
+	return nil
+}
+
+// keepOneFolder chooses between the store's log of a partition and another folder of it.
+func (s *Store) keepOneFolder(kept, stale *Log, isRegistered func(*logDir) bool) (err error) {
+	isReversed, isEqual := isRegistered(stale.dir), false
+	if isRegistered(kept.dir) == isRegistered(stale.dir) {
+		var later *Log
+		if later, isEqual, err = laterCopy(kept, stale); later == nil {
+			return cmp.Or(err, s.duplicateError())
+		}
+		isReversed = later == stale
+	}
+	s.forget(kept)
+	if isReversed {
+		kept, stale = stale, kept
+	}
+	s.remember(stale)
+	if isEqual {
+		err = s.finishMove(stale, kept)
+	} else {
+		err = s.setAside(stale, "the partition has gone on in another log directory")
+	}
+	if err != nil {
+		return dirError(stale.dir, err)
+	}
+	s.remember(kept)
 	return nil
 }
 

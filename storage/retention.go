@@ -21,7 +21,7 @@ func (r retention) apply() error {
 	l := r.log
 	l.mu.lockForFiles()
 	err := l.Err()
-	if start := r.retainedFromLocked(l.Config()); err == nil && start > l.mu.start {
+	if start := r.retainedFromLocked(l.Config()); err == nil && start > l.mu.start && !l.isSwitching() {
 		err = l.advanceStartLocked(start)
 	}
 	l.mu.Unlock()

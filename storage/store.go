@@ -3,7 +3,6 @@ package storage
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,9 +29,12 @@ type Store struct {
 	// duplicates are second folders of partitions, until Reconcile chooses.
 	duplicates []*Log
 
-	// mu guards logs, and is never held across a call to the file system.
-	mu   sync.Mutex
-	logs map[protocol.TopicPartition]*Log
+	// mu guards the two maps, and is never held across a call to the file system.
+	mu        sync.Mutex
+	logs      map[protocol.TopicPartition]*Log
+	preferred map[protocol.TopicPartition]*logDir // for logs that are yet to be placed
+
+	moves moves
 
 	tuned atomic.Pointer[Tuning] // nil until the first Tune
 	background
@@ -119,6 +121,11 @@ func (s *Store) adopt(d *logDir) error {
 	for _, name := range found.trash {
 		d.reaper.folders.add(&folder{cache: d.cache, path: d.join(name)})
 	}
+	for _, name := range found.futures {
+		if err := s.adoptFuture(d, name); err != nil {
+			return err
+		}
+	}
 	epoch, err := d.takeCleanShutdown()
 	if !found.intact || d != s.dirs[0] && epoch != s.cleanEpoch {
 		epoch = noBrokerEpoch
@@ -201,6 +208,7 @@ type DirInfo struct {
 	Err error
 	// These are -1 if unknown.
 	TotalBytes, UsableBytes int64
+	IsCordoned              bool
 	Partitions              []PartitionInfo // by topic and number
 }
 
@@ -208,28 +216,24 @@ type DirInfo struct {
 type PartitionInfo struct {
 	protocol.TopicPartition
 	Bytes int64
+	// IsFuture marks the copy that a move is making, which is OffsetLag behind the log.
+	IsFuture  bool
+	OffsetLag int64
 }
 
 // Describe returns the directories in the order of log.dirs, with absolute paths.
 func (s *Store) Describe() []DirInfo {
-	infos := make([]DirInfo, len(s.dirs))
+	infos, logs := make([]DirInfo, len(s.dirs)), s.describeLogs()
 	for i, d := range s.dirs {
 		info := &infos[i]
-		*info = DirInfo{Path: d.path, Err: d.err(), TotalBytes: -1, UsableBytes: -1}
-		if absolute, err := filepath.Abs(d.path); err == nil {
-			info.Path = absolute
-		}
+		*info = DirInfo{Path: d.absolutePath(), Err: d.err(), TotalBytes: -1, UsableBytes: -1}
 		if info.Err != nil {
 			continue
 		}
 		if total, usable, err := s.fs.Space(d.path); err == nil {
 			info.TotalBytes, info.UsableBytes = total, usable
 		}
-		for _, l := range s.logsIn(d) {
-			if l.inService() {
-				info.Partitions = append(info.Partitions, PartitionInfo{l.tp, l.Size()})
-			}
-		}
+		info.IsCordoned, info.Partitions = d.isCordoned.Load(), logs[d]
 		slices.SortFunc(info.Partitions, func(a, b PartitionInfo) int {
 			return comparePartitions(a.TopicPartition, b.TopicPartition)
 		})

@@ -95,7 +95,10 @@ func (y *syncer) syncTo(end int64) error {
 func (l *Log) Sync() error {
 	l.turn.Take()
 	defer l.turn.Give()
-	return l.syncer.syncInTurn()
+	if err := l.syncer.syncInTurn(); movedTo(err) == nil {
+		return err
+	}
+	return nil // the move has synced all that this log had
 }
 
 // scheduleFlushLocked starts the flush.ms timer at the first unsynced append.

@@ -51,7 +51,7 @@ func OpenOffline(fsys vfs.FS, dirs []string) (*Offline, error) {
 			return nil, dirError(d, err)
 		}
 	}
-	if err := s.duplicateError(); err != nil {
+	if err := inOrder(s.overlookMovedSources, s.duplicateError); err != nil {
 		s.unlock()
 		return nil, err
 	}

@@ -205,6 +205,13 @@ func (s *State) TakeTransactions(from State) {
 	s.setTransactions(from.unstable)
 }
 
+// HandOver returns the state for another owner. What stays behind only tells the first unstable offset.
+func (s *State) HandOver() State {
+	whole := *s
+	*s = State{unstable: slices.Clone(whole.unstable)}
+	return whole
+}
+
 // ForgetTransactions takes them all for decided.
 func (s *State) ForgetTransactions() { s.setTransactions(nil) }
 
