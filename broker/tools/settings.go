@@ -167,7 +167,7 @@ func AlterSettings(ctx context.Context, client *kgo.Client, request SettingsRequ
 		return nil, err
 	}
 	if !request.DryRun {
-		request.await(ctx, client)
+		request.await(ctx, client, before)
 	}
 	return request.changes(before), nil
 }
@@ -236,7 +236,7 @@ func submitSettings(ctx context.Context, client *kgo.Client, dryRun bool, all ..
 }
 
 // await gives every broker a moment to learn of the change, so that the next command sees it.
-func (r SettingsRequest) await(ctx context.Context, client *kgo.Client) {
+func (r SettingsRequest) await(ctx context.Context, client *kgo.Client, before []SourcedSetting) {
 	request := kmsg.NewPtrDescribeConfigsRequest()
 	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: r.Of.kind, ResourceName: r.Of.name}}
 	awaitBrokers(ctx, client, func(ctx context.Context, broker kmsg.Requestor) bool {
@@ -247,7 +247,9 @@ func (r SettingsRequest) await(ctx context.Context, client *kgo.Client) {
 		return !slices.ContainsFunc(reply.Resources[0].Configs, func(c kmsg.DescribeConfigsResponseResourceConfig) bool {
 			isOwn := c.Source == r.Of.ownSource()
 			if value, isSet := r.Set[c.Name]; isSet {
-				return !isOwn || !c.IsSensitive && text(c.Value) != value
+				// A broker may spell the value in its own way, so any new one counts.
+				old := findSetting(before, c.Name)
+				return !isOwn || !c.IsSensitive && text(c.Value) != value && old.Own && text(c.Value) == old.Value
 			}
 			return isOwn && slices.Contains(r.Unset, c.Name)
 		})

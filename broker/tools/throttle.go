@@ -110,6 +110,6 @@ func Unthrottle(ctx context.Context, client *kgo.Client) error {
 	if err := submitSettings(ctx, client, false, requests...); err != nil {
 		return err
 	}
-	requests[len(requests)-1].await(ctx, client)
+	requests[len(requests)-1].await(ctx, client, nil)
 	return nil
 }
