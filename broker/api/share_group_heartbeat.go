@@ -13,7 +13,7 @@ import (
 //	v1  the first stable version (KIP-932)
 func init() {
 	register(shareGroupHeartbeat, spec{versions: versions{1, 1}, maxBytes: listRequestBytes})
-	registerFeature("share.version", 1) // share groups without the dead-letter queue
+	registerFeature("share.version", 2) // with the dead-letter queue (KIP-1191)
 }
 
 func shareGroupHeartbeat(

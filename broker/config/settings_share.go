@@ -64,6 +64,11 @@ var (
 	shareMaxRecordLocks = define(areaShare, intType, "group.share.max.partition.max.record.locks", "4000",
 		"The highest share.partition.max.record.locks of a group.", between(2000, 10_000), notBelow(shareRecordLocks))
 
+	DeadLetterAutoCreate = define(areaShare, boolType, "errors.deadletterqueue.auto.create.topics.enable", "false",
+		"Whether a share group's dead-letter topic is created if it does not exist.", dynamic)
+	DeadLetterTopicPrefix = define(areaShare, stringType, "errors.deadletterqueue.topic.name.prefix", "dlq.",
+		"What the name of a dead-letter topic must begin with. If empty, any name will do.", dynamic)
+
 	ShareWriteTimeout = define(areaShare, intMillis, "share.coordinator.write.timeout.ms", "5000",
 		"How long the share coordinator waits for a write to be replicated.", atLeast(1))
 	ShareTopicPartitions = define(areaShare, intType, "share.coordinator.state.topic.num.partitions", "50",
@@ -105,11 +110,11 @@ var (
 	GroupShareRenewEnable = defineOn(groupKind, boolType, "share.renew.acknowledge.enable", "true",
 		"Whether members may renew their locks.")
 
-	_ = defineOn(groupKind, stringType, "errors.deadletterqueue.topic.name", "",
-		"The topic for records that a share group gives up.",
-		satisfying("empty, as Klamm has no dead-letter queue", func(name string) bool { return name == "" }))
-	_ = defineOn(groupKind, boolType, "errors.deadletterqueue.copy.record.enable", "false",
-		"Whether dead letters carry the record's key and value.", onlyFalse("dead-letter queue"))
+	GroupDeadLetterTopic = defineOn(groupKind, stringType, "errors.deadletterqueue.topic.name", "",
+		"The topic that gets a letter for each record that a share group gives up. If empty, there is none.",
+		satisfying("a name that does not begin with __", func(name string) bool { return !strings.HasPrefix(name, "__") }))
+	GroupDeadLetterCopy = defineOn(groupKind, boolType, "errors.deadletterqueue.copy.record.enable", "false",
+		"Whether dead letters carry the record's key and value.")
 )
 
 // ReadCommitted is a value of share.isolation.level.

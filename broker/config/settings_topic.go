@@ -82,8 +82,8 @@ var (
 	_ = defineOn(topicKind, boolType, "remote.log.delete.on.disable", "false", tieredOnly)
 	_ = defineOn(topicKind, boolType, "remote.storage.enable", "false",
 		"Whether old segments move to tiered storage.", onlyFalse("tiered storage"))
-	_ = defineOn(topicKind, boolType, "errors.deadletterqueue.group.enable", "false",
-		"Whether share groups may use the topic as a dead-letter queue.", onlyFalse("dead-letter queue"))
+	TopicDeadLetterEnable = defineOn(topicKind, boolType, "errors.deadletterqueue.group.enable", "false",
+		"Whether share groups may use the topic as a dead-letter queue.")
 )
 
 var replicaList = satisfying("* or a list of PARTITION:BROKER", func(items []string) bool {

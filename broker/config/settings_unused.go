@@ -85,11 +85,8 @@ var unusedSettings = []unused{
 	{treatment: noticed, reason: "Klamm has no streams groups; Kafka Streams runs on classic groups", alterable: true, names: []string{
 		"group.streams.assignment.interval.ms", "group.streams.assignor.offload.enable",
 	}},
-	{treatment: noticed, reason: "Klamm has no dead-letter queue", names: []string{
+	{treatment: noticed, reason: "the dead-letter queue is built in", names: []string{
 		"group.share.dlq.manager.class.name",
-	}},
-	{treatment: noticed, reason: "Klamm has no dead-letter queue", alterable: true, names: []string{
-		"errors.deadletterqueue.auto.create.topics.enable", "errors.deadletterqueue.topic.name.prefix",
 	}},
 	{treatment: warned, reason: "share groups have only the simple assignor", harmless: "simple", names: []string{
 		"group.share.assignors",

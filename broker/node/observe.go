@@ -5,6 +5,7 @@ import (
 	"github.com/klamm-io/klamm/broker/api"
 	"github.com/klamm-io/klamm/broker/health/probe"
 	"github.com/klamm-io/klamm/broker/meter"
+	"github.com/klamm-io/klamm/coordinator/delivery"
 	"github.com/klamm-io/klamm/coordinator/group"
 	"github.com/klamm-io/klamm/replica/control"
 	"github.com/klamm-io/klamm/replica/metadata"
@@ -52,6 +53,7 @@ type Gauges struct {
 	// The rest is zero unless the node is a broker.
 	Meter              *meter.Broker
 	Groups             *group.Service
+	Shares             *delivery.Service
 	Connections        int
 	RefusedConnections uint64
 }
@@ -61,7 +63,7 @@ func (n *Node) Gauges() Gauges {
 	g := Gauges{NodeID: n.id, View: n.View(), Store: n.store}
 	if n.isBroker {
 		g.Meter, g.Groups, g.Connections = &n.meter, n.backend.Groups, n.server.Connections()
-		g.RefusedConnections = n.server.RefusedConnections()
+		g.Shares, g.RefusedConnections = n.backend.Shares, n.server.RefusedConnections()
 	}
 	return g
 }

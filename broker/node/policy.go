@@ -31,6 +31,11 @@ func (p policy) ValidateConfigs(r metadata.Resource, configs map[string]string) 
 	case kmsg.ConfigResourceTypeBroker:
 		return config.ValidateDynamicBroker(r.Name != "", configs)
 	case kmsg.ConfigResourceTypeGroupConfig:
+		// A node of the first release writes no dead letters, and cannot store the state of their records.
+		name := config.GroupDeadLetterTopic.Name()
+		if configs[name] != "" && p.cache.view.Load().Image.Level() < metadata.Level2 {
+			return protocol.Errorf(kerr.InvalidConfig, "%s can be set once every node has been upgraded", name)
+		}
 		return p.cache.static.ValidateGroup(configs)
 	default:
 		return protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings here", r.Type)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/klamm-io/klamm/broker/api"
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/deadletter"
 	"github.com/klamm-io/klamm/broker/internaltopics"
 	"github.com/klamm-io/klamm/coordinator/delivery"
 	"github.com/klamm-io/klamm/coordinator/group"
@@ -33,6 +34,10 @@ func (n *Node) startShares(peers *peer.Pool) group.ShareOptions {
 		},
 	}
 
+	deadLetters := deadletter.New(deadletter.Options{
+		NodeID: n.id, Logger: n.Logger, Clock: n.Clock, View: n.View, Admin: n.Admin(),
+		Replicas: n.replicas, Peers: peers, Meter: &n.meter,
+	})
 	settings := shareSettings{n.View, n.Clock}
 	shares := delivery.New(delivery.Options{
 		NodeID:      n.id,
@@ -42,6 +47,8 @@ func (n *Node) startShares(peers *peer.Pool) group.ShareOptions {
 		Settings:    settings.delivery,
 		OpenLog:     shareLogs{n.replicas}.open,
 		State:       client,
+
+		WriteDeadLetters: deadLetters.Write,
 	})
 	n.onClose(shares.Close)
 	n.backend.Shares, n.backend.ShareStates = shares, states
@@ -76,6 +83,8 @@ func (s shareSettings) delivery(groupID string) delivery.Settings {
 		MaxLocks:      int64(config.GroupShareMaxRecordLocks.Get(values)),
 		CommittedOnly: config.GroupShareIsolationLevel.Get(values) == config.ReadCommitted,
 		MayRenew:      config.GroupShareRenewEnable.Get(values),
+
+		HasDeadLetterTopic: config.GroupDeadLetterTopic.Get(values) != "",
 		StartAt: func() int64 {
 			switch reset := config.GroupShareOffsetReset.Get(values); {
 			case reset.ByDuration:

@@ -84,8 +84,10 @@ func (f *inFlight) acknowledgeRun(
 		case ackType == ackAccept:
 			b.finish(share.Acknowledged)
 		case ackType == ackRelease:
-			b.release(settings.DeliveryLimit)
-		case ackType == ackReject || ackType == ackGap:
+			b.release(settings)
+		case ackType == ackReject:
+			b.giveUp(Rejected, settings)
+		case ackType == ackGap:
 			b.finish(share.Archived)
 		case settings.MayRenew:
 			b.deadline = now.Add(settings.LockDuration)

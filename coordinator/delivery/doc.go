@@ -23,6 +23,9 @@
 // for read_committed aborted ones, are archived as a fetch passes them. A transaction's
 // marker is acquired like a record, and the member acknowledges it as a gap.
 //
+// In a group with a dead-letter queue, a record that is given up is Archiving until its
+// letter is written (dead_letters.go).
+//
 // Acknowledged and Archived are terminal. Only the records in flight are tracked: those
 // from the start offset, the first that is not terminal, to the last ever acquired.
 // The group's limit on locks bounds that distance, so one unfinished record holds up

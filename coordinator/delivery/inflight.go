@@ -17,6 +17,7 @@ type inFlightBatch struct {
 	// origin is the records that were first acquired together with these. It is empty
 	// before that, and once they are terminal.
 	origin offsetRange
+	cause  Cause // while it is Archiving
 }
 
 // inFlight is the records of one partition that one group has in flight. It is
@@ -108,8 +109,14 @@ func (b inFlightBatch) isLike(other inFlightBatch) bool {
 	return b == other
 }
 
-// skipTo gives up the records below offset, which the log no longer has.
+// skipTo gives up the records below offset, which the log no longer has. One that
+// waits for its dead letter still gets that.
 func (f *inFlight) skipTo(offset int64) {
+	if at := slices.IndexFunc(f.batches, isArchiving); at >= 0 && f.batches[at].First < offset {
+		waiting := f.batches[at].First
+		f.archive(waiting, offset-1)
+		offset = waiting
+	}
 	f.batches = slices.Delete(f.batches, 0, f.cut(offset))
 	f.startOffset = max(f.startOffset, offset)
 	f.normalize()
@@ -122,20 +129,27 @@ func (b *inFlightBatch) finish(state share.RecordState) {
 	}
 }
 
+// giveUp ends the deliveries of records that no member has processed.
+func (b *inFlightBatch) giveUp(cause Cause, settings *Settings) {
+	if b.finish(share.Archived); settings.HasDeadLetterTopic {
+		b.State, b.cause = share.Archiving, cause
+	}
+}
+
 // release makes records available again, unless they have had their last delivery.
-func (b *inFlightBatch) release(deliveryLimit int16) {
-	if b.DeliveryCount >= deliveryLimit {
-		b.finish(share.Archived)
+func (b *inFlightBatch) release(settings *Settings) {
+	if b.DeliveryCount >= settings.DeliveryLimit {
+		b.giveUp(DeliveryLimitReached, settings)
 		return
 	}
 	b.State, b.member, b.deadline = share.Available, "", time.Time{}
 }
 
 // releaseIf releases the acquired batches that match, and reports whether there were any.
-func (f *inFlight) releaseIf(deliveryLimit int16, matches func(*inFlightBatch) bool) (released bool) {
+func (f *inFlight) releaseIf(settings *Settings, matches func(*inFlightBatch) bool) (released bool) {
 	for at := range f.batches {
 		if b := &f.batches[at]; b.State == share.Acquired && matches(b) {
-			b.release(deliveryLimit)
+			b.release(settings)
 			released = true
 		}
 	}
@@ -162,7 +176,7 @@ func (f *inFlight) stateBatches() []share.StateBatch {
 		if r.State == share.Acquired {
 			r.State, r.DeliveryCount = share.Available, r.DeliveryCount-1
 		}
-		if r.State.IsTerminal() || r.DeliveryCount > 0 {
+		if r.State != share.Available || r.DeliveryCount > 0 {
 			batches = share.AppendBatch(batches, r)
 		}
 	}

@@ -30,6 +30,7 @@ type sharePartition struct {
 	unwatch    func()
 	writing    *stateWrite // under way, or nil
 	queued     *stateWrite // for the changes made since that began, or nil
+	hasSender  bool        // a deadLetterSender is running
 }
 
 // openPartition starts to read the partition's state. The caller holds s.mu, and s
@@ -47,6 +48,9 @@ func (s *Service) openPartition(group string, id protocol.PartitionID, leaderEpo
 		p.mu.Lock()
 		p.inFlight = newInFlight(state.StartOffset, state.Batches)
 		p.stateEpoch, p.isLoaded = state.StateEpoch, true
+		if p.isServing() {
+			p.startDeadLetters()
+		}
 		p.mu.Unlock()
 		p.waiters.wake()
 	})
@@ -101,14 +105,11 @@ func (p *sharePartition) releaseMember(member string, settings *Settings) *state
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	isHeld := func(b *inFlightBatch) bool { return b.member == member }
-	if p.isServing() && p.inFlight.releaseIf(settings.DeliveryLimit, isHeld) {
+	if p.isServing() && p.inFlight.releaseIf(settings, isHeld) {
 		p.setLockTimer()
 		return p.changed()
 	}
-	if p.queued != nil {
-		return p.queued
-	}
-	return p.writing
+	return p.lastWrite()
 }
 
 // revalidate writes the state although nothing has changed, to learn if it was fenced.
@@ -139,8 +140,8 @@ func (p *sharePartition) expireLocks() {
 	if !p.isServing() {
 		return
 	}
-	now, limit := time.Now(), p.service.options.Settings(p.group).DeliveryLimit
-	if p.inFlight.releaseIf(limit, func(b *inFlightBatch) bool { return !now.Before(b.deadline) }) {
+	now, settings := time.Now(), p.service.options.Settings(p.group)
+	if p.inFlight.releaseIf(&settings, func(b *inFlightBatch) bool { return !now.Before(b.deadline) }) {
 		p.changed()
 	}
 	p.setLockTimer()

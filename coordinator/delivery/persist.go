@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -83,6 +84,7 @@ func (p *sharePartition) write(state share.State) error {
 // flight as they are now. The caller holds p.mu, and p is open.
 func (p *sharePartition) changed() *stateWrite {
 	p.waiters.wake()
+	p.startDeadLetters()
 	if p.queued == nil {
 		p.queued = &stateWrite{done: make(chan struct{})}
 	}
@@ -93,6 +95,9 @@ func (p *sharePartition) changed() *stateWrite {
 	}
 	return queued
 }
+
+// lastWrite returns the outstanding write that stores the latest change, or nil. The caller holds p.mu.
+func (p *sharePartition) lastWrite() *stateWrite { return cmp.Or(p.queued, p.writing) }
 
 // beginWrite makes the queued write the one under way. The caller holds p.mu.
 func (p *sharePartition) beginWrite() share.State {

@@ -20,7 +20,22 @@ type ledger struct {
 	members   []*member
 	holds     map[int64]hold // what members believe that they hold
 	delivered map[int64]bool
+	accepted  map[int64]bool // whether or not that was confirmed
 	confirmed map[int64]bool
+	ackTypes  []int8 // to draw from
+}
+
+func newLedger(f *fixture, seed uint64) *ledger {
+	f.settings.MaxLocks, f.settings.DeliveryLimit = 30, 4
+	l := &ledger{
+		fixture: f, seed: seed, rng: rand.New(rand.NewPCG(seed, 0)),
+		holds: map[int64]hold{}, delivered: map[int64]bool{}, accepted: map[int64]bool{}, confirmed: map[int64]bool{},
+		ackTypes: []int8{ackAccept, ackAccept, ackAccept, ackRelease, ackRenew},
+	}
+	for n := range 3 {
+		l.members = append(l.members, f.member(strconv.Itoa(n)))
+	}
+	return l
 }
 
 type hold struct {
@@ -70,6 +85,7 @@ func (l *ledger) acknowledge(m *member, choose func() int8) {
 		for at, ackType := range b.AcknowledgeTypes {
 			offset := b.FirstOffset + int64(at)
 			delete(l.holds, offset)
+			l.accepted[offset] = l.accepted[offset] || ackType == ackAccept
 			if err == nil && ackType == ackAccept {
 				l.confirmed[offset] = true
 			} else if err == nil && ackType == ackRenew {
@@ -82,7 +98,7 @@ func (l *ledger) acknowledge(m *member, choose func() int8) {
 func (l *ledger) step() {
 	at := l.rng.IntN(len(l.members))
 	m := l.members[at]
-	anyType := func() int8 { return []int8{ackAccept, ackAccept, ackAccept, ackRelease, ackRenew}[l.rng.IntN(5)] }
+	anyType := func() int8 { return l.ackTypes[l.rng.IntN(len(l.ackTypes))] }
 	switch roll := l.rng.IntN(100); {
 	case roll < 20:
 		l.log.produce(1 + l.rng.IntN(8))
@@ -114,17 +130,46 @@ func (l *ledger) step() {
 	}
 }
 
+func TestEveryRecordIsAcceptedOrGetsALetter(t *testing.T) {
+	for seed := range uint64(20) {
+		scenario(t, func(t *testing.T, f *fixture) {
+			q, l := f.addDeadLetterQueue(), newLedger(f, seed)
+			l.ackTypes = []int8{ackAccept, ackRelease, ackRelease, ackReject}
+			// A member that lost its lock may accept a record below the start, which is confirmed as in Kafka.
+			wasLetterFirst := map[int64]bool{}
+			for range 200 {
+				synctest.Wait()
+				for offset := range q.offsets {
+					wasLetterFirst[offset] = wasLetterFirst[offset] || !l.confirmed[offset]
+				}
+				q.setDown(l.rng.IntN(3) == 0)
+				l.step()
+			}
+			q.setDown(false)
+			for range 100 {
+				if f.storedStart() == f.log.end {
+					break
+				}
+				pass(lockDuration)
+				clear(l.holds)
+				l.fetch(l.members[0])
+				l.acknowledge(l.members[0], func() int8 { return ackAccept })
+			}
+			require.Equal(t, f.log.end, f.storedStart(), "seed %d", seed)
+			require.NotEmpty(t, q.offsets, "seed %d", seed)
+			for offset := range f.log.end {
+				require.True(t, l.accepted[offset] || q.offsets[offset], "seed %d: offset %d is lost", seed, offset)
+				require.False(t, l.confirmed[offset] && q.offsets[offset] && !wasLetterFirst[offset],
+					"seed %d: offset %d got a letter after its acceptance", seed, offset)
+			}
+		})
+	}
+}
+
 func TestEveryRecordIsDeliveredAndNoneAfterItsAcceptance(t *testing.T) {
 	for seed := range uint64(60) {
 		scenario(t, func(t *testing.T, f *fixture) {
-			f.settings.MaxLocks, f.settings.DeliveryLimit = 30, 4
-			l := &ledger{
-				fixture: f, seed: seed, rng: rand.New(rand.NewPCG(seed, 0)),
-				holds: map[int64]hold{}, delivered: map[int64]bool{}, confirmed: map[int64]bool{},
-			}
-			for n := range 3 {
-				l.members = append(l.members, f.member(strconv.Itoa(n)))
-			}
+			l := newLedger(f, seed)
 			for range 200 {
 				l.step()
 			}

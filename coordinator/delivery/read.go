@@ -93,7 +93,7 @@ func (r *reader) run() error {
 // that is past the log's end just waits for it.
 func (r *reader) followLogStart() error {
 	logStart, err := r.log.ListOffset(Earliest)
-	if err == nil && logStart > r.inFlight.startOffset {
+	if err == nil && logStart > r.next {
 		r.inFlight.skipTo(logStart)
 		r.skipped = true
 	}

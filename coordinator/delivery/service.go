@@ -21,6 +21,8 @@ type Settings struct {
 	MaxLocks      int64         // share.partition.max.record.locks
 	CommittedOnly bool          // share.isolation.level
 	MayRenew      bool          // share.renew.acknowledge.enable
+	// HasDeadLetterTopic is true if errors.deadletterqueue.topic.name is set.
+	HasDeadLetterTopic bool
 	// StartAt says where to begin in a partition that is new to the group, as a
 	// timestamp of ListOffsets.
 	StartAt func() int64
@@ -62,6 +64,9 @@ type Options struct {
 	Settings    func(group string) Settings
 	OpenLog     func(id protocol.PartitionID, leaderEpoch int32) (Log, error)
 	State       *share.Client
+	// WriteDeadLetters tries once to write letters for the first of the records, at least
+	// one. Those below end then have theirs committed.
+	WriteDeadLetters func(context.Context, DeadRecords) (end int64, err error)
 }
 
 // Caller is who sent a request. It may read the group.
@@ -76,7 +81,7 @@ type Caller struct {
 }
 
 // Service serves ShareFetch and ShareAcknowledge. It holds a group's share partitions
-// only while the group has a session here.
+// only while the group has a session here, or they have dead letters to write.
 type Service struct {
 	options Options
 	ctx     context.Context
@@ -128,8 +133,7 @@ func (s *Service) ImageChanged(change metadata.Change) {
 	for _, g := range s.groups {
 		for id, p := range g.partitions {
 			if now := change.New.Partition(id); now == nil || now.LeaderEpoch > p.leaderEpoch {
-				p.close(kerr.NotLeaderForPartition)
-				delete(g.partitions, id)
+				g.unload(p)
 			}
 		}
 	}
@@ -202,11 +206,20 @@ func (s *Service) unloadWhenStored(groupID string, g *group, writes []*stateWrit
 		defer s.mu.Unlock()
 		if s.groups[groupID] == g && len(g.sessions) == 0 {
 			for _, p := range g.partitions {
-				p.close(kerr.NotLeaderForPartition)
+				if !p.isSendingDeadLetters() {
+					g.unload(p)
+				}
 			}
-			delete(s.groups, groupID)
+			if len(g.partitions) == 0 {
+				delete(s.groups, groupID)
+			}
 		}
 	})
+}
+
+func (g *group) unload(p *sharePartition) {
+	p.close(kerr.NotLeaderForPartition)
+	delete(g.partitions, p.id)
 }
 
 // rotated returns ids starting from another one each time, so that no partition

@@ -20,10 +20,11 @@ const (
 	Available    RecordState = 0
 	Acquired     RecordState = 1
 	Acknowledged RecordState = 2
+	Archiving    RecordState = 3 // given up, and waiting for its dead letter (KIP-1191)
 	Archived     RecordState = 4
 )
 
-// IsTerminal reports whether a record is never to be delivered again.
+// IsTerminal reports whether all is done for a record.
 func (s RecordState) IsTerminal() bool { return s == Acknowledged || s == Archived }
 
 // StateBatch is a run of offsets with the same history, whatever record batches they
@@ -125,10 +126,17 @@ func leadingPiece(a, b StateBatch) StateBatch {
 }
 
 func compareProgress(a, b StateBatch) int {
-	if a.State.IsTerminal() != b.State.IsTerminal() {
-		return cmp.Compare(a.State, b.State) // terminal states have the higher numbers
+	stage := func(s RecordState) int {
+		switch {
+		case s.IsTerminal():
+			return 2
+		case s == Archiving:
+			return 1
+		}
+		return 0
 	}
-	return cmp.Or(cmp.Compare(a.DeliveryCount, b.DeliveryCount), cmp.Compare(a.State, b.State))
+	return cmp.Or(cmp.Compare(stage(a.State), stage(b.State)),
+		cmp.Compare(a.DeliveryCount, b.DeliveryCount), cmp.Compare(a.State, b.State))
 }
 
 // AppendBatch adds r, as part of the last batch if it continues that.
@@ -160,6 +168,6 @@ func areWellFormed(batches []StateBatch) bool {
 	return !slices.ContainsFunc(batches, func(r StateBatch) bool {
 		misplaced := r.First < next || r.Last < r.First || r.Last > maxOffset
 		next = r.Last + 1
-		return misplaced || r.DeliveryCount < 0 || r.State != Available && !r.State.IsTerminal()
+		return misplaced || r.DeliveryCount < 0 || r.State != Available && r.State != Archiving && !r.State.IsTerminal()
 	})
 }

@@ -37,6 +37,7 @@ const (
 	groupLag
 	groupUnknownLag
 	groupRebalances
+	groupWaitingDeadLetters
 
 	clusterBrokers
 	clusterTopics
@@ -97,6 +98,8 @@ func definitions() [metricCount]definition {
 		groupLag:        {"group_lag_records", gauge, []string{"group", "topic"}, "Records between a group's committed offsets and the high watermarks. For a share group, records not yet finished."},
 		groupUnknownLag: {"group_unknown_lag_partitions", gauge, []string{"group", "topic"}, "Partitions that a group's lag leaves out: their leader gave no answer, or they hold records and the running group has committed nothing there."},
 		groupRebalances: {"group_rebalances_total", counter, []string{"type"}, "Generations of classic groups, and new target assignments of other groups, that the node formed."},
+
+		groupWaitingDeadLetters: {"group_waiting_dead_letters", gauge, []string{"group", "topic"}, "Records that a share group has given up in the partitions that the node leads, and whose dead letters are not written yet. Absent if there are none."},
 
 		clusterBrokers:           {"cluster_brokers", gauge, []string{"state"}, "Registered brokers, as the node sees them: active, stopping or fenced."},
 		clusterTopics:            {"cluster_topics", gauge, nil, "Topics of the cluster, internal ones included."},

@@ -1,6 +1,10 @@
 package metrics
 
-import "context"
+import (
+	"context"
+
+	"github.com/klamm-io/klamm/protocol"
+)
 
 func (s *scrape) groups() {
 	ctx, cancel := context.WithTimeout(context.Background(), lagTimeout)
@@ -27,5 +31,18 @@ func (s *scrape) groups() {
 	}
 	for of, partitions := range keepLargest(unknown) {
 		s.gauge(groupUnknownLag, partitions, of.group, of.topic)
+	}
+	s.deadLetters()
+}
+
+func (s *scrape) deadLetters() {
+	waiting := map[subject]int64{}
+	s.Shares.WaitingDeadLetters(func(group string, id protocol.PartitionID, records int64) {
+		if topic := s.View.Image.TopicByID(id.Topic); topic != nil {
+			waiting[subject{groupLabel(group), topic.Name}] += records
+		}
+	})
+	for of, records := range keepLargest(waiting) {
+		s.gauge(groupWaitingDeadLetters, records, of.group, of.topic)
 	}
 }
