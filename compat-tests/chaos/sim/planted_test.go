@@ -28,14 +28,14 @@ type plantedBug struct {
 
 var plantedBugs = []plantedBug{{
 	name: "acknowledging before replication", file: "replica/commit.go",
-	old:   "case p.log.Offsets().HighWatermark < appended.EndOffset:",
+	old:   "case p.log().Offsets().HighWatermark < appended.EndOffset:",
 	new:   "case false:",
 	shows: "lost|unseen",
 }, {
 	name: "truncating to the high watermark", file: "replica/role.go",
 	old: "	if !isSameEpoch || ",
 	new: `	if !isSameEpoch && p.diskWork == nil {
-		_ = p.waitForDiskLocked(func() error { return p.log.TruncateTo(p.log.Offsets().HighWatermark) })
+		_ = p.waitForDiskLocked(func() error { return p.log().TruncateTo(p.log().Offsets().HighWatermark) })
 	}
 	if !isSameEpoch || `,
 	shows: "lost|unseen",
