@@ -1,6 +1,8 @@
 package config
 
 import (
+	"math"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -14,13 +16,27 @@ type groupLimit struct{ low, high *definition }
 
 var groupLimits = map[*definition]groupLimit{}
 
-// within keeps a group's setting between two broker settings.
+// within keeps a group's setting between two broker settings. Either may be nil.
 func within[T any](low, high *Setting[T]) option {
-	return func(d *definition) { groupLimits[d] = groupLimit{low.def, high.def} }
+	var limit groupLimit
+	if low != nil {
+		limit.low = low.def
+	}
+	if high != nil {
+		limit.high = high.def
+	}
+	return func(d *definition) { groupLimits[d] = limit }
 }
 
 func (l groupLimit) at(v *Values) (low, high int64) {
-	return as[int64](v.parsed[l.low.index]), as[int64](v.parsed[l.high.index])
+	low, high = math.MinInt64, math.MaxInt64
+	if l.low != nil {
+		low = as[int64](v.parsed[l.low.index])
+	}
+	if l.high != nil {
+		high = as[int64](v.parsed[l.high.index])
+	}
+	return low, high
 }
 
 // groupOrder is a pair of a group's settings of which the first must be the smaller.
@@ -63,9 +79,11 @@ func (v *Values) ValidateGroup(configs map[string]string) error {
 			continue
 		}
 		low, high := limit.at(v)
-		if value := as[int64](given.value(d)); value < low || value > high {
-			return protocol.Errorf(kerr.InvalidConfig, "%s=%d must be from %d (%s) to %d (%s)",
-				d.name, value, low, limit.low.name, high, limit.high.name)
+		switch value := as[int64](given.value(d)); {
+		case value < low:
+			return protocol.Errorf(kerr.InvalidConfig, "%s=%d must be at least %d (%s)", d.name, value, low, limit.low.name)
+		case value > high:
+			return protocol.Errorf(kerr.InvalidConfig, "%s=%d must be at most %d (%s)", d.name, value, high, limit.high.name)
 		}
 	}
 	for _, order := range groupOrders {

@@ -69,21 +69,8 @@ var unusedSettings = []unused{
 		"remote.log.manager.fetch.max.bytes.per.second",
 		"remote.log.manager.follower.thread.pool.size", "remote.log.reader.threads",
 	}},
-	{treatment: noticed, reason: "Klamm has no streams groups; Kafka Streams runs on classic groups", names: []string{
-		"group.streams.acceptable.recovery.lag", "group.streams.assignors", "group.streams.heartbeat.interval.ms",
-		"group.streams.initial.rebalance.delay.ms", "group.streams.max.assignment.interval.ms",
-		"group.streams.max.heartbeat.interval.ms", "group.streams.max.session.timeout.ms", "group.streams.max.size",
-		"group.streams.max.standby.replicas",
-		"group.streams.max.warmup.replicas", "group.streams.min.assignment.interval.ms",
-		"group.streams.min.heartbeat.interval.ms", "group.streams.min.session.timeout.ms",
-		"group.streams.min.task.offset.interval.ms",
-		"group.streams.num.standby.replicas", "group.streams.num.warmup.replicas",
-		"group.streams.rack.aware.assignment.tags",
-		"group.streams.session.timeout.ms", "group.streams.task.offset.interval.ms",
-		"group.streams.topology.description.plugin.class",
-	}},
-	{treatment: noticed, reason: "Klamm has no streams groups; Kafka Streams runs on classic groups", alterable: true, names: []string{
-		"group.streams.assignment.interval.ms", "group.streams.assignor.offload.enable",
+	{treatment: noticed, reason: "the sticky assignor makes no warm-up tasks, as in Kafka 4.4", names: []string{
+		"group.streams.max.warmup.replicas", "group.streams.num.warmup.replicas",
 	}},
 	{treatment: noticed, reason: "the dead-letter queue is built in", names: []string{
 		"group.share.dlq.manager.class.name",
@@ -107,7 +94,7 @@ var unusedSettings = []unused{
 		"group.coordinator.rebalance.protocols",
 	}},
 	{treatment: noticed, reason: "Klamm computes an assignment within the heartbeat that needs it", alterable: true, names: []string{
-		"group.consumer.assignor.offload.enable",
+		"group.consumer.assignor.offload.enable", "group.streams.assignor.offload.enable",
 	}},
 	{treatment: noticed, reason: "Klamm acts on a transaction's timeout or markers at once, without polling", names: []string{
 		"add.partitions.to.txn.retry.backoff.max.ms", "add.partitions.to.txn.retry.backoff.ms",

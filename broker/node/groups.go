@@ -26,6 +26,7 @@ func (n *Node) startGroups() {
 		CommitTimeout:          config.OffsetsCommitTimeout.Get(n.Settings),
 		EndOffsets:             endOffsets{n.id, n.Image, n.replicas, peers}.find,
 		Consumer:               consumerOptions(&n.metadata),
+		Streams:                streamsOptions(&n.metadata),
 		Share:                  n.startShares(peers),
 	})
 	n.onClose(groups.Close)
