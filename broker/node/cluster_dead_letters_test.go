@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/broker/admin"
+	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -75,4 +76,14 @@ func TestDeadLettersGoOnlyWhereTheBrokerAllows(t *testing.T) {
 		c.setDeadLetterTopic("dlq.open")
 		require.Equal(t, []string{"a"}, valuesOf(c.poll(c.client(kgo.ConsumeTopics("dlq.open")), 1)))
 	})
+}
+
+func TestADeadLetterTopicIsRefusedWhileANodeOfTheFirstReleaseRemains(t *testing.T) {
+	settings, _, err := config.Load(nil)
+	require.NoError(t, err)
+	var cache metadataCache
+	cache.init(settings)
+	group := metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: "workers"}
+	err = policy{&cache}.ValidateConfigs(group, map[string]string{config.GroupDeadLetterTopic.Name(): "dlq.orders"})
+	require.ErrorContains(t, err, "once every node has been upgraded")
 }

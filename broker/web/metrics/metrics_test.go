@@ -18,8 +18,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"github.com/klamm-io/klamm/broker/admin"
 	"github.com/klamm-io/klamm/broker/launch"
 	"github.com/klamm-io/klamm/broker/node"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 const patience = time.Minute
@@ -69,6 +71,22 @@ func (f *fixture) commit(group, topic string, at ...int64) {
 // join adds a member that never commits.
 func (f *fixture) join(group, topic string) {
 	f.newClient(kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit())
+}
+
+// rejectToMissingTopic has a share group reject one record, for a dead-letter topic that does not exist.
+func (f *fixture) rejectToMissingTopic(group, topic string) {
+	require.NoError(f.t, f.Nodes()[0].Admin().AlterConfigs(f.t.Context(), admin.ConfigChange{
+		Resource: metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: group},
+		Values:   map[string]*string{"errors.deadletterqueue.topic.name": new("dlq.missing"), "share.auto.offset.reset": new("earliest")},
+	}))
+	for _, n := range f.Nodes() {
+		require.NoError(f.t, n.Admin().CatchUp(f.t.Context()))
+	}
+	worker := f.newClient(kgo.ShareGroup(group), kgo.ConsumeTopics(topic))
+	fetches := worker.PollRecords(f.t.Context(), 1)
+	require.NoError(f.t, fetches.Err())
+	fetches.Records()[0].Ack(kgo.AckReject)
+	require.NoError(f.t, worker.FlushAcks(f.t.Context()))
 }
 
 func (f *fixture) scrape() string {
@@ -130,6 +148,8 @@ func TestMetricsFollowACluster(t *testing.T) {
 	f.await(3, "group_unknown_lag_partitions", `group="idle"`)
 	_, series := sum(f.scrape(), "group_lag_records", `group="idle"`)
 	require.Zero(t, series, "a running group that has never committed has no known lag")
+	f.rejectToMissingTopic("workers", "orders")
+	f.await(1, "group_waiting_dead_letters", `group="workers".*topic="orders"`)
 	checkConventions(t, f.scrape())
 
 	f.await(0, "under_replicated_partitions", "")
