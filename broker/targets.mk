@@ -6,6 +6,7 @@ request-fuzz:
 	go test ./protocol -run '^$$' -fuzz FuzzCountEntries -fuzztime $(or $(FOR),3m)
 	go test ./broker/node -run '^$$' -fuzz FuzzLogin -fuzztime $(or $(FOR),3m)
 	go test ./protocol/scram -run '^$$' -fuzz FuzzExchange -fuzztime $(or $(FOR),3m)
+	go test ./broker/telemetry -run '^$$' -fuzz FuzzReadOTLP -fuzztime $(or $(FOR),3m)
 
 # Fuzzes the reader of backup files, for FOR.
 backup-fuzz:

@@ -2,10 +2,13 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
 
+	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
@@ -27,6 +30,12 @@ func alterConfigs(ctx context.Context, c *call, request *kmsg.AlterConfigsReques
 		return checkAlterable(c, r.ResourceType, r.ResourceName)
 	}
 	request.Resources = keepAllowed(request.Resources, refuse, check)
+	for i := range request.Resources {
+		r := &request.Resources[i]
+		r.Configs = slices.DeleteFunc(r.Configs, func(s kmsg.AlterConfigsRequestResourceConfig) bool {
+			return !reviewSetting(c, r.ResourceType, r.ResourceName, s.Name, s.Value)
+		})
+	}
 	decided, err := forward[*kmsg.AlterConfigsResponse](ctx, c, request)
 	if err != nil {
 		for _, r := range request.Resources {
@@ -49,6 +58,19 @@ func checkAlterable(c *call, kind kmsg.ConfigResourceType, name string) error {
 		return checkIsThisBroker(c.broker, name)
 	}
 	return nil
+}
+
+// reviewSetting warns of a broker setting that will be stored and ignored, as the start does. One that
+// only restates how this broker's TLS is set up need not be stored, and may be a password.
+func reviewSetting(c *call, kind kmsg.ConfigResourceType, resource, name string, value *string) (mustBeStored bool) {
+	if kind != kmsg.ConfigResourceTypeBroker || value == nil {
+		return true
+	}
+	if reason := config.WhyIgnored(name, *value); reason != "" {
+		c.broker.Logger.Warn("a dynamic setting will be ignored",
+			zap.String("setting", name[:min(len(name), maxLoggedNameBytes)]), zap.String("reason", reason))
+	}
+	return resource == "" || !c.view.Settings.RestatesTLS(name, *value)
 }
 
 func alterRefusal(kind kmsg.ConfigResourceType, name string, err error) kmsg.AlterConfigsResponseResource {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -54,6 +55,10 @@ func apiVersions(_ context.Context, c *call, request *kmsg.ApiVersionsRequest) *
 		response.ErrorCode = refusal.Code
 		return response
 	}
+	if request.Version >= apiVersionsSoftwareVersion {
+		c.session.softwareName = keptLabel(request.ClientSoftwareName)
+		c.session.softwareVersion = keptLabel(request.ClientSoftwareVersion)
+	}
 	release := c.faults.pretended()
 	for _, served := range Served() {
 		key := kmsg.ApiVersionsResponseApiKey{
@@ -101,6 +106,10 @@ func checkAPIVersions(c *call, request *kmsg.ApiVersionsRequest) *kerr.Error {
 		return kerr.RebootstrapRequired
 	}
 	return nil
+}
+
+func keptLabel(label string) string {
+	return strings.Clone(label[:min(len(label), maxLoggedNameBytes)])
 }
 
 // isSoftwareLabel accepts letters and digits, with dots and dashes between them.

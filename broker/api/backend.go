@@ -14,6 +14,7 @@ import (
 	"github.com/klamm-io/klamm/broker/health"
 	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/broker/server"
+	"github.com/klamm-io/klamm/broker/telemetry"
 	"github.com/klamm-io/klamm/coordinator/delivery"
 	"github.com/klamm-io/klamm/coordinator/group"
 	"github.com/klamm-io/klamm/coordinator/share"
@@ -87,9 +88,10 @@ type Services struct {
 	// Report examines this node's health. It returns nil if the context ends first.
 	Report func(context.Context) *health.Report
 
-	Tokens controller.TokenOptions
-	Limits Limits
-	Meter  *meter.Broker
+	Tokens    controller.TokenOptions
+	Limits    Limits
+	Meter     *meter.Broker
+	Telemetry *telemetry.Service
 
 	Store        *storage.Store
 	Replicas     *replica.Manager

@@ -48,6 +48,8 @@ type session struct {
 	quota       quota
 	justCreated justCreated
 	txn         txn.Connection
+
+	softwareName, softwareVersion string // from ApiVersions
 }
 
 func orEmpty(text *string) string {

@@ -11,9 +11,10 @@ import (
 
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// DescribeConfigs returns the settings of topics, groups and this broker (KIP-133).
+// DescribeConfigs returns the settings of topics, groups, subscriptions and this broker (KIP-133).
 //
 //	v1  where each value comes from, and the values that it overrides (KIP-226)
 //	v2  answers before throttling
@@ -99,7 +100,7 @@ func describeResource(c *call, kind kmsg.ConfigResourceType, name string) ([]con
 		return c.view.describeTopicSettings(topic), nil
 	case kmsg.ConfigResourceTypeBroker:
 		if name == "" {
-			return c.view.Settings.DescribeClusterDefaults(), nil
+			return c.view.Settings.DescribeClusterDefaults(c.view.defaultMinISR()), nil
 		}
 		if err := checkIsThisBroker(c.broker, name); err != nil {
 			return nil, err
@@ -111,6 +112,12 @@ func describeResource(c *call, kind kmsg.ConfigResourceType, name string) ([]con
 				"name a group; defaults for all groups are broker settings")
 		}
 		return c.view.GroupSettings(name).Describe(), nil
+	case kmsg.ConfigResourceTypeClientMetrics:
+		if name == "" {
+			return nil, protocol.Errorf(kerr.InvalidRequest, "name a subscription")
+		}
+		own := c.view.Image.Configs(metadata.Resource{Type: kind, Name: name})
+		return c.view.Settings.ClientMetrics(own).Describe(), nil
 	default:
 		return nil, protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings here", kind)
 	}

@@ -131,7 +131,7 @@ func describePartition(c *call, topic *metadata.Topic, index int32) kmsg.Describ
 		ISR:         partition.ISR,
 		// Null would mean that the broker does not track these.
 		EligibleLeaderReplicas: append([]int32{}, partition.ELR...),
-		LastKnownELR:           append([]int32{}, partition.LastKnownELR...),
+		LastKnownELR:           append([]int32{}, partition.LastLeader...), // as in Kafka
 		OfflineReplicas:        c.addresses.offlineReplicas(c.view.Image, topic, index),
 	}
 	if _, reachable := c.addresses.live(c.view.Image, partition.Leader); !reachable {

@@ -33,9 +33,12 @@ func (v *View) describeTopicSettings(topic *metadata.Topic) []config.Description
 
 // fitBrokerDefaults reports the defaults that a topic created now would get.
 func (v *View) fitBrokerDefaults(settings []config.Description) []config.Description {
-	replicas := v.Image.DefaultReplicas()
+	return config.FitDefaults(settings, v.Image.DefaultReplicas(), v.defaultMinISR())
+}
+
+func (v *View) defaultMinISR() int {
 	if v.Settings.IsSet(config.DefaultReplicationFactor.Name()) {
-		replicas = config.DefaultReplicationFactor.Get(v.Settings)
+		return metadata.MinISRFor(config.DefaultReplicationFactor.Get(v.Settings))
 	}
-	return config.FitDefaults(settings, v.Image.DefaultReplicas(), metadata.MinISRFor(replicas))
+	return metadata.MinISRFor(v.Image.DefaultReplicas())
 }

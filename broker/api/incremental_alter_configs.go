@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -25,6 +26,13 @@ func incrementalAlterConfigs(
 		return checkAlterable(c, r.ResourceType, r.ResourceName)
 	}
 	request.Resources = keepAllowed(request.Resources, refuse, check)
+	for i := range request.Resources {
+		r := &request.Resources[i]
+		r.Configs = slices.DeleteFunc(r.Configs, func(s kmsg.IncrementalAlterConfigsRequestResourceConfig) bool {
+			isSet := s.Op == kmsg.IncrementalAlterConfigOpSet
+			return isSet && !reviewSetting(c, r.ResourceType, r.ResourceName, s.Name, s.Value)
+		})
+	}
 	decided, err := forward[*kmsg.IncrementalAlterConfigsResponse](ctx, c, request)
 	if err != nil {
 		for _, r := range request.Resources {

@@ -41,7 +41,7 @@ func listConfigResources(
 		return response
 	}
 	if request.Version < listConfigResourcesAnyTypeVersion {
-		return response // it lists only client metrics subscriptions, and there are none
+		request.ResourceTypes = []int8{int8(kmsg.ConfigResourceTypeClientMetrics)}
 	}
 	for _, kind := range request.ResourceTypes {
 		if !slices.Contains(listableResourceTypes, kmsg.ConfigResourceType(kind)) {
@@ -76,10 +76,8 @@ func resourceNames(c *call, kind kmsg.ConfigResourceType) (names []string) {
 			names = append(names, strconv.Itoa(int(broker.ID)))
 		}
 	default:
-		for resource := range image.ConfigResources() {
-			if resource.Type == kind {
-				names = append(names, resource.Name)
-			}
+		for name := range image.ConfigsOfType(kind) {
+			names = append(names, name)
 		}
 	}
 	return names

@@ -41,9 +41,10 @@ const (
 type Authenticator struct {
 	sasl *SASL // nil on a listener without SASL
 
-	mechanism string    // empty until the first login has succeeded
-	expires   time.Time // zero if the login lasts as long as the connection
-	basis     basis
+	mechanism  string    // empty until the first login has succeeded
+	expires    time.Time // zero if the login lasts as long as the connection
+	basis      basis
+	repeatedAt time.Time // when the login was last repeated
 
 	pending *pendingLogin // between a handshake and the end of its exchange
 }
@@ -90,7 +91,7 @@ func (a *Authenticator) Admit(image *metadata.Image, role Role, frameBytes int) 
 // Handshake always has a response to send. With an error, the connection ends after it.
 func (a *Authenticator) Handshake(request *kmsg.SASLHandshakeRequest) (*kmsg.SASLHandshakeResponse, error) {
 	response := &kmsg.SASLHandshakeResponse{Version: request.Version}
-	if a.sasl == nil || a.mechanism != "" && request.Version == 0 {
+	if a.sasl == nil || a.mechanism != "" && !a.beginRepeat(request.Version) {
 		response.ErrorCode = kerr.IllegalSaslState.Code
 		return response, nil
 	}
@@ -105,6 +106,15 @@ func (a *Authenticator) Handshake(request *kmsg.SASLHandshakeRequest) (*kmsg.SAS
 		isBare: request.Version == 0,
 	}
 	return response, nil
+}
+
+// beginRepeat lets a login be repeated only if it expires, and once a second, as Kafka does.
+func (a *Authenticator) beginRepeat(handshakeVersion int16) bool {
+	if handshakeVersion == 0 || a.expires.IsZero() || time.Since(a.repeatedAt) < time.Second {
+		return false
+	}
+	a.repeatedAt = time.Now()
+	return true
 }
 
 // Authenticate is Step in Kafka's framing. It always has a response to send. With an
@@ -144,7 +154,7 @@ func (a *Authenticator) Step(ctx context.Context, image *metadata.Image, id *Ide
 	}
 	if done {
 		id.User, id.ByToken = login.User, login.ByToken
-		*a = Authenticator{sasl: a.sasl, mechanism: login.name, basis: login.basis}
+		*a = Authenticator{sasl: a.sasl, mechanism: login.name, basis: login.basis, repeatedAt: a.repeatedAt}
 		if login.Lifetime > 0 {
 			a.expires = time.Now().Add(login.Lifetime)
 		}

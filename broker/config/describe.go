@@ -47,8 +47,7 @@ func (v *Values) Describe() []Description {
 	return all
 }
 
-// DescribeClusterDefaults returns, by name, the dynamic settings that are set for all brokers.
-func (v *Values) DescribeClusterDefaults() []Description {
+func (v *Values) describeClusterDefaults() []Description {
 	defaults := v.WithDynamic(v.clusterDefaults, nil)
 	var all []Description
 	for _, name := range slices.Sorted(maps.Keys(v.clusterDefaults)) {

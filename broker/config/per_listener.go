@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -42,6 +43,16 @@ func (s *Setting[T]) OfListener(v *Values, listener string) T {
 		}
 	}
 	return s.convert(s.def.defaultValue())
+}
+
+// RestatesTLS reports whether a listener's TLS setting has had this value since the start. Setting one
+// again is how Kafka is told to read a renewed store, which Klamm does unasked.
+func (v *Values) RestatesTLS(name, value string) bool {
+	d := perListenerDefinition(name)
+	if d == nil || !strings.HasPrefix(d.name, "ssl.") {
+		return false
+	}
+	return cmp.Or(v.static[name].Value, v.static[d.name].Value, d.defaultText) == strings.TrimSpace(value)
 }
 
 // ForListener returns the settings from the start, under those given for a listener.

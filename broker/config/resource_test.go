@@ -105,7 +105,7 @@ func TestDescribeBroker(t *testing.T) {
 	require.Nil(t, secret.Value)
 	require.Nil(t, secret.Synonyms[0].Value)
 
-	defaults := v.DescribeClusterDefaults()
+	defaults := v.describeClusterDefaults()
 	require.Len(t, defaults, 1)
 	require.Equal(t, "10", *defaults[0].Value)
 	require.Equal(t, []Synonym{{"message.max.bytes", new("10"), kmsg.ConfigSourceDynamicDefaultBrokerConfig}}, defaults[0].Synonyms)

@@ -7,7 +7,7 @@ var unusedSettings = []unused{
 		"sasl.client.callback.handler.class", "sasl.login.class",
 		"security.providers", "ssl.engine.factory.class", "ssl.provider",
 	}},
-	{treatment: warned, reason: "Klamm has no Kerberos", secret: true, names: []string{
+	{treatment: warned, reason: "Klamm has no Kerberos", alterable: true, secret: true, names: []string{
 		"sasl.kerberos.kinit.cmd", "sasl.kerberos.min.time.before.relogin", "sasl.kerberos.principal.to.local.rules",
 		"sasl.kerberos.service.name", "sasl.kerberos.ticket.renew.jitter", "sasl.kerberos.ticket.renew.window.factor",
 	}},
@@ -20,15 +20,20 @@ var unusedSettings = []unused{
 		"sasl.oauthbearer.assertion.private.key.passphrase", "sasl.oauthbearer.assertion.template.file",
 	}},
 	{treatment: noticed, reason: "a node gets a token when it needs one, and no ACL looks at a scope", names: []string{
-		"sasl.login.connect.timeout.ms", "sasl.login.read.timeout.ms", "sasl.login.refresh.buffer.seconds",
-		"sasl.login.refresh.min.period.seconds", "sasl.login.refresh.window.factor", "sasl.login.refresh.window.jitter",
+		"sasl.login.connect.timeout.ms", "sasl.login.read.timeout.ms",
 		"sasl.login.retry.backoff.max.ms", "sasl.login.retry.backoff.ms", "sasl.oauthbearer.scope.claim.name",
 	}},
-	{treatment: noticed, reason: "Klamm uses Go's TLS, and has its own limit on login messages", names: []string{
-		"sasl.server.max.receive.size", "ssl.allow.dn.changes", "ssl.allow.san.changes", "ssl.keymanager.algorithm",
-		"ssl.protocol", "ssl.secure.random.implementation", "ssl.trustmanager.algorithm",
+	{treatment: noticed, reason: "a node gets a token when it needs one, and no ACL looks at a scope", alterable: true, names: []string{
+		"sasl.login.refresh.buffer.seconds", "sasl.login.refresh.min.period.seconds",
+		"sasl.login.refresh.window.factor", "sasl.login.refresh.window.jitter",
 	}},
-	{treatment: refused, reason: "Klamm cannot load Java classes", harmless: "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder", names: []string{
+	{treatment: noticed, reason: "Klamm uses Go's TLS, and has its own limit on login messages", names: []string{
+		"sasl.server.max.receive.size", "ssl.allow.dn.changes", "ssl.allow.san.changes",
+	}},
+	{treatment: noticed, reason: "Klamm uses Go's TLS, and has its own limit on login messages", alterable: true, names: []string{
+		"ssl.keymanager.algorithm", "ssl.protocol", "ssl.secure.random.implementation", "ssl.trustmanager.algorithm",
+	}},
+	{treatment: refused, reason: "Klamm cannot load Java classes", harmless: "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder", alterable: true, names: []string{
 		"principal.builder.class",
 	}},
 	{treatment: refused, reason: "Klamm cannot load Java classes", names: []string{
@@ -41,9 +46,12 @@ var unusedSettings = []unused{
 		"transaction.two.phase.commit.enable",
 	}},
 	{treatment: warned, reason: "Klamm cannot load Java classes", names: []string{
-		"kafka.metrics.reporters", "metric.reporters",
+		"kafka.metrics.reporters",
 	}},
-	{treatment: warned, reason: "Klamm places new partitions in every data directory", names: []string{
+	{treatment: warned, reason: "Klamm cannot load Java classes", alterable: true, names: []string{
+		"metric.reporters",
+	}},
+	{treatment: warned, reason: "Klamm places new partitions in every data directory", alterable: true, names: []string{
 		"cordoned.log.dirs",
 	}},
 	{treatment: warned, reason: "the controllers are those in controller.quorum.voters", harmless: "false", names: []string{
@@ -116,7 +124,7 @@ var unusedSettings = []unused{
 		"controller.performance.always.log.threshold.ms",
 		"controller.performance.sample.period.ms", "kafka.metrics.polling.interval.secs", "metrics.num.samples",
 		"metrics.recording.level", "metrics.sample.window.ms", "quota.window.num", "quota.window.size.seconds",
-		"replication.quota.window.num", "replication.quota.window.size.seconds", "telemetry.max.bytes",
+		"replication.quota.window.num", "replication.quota.window.size.seconds",
 	}},
 	{treatment: noticed, reason: "it tunes Kafka's own Raft, which Klamm does not use", names: []string{
 		"controller.quorum.append.linger.ms",

@@ -91,12 +91,20 @@ func validateUndefinedDynamic(name, value string) error {
 	switch {
 	case family == nil:
 		return nil
-	case family.treatment != noticed && !family.isHarmless(value):
+	case family.treatment == refused && !family.isHarmless(value):
 		return fmt.Errorf("%s cannot be honoured: %s", printable(name), family.reason)
 	case !family.alterable:
 		return errReadOnly(printable(name))
 	}
 	return nil
+}
+
+// WhyIgnored returns the reason for which the start would warn of a setting, or "".
+func WhyIgnored(name, value string) string {
+	if family := findUnused(name); family != nil && family.treatment == warned && !family.isHarmless(value) {
+		return family.reason
+	}
+	return ""
 }
 
 func suggestBroker(name string) string {

@@ -182,6 +182,7 @@ func TestUnknownSettingsAreWarnedOf(t *testing.T) {
 func TestValidateDynamicBroker(t *testing.T) {
 	require.NoError(t, ValidateDynamicBroker(true, map[string]string{
 		"log.retention.ms": "5", "leader.replication.throttled.rate": "10", "log.cleaner.threads": "2", "my.plugin": "x",
+		"metric.reporters": "a.Reporter", "listener.name.out.ssl.protocol": "TLSv1.3", "sasl.kerberos.service.name": "kafka",
 	}))
 	require.NoError(t, ValidateDynamicBroker(false, map[string]string{"min.insync.replicas": "2"}))
 	require.ErrorIs(t, ValidateDynamicBroker(true, map[string]string{"min.insync.replicas": "2"}), kerr.InvalidConfig)
@@ -189,6 +190,7 @@ func TestValidateDynamicBroker(t *testing.T) {
 		{"log.retention.hours": "5"},
 		{"log.retention.ms": "soon"},
 		{"queued.max.requests": "5"},
+		{"principal.builder.class": "a.Builder"},
 		{"listener.name.out.ssl.keystore.location": "/a"},
 		{"log.cleaner.min.compaction.lag.ms": "2", "log.cleaner.max.compaction.lag.ms": "1"},
 	} {

@@ -16,6 +16,9 @@ type API struct {
 	// IsHandshake spares the API unless a rule names it. A client would otherwise
 	// never get as far as the requests that the rule is about.
 	IsHandshake bool
+	// IsBackground spares it too. Clients send it by themselves and hide its errors, so it would
+	// use up a rule unnoticed.
+	IsBackground bool
 	// ImpliesPartitions says that Request.Implied may return some.
 	ImpliesPartitions bool
 	// KeysAreGroups reports whether a request's coordinator keys are group ids.

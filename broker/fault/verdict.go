@@ -74,7 +74,7 @@ func (s *Snapshot) Judge(request Request) *Verdict {
 }
 
 func (e *entry) selects(request Request) bool {
-	return (e.key == request.api.Key || e.key == anyAPI && !request.api.IsHandshake) &&
+	return (e.key == request.api.Key || e.key == anyAPI && !request.api.IsHandshake && !request.api.IsBackground) &&
 		(e.ClientID == "" || e.ClientID == request.ClientID) &&
 		(e.Broker == nil || *e.Broker == request.Broker)
 }

@@ -30,3 +30,17 @@ func TestAnAutoCreatedTopicIsUnknownOnceMoreToAPromptQuestion(t *testing.T) {
 		require.NoError(t, ask(conn, "patient"))
 	})
 }
+
+func TestAutoCreationGoesByTheBrokersOwnSettings(t *testing.T) {
+	withRoles(t, brokersAndAController(3), nil, func(t *testing.T, c *cluster) {
+		c.stop(1)
+		c.settings = []string{"num.partitions=4", "default.replication.factor=2"}
+		c.start(1)
+		for id, want := range map[int32][2]int{1: {4, 2}, 2: {1, 3}} {
+			name := "through-" + hostOf(id)
+			ask[kmsg.Response](c, id, &kmsg.MetadataRequest{Version: 3, Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}})
+			partitions := c.nodes[id].Image().Topic(name).Partitions
+			require.Equal(t, want, [2]int{len(partitions), len(partitions[0].Replicas)})
+		}
+	})
+}

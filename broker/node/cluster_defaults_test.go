@@ -72,9 +72,10 @@ func TestDefaultsFitTheNumberOfBrokers(t *testing.T) {
 				began := time.Now()
 				require.Equal(t, test.replicas, c.createDefault(orders))
 				require.Zero(t, time.Since(began))
-				replicas, minISR := fmt.Sprint(test.replicas, " from DEFAULT_CONFIG"), fmt.Sprint(test.minISR, " from DEFAULT_CONFIG")
+				replicas, minISR := fmt.Sprint(test.replicas, " from DEFAULT_CONFIG"), fmt.Sprint(test.minISR, " from DYNAMIC_DEFAULT_BROKER_CONFIG")
 				require.Equal(t, minISR, c.described(kmsg.ConfigResourceTypeTopic, orders, minISRName))
 				require.Equal(t, minISR, c.described(kmsg.ConfigResourceTypeBroker, "1", minISRName))
+				require.Equal(t, minISR, c.described(kmsg.ConfigResourceTypeBroker, "", minISRName))
 				require.Equal(t, replicas, c.described(kmsg.ConfigResourceTypeBroker, "1", "default.replication.factor"))
 				for _, topic := range internalTopics {
 					require.NoError(t, c.nodes[1].internalTopics.Ensure(c.context(), topic))
@@ -89,7 +90,7 @@ func TestWhatIsSpelledOutIsHonoured(t *testing.T) {
 	withRoles(t, brokersAndAController(3), []string{"default.replication.factor=1", "min.insync.replicas=1"}, func(t *testing.T, c *cluster) {
 		require.Equal(t, 1, c.createDefault("single"))
 		c.createTopic(orders, ledBy(1))
-		require.Equal(t, "1 from STATIC_BROKER_CONFIG", c.described(kmsg.ConfigResourceTypeTopic, orders, minISRName))
+		require.Equal(t, "1 from DYNAMIC_DEFAULT_BROKER_CONFIG", c.described(kmsg.ConfigResourceTypeTopic, orders, minISRName))
 		c.kill(2, 3)
 		c.awaitISR(1)
 		require.NoError(t, c.produceOnce(1, orders, -1, "a", nil))

@@ -37,6 +37,8 @@ func (p policy) ValidateConfigs(r metadata.Resource, configs map[string]string) 
 			return protocol.Errorf(kerr.InvalidConfig, "%s can be set once every node has been upgraded", name)
 		}
 		return p.cache.static.ValidateGroup(configs)
+	case kmsg.ConfigResourceTypeClientMetrics:
+		return p.cache.static.ValidateClientMetrics(configs)
 	default:
 		return protocol.Errorf(kerr.InvalidRequest, "resources of type %d have no settings here", r.Type)
 	}

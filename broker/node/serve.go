@@ -8,6 +8,7 @@ import (
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/fetch"
 	"github.com/klamm-io/klamm/broker/server"
+	"github.com/klamm-io/klamm/broker/telemetry"
 )
 
 // buildBackend gathers what the handlers need. Each coordinator adds itself.
@@ -24,6 +25,7 @@ func (n *Node) buildBackend() {
 			Tokens:         n.security.Tokens,
 			Limits:         api.LimitsWithin(n.limits.memoryBytes()),
 			Meter:          &n.meter,
+			Telemetry:      new(telemetry.Service),
 			Store:          n.store,
 			Replicas:       n.replicas,
 			Fetches: fetch.NewService(fetch.Options{

@@ -44,15 +44,17 @@ var refusals = []struct {
 
 // unguarded says why an API needs no ACL.
 var unguarded = map[kmsg.Key]string{
-	kmsg.ApiVersions:             "it comes before the login",
-	kmsg.SASLHandshake:           "it is the login",
-	kmsg.SASLAuthenticate:        "it is the login",
-	kmsg.DescribeCluster:         "every user may know the brokers",
-	kmsg.ListGroups:              "it is filtered: see listingsAreFiltered",
-	kmsg.ListTransactions:        "it is filtered: see listingsAreFiltered",
-	kmsg.DescribeDelegationToken: "it is filtered: see tokenLifecycle",
-	kmsg.RenewDelegationToken:    "only a token's owner and renewers may: see tokenLifecycle",
-	kmsg.ExpireDelegationToken:   "only a token's owner and renewers may: see tokenLifecycle",
+	kmsg.ApiVersions:               "it comes before the login",
+	kmsg.SASLHandshake:             "it is the login",
+	kmsg.SASLAuthenticate:          "it is the login",
+	kmsg.GetTelemetrySubscriptions: "every client may ask what is wanted of it",
+	kmsg.PushTelemetry:             "the subscriptions say whose metrics are kept",
+	kmsg.DescribeCluster:           "every user may know the brokers",
+	kmsg.ListGroups:                "it is filtered: see listingsAreFiltered",
+	kmsg.ListTransactions:          "it is filtered: see listingsAreFiltered",
+	kmsg.DescribeDelegationToken:   "it is filtered: see tokenLifecycle",
+	kmsg.RenewDelegationToken:      "only a token's owner and renewers may: see tokenLifecycle",
+	kmsg.ExpireDelegationToken:     "only a token's owner and renewers may: see tokenLifecycle",
 }
 
 // guardedTwice are the APIs about a group or transaction that also check its topics.

@@ -20,7 +20,8 @@ const clockWindow = 30 * time.Minute
 // distinct ones distinct. The values that mean "none" are kept.
 var idKinds = map[string]string{
 	"MemberID": "member", "LeaderID": "member", "ProducerID": "producer", "SessionID": "session",
-	"ClusterID": "cluster", "Host": "host", "Port": "port", "Dir": "directory",
+	"SubscriptionID": "subscription",
+	"ClusterID":      "cluster", "Host": "host", "Port": "port", "Dir": "directory",
 }
 
 // isWording reports whether a field holds text for people, which Klamm words its own way.
@@ -88,7 +89,7 @@ func (n *normalizer) number(name string, value int64) string {
 	switch {
 	case strings.HasSuffix(name, "ErrorCode") && value != 0:
 		return fmt.Sprintf("%s (%d)", kerr.TypedErrorForCode(int16(value)).Message, value)
-	case name == "ProducerID" && value >= 0, name == "SessionID" && value != 0:
+	case name == "ProducerID" && value >= 0, (name == "SessionID" || name == "SubscriptionID") && value != 0:
 		return n.rank(idKinds[name], text)
 	case name == "ControllerID" && value >= 0:
 		return "<any broker>" // Kafka picks one at random for each reply.

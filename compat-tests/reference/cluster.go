@@ -36,6 +36,8 @@ type Options struct {
 	// FullJVM gives the nodes Kafka's own heap and collector, for measurements,
 	// in place of the options that make them start quickly.
 	FullJVM bool
+	// Telemetry gives the nodes an exporter, so that they serve client telemetry. It needs javac.
+	Telemetry bool
 	// PerNode, if set, has an entry for each node, node 1 first.
 	PerNode []NodeOptions
 }
@@ -101,6 +103,11 @@ func Format(ctx context.Context, opts Options) (*Cluster, error) {
 			fullJVM:        opts.FullJVM,
 		})
 	}
+	if opts.Telemetry {
+		if err := compileExporter(ctx, dir); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+	}
 	clusterID := newClusterID()
 	if err := c.eachNode(func(n *Node) error { return n.format(ctx, clusterID, c.settings(n, opts)) }); err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -133,6 +140,9 @@ func (c *Cluster) settings(n *Node, opts Options) map[string]string {
 	}
 	if opts.ExtraListener != "" {
 		settings["listeners"] += "," + opts.ExtraListener
+	}
+	if opts.Telemetry {
+		settings["metric.reporters"] = exporterClass
 	}
 	maps.Copy(settings, opts.Settings)
 	if opts.PerNode != nil {

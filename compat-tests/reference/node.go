@@ -64,8 +64,9 @@ func (n *Node) Start() error {
 
 	jvm := Command(context.Background(), "kafka-server-start.sh", n.propertiesPath())
 	jvm.Stdout, jvm.Stderr = output, output
+	jvm.Env = append(os.Environ(), "CLASSPATH="+filepath.Dir(n.Dir)) // where the exporter is, if there is one
 	if !n.fullJVM {
-		jvm.Env = append(os.Environ(), "KAFKA_QUICK_START=1")
+		jvm.Env = append(jvm.Env, "KAFKA_QUICK_START=1")
 	}
 	if err := jvm.Start(); err != nil {
 		return err

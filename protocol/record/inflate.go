@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 
@@ -58,6 +59,27 @@ func (f *inflater) release() {
 		f.scratch = nil
 	}
 	inflaters.Put(f)
+}
+
+// Inflate decompresses data that a client sent outside a batch. Without a codec, it returns data itself.
+func Inflate(codec Codec, data []byte, maxBytes int) ([]byte, error) {
+	if codec == None {
+		return data, nil
+	}
+	f := getInflater()
+	defer f.release()
+	whole, stream, err := f.open(codec, data, fromClient)
+	if err != nil {
+		return nil, err
+	}
+	if stream == nil {
+		stream = bytes.NewReader(whole)
+	}
+	inflated, err := io.ReadAll(io.LimitReader(stream, int64(maxBytes)+1))
+	if len(inflated) > maxBytes {
+		return nil, fmt.Errorf("they inflate to more than %d bytes", maxBytes)
+	}
+	return inflated, err
 }
 
 // open returns the inflated data either whole or as a stream.

@@ -52,6 +52,9 @@ type Partition struct {
 	// Lost holds the replicas that were dropped from those three lists for having
 	// lost their files, since the partition last had a leader. It needs Level2.
 	Lost []LostCopy
+	// LastLeader holds, while there is no leader, the one that there was. It is only for clients,
+	// whom Kafka tells it under the name of the last known ELR. It needs Level2.
+	LastLeader []int32
 }
 
 // LostCopy is a replica whose files are gone, and may return.
@@ -109,7 +112,7 @@ func (p *Partition) Equal(other *Partition) bool {
 		slices.Equal(p.Replicas, other.Replicas) && slices.Equal(p.ISR, other.ISR) &&
 		slices.Equal(p.ELR, other.ELR) && slices.Equal(p.LastKnownELR, other.LastKnownELR) &&
 		slices.Equal(p.Adding, other.Adding) && slices.Equal(p.Removing, other.Removing) &&
-		slices.EqualFunc(p.Lost, other.Lost, LostCopy.equal)
+		slices.Equal(p.LastLeader, other.LastLeader) && slices.EqualFunc(p.Lost, other.Lost, LostCopy.equal)
 }
 
 // TopicRecord creates a topic. Its PartitionRecords follow in the same entry.
@@ -189,11 +192,12 @@ func (r *PartitionRecord) fields(c *codec.Codec, version int16) {
 			codec.UUID(c, &lost.Incarnation)
 			codec.Bool(c, &lost.IsBehind)
 		})
+		codec.List(c, &p.LastLeader, codec.Int32)
 	}
 }
 
 func (r *PartitionRecord) version() int16 {
-	if len(r.State.Lost) > 0 {
+	if len(r.State.Lost) > 0 || len(r.State.LastLeader) > 0 {
 		return 1
 	}
 	return 0

@@ -13,6 +13,8 @@ const (
 	responseBytes
 	connections
 	refusedConnections
+	telemetryClients
+	telemetryDropped
 
 	producedRecords
 	producedBytes
@@ -73,7 +75,9 @@ func definitions() [metricCount]definition {
 		requestBytes:       {"request_bytes_total", counter, api, "Bytes of requests, without TLS."},
 		responseBytes:      {"response_bytes_total", counter, api, "Bytes of responses, without TLS."},
 		connections:        {"connections", gauge, nil, "Open connections from clients and other brokers."},
-		refusedConnections: {"refused_connections_total", counter, nil, "Connections that were closed at once, because the node had as many as it may."},
+		refusedConnections: {"refused_connections_total", counter, nil, "Connections that were closed, because they were over a limit on their number or a quota on their rate."},
+		telemetryClients:   {"telemetry_clients", gauge, nil, "Clients whose pushed metrics the node shows."},
+		telemetryDropped:   {"telemetry_dropped_values_total", counter, nil, "Values that clients pushed and that were left out, because they were over a limit, repeated, or not plain numbers."},
 
 		producedRecords: {"produced_records_total", counter, topic, "Records that clients appended. A retry that was recognized is not counted again."},
 		producedBytes:   {"produced_bytes_total", counter, topic, "Bytes of the batches that clients appended, as they were sent."},

@@ -94,6 +94,7 @@ func (s *scrape) run(n *node.Node) {
 	s.traffic()
 	s.replication()
 	s.logs()
+	s.clients(n.Backend().Telemetry)
 }
 
 func (s *scrape) counter(m metric, value uint64, labels ...string) {

@@ -69,6 +69,7 @@ func (d *decision) changeConfigs(
 	var results []kmsg.IncrementalAlterConfigsResponseResource
 	var records []metadata.Record
 	mentions := occurrences(changes, func(c configChange) metadata.Resource { return c.resource })
+	subscriptions := subscriptionRoom{image: d.image}
 	for _, change := range changes {
 		result := kmsg.NewIncrementalAlterConfigsResponseResource()
 		result.ResourceType, result.ResourceName = change.resource.Type, change.resource.Name
@@ -80,6 +81,9 @@ func (d *decision) changeConfigs(
 		configs, err := d.changedConfigs(change)
 		if mentions[change.resource] > 1 {
 			err = protocol.Errorf(kerr.InvalidRequest, "the request names the resource more than once")
+		}
+		if err == nil {
+			err = subscriptions.take(change.resource, configs)
 		}
 		if err == nil && !validateOnly {
 			records = append(records, configRecords(change.resource, d.image.Configs(change.resource), configs)...)
@@ -145,6 +149,11 @@ func checkResourceName(r metadata.Resource) error {
 	case kmsg.ConfigResourceTypeGroupConfig:
 		if r.Name == "" {
 			return protocol.Errorf(kerr.InvalidRequest, "name a group; defaults for all groups are broker settings")
+		}
+		return nil
+	case kmsg.ConfigResourceTypeClientMetrics:
+		if r.Name == "" {
+			return protocol.Errorf(kerr.InvalidRequest, "name a subscription")
 		}
 		return nil
 	case kmsg.ConfigResourceTypeBroker:

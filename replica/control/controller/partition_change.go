@@ -106,6 +106,11 @@ func (pc *partitionChange) save() {
 	pc.Lost = pc.lostWhere(func(id int32) bool {
 		return pc.Leader == metadata.NoLeader && slices.Contains(pc.Replicas, id)
 	})
+	if pc.Leader != metadata.NoLeader {
+		pc.LastLeader = nil
+	} else if pc.before.Leader != metadata.NoLeader && pc.d.image.Level() >= metadata.Level2 {
+		pc.LastLeader = []int32{pc.before.Leader}
+	}
 	if pc.bumpLeaderEpoch || pc.Leader != pc.before.Leader {
 		pc.LeaderEpoch++
 	}
