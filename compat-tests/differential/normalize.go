@@ -26,7 +26,7 @@ var idKinds = map[string]string{
 
 // isWording reports whether a field holds text for people, which Klamm words its own way.
 func isWording(name string) bool {
-	return strings.HasSuffix(name, "ErrorMessage") || name == "Documentation"
+	return strings.HasSuffix(name, "ErrorMessage") || name == "Documentation" || name == "StatusDetail"
 }
 
 // normalizer hides only what must differ between two clusters: ids, addresses and clocks.

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -20,6 +21,9 @@ const maxReplyBytes = 128 << 20
 
 // Conn is a connection that sends exactly what it is given: no handshake, no retry.
 type Conn struct {
+	// ClientID, if set, takes the place of the suite's.
+	ClientID string
+
 	t             *T
 	socket        net.Conn
 	correlationID int32
@@ -52,7 +56,7 @@ type Sent struct {
 // the encoded header and body first.
 func (c *Conn) Write(req kmsg.Request, edit func(frame []byte) []byte) Sent {
 	c.correlationID++
-	frame := kmsg.NewRequestFormatter(kmsg.FormatterClientID(ClientID)).AppendRequest(nil, req, c.correlationID)[4:]
+	frame := kmsg.NewRequestFormatter(kmsg.FormatterClientID(cmp.Or(c.ClientID, ClientID))).AppendRequest(nil, req, c.correlationID)[4:]
 	if edit != nil {
 		frame = edit(frame)
 	}
