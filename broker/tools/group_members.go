@@ -14,9 +14,10 @@ import (
 
 // describeMembers asks about each type of group through its own API. A type that
 // it does not know keeps what the listing said.
-func describeMembers(ctx context.Context, admin *kadm.Client, groups []Group) error {
-	describers := map[string]func(context.Context, *kadm.Client, []string, map[string]*Group) error{
+func describeMembers(ctx context.Context, client *kgo.Client, groups []Group) error {
+	describers := map[string]func(context.Context, *kgo.Client, []string, map[string]*Group) error{
 		ClassicGroup: describeClassic, ConsumerGroup: describeConsumer, ShareGroup: describeShare,
+		StreamsGroup: describeStreams,
 	}
 	names, byName := map[string][]string{}, map[string]*Group{}
 	for i := range groups {
@@ -26,7 +27,7 @@ func describeMembers(ctx context.Context, admin *kadm.Client, groups []Group) er
 	}
 	for groupType, names := range names {
 		if describe := describers[groupType]; describe != nil {
-			if err := describe(ctx, admin, names, byName); err != nil {
+			if err := describe(ctx, client, names, byName); err != nil {
 				return firstCause(err)
 			}
 		}
@@ -40,8 +41,8 @@ func describeMembers(ctx context.Context, admin *kadm.Client, groups []Group) er
 // groupFailure passes over a group that was deleted after it was listed.
 func groupFailure(err error) bool { return err != nil && !errors.Is(err, kerr.GroupIDNotFound) }
 
-func describeClassic(ctx context.Context, admin *kadm.Client, names []string, groups map[string]*Group) error {
-	described, err := admin.DescribeGroups(ctx, names...)
+func describeClassic(ctx context.Context, client *kgo.Client, names []string, groups map[string]*Group) error {
+	described, err := kadm.NewClient(client).DescribeGroups(ctx, names...)
 	for _, name := range names {
 		d, g := described[name], groups[name]
 		if groupFailure(d.Err) {
@@ -61,8 +62,8 @@ func describeClassic(ctx context.Context, admin *kadm.Client, names []string, gr
 	return err
 }
 
-func describeConsumer(ctx context.Context, admin *kadm.Client, names []string, groups map[string]*Group) error {
-	described, err := admin.DescribeConsumerGroups(ctx, names...)
+func describeConsumer(ctx context.Context, client *kgo.Client, names []string, groups map[string]*Group) error {
+	described, err := kadm.NewClient(client).DescribeConsumerGroups(ctx, names...)
 	for _, name := range names {
 		d, g := described[name], groups[name]
 		if groupFailure(d.Err) {
@@ -76,8 +77,8 @@ func describeConsumer(ctx context.Context, admin *kadm.Client, names []string, g
 	return err
 }
 
-func describeShare(ctx context.Context, admin *kadm.Client, names []string, groups map[string]*Group) error {
-	described, err := admin.DescribeShareGroups(ctx, names...)
+func describeShare(ctx context.Context, client *kgo.Client, names []string, groups map[string]*Group) error {
+	described, err := kadm.NewClient(client).DescribeShareGroups(ctx, names...)
 	for _, name := range names {
 		d, g := described[name], groups[name]
 		if groupFailure(d.Err) {

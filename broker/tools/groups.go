@@ -21,6 +21,7 @@ const (
 	ClassicGroup  = "classic"
 	ConsumerGroup = "consumer"
 	ShareGroup    = "share"
+	StreamsGroup  = "streams"
 )
 
 // Group is a group, its members, and how far it has read.
@@ -38,6 +39,8 @@ type Group struct {
 	KnownLag int64         `json:"known_lag"`
 	Members  []Member      `json:"members"`
 	Offsets  []GroupOffset `json:"offsets"`
+	// Application is nil unless it is a streams group.
+	Application *Application `json:"application,omitempty"`
 }
 
 // Member is a member of a group. Assignment holds its partitions by topic.
@@ -142,7 +145,7 @@ func checkCoordinators(ctx context.Context, client *kgo.Client) error {
 
 // describeGroups completes groups that listGroups returned.
 func describeGroups(ctx context.Context, client *kgo.Client, groups []Group) error {
-	if err := retry(ctx, client, func() error { return describeMembers(ctx, kadm.NewClient(client), groups) }); err != nil {
+	if err := retry(ctx, client, func() error { return describeMembers(ctx, client, groups) }); err != nil {
 		return err
 	}
 	var committed map[string]figures

@@ -28,6 +28,7 @@ const (
 	SkewedPartitions    Kind = "skewed_partitions"
 	SplitKeys           Kind = "split_keys"
 	IdleMembers         Kind = "idle_members"
+	UnreadyTopology     Kind = "unready_topology"
 	GrowingLag          Kind = "growing_lag"
 	OvertakenOffsets    Kind = "overtaken_offsets"
 	BlockingTransaction Kind = "blocking_transaction"
@@ -136,6 +137,7 @@ func (e *examination) examineUse(ctx context.Context) error {
 	}
 	for _, group := range last.groups {
 		e.add(idleMembers(group)...)
+		e.add(unreadyTopology(group)...)
 		e.add(overtakenOffsets(group)...)
 	}
 	return nil
@@ -174,7 +176,7 @@ func (e *examination) groups(ctx context.Context) ([]tools.Group, error) {
 	for i := range groups {
 		groups[i].Offsets = slices.DeleteFunc(groups[i].Offsets, func(o tools.GroupOffset) bool { return !slices.Contains(e.Topics, o.Topic) })
 	}
-	return slices.DeleteFunc(groups, func(g tools.Group) bool { return len(g.Offsets) == 0 }), err
+	return slices.DeleteFunc(groups, func(g tools.Group) bool { return len(g.Offsets) == 0 && !needsAny(g, e.Topics) }), err
 }
 
 func (e *examination) examineTopics(ctx context.Context, topics []tools.Topic) {

@@ -86,6 +86,9 @@ func printGroup(o *output, g tools.Group) {
 		o.line("")
 		o.table("TOPIC|PARTITION|COMMITTED|END|LAG|MEMBER", offsets)
 	}
+	if g.Application != nil {
+		printApplication(o, g)
+	}
 }
 
 func groupSeek() *cobra.Command {

@@ -61,7 +61,7 @@ func TestOnAnyKafka(t *testing.T) {
 		"old records": testOldRecords, "ranges": testRanges, "transactions": testTransactions, "compaction": testCompaction, "follow": testFollow,
 		"seek": testSeek, "classic group": testMembers("classic"), "consumer group": testMembers("consumer"), "share group": testShareGroup,
 		"doctor on health": testHealthy, "doctor on keys": testKeyFindings, "doctor on retention": testRetentionFindings,
-		"doctor on lag": testGrowingLag, "doctor on transactions": testBlockingTransaction,
+		"doctor on lag": testGrowingLag, "doctor on transactions": testBlockingTransaction, "streams group": testStreamsGroup,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -8,6 +8,7 @@ import { lagText } from '../lib/health.js';
 import { Table } from '../lib/table.js';
 import { remember, timeChart } from '../lib/time-chart.js';
 import { card, empty, groupState, heading, meter, pollBanner, topicHref } from '../lib/widgets.js';
+import { applicationCards } from './group-streams.js';
 import { askToReset } from './reset.js';
 
 /** @typedef {import('../lib/types.js').Group} Group */
@@ -83,7 +84,9 @@ export function groupView(params, signal) {
   const chart = timeChart('Lag over time', ['Records behind'], roughly, history);
   const tools = h('div', { class: 'actions' });
   /** @type {ChangeDialog | undefined} */ let dialog;
-  const content = h('div', { class: 'stack', hidden: true }, card('Lag', chart.node), card('Members', members.node), card('Offsets', offsets.node));
+  const application = applicationCards();
+  const content = h('div', { class: 'stack', hidden: true }, card('Lag', chart.node), card('Members', members.node), card('Offsets', offsets.node),
+    application.node);
 
   async function load() {
     /** @type {Group} */
@@ -99,6 +102,7 @@ export function groupView(params, signal) {
     chart.draw(group.lag !== -1);
     members.show(group.members, empty('No members', 'Nothing is consuming in this group, so its offsets can be reset.'));
     offsets.show(group.offsets, empty('No offsets', 'The group has no partitions, and has committed nothing.'));
+    application.show(group);
     const obstacle = group.members.length > 0 && `The group has ${plural(group.members.length, 'member')}. Stop its consumers first.`;
     dialog?.obstruct(obstacle);
     refresh(tools, h('a', { href: `#/settings?${new URLSearchParams({ group: name })}` }, 'Settings'),
