@@ -75,7 +75,7 @@ var (
 	GroupStreamsRecoveryLag = inherit(groupKind, "streams.acceptable.recovery.lag", streamsRecoveryLag, hidden)
 
 	_ = defineOn(groupKind, stringType, "streams.assignor.name", "",
-		"Which of "+streamsAssignors.def.name+" assigns the group's tasks.", oneOf("sticky"))
+		"The assignor of the group's tasks.", oneOf("sticky"), fallback(streamsAssignors, 1))
 )
 
 var classType = valueType[string]{kmsg.ConfigTypeClass, as[string]}

@@ -40,9 +40,10 @@ func streamThreadJoinsAndLeaves(t *suite.T) {
 	s := newStreamThread(t, group, "a", reading("0", topic))
 	s.joining.RackID = new("rack")
 	s.joining.ClientTags = []kmsg.StreamsGroupHeartbeatRequestClientTag{{Key: "zone", Value: "north"}}
-	s.joining.TaskOffsets = []kmsg.TaskOffset{{SubtopologyID: "0", Partition: 1, Offset: 7}}
 	require.Equal(t, []kmsg.TaskIDs{{SubtopologyID: "0", Partitions: []int32{0, 1, 2}}}, s.join().active)
-	require.Nil(t, s.acknowledge().last.ActiveTasks)
+	report := s.acknowledgement()
+	report.TaskOffsets = []kmsg.TaskOffset{{SubtopologyID: "0", Partition: 1, Offset: 7}}
+	require.Nil(t, s.send(report).last.ActiveTasks)
 
 	require.Len(t, requireStreamsGroup(t, group, "Stable", 1).Members[0].TaskOffsets, 1)
 	suite.OK(t, &kmsg.ListGroupsRequest{TypesFilter: []string{"streams"}})

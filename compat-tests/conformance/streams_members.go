@@ -67,6 +67,7 @@ func newStreamThread(t *suite.T, group, id string, subtopologies ...subtopology)
 	// Both are the coordinator's own business. Cases look at their effects.
 	t.Varies(`\.EndpointInformationEpoch$`)
 	t.Varies(`\.TopologyDescriptionRequired$`)
+	t.Varies(`\.StatusDetail$`) // it is text for people
 	none := []kmsg.TaskIDs{}
 	s := &streamThread{t: t, joining: streamsHeartbeat{
 		Group: group, MemberID: id, ProcessID: new("process of " + id), RebalanceTimeoutMillis: longTimeoutMs,
