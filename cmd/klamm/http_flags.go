@@ -39,7 +39,7 @@ func (f *httpFlags) defineForBroker(flags *pflag.FlagSet) {
 	f.defineProtection(flags)
 	flags.StringVar(&f.metricsToken, "metrics-token", "", "let `TOKEN` open /metrics and nothing else (default $"+metricsTokenVariable+")")
 	flags.StringVar(&f.registry, "registry", "", "serve the schema registry on `HOST:PORT` as well as on the HTTP port, or off (default $"+registryVariable+")")
-	flags.BoolVar(&f.isReadOnly, "console-read-only", false, "have the web console refuse every change")
+	flags.BoolVar(&f.isReadOnly, "console-read-only", false, "have the web console and the routes for faults refuse every change")
 }
 
 // defineProtection adds the flags for the token and the certificate of a port that is served.

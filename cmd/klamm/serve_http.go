@@ -21,7 +21,11 @@ import (
 // mountRoutes adds what the HTTP port serves beside the health routes. It runs
 // once the cluster has started, and before it is announced.
 func mountRoutes(server *web.Server, cluster *launch.Cluster, flags httpFlags, schemas http.RoundTripper) {
-	faults.Mount(server, cluster)
+	if flags.isReadOnly {
+		faults.MountReadOnly(server, cluster)
+	} else {
+		faults.Mount(server, cluster)
+	}
 	options := console.Options{Cluster: cluster, ReadOnly: flags.isReadOnly}
 	if schemas != nil {
 		options.Schemas = console.RegistryClient(schemas)

@@ -43,6 +43,7 @@ func (b *tab) liveATopicsLife(client *kgo.Client) {
 	b.click("button", "Empty")
 	b.click("button", "Preview")
 	b.see(planCells, "deletes")
+	b.see(".plan", "In all 4 partitions, this deletes the records at 100 offsets")
 	require.NoError(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "orders", Value: []byte("since the preview")}).FirstErr())
 	b.confirm("Deleted the records at 100 offsets")
 	b.click("button", "Show")

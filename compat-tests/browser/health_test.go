@@ -70,6 +70,7 @@ func TestAMoveAndAnUnknownLagAreShown(t *testing.T) {
 	b.shootIfAsked("partitions-moving")
 	b.click("nav a", "Cluster")
 	b.see("table[aria-label='Moves under way']", "orders 0")
+	b.see("table[aria-label=Disks]", "The broker is not up")
 	b.shootIfAsked("cluster-moving")
 
 	b.open("#/group?name=billing")

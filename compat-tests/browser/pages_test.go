@@ -40,14 +40,18 @@ func TestResetOffsets(t *testing.T) {
 	b.see(".readout b", "18")
 	require.EqualValues(t, 12, c.committed())
 
-	c.newClient(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"), kgo.ClientID("biller"), kgo.DisableAutoCommit())
+	member := c.newClient(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"), kgo.ClientID("biller"), kgo.DisableAutoCommit())
 	b.see("table[aria-label=Members]", "biller")
 	b.see("table[aria-label=Members]", "orders 0")
 	b.click("#reset", "")
 	b.see("dialog .banner", "The group has 1 member")
-	b.click("button", "Preview")
-	b.see(planCells, "12")
+	b.enter("to", "end"+kb.Enter)
+	b.see(planCells, "skips 18")
 	b.seeExactly("#confirm:enabled")
+	c.produce(numbered(5)...)
+	member.Close()
+	b.confirm("it skips 18")
+	require.EqualValues(t, 30, c.committed())
 }
 
 func TestOffsetsKeepEveryDigit(t *testing.T) {

@@ -158,11 +158,22 @@ func TestReadOnly(t *testing.T) {
 		require.NotRegexp(t, "…|Produce", b.texts("main button, .tabs a"), address)
 	}
 	require.Equal(t, 403, evaluate[int](b, `fetch('/console/delete-topic', {method: 'POST', body: '{"name":"orders"}'}).then((r) => r.status)`))
+	require.NoError(t, c.Stop(t.Context(), 1))
+	b.see("[role=alert]", "not answer")
+	require.NotRegexp(t, "context|dial", b.texts("[role=alert]"))
 
 	b = follow(t, runKlamm(t, "serve", "--ephemeral", "--listen", "127.0.0.1:0", "--console-read-only")())
 	b.click("nav a", "Faults")
 	b.see("tbody", "Running")
 	b.seeExactly("main button")
+	for route, status := range map[string]int{
+		"POST brokers/stop": 403, "POST faults": 403, "DELETE faults": 403, "POST reset": 403, "POST clear": 403,
+		"POST await/records": 400, // which only wants another body
+	} {
+		method, path, _ := strings.Cut(route, " ")
+		call := fmt.Sprintf(`fetch('/api/v1/%s', {method: '%s', body: '{"all":true}'}).then((r) => r.status)`, path, method)
+		require.Equal(t, status, evaluate[int](b, call), route)
+	}
 }
 
 func TestOnApacheKafka(t *testing.T) {

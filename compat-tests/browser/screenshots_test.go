@@ -122,6 +122,7 @@ func TestScreenshots(t *testing.T) {
 	section("groups", shootGroups)
 	section("record", shootRecord)
 	section("topics", shootTopics)
+	section("cluster", shootCluster)
 	section("changes", shootChanges)
 	section("access", c.shootAccess)
 	section("schemas", c.shootSchemas)
@@ -218,6 +219,14 @@ func shootGroups(b *tab) {
 	b.click("button", "Cancel")
 	b.press("?")
 	b.shoot("keys")
+}
+
+func shootCluster(b *tab) {
+	b.open("#/cluster")
+	b.see("#quorum", "leads")
+	b.click("table[aria-label=Disks] a", "1")
+	b.see("table[aria-label=Settings]", "Change")
+	b.shoot("broker-settings")
 }
 
 func shootChanges(b *tab) {

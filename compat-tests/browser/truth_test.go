@@ -107,6 +107,17 @@ func TestATailCarriesOnWhereItWas(t *testing.T) {
 	b.setHidden(false)
 	b.see(status, "Live: 85 records")
 	require.Len(t, b.texts(values), 85)
+
+	// This is farther behind than a tail without a filter catches up from.
+	b.setHidden(true)
+	c.produce(numbered(3)...)
+	hay := make([]*kgo.Record, 60_000)
+	for i := range hay {
+		hay[i] = &kgo.Record{Topic: "orders"}
+	}
+	c.produce(hay...)
+	b.setHidden(false)
+	b.see(status, "Live: 88 records")
 }
 
 // A browser has six connections to a host.
@@ -137,11 +148,16 @@ func TestAStrayTimestampAndATrimmedOffset(t *testing.T) {
 	b.open("#/topic?name=orders")
 	b.see(values, "yesterday\ntoday")
 	c.produceTo(1, "ahead", time.Now().Add(10*time.Minute))
-	for range 20 {
+	for range 120 {
 		c.produceTo(1, "replayed", time.Now().Add(-24*time.Hour))
 	}
 	b.click(".banner button", "Read again")
-	b.see(".banner.warn", "In partition 1, newer records lie behind ones with older timestamps")
+	b.seeExactly(firstValue, "ahead")
+	b.see(".banner.warn", "In partition 1, timestamps are out of order")
+	for _, count := range []string{"200", "300", "400", "423"} {
+		b.click(".status button", "Load older")
+		b.see(status, count+" records")
+	}
 
 	require.NoError(t, tools.Trim(t.Context(), c.client, []tools.Move{{Topic: "orders", To: 50}}))
 	b.open("#/topic?name=orders&partition=0&from=7")

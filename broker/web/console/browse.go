@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -84,9 +85,43 @@ func (r *reading) readCursor() (at cursor, err error) {
 
 func (r *reading) search(ctx context.Context, spans []tools.Span, limit int) (*search, error) {
 	s := newSearch(spans, r.From == "", r.filter, limit)
-	return s, s.run(searchTime, func(windows []tools.Span, visit func(*kgo.Record) error) error {
+	return s, s.run(searchTime, r.reader(ctx))
+}
+
+func (r *reading) reader(ctx context.Context) readFunc {
+	return func(windows []tools.Span, visit func(*kgo.Record) error) error {
 		return tools.ReadSpans(ctx, r.client, r.Topic, windows, visit)
-	})
+	}
+}
+
+// page keeps to the order of offsets when it reads forwards, or one partition.
+func (r *reading) page(ctx context.Context, spans []tools.Span) (*search, error) {
+	if r.From != "" || len(r.Stored) == 1 {
+		return r.search(ctx, spans, pageRecords)
+	}
+	s, disordered, err := newestFirst{
+		search: func(spans []tools.Span) (*search, error) { return r.search(ctx, spans, pageRecords) },
+		read:   r.reader(ctx),
+		since: func(spans []tools.Span, at time.Time) ([]tools.Span, error) {
+			return r.since(ctx, spans, at)
+		},
+	}.find(spans)
+	r.note(disordered, "in %s, timestamps are out of order, and this list goes by them; "+
+		"choose one partition to see it in order of offset")
+	return s, err
+}
+
+// since asks about whole partitions, as several spans may be of one.
+func (r *reading) since(ctx context.Context, spans []tools.Span, at time.Time) ([]tools.Span, error) {
+	later, err := tools.SpansFrom(ctx, r.client, r.Topic, r.Stored, tools.AtTime(at))
+	if err != nil {
+		return nil, err
+	}
+	firsts, spans := byPartition(later), slices.Clone(spans)
+	for i := range spans {
+		spans[i].From = min(firsts[spans[i].Partition].From, spans[i].Until)
+	}
+	return spans, nil
 }
 
 type recordPage struct {
@@ -110,11 +145,10 @@ func (c *console) browse(ctx context.Context, client *kgo.Client, q query) (any,
 	if err != nil {
 		return nil, err
 	}
-	s, err := r.search(ctx, spans, pageRecords)
+	s, err := r.page(ctx, spans)
 	if err != nil {
 		return nil, err
 	}
-	r.noteHidden(ctx, s)
 	left := s.unread()
 	page := recordPage{Records: s.records(), Searched: offsetsIn(spans) - offsetsIn(left), Left: offsetsIn(left), Notes: r.notes}
 	for _, span := range r.Stored {
@@ -159,36 +193,18 @@ func (r *reading) unread(ctx context.Context) ([]tools.Span, error) {
 
 func (r *reading) stillStored(wanted []tools.Span) (both []tools.Span) {
 	var trimmed []int32
-	spans := byPartition(wanted)
-	for _, span := range r.Stored {
-		other, isWanted := spans[span.Partition]
-		if isWanted && other.From < span.From {
+	stored := byPartition(r.Stored)
+	for _, span := range wanted {
+		kept := stored[span.Partition]
+		if span.From < kept.From {
 			trimmed = append(trimmed, span.Partition)
 		}
-		if span.From, span.Until = max(span.From, other.From), min(span.Until, other.Until); span.From < span.Until {
+		if span.From, span.Until = max(span.From, kept.From), min(span.Until, kept.Until); span.From < span.Until {
 			both = append(both, span)
 		}
 	}
-	r.note(trimmed, "in %s, records were deleted before they could be read")
+	r.note(slices.Compact(trimmed), "in %s, records were deleted before they could be read")
 	return both
-}
-
-// noteHidden names the partitions in which more stray timestamps than a search sees
-// through, as after a replay, hide records that belong on its first page.
-func (r *reading) noteHidden(ctx context.Context, s *search) {
-	if !s.backwards || r.Cursor != nil || len(r.Stored) == 1 || len(s.matches) < s.limit || !r.filter.passesAll() {
-		return
-	}
-	// Producers' clocks and batches put records a little out of order all the time.
-	clearlyNewer := tools.AtTime(time.UnixMilli(-s.matches[s.limit-1].rank).Add(time.Minute))
-	newer, _ := tools.SpansFrom(ctx, r.client, r.Topic, s.unread(), clearlyNewer) // The page stands without the note.
-	var hidden []int32
-	for _, span := range newer {
-		if span.From < span.Until {
-			hidden = append(hidden, span.Partition)
-		}
-	}
-	r.note(hidden, "in %s, newer records lie behind ones with older timestamps; choose one partition to see it in order")
 }
 
 func byPartition(spans []tools.Span) map[int32]tools.Span {

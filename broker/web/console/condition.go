@@ -23,7 +23,7 @@ type condition struct {
 }
 
 func parseCondition(text string) (*condition, error) {
-	const name = `"[^"]*"|[^\s."=!<>~\[\]]+`
+	const name = `"(?:[^"\\]|\\.)*"|[^\s."=!<>~\[\]]+`
 	parts := regexp.MustCompile(`(?s)^\$?((?:` + name + `|[.\[\]])+)\s*(?:(==|!=|<=|>=|[=<>~])\s*([^\s=<>].*))?$`).
 		FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil {
@@ -31,7 +31,10 @@ func parseCondition(text string) (*condition, error) {
 	}
 	c := &condition{operator: parts[2], operand: parts[3]}
 	for _, step := range regexp.MustCompile(name).FindAllString(parts[1], -1) {
-		c.path = append(c.path, strings.Trim(step, `"`))
+		if step[0] == '"' && json.Unmarshal([]byte(step), &step) != nil {
+			return nil, badRequestf("%.80s is not a name as JSON quotes it", step)
+		}
+		c.path = append(c.path, step)
 	}
 	if c.isQuoted = strings.HasPrefix(c.operand, `"`); c.isQuoted && json.Unmarshal([]byte(parts[3]), &c.operand) != nil {
 		return nil, badRequestf("%.80s is not one quoted value", parts[3])
@@ -94,14 +97,22 @@ func (c *condition) compare(value any, text string) (order int, isComparable boo
 	if c.isQuoted {
 		return cmp.Compare(text, c.operand), isString
 	}
-	wanted, err := strconv.ParseFloat(c.operand, 64)
+	wanted, err := parseNumber(c.operand)
 	if err != nil {
 		return cmp.Compare(text, c.operand), isString || text == c.operand
 	}
-	found, err := strconv.ParseFloat(text, 64)
+	found, err := parseNumber(text)
 	if found == wanted && !strings.ContainsAny(text+c.operand, ".eE+") { // Whole numbers beyond 2^53 differ only in their digits.
 		order = cmp.Compare(strings.TrimLeft(text, "-0"), strings.TrimLeft(c.operand, "-0"))
 		return order * cmp.Compare(wanted, 0), err == nil
 	}
 	return cmp.Compare(found, wanted), err == nil
+}
+
+// parseNumber leaves words such as NaN and inf as text.
+func parseNumber(text string) (float64, error) {
+	if strings.Trim(text, "0123456789+-.eE") != "" {
+		return 0, strconv.ErrSyntax
+	}
+	return strconv.ParseFloat(text, 64)
 }

@@ -82,7 +82,7 @@ func (c *console) readings() map[string]route {
 		"GET /console/group":          describeGroup,
 		"GET /console/doctor":         examine,
 		"GET /console/quorum":         describeQuorum,
-		"GET /console/disks":          withoutInput(tools.Disks),
+		"GET /console/disks":          c.listDisks,
 		"GET /console/moves":          withoutInput(tools.Reassignments),
 		"GET /console/transactions":   withoutInput(tools.Transactions),
 		"GET /console/settings":       listSettings,

@@ -1,6 +1,8 @@
 package console
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -41,7 +43,7 @@ func TestFilterFindsJSONHoweverItIsSpaced(t *testing.T) {
 	}
 }
 
-const order = `{"id":12345678901234567891,"total":7.50,"state":"Paid","gift":false,"note":null,"big":"90","a.b":1,
+const order = `{"id":12345678901234567891,"total":7.50,"state":"Paid","gift":false,"note":null,"big":"90","a.b":1,"say \"x\"":2,"zero":-0,"word":"NaN",
 	"customer":{"id":-42},"items":[{"sku":"K-1"},{"sku":"K-2"}],"at":"2026-03-01T12:00:00Z"}`
 
 func TestConditions(t *testing.T) {
@@ -49,11 +51,12 @@ func TestConditions(t *testing.T) {
 		true: {
 			"id = 12345678901234567891", "id > 12345678901234567890", "total = 7.5", "total<10", "total >= 7.5", "state = Paid", `state == "Paid"`,
 			"state ~ pai", "gift = false", "note = null", "big < 100", `"a.b" = 1`, "$.customer.id <= -42", ".customer", "items.sku = K-2",
-			"items[0].sku = K-1", "at > 2026-02", "state != 5", "customer != null",
+			"items[0].sku = K-1", "at > 2026-02", "state != 5", `"say \"x\"" = 2`, "zero = 0", "word = NaN",
+			"customer != null",
 		},
 		false: {
 			"id = 12345678901234567890", "total > 7.5", "state = paid", `total = "7.50"`, "state > 5", "customer.id > -42", "missing", "missing != 1",
-			"items.1.sku = K-1", "items.2", "gift > a", "state.length = 4", "state = 0",
+			"items.1.sku = K-1", "items.2", "gift > a", "state.length = 4", "state = 0", "word < 5",
 		},
 	} {
 		for _, where := range conditions {
@@ -67,11 +70,39 @@ func TestConditions(t *testing.T) {
 }
 
 func FuzzCondition(f *testing.F) {
-	f.Add(`items[0]."sku" >= "K"`, order)
+	for _, where := range []string{`items[0]."sku" >= "K"`, "$.customer.id <= -42", "id=12345678901234567891", "state ~ pai", "total != 7.5", "note"} {
+		f.Add(where, order)
+	}
 	f.Fuzz(func(t *testing.T, where, value string) {
-		if c, err := parseCondition(where); err == nil && c.isMetBy([]byte(value)) {
-			c.operator = ""
-			require.True(t, c.isMetBy([]byte(value)), "a field that compares is there")
+		c, err := parseCondition(where)
+		if err != nil {
+			require.Equal(t, http.StatusBadRequest, statusOf(err))
+			return
+		}
+		isMetWith := func(operator string) bool {
+			other := *c
+			other.operator = operator
+			return other.isMetBy([]byte(value))
+		}
+		require.True(t, !c.isMetBy([]byte(value)) || isMetWith(""), "a field that compares is there")
+		require.Equal(t, isMetWith("<") || isMetWith("="), isMetWith("<="))
+		require.Equal(t, isMetWith(">") || isMetWith("="), isMetWith(">="))
+	})
+}
+
+// FuzzConditionFindsItsField writes a condition as a user would copy it from a record.
+func FuzzConditionFindsItsField(f *testing.F) {
+	f.Add("a.b", "x and y", int64(-1<<63))
+	f.Add("", "", int64(0))
+	f.Fuzz(func(t *testing.T, name, text string, number int64) {
+		for _, value := range []any{text, number} {
+			record, _ := json.Marshal(map[string]any{name: value}) // these have a JSON form
+			field, _ := json.Marshal(name)
+			operand, _ := json.Marshal(value)
+			for operator, want := range map[string]bool{"=": true, "!=": false, "<": false, ">=": true} {
+				where := fmt.Sprintf("%s %s %s", field, operator, operand)
+				require.Equal(t, want, plainFilter(t, "", where).passes(&kgo.Record{Value: record}), where)
+			}
 		}
 	})
 }

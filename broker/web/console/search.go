@@ -14,11 +14,12 @@ import (
 // search finds one page of matching records in many partitions, oldest or newest
 // first. It reads every partition in growing steps, and gives a partition up once
 // the rest of it lies beyond the page. Whatever it does not return stays unread,
-// so successive pages have every match once, in order within each partition.
+// so successive pages have every match once, in order within each span.
 //
 // Partitions are merged by time, but producers choose the timestamps. A record that is
 // stamped far off would sort beyond every page, and keep all behind it out of sight. So a
 // record ranks no later than the next few in its partition, which each step reads ahead.
+// strays.go deals with longer runs.
 type search struct {
 	lanes     []*lane
 	backwards bool
@@ -27,7 +28,7 @@ type search struct {
 	matches   []match // between steps: at most limit, in the page's order
 }
 
-// lane is the search in one partition.
+// lane is the search in one span.
 type lane struct {
 	unread tools.Span
 	// rank is that of the farthest record in a window. No unread one has a lower rank.
@@ -100,9 +101,15 @@ func (s *search) openLanes() (open []*lane) {
 }
 
 func (s *search) step(open []*lane, offsets int64, read readFunc) error {
-	windows, lanes := make([]tools.Span, len(open)), make(map[int32]*lane, len(open))
-	for i, l := range open {
-		windows[i], lanes[l.unread.Partition] = s.takeWindow(l, offsets), l
+	var windows []tools.Span
+	var now, later []*lane // one read has one window of a partition
+	lanes := make(map[int32]*lane, len(open))
+	for _, l := range open {
+		if lanes[l.unread.Partition] != nil {
+			later = append(later, l)
+			continue
+		}
+		now, windows, lanes[l.unread.Partition] = append(now, l), append(windows, s.takeWindow(l, offsets)), l
 	}
 	err := read(windows, func(r *kgo.Record) error {
 		l := lanes[r.Partition]
@@ -116,8 +123,11 @@ func (s *search) step(open []*lane, offsets int64, read readFunc) error {
 		}
 		return err
 	})
-	for _, l := range open {
+	for _, l := range now {
 		s.closeWindow(l)
+	}
+	if err == nil && len(later) > 0 {
+		return s.step(later, offsets, read)
 	}
 	s.trim()
 	return err

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -60,16 +61,27 @@ var errOff = errors.New("failures on demand are off, as they are unless every li
 // errKeepsData stops a test that finds somebody's own broker at the default port.
 var errKeepsData = errors.New("a reset deletes every record, and this cluster may hold data that is meant to last; to allow that, start the broker with --faults on")
 
+var errReadOnly = errors.New("this port is read-only; to stage failures, start the broker without --console-read-only")
+
 type routes struct{ cluster *launch.Cluster }
 
 // Mount adds the routes to a server. While faults are off, only the overview answers.
-func Mount(server *web.Server, cluster *launch.Cluster) {
+func Mount(server *web.Server, cluster *launch.Cluster) { mount(server, cluster, false) }
+
+// MountReadOnly is Mount with every route refused that does more than look or wait.
+func MountReadOnly(server *web.Server, cluster *launch.Cluster) { mount(server, cluster, true) }
+
+func mount(server *web.Server, cluster *launch.Cluster, isReadOnly bool) {
 	r := routes{cluster}
 	server.Handle("GET "+Prefix+"/faults", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		web.WriteJSON(w, http.StatusOK, r.overview())
 	}))
 	handle := func(method, path string, serve func(*http.Request) (any, error)) {
-		server.Handle(method+" "+Prefix+path, r.handler(serve))
+		handler := r.handler(serve)
+		if isReadOnly && method != http.MethodGet && !strings.HasPrefix(path, "/await/") {
+			handler = func(w http.ResponseWriter, _ *http.Request) { web.WriteError(w, http.StatusForbidden, errReadOnly) }
+		}
+		server.Handle(method+" "+Prefix+path, handler)
 	}
 	handle("POST", "/faults", withBody(r.addRule))
 	handle("DELETE", "/faults", withBody(r.clearRules))

@@ -89,7 +89,7 @@ function aclList(passes, signal) {
     () => post('remove-acls', [acl]).then(() => `Removed an ACL of ${acl.principal}.`));
   /** @type {import('../lib/table.js').Column<ACL>[]} */
   const columns = [
-    { title: 'Who', style: 'wrap', cell: (a) => [a.principal, a.host !== '*' && h('span', { class: 'tag' }, a.host)], sortBy: (a) => a.principal },
+    { title: 'Who', style: 'wrap name', cell: (a) => [a.principal, a.host !== '*' && h('div', {}, h('small', {}, `from ${a.host}`))], sortBy: (a) => a.principal },
     { title: 'May', style: 'wrap', cell: (a) => [a.permission === 'deny' && pill('bad', 'not'), ` ${a.operation}`], sortBy: (a) => a.operation },
     { title: 'On', style: 'wrap', cell: targetOf, sortBy: targetOf },
     { title: '', style: 'number', cell: (a) => changeButton('Remove…', () => remove(a), asLink) },

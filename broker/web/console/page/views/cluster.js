@@ -20,6 +20,12 @@ function quorumCard(signal) {
   return h('div', { class: 'stack' }, problem.node, card('Quorum', content));
 }
 
+/** @param {import('../lib/types.js').Disk} disk */
+function fullness({ free_bytes: free, total_bytes: total }) {
+  const share = 1 - Number(free) / Number(total);
+  return Number(total) > 0 ? meter(share, `${Math.round(100 * share)}% of ${size(total)}`) : unknown;
+}
+
 /** @param {AbortSignal} signal */
 function diskList(signal) {
   /** @type {import('../lib/table.js').Column<import('../lib/types.js').Disk>[]} */
@@ -28,9 +34,8 @@ function diskList(signal) {
     { title: 'Directory', style: 'wrap', cell: (d) => [h('code', {}, d.path), d.problem !== '' && h('div', { class: 'caution' }, sentence(d.problem))] },
     { title: 'Replicas', style: 'number extra', cell: (d) => (d.problem ? unknown : d.replicas) },
     { title: 'Stored', style: 'number', cell: (d) => size(d.bytes), sortBy: (d) => Number(d.bytes) },
-    { title: 'Free', style: 'number', sortBy: (d) => Number(d.free_bytes),
-      cell: (d) => (Number(d.total_bytes) > 0 ? meter(Number(d.free_bytes) / Number(d.total_bytes), size(d.free_bytes)) : unknown) },
-    { title: 'Of', style: 'number extra', cell: (d) => size(d.total_bytes) },
+    { title: 'Free', style: 'number', cell: (d) => size(d.free_bytes), sortBy: (d) => Number(d.free_bytes) },
+    { title: 'Full', style: 'number extra', cell: fullness },
   ];
   return listing({
     label: 'Disks', isTitled: true, route: 'disks', keyOf: (d) => `${d.broker} ${d.path}`, columns,

@@ -1,7 +1,7 @@
 // Offsets that are about to move: a group's, or the start of a topic's partitions.
 
 import { h } from '../lib/dom.js';
-import { offset } from '../lib/format.js';
+import { count, offset } from '../lib/format.js';
 import { showPosition } from '../lib/position.js';
 import { Table } from '../lib/table.js';
 import { card } from '../lib/widgets.js';
@@ -25,11 +25,12 @@ export function distance(moves, direction) {
  * @param {Move[]} moves
  * @param {string} position that they were planned for
  * @param {(move: Move) => import('../lib/dom.js').Child} effect
+ * @param {string} total effect of them all, which need not fit the dialog
  */
-export function showMoves(moves, position, effect) {
+export function showMoves(moves, position, effect, total) {
   /** @type {import('../lib/table.js').Column<Move>[]} */
   const columns = [
-    { title: 'Topic', style: 'wrap extra', cell: (m) => m.topic },
+    { title: 'Topic', style: moves.every((m) => m.topic === moves[0].topic) ? 'wrap extra' : 'wrap', cell: (m) => m.topic },
     { title: 'Partition', cell: (m) => m.partition },
     { title: 'From', style: 'number', cell: (m) => offset(m.from) },
     { title: 'To', style: 'number', cell: (m) => offset(m.to) },
@@ -41,5 +42,6 @@ export function showMoves(moves, position, effect) {
   return [
     isReplaced && h('div', { class: 'banner warn' }, `Not every partition holds offset ${showPosition(position)}. Where it is missing, the nearest is taken.`),
     card(null, table.node),
+    moves.length > 1 && h('p', {}, `In all ${count(moves.length)} partitions, this ${total}.`),
   ];
 }

@@ -18,6 +18,9 @@ function effect({ from, to }) {
   return step < 0n ? `reads ${count(-step)} again` : h('span', { class: 'caution' }, `skips ${count(step)}`);
 }
 
+/** @param {Move[]} moves */
+const totalOf = (moves) => `skips ${count(distance(moves, 1n))} and reads ${count(distance(moves, -1n))} again`;
+
 /** @param {import('../lib/types.js').Group} group */
 export function askToReset({ name, offsets }) {
   const topics = [...new Set(offsets.map((o) => o.topic))];
@@ -35,12 +38,12 @@ export function askToReset({ name, offsets }) {
         group: name, topics: topic.value ? [topic.value] : [], partitions: partition.value ? [partition.valueAsNumber] : [], to: position,
       });
       if (own === previews) token = plan.token;
-      return showMoves(plan.moves, position, effect);
+      return showMoves(plan.moves, position, effect, totalOf(plan.moves));
     },
     async perform() {
       /** @type {Move[]} */
       const moves = await post('seek', { name, token });
-      return `Reset ${name} in ${plural(moves.length, 'partition')}: it skips ${count(distance(moves, 1n))} and reads ${count(distance(moves, -1n))} again.`;
+      return `Reset ${name} in ${plural(moves.length, 'partition')}: it ${totalOf(moves)}.`;
     },
   });
 }

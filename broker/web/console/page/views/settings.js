@@ -8,6 +8,7 @@ import { empty, field, filterBox, heading, input, pill } from '../lib/widgets.js
 
 /** @typedef {import('../lib/types.js').SettingRow} Row */
 /** @typedef {{kind: 'topic' | 'group' | 'broker' | 'cluster', name: string}} Owner */
+/** @typedef {{name: string, from: string | null, to: string | null}} Change */
 
 /** What people come to look for. @type {Record<string, string>} */
 const chief = {
@@ -26,7 +27,7 @@ function rank({ name, own }) {
   return names.includes(name) ? names.indexOf(name) : names.length + Number(!own);
 }
 
-/** @param {{name: string, from: string | null, to: string | null}[]} changes */
+/** @param {Change[]} changes */
 function describe(changes) {
   return changes.map(({ name, from, to }) => `${name} from ${from || 'nothing'} to ${to === null ? 'what it inherits' : to || 'nothing'}`).join(', ');
 }
@@ -46,8 +47,13 @@ function askToEdit(owner, row) {
     about: 'Write a time as 90s, 12h or 7d, a size as 500MB or 2GiB, and no limit as unlimited.',
     fields: [!row && field('Setting', name), field('Value', value), row?.own && h('label', { class: 'check' }, inherits, 'Use the default')],
     async preview() {
-      const changes = describe(await post('plan-settings', request()));
-      if (changes === '') return h('div', { class: 'banner plain' }, 'This changes no value.');
+      /** @type {Change[]} */
+      const planned = await post('plan-settings', request());
+      if (planned.length === 0) return h('div', { class: 'banner plain' }, 'This changes no value.');
+      if (!row?.sensitive && planned.every(({ from, to }) => from === to)) {
+        return h('div', { class: 'banner plain' }, 'The value stays as it is, but no longer follows the default.');
+      }
+      const changes = describe(planned);
       return h('div', { class: `banner ${deleting.test(name.value) ? 'warn' : 'plain'}` }, `This changes ${changes}. `,
         deleting.test(name.value) && 'Records that the new value does not keep may be deleted at once, and for good.');
     },
@@ -63,7 +69,7 @@ function askToEdit(owner, row) {
 function settingsOf(owner, params, signal) {
   /** @type {import('../lib/table.js').Column<Row>[]} */
   const columns = [
-    { title: 'Setting', style: 'wrap', sortBy: (s) => s.name, cell: (s) => [h('code', {}, s.name), Object.hasOwn(chief, s.name) && h('div', {}, h('small', {}, chief[s.name]))] },
+    { title: 'Setting', style: 'wrap', sortBy: (s) => s.name, cell: (s) => [h('code', {}, s.name.split(/(?<=\.)/).flatMap((word) => [word, h('wbr')])), Object.hasOwn(chief, s.name) && h('div', {}, h('small', {}, chief[s.name]))] },
     { title: 'Value', style: 'code wrap',
       cell: (s) => (s.sensitive ? h('span', { class: 'absent' }, 'hidden') : [h('span', { class: s.own && 'own' }, s.human), s.human !== s.value && h('span', { class: 'muted extra' }, ` (${s.value})`)]) },
     { title: 'Source', style: 'extra', cell: (s) => (s.own ? pill('plain', 'Set here') : h('span', { class: 'muted' }, s.source)) },

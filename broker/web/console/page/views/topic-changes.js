@@ -64,7 +64,8 @@ export function askToEmpty(name) {
       /** @type {import('../lib/types.js').Plan} */
       const plan = await post('plan-trim', { name, until: position, partitions: partition.value ? [partition.valueAsNumber] : [] });
       if (own === previews) token = plan.token;
-      return showMoves(plan.moves, position, (move) => `deletes ${count(distance([move], 1n))}`);
+      return showMoves(plan.moves, position, (move) => `deletes ${count(distance([move], 1n))}`,
+        `deletes the records at ${plural(distance(plan.moves, 1n), 'offset')}`);
     },
     perform: async () => `Deleted the records at ${plural(distance(await post('trim-topic', { name, token }), 1n), 'offset')} of ${name}.`,
   });
