@@ -73,7 +73,10 @@ func TestHealthChecksAndInitCommands(t *testing.T) {
 	e := newEngine(t)
 	volume := t.TempDir()
 	require.NoError(t, os.Chown(volume, 1000, 0))
-	c := e.create(e.join("kafka"), shellImage, "-v", volume+":/bitnami/kafka",
+	scripts := t.TempDir()
+	require.NoError(t, os.Chmod(scripts, 0o755))
+	require.NoError(t, os.WriteFile(scripts+"/first.sh", []byte("touch /bitnami/kafka/ran"), 0o644))
+	c := e.create(e.join("kafka"), shellImage, "-v", volume+":/bitnami/kafka", "-v", scripts+":/docker-entrypoint-initdb.d",
 		"-e", "HOSTNAME_COMMAND=echo kafka", "-e", "KAFKA_ADVERTISED_LISTENERS=PLAINTEXT://_{HOSTNAME_COMMAND}:9092")
 	_, err := execute("", c.inside("nc", "-z", "localhost", "9092")...)
 	require.Error(t, err)
@@ -83,11 +86,14 @@ func TestHealthChecksAndInitCommands(t *testing.T) {
 		"kafka-topics --bootstrap-server kafka:9092 --create --if-not-exists --topic orders --partitions 3",
 		"/opt/kafka/bin/kafka-topics.sh --bootstrap-server=localhost:9092 --list | grep -x orders",
 		"/opt/bitnami/kafka/bin/kafka-broker-api-versions.sh --bootstrap-server localhost:9092 | grep 'kafka:9092 (id: 1'",
+		"echo paid | kafka-console-producer --broker-list kafka:9092 --topic orders",
+		"kafka-console-consumer --bootstrap-server kafka:9092 --topic orders --from-beginning --max-messages 1 | grep -x paid",
 		"nc -vz -w 2 localhost 9092", "</dev/tcp/localhost/9092",
 	} {
 		e.must(c.inside("sh", "-c", command)...)
 	}
-	_, err = execute("", c.inside("kafka-console-consumer.sh", "--topic", "orders")...)
-	require.ErrorContains(t, err, "use klamm consume")
+	_, err = execute("", c.inside("kafka-mirror-maker.sh")...)
+	require.ErrorContains(t, err, "use one of Kafka's images")
+	require.FileExists(t, volume+"/ran")
 	require.FileExists(t, volume+"/data/meta.properties")
 }

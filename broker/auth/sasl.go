@@ -28,6 +28,8 @@ type SASL struct {
 	Passwords, PlainPasswords map[string]string
 	// TokenHMAC derives a delegation token's secret. Nil means there are no tokens.
 	TokenHMAC func(tokenID string) []byte
+	// OutsideKeys, if not nil, is asked for the SCRAM users that are known nowhere else.
+	OutsideKeys KeySource
 	// OAuth is nil unless OAUTHBEARER is enabled.
 	OAuth *OAuth
 	// MaxSession is how long a login by each mechanism lasts before it must be repeated. Zero means for ever.

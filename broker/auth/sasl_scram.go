@@ -20,6 +20,9 @@ const (
 	scram512 = "SCRAM-SHA-512"
 )
 
+// KeySource finds the keys of SCRAM users who are kept outside the cluster. It may wait, until ctx ends.
+type KeySource func(ctx context.Context, user string, hash scram.Mechanism) (keys scram.Keys, isKnown bool)
+
 // scramServer finds the keys for the two steps of RFC 5802, which package scram computes.
 // A delegation token logs in the same way, with its id as the name and its HMAC as the password.
 type scramServer struct {
@@ -41,22 +44,24 @@ func newScram512Client(l *Listener) sasl.Mechanism {
 }
 
 func (s *scramServer) Step(
-	_ context.Context, image *metadata.Image, message []byte, login *Login,
+	ctx context.Context, image *metadata.Image, message []byte, login *Login,
 ) ([]byte, bool, error) {
 	if s.exchange == nil {
-		challenge, err := s.challenge(image, message, login)
+		challenge, err := s.challenge(ctx, image, message, login)
 		return challenge, false, err
 	}
 	proof, err := s.verify(image, message, login)
 	return proof, err == nil, err
 }
 
-func (s *scramServer) challenge(image *metadata.Image, message []byte, login *Login) (challenge []byte, err error) {
+func (s *scramServer) challenge(
+	ctx context.Context, image *metadata.Image, message []byte, login *Login,
+) (challenge []byte, err error) {
 	if s.exchange, err = scram.Begin(s.hash, message); err != nil {
 		return nil, err
 	}
 	login.ClaimedUser = s.exchange.User
-	keys, err := s.keysOf(image, s.exchange.User, login)
+	keys, err := s.keysOf(ctx, image, s.exchange.User, login)
 	if err != nil {
 		return nil, fmt.Errorf("the password cannot be checked: %w", err)
 	}
@@ -64,7 +69,9 @@ func (s *scramServer) challenge(image *metadata.Image, message []byte, login *Lo
 }
 
 // keysOf gives an unknown user keys that no proof matches.
-func (s *scramServer) keysOf(image *metadata.Image, name string, login *Login) (scram.Keys, error) {
+func (s *scramServer) keysOf(
+	ctx context.Context, image *metadata.Image, name string, login *Login,
+) (scram.Keys, error) {
 	seeded := sha256.Sum256([]byte(s.sasl.SaltSeed + name))
 	salt := seeded[:20]
 	if s.exchange.IsToken {
@@ -76,6 +83,10 @@ func (s *scramServer) keysOf(image *metadata.Image, name string, login *Login) (
 		return storedKeys(stored), nil
 	} else if password, known := s.sasl.Passwords[name]; known {
 		return s.derive(name, password, salt)
+	} else if s.sasl.OutsideKeys != nil {
+		if keys, known := s.sasl.OutsideKeys(ctx, name, s.hash); known {
+			return keys, nil
+		}
 	}
 	return scram.Keys{Salt: salt, Iterations: scram.MinIterations}, nil
 }

@@ -23,6 +23,7 @@ func (o Options) loadSASL(l config.Listener, tokens controller.TokenOptions) (*S
 		PlainPasswords: map[string]string{},
 		MaxSession:     map[string]time.Duration{},
 		SaltSeed:       rand.Text(),
+		OutsideKeys:    o.OutsideKeys,
 		nodeUser:       o.NodeUser,
 	}
 	if tokens.SecretKey != "" {

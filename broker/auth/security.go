@@ -27,6 +27,8 @@ type Options struct {
 	Settings *config.Values
 	// Users may log in on every SASL listener, with any mechanism.
 	Users []User
+	// OutsideKeys may be nil.
+	OutsideKeys KeySource
 	// NodeUser, if it has a name, is a super user that the nodes of one process share.
 	NodeUser User
 	// InProcess says that the whole cluster runs in this process. Its controllers then

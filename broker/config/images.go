@@ -1,10 +1,13 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -20,11 +23,15 @@ const (
 	// CreateTopicsVariable lists topics as NAME:PARTITIONS:REPLICAS[:CLEANUP_POLICY].
 	CreateTopicsVariable   = "KAFKA_CREATE_TOPICS"
 	topicSeparatorVariable = "KAFKA_CREATE_TOPICS_SEPARATOR"
+
+	outerListenerVariable = "KAFKA_ADVERTISED_PROTOCOL_NAME"
+	innerListenerVariable = "KAFKA_PROTOCOL_NAME"
 )
 
 var imageVariables = []string{
 	initialControllersVariable, keyStoreFileVariable, trustStoreFileVariable, keyStoreSecretVariable,
 	trustStoreSecretVariable, keySecretVariable, CreateTopicsVariable, topicSeparatorVariable,
+	outerListenerVariable, innerListenerVariable,
 }
 
 const secretsDir = "/etc/kafka/secrets"
@@ -49,7 +56,33 @@ func (s Sources) implied() (entries []Entry) {
 			Listeners.Name(), strings.Join(everywhere, ","), "derived from " + advertisedVariable,
 		})
 	}
-	return append(entries, env.initialVoters()...)
+	return slices.Concat(entries, env.namedListeners(), env.initialVoters())
+}
+
+// namedListeners returns the two that wurstmeister's older images make of a name and a port each.
+// Without their names, a listener that was meant to have TLS would open in plaintext.
+func (env Environment) namedListeners() []Entry {
+	outer, inner := env[outerListenerVariable], env[innerListenerVariable]
+	if outer+inner == "" || env["KAFKA_LISTENERS"]+env[advertisedVariable] != "" {
+		return nil
+	}
+	innerPort := cmp.Or(env["KAFKA_PORT"], "9092")
+	var bound, advertised []string
+	add := func(name, host, port string) {
+		bound, advertised = append(bound, name+"://:"+port), append(advertised, name+"://"+net.JoinHostPort(host, port))
+	}
+	if outer != "" {
+		add(outer, env["KAFKA_ADVERTISED_HOST_NAME"], cmp.Or(env["KAFKA_ADVERTISED_PORT"], innerPort))
+	}
+	if inner != "" && inner != outer {
+		add(inner, env["KAFKA_HOST_NAME"], innerPort)
+	}
+	const origin = "derived from " + outerListenerVariable + " and " + innerListenerVariable
+	return []Entry{
+		{Listeners.Name(), strings.Join(bound, ","), origin},
+		{AdvertisedListeners.Name(), strings.Join(advertised, ","), origin},
+		{interBrokerListenerName.Name(), cmp.Or(inner, outer), origin},
+	}
 }
 
 // secretFiles returns the TLS settings that are given as the names of mounted files.

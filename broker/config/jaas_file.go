@@ -16,15 +16,45 @@ const (
 	serverSection       = "KafkaServer"
 )
 
-// jaasEntries returns the logins that the environment gives other than by a
-// setting. Without SASL they are not looked at, since KAFKA_OPTS may be meant for a client.
-func (env Environment) jaasEntries(given []Entry) (entries []Entry, err error) {
-	var path string
+// jaasFile returns the path that KAFKA_OPTS names, or "".
+func (env Environment) jaasFile() (path string) {
 	for option := range strings.FieldsSeq(env[javaOptionsVariable]) {
 		if rest, ok := strings.CutPrefix(strings.Trim(option, `"'`), jaasFileOption); ok {
 			path = strings.Trim(rest, `"'=`)
 		}
 	}
+	return path
+}
+
+// ClientJAAS returns the login module that Kafka's tools take from the file that KAFKA_OPTS names, or "".
+func (env Environment) ClientJAAS() (string, error) { return env.jaasSection("KafkaClient") }
+
+// jaasSection returns the first login module of a section, or "".
+func (env Environment) jaasSection(name string) (string, error) {
+	path := Environment{javaOptionsVariable: Sources{Environment: env}.javaOptions()}.jaasFile()
+	if path == "" {
+		return "", nil
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the JAAS file that %s names: %w", javaOptionsVariable, err)
+	}
+	modules, err := jaas.SplitFile(string(text))
+	if err != nil {
+		return "", fmt.Errorf("%s %w", path, err)
+	}
+	for _, m := range modules {
+		if m.Section == name {
+			return m.Text, nil
+		}
+	}
+	return "", nil
+}
+
+// jaasEntries returns the logins that the environment gives other than by a
+// setting. Without SASL they are not looked at, since KAFKA_OPTS may be meant for a client.
+func (env Environment) jaasEntries(given []Entry) (entries []Entry, err error) {
+	path := env.jaasFile()
 	user, password := env[controllerUserVariable], env[controllerPasswordVariable]
 	if path == "" && user == "" {
 		return nil, nil

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/klamm-io/klamm/protocol/network"
 )
 
 const (
@@ -20,9 +22,10 @@ const (
 
 // Meeting is what the settings say of a broker that knows its peers only through ZooKeeper.
 type Meeting struct {
-	Connect string // HOST:PORT,.../CHROOT
-	Self    string // this broker as a voter, ID@HOST:PORT
-	Host    string // the HOST of Self
+	Self string // this broker as a voter, ID@HOST:PORT
+	Host string // the HOST of Self
+	// Plaintext is where another machine may find this broker without TLS or a login, or empty.
+	Plaintext string
 	// Least is the number of brokers that there must be. If it is above 1, Sign says why,
 	// and NamesReplicas whether that is a replication factor, which all of them tend to share.
 	Least         int
@@ -41,7 +44,7 @@ func (v *Values) Meeting() (Meeting, bool) {
 	if zooKeeperConnect.Get(v) == "" || v.MayHavePeers() || v.IsSet(quorumBootstrapServers.Name()) {
 		return Meeting{}, false
 	}
-	m := Meeting{Connect: zooKeeperConnect.Get(v), Least: 1}
+	m := Meeting{Least: 1}
 	m.NeedsSoleVoter = AuthorizerClass.Get(v) != "" && AllowIfNoACL.Get(v)
 	bound, _ := findListener(v.listeners, v.interBroker)
 	advertised, _ := findListener(v.advertised, v.interBroker)
@@ -49,6 +52,14 @@ func (v *Values) Meeting() (Meeting, bool) {
 		m.Host, _ = os.Hostname()
 	}
 	m.Self = fmt.Sprintf("%d@%s", v.NodeID(), net.JoinHostPort(m.Host, strconv.Itoa(v.meetingPort())))
+	for _, l := range slices.Concat([]Listener{advertised}, v.advertised, v.listeners) {
+		if l.Protocol == plaintext && m.Plaintext == "" && !network.IsLoopback(l.Host) {
+			if network.IsWildcard(l.Host) {
+				l.Host, _ = os.Hostname()
+			}
+			m.Plaintext = l.Address()
+		}
+	}
 	if !IsFirstID(v.NodeID()) {
 		m.Least, m.Sign = 2, fmt.Sprintf("the broker id %d", v.NodeID())
 	}
@@ -78,6 +89,9 @@ func (v *Values) CheckIsAlone() error {
 	}
 	return nil
 }
+
+// WithoutMeeting returns the settings under which CheckIsAlone passes.
+func (v *Values) WithoutMeeting() []Entry { return []Entry{{zooKeeperConnect.Name(), "", fromMeeting}} }
 
 // AfterMeeting returns the settings that make this broker a node of the voters' cluster. Under
 // ZooKeeper the controller spoke on the inter-broker listener, so its listener is secured as that one is.

@@ -45,7 +45,9 @@ type Options struct {
 	AutoOAuth func(dir string) (settings map[string]string, err error)
 	// Logins are further users for the listeners that have SASL. They turn it on for none.
 	Logins []auth.User
-	Logger *zap.Logger
+	// OutsideKeys, if not nil, knows further SCRAM users of a single node.
+	OutsideKeys auth.KeySource
+	Logger      *zap.Logger
 	// LogTail, if Logger writes to one, is offered to tests.
 	LogTail *logging.Tail
 	// Prepare runs after the declared topics exist: at every start, and after Reset.

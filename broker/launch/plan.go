@@ -137,6 +137,7 @@ func (p *plan) nodeWith(changes []config.Entry) (node.Options, error) {
 	settings, _, err := config.Load(slices.Concat(p.Settings, changes))
 	return node.Options{
 		Settings: settings, FS: p.FS, Network: p.Network, Logger: p.Logger, Users: slices.Concat(p.Users, p.Logins),
+		OutsideKeys: p.OutsideKeys,
 	}, err
 }
 

@@ -55,6 +55,8 @@ type Options struct {
 	NodesInProcess int
 	// Users may log in on every SASL listener, with any mechanism.
 	Users []auth.User
+	// OutsideKeys, if not nil, knows further SCRAM users.
+	OutsideKeys auth.KeySource
 	// NodeUser is a super user that the nodes of one process share.
 	NodeUser auth.User
 	// Prepared, if not nil, holds clients back from topics until it is closed.
@@ -197,7 +199,7 @@ func (n *Node) subscribers() []func(metadata.Change) {
 func (n *Node) loadSecurity() (err error) {
 	n.security, err = auth.Load(auth.Options{
 		Settings: n.Settings, Users: n.Users, NodeUser: n.NodeUser, InProcess: n.isInProcess(),
-		Clock: n.Clock, Logger: n.Logger,
+		OutsideKeys: n.OutsideKeys, Clock: n.Clock, Logger: n.Logger,
 	})
 	return err
 }

@@ -5,9 +5,11 @@
 //  1. Each posts its id and the address that its controller listener would have.
 //  2. When enough have come, and no other has for a moment, any of them posts the voters. ZooKeeper
 //     takes only the first such post, so all read the same, and so does a broker that comes later.
-//  3. Each keeps the voters in its data directory, and never asks ZooKeeper again.
+//  3. Each keeps the voters in its data directory, and never meets again.
 //
 // A broker that meets nobody posts that it runs alone, which turns later ones away.
+//
+// For the init commands of such set-ups, brokers.go finds the brokers and users.go keeps SCRAM users.
 //
 // It is not offered to other programs.
 package zookeeper
@@ -29,10 +31,12 @@ import (
 
 const (
 	// quietPeriod is how long after the last arrival the brokers are taken to be all there.
-	quietPeriod  = 2 * time.Second
-	pollInterval = 100 * time.Millisecond
-	maxVoters    = 5
-	alonePrefix  = "alone "
+	quietPeriod = 2 * time.Second
+	// longQuietPeriod takes its place where ids are the only sign of more brokers.
+	longQuietPeriod = 15 * time.Second
+	pollInterval    = 100 * time.Millisecond
+	maxVoters       = 5
+	alonePrefix     = "alone "
 )
 
 // board is the part of a ZooKeeper connection that a meeting uses.
@@ -47,10 +51,16 @@ type meeting struct {
 	config.Meeting
 	board board
 	path  string // holds the members as children. The voters are at this path plus "-voters".
+	acl   []zk.ACL
 }
 
 // attend returns controller.quorum.voters, or "" if the broker is to run alone.
 func (m meeting) attend(ctx context.Context) (string, error) {
+	if m.Plaintext != "" {
+		if err := createAll(m.board, m.path+brokersSuffix+"/"+m.Plaintext, m.acl); err != nil {
+			return "", err
+		}
+	}
 	if err := m.post(m.path, "", zk.FlagPersistent); err != nil {
 		return "", err
 	}
@@ -74,7 +84,7 @@ func (m meeting) attend(ctx context.Context) (string, error) {
 			time.Sleep(quietPeriod)
 			return "", fmt.Errorf("%w: two have the id %d, so give each its own broker.id", errCannotJoin, id)
 		}
-		if time.Since(changed) >= quietPeriod && m.isComplete(members) {
+		if m.isComplete(members, time.Since(changed)) {
 			if err := m.post(m.path+"-voters", m.propose(members), zk.FlagPersistent); err != nil {
 				return "", err
 			}
@@ -90,7 +100,7 @@ func (m meeting) attend(ctx context.Context) (string, error) {
 
 // post leaves what another has posted at the path.
 func (m meeting) post(path, text string, flags int32) error {
-	_, err := m.board.Create(path, []byte(text), flags, zk.WorldACL(zk.PermAll))
+	_, err := m.board.Create(path, []byte(text), flags, m.acl)
 	if !errors.Is(err, zk.ErrNodeExists) {
 		return err
 	}
@@ -126,8 +136,15 @@ func idOf(member string) int32 {
 
 // isComplete also waits for the first of a series of ids. That broker may show no sign of
 // having peers, so the others must not found a cluster while it may be running alone.
-func (m meeting) isComplete(members []string) bool {
-	return len(members) >= m.Least && (m.NamesReplicas || len(members) > 0 && config.IsFirstID(idOf(members[0])))
+// An id such as 42 or 999 is of no such series.
+func (m meeting) isComplete(members []string, quiet time.Duration) bool {
+	switch {
+	case len(members) == 0 || quiet < quietPeriod:
+		return false
+	case m.NamesReplicas || config.IsFirstID(idOf(members[0])):
+		return len(members) >= m.Least
+	}
+	return idOf(members[0])%100 >= 10 && quiet >= longQuietPeriod
 }
 
 // propose takes an odd number of voters, since one more would survive no more failures.

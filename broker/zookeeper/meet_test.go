@@ -90,6 +90,8 @@ func TestBrokersBecomeOneClusterOrRefuse(t *testing.T) {
 		"too few":           {replicas, []arrival{{1, 0, "only these brokers came"}, {2, 0, "only these brokers came"}}},
 		"late":              {"", []arrival{{0, 0, ""}, {1, 10, "broker 0 came before"}}},
 		"without the first": {"", []arrival{{2, 0, "only these"}, {3, 0, "only these"}}},
+		"an odd id":         {"", []arrival{{999, 0, ""}, {42, 30, "broker 999 came before"}}},
+		"odd ids":           {"", []arrival{{11, 0, "11@b11:19911"}, {12, 10, "11@b11:19911"}}},
 		"without their ids": {"", []arrival{{1, 0, "two have the id 1"}, {1, 1, "two have the id 1"}}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -101,7 +103,7 @@ func TestBrokersBecomeOneClusterOrRefuse(t *testing.T) {
 				wanted, _ := load(t, entriesOf(a.id, c.setting)).Meeting()
 				brokers.Go(func() {
 					time.Sleep(time.Duration(a.second) * time.Second)
-					voters, err := meeting{wanted, board, "/klamm"}.attend(ctx)
+					voters, err := meeting{wanted, board, "/klamm", nil}.attend(ctx)
 					if strings.Contains(a.want, " ") {
 						assert.ErrorContains(t, err, a.want, name)
 					} else if assert.NoError(t, err, name) {
@@ -119,7 +121,7 @@ func TestARestartNeedsNoZooKeeper(t *testing.T) {
 	require.NoError(t, remember(dir, "1@b1:19901"))
 	for id, isVoter := range map[int]bool{1: true, 2: false} {
 		given := entriesOf(id, "listener.security.protocol.map=PLAINTEXT:SSL", "listener.name.plaintext.ssl.client.auth=required")
-		more, err := Join(t.Context(), load(t, given), dir, zap.NewNop())
+		more, err := Join(t.Context(), load(t, given), config.ZooKeeperAccess{}, dir, zap.NewNop())
 		require.NoError(t, err)
 		joined := load(t, append(given, more...))
 		require.NoError(t, joined.CheckIsAlone())
@@ -128,7 +130,12 @@ func TestARestartNeedsNoZooKeeper(t *testing.T) {
 		link := joined.ControllerProtocol()
 		require.Equal(t, []string{"SSL", "required"}, []string{link.Protocol, config.ClientAuth.Get(joined.ForListener(link.Name))})
 	}
+	require.NoError(t, remember(dir, metNobody))
+	more, err := Join(t.Context(), load(t, entriesOf(999)), config.ZooKeeperAccess{}, dir, zap.NewNop())
+	require.NoError(t, err)
+	require.NoError(t, load(t, append(entriesOf(999), more...)).CheckIsAlone())
+
 	require.NoError(t, os.WriteFile(filepath.Join(dir, votersFile), []byte("klamm voters 2\nx\n"), 0o600))
-	_, err := Join(t.Context(), load(t, entriesOf(1)), dir, zap.NewNop())
+	_, err = Join(t.Context(), load(t, entriesOf(1)), config.ZooKeeperAccess{}, dir, zap.NewNop())
 	require.ErrorContains(t, err, "from a newer release")
 }

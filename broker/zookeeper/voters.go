@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"log"
 	"net"
 	"os"
 	"path/filepath"
@@ -27,18 +25,21 @@ const (
 	connectPatience = 18 * time.Second
 	// longPatience is for a broker that cannot start without it.
 	longPatience = 45 * time.Second
-	// briefPatience is for a broker that seems alone and names this machine, as an old
-	// properties file does long after its ZooKeeper has gone.
-	briefPatience  = 300 * time.Millisecond
-	sessionTimeout = 6 * time.Second
+	// briefPatience is for a broker that seems alone and names this machine or an unknown one, as
+	// old settings do long after their ZooKeeper has gone.
+	briefPatience = 300 * time.Millisecond
 
-	votersFile   = "klamm.voters"
+	votersFile = "klamm.voters"
+	// metNobody stands for the voters of a broker that seemed one of several, and has found that it is not.
+	metNobody    = "none"
 	votersHeader = "klamm voters 1\n"
 )
 
 // Join returns the settings that put a broker into one cluster with those that share its
 // zookeeper.connect, or none if it runs alone. dataDir is empty if nothing is kept.
-func Join(ctx context.Context, settings *config.Values, dataDir string, logger *zap.Logger) ([]config.Entry, error) {
+func Join(
+	ctx context.Context, settings *config.Values, at config.ZooKeeperAccess, dataDir string, logger *zap.Logger,
+) ([]config.Entry, error) {
 	wanted, ok := settings.Meeting()
 	if !ok {
 		return nil, nil
@@ -47,71 +48,74 @@ func Join(ctx context.Context, settings *config.Values, dataDir string, logger *
 	if err == nil && !isKnown {
 		ctx, cancel := context.WithTimeout(ctx, longPatience+config.InitialRegistrationTimeout.Get(settings))
 		defer cancel()
-		if voters, err = meet(ctx, wanted, logger); err != nil {
+		if voters, err = meet(ctx, wanted, at, logger); err != nil {
 			return nil, fmt.Errorf("cannot meet other brokers through zookeeper.connect: %w; %s",
 				err, config.MeetingRemedy)
+		}
+		if voters == "" && wanted.Least > 1 {
+			voters = metNobody
 		}
 		err = remember(dataDir, voters)
 	}
 	if err != nil || voters == "" {
 		return nil, err
 	}
+	if voters == metNobody {
+		return settings.WithoutMeeting(), nil
+	}
 	logger.Info("the brokers that met in ZooKeeper are one cluster", zap.String("controllers", voters))
 	return settings.AfterMeeting(voters), nil
 }
 
-func meet(ctx context.Context, wanted config.Meeting, logger *zap.Logger) (string, error) {
-	hosts, chroot, _ := strings.Cut(wanted.Connect, "/")
-	servers := strings.Split(strings.ReplaceAll(hosts, " ", ""), ",")
+func meet(ctx context.Context, wanted config.Meeting, at config.ZooKeeperAccess, logger *zap.Logger) (string, error) {
+	servers, chroot := splitAddress(at.Address)
 	patience := connectPatience
 	if wanted.Least > 1 {
 		patience = longPatience
 	}
-	if host, _, _ := strings.Cut(servers[0], ":"); wanted.Least == 1 && len(servers) == 1 && network.IsLoopback(host) {
+	if wanted.Least == 1 && len(servers) == 1 && mayBeGone(ctx, servers[0]) {
 		patience = briefPatience
 	} else {
 		logger.Info("looking for other brokers in ZooKeeper; a single one starts sooner without zookeeper.connect")
 	}
-	conn, err := connect(ctx, servers, patience)
-	if err != nil && wanted.Least == 1 {
-		logger.Warn("starting as a single broker, since ZooKeeper cannot say whether there are others", zap.Error(err))
-		return "", nil
-	}
+	conn, err := connect(ctx, at, patience)
 	if err != nil {
-		return "", fmt.Errorf("%s describes one of several brokers, but %w", wanted.Sign, err)
+		return aloneIfItMayBe(wanted, err, logger)
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, conn.Close)()
-	path := "/klamm" + strings.ReplaceAll(strings.TrimSuffix("/"+chroot, "/"), "/", "-") // the chroot may not exist
-	voters, err := meeting{wanted, conn, path}.attend(ctx)
+	voters, err := meeting{wanted, conn, meetingPath(chroot), aclOf(at, false)}.attend(ctx)
+	if errors.Is(err, zk.ErrInvalidACL) {
+		return aloneIfItMayBe(wanted, errors.New("zookeeper.set.acl needs a login that ZooKeeper takes"), logger)
+	}
 	if err != nil || !slices.Contains(strings.Split(voters, ","), wanted.Self) {
 		return voters, err
 	}
 	// The controller's port is not published, so the others must reach this machine itself.
 	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(wanted.Host, "0"))
 	if err != nil {
-		return "", fmt.Errorf("the inter-broker listener is advertised at %s, which is not this machine", wanted.Host)
+		return "", fmt.Errorf("the inter-broker listener is advertised at %s, which is not this machine; "+
+			"add one that is advertised by this machine's name", wanted.Host)
 	}
 	return voters, socket.Close()
 }
 
-func connect(ctx context.Context, servers []string, patience time.Duration) (*zk.Conn, error) {
-	conn, events, err := zk.Connect(servers, sessionTimeout, zk.WithLogger(log.New(io.Discard, "", 0)))
-	if err != nil {
-		return nil, fmt.Errorf("ZooKeeper cannot be found: %w", err)
+// aloneIfItMayBe is the outcome where there can be no meeting.
+func aloneIfItMayBe(wanted config.Meeting, cause error, logger *zap.Logger) (string, error) {
+	if wanted.Least > 1 {
+		return "", fmt.Errorf("%s describes one of several brokers, but %w", wanted.Sign, cause)
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for conn.State() != zk.StateHasSession {
-		select {
-		case <-events:
-		case <-time.After(pollInterval): // an event may be dropped
-		case <-ctx.Done():
-			go conn.Close() // it waits up to a second for a server that is not there
-			return nil, errors.New("ZooKeeper does not answer")
-		}
+	logger.Warn("starting as a single broker, since ZooKeeper cannot say whether there are others", zap.Error(cause))
+	return "", nil
+}
+
+func mayBeGone(ctx context.Context, server string) bool {
+	host, _, _ := strings.Cut(server, ":")
+	if network.IsLoopback(host) {
+		return true
 	}
-	return conn, nil
+	_, err := net.DefaultResolver.LookupHost(ctx, host)
+	return err != nil
 }
 
 // recall returns the outcome of an earlier meeting. A broker that has data and no voters ran alone.

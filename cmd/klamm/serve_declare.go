@@ -50,10 +50,12 @@ func (f *serveFlags) declare(options *launch.Options, file *seed.File, env confi
 			options.Topics = append(options.Topics, topic)
 		}
 	}
-	return f.declareUsers(options, file, env, slices.ContainsFunc(settings.Listeners(), config.Listener.UsesSASL))
+	return f.declareUsers(options, file, env, settings)
 }
 
-func (f *serveFlags) declareUsers(options *launch.Options, file *seed.File, env config.Environment, hasSASL bool) error {
+func (f *serveFlags) declareUsers(
+	options *launch.Options, file *seed.File, env config.Environment, settings *config.Values,
+) error {
 	for _, text := range f.users {
 		name, password, _ := strings.Cut(text, ":")
 		if name == "" || password == "" {
@@ -62,7 +64,7 @@ func (f *serveFlags) declareUsers(options *launch.Options, file *seed.File, env 
 		options.Users = append(options.Users, auth.User{Name: name, Password: password})
 	}
 	// Where the settings already say which listeners have SASL, the seed leaves that alone.
-	if !hasSASL {
+	if !slices.ContainsFunc(settings.Listeners(), config.Listener.UsesSASL) {
 		options.Users = append(options.Users, file.Users...)
 		return nil
 	}
@@ -71,14 +73,26 @@ func (f *serveFlags) declareUsers(options *launch.Options, file *seed.File, env 
 		options.Logins = append(options.Logins, auth.User(login))
 	}
 	options.Logins = append(options.Logins, file.Users...)
-	hasJAAS := slices.ContainsFunc(options.Settings, func(e config.Entry) bool {
-		return strings.HasSuffix(e.Name, "jaas.config")
-	})
-	if env.IsBitnamis() && !hasJAAS && len(options.Logins)+len(options.Users) == 0 {
-		options.Logger.Warn("no user is declared, and Bitnami's default password is not assumed; " +
-			"set KAFKA_CLIENT_USERS and KAFKA_CLIENT_PASSWORDS")
+	if err == nil && env.IsBitnamis() && len(options.Logins)+len(options.Users) == 0 {
+		return checkHasOtherLogins(settings)
 	}
 	return err
+}
+
+// checkHasOtherLogins refuses a set-up whose clients can only be counting on Bitnami's default user.
+func checkHasOtherLogins(settings *config.Values) error {
+	for _, l := range settings.Listeners() {
+		hasLogins := func(mechanism string) bool {
+			module, _ := settings.JAAS(l.Name, mechanism)
+			return module != "" || mechanism == auth.OAuthBearer
+		}
+		if l.UsesSASL() && !settings.IsControllerListener(l.Name) &&
+			!slices.ContainsFunc(config.SASLMechanisms.Get(settings.ForListener(l.Name)), hasLogins) {
+			return fmt.Errorf("the listener %s has SASL and no user, and Bitnami's default password is public, so it "+
+				"is not assumed; set KAFKA_CLIENT_USERS and KAFKA_CLIENT_PASSWORDS", l.Name)
+		}
+	}
+	return nil
 }
 
 func parseTopic(text string) (node.Topic, error) {

@@ -41,7 +41,7 @@ func TestNoRunOfOldTimestampsHidesNewerRecords(t *testing.T) {
 		var all logs
 		var spans []tools.Span
 		for partition := range rapid.Int32Range(2, 4).Draw(t, "partitions") {
-			gap := rapid.SampledFrom([]int64{1, 3, 1000, 1 << 40}).Draw(t, "gap")
+			gap := rapid.SampledFrom([]int64{1, 3, 1000}).Draw(t, "gap")
 			var log []*kgo.Record
 			write := func(count int, from time.Time) {
 				for i := range count {

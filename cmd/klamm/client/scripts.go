@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/broker/zookeeper"
 )
 
 const (
@@ -21,24 +23,15 @@ const (
 	scriptRetry    = 200 * time.Millisecond
 )
 
-// counterparts says what to use for the scripts that have no stand-in.
-var counterparts = map[string]string{
-	"kafka-console-producer": "klamm produce",
-	"kafka-console-consumer": "klamm consume", "kafka-consumer-groups": "klamm group",
-}
-
 // Scripts returns the hidden command behind the names of Kafka's scripts in the image with a
 // shell. It does what health checks and init commands ask of them, and refuses the rest.
 func Scripts() *cobra.Command {
 	command := &cobra.Command{Use: "script NAME", Hidden: true, Args: cobra.MinimumNArgs(1), DisableFlagParsing: true}
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		remedy := "one of Kafka's images for this command"
-		if own, ok := counterparts[args[0]]; ok {
-			remedy = own + ", or " + remedy
-		}
-		return exitError{exitUsage, fmt.Errorf("this image has no %s; use %s", args[0], remedy)}
+		return exitError{exitUsage, fmt.Errorf(
+			"this image has no %s; see klamm --help, or use one of Kafka's images for this command", args[0])}
 	}
-	command.AddCommand(topicsScript(), configsScript(), aclsScript())
+	command.AddCommand(topicsScript(), configsScript(), aclsScript(), producerScript(), consumerScript(), groupsScript())
 	command.AddCommand(apiVersionsScript(), clusterScript(), quorumScript(), cubScript())
 	return command
 }
@@ -46,12 +39,10 @@ func Scripts() *cobra.Command {
 // defineScript is define for a command whose options are Kafka's, and so may be abbreviated.
 func defineScript(command *cobra.Command, run func(*session) error) *cobra.Command {
 	flags := command.Flags()
-	zooKeeper := flags.String("zookeeper", "", "means the broker in this container")
+	flags.StringP("zookeeper", "z", "", "means the brokers that have this ZooKeeper")
 	define(command, func(s *session) error {
-		if *zooKeeper != "" {
-			if s.connection.bootstrap = brokerOf(*zooKeeper); s.connection.bootstrap == "" {
-				return s.unsupported("Klamm keeps nothing in ZooKeeper, so give --bootstrap-server")
-			}
+		if err := s.connection.addClientJAAS(); err != nil {
+			return err
 		}
 		return run(s)
 	})
@@ -61,8 +52,10 @@ func defineScript(command *cobra.Command, run func(*session) error) *cobra.Comma
 		differs := func(known string) bool { return !strings.HasPrefix(known, name) }
 		longer := slices.DeleteFunc(slices.Clone(names), differs)
 		switch {
-		case strings.HasPrefix("bootstrap-servers", name) && len(name) > 1:
+		case strings.HasPrefix("bootstrap-servers", name) && len(name) > 1, name == "broker-list":
 			name = "bootstrap"
+		case name == "producer.config", name == "consumer.config":
+			name = "command-config"
 		case len(longer) == 1:
 			name = longer[0]
 		}
@@ -70,6 +63,51 @@ func defineScript(command *cobra.Command, run func(*session) error) *cobra.Comma
 	})
 	command.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return unsupportedBy(cmd, err.Error()) })
 	return command
+}
+
+// addClientJAAS completes --command-config as Java does, from the file that KAFKA_OPTS names.
+func (c *connection) addClientJAAS() error {
+	file, err := c.properties()
+	if err != nil || file["sasl.jaas.config"]+file["sasl.username"] != "" ||
+		!strings.HasPrefix(strings.ToUpper(file["security.protocol"]), "SASL_") {
+		return err
+	}
+	file["sasl.jaas.config"], err = config.NewEnvironment(os.Environ()).ClientJAAS()
+	return err
+}
+
+// zooKeeper returns the value of --zookeeper.
+func (s *session) zooKeeper() string { return s.cmd.Flags().Lookup("zookeeper").Value.String() }
+
+// zooKeeperAccess protects what a script writes if it has a login, as Kafka's do.
+func (s *session) zooKeeperAccess() (config.ZooKeeperAccess, error) {
+	login, err := config.NewEnvironment(os.Environ()).ZooKeeperLogin()
+	return config.ZooKeeperAccess{Address: s.zooKeeper(), Login: login, SetsACL: login.Name != ""}, err
+}
+
+// followZooKeeper takes the brokers that have come to the ZooKeeper, unless others are given.
+func (s *session) followZooKeeper(patience time.Duration) error {
+	if s.zooKeeper() == "" || s.connection.bootstrap != "" {
+		return nil
+	}
+	if s.connection.bootstrap = brokerOf(s.zooKeeper()); s.connection.bootstrap != "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, patience)
+	defer cancel()
+	at, err := s.zooKeeperAccess()
+	if err != nil {
+		return err
+	}
+	brokers, err := zookeeper.FindBrokers(ctx, at)
+	if err == nil && len(brokers) == 0 {
+		err = errors.New("its brokers have no plaintext listener")
+	}
+	if err != nil {
+		return fmt.Errorf("--zookeeper: %w; give --bootstrap-server, with any login in --command-config", err)
+	}
+	s.connection.bootstrap = strings.Join(brokers, ",")
+	return nil
 }
 
 // brokerOf returns the inter-broker listener of the broker in this container, if that has the ZooKeeper.
@@ -117,6 +155,9 @@ func (s *session) awaitBroker() error {
 	patience := scriptPatience
 	if s.cmd.Flags().Changed("timeout") {
 		patience = s.connection.timeout
+	}
+	if err := s.followZooKeeper(patience); err != nil {
+		return err
 	}
 	return s.keepTrying(patience, s.connect)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -39,6 +40,14 @@ func aclsScript() *cobra.Command {
 		flags.StringArrayVar(given, name, nil, "as in Kafka's")
 	}
 	flags.StringVar(&o.pattern, "resource-pattern-type", "literal", "literal or prefixed")
+	flags.Func("authorizer-properties", "zookeeper.connect=HOST:PORT", func(text string) error {
+		address, ok := strings.CutPrefix(text, "zookeeper.connect=")
+		if !ok {
+			return errors.New("it takes only zookeeper.connect")
+		}
+		return flags.Set("zookeeper", address)
+	})
+	flags.String("authorizer", "", "has no effect")
 	return defineScript(command, func(s *session) error {
 		if o.add == o.list {
 			return s.unsupported("give one action")

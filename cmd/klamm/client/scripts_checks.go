@@ -135,7 +135,11 @@ func cubScript() *cobra.Command {
 				return err
 			}
 		}
-		return s.keepTrying(time.Duration(seconds)*time.Second, func() error { return s.checkBrokerCount(brokers) })
+		patience := time.Duration(seconds) * time.Second
+		if err := s.followZooKeeper(patience); err != nil {
+			return err
+		}
+		return s.keepTrying(patience, func() error { return s.checkBrokerCount(brokers) })
 	})
 }
 

@@ -1,6 +1,9 @@
 package client
 
 import (
+	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -8,9 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/brokertest"
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/broker/launch"
+	"github.com/klamm-io/klamm/broker/tools"
 	"github.com/klamm-io/klamm/compat-tests/ports"
 )
 
@@ -23,8 +28,9 @@ func TestKafkasScripts(t *testing.T) {
 		root := &cobra.Command{Use: "klamm", SilenceErrors: true, SilenceUsage: true}
 		root.AddCommand(Scripts())
 		root.SetArgs(strings.Fields("script " + line + " --bootstrap-server " + address))
+		root.SetIn(strings.NewReader("k:one\nk:\n"))
 		root.SetOut(&out)
-		root.SetErr(&out)
+		root.SetErr(io.Discard)
 		err := root.ExecuteContext(t.Context())
 		return out.String(), err
 	}
@@ -43,6 +49,20 @@ func TestKafkasScripts(t *testing.T) {
 		{"kafka-cluster cluster-id", "Cluster ID: shop\n"},
 		{"kafka-configs --alter --entity-type users --entity-name ann " +
 			"--add-config SCRAM-SHA-256=[iterations=8192,password=a],SCRAM-SHA-512=[password=a]", "Completed updating config for user ann.\n"},
+		{"kafka-configs --describe --entity-type users --entity-name bob", ""},
+		{"kafka-configs --alter --user ann --client app --add-config producer_byte_rate=1024", "Completed updating config for client app.\n"},
+		{"kafka-configs --alter --topic b --add-config retention.ms=60000,cleanup.policy=[compact,delete]", "Completed updating config for topic b.\n"},
+		{"kafka-configs --describe --entity-type topics --entity-name b", "Dynamic configs for topic b are:\n" +
+			"  cleanup.policy=compact,delete sensitive=false\n  retention.ms=60000 sensitive=false\n"},
+		{"kafka-console-producer --topic new --property parse.key=true --property key.separator=:", ""},
+		{"kafka-console-consumer --topic new --from-beginning --max-messages 2 --property print.key=true", "k\tone\nk\t\n"},
+		{"kafka-console-consumer --topic new --from-beginning --max-messages 1 --group g", "one\n"},
+		{"kafka-console-consumer --topic new --max-messages 1 --group g", "\n"},
+		{"kafka-console-consumer --topic never --timeout-ms 50", ""},
+		{"kafka-consumer-groups --list", "g\n"},
+		{"kafka-topics --alter --topic b --partitions 3", ""},
+		{"kafka-topics --delete --topic new", ""},
+		{"kafka-topics --delete --topic new --if-exists", ""},
 	} {
 		out, err := run(step[0])
 		require.NoError(t, err, step[0])
@@ -51,9 +71,15 @@ func TestKafkasScripts(t *testing.T) {
 	users, err := kadm.NewClient(shell{T: t, address: address}.client()).DescribeUserSCRAMs(t.Context(), "ann")
 	require.NoError(t, err)
 	require.Len(t, users["ann"].CredInfos, 2)
+	quotas, err := tools.Quotas(t.Context(), shell{T: t, address: address}.client())
+	require.NoError(t, err)
+	require.Equal(t, []tools.Quota{{
+		Entity: tools.QuotaEntity{"user": new("ann"), "client-id": new("app")}, Limits: map[string]float64{"producer_byte_rate": 1024},
+	}}, quotas)
 
 	for line, want := range map[string]string{
 		"kafka-broker-api-versions": `\(id: 1 rack: null\) -> \(\n\tProduce\(0\)`, "kafka-metadata-quorum describe --status": `LeaderId: +1\n`,
+		"kafka-topics --describe --topic b": "PartitionCount: 3", "kafka-configs --describe --user ann": "'ann' are .*=iterations=8192",
 	} {
 		out, err := run(line)
 		require.NoError(t, err, line)
@@ -62,9 +88,11 @@ func TestKafkasScripts(t *testing.T) {
 	for line, want := range map[string]string{
 		"kafka-cluster cluster-id --bootstrap-controller localhost:0": "unknown flag",
 		"cub kafka-ready 2 0": "1 of 2 brokers are ready", "kafka-topics --create --topic a": "already exists",
-		"kafka-topics --describe --topic c": "does not exist", "kafka-topics --delete --topic a": "it can only --list, --create",
-		"kafka-topics --list --zookeeper zk.test:2181": "give --bootstrap-server", "kafka-console-consumer --topic a": "use klamm consume",
-		"kafka-configs --alter --user ann --add-config producer_byte_rate=1": "it can only --alter a user",
+		"kafka-topics --describe --topic c": "does not exist", "kafka-topics --delete": "it can only --list, --create",
+		"kafka-topics --delete --topic __consumer_offsets": "is not deleted", "keytool -genkey": "one of Kafka's images",
+		"kafka-console-consumer --topic a --property print.headers=true": "it can only print the keys",
+		"kafka-console-producer --topic b --property parse.key=true":     "line 1 has no key separator",
+		"kafka-configs --alter --user ann --add-config SCRAM-SHA-512=a":  "needs one user and [password=TEXT]",
 	} {
 		_, err := run(line)
 		require.ErrorContains(t, err, want, line)
@@ -76,4 +104,22 @@ func TestKafkasScripts(t *testing.T) {
 	out, err := run("kafka-broker-api-versions")
 	require.NoError(t, err)
 	require.Contains(t, out, closed+" (id: 1 rack: null) -> ERROR")
+}
+
+func TestAScriptLogsInByTheFileOfKafkaOpts(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"client.properties": "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN",
+		"jaas.conf": `KafkaServer { org.apache.kafka.common.security.plain.PlainLoginModule required username="node" password="x"; };
+			KafkaClient { org.apache.kafka.common.security.plain.PlainLoginModule required username="ann" password="secret"; };`,
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	t.Setenv("KAFKA_OPTS", "-Xmx1g -Djava.security.auth.login.config="+filepath.Join(dir, "jaas.conf"))
+	address := startSecured(t, launch.Options{Users: []auth.User{{Name: "ann", Password: "secret"}}}, nil).Addresses()[0]
+	command := Scripts()
+	command.SetArgs([]string{
+		"kafka-consumer-groups", "--list", "--bootstrap-server", address, "--command-config", filepath.Join(dir, "client.properties"),
+	})
+	require.NoError(t, command.ExecuteContext(t.Context()))
 }

@@ -16,7 +16,7 @@ import (
 
 // topicsOptions are those of kafka-topics. Its output is Kafka's, since scripts search it.
 type topicsOptions struct {
-	list, create, describe                 bool
+	list, create, describe, alter, delete  bool
 	ifExists, ifNotExists, excludeInternal bool
 	topic                                  tools.NewTopic
 	settings                               []string
@@ -24,26 +24,30 @@ type topicsOptions struct {
 
 func topicsScript() *cobra.Command {
 	var o topicsOptions
-	command := &cobra.Command{Use: "kafka-topics", Short: "--list, --create and --describe topics"}
+	command := &cobra.Command{Use: "kafka-topics", Short: "--list, --create, --describe, --delete and --alter the --partitions of topics"}
 	flags := command.Flags()
 	flags.BoolVar(&o.list, "list", false, "list the topics")
 	flags.BoolVar(&o.create, "create", false, "create a topic")
 	flags.BoolVar(&o.describe, "describe", false, "describe the topics")
+	flags.BoolVar(&o.alter, "alter", false, "add partitions to the topics")
+	flags.BoolVar(&o.delete, "delete", false, "delete the topics")
 	flags.StringVar(&o.topic.Name, "topic", "", "the name to create, or a pattern of names")
 	flags.Int32Var(&o.topic.Partitions, "partitions", 0, "the new topic's partitions")
 	flags.Int16Var(&o.topic.Replicas, "replication-factor", 0, "the new topic's replicas")
 	flags.StringArrayVar(&o.settings, "config", nil, "a setting of the new topic, as `NAME=VALUE`")
 	flags.BoolVar(&o.ifNotExists, "if-not-exists", false, "succeed if the topic exists already")
-	flags.BoolVar(&o.ifExists, "if-exists", false, "succeed if there is no topic to describe")
+	flags.BoolVar(&o.ifExists, "if-exists", false, "succeed if there is no such topic")
 	flags.BoolVar(&o.excludeInternal, "exclude-internal", false, "leave out the cluster's own topics")
 	return defineScript(command, func(s *session) error {
 		switch {
-		case s.require("list", "create", "describe") != nil:
+		case s.require("list", "create", "describe", "alter", "delete") != nil:
 			return s.unsupported("give one action")
+		case (o.alter || o.delete) && o.topic.Name == "", o.alter && (o.topic.Partitions == 0 || o.settings != nil):
+			return s.unsupported("give --topic, and for --alter only --partitions")
 		case o.create:
 			return o.createTopic(s)
 		}
-		return o.showTopics(s)
+		return o.actOnTopics(s)
 	})
 }
 
@@ -74,7 +78,7 @@ func (o *topicsOptions) createTopic(s *session) error {
 	return err
 }
 
-func (o *topicsOptions) showTopics(s *session) error {
+func (o *topicsOptions) actOnTopics(s *session) error {
 	pattern, err := regexp.Compile("^(?:" + strings.ReplaceAll(o.topic.Name, ",", "|") + ")$")
 	if err != nil {
 		return s.unsupported("--topic is not a regular expression")
@@ -89,13 +93,23 @@ func (o *topicsOptions) showTopics(s *session) error {
 	topics := slices.DeleteFunc(all.Sorted(), func(t kadm.TopicDetail) bool {
 		return o.topic.Name != "" && !pattern.MatchString(t.Topic) || o.excludeInternal && t.IsInternal
 	})
-	if o.describe && len(topics) == 0 && o.topic.Name != "" && !o.ifExists {
+	if !o.list && len(topics) == 0 && o.topic.Name != "" && !o.ifExists {
 		return fmt.Errorf("topic '%s' does not exist", o.topic.Name)
 	}
 	for _, topic := range topics {
-		if o.list {
+		switch {
+		case o.list:
 			s.line("%s", topic.Topic)
-		} else if err := describeAsKafka(s, topic); err != nil {
+		case o.describe:
+			err = describeAsKafka(s, topic)
+		case o.alter:
+			err = tools.GrowTopic(s.ctx, s.kafka, topic.Topic, o.topic.Partitions)
+		case topic.IsInternal:
+			err = fmt.Errorf("topic '%s' is the cluster's own, and is not deleted", topic.Topic)
+		default:
+			err = tools.DeleteTopic(s.ctx, s.kafka, topic.Topic)
+		}
+		if err != nil {
 			return err
 		}
 	}
