@@ -8,9 +8,10 @@
 package registry
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net/http"
-	"net/http/httptest"
 	"sync"
 
 	"github.com/klamm-io/klamm/broker/launch"
@@ -80,9 +81,16 @@ func (in inside) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Body = http.NoBody
 	}
 	defer request.Body.Close()
-	recorder := httptest.NewRecorder()
-	in.registry.serve(recorder, request, trustFully)
-	response := recorder.Result()
-	response.Request = request
+	body := new(bytes.Buffer)
+	response := &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(body), Request: request}
+	in.registry.serve(responseWriter{body, response}, request, trustFully)
 	return response, nil
 }
+
+type responseWriter struct {
+	io.Writer
+	response *http.Response
+}
+
+func (w responseWriter) Header() http.Header    { return w.response.Header }
+func (w responseWriter) WriteHeader(status int) { w.response.StatusCode = status }

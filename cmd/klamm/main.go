@@ -26,8 +26,7 @@ func newRootCommand() *cobra.Command {
 	root.Short = "A Kafka-compatible broker in one binary"
 	root.Long = "Klamm is a Kafka-compatible broker in one binary. With no command, it serves."
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.Version = describeBuild().String()
-	root.SetVersionTemplate("{{.Version}}\n")
+	offerVersionFlag(root)
 	root.Args = propertiesOrCommand
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())

@@ -72,3 +72,16 @@ func newVersionCommand() *cobra.Command {
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
 }
+
+// offerVersionFlag does without cobra's templates. A program that runs a text/template can call any
+// method by name, so the linker would keep them all: megabytes more to map at each start.
+func offerVersionFlag(root *cobra.Command) {
+	isAsked, run := root.Flags().BoolP("version", "v", false, "name this build"), root.RunE
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if !*isAsked {
+			return run(cmd, args)
+		}
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), describeBuild())
+		return err
+	}
+}
