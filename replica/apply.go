@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 
@@ -79,22 +78,16 @@ func (m *Manager) apply(change metadata.Change) {
 func isBrokerResource(r metadata.Resource) bool { return r.Type == kmsg.ConfigResourceTypeBroker }
 
 func (m *Manager) withHostedTopics(changed []protocol.UUID) []protocol.UUID {
-	all := maps.Clone(m.table.topics)
-	for _, id := range changed {
-		all[id] = nil
-	}
-	return slices.Collect(maps.Keys(all))
+	isHosted := func(id protocol.UUID) bool { return m.table.topic(id) != nil }
+	return slices.AppendSeq(slices.DeleteFunc(slices.Clone(changed), isHosted), m.table.topicIDs)
 }
 
 // removeUnassigned removes the topic's replicas that are no longer assigned here.
 func (m *Manager) removeUnassigned(change metadata.Change, id protocol.UUID, removals metadata.Removals) {
-	before, after, hosted := change.Old.TopicByID(id), change.New.TopicByID(id), m.table.topics[id]
-	if hosted == nil {
-		return
-	}
-	for index, p := range hosted.partitions {
-		state := after.Partition(int32(index))
-		if p != nil && state != before.Partition(int32(index)) && !m.options.isAssigned(state) {
+	before, after := change.Old.TopicByID(id), change.New.TopicByID(id)
+	for p := range m.table.topic(id).all {
+		state := after.Partition(p.id.Partition)
+		if state != before.Partition(p.id.Partition) && !m.options.isAssigned(state) {
 			m.remove(p, removals.Covers(p.id, m.options.NodeID))
 		}
 	}
@@ -115,7 +108,7 @@ func (m *Manager) planTopic(transitions []transition, change metadata.Change, id
 		hosted.settings = settings
 	}
 	for index, state := range after.Partitions {
-		p := hosted.partitions[index]
+		p := hosted.partition(int32(index))
 		if p != nil && sameSettings && state == before.Partition(int32(index)) || !m.options.isAssigned(state) {
 			continue
 		}
@@ -186,7 +179,7 @@ func (m *Manager) logOpener(p *Partition, settings *topicSettings) func() (*stor
 
 // applyLatestState is for a replica in the table that was opened outside Apply. It needs the turn.
 func (m *Manager) applyLatestState(p *Partition) {
-	p.applyState(m.image.Load().Partition(p.id), m.table.topics[p.id.Topic].settings)
+	p.applyState(m.image.Load().Partition(p.id), m.table.topic(p.id.Topic).settings)
 }
 
 // remove deletes a replica's files only on proof that metadata has removed it.

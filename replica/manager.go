@@ -57,7 +57,7 @@ type Manager struct {
 func NewManager(options Options) *Manager {
 	m := &Manager{
 		options: withDefaults(options), origin: time.Now(), turn: wait.NewTurn(), shortages: wait.NewSignal(),
-		table: partitionTable{topics: map[protocol.UUID]*hostedTopic{}, offline: map[protocol.PartitionID]struct{}{}},
+		table: partitionTable{offline: map[protocol.PartitionID]struct{}{}},
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.image.Store(metadata.Empty())

@@ -4,47 +4,77 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
-// partitionTable is where requests find a broker's replicas.
+// partitionTable is where requests find a broker's replicas, without a lock.
+// Topics and partitions change only in the Manager's turn.
 type partitionTable struct {
-	// mu guards both maps and each topic's partitions. Topics and partitions change only
-	// in the Manager's turn, so whoever has that may read them without mu.
-	mu      sync.RWMutex
-	topics  map[protocol.UUID]*hostedTopic
-	offline map[protocol.PartitionID]struct{}
+	topics sync.Map // of *hostedTopic by protocol.UUID
+
+	// hasOffline spares requests the lock while all replicas are in service.
+	hasOffline atomic.Bool
+	mu         sync.Mutex // guards offline
+	offline    map[protocol.PartitionID]struct{}
 }
 
 // hostedTopic is a topic of which this broker has at least one replica.
 type hostedTopic struct {
-	settings   *topicSettings // guarded by the Manager's turn
-	partitions []*Partition   // by index; nil where there is no replica here
+	settings *topicSettings // guarded by the Manager's turn
+	// partitions is by index, and nil where there is no replica here. It is replaced to grow.
+	partitions atomic.Pointer[[]atomic.Pointer[Partition]]
+}
+
+func (t *hostedTopic) slots() []atomic.Pointer[Partition] {
+	if t == nil {
+		return nil
+	}
+	return *t.partitions.Load()
 }
 
 func (t *hostedTopic) partition(index int32) *Partition {
-	if t == nil || index < 0 || int(index) >= len(t.partitions) {
-		return nil
+	if slots := t.slots(); index >= 0 && int(index) < len(slots) {
+		return slots[index].Load()
 	}
-	return t.partitions[index]
+	return nil
+}
+
+func (t *hostedTopic) all(yield func(*Partition) bool) {
+	slots := t.slots()
+	for i := range slots {
+		if p := slots[i].Load(); p != nil && !yield(p) {
+			return
+		}
+	}
+}
+
+// topic returns nil unless the topic is hosted.
+func (t *partitionTable) topic(id protocol.UUID) *hostedTopic {
+	found, _ := t.topics.Load(id)
+	hosted, _ := found.(*hostedTopic)
+	return hosted
 }
 
 func (t *partitionTable) get(id protocol.PartitionID) (p *Partition, isOffline bool) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	_, isOffline = t.offline[id]
-	return t.topics[id.Topic].partition(id.Partition), isOffline
+	if t.hasOffline.Load() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		_, isOffline = t.offline[id]
+	}
+	return t.topic(id.Topic).partition(id.Partition), isOffline
 }
 
-// all holds mu during the loop, whose body must take no partition's lock.
+func (t *partitionTable) topicIDs(yield func(protocol.UUID) bool) {
+	t.topics.Range(func(id, _ any) bool { return yield(id.(protocol.UUID)) })
+}
+
 func (t *partitionTable) all(yield func(*Partition) bool) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	for _, topic := range t.topics {
-		for _, p := range topic.partitions {
-			if p != nil && !yield(p) {
+	for _, topic := range t.topics.Range {
+		for p := range topic.(*hostedTopic).all {
+			if !yield(p) {
 				return
 			}
 		}
@@ -53,35 +83,29 @@ func (t *partitionTable) all(yield func(*Partition) bool) {
 
 // addTopic returns the topic's entry, with room for all its partitions.
 func (t *partitionTable) addTopic(topic *metadata.Topic) *hostedTopic {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	hosted := t.topics[topic.ID]
-	if hosted == nil {
-		hosted = &hostedTopic{}
-		t.topics[topic.ID] = hosted
+	hosted := t.topic(topic.ID)
+	if len(hosted.slots()) >= len(topic.Partitions) {
+		return hosted
 	}
-	added := max(0, len(topic.Partitions)-len(hosted.partitions))
-	hosted.partitions = append(hosted.partitions, make([]*Partition, added)...)
+	grown := make([]atomic.Pointer[Partition], len(topic.Partitions))
+	for p := range hosted.all {
+		grown[p.id.Partition].Store(p)
+	}
+	if hosted == nil {
+		hosted = new(hostedTopic)
+		defer t.topics.Store(topic.ID, hosted)
+	}
+	hosted.partitions.Store(&grown)
 	return hosted
 }
 
-func (t *partitionTable) removeTopic(id protocol.UUID) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	delete(t.topics, id)
-}
+func (t *partitionTable) removeTopic(id protocol.UUID) { t.topics.Delete(id) }
 
-func (t *partitionTable) put(p *Partition) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.topics[p.id.Topic].partitions[p.id.Partition] = p
-}
+func (t *partitionTable) put(p *Partition) { t.topic(p.id.Topic).slots()[p.id.Partition].Store(p) }
 
 func (t *partitionTable) remove(id protocol.PartitionID) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.topics[id.Topic].partitions[id.Partition] = nil
-	delete(t.offline, id)
+	t.topic(id.Topic).slots()[id.Partition].Store(nil)
+	t.setOffline(id, false)
 }
 
 func (t *partitionTable) setOffline(id protocol.PartitionID, isOffline bool) {
@@ -92,10 +116,11 @@ func (t *partitionTable) setOffline(id protocol.PartitionID, isOffline bool) {
 	} else {
 		delete(t.offline, id)
 	}
+	t.hasOffline.Store(len(t.offline) > 0)
 }
 
 func (t *partitionTable) offlineIDs() []protocol.PartitionID {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	return slices.SortedFunc(maps.Keys(t.offline), metadata.ComparePartitionIDs)
 }

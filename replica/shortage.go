@@ -70,7 +70,7 @@ func (m *Manager) maybeReopen(id protocol.PartitionID) {
 		m.shortages.Notify()
 		return
 	}
-	settings := m.table.topics[id.Topic].settings
+	settings := m.table.topic(id.Topic).settings
 	openLog := m.logOpener(failed, settings)
 	m.dirQueues.add(failed.name, func() {
 		log, err := openLog()

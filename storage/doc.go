@@ -44,6 +44,7 @@
 //	logDir.folderMu       choosing the name of a new folder
 //	folder.mu             the names of a folder and its files
 //	fileCache.mu          a directory's open files
+//	file.useMu            one file's handle and its users
 //
 // Each directory has its own goroutines, journal and file cache, so one whose disk hangs
 // holds up no other.

@@ -23,11 +23,7 @@ type file struct {
 	name  string
 	stale bool
 
-	// Guarded by fileCache.mu.
-	closeWhenIdle bool
-	users         int32
-	handle        vfs.File
-	older, newer  *file
+	cachedHandle
 }
 
 func (f *file) path() string {

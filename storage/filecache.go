@@ -3,22 +3,41 @@ package storage
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
-// fileCache bounds the open files by closing the least recently used. A file in
+// fileCache bounds the open files by closing those that have not been used lately. A file in
 // use is never closed, so the bound can be passed by one file per goroutine.
+//
+// Using a file that is open takes only that file's lock, so partitions do not wait for each other.
+// The list is therefore in no exact order: a use only marks the file, and eviction passes over a
+// marked file once.
 type fileCache struct {
 	fs    vfs.FS
 	open  func(name string) (vfs.File, error)
 	limit int
+	// isOverLimit asks whoever is done with a file to evict one.
+	isOverLimit atomic.Bool
 
 	mu             sync.Mutex
 	count          int
-	oldest, newest *file // the open files that nobody uses
+	oldest, newest *file // all the open files
 	closed         bool
 	closeEnded     sync.Cond
+}
+
+// cachedHandle is the cache's part of a file.
+type cachedHandle struct {
+	// useMu guards these four, and is taken after fileCache.mu. A change of handle needs both.
+	useMu         sync.Mutex
+	handle        vfs.File
+	users         int32
+	closeWhenIdle bool
+	isUsedLately  bool
+
+	older, newer *file // guarded by fileCache.mu
 }
 
 func newFileCache(fsys vfs.FS, limit int) *fileCache {
@@ -35,12 +54,14 @@ type surplusHandle struct {
 
 // reuse returns the file's handle, or nil if the file must be opened.
 func (c *fileCache) reuse(f *file) vfs.File {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	f.useMu.Lock()
+	defer f.useMu.Unlock()
 	if f.handle == nil || f.closeWhenIdle {
 		return nil
 	}
-	return c.addUser(f)
+	f.users++
+	f.isUsedLately = true
+	return f.handle
 }
 
 // adopt takes over a handle just opened and returns the one to use.
@@ -49,30 +70,38 @@ func (c *fileCache) adopt(f *file, handle vfs.File) (vfs.File, error) {
 	defer func() { c.closeHandle(surplus) }()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
-	case c.closed:
+	if c.closed {
 		surplus = c.giveUp(f, handle)
 		return nil, errStale
-	case f.handle != nil:
-		surplus = c.giveUp(f, handle)
-		return c.addUser(f), nil
 	}
-	f.handle, f.users = handle, 1
+	f.useMu.Lock()
+	present := f.handle
+	if f.users++; present == nil {
+		f.handle = handle
+	}
+	f.useMu.Unlock()
+	if present != nil {
+		surplus = c.giveUp(f, handle)
+		return present, nil
+	}
+	c.link(f)
 	c.count++
-	surplus = c.evict()
+	surplus = c.evict(c.limit)
 	return handle, nil
 }
 
 func (c *fileCache) release(f *file) {
-	var surplus surplusHandle
+	f.useMu.Lock()
+	f.users--
+	isUnwanted := f.users == 0 && f.closeWhenIdle
+	f.useMu.Unlock()
+	if !isUnwanted && !c.isOverLimit.Load() {
+		return
+	}
 	c.mu.Lock()
-	switch f.users--; {
-	case f.users > 0:
-	case f.closeWhenIdle || c.closed:
-		surplus = c.detach(f)
-	default:
-		c.link(f)
-		surplus = c.evict()
+	surplus := c.detachIf(f, func() bool { return f.closeWhenIdle })
+	if surplus.File == nil {
+		surplus = c.evict(c.limit)
 	}
 	c.mu.Unlock()
 	c.closeHandle(surplus)
@@ -80,14 +109,8 @@ func (c *fileCache) release(f *file) {
 
 // closeFile closes the file now, or when its last user is done.
 func (c *fileCache) closeFile(f *file) {
-	var surplus surplusHandle
 	c.mu.Lock()
-	if f.users > 0 {
-		f.closeWhenIdle = true
-	} else if f.handle != nil {
-		c.unlink(f)
-		surplus = c.detach(f)
-	}
+	surplus := c.detachWhenIdle(f)
 	c.mu.Unlock()
 	c.closeHandle(surplus)
 }
@@ -95,9 +118,10 @@ func (c *fileCache) closeFile(f *file) {
 func (c *fileCache) close() {
 	var idle []surplusHandle
 	c.mu.Lock()
-	c.closed, c.limit = true, 0
-	for c.oldest != nil {
-		idle = append(idle, c.evict())
+	c.closed = true
+	for f := c.oldest; f != nil; {
+		next := f.newer
+		idle, f = append(idle, c.detachWhenIdle(f)), next
 	}
 	c.mu.Unlock()
 	for _, surplus := range idle {
@@ -114,35 +138,50 @@ func (c *fileCache) syncDir(path string) error {
 			return err
 		}
 		c.mu.Lock()
-		victim := c.oldest
+		surplus := c.evict(0)
 		c.mu.Unlock()
-		if victim == nil {
+		if surplus.File == nil {
 			return err
 		}
-		c.closeFile(victim)
+		c.closeHandle(surplus)
 	}
 }
 
-func (c *fileCache) addUser(f *file) vfs.File {
-	if f.users == 0 {
+// evict gives up one idle file, if more than limit are open.
+func (c *fileCache) evict(limit int) (surplus surplusHandle) {
+	// This is set before the files are looked at, so that the user of one that is passed over sees it.
+	c.isOverLimit.Store(c.count > c.limit)
+	for tries := 2 * c.count; c.count > limit && tries > 0 && surplus.File == nil; tries-- {
+		f := c.oldest
 		c.unlink(f)
+		c.link(f)
+		surplus = c.detachIf(f, func() bool {
+			wasUsed := f.isUsedLately
+			f.isUsedLately = false
+			return !wasUsed
+		})
 	}
-	f.users++
-	return f.handle
+	c.isOverLimit.Store(c.count > c.limit)
+	return surplus
 }
 
-func (c *fileCache) evict() surplusHandle {
-	victim := c.oldest
-	if c.count <= c.limit || victim == nil {
+func (c *fileCache) detachWhenIdle(f *file) surplusHandle {
+	f.useMu.Lock()
+	f.closeWhenIdle = f.handle != nil
+	f.useMu.Unlock()
+	return c.detachIf(f, func() bool { return true })
+}
+
+// detachIf takes an open file that nobody uses out of the cache. It calls isDue with the file's lock.
+func (c *fileCache) detachIf(f *file, isDue func() bool) surplusHandle {
+	f.useMu.Lock()
+	defer f.useMu.Unlock()
+	handle := f.handle
+	if handle == nil || f.users > 0 || !isDue() {
 		return surplusHandle{}
 	}
-	c.unlink(victim)
-	return c.detach(victim)
-}
-
-func (c *fileCache) detach(f *file) surplusHandle {
-	handle := f.handle
-	f.handle, f.closeWhenIdle = nil, false
+	f.handle, f.closeWhenIdle, f.isUsedLately = nil, false, false
+	c.unlink(f)
 	c.count--
 	return c.giveUp(f, handle)
 }

@@ -20,11 +20,13 @@ import (
 const (
 	// readBufferBytes holds a small request whole. Larger ones bypass it.
 	readBufferBytes = 4 << 10
+	// quietBufferBytes is that for a quiet connection, whose usual request is a heartbeat.
+	quietBufferBytes = 256
 	// loginTimeout keeps strangers from holding connections.
 	loginTimeout = 30 * time.Second
 )
 
-// connection reads, runs and answers requests on one goroutine, so the usual
+// connection reads, runs and answers requests on one goroutine at a time, so the usual
 // request crosses no channel. Only replies that wait for replication, and those
 // behind them, go through the reply queue and its goroutine.
 type connection struct {
@@ -34,8 +36,11 @@ type connection struct {
 	handler Handler
 	ctx     context.Context
 	cancel  context.CancelFunc
-	// silentSlot is nil from the first request on.
-	silentSlot *slot
+	// stopClosing ends the watch that closes conn when ctx ends.
+	stopClosing func() bool
+	slot        *slot
+	hasSpoken   bool
+	pace        pace
 
 	// provenBytes is the frame size that this client has earned by sending
 	// frames like it, so that a steady producer's bytes are read in place.
@@ -62,12 +67,12 @@ func newConnection(server *Server, conn net.Conn, handler Handler, slot *slot) *
 	c := &connection{
 		server:  server,
 		conn:    conn,
-		reader:  bufio.NewReaderSize(conn, readBufferBytes),
+		reader:  bufio.NewReaderSize(conn, quietBufferBytes),
 		handler: handler,
 		lease:   lease{budget: server.budget},
 		sender:  newSender(conn, server.options.IdleTimeout),
 	}
-	c.silentSlot = slot
+	c.slot = slot
 	c.ctx, c.cancel = context.WithCancel(context.WithValue(server.ctx, connectionKey{}, c))
 	c.readDeadline.set = conn.SetReadDeadline
 	c.queue.connection = c
@@ -75,22 +80,66 @@ func newConnection(server *Server, conn net.Conn, handler Handler, slot *slot) *
 	return c
 }
 
+// start serves the connection, and gives up its slot at the end. It may return before that.
+func (c *connection) start() {
+	c.stopClosing = context.AfterFunc(c.ctx, func() { c.conn.Close() })
+	if err := c.serveLogin(); err != nil {
+		c.end(err)
+		return
+	}
+	c.serve()
+}
+
+// serve returns when the connection has ended, or has fallen quiet and moved to another goroutine.
 func (c *connection) serve() {
-	stop := context.AfterFunc(c.ctx, func() { c.conn.Close() })
-	err := c.serveLogin()
-	for err == nil {
-		if err = c.serveRequest(); err == nil {
+	for {
+		err := c.serveRequest()
+		if err == nil {
 			err = c.rest()
 		}
+		if err != nil {
+			c.end(err)
+			return
+		}
+		switch isBusy := c.pace.count(); {
+		case c.reader.Buffered() > 0:
+		case isBusy:
+			c.resizeBuffer(readBufferBytes)
+		case c.readDeadline.extend(c.server.options.IdleTimeout) == nil:
+			c.resizeBuffer(quietBufferBytes)
+			c.queue.retire()
+			c.server.running.Go(c.awaitRequest)
+			return
+		}
 	}
-	c.report(err)
-	if _, gone := errors.AsType[streamError](err); gone {
+}
+
+// resizeBuffer needs the buffer to be empty.
+func (c *connection) resizeBuffer(bytes int) {
+	if c.reader.Size() != bytes {
+		c.reader = bufio.NewReaderSize(c.conn, bytes)
+	}
+}
+
+// awaitRequest is where a quiet connection waits. It makes few calls, to fit the smallest stack.
+func (c *connection) awaitRequest() {
+	if _, err := c.reader.Peek(1); err != nil {
+		c.end(streamError{err})
+		return
+	}
+	c.serve()
+}
+
+func (c *connection) end(cause error) {
+	c.report(cause)
+	if _, gone := errors.AsType[streamError](cause); gone {
 		c.cancel()
 	}
 	c.queue.close()
-	stop()
+	c.stopClosing()
 	c.cancel()
 	c.conn.Close()
+	c.server.quotas.leave(c.slot)
 }
 
 // serveLogin serves requests until the client has logged in, if it has to.
@@ -113,9 +162,9 @@ func (c *connection) serveRequest() (err error) {
 	if c.head, err = c.readHead(); err != nil {
 		return err
 	}
-	if c.silentSlot != nil {
-		c.server.quotas.heard(c.silentSlot)
-		c.silentSlot = nil
+	if !c.hasSpoken {
+		c.server.quotas.heard(c.slot)
+		c.hasSpoken = true
 	}
 	admission, err := c.handler.Admit(c.head)
 	if err != nil {

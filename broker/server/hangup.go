@@ -56,8 +56,11 @@ func (w *hangupWatch) watch() {
 	c.permit.release()
 	err := c.readDeadline.moveTo(time.Time{})
 	w.started <- struct{}{}
+	if c.reader.Buffered() == 0 {
+		c.resizeBuffer(readBufferBytes) // to see past further requests
+	}
 	if err == nil {
-		_, err = c.reader.Peek(readBufferBytes)
+		_, err = c.reader.Peek(c.reader.Size())
 	}
 	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		c.cancel()

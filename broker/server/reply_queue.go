@@ -21,17 +21,19 @@ const maxQueuedReplies = 64
 type replyQueue struct {
 	connection *connection
 	finishes   chan Finish
-	unsent     atomic.Int32
-	sent       sync.WaitGroup
-	running    sync.WaitGroup
+	// ended is closed by the latest goroutine. Each begins when the one before has ended.
+	ended  chan struct{}
+	unsent atomic.Int32
+	sent   sync.WaitGroup
 }
 
 func (q *replyQueue) isEmpty() bool { return q.unsent.Load() == 0 }
 
 func (q *replyQueue) push(finish Finish) {
 	if q.finishes == nil {
-		q.finishes = make(chan Finish, maxQueuedReplies)
-		q.running.Go(q.run)
+		previous := q.ended
+		q.finishes, q.ended = make(chan Finish, maxQueuedReplies), make(chan struct{})
+		go q.run(previous, q.finishes, q.ended)
 	}
 	q.unsent.Add(1)
 	q.sent.Add(1)
@@ -41,18 +43,33 @@ func (q *replyQueue) push(finish Finish) {
 // drain waits until every queued reply has been sent or abandoned.
 func (q *replyQueue) drain() { q.sent.Wait() }
 
+// retire lets the goroutine end after its last reply. With more than one to go it stays, or the
+// queue would have no bound.
+func (q *replyQueue) retire() {
+	if q.finishes != nil && q.unsent.Load() <= 1 {
+		close(q.finishes)
+		q.finishes = nil
+	}
+}
+
 // close drains the queue and stops its goroutine.
 func (q *replyQueue) close() {
 	if q.finishes != nil {
 		close(q.finishes)
-		q.running.Wait()
+	}
+	if q.ended != nil {
+		<-q.ended
 	}
 }
 
-func (q *replyQueue) run() {
+func (q *replyQueue) run(previous <-chan struct{}, finishes <-chan Finish, ended chan<- struct{}) {
+	defer close(ended)
+	if previous != nil {
+		<-previous
+	}
 	c := q.connection
 	var reply protocol.Reply
-	for finish := range q.finishes {
+	for finish := range finishes {
 		if err := q.deliver(finish, &reply); err != nil {
 			if _, routine := errors.AsType[streamError](err); !routine {
 				c.server.options.Logger.Error("closing a connection: a reply failed",

@@ -181,13 +181,13 @@ func (s *Server) start(listener string, conn net.Conn) {
 		return
 	}
 	s.running.Go(func() {
-		defer s.quotas.leave(slot)
 		handler, err := s.greet(listener, conn)
 		if err == nil {
-			newConnection(s, conn, handler, slot).serve()
+			newConnection(s, conn, handler, slot).start()
 			return
 		}
 		conn.Close()
+		s.quotas.leave(slot)
 		if s.ctx.Err() == nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) { // a port check is no news
 			s.options.Logger.Warn("refused a connection",
 				zap.String("listener", listener), zap.Stringer("client", conn.RemoteAddr()), zap.Error(err))
