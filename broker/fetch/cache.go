@@ -26,7 +26,8 @@ const (
 type sessionCache struct {
 	maxSessions int
 
-	mu         sync.Mutex // guards the rest, and the cache's fields in each session
+	// mu guards the rest. A fetch that leaves its session's size alone only reads under it.
+	mu         sync.RWMutex
 	byID       map[int32]*session
 	partitions int
 }
@@ -69,8 +70,9 @@ func (c *sessionCache) resume(request *kmsg.FetchRequest) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.update(request)
-
+	if s.update(request); len(s.entries) == s.countedSize && s.countedSize > 0 {
+		return s, nil
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !s.evicted {
@@ -87,12 +89,15 @@ func (c *sessionCache) resume(request *kmsg.FetchRequest) (*session, error) {
 }
 
 func (c *sessionCache) checkOutCached(request *kmsg.FetchRequest) (*session, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.mu.RLock()
+	defer c.mu.RUnlock()
 	s := c.byID[request.SessionID]
-	switch {
-	case s == nil:
+	if s == nil {
 		return nil, kerr.FetchSessionIDNotFound
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
 	case s.nextEpoch != request.SessionEpoch || s.checkedOut:
 		return nil, kerr.InvalidFetchSessionEpoch
 	case s.usesTopicIDs != (request.Version >= topicIDsVersion):
@@ -104,10 +109,12 @@ func (c *sessionCache) checkOutCached(request *kmsg.FetchRequest) (*session, err
 }
 
 func (c *sessionCache) checkIn(s *session) {
-	c.mu.Lock()
+	c.mu.RLock()
+	s.mu.Lock()
 	s.checkedOut, s.lastUsed = false, time.Now()
 	evicted := s.evicted
-	c.mu.Unlock()
+	s.mu.Unlock()
+	c.mu.RUnlock()
 	if evicted {
 		s.close()
 	}

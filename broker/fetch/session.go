@@ -42,7 +42,7 @@ type session struct {
 	notified []*cachedPartition // each at most once, so no longer than entries
 	wake     wait.Signal
 
-	// Guarded by the cache's mutex.
+	// Changing these needs the cache's mutex: for writing, or for reading together with mu.
 	id           int32 // 0 unless cached
 	nextEpoch    int32
 	usesTopicIDs bool

@@ -31,6 +31,8 @@ type sharePartition struct {
 	writing    *stateWrite // under way, or nil
 	queued     *stateWrite // for the changes made since that began, or nil
 	hasSender  bool        // a deadLetterSender is running
+
+	lastFetchBytes int
 }
 
 // openPartition starts to read the partition's state. The caller holds s.mu, and s

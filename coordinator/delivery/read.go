@@ -12,7 +12,7 @@ import (
 
 const (
 	// A fetch is limited by a count of records, whose size is not known before
-	// they are read. Reads therefore start small and double.
+	// they are read. Reads therefore start at what the last fetch took, and double.
 	firstReadBytes = 32 << 10
 	maxReadBytes   = 1 << 20
 	// maxReadsPerPass bounds how long one fetch keeps a partition to itself while
@@ -38,6 +38,10 @@ func (p *sharePartition) acquire(f *partitionFetch) error {
 	}
 	pass := reader{sharePartition: p, partitionFetch: f}
 	err := pass.run()
+	p.lastFetchBytes = len(f.records)
+	if cap(f.records) > 2*len(f.records) { // a reply's memory is counted by its length
+		f.records = append([]byte(nil), f.records...)
+	}
 	p.inFlight.endAcquisition(&f.acquisition)
 	if pass.skipped {
 		p.changed() // which also brings back a fetch that ran out of reads
@@ -55,7 +59,6 @@ type reader struct {
 	*partitionFetch
 	next    int64 // offsets below it have been dealt with
 	skipped bool  // offsets were given up without a delivery
-	scratch []byte
 }
 
 func (r *reader) advance() (ok bool) {
@@ -64,7 +67,7 @@ func (r *reader) advance() (ok bool) {
 }
 
 func (r *reader) run() error {
-	size := firstReadBytes
+	size := min(firstReadBytes+r.lastFetchBytes, maxReadBytes)
 	for reads := 0; reads < maxReadsPerPass && r.advance(); reads++ {
 		chunk, err := r.log.Read(r.next, size, r.settings.CommittedOnly)
 		if errors.Is(err, kerr.OffsetOutOfRange) {
@@ -73,15 +76,18 @@ func (r *reader) run() error {
 		if err != nil {
 			return err
 		}
-		r.scratch, err = chunk.Region.AppendTo(r.scratch[:0])
+		// The chunk is read to where its batches will be, so taking them all moves nothing.
+		withChunk, err := chunk.Region.AppendTo(r.records)
 		chunk.Region.Release()
 		if err != nil {
 			return protocol.Errorf(kerr.KafkaStorageError, "the log cannot be read: %v", err)
 		}
-		if len(r.scratch) == 0 {
+		taken := len(r.records)
+		if len(withChunk) == taken {
 			return nil
 		}
-		if err := r.offer(r.scratch, chunk.Aborted); err != nil {
+		r.records = withChunk[:taken]
+		if err := r.offer(withChunk[taken:], chunk.Aborted); err != nil {
 			return err
 		}
 		size = min(2*size, maxReadBytes)
@@ -141,10 +147,11 @@ func (r *reader) offerBatch(batch record.Batch) {
 	if r.stopped = len(r.records)+len(batch) > r.maxBytes && !mayExceed; r.stopped {
 		return
 	}
-	if r.inFlight.acquire(&r.acquisition, r.next, batch.LastOffset()) {
+	last := batch.LastOffset() // the append may write over the batch
+	if r.inFlight.acquire(&r.acquisition, r.next, last) {
 		r.records = append(r.records, batch...)
 	}
-	r.next = batch.LastOffset() + 1
+	r.next = last + 1
 }
 
 // availableBytes returns about how many bytes a fetch would find, up to enough.
