@@ -77,7 +77,7 @@ func (d *logDir) compactAll() {
 
 func (d *logDir) logsToCompact(unfinished map[*Log]bool) (due []*Log) {
 	ratios := map[*Log]float64{}
-	d.store.eachInService(d.store.logsIn(d), func(l *Log) {
+	d.eachWithFiles(func(l *Log) {
 		if ratio, isDue := (cleaner{l}).isDue(); isDue || unfinished[l] {
 			due, ratios[l] = append(due, l), ratio
 		}

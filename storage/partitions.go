@@ -218,6 +218,20 @@ func (s *Store) forget(l *Log) {
 	l.dir.logCount--
 }
 
+// eachWithFiles is eachInService for the directory's logs that have had a record. Most of a very
+// large node's have not, and periodic work should touch those as little as it can.
+func (d *logDir) eachWithFiles(work func(*Log)) {
+	var logs []*Log
+	d.store.mu.Lock()
+	for _, l := range d.store.logs {
+		if l.hasFiles.Load() && l.dir == d {
+			logs = append(logs, l)
+		}
+	}
+	d.store.mu.Unlock()
+	d.store.eachInService(logs, work)
+}
+
 // logsIn returns the logs of one directory, or of all for nil.
 func (s *Store) logsIn(d *logDir) []*Log {
 	s.mu.Lock()

@@ -12,7 +12,7 @@ import (
 type retention struct{ log *Log }
 
 func (d *logDir) applyRetention() {
-	d.store.eachInService(d.store.logsIn(d), func(l *Log) { _ = retention{l}.apply() })
+	d.eachWithFiles(func(l *Log) { _ = retention{l}.apply() })
 }
 
 // apply moves the log start past the segments that are too old or too

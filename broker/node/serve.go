@@ -1,8 +1,6 @@
 package node
 
 import (
-	"crypto/tls"
-
 	"github.com/klamm-io/klamm/broker/api"
 	"github.com/klamm-io/klamm/broker/auth"
 	"github.com/klamm-io/klamm/broker/config"
@@ -62,7 +60,7 @@ func (n *Node) serve() {
 		}
 		for _, socket := range l.sockets {
 			if encryption := n.security.Listeners[l.Name].TLS; encryption != nil {
-				socket = tls.NewListener(socket, encryption.ServerConfig())
+				socket = server.NewTLSListener(socket, encryption.ServerConfig())
 			}
 			n.server.Serve(l.Name, socket)
 		}

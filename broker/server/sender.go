@@ -1,6 +1,7 @@
 package server
 
 import (
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -24,6 +25,7 @@ const (
 type sender struct {
 	conn     net.Conn
 	socket   syscall.RawConn // nil unless sendfile can write to conn
+	beneath  *gatheringConn  // nil unless conn is from NewTLSListener
 	timeout  time.Duration
 	deadline deadline
 	gathered []byte // not yet written; on loan during send
@@ -33,6 +35,9 @@ func newSender(conn net.Conn, timeout time.Duration) sender {
 	s := sender{conn: conn, timeout: timeout, deadline: deadline{set: conn.SetWriteDeadline}}
 	if tcp, ok := conn.(*net.TCPConn); ok && hasSendfile {
 		s.socket, _ = tcp.SyscallConn()
+	}
+	if encrypted, ok := conn.(*tls.Conn); ok {
+		s.beneath, _ = encrypted.NetConn().(*gatheringConn)
 	}
 	return s
 }
@@ -134,7 +139,11 @@ func (s *sender) write(data []byte) error {
 		return nil
 	}
 	err := s.deadline.extend(s.timeout)
-	if err == nil {
+	switch {
+	case err != nil:
+	case s.beneath != nil:
+		err = s.beneath.writeThrough(s.conn, data)
+	default:
 		_, err = s.conn.Write(data)
 	}
 	if err != nil {

@@ -14,13 +14,21 @@ import (
 func main() {
 	adoptContainerMemoryLimit()
 	spaceOutCollections()
-	if err := newRootCommand().Execute(); err != nil {
+	if err := commandFor(os.Args[1:]).Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "klamm:", err)
 		os.Exit(client.ExitStatus(err))
 	}
 }
 
-func newRootCommand() *cobra.Command {
+// commandFor spares a broker's start the making of the other commands and their hundreds of flags.
+func commandFor(args []string) *cobra.Command {
+	if len(args) == 0 || args[0] == "serve" || args[0] == "testbed" {
+		return newServingCommand()
+	}
+	return newRootCommand()
+}
+
+func newServingCommand() *cobra.Command {
 	root := newServeCommand()
 	root.Use = "klamm [server.properties]"
 	root.Short = "A Kafka-compatible broker in one binary"
@@ -31,9 +39,13 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
+	root.AddCommand(newServeCommand(), newTestbedCommand())
+	return root
+}
+
+func newRootCommand() *cobra.Command {
+	root := newServingCommand()
 	root.AddCommand(
-		newServeCommand(),
-		newTestbedCommand(),
 		newHealthCommand(),
 		newConsoleCommand(),
 		newFaultCommand(),
