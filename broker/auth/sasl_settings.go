@@ -103,7 +103,7 @@ func (o Options) loginModule(l config.Listener, mechanism string) (loginModule, 
 }
 
 func (o Options) hasPeers() bool {
-	return len(o.Settings.Voters()) > 1 || !o.Settings.HasRole("controller")
+	return o.Settings.NamesOtherControllers()
 }
 
 // ownMechanism returns no mechanism for a listener that does not link nodes.

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -25,20 +26,19 @@ func (env Environment) formatOption(long, short string) (values []string) {
 	return values
 }
 
-// initialVoters drops the directory from each ID@HOST:PORT:DIRECTORY_ID.
-func (env Environment) initialVoters() []Entry {
+// founders returns the settings for --initial-controllers and --standalone.
+func (env Environment) founders() []Entry {
 	controllers, origin := env[initialControllersVariable], initialControllersVariable
 	if given := env.formatOption("initial-controllers", "I"); len(given) > 0 {
 		controllers, origin = given[len(given)-1], formatVariable
 	}
-	if controllers == "" {
-		return nil
+	if controllers != "" {
+		return []Entry{{InitialControllers.Name(), controllers, "derived from " + origin}}
 	}
-	voters := splitList(controllers)
-	for i, voter := range voters {
-		voters[i] = voter[:max(strings.LastIndex(voter, ":"), 0)]
+	if words := strings.Fields(env[formatVariable]); slices.Contains(words, "--standalone") || slices.Contains(words, "-s") {
+		return []Entry{{QuorumStandalone.Name(), "true", "derived from " + formatVariable}}
 	}
-	return []Entry{{QuorumVoters.Name(), strings.Join(voters, ","), "derived from " + origin}}
+	return nil
 }
 
 // formatLogins reads each --add-scram MECHANISM=[name=NAME,password=PASSWORD].

@@ -56,7 +56,7 @@ func (s Sources) implied() (entries []Entry) {
 			Listeners.Name(), strings.Join(everywhere, ","), "derived from " + advertisedVariable,
 		})
 	}
-	return slices.Concat(entries, env.namedListeners(), env.initialVoters())
+	return slices.Concat(entries, env.namedListeners(), env.founders())
 }
 
 // namedListeners returns the two that wurstmeister's older images make of a name and a port each.

@@ -92,7 +92,7 @@ func isTopology(d *definition) bool {
 	return slices.Contains([]*definition{
 		ProcessRoles.def, NodeID.def, brokerID.def, LogDirs.def, logDir.def, Listeners.def, AdvertisedListeners.def,
 		listenerProtocols.def, interBrokerListenerName.def, interBrokerProtocol.def, controllerListenerNames.def,
-		QuorumVoters.def, quorumBootstrapServers.def,
+		QuorumVoters.def, quorumBootstrapServers.def, QuorumStandalone.def, InitialControllers.def,
 		hostName.def, portNumber.def, advertisedHostName.def, advertisedPort.def,
 	}, d)
 }

@@ -83,12 +83,13 @@ var (
 	controllerListenerNames = define(areaQuorum, listType, "controller.listener.names", "CONTROLLER",
 		"The listeners that carry controller traffic rather than clients. Nodes use the first.", noBlankItems)
 	QuorumVoters = define(areaQuorum, listType, "controller.quorum.voters", "",
-		"The controllers, as ID@HOST:PORT, the same on every node. If unset, the node is a cluster of one.",
+		"The controllers, as ID@HOST:PORT, the same on every node. If unset, the node is a cluster of one. "+
+			"Once a request has changed the voters, this only says where to look for them.",
 		noBlankItems)
 	quorumBootstrapServers = define(areaQuorum, listType, "controller.quorum.bootstrap.servers", "",
 		"Used if controller.quorum.voters is unset, as HOST:PORT. "+
-			"A node that is only a broker asks these controllers for the voters. "+
-			"A controller that finds only itself here is the sole voter.",
+			"The node asks these controllers for the voters. A controller that finds only itself here founds a "+
+			"cluster, and any other joins one without a vote.",
 		noBlankItems)
 	QuorumElectionTimeout = define(areaQuorum, intMillis, "controller.quorum.fetch.timeout.ms", "2000",
 		"How long a controller waits to hear from a leader before it stands for election.", atLeast(1))

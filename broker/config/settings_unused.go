@@ -54,9 +54,6 @@ var unusedSettings = []unused{
 	{treatment: warned, reason: "Klamm places new partitions in every data directory", alterable: true, names: []string{
 		"cordoned.log.dirs",
 	}},
-	{treatment: warned, reason: "the controllers are those in controller.quorum.voters", harmless: "false", names: []string{
-		"controller.quorum.auto.join.enable",
-	}},
 	{treatment: noticed, reason: "Klamm has no tiered storage", names: []string{
 		"remote.log.index.file.cache.ttl.ms", "remote.log.manager.copy.quota.window.num",
 		"remote.log.manager.copy.quota.window.size.seconds", "remote.log.manager.fetch.quota.window.num",

@@ -14,12 +14,13 @@ import (
 
 // topology is the node's place in its cluster, worked out from several settings.
 type topology struct {
-	listeners     []Listener
-	advertised    []Listener
-	interBroker   string
-	toControllers Listener
-	spelledOut    []string // the listeners whose protocol the operator chose
-	voters        map[int32]string
+	listeners        []Listener
+	advertised       []Listener
+	interBroker      string
+	toControllers    Listener
+	spelledOut       []string // the listeners whose protocol the operator chose
+	voters           map[int32]string
+	hasDynamicQuorum bool
 }
 
 // NodeID returns the node's id, under whichever name it was set.
@@ -30,11 +31,8 @@ func (v *Values) HasRole(role string) bool { return slices.Contains(ProcessRoles
 
 // Voters returns each controller's address by id. For a cluster of one that is
 // the node itself, with an empty address if it has no controller listener. There
-// are none yet on a broker that is to ask its BootstrapControllers.
+// are none yet on a node that is to ask its BootstrapControllers.
 func (v *Values) Voters() map[int32]string { return maps.Clone(v.voters) }
-
-// BootstrapControllers returns where a broker without Voters asks for them.
-func (v *Values) BootstrapControllers() []string { return slices.Clone(quorumBootstrapServers.Get(v)) }
 
 // WithVoters returns the settings with the voters that a controller has named.
 func (v *Values) WithVoters(voters map[int32]string) *Values {
@@ -45,7 +43,7 @@ func (v *Values) WithVoters(voters map[int32]string) *Values {
 
 // MayHavePeers reports whether other nodes are expected, or can join.
 func (v *Values) MayHavePeers() bool {
-	return v.IsSet(QuorumVoters.Name()) || !v.HasRole("broker") || !v.HasRole("controller")
+	return v.IsSet(QuorumVoters.Name()) || v.NamesOtherControllers() || !v.HasRole("broker") || QuorumStandalone.Get(v)
 }
 
 // Dirs returns the data directories, at least one.
@@ -108,7 +106,7 @@ func (v *Values) resolveVoters() (err error) {
 		return v.fault(QuorumVoters, "%w", err)
 	}
 	if len(v.voters) == 0 {
-		if err := v.resolveBootstrap(); err != nil {
+		if err := v.resolveFounders(); err != nil {
 			return err
 		}
 	}
@@ -116,43 +114,20 @@ func (v *Values) resolveVoters() (err error) {
 	_, listens := v.ControllerListener()
 	isController := v.HasRole("controller")
 	switch {
-	case isController && !votes:
-		return v.fault(QuorumVoters, "lacks this controller, %s; add it, or set %s=broker",
-			v.cite(NodeID.Name()), ProcessRoles.Name())
+	case isController && !votes && !v.hasDynamicQuorum:
+		return v.fault(QuorumVoters, "lacks this controller, %s; add it, give %s instead, or set %s=broker",
+			v.cite(NodeID.Name()), quorumBootstrapServers.Name(), ProcessRoles.Name())
+	case !isController && QuorumAutoJoin.Get(v):
+		return v.fault(QuorumAutoJoin, "is for a controller: %s", v.cite(ProcessRoles.Name()))
 	case !isController && votes:
 		return v.fault(QuorumVoters, "lists %s, but the node is no controller: %s",
 			v.cite(NodeID.Name()), v.cite(ProcessRoles.Name()))
 	case !isController && listens:
 		return v.fault(Listeners, "has a controller listener, but the node is no controller: %s",
 			v.cite(ProcessRoles.Name()))
-	case isController && !listens && len(v.voters) > 1:
+	case isController && !listens && v.NamesOtherControllers():
 		return v.fault(Listeners, "needs a listener for the other controllers, named in %s",
 			v.cite(controllerListenerNames.Name()))
-	}
-	return nil
-}
-
-// resolveBootstrap makes a controller the only voter, unless the settings point to
-// others: without their ids, two could each found a cluster.
-func (v *Values) resolveBootstrap() error {
-	const remedy = "list the controllers as ID@HOST:PORT in controller.quorum.voters"
-	servers := quorumBootstrapServers.Get(v)
-	for _, server := range servers {
-		if host, _, err := parseAddress(server); err != nil || host == "" {
-			return v.fault(quorumBootstrapServers, "has %q, which is not HOST:PORT%s", server, slipHint(server))
-		}
-	}
-	switch isController := v.HasRole("controller"); {
-	case !isController && len(servers) == 0:
-		return v.fault(ProcessRoles, "leaves the node without a controller; "+remedy)
-	case !isController:
-		return nil
-	case len(servers) > 1 || len(servers) == 1 && !v.isOwnController(servers[0]):
-		return v.fault(quorumBootstrapServers, "names other nodes, and a controller needs their ids; "+remedy)
-	}
-	v.voters[v.NodeID()] = ""
-	if own, ok := v.ControllerListener(); ok {
-		v.voters[v.NodeID()] = own.Address()
 	}
 	return nil
 }
@@ -165,7 +140,9 @@ func (v *Values) isOwnController(address string) bool {
 		return false
 	}
 	for _, l := range slices.Concat(v.listeners, v.advertised) {
-		if v.IsControllerListener(l.Name) && l.Port == port &&
+		bound, named := net.ParseIP(l.Host), net.ParseIP(host)
+		isOtherIP := bound != nil && named != nil && !bound.IsUnspecified() && !bound.Equal(named)
+		if v.IsControllerListener(l.Name) && l.Port == port && !isOtherIP &&
 			(strings.EqualFold(l.Host, host) || isThisMachine(host)) {
 			return true
 		}

@@ -32,9 +32,11 @@ const (
 
 // clusterNodes plans nodes 1 to Brokers, on consecutive ports.
 func (p *plan) clusterNodes() ([]node.Options, error) {
-	if p.given.IsSet(config.QuorumVoters.Name()) {
-		return nil, fmt.Errorf("%s (%s) describes a cluster of separate processes; remove it, or run one broker",
-			config.QuorumVoters.Name(), p.given.Origin(config.QuorumVoters.Name()))
+	for _, name := range []string{config.QuorumVoters.Name(), config.InitialControllers.Name()} {
+		if p.given.IsSet(name) {
+			return nil, fmt.Errorf("%s (%s) describes a cluster of separate processes; remove it, or run one broker",
+				name, p.given.Origin(name))
+		}
 	}
 	nodeUser := auth.User{Name: nodeUserName, Password: rand.Text()}
 	nodes := make([]node.Options, p.Brokers)

@@ -156,7 +156,7 @@ func (c *Cluster) planMembers() error {
 	if on := c.options.Faults; on != nil && *on || on == nil && isLoopbackOnly(nodes[0]) {
 		c.faults = api.NewFaultSet()
 	}
-	c.isDisposable = c.options.Faults != nil && *c.options.Faults || c.options.Ephemeral && !p.namesControllers()
+	c.isDisposable = c.options.Faults != nil && *c.options.Faults || c.options.Ephemeral && !p.given.NamesControllers()
 	for _, options := range nodes {
 		c.addMember(options)
 	}

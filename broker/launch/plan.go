@@ -92,11 +92,6 @@ func (p *plan) firstClientListener() *config.Listener {
 	return nil
 }
 
-// namesControllers reports whether the node may be part of a cluster that has other processes.
-func (p *plan) namesControllers() bool {
-	return p.given.IsSet(config.QuorumVoters.Name()) || p.given.IsSet("controller.quorum.bootstrap.servers")
-}
-
 // useScratchDir keeps nothing, so it waits for the disk only if sync.before.ack asks.
 func (p *plan) useScratchDir(path string) {
 	p.dataDirs, p.metadataDir, p.FS = []string{path}, "", vfs.OS()

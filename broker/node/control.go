@@ -20,11 +20,20 @@ import (
 func (n *Node) startControlPlane() (err error) {
 	defer close(n.plane.started)
 	dirs, subscribers := n.directories(), n.subscribers()
+	directory, bindCluster, err := dirs.identify(n.store)
+	if err != nil {
+		return err
+	}
 	options := control.Options{
 		NodeID:              n.id,
 		IsBroker:            n.isBroker,
 		IsController:        n.Settings.HasRole("controller"),
 		Voters:              n.Settings.Voters(),
+		IsDynamic:           n.Settings.HasDynamicQuorum(),
+		Bootstrap:           n.Settings.BootstrapControllers(),
+		AutoJoin:            config.QuorumAutoJoin.Get(n.Settings),
+		Address:             n.Settings.ControllerAddress(),
+		Directory:           directory,
 		ClusterID:           n.store.ClusterID(),
 		HoldsData:           len(n.store.Stored()) > 0,
 		FS:                  n.FS,
@@ -38,7 +47,7 @@ func (n *Node) startControlPlane() (err error) {
 		HeartbeatInterval:   config.BrokerHeartbeatInterval.Get(n.Settings),
 		ElectionTimeout:     config.QuorumElectionTimeout.Get(n.Settings),
 		Logger:              n.Logger,
-		OnClusterID:         n.store.BindCluster,
+		OnClusterID:         bindCluster,
 		OnChange: func(change metadata.Change) {
 			for _, apply := range subscribers {
 				apply(change)
@@ -93,8 +102,12 @@ func (n *Node) awaitReady(ctx context.Context) error {
 			n.Logger.Info("still opening logs and catching up with the cluster")
 			return n.ControlPlane().Ready(ctx)
 		}
-		return fmt.Errorf("node %d could not join its cluster within %s: start the nodes in %s, or raise %s",
-			n.id, timeout, config.QuorumVoters.Name(), config.InitialRegistrationTimeout.Name())
+		remedy := "start the nodes in " + config.QuorumVoters.Name()
+		if len(n.Settings.Voters()) == 0 {
+			remedy = "start the bootstrap servers, give one controller --standalone to found a cluster"
+		}
+		return fmt.Errorf("node %d could not join its cluster within %s: %s, or raise %s",
+			n.id, timeout, remedy, config.InitialRegistrationTimeout.Name())
 	}
 	return err
 }

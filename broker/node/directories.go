@@ -8,7 +8,10 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/broker/config"
+	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica/control/quorum"
+	"github.com/klamm-io/klamm/replica/metadata"
+	"github.com/klamm-io/klamm/storage"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
 
@@ -27,8 +30,8 @@ func (d directories) all() []string {
 }
 
 // isOnlyCopy reports whether one directory holds the data and the cluster's only metadata.
-func (d directories) isOnlyCopy() bool {
-	return d.settings.HasRole("controller") && len(d.settings.Voters()) == 1 && len(d.all()) == 1
+func (d directories) isOnlyCopy(image *metadata.Image) bool {
+	return !d.settings.NamesOtherControllers() && len(image.Roster().Controllers) <= 1 && len(d.all()) == 1
 }
 
 // metadata returns the directory that holds the metadata log's. Among the log
@@ -42,6 +45,24 @@ func (d directories) metadata() string {
 		dirs[0], dirs[at] = dirs[at], dirs[0]
 	}
 	return filepath.Dir(quorum.Locate(d.fs, dirs))
+}
+
+// identify returns the id of the directory in which Kafka's tools expect the metadata, and
+// what ties all directories to a cluster.
+func (d directories) identify(store *storage.Store) (id protocol.UUID, bindCluster func(string) error, err error) {
+	if d.ownMetadata() == "" {
+		return store.DirectoryIDs()[max(d.namedLogDir(), 0)], store.BindCluster, nil
+	}
+	own, err := storage.OpenBareDir(d.fs, d.ownMetadata(), d.settings.NodeID())
+	if err != nil {
+		return id, nil, err
+	}
+	return own.ID(), func(clusterID string) error {
+		if err := store.BindCluster(clusterID); err != nil {
+			return err
+		}
+		return own.BindCluster(clusterID)
+	}, nil
 }
 
 // namedLogDir returns the place of metadata.log.dir in log.dirs, or -1.

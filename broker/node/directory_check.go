@@ -47,7 +47,7 @@ func (c directoryCheck) run(image *metadata.Image, r *controller.Registration) e
 		return err
 	}
 	// Nothing could contradict the only copy, so that need not be signed.
-	if !c.dirs.isOnlyCopy() || c.witness.IsSigned() {
+	if !c.dirs.isOnlyCopy(image) || c.witness.IsSigned() {
 		if err := c.witness.Sign(r.Incarnation, earlier.Incarnation); err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ const quietDiscovery = 3 * time.Second
 
 // discoverVoters completes the settings of a broker that knows only where some controllers are.
 func (n *Node) discoverVoters(ctx context.Context) error {
-	if len(n.Settings.Voters()) > 0 {
+	if len(n.Settings.Voters()) > 0 || n.Settings.HasRole("controller") {
 		return nil
 	}
 	addresses, timeout := n.Settings.BootstrapControllers(), config.InitialRegistrationTimeout.Get(n.Settings)

@@ -17,8 +17,10 @@ type NodeRoles struct {
 	// IsBroker is true if it is registered or holds replicas, and IsServing if clients are sent to it.
 	IsBroker  bool `json:"broker"`
 	IsServing bool `json:"serving"`
-	IsVoter   bool `json:"voter"`
-	Replicas  int  `json:"replicas"`
+	// IsController is also true of one without a vote, if the cluster tells of those.
+	IsController bool `json:"controller"`
+	IsVoter      bool `json:"voter"`
+	Replicas     int  `json:"replicas"`
 	// Voters is all of the cluster's, if it tells.
 	Voters []int32 `json:"voters"`
 }
@@ -35,7 +37,11 @@ func DescribeNode(ctx context.Context, client *kgo.Client, id int32) (NodeRoles,
 		IsServing: slices.ContainsFunc(l.reply.Brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == id }),
 	}
 	node.IsBroker = node.IsServing || node.Replicas > 0 || mayBeRegistered(ctx, l.source.broker, id)
-	if !node.IsBroker && !node.IsVoter {
+	if node.IsController = node.IsVoter; !node.IsVoter && len(node.Voters) > 0 {
+		c, _ := DescribeController(ctx, client, id) // Without the right to ask, a broker can still be retired.
+		node.IsController = c.Address != ""
+	}
+	if !node.IsBroker && !node.IsController {
 		return node, notFoundError(fmt.Sprintf("the cluster has no node %d; klamm cluster lists them", id))
 	}
 	return node, nil

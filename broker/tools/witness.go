@@ -3,7 +3,6 @@ package tools
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -72,20 +71,7 @@ func (w *witness) askQuorum(ctx context.Context, client *kgo.Client) {
 		return
 	}
 	defer aside.Close()
-	request := kmsg.NewPtrDescribeQuorumRequest()
-	request.Topics = []kmsg.DescribeQuorumRequestTopic{{
-		Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{Partition: 0}},
-	}}
-	reply, err := request.RequestWith(ctx, aside.SeedBrokers()[0])
-	if err == nil {
-		err = kerr.ErrorForCode(reply.ErrorCode)
-	}
-	if err == nil && (len(reply.Topics) != 1 || len(reply.Topics[0].Partitions) != 1) {
-		err = errors.New("the broker did not describe the metadata log")
-	}
-	if err == nil {
-		err = kerr.ErrorForCode(reply.Topics[0].Partitions[0].ErrorCode)
-	}
+	reply, err := describeQuorum(ctx, aside.SeedBrokers()[0])
 	switch {
 	case err == nil:
 		w.quorum = describedQuorum(&reply.Topics[0].Partitions[0], reply.Version)

@@ -162,7 +162,9 @@ func TestTheManualHasNoOtherSteps(t *testing.T) {
 			steps = append(steps, strings.TrimPrefix(strings.TrimSpace(line), "klamm "))
 		}
 	}
-	require.ElementsMatch(t, []string{stepDevelop, stepServe, stepWait, stepElect, stepRebalance, stepReplicas, stepRetire}, steps)
+	require.ElementsMatch(t, []string{
+		stepDevelop, stepServe, stepStandalone, stepWait, stepElect, stepRebalance, stepReplicas, stepPromote, stepDemote, stepRetire,
+	}, steps)
 	require.NotRegexp(t, `kafka-[a-z-]+\.sh`, string(manual))
 }
 
@@ -256,14 +258,9 @@ func TestANodeBecomesAClusterWhichThenLosesAVoter(t *testing.T) {
 	s.awaitVoters("1,2,3,4")
 	s.run("y\n", stepReplicas)
 
-	require.Contains(t, s.retire(4, stepRetire), "node 4 is still a voter")
-	s.voters = []int{1, 2, 3}
-	for _, id := range s.voters {
-		s.stop(id)
-		s.start(id)
-	}
+	require.Contains(t, s.retire(4, stepRetire), "Controller 4 has no vote, and is unregistered.")
+	s.restart(1, 2, 3) // Their settings still list it.
 	s.awaitVoters("1,2,3")
-	s.run("", stepWait)
 	s.requireOrders()
 }
 

@@ -29,6 +29,8 @@ type serveFlags struct {
 	ephemeral    bool
 	sync         string
 	brokers      int
+	standalone   bool
+	founders     string
 	topics       []string
 	seed         string
 	allowExpired bool
@@ -51,6 +53,8 @@ func (f *serveFlags) define(command *cobra.Command) {
 	flags.BoolVar(&f.ephemeral, "ephemeral", false, "keep nothing after exit")
 	flags.StringVar(&f.sync, "sync", "", "sync acks=all writes to disk before the reply: `MODE` is on or off (default on, and off with --ephemeral)")
 	flags.IntVar(&f.brokers, "brokers", 1, "run a cluster of `N` brokers, on consecutive ports")
+	flags.BoolVar(&f.standalone, "standalone", false, "found a cluster alone, unless a bootstrap server knows of one")
+	flags.StringVar(&f.founders, "initial-controllers", "", "found a cluster with the controllers in `LIST`, each as ID@HOST:PORT")
 	flags.StringArrayVar(&f.topics, "topic", nil, "create `NAME[:PARTITIONS[:REPLICAS]]` unless it exists; repeatable")
 	flags.StringVar(&f.seed, "seed", "", "declare topics, settings, users, ACLs and first records in a YAML or JSON `FILE` (default $"+seedVariable+")")
 	flags.BoolVar(&f.allowExpired, "allow-expired", false, "write the seed's records even if their topic's retention would drop them at once")
@@ -120,6 +124,14 @@ func (f *serveFlags) settings(files []string, file *seed.File, env config.Enviro
 			return nil, fmt.Errorf("--override %q: write it as KEY=VALUE", override)
 		}
 		sources.Overrides = append(sources.Overrides, config.Entry{Name: name, Value: value, Origin: "--override"})
+	}
+	if f.standalone {
+		sources.Overrides = append(sources.Overrides,
+			config.Entry{Name: config.QuorumStandalone.Name(), Value: "true", Origin: "--standalone"})
+	}
+	if f.founders != "" {
+		sources.Overrides = append(sources.Overrides,
+			config.Entry{Name: config.InitialControllers.Name(), Value: f.founders, Origin: "--initial-controllers"})
 	}
 	switch f.sync {
 	case "":

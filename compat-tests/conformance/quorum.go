@@ -33,6 +33,7 @@ func describeQuorumLeader(t *suite.T) {
 	// Who wins an election, in which term, and the length of the log differ from run to run.
 	t.Varies(`^DescribeQuorum\..*\.(LeaderID|LeaderEpoch|HighWatermark|LogEndOffset)$`)
 	t.Varies(`^DescribeQuorum\.Nodes.*\.(Host|Port)$`) // each cluster picks its controllers' addresses
+	t.Varies(`^DescribeQuorum\..*\.ReplicaDirectoryID$`)
 	resp := suite.OK(t, describeQuorum(metadataTopic, 0))
 	quorum := resp.Topics[0].Partitions[0]
 	assert.Positive(t, quorum.LeaderEpoch)

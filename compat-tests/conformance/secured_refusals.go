@@ -38,6 +38,7 @@ var refusals = []struct {
 		kmsg.DescribeUserSCRAMCredentials, kmsg.AlterUserSCRAMCredentials, kmsg.DescribeQuorum, kmsg.UpdateFeatures,
 		kmsg.UnregisterBroker, kmsg.ListConfigResources, kmsg.InitializeShareGroupState, kmsg.ReadShareGroupState,
 		kmsg.WriteShareGroupState, kmsg.DeleteShareGroupState, kmsg.ReadShareGroupStateSummary,
+		kmsg.AddRaftVoter, kmsg.RemoveRaftVoter, kmsg.UnregisterController,
 	}},
 	{kerr.DelegationTokenAuthorizationFailed, []kmsg.Key{kmsg.CreateDelegationToken}},
 }

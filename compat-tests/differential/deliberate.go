@@ -28,9 +28,9 @@ var allowances = []allowance{
 	// The epoch is a position in each cluster's own metadata log.
 	allow(`ApiVersions\.FinalizedFeaturesEpoch`, `\d+`, `\d+`),
 
-	// Absent APIs: AlterReplicaLogDirs, the voter calls, streams groups and UnregisterController.
-	allow(`ApiVersions\.ApiKeys\[(34|80|81|88|89|93|94)\]\..*`, missing, anything),
-	allow(`ApiVersions\.(Supported|Finalized)Features\[(kraft|streams)\.version\]\..*`, missing, anything),
+	// Absent APIs: AlterReplicaLogDirs and streams groups.
+	allow(`ApiVersions\.ApiKeys\[(34|88|89|93)\]\..*`, missing, anything),
+	allow(`ApiVersions\.(Supported|Finalized)Features\[streams\.version\]\..*`, missing, anything),
 
 	// Lower floors: OffsetCommit, CreateTopics, DeleteTopics, the ACL calls, DescribeConfigs and DescribeLogDirs.
 	allow(`ApiVersions\.ApiKeys\[(8|19|20|29|30|31|32|35)\]\.MinVersion`, `0|1`, `1|2`),
@@ -38,7 +38,7 @@ var allowances = []allowance{
 	// Feature levels are fixed, so the level in force is the only one supported.
 	allow(`ApiVersions\.SupportedFeatures\[.*\]\.MinVersion`, `\d+`, `\d+`),
 	// At v3 Kafka leaves out the features whose supported range starts at 0, which none of Klamm's does.
-	allow(`ApiVersions\.SupportedFeatures\[(eligible\.leader\.replicas|group|share|transaction)\.version\]\..*`, anything, missing),
+	allow(`ApiVersions\.SupportedFeatures\[(eligible\.leader\.replicas|group|kraft|share|transaction)\.version\]\..*`, anything, missing),
 
 	// Level 2 of share.version adds the dead-letter queue, which is absent.
 	allow(`ApiVersions\.(Supported|Finalized)Features\[share\.version\]\..*`, `1`, `2`),

@@ -38,6 +38,8 @@ type Options struct {
 	FullJVM bool
 	// Telemetry gives the nodes an exporter, so that they serve client telemetry. It needs javac.
 	Telemetry bool
+	// DynamicQuorum founds the cluster from initial controllers, which gives it kraft.version 1.
+	DynamicQuorum bool
 	// PerNode, if set, has an entry for each node, node 1 first.
 	PerNode []NodeOptions
 }
@@ -108,8 +110,15 @@ func Format(ctx context.Context, opts Options) (*Cluster, error) {
 			return nil, errors.Join(err, c.Close())
 		}
 	}
-	clusterID := newClusterID()
-	if err := c.eachNode(func(n *Node) error { return n.format(ctx, clusterID, c.settings(n, opts)) }); err != nil {
+	args := []string{"--cluster-id=" + newClusterID()}
+	if opts.DynamicQuorum {
+		var controllers []string
+		for _, n := range c.Nodes {
+			controllers = append(controllers, fmt.Sprintf("%d@%s:%s", n.ID, n.controllerAddr, newClusterID()))
+		}
+		args = append(args, "--initial-controllers", strings.Join(controllers, ","))
+	}
+	if err := c.eachNode(func(n *Node) error { return n.format(ctx, args, c.settings(n, opts)) }); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
@@ -118,9 +127,10 @@ func Format(ctx context.Context, opts Options) (*Cluster, error) {
 // settings keeps Kafka's defaults, except where a small cluster cannot meet
 // them and for the initial rebalance delay, which would only slow the tests.
 func (c *Cluster) settings(n *Node, opts Options) map[string]string {
-	var voters []string
+	var voters, servers []string
 	for _, voter := range c.Nodes {
 		voters = append(voters, fmt.Sprintf("%d@%s", voter.ID, voter.controllerAddr))
+		servers = append(servers, voter.controllerAddr)
 	}
 	replicas, minISR := strconv.Itoa(min(len(c.Nodes), 3)), strconv.Itoa(min(len(c.Nodes), 2))
 	settings := map[string]string{
@@ -137,6 +147,10 @@ func (c *Cluster) settings(n *Node, opts Options) map[string]string {
 		"transaction.state.log.min.isr":                    minISR,
 		"share.coordinator.state.topic.replication.factor": replicas,
 		"share.coordinator.state.topic.min.isr":            minISR,
+	}
+	if opts.DynamicQuorum {
+		delete(settings, "controller.quorum.voters")
+		settings["controller.quorum.bootstrap.servers"] = strings.Join(servers, ",")
 	}
 	if opts.ExtraListener != "" {
 		settings["listeners"] += "," + opts.ExtraListener

@@ -36,7 +36,7 @@ func (n *Node) LogDir() string { return filepath.Join(n.Dir, "data") }
 func (n *Node) propertiesPath() string { return filepath.Join(n.Dir, "server.properties") }
 func (n *Node) outputPath() string     { return filepath.Join(n.Dir, "output.log") }
 
-func (n *Node) format(ctx context.Context, clusterID string, settings map[string]string) error {
+func (n *Node) format(ctx context.Context, args []string, settings map[string]string) error {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		fmt.Fprintf(&text, "%s=%s\n", name, settings[name])
@@ -47,7 +47,8 @@ func (n *Node) format(ctx context.Context, clusterID string, settings map[string
 	if err := os.WriteFile(n.propertiesPath(), []byte(text.String()), 0o600); err != nil {
 		return err
 	}
-	output, err := Command(ctx, "kafka-storage.sh", "format", "--cluster-id", clusterID, "--config", n.propertiesPath()).CombinedOutput()
+	args = append([]string{"format", "--config", n.propertiesPath()}, args...)
+	output, err := Command(ctx, "kafka-storage.sh", args...).CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("formatting reference Kafka node %d: %w\n%s", n.ID, err, output)
 	}

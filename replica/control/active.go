@@ -31,6 +31,7 @@ type activeController struct {
 	machine    *machine
 	leadership *quorum.Leadership
 	since      time.Time
+	roster     rosterKeeper
 
 	decided wait.Signal // NextTick may have changed
 
@@ -44,7 +45,7 @@ type activeController struct {
 type operation func(image *metadata.Image, now time.Time) (records []metadata.Record, reply []byte, refusal error)
 
 func newActiveController(options *Options, m *machine, leadership *quorum.Leadership) *activeController {
-	return &activeController{
+	ac := &activeController{
 		options:    options,
 		machine:    m,
 		leadership: leadership,
@@ -53,6 +54,8 @@ func newActiveController(options *Options, m *machine, leadership *quorum.Leader
 		controller: controller.New(options.Controller),
 		decided:    wait.NewSignal(),
 	}
+	ac.roster = rosterKeeper{ac}
+	return ac
 }
 
 // decide makes one decision and commits its records. The error is a refusal,
@@ -181,10 +184,10 @@ func (ac *activeController) handle(ctx context.Context, q request) (answer, bool
 		resp.SetVersion(req.GetVersion())
 		return resp.AppendTo(nil)
 	}
-	if describe, ok := req.(*kmsg.DescribeQuorumRequest); ok {
-		description, err := ac.leadership.Describe(ctx)
-		resp := describeQuorum(ac.options, description, describe)
-		return answer{ac.machine.state.get().image.Index(), bodyOf(resp)}, false, err
+	if resp, err := ac.handleForQuorum(ctx, q.id, req); err != nil {
+		return answer{}, false, err
+	} else if resp != nil {
+		return answer{ac.machine.state.get().image.Index(), bodyOf(resp)}, false, nil
 	}
 	if _, ok := req.(*kmsg.CreateTopicsRequest); ok {
 		ac.awaitJoiners(ctx)
@@ -198,11 +201,31 @@ func (ac *activeController) handle(ctx context.Context, q request) (answer, bool
 	})
 }
 
+// handleForQuorum returns no response for a request that is not about the quorum.
+func (ac *activeController) handleForQuorum(
+	ctx context.Context, requestID protocol.UUID, req kmsg.Request,
+) (kmsg.Response, error) {
+	switch req := req.(type) {
+	case *kmsg.DescribeQuorumRequest:
+		v, err := ac.roster.look(ctx)
+		return describeQuorum(v, req), err
+	case *kmsg.AddRaftVoterRequest:
+		return ac.roster.addVoter(ctx, requestID, req)
+	case *kmsg.RemoveRaftVoterRequest:
+		return ac.roster.removeVoter(ctx, requestID, req)
+	case *kmsg.UnregisterControllerRequest:
+		return ac.roster.unregister(ctx, requestID, req)
+	}
+	return nil, nil
+}
+
 func (ac *activeController) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	if !ac.options.isAlone() {
 		tasks.Go(func() { ac.watchBrokers(ctx) })
 		tasks.Go(func() { ac.watchLevel(ctx) })
+		tasks.Go(func() { ac.roster.watchRegistrations(ctx) })
+		tasks.Go(func() { ac.roster.watchCallers(ctx) })
 	}
 	tick := func(image *metadata.Image, now time.Time) ([]metadata.Record, []byte, error) {
 		return ac.controller.Tick(image, now), nil, nil

@@ -180,6 +180,7 @@ func (n *testNode) options() Options {
 	_, isVoter := c.voters[n.id]
 	o := Options{
 		NodeID: n.id, IsBroker: true, IsController: isVoter, Voters: c.voters, ClusterID: n.clusterID,
+		Address: n.host + ":9093", Directory: n.directory,
 		FS: n.disk, Dir: "/raft", Dial: host.Dial, SnapshotBytes: 2 << 10,
 		Logger:     c.logger.Named(n.host),
 		Controller: controller.Options{Policy: policy{}, SessionTimeout: sessionTimeout},

@@ -49,7 +49,8 @@ func (ac *activeController) raiseLevel(ctx context.Context) (laggards []int32, e
 	}
 	common := ac.options.level
 	raise := func(image *metadata.Image, _ time.Time) ([]metadata.Record, []byte, error) {
-		for id, level := range supportedLevels(image, ac.options.Voters, ac.leadership.Node().Peers()) {
+		node := ac.leadership.Node()
+		for id, level := range supportedLevels(image, node.Voters(), node.Peers()) {
 			if common = min(common, level); level < ac.options.level {
 				laggards = append(laggards, id)
 			}

@@ -49,7 +49,7 @@ func (p *Plane) run() error {
 }
 
 // awaitQuorum returns once this node has applied all that the active controller had, and
-// has its vote if it is a controller.
+// has its vote if it is meant to have one.
 func (p *Plane) awaitQuorum() error {
 	a, err := p.ask(p.ctx, askIndex, nil)
 	if err != nil {
@@ -57,8 +57,8 @@ func (p *Plane) awaitQuorum() error {
 	}
 	if p.options.IsController {
 		warning := time.AfterFunc(slowJoinWarning, func() {
-			p.options.Logger.Warn("waiting to be made a voter: the active controller must have this node " +
-				"in its controller.quorum.voters, and be able to reach it at that address")
+			p.options.Logger.Warn("waiting to be made a voter: the active controller must be able to reach this node " +
+				"at the address that it has for it; if it has none, run `klamm cluster promote`")
 		})
 		defer warning.Stop()
 		if err := p.node.AwaitVote(p.ctx); err != nil {
@@ -72,7 +72,7 @@ func (p *Plane) awaitQuorum() error {
 // that outlasts its session is alive.
 func (p *Plane) register() error {
 	r := p.options.Registration
-	if p.options.IsController && len(p.options.Voters) == 1 {
+	if p.node.IsSoleVoter() {
 		// Unfenced in the same entry, to save a sync. In a larger cluster the
 		// broker stays fenced until OnChange has opened its logs.
 		r.AppliedIndex = p.machine.state.get().image.Index()
@@ -245,8 +245,7 @@ func (p *Plane) hasPartitionsToHandOver() bool {
 	hasOtherBroker := slices.ContainsFunc(brokers, func(b *metadata.Broker) bool {
 		return b.ID != p.options.NodeID && !b.Fenced
 	})
-	isSoleController := p.options.IsController && len(p.options.Voters) == 1
-	return p.options.IsBroker && len(brokers) > 0 && (hasOtherBroker || !isSoleController)
+	return p.options.IsBroker && len(brokers) > 0 && (hasOtherBroker || !p.node.IsSoleVoter())
 }
 
 func (p *Plane) awaitHandOver(ctx context.Context) error {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/codec"
+	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/replica/metadata"
 )
 
@@ -117,6 +118,25 @@ func (m *machine) Genesis(clusterID string, foundersLevel int16) []byte {
 func (m *machine) Snapshot() func() []byte {
 	s := m.state.get()
 	return func() []byte { return encodeSnapshot(s.image.Index(), s.receipts, s.image.Records()) }
+}
+
+func (m *machine) Roster() (quorum.Roster, uint64) {
+	image := m.state.get().image
+	stored := image.Roster()
+	if stored.Epoch == 0 {
+		return quorum.Roster{}, image.Index()
+	}
+	roster := quorum.Roster{
+		Epoch: stored.Epoch, IsManaged: stored.IsManaged, Voters: map[int32]string{}, Others: map[int32]string{},
+	}
+	for _, c := range stored.Controllers {
+		if c.Standing == metadata.Voter {
+			roster.Voters[c.ID] = c.Address
+		} else {
+			roster.Others[c.ID] = c.Address
+		}
+	}
+	return roster, image.Index()
 }
 
 func (m *machine) Restore(data []byte) error {

@@ -34,8 +34,16 @@ type Options struct {
 	NodeID       int32
 	IsBroker     bool
 	IsController bool
-	// Voters holds each controller's address. A lone node lists just itself.
-	Voters map[int32]string
+	// Voters holds each voter's address, as the settings have them. A lone node lists just itself.
+	// quorum.Options explains the next two.
+	Voters    map[int32]string
+	IsDynamic bool
+	Bootstrap []string
+	// AutoJoin has a controller ask for a vote.
+	AutoJoin bool
+	// Address is where other nodes reach Listener, and Directory the id of the directory that holds Dir.
+	Address   string
+	Directory protocol.UUID
 	// ClusterID is known from the disk or the settings, or else empty.
 	ClusterID string
 	// HoldsData says that the node stores partitions. Such a node never helps to
@@ -140,8 +148,13 @@ func Start(options Options) (*Plane, error) {
 	node, err := quorum.Start(quorum.Options{
 		NodeID:          options.NodeID,
 		IsBroker:        options.IsBroker,
-		IsVoter:         options.IsController,
+		IsController:    options.IsController,
 		Voters:          options.Voters,
+		IsDynamic:       options.IsDynamic,
+		Bootstrap:       options.Bootstrap,
+		WantsVote:       options.AutoJoin,
+		Address:         options.Address,
+		Directory:       options.Directory,
 		ClusterID:       options.ClusterID,
 		HoldsData:       options.HoldsData,
 		Level:           int16(options.level),
@@ -184,7 +197,7 @@ func (p *Plane) awaitEnd() {
 }
 
 // Ready waits until OnChange has shown this broker registered and unfenced, or,
-// on a node that is only a controller, until it votes and has caught up.
+// on a node that is only a controller, until it has caught up, and votes if it is meant to.
 func (p *Plane) Ready(ctx context.Context) error { return p.await(ctx, p.ready) }
 
 // Failed is closed when the node cannot go on. Err says why.

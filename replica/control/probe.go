@@ -78,7 +78,7 @@ func (ac *activeController) probe(ctx context.Context, id int32) {
 }
 
 func (ac *activeController) refusesConnections(ctx context.Context, b *metadata.Broker) bool {
-	if _, isVoter := ac.options.Voters[b.ID]; isVoter {
+	if _, isVoter := ac.leadership.Node().Voters()[b.ID]; isVoter {
 		return ac.leadership.Node().IsGone(b.ID)
 	}
 	if len(b.Endpoints) == 0 {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/replica/control/quorum"
 	"github.com/klamm-io/klamm/replica/metadata"
@@ -56,12 +57,12 @@ func (h *history) create(t *testing.T, p *Plane, name string) {
 func TestRandomFaults(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) { simulate(t, seeded(seed)) })
+			synctest.Test(t, func(t *testing.T) { simulate(t, seeded(seed), false) })
 		})
 	}
 }
 
-func simulate(t *testing.T, random *rand.Rand) {
+func simulate(t *testing.T, random *rand.Rand, changesVoters bool) {
 	voters := [][]int32{three, {1, 2, 3, 4, 5}}[random.IntN(2)]
 	c := newCluster(t, voters...)
 	h := &history{images: map[uint64]string{}}
@@ -99,6 +100,11 @@ func simulate(t *testing.T, random *rand.Rand) {
 	var calls sync.WaitGroup
 	for step := range 80 {
 		n := pick()
+		if changesVoters && n.Plane != nil && random.IntN(3) == 0 {
+			p, subject := n.Plane, c.node(voters[random.IntN(len(voters))])
+			req := []kmsg.Request{subject.addition(), subject.removal()}[random.IntN(2)]
+			calls.Go(func() { changeVoters(t, p, req) })
+		}
 		switch choice := random.IntN(20); {
 		case n.Plane == nil:
 			n.start()
@@ -117,7 +123,7 @@ func simulate(t *testing.T, random *rand.Rand) {
 			c.network.CutOneWay(n.host, pick().host)
 		case choice == 15:
 			c.network.DropConns(n.host)
-		case choice == 16:
+		case choice == 16 && !changesVoters: // a quorum of one or two would not survive it
 			c.healAll() // one lost disk at a time
 			crash(n)
 			n.wipe()
@@ -133,7 +139,9 @@ func simulate(t *testing.T, random *rand.Rand) {
 	for _, name := range h.created {
 		require.NotNil(t, c.node(1).image.Load().Topic(name), "an acknowledged topic is lost")
 	}
-	require.Equal(t, voters, replicaIDs(c.node(1).describe().CurrentVoters))
+	if c.requireRosterIsRafts(); !changesVoters {
+		c.requireVoters(voters...)
+	}
 }
 
 // healAll heals everything and waits until every node serves.

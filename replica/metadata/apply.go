@@ -57,6 +57,7 @@ func (m *Image) Records() []Record {
 			records = append(records, &ConfigRecord{Resource: resource, Name: name, Value: new(configs[name])})
 		}
 	}
+	records = m.appendRosterRecord(records)
 	return m.appendAccessRecords(m.appendRemovalsRecord(m.appendSeedRecords(m.appendReplicaFitRecords(records))))
 }
 

@@ -36,6 +36,7 @@ type Image struct {
 	configs      table[map[string]string]
 	removals     *removalList
 	seed         Seed
+	roster       Roster
 	replicaFits  table[ReplicaFit] // by topic id
 	access
 

@@ -23,7 +23,8 @@ type Level int16
 // The levels. A released one never changes.
 const (
 	Level1 Level = 1 // the first release, which knows nothing of levels
-	Level2 Level = 2 // lost copies, removals in snapshots, the seed's record, DefaultMinISR, ReplicaFit, imports
+	// Level2 has lost copies, removals in snapshots, the seed's record, DefaultMinISR, ReplicaFit, imports and the Roster.
+	Level2 Level = 2
 
 	// TopLevel is the highest that this release supports.
 	TopLevel = Level2

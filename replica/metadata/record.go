@@ -41,6 +41,7 @@ const (
 	kindRemovals     kind = 14
 	kindSeed         kind = 15
 	kindReplicaFit   kind = 16
+	kindRoster       kind = 17
 )
 
 // kindInfo is how to make a record of one kind, and the level that each version
@@ -74,6 +75,7 @@ var kinds = [...]kindInfo{
 	kindRemovals:     versions[RemovalsRecord](Level2),
 	kindSeed:         versions[SeedRecord](Level2),
 	kindReplicaFit:   versions[ReplicaFitRecord](Level2),
+	kindRoster:       versions[RosterRecord](Level2),
 }
 
 // versioned is a Record whose kind has more than one version.

@@ -17,7 +17,7 @@ func cluster() *cobra.Command {
 		SuggestFor: []string{"brokers", "status"},
 		Short:      "Show the cluster's health, and what each broker leads and holds",
 		Long: "Show the cluster's health, and what each broker leads and holds.\n" +
-			"Its own commands are rebalance, moves, elect, wait and retire.",
+			"Its own commands are rebalance, moves, elect, wait, promote, demote and retire.",
 		Example: "  klamm cluster",
 	}, connected(func(s *session) error {
 		c, err := tools.Cluster(s.ctx, s.kafka)
@@ -30,7 +30,8 @@ func cluster() *cobra.Command {
 		}
 		return err
 	}))
-	command.AddCommand(clusterRebalance(), clusterMoves(), clusterElect(), clusterWait(), clusterRetire())
+	command.AddCommand(clusterRebalance(), clusterMoves(), clusterElect(), clusterWait(),
+		clusterPromote(), clusterDemote(), clusterRetire())
 	return command
 }
 

@@ -92,7 +92,8 @@ func TestABrokerThatIsDownIsNotTakenForGone(t *testing.T) {
 	s.fails(exitUnreachable, "gave up", "cluster", "wait", "--for=0")
 	retired := decode[retirement](s, "cluster", "retire", "3", "--yes")
 	require.Len(t, retired.Moves, 2)
-	require.Contains(t, retired.LeftToDo, "node 3 is still a voter")
-	require.False(t, decode[retirement](s, "cluster", "retire", "3").Node.IsBroker)
+	require.Empty(t, retired.LeftToDo)
+	require.Contains(t, s.run("cluster", "retire", "3").err, "has no node 3")
+	s.ok("cluster", "wait")
 	s.stored("orders", 30)
 }

@@ -2,10 +2,12 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/broker/tools"
 	"github.com/klamm-io/klamm/broker/tools/balance"
@@ -15,7 +17,7 @@ import (
 type retirement struct {
 	Node  tools.NodeRoles      `json:"node"`
 	Moves []tools.Reassignment `json:"moves"`
-	// LeftToDo is what no client can do.
+	// LeftToDo is empty, unless the cluster cannot change its voters.
 	LeftToDo string `json:"left_to_do"`
 	DryRun   bool   `json:"dry_run"`
 }
@@ -27,9 +29,8 @@ func clusterRetire() *cobra.Command {
 		Use:        "retire ID",
 		SuggestFor: []string{"decommission", "remove", "unregister"},
 		Short:      "Empty a node, and remove it from the cluster",
-		Long: "Move a node's replicas to the other brokers, wait until you have stopped it, and remove\n" +
-			"its registration. It may be down already. A controller must then still be taken out of\n" +
-			"the other nodes' settings, and the command says so. If you interrupt it, run it again.",
+		Long: "Move a node's replicas to the other brokers, take its vote, wait until you have stopped it,\n" +
+			"and remove its registration. It may be down already. If you interrupt it, run it again.",
 		Example: "  klamm cluster retire 4",
 	}
 	mover.define(command, &care)
@@ -55,6 +56,8 @@ func clusterRetire() *cobra.Command {
 			}
 			if r.LeftToDo != "" {
 				s.paragraph("Left to do: ", r.LeftToDo)
+			} else if r.Node.IsController {
+				s.outcome(care.dryRun, "Controller %d has no vote, and is unregistered.", id)
 			}
 		})
 	})
@@ -62,38 +65,59 @@ func clusterRetire() *cobra.Command {
 
 func (r *retirement) carryOut(s *session, m *mover) error {
 	id := r.Node.ID
-	if r.Node.IsVoter && len(r.Node.Voters) <= 2 {
-		return fmt.Errorf("without controller %d the others would not be a majority, so they could not drop it; add a voter first", id)
-	}
-	if r.Node.IsVoter {
-		r.LeftToDo = fmt.Sprintf("node %d is still a voter. With it stopped, take it out of controller.quorum.voters on the "+
-			"other nodes, and restart those one at a time.", id)
-		if len(r.Node.Voters) <= 4 {
-			r.LeftToDo += " Without it, the restart of a voter leaves no majority until that one is back."
-		}
-	}
-	if !r.Node.IsBroker {
-		return nil
+	if r.Node.IsVoter && len(r.Node.Voters) == 1 {
+		return fmt.Errorf("node %d is the only voter; add another first, with klamm cluster promote", id)
 	}
 	if err := r.drain(s, m); err != nil || m.care.dryRun {
 		return err
 	}
 	if len(r.Moves) == 0 && !m.care.yes {
-		if err := s.confirm("Broker %d holds nothing. Unregister it?", id); err != nil {
+		if err := s.confirm("Node %d holds no replicas. Remove it from the cluster?", id); err != nil {
 			return err
 		}
 	}
-	if err := awaitStop(s, id); err != nil {
+	if err := r.takeVote(s); err != nil || !r.Node.IsBroker && r.LeftToDo != "" {
+		return err
+	}
+	if err := r.awaitStop(s); err != nil {
 		return err
 	}
 	m.care.yes = true // Topics that were created meanwhile may have replicas on it.
 	if err := r.drain(s, m); err != nil {
 		return err
 	}
-	return tools.UnregisterBroker(s.ctx, s.kafka, id)
+	if r.Node.IsBroker {
+		if err := tools.UnregisterBroker(s.ctx, s.kafka, id); err != nil {
+			return err
+		}
+	}
+	if !r.Node.IsController || r.LeftToDo != "" {
+		return nil
+	}
+	return tools.UnregisterController(s.ctx, s.kafka, id)
+}
+
+// takeVote comes before the stop, as the majority that decides it may need the node.
+func (r *retirement) takeVote(s *session) error {
+	if !r.Node.IsVoter {
+		return nil
+	}
+	c, err := tools.DescribeController(s.ctx, s.kafka, r.Node.ID)
+	if err == nil || errors.Is(err, tools.ErrNotFound) { // The settings can name a voter that has never run.
+		err = tools.RemoveVoter(s.ctx, s.kafka, c)
+	}
+	if errors.Is(err, kerr.UnsupportedVersion) {
+		r.LeftToDo = fmt.Sprintf("node %d is still a voter, as this cluster takes its voters from "+
+			"controller.quorum.voters alone. Take it out of that on the other nodes.", r.Node.ID)
+		return nil
+	}
+	return err
 }
 
 func (r *retirement) drain(s *session, m *mover) error {
+	if !r.Node.IsBroker {
+		return nil
+	}
 	if err := m.resume(s); err != nil {
 		return err
 	}
@@ -102,16 +126,19 @@ func (r *retirement) drain(s *session, m *mover) error {
 	return err
 }
 
-// awaitStop is needed because a broker that runs would register again.
-func awaitStop(s *session, id int32) error {
-	isAsked := false
+// awaitStop is needed because a node that runs would register again.
+func (r *retirement) awaitStop(s *session) error {
+	id, isAsked := r.Node.ID, false
 	return tools.Poll(s.ctx, func() (bool, error) {
-		isServing, err := tools.IsServing(s.ctx, s.kafka, id)
-		if isServing && !isAsked {
-			s.note("Broker %d is empty. Stop it now; this waits for that.", id)
+		isRunning, err := tools.IsServing(s.ctx, s.kafka, id)
+		if err == nil && !isRunning && r.Node.IsController {
+			isRunning, err = tools.IsFollowing(s.ctx, s.kafka, id)
+		}
+		if isRunning && !isAsked {
+			s.note("Node %d is no longer needed. Stop it now; this waits for that.", id)
 			isAsked = true
 		}
-		return !isServing, err
+		return !isRunning, err
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -130,7 +131,7 @@ func TestHelpExamples(t *testing.T) {
 		case command.Name() == "import", command.Name() == "restore": // transfer_test.go gives them a second cluster
 		case command.Name() == "delete":
 			last = append(last, command.Example)
-		case command.Name() == "retire", command.Name() == "abort": // What they name is not there.
+		case slices.Contains([]string{"promote", "demote", "retire", "abort"}, command.Name()): // What they name is not there.
 			sh(fmt.Sprintf("%s || [ $? = %d ]", command.Example, exitNotFound))
 		case command.Name() == "describe":
 			later = append(later, command.Example)

@@ -27,6 +27,8 @@ type cluster struct {
 	machines  []*machine // by node id, from 1
 	voters    string
 	processes sync.WaitGroup
+	// voterChanges belongs to the goroutine that runs the schedule.
+	voterChanges voterChanges
 	// appending is offered a signal at each write to a segment.
 	appending chan struct{}
 
@@ -187,6 +189,7 @@ func (c *cluster) mayCutPower(m *machine) (release func(), ok bool) {
 
 // tend does an operator's routine work.
 func (c *cluster) tend() {
+	c.changeVotersIfDue()
 	for _, m := range c.machines {
 		m.backUpIfDue()
 		m.startIfDue()

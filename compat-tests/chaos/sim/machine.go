@@ -101,6 +101,7 @@ func (m *machine) settingsLocked() (*config.Values, error) {
 			listeners = append(listeners, fmt.Sprintf("CONTROLLER://%s:%d", m.host, controllerPort))
 		}
 	}
+	m.cluster.adjustForJoiner(m, settings)
 	settings["listeners"] = strings.Join(listeners, ",")
 	maps.Copy(settings, m.cluster.scenario.settings)
 	values, _, err := config.Load(config.FromMap(settings, "the simulation"))

@@ -168,7 +168,7 @@ func (r *run) while(work func()) {
 // awaitHealth waits until every node runs and every replica is in sync.
 func (r *run) awaitHealth() bool {
 	for began := time.Now(); ; r.advance(auditInterval) {
-		var why string
+		why := r.whyVotersDiffer()
 		for _, m := range r.machines {
 			why = cmp.Or(why, r.whyUnwell(m))
 		}

@@ -56,7 +56,9 @@ func StartSecuredKlamm(t *testing.T) *Cluster {
 func StartSecuredKafka(t *testing.T) *Cluster {
 	addr, err := ports.FreeAddr()
 	require.NoError(t, err)
-	kafka, err := reference.Start(t.Context(), reference.Options{Telemetry: true, Settings: securedSettings(), ExtraListener: "SASL_PLAINTEXT://" + addr})
+	kafka, err := reference.Start(t.Context(), reference.Options{
+		Settings: securedSettings(), ExtraListener: "SASL_PLAINTEXT://" + addr, Telemetry: true, DynamicQuorum: true,
+	})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, kafka.Close()) })
 	c := connectStarted(t, kafka.Addrs(), nil)

@@ -24,7 +24,7 @@ func StartKlamm(t *testing.T, nodes int, settings map[string]string) *Cluster {
 
 // StartKafka starts the reference Kafka for the length of a test.
 func StartKafka(t *testing.T, nodes int, settings map[string]string) *Cluster {
-	kafka, err := reference.Start(t.Context(), reference.Options{Nodes: nodes, Settings: settings, Telemetry: true})
+	kafka, err := reference.Start(t.Context(), reference.Options{Nodes: nodes, Settings: settings, Telemetry: true, DynamicQuorum: true})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, kafka.Close()) })
 	return connectStarted(t, kafka.Addrs(), settings)

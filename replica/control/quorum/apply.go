@@ -58,7 +58,10 @@ func (lp *loop) applyEntry(e *raftpb.Entry) error {
 
 func (lp *loop) setMembers(index uint64, members *raftpb.ConfState) {
 	lp.members, lp.voters = members, voterSet{index: index, raftIDs: members.GetVoters()}
-	lp.node.peers.announce(func(self *status) { self.cluster, self.voters = lp.cluster, lp.voters })
+	lp.node.peers.announce(func(self *status) {
+		self.cluster, self.voters = lp.cluster, lp.voters
+		self.wantsVote = self.wantsVote && !lp.voters.has(lp.raftID)
+	})
 }
 
 func (lp *loop) restore(snapshot *raftpb.Snapshot) error {

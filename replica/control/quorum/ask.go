@@ -87,9 +87,9 @@ func (n *Node) answer(ctx context.Context, from *link, request frame) ([]byte, e
 	case request.kind == frameFollow:
 		return n.serveFollow(ctx, from, request.payload)
 	case from == nil:
-		return leadership.leader.Answer(ctx, n.self(), request.payload)
+		return leadership.leader.Answer(ctx, n.Self(), request.payload)
 	case from.nodeID == n.options.NodeID:
 		return nil, ErrIDInUse
 	}
-	return leadership.leader.Answer(ctx, from.process(), request.payload)
+	return leadership.leader.Answer(ctx, from.greeting, request.payload)
 }

@@ -26,10 +26,14 @@ const (
 
 func (ps *peerSet) start() {
 	n := ps.node
-	for id, address := range n.options.Voters {
-		if id != n.options.NodeID {
-			n.tasks.Go(func() { ps.keepDialing(id, address) })
-		}
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	ps.isStarted = true
+	for _, v := range ps.voters {
+		n.tasks.Go(func() { ps.keepDialing(v) })
+	}
+	if n.options.namesOthers() || !n.options.IsController {
+		n.tasks.Go(ps.search)
 	}
 	if n.options.Listener != nil {
 		n.tasks.Go(ps.accept)
@@ -37,25 +41,24 @@ func (ps *peerSet) start() {
 	n.tasks.Go(ps.reportWaiting)
 }
 
-func (ps *peerSet) keepDialing(id int32, address string) {
-	n := ps.node
+func (ps *peerSet) keepDialing(v *voterState) {
 	var delay time.Duration
-	for n.ctx.Err() == nil {
+	for v.ctx.Err() == nil {
 		began := time.Now()
-		if err := ps.dial(id, address); err != nil {
-			ps.dialFailed(id, err)
+		if err := ps.dial(v); err != nil {
+			ps.dialFailed(v, err)
 		} else { // a refusal now is what tells of a death
 			delay = max(0, minLinkInterval-time.Since(began))
 		}
-		wait.For(n.ctx, ps.voters[id].redial, delay)
+		wait.For(v.ctx, v.redial, delay)
 		delay = min(max(2*delay, firstRedialDelay), maxRedialDelay)
 	}
 }
 
 // dial returns nil once a link that did open has closed.
-func (ps *peerSet) dial(id int32, address string) error {
-	n := ps.node
-	ctx, cancel := context.WithTimeout(n.ctx, n.options.ElectionTimeout)
+func (ps *peerSet) dial(v *voterState) error {
+	n, address := ps.node, v.address
+	ctx, cancel := context.WithTimeout(v.ctx, n.options.ElectionTimeout)
 	raw, err := n.options.Dial(ctx, address)
 	cancel()
 	if err != nil {
@@ -70,10 +73,10 @@ func (ps *peerSet) dial(id int32, address string) error {
 	if err != nil {
 		return fmt.Errorf("no greeting from %s, which must be a controller listener: %w", address, err)
 	}
-	if peer.nodeID() != id {
+	if peer.nodeID() != v.nodeID {
 		return fmt.Errorf("%s is node %d; check controller.quorum.voters", address, peer.nodeID())
 	}
-	return ps.serve(newLink(n.ctx, conn, peer, true))
+	return ps.serve(newLink(v.ctx, conn, peer, v))
 }
 
 // bindToNode makes conn end with the node.
@@ -117,10 +120,11 @@ func (ps *peerSet) serveInbound(raw net.Conn) {
 		err = errors.Join(err, writeGreeting(conn, ps.ownStatus()))
 	}
 	if err == nil {
-		err = ps.serve(newLink(ps.node.ctx, conn, peer, false))
+		err = ps.serve(newLink(ps.node.ctx, conn, peer, nil))
 	}
 	from := zap.Stringer("from", raw.RemoteAddr())
 	if errors.Is(err, ErrOtherCluster) {
+		ps.checkOwnFounding(peer)
 		ps.warnRarely("refused a node of another cluster", from,
 			zap.Int32("node", peer.nodeID()), zap.String("its_cluster", peer.cluster.id))
 	}
@@ -184,7 +188,7 @@ func (ps *peerSet) handle(l *link, f frame) error {
 			answer <- f
 		}
 	case frameIDInUse:
-		if l.isOutbound {
+		if l.dialed != nil {
 			n.stop(fmt.Errorf("%w: controller %d is in touch with another running process that is node %d; "+
 				"give each node its own node.id", ErrIDInUse, l.nodeID, n.options.NodeID))
 		}
@@ -219,8 +223,11 @@ func (ps *peerSet) reportWaiting() {
 		if r.term != 0 {
 			<-r.ctx.Done()
 		} else if wait.For(r.ctx, nil, 3*n.options.ElectionTimeout); r.ctx.Err() == nil {
-			ps.warnRarely("waiting for the controllers: a new cluster needs all of them, "+
-				"and an existing one a majority", zap.Strings("unreachable", ps.unreachable()))
+			message := "waiting for the controllers: a new cluster needs all of them, and an existing one a majority"
+			if len(n.Voters()) == 0 {
+				message = "looking for a cluster to join; to found one, give --standalone or --initial-controllers"
+			}
+			ps.warnRarely(message, zap.Strings("unreachable", ps.unreachable()))
 		}
 	}
 }

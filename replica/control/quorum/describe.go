@@ -9,6 +9,8 @@ import (
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/tracker"
+
+	"github.com/klamm-io/klamm/protocol"
 )
 
 // Description is the quorum as its leader sees it.
@@ -17,13 +19,16 @@ type Description struct {
 	Term      uint64
 	Committed uint64
 	Voters    []Replica
-	// Observers includes the voters that are still catching up.
+	// Observers includes the controllers that have no vote.
 	Observers []Replica
 }
 
 // Replica is one node's progress. Times are Unix milliseconds, or -1 for never.
 type Replica struct {
-	NodeID       int32
+	NodeID int32
+	// RaftID is zero for a node that keeps no log, and Directory for one that is out of reach.
+	RaftID       uint64
+	Directory    protocol.UUID
 	Index        uint64
 	HeardAtMs    int64
 	CaughtUpAtMs int64
@@ -59,7 +64,7 @@ func (l *Leadership) Describe(ctx context.Context) (Description, error) {
 			if kind == raft.ProgressTypeLearner {
 				list = &d.Observers
 			}
-			*list = append(*list, l.progress[id].describe(nodeOf(id)))
+			*list = append(*list, l.describeMember(id))
 		})
 		result <- nil
 	})
@@ -71,6 +76,16 @@ func (l *Leadership) Describe(ctx context.Context) (Description, error) {
 		slices.SortFunc(list, func(a, b Replica) int { return cmp.Compare(a.NodeID, b.NodeID) })
 	}
 	return d, nil
+}
+
+func (l *Leadership) describeMember(raftID uint64) Replica {
+	n, member := l.node, l.progress[raftID].describe(nodeOf(raftID))
+	if member.RaftID = raftID; raftID == n.loop.raftID {
+		member.Directory = n.options.Directory
+	} else if link := n.peers.linkTo(raftID); link != nil {
+		member.Directory = link.greeting.Directory
+	}
+	return member
 }
 
 // noteProgress samples the members that are in reach.
@@ -95,7 +110,9 @@ func (ps *peerSet) observers() (observers []Replica) {
 		l := links[len(links)-1]
 		l.mu.Lock()
 		if l.followed.heardAtMs != 0 {
-			observers = append(observers, l.followed.describe(id))
+			observer := l.followed.describe(id)
+			observer.Directory = l.greeting.Directory
+			observers = append(observers, observer)
 		}
 		l.mu.Unlock()
 	}
@@ -115,7 +132,7 @@ func (n *Node) Reach() Reach {
 	ps := n.peers
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	reach := Reach{LeaderID: -1, Voters: slices.Sorted(maps.Keys(n.options.Voters))}
+	reach := Reach{LeaderID: -1, Voters: slices.Sorted(maps.Keys(ps.self.addresses))}
 	if ps.route.link != nil {
 		reach.LeaderID = ps.route.link.nodeID
 	} else if ps.route.term != 0 {

@@ -21,6 +21,8 @@ func TestFormatsStayAsTheyAre(t *testing.T) {
 	self := status{
 		raftID: 7, incarnation: protocol.UUID{9}, isController: true, cluster: c, voters: voterSet{5, []uint64{7}},
 		leadingTerm: 3, addresses: map[int32]string{2: "b", 1: "a"}, level: 2, isBroker: true,
+		wantsVote: true, address: "h", directory: protocol.UUID{6},
+		roster: Roster{8, true, map[int32]string{1: "a"}, map[int32]string{2: "b"}},
 	}
 	members := &raftpb.ConfState{Voters: []uint64{7}, Learners: []uint64{8}}
 	log := logState{identity{7, c}, newSnapshot(3, 1, members, []byte("s")), hardState{2, 7, 4}, entries}

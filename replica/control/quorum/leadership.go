@@ -107,7 +107,7 @@ func (lp *loop) takeOver(term uint64) {
 	n.leadership.Store(l)
 	n.peers.announce(func(self *status) { self.leadingTerm = term })
 	n.tasks.Go(func() { l.leader.Run(l.ctx) })
-	if len(n.options.Voters) > 1 {
+	if !n.IsSoleVoter() {
 		n.options.Logger.Info("this node is now the active controller", zap.Uint64("term", term))
 	}
 }

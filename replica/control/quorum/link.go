@@ -26,20 +26,20 @@ var (
 // link is one connection between two nodes. Every node dials every voter, so
 // two voters have two, and only the dialed one proves who is at an address.
 type link struct {
-	conn       net.Conn
-	isOutbound bool
-	openedAt   time.Time
-	ctx        context.Context
-	close      context.CancelCauseFunc
-	queue      chan frame
+	conn     net.Conn
+	dialed   *voterState // nil if the other end dialed
+	openedAt time.Time
+	ctx      context.Context
+	close    context.CancelCauseFunc
+	queue    chan frame
 
 	// These are the same in every status on a link.
 	nodeID       int32
 	raftID       uint64
 	incarnation  protocol.UUID
 	isController bool
-	level        int16
-	isBroker     bool
+	// greeting is the other end as it first described itself.
+	greeting Peer
 	// peer is guarded by peerSet.mu.
 	peer status
 
@@ -52,18 +52,17 @@ type link struct {
 	followed progress // of an observer at the other end
 }
 
-func newLink(ctx context.Context, conn net.Conn, peer status, isOutbound bool) *link {
+func newLink(ctx context.Context, conn net.Conn, peer status, dialed *voterState) *link {
 	l := &link{
 		conn:         conn,
-		isOutbound:   isOutbound,
+		dialed:       dialed,
 		openedAt:     time.Now(),
 		queue:        make(chan frame, linkQueueFrames),
 		nodeID:       peer.nodeID(),
 		raftID:       peer.raftID,
 		incarnation:  peer.incarnation,
 		isController: peer.isController,
-		level:        peer.level,
-		isBroker:     peer.isBroker,
+		greeting:     peer.process(),
 		peer:         peer,
 		calls:        map[uint64]chan frame{},
 	}

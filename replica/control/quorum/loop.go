@@ -178,7 +178,7 @@ func (lp *loop) receive(d delivery) {
 
 func (lp *loop) ticks() <-chan time.Time {
 	if lp.ticker == nil {
-		if len(lp.node.options.Voters) == 1 && len(lp.voters.raftIDs) <= 1 {
+		if len(allMembers(lp.members)) <= 1 && lp.node.IsSoleVoter() {
 			return nil
 		}
 		lp.ticker = time.NewTicker(lp.node.options.ElectionTimeout / electionTicks)

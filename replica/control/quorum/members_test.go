@@ -23,13 +23,15 @@ func TestWipedVoterLearnsThenReplacesItsOldID(t *testing.T) {
 	var caughtUp []uint64
 	r := membership{
 		voters:     []uint64{life(1, 1), life(2, 1), life(3, 1)},
-		dialed:     map[int32]uint64{2: life(2, 1), 3: life(3, 2)},
-		isRemoved:  func(uint64) bool { return false },
+		wanted:     map[int32]string{1: "a", 2: "b", 3: "c"},
+		present:    map[int32]uint64{2: life(2, 1), 3: life(3, 2)},
+		mayStay:    func(uint64) bool { return false },
 		isCaughtUp: func(id uint64) bool { return slices.Contains(caughtUp, id) },
 	}
 	expect := func(wantKind raftpb.ConfChangeType, wantID uint64) {
 		t.Helper()
-		kind, id, ok := r.nextChange()
+		next, ok := r.nextStep()
+		kind, id := next.kind, next.raftID
 		require.Equal(t, []any{wantKind, wantID, wantID != 0}, []any{kind, id, ok})
 		isChanged := func(member uint64) bool { return member == id }
 		r.voters, r.learners = slices.DeleteFunc(r.voters, isChanged), slices.DeleteFunc(r.learners, isChanged)
@@ -42,7 +44,7 @@ func TestWipedVoterLearnsThenReplacesItsOldID(t *testing.T) {
 	expect(raftpb.ConfChangeAddLearnerNode, life(3, 2))
 	expect(0, 0)
 
-	r.dialed[3] = life(3, 3) // wiped again before it caught up
+	r.present[3] = life(3, 3) // wiped again before it caught up
 	expect(raftpb.ConfChangeRemoveNode, life(3, 2))
 	expect(raftpb.ConfChangeAddLearnerNode, life(3, 3))
 	caughtUp = append(caughtUp, life(3, 3))

@@ -7,7 +7,7 @@
 //
 // Start with loop.go, the goroutine that drives Raft, and leadership.go. The log on disk
 // is in store.go and logformat.go, the connections in peers.go and wire.go, and the
-// founding of a cluster and changes of its voters in members.go.
+// founding of a cluster and changes of its voters in roster.go and members.go.
 //
 // It is not offered to other programs.
 package quorum
@@ -24,6 +24,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/network"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
@@ -55,14 +56,21 @@ type Machine interface {
 	Apply(index uint64, data []byte) error
 	// Snapshot captures the state, for another goroutine to encode.
 	Snapshot() (encode func() []byte)
+	// Roster returns the controllers that the state names, and the last index that it has taken in.
+	Roster() (roster Roster, index uint64)
 }
 
 // Options configures a Node.
 type Options struct {
-	NodeID  int32
-	IsVoter bool
-	// Voters holds the address of every voter.
+	NodeID       int32
+	IsController bool
+	// Voters holds the address of every voter, as the settings have them. They found the
+	// cluster. It is empty on a controller that is only to join one.
 	Voters map[int32]string
+	// IsDynamic says that any Roster overrules Voters, and not only one that is managed.
+	IsDynamic bool
+	// Bootstrap holds addresses of controllers that may know the voters.
+	Bootstrap []string
 	// ClusterID is the cluster that this node must join or found, if known.
 	ClusterID string
 	// HoldsData says that the node has data which only an existing cluster's
@@ -70,8 +78,10 @@ type Options struct {
 	HoldsData bool
 	// Level tells the other nodes how much this one's Machine can read.
 	Level int16
-	// IsBroker is only passed on, as Peer.IsBroker.
-	IsBroker bool
+	// These are only passed on, in Peer.
+	IsBroker, WantsVote bool
+	Address             string
+	Directory           protocol.UUID
 
 	FS  vfs.FS
 	Dir string
@@ -99,17 +109,20 @@ func (o *Options) check() error {
 	switch {
 	case o.NodeID < 0:
 		return fmt.Errorf("node.id is %d; it cannot be negative", o.NodeID)
-	case len(o.Voters) == 0:
+	case len(o.Voters) == 0 && len(o.Bootstrap) == 0:
 		return errors.New("controller.quorum.voters is empty")
-	case o.IsVoter && !isListed:
+	case o.IsController && !isListed && !o.IsDynamic:
 		return fmt.Errorf("node %d has the controller role but is not in controller.quorum.voters", o.NodeID)
-	case !o.IsVoter && isListed:
+	case !o.IsController && isListed:
 		return fmt.Errorf("node %d is in controller.quorum.voters but lacks the controller role", o.NodeID)
-	case o.IsVoter && len(o.Voters) > 1 && o.Listener == nil:
+	case o.IsController && o.namesOthers() && o.Listener == nil:
 		return errors.New("a controller needs a controller listener when there are other voters")
 	}
 	return nil
 }
+
+// namesOthers reports whether a controller's settings tell of any other.
+func (o *Options) namesOthers() bool { return len(o.Voters) > 1 || len(o.Bootstrap) > 0 }
 
 // Node is one process's part in the quorum.
 type Node struct {
@@ -166,7 +179,8 @@ func (n *Node) open() (err error) {
 	}
 	n.options.Witness.placeLog(n.options.Dir)
 	n.peers = newPeerSet(n, n.store.identity)
-	if n.options.IsVoter {
+	n.options.Machine = watchedMachine{n.options.Machine, n.peers}
+	if n.options.IsController {
 		n.peers.reached, n.store.onReached = n.store.file.reached, n.peers.announceMark
 		n.loop, err = newLoop(n)
 	}
@@ -196,11 +210,11 @@ func (n *Node) Close() error {
 	return n.store.close()
 }
 
-// AwaitVote waits until this node counts toward the majority.
+// AwaitVote waits until this node counts toward the majority, unless it is not meant to.
 func (n *Node) AwaitVote(ctx context.Context) error {
 	for {
 		changed := n.peers.changed.next()
-		if self := n.peers.ownStatus(); self.voters.has(self.raftID) {
+		if self := n.peers.ownStatus(); self.voters.has(self.raftID) || !has(self.addresses, self.nodeID()) {
 			return nil
 		}
 		if err := n.await(ctx, changed); err != nil {

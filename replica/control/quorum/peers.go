@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,27 +19,38 @@ import (
 // peerSet is what this node knows about the others, from its links to them.
 type peerSet struct {
 	node    *Node
-	voters  map[int32]*voterState // the other configured voters; the map never changes
-	changed broadcast             // a link opened or closed, a status changed, or a dial was refused
+	changed broadcast // a link opened or closed, a status changed, or a dial was refused
 
 	// mu guards the rest, each voterState and each link's peer. Methods take it themselves,
 	// unless their names end in Locked. It comes before a link's own.
 	mu       sync.Mutex
 	self     status
 	reached  mark // by this node's log
+	book     addressBook
+	voters   map[int32]*voterState // the others of self.addresses
+	marks    map[int32]mark        // the furthest that each controller has told of
 	inbound  map[int32][]*link
 	route    *route
 	newest   voterSet // the latest that any node has reported
 	warnedAt map[string]time.Time
+
+	isStarted   bool
+	hasSearched bool  // and found nothing against founding a cluster
+	searchErr   error // of the last round
 }
 
-// voterState is guarded by peerSet.mu, except for redial.
+// voterState is a voter at one address.
 type voterState struct {
+	nodeID  int32
+	address string
+	redial  wait.Signal
+	ctx     context.Context // ends when it is no longer to be dialed
+	dismiss context.CancelFunc
+
+	// peerSet.mu guards the rest.
 	outbound *link
 	dialErr  error  // why there is no outbound link
 	lastSeen status // outlives the links
-	reached  mark   // the furthest that it has told of
-	redial   wait.Signal
 }
 
 // route is the way to the leader. Its context ends when there is another.
@@ -53,28 +65,28 @@ func newPeerSet(n *Node, id identity) *peerSet {
 	ps := &peerSet{
 		node:     n,
 		voters:   map[int32]*voterState{},
+		marks:    map[int32]mark{},
 		inbound:  map[int32][]*link{},
 		route:    &route{},
 		warnedAt: map[string]time.Time{},
 		self: status{
 			raftID:       id.raftID,
 			incarnation:  protocol.NewUUID(),
-			isController: n.options.IsVoter,
+			isController: n.options.IsController,
 			holdsData:    n.options.HoldsData,
 			cluster:      id.cluster,
 			level:        n.options.Level,
 			isBroker:     n.options.IsBroker,
+			wantsVote:    n.options.WantsVote,
+			address:      n.options.Address,
+			directory:    n.options.Directory,
 		},
 	}
-	if n.options.IsVoter {
-		ps.self.addresses = n.options.Voters
+	if len(n.options.Voters) == 1 {
+		ps.book.found = n.options.Voters
 	}
 	ps.route.ctx, ps.route.end = context.WithCancel(n.ctx)
-	for id := range n.options.Voters {
-		if id != n.options.NodeID {
-			ps.voters[id] = &voterState{redial: wait.NewSignal()}
-		}
-	}
+	ps.reviewVotersLocked()
 	return ps
 }
 
@@ -95,7 +107,12 @@ func (ps *peerSet) announce(update func(*status)) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	update(&ps.self)
+	ps.announceLocked()
+}
+
+func (ps *peerSet) announceLocked() {
 	ps.noteVotersLocked(ps.self.voters)
+	ps.reviewVotersLocked()
 	f := frame{kind: frameStatus, payload: ps.self.encode()}
 	for _, l := range ps.linksLocked() {
 		if err := ps.admitLocked(l.peer); err != nil {
@@ -127,8 +144,8 @@ func (ps *peerSet) add(l *link) error {
 		return err
 	}
 	v := ps.voters[l.nodeID]
-	if l.isOutbound {
-		v.outbound, v.dialErr = l, nil
+	if l.dialed != nil {
+		l.dialed.outbound, l.dialed.dialErr = l, nil
 	} else {
 		ps.inbound[l.nodeID] = append(ps.inbound[l.nodeID], l)
 	}
@@ -137,11 +154,9 @@ func (ps *peerSet) add(l *link) error {
 	}
 	ps.exchangeMarksLocked(l)
 	l.send(frame{kind: frameStatus, payload: ps.self.encode()}) // it may have changed since the greeting
-	if v != nil {
-		ps.noteStatusLocked(l)
-		if v.outbound == nil {
-			v.redial.Notify()
-		}
+	ps.noteStatusLocked(l)
+	if v != nil && v.outbound == nil {
+		v.redial.Notify()
 	}
 	ps.refreshLocked()
 	return nil
@@ -165,10 +180,13 @@ func (ps *peerSet) update(l *link, peer status) error {
 // noteStatusLocked believes an inbound link only if the dialed one does not contradict it.
 func (ps *peerSet) noteStatusLocked(l *link) {
 	v := ps.voters[l.nodeID]
-	if v != nil && l.isController && (v.outbound == nil || v.outbound == l) {
-		v.lastSeen = l.peer
-		ps.noteVotersLocked(l.peer.voters)
+	if !l.isController || v != nil && v.outbound != nil && v.outbound != l {
+		return
 	}
+	if v != nil {
+		v.lastSeen = l.peer
+	}
+	ps.hearLocked(l.peer)
 }
 
 func (ps *peerSet) noteVotersLocked(voters voterSet) {
@@ -181,8 +199,8 @@ func (ps *peerSet) remove(l *link) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	isThis := func(other *link) bool { return other == l }
-	if l.isOutbound {
-		ps.voters[l.nodeID].outbound = nil
+	if l.dialed != nil {
+		l.dialed.outbound = nil
 	} else if rest := slices.DeleteFunc(ps.inbound[l.nodeID], isThis); len(rest) > 0 {
 		ps.inbound[l.nodeID] = rest
 	} else {
@@ -192,11 +210,11 @@ func (ps *peerSet) remove(l *link) {
 }
 
 // dialFailed stops the node once most voters have said that it is a stranger.
-func (ps *peerSet) dialFailed(id int32, err error) {
+func (ps *peerSet) dialFailed(v *voterState, err error) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	wasRefused := network.IsRefused(ps.voters[id].dialErr)
-	ps.voters[id].dialErr = err
+	wasRefused := network.IsRefused(v.dialErr)
+	v.dialErr = err
 	if network.IsRefused(err) != wasRefused {
 		ps.changed.notifyAll()
 	}
@@ -209,7 +227,7 @@ func (ps *peerSet) dialFailed(id int32, err error) {
 			strangers++
 		}
 	}
-	if strangers >= majorityOf(len(ps.node.options.Voters)) {
+	if strangers >= majorityOf(len(ps.self.addresses)) {
 		ps.node.stop(err)
 	}
 }
@@ -222,7 +240,7 @@ func (ps *peerSet) refuseDuplicateIDs(l *link) {
 	defer ps.mu.Unlock()
 	for _, other := range ps.inbound[l.nodeID] {
 		isOld := time.Since(other.openedAt) > ps.node.options.ElectionTimeout/2
-		if l.isOutbound && isOld && other.incarnation != l.incarnation {
+		if l.dialed != nil && isOld && other.incarnation != l.incarnation {
 			other.send(frame{kind: frameIDInUse})
 		}
 	}
@@ -279,18 +297,21 @@ func (ps *peerSet) dialed() (peers []status) {
 	return peers
 }
 
-// knownVoters returns the newest voters, and the last status of each configured
-// voter that has been heard from, this node included.
-func (ps *peerSet) knownVoters() (voterSet, map[int32]status) {
+// knownVoters returns the newest voters, and the last status of each dialed
+// voter that has been heard from, this node included. expected counts those and the rest.
+func (ps *peerSet) knownVoters() (newest voterSet, seen map[int32]status, expected int) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	seen := map[int32]status{ps.self.nodeID(): ps.self}
+	seen = map[int32]status{ps.self.nodeID(): ps.self}
 	for id, v := range ps.voters {
 		if v.lastSeen.isController {
 			seen[id] = v.lastSeen
 		}
 	}
-	return ps.newest, seen
+	if expected = len(ps.voters) + 1; len(ps.voters) == 0 {
+		expected += len(ps.node.options.Bootstrap) // any of them may have the log
+	}
+	return ps.newest, seen, expected
 }
 
 func (ps *peerSet) unreachable() (reasons []string) {
@@ -300,6 +321,9 @@ func (ps *peerSet) unreachable() (reasons []string) {
 		if err := ps.voters[id].dialErr; err != nil {
 			reasons = append(reasons, fmt.Sprintf("node %d: %v", id, err))
 		}
+	}
+	if ps.searchErr != nil {
+		reasons = append(reasons, strings.Split(ps.searchErr.Error(), "\n")...)
 	}
 	return reasons
 }
@@ -330,21 +354,32 @@ func (n *Node) IsGone(nodeID int32) bool {
 
 // IsMajorityGone reports whether too many voters are gone for any to lead.
 func (n *Node) IsMajorityGone() bool {
-	remaining := len(n.options.Voters)
-	for id := range n.options.Voters {
+	voters := n.Voters()
+	remaining := len(voters)
+	for id := range voters {
 		if n.IsGone(id) {
 			remaining--
 		}
 	}
-	return remaining < majorityOf(len(n.options.Voters))
+	return remaining < majorityOf(len(voters))
 }
 
 // Peer is the process at the other end of a link, or this one.
 type Peer struct {
 	NodeID int32
-	// These are its Options. The first release does not say, which leaves them zero.
+	// RaftID changes when the node loses its log.
+	RaftID uint64
+	// Voters is where it looks for those.
+	Voters map[int32]string
+	// The rest is its Options. The first release does not say, which leaves them zero.
 	Level    int16
 	IsBroker bool
+	// WantsVote says that it asks to be made a voter. It stops once it has been one.
+	WantsVote bool
+	// Address is where it believes its controller listener to be.
+	Address string
+	// Directory is the id of the directory for its metadata.
+	Directory protocol.UUID
 }
 
 // Peers returns this process and every one that has a link to it. A node id can
@@ -353,15 +388,21 @@ func (n *Node) Peers() []Peer {
 	ps := n.peers
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	peers := []Peer{n.self()}
+	peers := []Peer{ps.self.process()}
 	for _, links := range ps.inbound {
 		for _, l := range links {
-			peers = append(peers, l.process())
+			peers = append(peers, l.peer.process())
 		}
 	}
 	return peers
 }
 
-func (n *Node) self() Peer { return Peer{n.options.NodeID, n.options.Level, n.options.IsBroker} }
+// Self returns this process.
+func (n *Node) Self() Peer { return n.peers.ownStatus().process() }
 
-func (l *link) process() Peer { return Peer{l.nodeID, l.level, l.isBroker} }
+func (s status) process() Peer {
+	return Peer{
+		NodeID: s.nodeID(), RaftID: s.raftID, Voters: s.addresses,
+		Level: s.level, IsBroker: s.isBroker, WantsVote: s.wantsVote, Address: s.address, Directory: s.directory,
+	}
+}

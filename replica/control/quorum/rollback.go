@@ -33,7 +33,7 @@ func wentBackError(own, seen mark) error {
 // checkWitness reports whether the loaded log can be used. One that cannot is set
 // aside, if there are other voters to fetch a copy from.
 func (s *store) checkWitness(o *Options) (isUsable bool, err error) {
-	if !o.IsVoter {
+	if !o.IsController {
 		return true, nil
 	}
 	own, seen := s.file.reached, o.Witness.newest()
@@ -41,7 +41,7 @@ func (s *store) checkWitness(o *Options) (isUsable bool, err error) {
 		return true, nil
 	}
 	cause := wentBackError(own, seen)
-	if len(o.Voters) == 1 {
+	if !o.namesOthers() {
 		return false, fmt.Errorf("%w; nothing has been deleted: mount the disk or put the right file back, "+
 			"or see what `%s` can save", cause, RebuildCommand)
 	}
@@ -73,8 +73,8 @@ func (ps *peerSet) announceMark(reached mark) {
 
 // exchangeMarksLocked begins a new link.
 func (ps *peerSet) exchangeMarksLocked(l *link) {
-	if v := ps.voters[l.nodeID]; v != nil && v.reached.raftID == l.raftID {
-		l.send(frame{kind: frameYourMark, payload: encode(v.reached.fields)})
+	if reached := ps.marks[l.nodeID]; reached.raftID == l.raftID {
+		l.send(frame{kind: frameYourMark, payload: encode(reached.fields)})
 	}
 	if ps.reached.snapshotIndex > 0 {
 		l.send(frame{kind: frameMark, payload: encode(ps.reached.fields)})
@@ -85,12 +85,15 @@ func (ps *peerSet) rememberMark(l *link, payload []byte) {
 	reached := decodeMark(payload)
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	v := ps.voters[l.nodeID]
-	if v == nil || v.lastSeen.incarnation != l.incarnation || reached.raftID != l.raftID {
+	isKnown := ps.book.roster.lists(l.nodeID)
+	if v := ps.voters[l.nodeID]; v != nil {
+		isKnown = v.lastSeen.incarnation == l.incarnation
+	}
+	if !isKnown || reached.raftID != l.raftID {
 		return
 	}
-	if v.reached.raftID != reached.raftID || v.reached.isBehind(reached) {
-		v.reached = reached
+	if last := ps.marks[l.nodeID]; last.raftID != reached.raftID || last.isBehind(reached) {
+		ps.marks[l.nodeID] = reached
 	}
 }
 

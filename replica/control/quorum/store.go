@@ -46,7 +46,7 @@ func openStore(ctx context.Context, o *Options) (*store, error) {
 		logger:  o.Logger,
 		memory:  raft.NewMemoryStorage(),
 		file:    logFile{fs: o.FS, dir: o.Dir},
-		isAlone: o.IsVoter && o.Listener == nil,
+		isAlone: o.IsController && o.Listener == nil,
 	}
 	if err := s.load(o); err != nil {
 		if errors.Is(err, ErrDamaged) {
@@ -70,7 +70,7 @@ func (s *store) load(o *Options) error {
 	if !found {
 		s.identity = identity{raftID: newRaftID(o.NodeID), cluster: cluster{id: o.ClusterID}}
 		// A cluster can be founded on a voter's id as soon as another node has heard it.
-		s.needsNewFile, s.isSyncDue = true, o.IsVoter && !s.isAlone
+		s.needsNewFile, s.isSyncDue = true, o.IsController && !s.isAlone
 		return s.flush()
 	}
 	s.identity, s.hard = state.identity, state.hard

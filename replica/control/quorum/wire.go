@@ -142,10 +142,15 @@ type status struct {
 	cluster      cluster
 	voters       voterSet // empty until the node has the log
 	leadingTerm  uint64   // 0 unless it answers requests
-	// addresses are a controller's configured voters, for Discover. They never change.
+	// addresses are those of the nodes that it takes for the voters. A map here is replaced, and never changed.
 	addresses map[int32]string
-	level     int16 // see Peer
-	isBroker  bool
+	roster    Roster // as its own Machine has it
+
+	// See Peer for the rest.
+	level               int16
+	isBroker, wantsVote bool
+	address             string
+	directory           protocol.UUID
 }
 
 func (s status) nodeID() int32 { return nodeOf(s.raftID) }
@@ -166,6 +171,10 @@ func (s *status) fields(c *codec.Codec) {
 	if c.HasMore() {
 		codec.Int16(c, &s.level)
 		codec.Bool(c, &s.isBroker)
+		codec.Bool(c, &s.wantsVote)
+		codec.String(c, &s.address)
+		codec.UUID(c, &s.directory)
+		s.roster.fields(c)
 	}
 }
 

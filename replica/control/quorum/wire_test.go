@@ -51,7 +51,7 @@ func TestStatusOfTheFirstReleaseHasNoLevel(t *testing.T) {
 	want := testStatus
 	want.level, want.isBroker = 0, false
 	encoded := testStatus.encode()
-	got, err := decodeStatus(encoded[:len(encoded)-3])
+	got, err := decodeStatus(encoded[:len(encoded)-38])
 	require.NoError(t, err)
 	require.Equal(t, want, got)
 }

@@ -17,7 +17,7 @@ func openWitnessed(t *testing.T, disk vfs.FS) (*store, error) {
 	witness, err := OpenWitness(disk, []string{"/"})
 	require.NoError(t, err)
 	s, err := openStore(t.Context(), &Options{
-		NodeID: 1, IsVoter: true, Voters: map[int32]string{1: ""}, FS: disk, Dir: "/raft", Witness: witness, Logger: zap.NewNop(),
+		NodeID: 1, IsController: true, Voters: map[int32]string{1: ""}, FS: disk, Dir: "/raft", Witness: witness, Logger: zap.NewNop(),
 	})
 	if err == nil {
 		s.onReached = witness.note
@@ -106,7 +106,7 @@ func TestRefusalNamesTheDirectoryThatHadTheLog(t *testing.T) {
 			witness, err := OpenWitness(disk, dirs)
 			require.NoError(t, err)
 			s, err := openStore(t.Context(), &Options{
-				NodeID: 1, IsVoter: true, Voters: map[int32]string{1: ""},
+				NodeID: 1, IsController: true, Voters: map[int32]string{1: ""},
 				FS: disk, Dir: Locate(disk, dirs), Witness: witness, Logger: zap.NewNop(),
 			})
 			return s, witness, err
