@@ -241,17 +241,23 @@ func (r SettingsRequest) await(ctx context.Context, client *kgo.Client, before [
 	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: r.Of.kind, ResourceName: r.Of.name}}
 	awaitBrokers(ctx, client, func(ctx context.Context, broker kmsg.Requestor) bool {
 		reply, err := request.RequestWith(ctx, broker)
-		if err != nil || len(reply.Resources) != 1 {
-			return true
+		if err != nil || len(reply.Resources) != 1 || reply.Resources[0].ErrorCode != 0 {
+			return true // as from another broker than the one that is asked about
 		}
-		return !slices.ContainsFunc(reply.Resources[0].Configs, func(c kmsg.DescribeConfigsResponseResourceConfig) bool {
-			isOwn := c.Source == r.Of.ownSource()
-			if value, isSet := r.Set[c.Name]; isSet {
-				// A broker may spell the value in its own way, so any new one counts.
-				old := findSetting(before, c.Name)
-				return !isOwn || !c.IsSensitive && text(c.Value) != value && old.Own && text(c.Value) == old.Value
+		own := map[string]kmsg.DescribeConfigsResponseResourceConfig{}
+		for _, c := range reply.Resources[0].Configs {
+			if c.Source == r.Of.ownSource() {
+				own[c.Name] = c
 			}
-			return isOwn && slices.Contains(r.Unset, c.Name)
-		})
+		}
+		for name, value := range r.Set {
+			c, isOwn := own[name]
+			// A broker may spell the value in its own way, so any new one counts.
+			old := findSetting(before, name)
+			if !isOwn || !c.IsSensitive && text(c.Value) != value && old.Own && text(c.Value) == old.Value {
+				return false
+			}
+		}
+		return !slices.ContainsFunc(r.Unset, func(name string) bool { _, isOwn := own[name]; return isOwn })
 	})
 }
