@@ -2,6 +2,7 @@ package applications
 
 import (
 	"crypto/rand"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -54,6 +55,7 @@ func TestImportRate(t *testing.T) {
 		t.Logf("%d MiB: fetch %.0f MiB/s, import %.0f MiB/s (%.2f of that), in %d MiB and %v of CPU",
 			mib, float64(mib)/fetched.Seconds(), float64(mib)/took.Seconds(), fetched.Seconds()/took.Seconds(),
 			peaks[len(peaks)-1], command.ProcessState.UserTime()+command.ProcessState.SystemTime())
+		t.Logf("%d MiB: the disk alone writes and syncs %.0f MiB/s", mib, float64(mib)/writeAndSync(t, mib).Seconds())
 	}
 	assert.Less(t, max(peaks[0], peaks[1]), importerLimitMiB)
 	assert.Less(t, peaks[1], peaks[0]*3/2, "ten times the data takes no more memory, apart from the collector's whims")
@@ -80,6 +82,22 @@ func consumeAll(t *testing.T, cluster *programs.Cluster, topic string, mib int) 
 		require.NoError(t, fetches.Err())
 		left -= fetches.NumRecords()
 	}
+	return time.Since(began)
+}
+
+// writeAndSync times what no import can beat, since a fetch reads the page cache and an import must reach the disk.
+func writeAndSync(t *testing.T, mib int) time.Duration {
+	file, err := os.CreateTemp(t.TempDir(), "")
+	require.NoError(t, err)
+	defer func() { require.NoError(t, errors.Join(file.Close(), os.Remove(file.Name()))) }()
+	data := make([]byte, 1<<20)
+	rand.Read(data)
+	began := time.Now()
+	for range mib {
+		_, err := file.Write(data)
+		require.NoError(t, err)
+	}
+	require.NoError(t, file.Sync())
 	return time.Since(began)
 }
 
