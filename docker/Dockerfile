@@ -10,8 +10,9 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION
-RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /out/root/usr/bin/klamm ./cmd/klamm
-RUN CGO_ENABLED=0 go run -trimpath ./cmd/internal/dist -notices -out /out/root/usr/share/doc/klamm
+ENV CGO_ENABLED=0 GOFLAGS="-trimpath -gcflags=all=-dwarf=false"
+RUN go build -ldflags "-s -w -X main.version=${VERSION}" -o /out/root/usr/bin/klamm ./cmd/klamm
+RUN go run ./cmd/internal/dist -notices -out /out/root/usr/share/doc/klamm
 # The data is where the images of Apache and Confluent keep theirs, so that existing volume
 # mounts apply. The other directories are there so that a volume which is mounted as for another
 # image gets their owner. Group 0 may write them, for platforms that choose their own user.
