@@ -43,7 +43,8 @@ func createStreamsTopics(ctx context.Context, c *call, topics []kmsg.TopicInfo) 
 				"%.200q lacks CREATE on the topic %s", c.principal.Principal(), topic.Topic)
 		}
 		wanted := kmsg.CreateTopicsRequestTopic{
-			Topic: topic.Topic, NumPartitions: topic.NumPartitions, ReplicationFactor: cmp.Or(topic.ReplicationFactor, -1),
+			Topic: topic.Topic, NumPartitions: topic.NumPartitions,
+			ReplicationFactor: cmp.Or(topic.ReplicationFactor, -1),
 		}
 		for _, setting := range topic.Configs {
 			wanted.Configs = append(wanted.Configs,
@@ -54,7 +55,8 @@ func createStreamsTopics(ctx context.Context, c *call, topics []kmsg.TopicInfo) 
 	ctx, cancel := context.WithTimeout(ctx, autoCreateTimeout)
 	defer cancel()
 	for _, result := range createTopics(ctx, c, request).Topics {
-		if err := kerr.TypedErrorForCode(result.ErrorCode); err != nil && result.ErrorCode != kerr.TopicAlreadyExists.Code {
+		if result.ErrorCode != 0 && result.ErrorCode != kerr.TopicAlreadyExists.Code {
+			err := kerr.TypedErrorForCode(result.ErrorCode)
 			return protocol.Errorf(err, "%s: %s", result.Topic, cmp.Or(orEmpty(result.ErrorMessage), err.Message))
 		}
 	}

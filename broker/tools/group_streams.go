@@ -101,7 +101,8 @@ func (g *Group) takeStreams(ctx context.Context, client *kgo.Client, d kmsg.Stre
 				read.Add(topic, slices.DeleteFunc(slices.Clone(tasks.Partitions), isBeyond)...)
 			}
 		}
-		g.Members = append(g.Members, Member{m.MemberID, text(m.InstanceID), m.ClientID, m.ClientHost, sortedAssignment(read)})
+		g.Members = append(g.Members,
+			Member{m.MemberID, text(m.InstanceID), m.ClientID, m.ClientHost, sortedAssignment(read)})
 		g.Application.Threads[m.MemberID] = threadOf(m)
 	}
 	return nil

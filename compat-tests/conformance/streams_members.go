@@ -64,10 +64,7 @@ func reading(id string, topics ...suite.Topic) subtopology {
 
 // newStreamThread is the only thread of its instance, and has not joined yet. It leaves after the case.
 func newStreamThread(t *suite.T, group, id string, subtopologies ...subtopology) *streamThread {
-	// Both are the coordinator's own business. Cases look at their effects.
-	t.Varies(`\.EndpointInformationEpoch$`)
-	t.Varies(`\.TopologyDescriptionRequired$`)
-	t.Varies(`\.StatusDetail$`) // it is text for people
+	t.Varies(`\.EndpointInformationEpoch$`) // it is only a token; the cases look at its effect
 	none := []kmsg.TaskIDs{}
 	s := &streamThread{t: t, joining: streamsHeartbeat{
 		Group: group, MemberID: id, ProcessID: new("process of " + id), RebalanceTimeoutMillis: longTimeoutMs,

@@ -106,7 +106,8 @@ func (g *streamsGroup) describeTopology(image *metadata.Image) *kmsg.StreamsGrou
 		subtopologies = append(subtopologies, describedSubtopology{
 			SubtopologyID: s.SubtopologyID,
 			SourceTopics:  sortedNames(s.SourceTopics), RepartitionSinkTopics: sortedNames(s.RepartitionSinkTopics),
-			StateChangelogTopics: sized(s.StateChangelogTopics), RepartitionSourceTopics: sized(s.RepartitionSourceTopics),
+			StateChangelogTopics:    sized(s.StateChangelogTopics),
+			RepartitionSourceTopics: sized(s.RepartitionSourceTopics),
 		})
 	}
 	slices.SortFunc(subtopologies, func(a, b describedSubtopology) int {

@@ -14,9 +14,28 @@ import (
 
 // A topology description (KIP-1331) is the application's graph of sources, processors, stores and
 // sinks. It is for people to read, and no decision depends on it. So it is kept in memory only:
-// a coordinator that lacks it says so in its heartbeats, and a member sends it.
+// a coordinator that lacks it says so in the answer to a heartbeat, and that member sends it.
 
-const maxDescriptionBytes = 1 << 20
+const (
+	maxDescriptionBytes = 1 << 20
+	// The time in which a member that was asked may answer doubles from the first to the second.
+	minDescriptionWaitMs, maxDescriptionWaitMs = 30_000, 3_600_000
+)
+
+type topologyDescription struct {
+	graph           *kmsg.TopologyDescription // nil until a member has sent it
+	isTooLarge      bool
+	askedMs, waitMs int64
+}
+
+// ask reports whether a member is to be asked now, and if so keeps the others from being asked for a while.
+func (d *topologyDescription) ask(nowMs int64) bool {
+	if d.graph != nil || d.isTooLarge || nowMs >= d.askedMs && nowMs < d.askedMs+d.waitMs {
+		return false
+	}
+	d.askedMs, d.waitMs = nowMs, min(max(2*d.waitMs, minDescriptionWaitMs), maxDescriptionWaitMs)
+	return true
+}
 
 // What StreamsGroupDescribe says of a description that was asked for.
 const (
@@ -63,11 +82,11 @@ func (s *Service) updateDescription(ctx context.Context, r *kmsg.StreamsGroupTop
 		case hasUnknownNode(&kept.TopologyDescription):
 			return protocol.Errorf(kerr.InvalidRequest, "the description has a node of an unknown type")
 		case len(encoded) > maxDescriptionBytes:
-			g.isDescriptionTooLarge = true
+			g.description.isTooLarge = true
 			return protocol.Errorf(kerr.StreamsTopologyDescriptionUpdateFailed,
 				"the description takes %d bytes; the limit is %d", len(encoded), maxDescriptionBytes)
 		}
-		g.description = &kept.TopologyDescription
+		g.description.graph = &kept.TopologyDescription
 		return nil
 	})
 }
@@ -86,10 +105,10 @@ func hasUnknownNode(description *kmsg.TopologyDescription) bool {
 }
 
 func (g *streamsGroup) attachDescription(described *describedStreamsGroup) {
-	if described.TopologyDescriptionStatus = descriptionNotStored; g.description != nil {
+	if described.TopologyDescriptionStatus = descriptionNotStored; g.description.graph != nil {
 		described.TopologyDescriptionStatus = descriptionAvailable
 		described.TopologyDescription = &kmsg.StreamsGroupDescribeResponseGroupTopologyDescription{
-			Subtopologies: g.description.Subtopologies, GlobalStores: g.description.GlobalStores,
+			Subtopologies: g.description.graph.Subtopologies, GlobalStores: g.description.graph.GlobalStores,
 		}
 	}
 }

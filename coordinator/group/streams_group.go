@@ -59,9 +59,7 @@ type streamsGroup struct {
 	// The rest is not in the log.
 	topics      topologyTopics
 	endpoints   endpointDirectory
-	description *kmsg.TopologyDescription // nil until a member has sent it
-	// isDescriptionTooLarge stops the members being asked for it again.
-	isDescriptionTooLarge bool
+	description topologyDescription
 	// shutdownBy is the first member that asked the application to stop. It holds until all have left.
 	shutdownBy string
 }

@@ -2,6 +2,7 @@ package group
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -44,7 +45,7 @@ func (r StreamsReply) Created(err error) {
 	}
 	for i := range r.Status {
 		if r.Status[i].StatusCode == streams.MissingInternalTopics {
-			r.Status[i].StatusDetail += " They cannot be created: " + *protocol.Message(err) + "."
+			r.Status[i].StatusDetail += fmt.Sprintf(" They cannot be created: %.1000s.", *protocol.Message(err))
 		}
 	}
 }
@@ -206,8 +207,8 @@ func (g *streamsGroup) advance(op *coordinator.Op, m *streamsMember, b *streamsB
 	reply := g.reply(op, m, b)
 	// A client lists its tasks after it has lost an answer, which may have been the one that changed them.
 	if hasNews || b.owned != nil && (len(b.owned) != len(m.assigned) || !b.owned.IsWithin(m.assigned)) {
-		lists := m.assigned.Lists()
-		reply.ActiveTasks, reply.StandbyTasks, reply.WarmupTasks = lists.ActiveTasks, lists.StandbyTasks, lists.WarmupTasks
+		reply.ActiveTasks, reply.StandbyTasks = m.assigned.List(streams.Active), m.assigned.List(streams.Standby)
+		reply.WarmupTasks = m.assigned.List(streams.Warmup)
 	}
 	return reply, nil
 }
@@ -219,8 +220,8 @@ func (g *streamsGroup) reply(op *coordinator.Op, m *streamsMember, b *streamsBea
 	reply.HeartbeatIntervalMillis = int32(settings.HeartbeatInterval.Milliseconds())
 	reply.TaskOffsetIntervalMillis = int32(settings.TaskOffsetInterval.Milliseconds())
 	reply.AcceptableRecoveryLag = settings.AcceptableRecoveryLag
-	reply.TopologyDescriptionRequired = g.shard.options.Streams.KeepsDescriptions && g.description == nil &&
-		!g.isDescriptionTooLarge && m.topologyEpoch == g.topology.Epoch
+	reply.TopologyDescriptionRequired = g.shard.options.Streams.KeepsDescriptions && b.Version >= 1 &&
+		m.topologyEpoch == g.topology.Epoch && g.description.ask(op.NowMs)
 	if reply.EndpointInformationEpoch = g.endpoints.epoch; b.EndpointInformationEpoch != g.endpoints.epoch {
 		reply.PartitionsByUserEndpoint = g.partitionsByEndpoint(op.Image())
 	}
@@ -251,7 +252,7 @@ func (g *streamsGroup) statusesOf(op *coordinator.Op, m *streamsMember) (statuse
 		statuses = append(statuses, *g.topics.Obstacle)
 	}
 	if g.shutdownBy != "" {
-		add(streams.ShutdownApplication, "Member %s has asked the whole application to shut down.", g.shutdownBy)
+		add(streams.ShutdownApplication, "Member %.200s has asked the whole application to shut down.", g.shutdownBy)
 	}
 	return statuses
 }
@@ -265,6 +266,6 @@ func tagStatuses(m *streamsMember, required []string) []streams.Status {
 		return nil
 	}
 	return []streams.Status{streams.NewStatus(streams.MissingClientTags,
-		"Standby tasks are spread by tags that the member lacks. Set client.tag.%s.",
+		"Standby tasks are spread by tags that the member lacks. Set client.tag.%.1000s.",
 		strings.Join(missing, ", client.tag."))}
 }

@@ -177,7 +177,7 @@ func (g *streamsGroup) applyTombstone(key target.Key) error {
 	case keyStreamsEpoch:
 		g.shard.forget(g.id)
 	case keyStreamsTopology:
-		g.topology, g.topics, g.description = nil, topologyTopics{}, nil
+		g.topology, g.topics, g.description = nil, topologyTopics{}, topologyDescription{}
 	case keyStreamsMember, keyStreamsCurrent:
 		if m := g.members[key.Name]; m != nil {
 			g.setCurrentTasks(m, currentTasks{state: tasksStable})
@@ -214,7 +214,7 @@ func (g *streamsGroup) setCurrentTasks(m *streamsMember, next currentTasks) {
 	}
 	for _, tasks := range []streams.Tasks{m.assigned, m.pendingRevocation} {
 		for task := range tasks {
-			g.holders[task] = slices.DeleteFunc(g.holders[task], func(holder *streamsMember) bool { return holder == m })
+			g.holders[task] = slices.DeleteFunc(g.holders[task], func(h *streamsMember) bool { return h == m })
 			if len(g.holders[task]) == 0 {
 				delete(g.holders, task)
 			}

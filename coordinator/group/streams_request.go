@@ -52,7 +52,8 @@ func readStreamsBeat(client Client, r *kmsg.StreamsGroupHeartbeatRequest) (b *st
 
 func checkMayDescribe(client Client, topology *streams.Topology) error {
 	if slices.ContainsFunc(topology.Topics(), func(topic string) bool { return !client.mayDescribe(topic) }) {
-		return protocol.Errorf(kerr.TopicAuthorizationFailed, "the topology has a topic that the client may not describe")
+		return protocol.Errorf(kerr.TopicAuthorizationFailed,
+			"the topology has a topic that the client may not describe")
 	}
 	return nil
 }
@@ -86,7 +87,7 @@ func streamsHeartbeatFault(r *kmsg.StreamsGroupHeartbeatRequest) string {
 	return ""
 }
 
-// checkContents refuses what no record should hold.
+// checkContents refuses what no record or reply could hold.
 func (b *streamsBeat) checkContents() error {
 	if len(b.ClientTags) > maxClientTags {
 		return protocol.Errorf(kerr.InvalidRequest,
@@ -99,11 +100,19 @@ func (b *streamsBeat) checkContents() error {
 	for _, tag := range b.ClientTags {
 		names = append(names, tag.Key, tag.Value)
 	}
+	for _, reported := range slices.Concat(b.TaskOffsets, b.TaskEndOffsets) {
+		names = append(names, reported.SubtopologyID)
+	}
 	if b.topology == nil {
 		return checkNames(names...)
 	}
 	for _, s := range b.topology.Subtopologies {
 		names = append(names, s.SubtopologyID)
+		for _, topic := range slices.Concat(s.RepartitionSourceTopics, s.StateChangelogTopics) {
+			for _, setting := range topic.Configs {
+				names = append(names, setting.Key, setting.Value)
+			}
+		}
 	}
 	return cmp.Or(b.topology.Check(), checkNames(names...))
 }

@@ -128,19 +128,39 @@ func TestANewCoordinatorAsksForTheDescriptionAgain(t *testing.T) {
 	streamsScenario(t, func(t *testing.T, f *streamsFixture) {
 		s := f.thread("a", "a")
 		push := func(subtopologies int) int16 {
-			s.heartbeat()
-			require.True(t, s.last.TopologyDescriptionRequired)
+			for _, isAsked := range []bool{true, false, true, false, false, false, true} {
+				s.heartbeat()
+				require.Equal(t, isAsked, s.last.TopologyDescriptionRequired)
+				f.pass(15 * time.Second)
+			}
 			update := &kmsg.StreamsGroupTopologyDescriptionUpdateRequest{Group: testGroup, MemberID: s.id}
 			update.TopologyDescription.Subtopologies = slices.Repeat(
 				[]kmsg.TopologyDescriptionSubtopology{{SubtopologyID: strings.Repeat("0", 1024)}}, subtopologies)
 			code := f.StreamsGroupTopologyDescriptionUpdate(t.Context(), testClient, update).ErrorCode
-			s.heartbeat()
-			require.False(t, s.last.TopologyDescriptionRequired)
+			for range 10 {
+				s.heartbeat()
+				require.False(t, s.last.TopologyDescriptionRequired)
+				f.pass(15 * time.Second)
+			}
 			return code
 		}
 		f.expect(nil, push(1))
 		f.failOver()
 		f.expect(kerr.StreamsTopologyDescriptionUpdateFailed, push(maxDescriptionBytes/1024))
+	})
+}
+
+func TestStreamsGroupsKeepNoTextThatAReplyCouldNotHold(t *testing.T) {
+	streamsScenario(t, func(t *testing.T, f *streamsFixture) {
+		s, tooLong := f.thread(strings.Repeat("a", maxNameBytes), "a"), strings.Repeat("x", maxNameBytes+1)
+		offsets, settings, shutdown := s.request(), s.request(), s.request()
+		offsets.TaskEndOffsets = []kmsg.TaskOffset{{SubtopologyID: tooLong}}
+		settings.Topology.Subtopologies[0].StateChangelogTopics[0].Configs = []kmsg.TopicInfoConfig{{Value: tooLong}}
+		f.expect(kerr.InvalidRequest, s.send(offsets).ErrorCode)
+		f.expect(kerr.InvalidRequest, s.send(settings).ErrorCode)
+		f.expectNothingStored()
+		shutdown.ShutdownApplication = true
+		require.Less(t, len(s.send(shutdown).Status[0].StatusDetail), maxNameBytes)
 	})
 }
 

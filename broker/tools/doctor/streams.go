@@ -9,9 +9,8 @@ import (
 
 // needsAny reports whether a group has a topology with one of the topics.
 func needsAny(group tools.Group, topics []string) bool {
-	return group.Application != nil && slices.ContainsFunc(group.Application.Topics, func(t tools.ApplicationTopic) bool {
-		return slices.Contains(topics, t.Name)
-	})
+	isNamed := func(t tools.ApplicationTopic) bool { return slices.Contains(topics, t.Name) }
+	return group.Application != nil && slices.ContainsFunc(group.Application.Topics, isNamed)
 }
 
 // unreadyTopology finds a Kafka Streams application that runs and gets no tasks.
@@ -30,7 +29,7 @@ func unreadyTopology(group tools.Group) []Finding {
 			internal = append(internal, about+" is missing")
 		}
 	}
-	const sizeRule = "Topics that are joined must have the same number of partitions, and a changelog as many as its input."
+	const sizeRule = "Topics that are joined need the same number of partitions, and a changelog that of its input."
 	finding := Finding{
 		Kind: UnreadyTopology, Severity: Warning, Group: group.Name,
 		Summary:  fmt.Sprintf("Streams group %q runs no tasks, since its topics do not fit its topology", group.Name),
@@ -38,7 +37,8 @@ func unreadyTopology(group tools.Group) []Finding {
 		Remedy:   sizeRule + " The application's log says which topic stands in the way.",
 	}
 	if len(sources) > 0 {
-		finding.Evidence, finding.Remedy = examples(sources), "Create the source topics, or correct their names in the application."
+		finding.Evidence = examples(sources)
+		finding.Remedy = "Create the source topics, or correct their names in the application."
 	} else if len(internal) > 0 {
 		finding.Remedy = "The broker makes internal topics if the application has the right to create them, " +
 			"and there are brokers enough for their replicas. " + finding.Remedy
