@@ -113,7 +113,9 @@ var (
 	GroupDeadLetterTopic = defineOn(groupKind, stringType, "errors.deadletterqueue.topic.name", "",
 		"The topic that gets a letter for each record that a share group gives up. If empty, there is none.",
 		emptyByDefault,
-		satisfying("a name that does not begin with __", func(name string) bool { return !strings.HasPrefix(name, "__") }))
+		satisfying("a name that does not begin with __", func(name string) bool {
+			return !strings.HasPrefix(name, "__")
+		}))
 	GroupDeadLetterCopy = defineOn(groupKind, boolType, "errors.deadletterqueue.copy.record.enable", "false",
 		"Whether dead letters carry the record's key and value.")
 )

@@ -18,9 +18,9 @@ func Range(g Group) [][]protocol.PartitionID {
 	assigned, next := make([][]protocol.PartitionID, len(g.Members)), make([]int, len(g.Topics))
 	for m, member := range g.Members {
 		for _, t := range g.Subscriptions[member.Subscription] {
-			left := g.Topics[t].Partitions - next[t]
+			id, left := g.Topics[t].ID, g.Topics[t].Partitions-next[t]
 			for range (left + subscribers[t] - 1) / subscribers[t] {
-				assigned[m] = append(assigned[m], protocol.PartitionID{Topic: g.Topics[t].ID, Partition: int32(next[t])})
+				assigned[m] = append(assigned[m], protocol.PartitionID{Topic: id, Partition: int32(next[t])})
 				next[t]++
 			}
 			subscribers[t]--
