@@ -47,7 +47,9 @@ func TestAReplicaRepairedWithAGapDoesNotLeadWithIt(t *testing.T) {
 				}
 				c.awaitISR(1, 2, 3)
 				c.awaitIdenticalReplicas()
-				c.stop(2)
+				leader := c.state(orders).Leader // 2 or 3, by the order in which they registered
+				require.NotEqualValues(t, 1, leader)
+				c.stop(leader)
 				c.awaitLeader(1)
 				require.Equal(t, []string{"a", "b", "c"}, valuesOf(c.consume(3)))
 			})
