@@ -4,6 +4,7 @@ package registry
 
 import (
 	"fmt"
+	"runtime"
 	"syscall"
 	"testing"
 
@@ -59,6 +60,7 @@ func reportCPU(b *testing.B) (stop func()) {
 		require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 		return usage.Utime.Nano() + usage.Stime.Nano()
 	}
+	runtime.GC() // of what the set-up has left
 	before := usedNs()
 	return func() { b.ReportMetric(float64(usedNs()-before)/float64(b.N), "cpu-ns/op") }
 }

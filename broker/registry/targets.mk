@@ -22,6 +22,7 @@ $(SCHEMA_CLIENTS)/node/node_modules/.package-lock.json: $(SCHEMA_CLIENTS)/node/p
 registry-fuzz:
 	go test ./broker/registry -run '^$$' -fuzz FuzzRequests -fuzzminimizetime 1s -fuzztime $(or $(FOR),3m)
 	go test ./broker/registry/catalog -run '^$$' -fuzz FuzzApply -fuzzminimizetime 1s -fuzztime $(or $(FOR),3m)
+	go test ./broker/registry/catalog -run '^$$' -fuzz FuzzDecode -fuzzminimizetime 1s -fuzztime $(or $(FOR),3m)
 
 registry-bench:
-	go test ./broker/registry -run '^$$' -bench Registry
+	go test ./broker/registry -run '^$$' -bench Registry -benchtime 5s

@@ -123,8 +123,8 @@ var ErrNewerFormat = errors.New("it is in a newer format than this release reads
 // Apply takes in the next record, and keeps none of its bytes. A record that it cannot read
 // changes nothing. Kinds that it does not know, such as those of Confluent's paid features, pass.
 func (c *Catalog) Apply(r Record, origin Origin) error {
-	var k key
-	if err := json.Unmarshal(r.Key, &k); err != nil {
+	k, err := decode[key](r.Key)
+	if err != nil {
 		return fmt.Errorf("its key: %w", err)
 	}
 	s := ParseSubject(k.Subject, DefaultContext)
@@ -162,8 +162,8 @@ func withValue[V any](data []byte, use func(V)) error {
 	if data == nil {
 		return nil
 	}
-	var value V
-	if err := json.Unmarshal(data, &value); err != nil {
+	value, err := decode[V](data)
+	if err != nil {
 		return fmt.Errorf("its value: %w", err)
 	}
 	use(value)
