@@ -2,6 +2,7 @@ package auth
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"slices"
 
@@ -14,27 +15,31 @@ import (
 // listeners that serve clients. It is safe for concurrent use.
 type Accounts struct{ listeners []*SASL }
 
-// Accounts leaves out the listener between brokers, unless no other one has SASL.
-func (s *Security) Accounts() *Accounts {
-	var forClients, forBrokers []*SASL
+// Accounts leaves out the listener between brokers, unless no other one has SASL. It also leaves out
+// those that would turn away a client with this chain of certificates before it could log in.
+func (s *Security) Accounts(chain []*x509.Certificate) *Accounts {
+	var forClients, forBrokers []*Listener
 	settings := s.options.Settings
 	for _, l := range settings.Listeners() {
-		switch sasl := s.Listeners[l.Name].SASL; {
-		case sasl == nil || settings.IsControllerListener(l.Name):
+		switch listener := s.Listeners[l.Name]; {
+		case listener.SASL == nil || settings.IsControllerListener(l.Name):
 		case l.Name == settings.InterBrokerListener() && settings.IsSet("inter.broker.listener.name"):
-			forBrokers = append(forBrokers, sasl)
+			forBrokers = append(forBrokers, listener)
 		default:
-			forClients = append(forClients, sasl)
+			forClients = append(forClients, listener)
 		}
 	}
 	if len(forClients) == 0 {
-		return &Accounts{forBrokers}
+		forClients = forBrokers
 	}
-	return &Accounts{forClients}
+	a := &Accounts{}
+	for _, l := range forClients {
+		if _, err := l.CheckCertificate(chain); err == nil || !l.RequiresCertificate() {
+			a.listeners = append(a.listeners, l.SASL)
+		}
+	}
+	return a
 }
-
-// NeedsLogin reports whether clients log in with SASL.
-func (a *Accounts) NeedsLogin() bool { return len(a.listeners) > 0 }
 
 // CheckPassword accepts what PLAIN or SCRAM would, where it is enabled. A stored SCRAM
 // credential costs its iterations each time. The Identity has no Host.

@@ -66,7 +66,7 @@ func TestUsersStayOnTheirListeners(t *testing.T) {
 			{"app", "pw"}: nil, {"app", "wrong"}: scram.ErrWrongPassword, {"", ""}: scram.ErrWrongPassword,
 			{"node", "inner"}: scram.ErrWrongPassword,
 		} {
-			_, err := security.Accounts().CheckPassword(t.Context(), metadata.Empty(), user.Name, user.Password)
+			_, err := security.Accounts(nil).CheckPassword(t.Context(), metadata.Empty(), user.Name, user.Password)
 			require.ErrorIs(t, err, want, user.Name)
 		}
 	})

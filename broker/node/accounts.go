@@ -1,6 +1,10 @@
 package node
 
-import "github.com/klamm-io/klamm/broker/auth"
+import (
+	"crypto/x509"
+
+	"github.com/klamm-io/klamm/broker/auth"
+)
 
 // Accounts checks the logins of clients that come by HTTP.
-func (n *Node) Accounts() *auth.Accounts { return n.security.Accounts() }
+func (n *Node) Accounts(chain []*x509.Certificate) *auth.Accounts { return n.security.Accounts(chain) }

@@ -14,6 +14,7 @@ import (
 	"github.com/klamm-io/klamm/broker/node"
 	"github.com/klamm-io/klamm/broker/registry/catalog"
 	"github.com/klamm-io/klamm/protocol/network"
+	"github.com/klamm-io/klamm/replica/metadata"
 )
 
 // admit finds out who is asking, or turns the request away.
@@ -89,7 +90,7 @@ func identify(n *node.Node, listeners []*auth.Listener, r *http.Request) (auth.I
 	}
 	switch {
 	case takesLogin && (certified == "" || r.Header.Get("Authorization") != ""):
-		return checkLogin(n, r)
+		return checkLogin(n.Accounts(chain), n.Image(), r)
 	case certified != "":
 		return auth.Identity{User: certified}, nil
 	case !slices.ContainsFunc(listeners, (*auth.Listener).Authenticates):
@@ -101,12 +102,12 @@ func identify(n *node.Node, listeners []*auth.Listener, r *http.Request) (auth.I
 	return auth.Identity{}, errors.New("this needs a client certificate that the Kafka port accepts")
 }
 
-func checkLogin(n *node.Node, r *http.Request) (auth.Identity, error) {
+func checkLogin(accounts *auth.Accounts, image *metadata.Image, r *http.Request) (auth.Identity, error) {
 	if user, password, ok := r.BasicAuth(); ok {
-		return n.Accounts().CheckPassword(r.Context(), n.Image(), user, password)
+		return accounts.CheckPassword(r.Context(), image, user, password)
 	}
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return n.Accounts().CheckToken(r.Context(), strings.TrimSpace(token))
+		return accounts.CheckToken(r.Context(), strings.TrimSpace(token))
 	}
 	return auth.Identity{}, errors.New("log in as a Kafka user, with Basic authentication or a Bearer token")
 }

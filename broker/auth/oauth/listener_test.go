@@ -63,7 +63,7 @@ func TestNodesLogInToEachOther(t *testing.T) {
 		security, err := loadNode(t, map[string]string{"sasl.jaas.config": module + ` unsecuredLoginStringClaim_sub="node";`})
 		require.NoError(t, err)
 		require.NoError(t, throughGate(t, security))
-		_, err = security.Accounts().CheckToken(t.Context(), unsigned(t, map[string]string{"unsecuredLoginStringClaim_sub": "a"}))
+		_, err = security.Accounts(nil).CheckToken(t.Context(), unsigned(t, map[string]string{"unsecuredLoginStringClaim_sub": "a"}))
 		require.ErrorContains(t, err, "no listener takes signed tokens")
 
 		key := edKey("one")
@@ -75,7 +75,7 @@ func TestNodesLogInToEachOther(t *testing.T) {
 		security, err = loadNode(t, signed, map[string]string{prefix + "token.endpoint.url": fileWith(t, []byte(token+"\r\n"))})
 		require.NoError(t, err)
 		require.NoError(t, throughGate(t, security))
-		id, err := security.Accounts().CheckToken(t.Context(), token)
+		id, err := security.Accounts(nil).CheckToken(t.Context(), token)
 		require.NoError(t, err)
 		require.Equal(t, "User:alice", id.Principal())
 		time.Sleep(time.Hour)
