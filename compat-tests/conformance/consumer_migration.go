@@ -104,6 +104,8 @@ func joinEndsConsumerGroup(t *suite.T) {
 	back.joinNow() // with other topics, so the classic group must rebalance
 	require.Equal(t, "PreparingRebalance", suite.OK(t, suite.DescribeGroups(group)).Groups[0].State)
 	suite.Fails(t, classic.heartbeat(), kerr.IllegalGeneration)
+	classic.generation = modern.epoch // the join has not raised it
+	suite.Fails(t, classic.heartbeat(), kerr.RebalanceInProgress)
 }
 
 func workersCannotMigrate(t *suite.T) {

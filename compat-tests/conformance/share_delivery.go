@@ -159,6 +159,7 @@ func faultyShareAcknowledgements(t *suite.T) {
 	suite.Fails(a.conn, elsewhere, kerr.UnknownTopicOrPartition)
 	elsewhere.ShareSessionEpoch, elsewhere.Topics[0].TopicID = a.nextEpoch(), t.MissingTopic().ID
 	suite.Fails(a.conn, elsewhere, kerr.UnknownTopicID)
+	require.Empty(t, suite.OK(a.conn, a.acknowledge()).Topics, "nothing was acknowledged")
 	suite.OK(a.conn, a.acknowledge(acks(0, 2, accept)))
 }
 

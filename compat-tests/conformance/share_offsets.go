@@ -55,6 +55,7 @@ func shareOffsets(t *suite.T) {
 	topic, group := topicAndGroup(t, 2)
 	missing := t.MissingTopic().Name
 	t.Append(topic, 0, suite.NewBatch("a", "b", "c"))
+	suite.Fails(t, alterShareOffset(group, missing, 0, 0), kerr.UnknownTopicOrPartition) // and creates no group
 	suite.Fails(t, deleteShareOffsets(group, topic.Name), kerr.GroupIDNotFound)
 	require.Empty(t, suite.OK(t, describeShareOffsets(group, "")).Groups[0].Topics)
 

@@ -51,22 +51,26 @@ func (r *shareRequest) resultFor(id protocol.PartitionID) *partitionResult {
 	return res
 }
 
-// applyAcks makes the acknowledgements take effect, and starts to store them.
+// applyAcks makes the acknowledgements take effect, and starts to store them. As in Kafka, the
+// partitions that have none are answered only beside one that has some to apply.
 func (r *shareRequest) applyAcks(mayRenew bool) {
-	image := r.options.Image()
+	image, appliesAny := r.options.Image(), false
 	for _, res := range r.results {
-		res.acked = true
 		if res.ackErr = checkAcks(res.acks, mayRenew); res.ackErr != nil {
 			continue
 		}
 		if res.ackErr = r.caller.check(image, res.id); res.ackErr != nil || len(res.acks) == 0 {
 			continue
 		}
+		appliesAny = true
 		if p := r.loaded(r.key.group, res.id); p == nil {
 			res.ackErr = protocol.Errorf(kerr.UnknownTopicOrPartition, "this broker holds no locks on the partition")
 		} else {
 			res.write, res.ackErr = p.acknowledge(r.key.member, res.acks, &r.settings)
 		}
+	}
+	for _, res := range r.results {
+		res.acked = appliesAny || res.ackErr != nil
 	}
 }
 

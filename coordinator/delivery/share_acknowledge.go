@@ -41,7 +41,7 @@ func (s *Service) Acknowledge(
 	}
 
 	response.AcquisitionLockTimeoutMillis = int32(r.settings.LockDuration.Milliseconds())
-	for _, results := range r.byTopic(func(*partitionResult) bool { return true }) {
+	for _, results := range r.byTopic(func(res *partitionResult) bool { return res.acked }) {
 		topic := kmsg.ShareAcknowledgeResponseTopic{TopicID: results[0].id.Topic}
 		for _, res := range results {
 			result := kmsg.NewShareAcknowledgeResponseTopicPartition()

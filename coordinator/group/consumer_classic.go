@@ -46,6 +46,7 @@ func (g *consumerGroup) join(op *coordinator.Op, j *join) error {
 		clientID: j.client.ID, clientHost: j.client.Host, topics: sortedNames(s.topics),
 		rebalanceTimeoutMs: j.rebalanceTimeoutMs, classic: &classicMetadata{j.sessionTimeoutMs, j.protocols},
 	}
+	epochBefore := g.target.GroupEpoch()
 	m, err := g.updateAndReconcile(op, update, identifyPartitions(op.Image(), s.owned))
 	if err != nil {
 		return err
@@ -53,7 +54,7 @@ func (g *consumerGroup) join(op *coordinator.Op, j *join) error {
 	response := followerResponse(id, m.epoch, j.protocols[0].name)
 	if update.endsConsumerGroup(g) {
 		// If the classic group must rebalance, the member learns that from its SyncGroup.
-		if err := g.downgrade(op, nil); err != nil {
+		if err := g.downgrade(op, epochBefore, nil); err != nil {
 			return err
 		}
 	} else {

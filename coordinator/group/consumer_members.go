@@ -128,7 +128,7 @@ func (g *consumerGroup) remove(op *coordinator.Op, leavers ...*consumerMember) e
 		return nil
 	}
 	if g.canDowngrade(leavers) {
-		return g.downgrade(op, leavers)
+		return g.downgrade(op, g.target.GroupEpoch(), leavers)
 	}
 	var records []coordinator.Record
 	released := map[string]int{}

@@ -113,8 +113,9 @@ func (g *consumerGroup) canDowngrade(leavers []*consumerMember) bool {
 
 // downgrade turns the group, without leavers, into a classic one. Unless every
 // partition is where it belongs, that is recorded without a leader, which makes
-// this coordinator or the next begin a rebalance.
-func (g *consumerGroup) downgrade(op *coordinator.Op, leavers []*consumerMember) error {
+// this coordinator or the next begin a rebalance. generation is the epoch from
+// before the request that ends the consumer group.
+func (g *consumerGroup) downgrade(op *coordinator.Op, generation int32, leavers []*consumerMember) error {
 	var members []*classicMember
 	for _, m := range g.sortedMembers() {
 		if !slices.Contains(leavers, m) {
@@ -126,7 +127,7 @@ func (g *consumerGroup) downgrade(op *coordinator.Op, leavers []*consumerMember)
 		}
 	}
 	next := classicGroup{
-		id: g.id, generation: g.target.GroupEpoch(),
+		id: g.id, generation: generation,
 		protocolType: consumerProtocolType, protocol: selectProtocolOf(members),
 	}
 	if len(leavers) == 0 && g.state() == stateStable {

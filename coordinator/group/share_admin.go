@@ -19,9 +19,11 @@ import (
 // in between.
 type shareChange struct {
 	mayCreate bool
-	begin     func(*shareGroup, *metadata.Image) []coordinator.Record
-	call      func(context.Context)
-	end       func(*shareGroup, *coordinator.Op) error
+	// isMoot marks a change that names no topic which exists. It succeeds without creating a group.
+	isMoot bool
+	begin  func(*shareGroup, *metadata.Image) []coordinator.Record
+	call   func(context.Context)
+	end    func(*shareGroup, *coordinator.Op) error
 }
 
 func (s *Service) changeShareGroup(ctx context.Context, id string, change shareChange) error {
@@ -36,6 +38,8 @@ func (s *Service) changeShareGroup(ctx context.Context, id string, change shareC
 		switch {
 		case err != nil:
 			return err
+		case sh.groups[id] == nil && change.isMoot:
+			return nil
 		case sh.groups[id] == nil && !change.mayCreate:
 			return errNoGroup(id)
 		case !g.isEmpty():
@@ -76,6 +80,9 @@ func (s *Service) AlterShareGroupOffsets(
 	positions := map[protocol.PartitionID]int{}
 	err := s.changeShareGroup(ctx, request.GroupID, shareChange{
 		mayCreate: true,
+		isMoot: !slices.ContainsFunc(request.Topics, func(wanted kmsg.AlterShareGroupOffsetsRequestTopic) bool {
+			return s.runtime.Image().Topic(wanted.Topic) != nil && client.mayRead(wanted.Topic)
+		}),
 		begin: func(g *shareGroup, image *metadata.Image) []coordinator.Record {
 			for _, wanted := range request.Topics {
 				topic := image.Topic(wanted.Topic)
