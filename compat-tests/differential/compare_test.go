@@ -84,10 +84,10 @@ func TestShrinkKeepsOnlyWhatFails(t *testing.T) {
 // Two Klamms must agree with each other, or a sequence depends on timing.
 func TestSequencesAreRepeatable(t *testing.T) {
 	p := pair{suite.StartKlamm(t, 1, nil), suite.StartKlamm(t, 1, nil)}
-	for seed := range uint64(5) {
-		problems, sent := p.play(t.Context(), newSequence(seed))
+	for seed := range uint64(len(themes)) {
+		problems, sent := p.play(t.Context(), themeOf(seed), newSequence(seed))
 		require.Empty(t, problems, "seed %d", seed)
-		require.Len(t, sent.Exchanges, stepsPerSequence)
+		require.Greater(t, len(sent.Exchanges), stepsPerSequence/2)
 	}
 }
 

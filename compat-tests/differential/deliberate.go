@@ -3,6 +3,11 @@ package differential
 import (
 	"regexp"
 	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/compat-tests/conformance/suite"
+	"github.com/klamm-io/klamm/protocol/record"
 )
 
 // difference is one field on which the two replies disagree.
@@ -40,9 +45,6 @@ var allowances = []allowance{
 	// At v3 Kafka leaves out the features whose supported range starts at 0, which none of Klamm's does.
 	allow(`ApiVersions\.SupportedFeatures\[(eligible\.leader\.replicas|group|kraft|share|transaction)\.version\]\..*`, anything, missing),
 
-	// Level 2 of share.version adds the dead-letter queue, which is absent.
-	allow(`ApiVersions\.(Supported|Finalized)Features\[share\.version\]\..*`, `1`, `2`),
-
 	// A member that brings a new pattern is asked back soon.
 	allow(`ConsumerGroupHeartbeat\.HeartbeatIntervalMillis`, `50`, `\d+`),
 
@@ -70,4 +72,51 @@ func isDeliberate(d difference) bool {
 	return slices.ContainsFunc(allowances, func(a allowance) bool {
 		return a.path.MatchString(d.path) && a.klamm.MatchString(d.klamm) && a.kafka.MatchString(d.kafka)
 	})
+}
+
+// dropLaterAborts takes out of a reply of Kafka's the aborted transactions that begin after its records.
+// Klamm lists only those that overlap them.
+func dropLaterAborts(resp *kmsg.FetchResponse) {
+	for _, topic := range resp.Topics {
+		for i := range topic.Partitions {
+			p, end := &topic.Partitions[i], int64(0)
+			batches, _ := suite.DecodeBatches(p.RecordBatches) // the comparison reports what cannot be decoded
+			for _, b := range batches {
+				end = b.FirstOffset + int64(b.LastOffsetDelta) + 1
+			}
+			p.AbortedTransactions = slices.DeleteFunc(p.AbortedTransactions,
+				func(a kmsg.FetchResponseTopicPartitionAbortedTransaction) bool { return a.FirstOffset >= end })
+		}
+	}
+}
+
+// dropUnacquiredBatches takes out of a reply of Kafka's the batches that hold no acquired record,
+// which Klamm does not send.
+func dropUnacquiredBatches(resp *kmsg.ShareFetchResponse) {
+	for _, topic := range resp.Topics {
+		for i := range topic.Partitions {
+			p, kept := &topic.Partitions[i], []byte{}
+			_, err := record.VisitBatches(p.Records, func(b record.Batch) error {
+				if slices.ContainsFunc(p.AcquiredRecords, func(a kmsg.ShareFetchResponseTopicPartitionAcquiredRecord) bool {
+					return a.FirstOffset <= b.LastOffset() && b.BaseOffset() <= a.LastOffset
+				}) {
+					kept = append(kept, b...)
+				}
+				return nil
+			})
+			if err == nil && len(kept) > 0 {
+				p.Records = kept
+			}
+		}
+	}
+}
+
+// discountAlterations takes off the epochs in a reply of Klamm's the one that each alteration of a share
+// group's offsets has added.
+func (w *world) discountAlterations(group string, epochs ...*int32) {
+	for _, epoch := range epochs {
+		if w.t.Cluster.Klamm && *epoch > 0 {
+			*epoch -= w.alterations[group]
+		}
+	}
 }

@@ -21,6 +21,7 @@ var (
 	selfCheck = flag.Bool("self", false, "put a second Kafka in Klamm's place, to find cases whose replies vary by themselves")
 	nodes     = flag.Int("nodes", 1, "size of both clusters; above 1, only the cases that need several brokers run")
 	sequences = flag.Int("sequences", 25, "number of random sequences")
+	maxShrunk = flag.Int64("shrink", 3, "how many of the random sequences that differ are cut down and shown")
 	firstSeed = flag.Uint64("seed", 1, "seed of the first random sequence")
 )
 
@@ -96,34 +97,36 @@ func testVariant(t *testing.T, p pair, v suite.Variant) *suite.Transcript {
 
 // testRandom shrinks only the first few failures, as shrinking replays a sequence many times.
 func testRandom(t *testing.T, p pair) {
-	const maxShrunk = 3
 	var variants []suite.Variant
 	seeds := map[string]uint64{}
 	for i := range uint64(*sequences) {
 		name := fmt.Sprint(*firstSeed + i)
 		seeds[name] = *firstSeed + i
-		variants = append(variants, suite.Variant{Case: suite.Case{Feature: "seed", Name: name}})
+		variants = append(variants, suite.Variant{Case: suite.Case{Feature: themeOf(seeds[name]).name, Name: name}})
 	}
-	var failures, requests atomic.Int64
+	var played, failures, requests atomic.Int64
+	var reached outcomes
 	suite.Each(t, variants, func(t *testing.T, v suite.Variant) {
-		s := newSequence(seeds[v.Name])
-		problems, sent := p.play(t.Context(), s)
+		th, s := themeOf(seeds[v.Name]), newSequence(seeds[v.Name])
+		problems, sent := p.play(t.Context(), th, s)
+		played.Add(1)
+		reached.add(sent)
 		requests.Add(int64(len(sent.Exchanges)))
-		if problems != "" && failures.Add(1) <= maxShrunk {
+		if problems != "" && failures.Add(1) <= *maxShrunk {
 			shrink(s, func(shorter sequence) bool {
-				found, transcript := p.play(t.Context(), shorter)
+				found, transcript := p.play(t.Context(), th, shorter)
 				if found != "" {
 					problems, sent = found, transcript
 				}
 				return found != ""
 			})
-			for i, e := range sent.Exchanges {
-				t.Logf("request %d: %s", i+1, suite.Describe(e.Request))
-			}
 		}
 		if problems != "" {
+			for i, e := range sent.Exchanges {
+				t.Logf("request %d: %s\n%s", i+1, suite.Describe(e.Request), suite.Describe(e.Response))
+			}
 			t.Error(problems)
 		}
 	})
-	t.Logf("compared %d requests in %d sequences", requests.Load(), len(variants))
+	t.Logf("compared %d requests in %d sequences, which reached:\n%s", requests.Load(), played.Load(), &reached)
 }

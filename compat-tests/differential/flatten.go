@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -83,6 +84,8 @@ func (f *flattener) value(path, name string, v reflect.Value) {
 		return
 	}
 	switch {
+	case v.Kind() == reflect.Slice && clusterWideLists[v.Type().Elem()]: // whether it is empty depends on other cases
+		f.list(path, v)
 	case (v.Kind() == reflect.Pointer || v.Kind() == reflect.Slice) && v.IsNil():
 		f.out[path] = "null"
 	case v.Kind() == reflect.Pointer:
@@ -171,14 +174,32 @@ func (f *flattener) key(element reflect.Value, index int) (key string, own bool)
 }
 
 func (f *flattener) bytes(path, name string, data []byte) {
-	switch {
-	case name == "RecordBatches":
+	if name == "RecordBatches" || name == "Records" {
 		f.batches(path, data)
-	case len(data) > maxShownBytes:
-		f.out[path] = fmt.Sprintf("%d bytes, sha256 %.8x", len(data), sha256.Sum256(data))
-	default:
-		f.out[path] = fmt.Sprintf("%q", data)
+		return
 	}
+	if name == "MemberAssignment" {
+		data = withTopicsSorted(data)
+	}
+	// Subscriptions and assignments hold the names of topics.
+	if text := strings.ReplaceAll(string(data), f.prefix, ""); len(text) > maxShownBytes {
+		f.out[path] = fmt.Sprintf("%d bytes, sha256 %.8x", len(text), sha256.Sum256([]byte(text)))
+	} else {
+		f.out[path] = strconv.Quote(text)
+	}
+}
+
+// withTopicsSorted orders a consumer's assignment, which Kafka writes in the hash order of random
+// topic ids. Any other bytes stay as they are.
+func withTopicsSorted(data []byte) []byte {
+	var assignment kmsg.ConsumerMemberAssignment
+	if assignment.ReadFrom(data) != nil || !bytes.Equal(assignment.AppendTo(nil), data) {
+		return data
+	}
+	slices.SortFunc(assignment.Topics, func(a, b kmsg.ConsumerMemberAssignmentTopic) int {
+		return strings.Compare(a.Topic, b.Topic)
+	})
+	return assignment.AppendTo(nil)
 }
 
 // batches compares what a consumer decodes. The checksum is verified instead of

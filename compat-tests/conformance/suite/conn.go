@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -26,6 +28,7 @@ type Conn struct {
 
 	t             *T
 	socket        net.Conn
+	replies       *bufio.Reader // of socket
 	correlationID int32
 }
 
@@ -36,7 +39,7 @@ func (t *T) Dial() *Conn { return t.DialBroker(t.Home) }
 func (t *T) DialBroker(b Broker) *Conn {
 	socket, err := new(net.Dialer).DialContext(t.ctx, "tcp", b.Addr)
 	require.NoError(t, err)
-	c := &Conn{t: t, socket: socket}
+	c := &Conn{t: t, socket: socket, replies: bufio.NewReader(socket)}
 	t.conns = append(t.conns, c)
 	return c
 }
@@ -89,10 +92,17 @@ func (s Sent) ReadAs(version int16) kmsg.Response {
 	return resp
 }
 
+// HasReply reports whether a read would find something, be it only that the connection is closed.
+func (c *Conn) HasReply() bool {
+	_ = c.socket.SetReadDeadline(time.Now().Add(time.Millisecond)) // On a closed socket, Peek reports it.
+	_, err := c.replies.Peek(1)
+	return !errors.Is(err, os.ErrDeadlineExceeded)
+}
+
 func (c *Conn) readFrame() ([]byte, error) {
 	c.setDeadline()
 	var prefix [4]byte
-	if _, err := io.ReadFull(c.socket, prefix[:]); err != nil {
+	if _, err := io.ReadFull(c.replies, prefix[:]); err != nil {
 		return nil, err
 	}
 	size := binary.BigEndian.Uint32(prefix[:])
@@ -100,7 +110,7 @@ func (c *Conn) readFrame() ([]byte, error) {
 		return nil, fmt.Errorf("the reply claims %d bytes", size)
 	}
 	frame := make([]byte, size)
-	_, err := io.ReadFull(c.socket, frame)
+	_, err := io.ReadFull(c.replies, frame)
 	return frame, err
 }
 

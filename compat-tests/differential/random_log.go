@@ -10,16 +10,14 @@ import (
 	"github.com/klamm-io/klamm/compat-tests/conformance/suite"
 )
 
-// steps lists each kind of step as often as it should be drawn.
-var steps = slices.Concat(
-	slices.Repeat([]func(*world){produce}, 14),
-	slices.Repeat([]func(*world){fetch, listOffsets}, 6),
-	slices.Repeat([]func(*world){commit, fetchOffsets}, 3),
-	[]func(*world){
-		createTopic, createTopic, deleteTopic, createPartitions, alterConfigs, editConfig, describeConfigs,
-		metadata, epochEnd, deleteRecords, deleteOffset, deleteGroup, describeGroup,
-	},
-)
+// logTheme is about topics, their records, and offsets that are committed from outside a group.
+var logTheme = theme{"log", func(*world) {}, slices.Concat(
+	times(14, produce),
+	times(6, fetch, listOffsets),
+	times(3, commit, fetchOffsets),
+	times(1, createTopic, createTopic, deleteTopic, createPartitions, alterConfigs, editConfig, describeConfigs,
+		metadata, epochEnd, deleteRecords, deleteOffset, deleteGroup, describeGroup),
+)}
 
 // config avoids settings whose effect depends on time or on a compressor's output.
 func (w *world) config() string {
@@ -72,7 +70,13 @@ func fetch(w *world) {
 		p.PartitionMaxBytes, p.CurrentLeaderEpoch = limit(), usually[int32](w, -1, 0, 1)
 		req.Topics[0].Partitions = append(req.Topics[0].Partitions, p)
 	}
-	send(w, req)
+	w.fetch(req)
+}
+
+func (w *world) fetch(req *kmsg.FetchRequest) {
+	if resp := send(w, req); !w.t.Cluster.Klamm {
+		dropLaterAborts(resp)
+	}
 }
 
 func listOffsets(w *world) {
@@ -99,33 +103,6 @@ func deleteRecords(w *world) {
 		Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: w.partition(), Offset: w.rng.Int64N(6) - 2}},
 	}}})
 }
-
-func commit(w *world) {
-	req := suite.OffsetCommit(w.group(), w.topic(), w.partition(), w.rng.Int64N(10)-1)
-	req.Generation, req.MemberID = usually[int32](w, -1, 0, 1), usually(w, "", "stranger")
-	p := &req.Topics[0].Partitions[0]
-	p.LeaderEpoch, p.Metadata = w.rng.Int32N(3)-1, pick(w, nil, kmsg.StringPtr("note"))
-	// Oversized metadata comes only beside a partition that is stored. Alone, it leaves Kafka
-	// with a group that readers see only after some other group's next write.
-	if p.Partition == 0 && w.rng.IntN(4) == 0 {
-		oversized := *p
-		oversized.Partition, oversized.Metadata = 1, kmsg.StringPtr(strings.Repeat("m", 5000))
-		req.Topics[0].Partitions = append(req.Topics[0].Partitions, oversized)
-	}
-	send(w, req)
-}
-
-func fetchOffsets(w *world) {
-	topic := w.topic()
-	req := suite.OffsetFetch(w.group(), pick(w, &topic, nil), 0, 1, 9)
-	// Version 1 cannot ask for all topics.
-	req.Topics = suite.OffsetFetch("", &topic, 0, 1, 9).Topics
-	send(w, req)
-}
-
-func deleteOffset(w *world)  { send(w, suite.OffsetDelete(w.group(), w.topic(), w.partition())) }
-func deleteGroup(w *world)   { send(w, suite.DeleteGroups(w.group())) }
-func describeGroup(w *world) { send(w, suite.DescribeGroups(w.group())) }
 
 func createTopic(w *world) {
 	configs := pick(w, nil, []string{w.config()})
@@ -163,6 +140,5 @@ func metadata(w *world) {
 	const firstWithFlag = 4
 	req := suite.Metadata(w.topic().Name, w.topic().Name)
 	req.IncludeTopicAuthorizedOperations = pick(w, false, true)
-	last := w.t.Version(kmsg.Metadata)
-	suite.SendAt(w.t, firstWithFlag+int16(w.rng.IntN(int(last-firstWithFlag+1))), req).Wait()
+	sendBetween(w, firstWithFlag, newest, req)
 }
