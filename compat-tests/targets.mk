@@ -18,4 +18,4 @@ differential: reference
 
 # Compares 1,000 random sequences, from SEED on.
 differential-long: reference
-	go test ./compat-tests/differential -count=1 -timeout 60m -compare -run TestAgainstKafka/random -sequences 1000 -seed $(or $(SEED),1)
+	go test ./compat-tests/differential -count=1 -timeout 60m -v -compare -run 'TestAgainstKafka/random/$(RUN)' -sequences 1000 -seed $(or $(SEED),1)

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/compat-tests/conformance"
 	"github.com/klamm-io/klamm/compat-tests/conformance/suite"
 )
 
@@ -83,7 +84,9 @@ func TestShrinkKeepsOnlyWhatFails(t *testing.T) {
 
 // Two Klamms must agree with each other, or a sequence depends on timing.
 func TestSequencesAreRepeatable(t *testing.T) {
-	p := pair{suite.StartKlamm(t, 1, nil), suite.StartKlamm(t, 1, nil)}
+	settings, err := suite.Settings(conformance.Cases())
+	require.NoError(t, err)
+	p := pair{suite.StartKlamm(t, 1, settings), suite.StartKlamm(t, 1, settings)}
 	for seed := range uint64(len(themes)) {
 		problems, sent := p.play(t.Context(), themeOf(seed), newSequence(seed))
 		require.Empty(t, problems, "seed %d", seed)

@@ -150,16 +150,18 @@ func (s *streamThread) catchUp(w *world) {
 	}
 }
 
-// leaveStreams has the other member catch up before and after. If neither had a task, the assignor would
-// have a free choice, which Kafka makes by a hash. And Kafka takes a heartbeat longer than Klamm to
-// give a member back a task that it is just giving up.
+// leaveStreams has the members that stay catch up. If none had a task, the assignor would have a free
+// choice, which Kafka makes by a hash. And Klamm is deliberately quicker than Kafka to give a member a
+// task that it is just giving up, or that it was still waiting for when it went away.
 func leaveStreams(w *world) {
 	at := w.rng.IntN(2)
 	s, other := w.threads[at], w.threads[1-at]
 	req := w.streamsHeartbeat(w.leaving(s.identity))
-	if req.ShutdownApplication = w.oneIn(8); req.MemberEpoch == leaveEpoch {
-		other.catchUp(w)
+	req.ShutdownApplication = w.oneIn(8)
+	if other.catchUp(w); req.MemberEpoch == leaveEpoch {
 		defer other.catchUp(w)
+	} else {
+		s.catchUp(w)
 	}
 	if suite.FirstError(send(w, req)) == nil {
 		s.isJoined = false
