@@ -27,6 +27,11 @@ func (s *Store) Cordon(dirs []string) {
 	}
 }
 
+// IsCordoned reports whether all directories are.
+func (s *Store) IsCordoned() bool {
+	return !slices.ContainsFunc(s.dirs, func(d *logDir) bool { return !d.isCordoned.Load() })
+}
+
 // Destination returns the place in log.dirs of the directory with an absolute path, if logs may go there.
 func (s *Store) Destination(path string) (dirIndex int, err error) {
 	dirIndex = slices.IndexFunc(s.dirs, func(d *logDir) bool { return d.absolutePath() == path })

@@ -27,7 +27,13 @@ func alterConfigs(ctx context.Context, c *call, request *kmsg.AlterConfigsReques
 		response.Resources = append(response.Resources, alterRefusal(r.ResourceType, r.ResourceName, err))
 	}
 	check := func(r kmsg.AlterConfigsRequestResource) error {
-		return checkAlterable(c, r.ResourceType, r.ResourceName)
+		err := checkAlterable(c, r.ResourceType, r.ResourceName)
+		for _, setting := range r.Configs {
+			if err == nil {
+				err = checkOwnDirs(c, r.ResourceType, setting.Name, setting.Value)
+			}
+		}
+		return err
 	}
 	request.Resources = keepAllowed(request.Resources, refuse, check)
 	for i := range request.Resources {
@@ -71,6 +77,14 @@ func reviewSetting(c *call, kind kmsg.ConfigResourceType, resource, name string,
 			zap.String("setting", name[:min(len(name), maxLoggedNameBytes)]), zap.String("reason", reason))
 	}
 	return resource == "" || !c.view.Settings.RestatesTLS(name, *value)
+}
+
+// checkOwnDirs judges the one setting that the controller cannot, since only this broker knows its paths.
+func checkOwnDirs(c *call, kind kmsg.ConfigResourceType, setting string, value *string) error {
+	if kind != kmsg.ConfigResourceTypeBroker || setting != config.CordonedLogDirs.Name() || value == nil {
+		return nil
+	}
+	return c.view.Settings.ValidateCordoned(*value)
 }
 
 func alterRefusal(kind kmsg.ConfigResourceType, name string, err error) kmsg.AlterConfigsResponseResource {

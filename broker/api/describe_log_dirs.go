@@ -10,8 +10,7 @@ import (
 )
 
 // DescribeLogDirs lists this broker's log directories and the size of each replica in them (KIP-113).
-// Replicas do not move between directories, so none is a future replica, none lags behind its high watermark,
-// and no directory is cordoned.
+// A replica that is moving is listed twice: where it is, and as a future replica where it goes.
 //
 //	v1  answers before throttling
 //	v2  flexible
@@ -48,7 +47,7 @@ func describeLogDirs(_ context.Context, c *call, request *kmsg.DescribeLogDirsRe
 	for i, info := range c.broker.Store.Describe() {
 		dir := kmsg.NewDescribeLogDirsResponseDir()
 		dir.Dir, dir.ErrorCode = info.Path, protocol.Code(info.Err)
-		dir.TotalBytes, dir.UsableBytes = info.TotalBytes, info.UsableBytes
+		dir.TotalBytes, dir.UsableBytes, dir.IsCordoned = info.TotalBytes, info.UsableBytes, info.IsCordoned
 		if refusals[i] != nil {
 			dir.UnknownTags.Set(protocol.TagDirRefusesWrites, []byte(refusals[i].Error()))
 		}
@@ -62,6 +61,7 @@ func describeLogDirs(_ context.Context, c *call, request *kmsg.DescribeLogDirsRe
 			topic := &dir.Topics[len(dir.Topics)-1]
 			topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{
 				Partition: partition.Partition, Size: partition.Bytes,
+				IsFuture: partition.IsFuture, OffsetLag: partition.OffsetLag,
 			})
 		}
 		response.Dirs = append(response.Dirs, dir)

@@ -23,7 +23,13 @@ func incrementalAlterConfigs(
 		response.Resources = append(response.Resources, kmsg.IncrementalAlterConfigsResponseResource(refusal))
 	}
 	check := func(r kmsg.IncrementalAlterConfigsRequestResource) error {
-		return checkAlterable(c, r.ResourceType, r.ResourceName)
+		err := checkAlterable(c, r.ResourceType, r.ResourceName)
+		for _, setting := range r.Configs {
+			if err == nil && setting.Op != kmsg.IncrementalAlterConfigOpSubtract {
+				err = checkOwnDirs(c, r.ResourceType, setting.Name, setting.Value)
+			}
+		}
+		return err
 	}
 	request.Resources = keepAllowed(request.Resources, refuse, check)
 	for i := range request.Resources {

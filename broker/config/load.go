@@ -33,6 +33,9 @@ func Load(entries []Entry) (*Values, []Notice, error) {
 	// A check that would read a default in place of a bad value is left out: its complaint might be untrue.
 	if !slices.ContainsFunc(l.unreadable, isTopology) {
 		l.faults = append(l.faults, v.resolveTopology()...)
+		if err := v.checkCordoned(); err != nil {
+			l.faults = append(l.faults, v.fault(CordonedLogDirs, "%w", err))
+		}
 	}
 	l.faults = append(l.faults, v.brokenRelations(l.unreadable)...)
 	if err := joinFaults(l.faults); err != nil {

@@ -51,9 +51,6 @@ var unusedSettings = []unused{
 	{treatment: warned, reason: "Klamm cannot load Java classes", alterable: true, names: []string{
 		"metric.reporters",
 	}},
-	{treatment: warned, reason: "Klamm places new partitions in every data directory", alterable: true, names: []string{
-		"cordoned.log.dirs",
-	}},
 	{treatment: noticed, reason: "Klamm has no tiered storage", names: []string{
 		"remote.log.index.file.cache.ttl.ms", "remote.log.manager.copy.quota.window.num",
 		"remote.log.manager.copy.quota.window.size.seconds", "remote.log.manager.fetch.quota.window.num",
@@ -105,12 +102,9 @@ var unusedSettings = []unused{
 		"add.partitions.to.txn.retry.backoff.max.ms", "add.partitions.to.txn.retry.backoff.ms",
 		"transaction.abort.timed.out.transaction.cleanup.interval.ms",
 	}},
-	{treatment: noticed, reason: "Klamm does not move replicas between disks", names: []string{
+	{treatment: noticed, reason: "Klamm moves one replica at a time between two disks, at a steady rate", names: []string{
 		"alter.log.dirs.replication.quota.window.num", "alter.log.dirs.replication.quota.window.size.seconds",
 		"num.replica.alter.log.dirs.threads",
-	}},
-	{treatment: noticed, reason: "Klamm does not move replicas between disks", alterable: true, names: []string{
-		"replica.alter.log.dirs.io.max.bytes.per.second",
 	}},
 	{treatment: noticed, reason: "Kafka 4 has dropped it too", names: []string{
 		"broker.id.generation.enable", "inter.broker.protocol.version", "leader.imbalance.per.broker.percentage",

@@ -115,6 +115,9 @@ func ValidateDynamicBroker(perBroker bool, configs map[string]string) error {
 	if broken := defaults.WithDynamic(configs, nil).brokenRelations(nil); len(broken) > 0 {
 		return protocol.Errorf(kerr.InvalidRequest, "%v", broken[0])
 	}
+	if _, ok := configs[CordonedLogDirs.Name()]; ok && !perBroker {
+		return protocol.Errorf(kerr.InvalidRequest, "%s can be set only for one broker", CordonedLogDirs.Name())
+	}
 	// Eligible leader replicas are only safe if every node counts the same minimum.
 	if _, ok := configs[minInsyncReplicas.Name()]; ok && perBroker {
 		return protocol.Errorf(kerr.InvalidConfig,

@@ -48,9 +48,12 @@ func (v *Verdict) refuse(part reflect.Value, subject Subject, answer reflect.Val
 	for l, itemAnswerType := range listsOf(part.Type(), answer.Type()) {
 		items, answers, kept := part.FieldByName(l.asked), answer.FieldByName(l.answered), 0
 		for _, item := range items.Seq2() {
-			itemAnswer := newAnswer(itemAnswerType, item, l)
+			itemAnswer := answer
+			if l.answered != "" {
+				itemAnswer = newAnswer(itemAnswerType, item, l)
+			}
 			itemIsHit, itemHasRest := v.refuse(item, v.request.narrow(subject, item, l), itemAnswer)
-			if itemIsHit {
+			if itemIsHit && l.answered != "" {
 				answers.Set(reflect.Append(answers, itemAnswer))
 			}
 			if itemHasRest {

@@ -14,6 +14,7 @@ import (
 
 // list is a list of a request, and the list of the reply that answers it.
 type list struct {
+	// answered is empty for a list that only groups items, which the reply lists without it.
 	asked, answered string
 	// key is where the answer repeats an item that is a bare name or number.
 	key string
@@ -35,6 +36,7 @@ var lists = [...]list{
 	{"Filters", "Results", ""},
 	{"Deletions", "Results", ""},
 	{"Upsertions", "Results", ""},
+	{"Dirs", "", ""},
 }
 
 // listsOf yields the lists of a part of a request whose items can be refused one
@@ -46,6 +48,9 @@ func listsOf(asked, answer reflect.Type) iter.Seq2[list, reflect.Type] {
 		}
 		for _, l := range lists {
 			_, isAsked := asked.FieldByName(l.asked)
+			if isAsked && l.answered == "" && !yield(l, answer) {
+				return
+			}
 			answers, isAnswered := answer.FieldByName(l.answered)
 			if isAsked && isAnswered && holdsErrors(answers.Type) && !yield(l, answers.Type.Elem()) {
 				return

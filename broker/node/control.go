@@ -59,8 +59,12 @@ func (n *Node) startControlPlane() (err error) {
 	}
 	if n.isBroker {
 		options.LogEnds, options.Offline = n.replicas.LogEnds, n.replicas.Offline
-		options.CompleteRegistration = directoryCheck{dirs, n.store, n.witness, n.replicas}.run
-		options.Unwritable = n.replicas.Unwritable
+		options.CompleteRegistration = func(image *metadata.Image, r *controller.Registration) error {
+			n.tuneStore(n.metadata.settingsAt(image))
+			r.IsCordoned = n.store.IsCordoned()
+			return directoryCheck{dirs, n.store, n.witness, n.replicas}.run(image, r)
+		}
+		options.Unwritable, options.IsCordoned = n.replicas.Unwritable, n.store.IsCordoned
 		options.Registration = controller.Registration{
 			Rack:               config.BrokerRack.Get(n.Settings),
 			Endpoints:          n.addresses.Endpoints(),

@@ -186,13 +186,14 @@ func (n *Node) subscribers() []func(metadata.Change) {
 		return []func(metadata.Change){retuneStore, n.metadata.publish}
 	}
 	return []func(metadata.Change){
+		retuneStore, // so that no new replica goes to a cordoned directory
 		n.replicas.Apply,
 		n.internalTopics.Apply,
 		n.backend.Shares.ImageChanged,
 		func(change metadata.Change) { n.meter.CountChange(n.id, change) },
-		retuneStore,
 		n.metadata.publish,
 		n.internalTopics.Published,
+		n.reportCordon,
 	}
 }
 

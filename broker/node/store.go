@@ -3,6 +3,7 @@ package node
 import (
 	"github.com/klamm-io/klamm/broker/config"
 	"github.com/klamm-io/klamm/replica/control/quorum"
+	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage"
 )
 
@@ -59,6 +60,15 @@ func (n *Node) tuneStore(settings *config.Values) {
 		CleanerBufferBytes: n.limits.cleanerBufferBytes(settings),
 		ProducerExpiry:     config.ProducerIDExpiration.Get(settings),
 	})
+	n.store.Cordon(settings.CordonedDirs())
+	n.store.SetMoveRate(config.AlterLogDirsRate.Get(settings))
+}
+
+// reportCordon has the controller told at once if it is wrong about this broker's directories.
+func (n *Node) reportCordon(change metadata.Change) {
+	if self := change.New.Broker(n.id); self != nil && self.IsCordoned != n.store.IsCordoned() {
+		n.plane.heartbeat()
+	}
 }
 
 // epochToMark is the broker epoch for the clean-shutdown marker. A node that

@@ -33,7 +33,8 @@ var refusals = []struct {
 		kmsg.InitProducerID, kmsg.AddPartitionsToTxn, kmsg.AddOffsetsToTxn, kmsg.EndTxn, kmsg.TxnOffsetCommit, kmsg.DescribeTransactions,
 	}},
 	{kerr.ClusterAuthorizationFailed, []kmsg.Key{
-		kmsg.WriteTxnMarkers, kmsg.DescribeACLs, kmsg.CreateACLs, kmsg.DeleteACLs, kmsg.DescribeLogDirs, kmsg.ElectLeaders,
+		kmsg.WriteTxnMarkers, kmsg.DescribeACLs, kmsg.CreateACLs, kmsg.DeleteACLs, kmsg.DescribeLogDirs,
+		kmsg.AlterReplicaLogDirs, kmsg.ElectLeaders,
 		kmsg.AlterPartitionAssignments, kmsg.ListPartitionReassignments, kmsg.DescribeClientQuotas, kmsg.AlterClientQuotas,
 		kmsg.DescribeUserSCRAMCredentials, kmsg.AlterUserSCRAMCredentials, kmsg.DescribeQuorum, kmsg.UpdateFeatures,
 		kmsg.UnregisterBroker, kmsg.ListConfigResources, kmsg.InitializeShareGroupState, kmsg.ReadShareGroupState,

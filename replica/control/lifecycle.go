@@ -185,6 +185,7 @@ func (p *Plane) nextHeartbeat(asked []protocol.PartitionID) controller.Heartbeat
 		AppliedIndex: p.published.get().Index(),
 		WantShutdown: p.wantShutdown.Load(),
 		MinISR:       p.options.Registration.MinISR,
+		IsCordoned:   p.options.IsCordoned != nil && p.options.IsCordoned(),
 	}
 	if h.AppliedIndex == 0 {
 		return h // no log is open yet

@@ -132,6 +132,7 @@ func registrationFields(c *codec.Codec, r *controller.Registration) {
 			codec.UUID(c, &stored.Directory)
 		})
 		codec.List(c, &r.Missing, codec.PartitionID)
+		codec.Bool(c, &r.IsCordoned)
 	}
 }
 
@@ -151,6 +152,7 @@ func heartbeatFields(c *codec.Codec, h *controller.Heartbeat) {
 	}
 	if c.HasMore() {
 		codec.List(c, &h.Unwritable, codec.PartitionID)
+		codec.Bool(c, &h.IsCordoned)
 	}
 }
 

@@ -122,11 +122,11 @@ func requireStable[T any](t *testing.T, data []byte, fields func(*codec.Codec, *
 
 func TestARegistrationWithoutItsLastFieldIsFromAnEarlierRelease(t *testing.T) {
 	encoded := encode(controller.Registration{NodeID: 3, MinISR: 2, SeenIndex: 9}, registrationFields)
-	const emptyListsBytes = 8
-	got, err := decode(encoded[:len(encoded)-emptyListsBytes], registrationFields)
+	const laterFieldsBytes = 9 // two empty lists and a flag
+	got, err := decode(encoded[:len(encoded)-laterFieldsBytes], registrationFields)
 	require.NoError(t, err)
 	require.EqualValues(t, 9, got.SeenIndex)
-	got, err = decode(encoded[:len(encoded)-emptyListsBytes-8], registrationFields)
+	got, err = decode(encoded[:len(encoded)-laterFieldsBytes-8], registrationFields)
 	require.NoError(t, err)
 	require.EqualValues(t, 2, got.MinISR)
 	require.False(t, got.Predates(&metadata.Broker{Epoch: 10}))

@@ -89,6 +89,7 @@ type Options struct {
 	LogEnds     func([]protocol.PartitionID) []controller.LogEnd
 	Offline     func() []protocol.PartitionID
 	Unwritable  func() []protocol.PartitionID
+	IsCordoned  func() bool
 
 	level metadata.Level // the highest that this node supports; only tests lower it
 }

@@ -23,6 +23,8 @@ type Broker struct {
 	// on DefaultMinISR. It holds for the partitions that the broker leads, unless the
 	// topic or the cluster has one.
 	MinISR int32
+	// IsCordoned says that cordoned.log.dirs covers all the broker's log directories. It needs Level2.
+	IsCordoned bool
 
 	Fenced       bool // not serving: hidden from clients, and leader of nothing
 	ShuttingDown bool // handing its partitions over before it stops
@@ -69,7 +71,14 @@ type BrokerRecord struct{ Broker Broker }
 
 func (*BrokerRecord) kind() kind { return kindBroker }
 
-func (r *BrokerRecord) fields(c *codec.Codec, _ int16) {
+func (r *BrokerRecord) version() int16 {
+	if r.Broker.IsCordoned {
+		return 1
+	}
+	return 0
+}
+
+func (r *BrokerRecord) fields(c *codec.Codec, version int16) {
 	b := &r.Broker
 	codec.Int32(c, &b.ID)
 	codec.Int64(c, &b.Epoch)
@@ -85,6 +94,9 @@ func (r *BrokerRecord) fields(c *codec.Codec, _ int16) {
 	codec.Bool(c, &b.ShuttingDown)
 	codec.List(c, &b.Offline, codec.PartitionID)
 	codec.Int32(c, &b.MinISR)
+	if version >= 1 {
+		codec.Bool(c, &b.IsCordoned)
+	}
 }
 
 func (r *BrokerRecord) apply(d *draft) error {

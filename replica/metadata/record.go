@@ -60,7 +60,7 @@ func versions[T any, R interface {
 
 var kinds = [...]kindInfo{
 	kindCluster:      versions[ClusterRecord](Level1),
-	kindBroker:       versions[BrokerRecord](Level1),
+	kindBroker:       versions[BrokerRecord](Level1, Level2),
 	kindRemoveBroker: versions[RemoveBrokerRecord](Level1),
 	kindTopic:        versions[TopicRecord](Level1),
 	kindRemoveTopic:  versions[RemoveTopicRecord](Level1),

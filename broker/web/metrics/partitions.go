@@ -69,7 +69,9 @@ func (s *scrape) logs() {
 			s.gauge(logDirUsable, dir.UsableBytes, path)
 		}
 		for _, partition := range dir.Partitions {
-			sizes[subject{topic: partition.Topic}] += partition.Bytes
+			if !partition.IsFuture {
+				sizes[subject{topic: partition.Topic}] += partition.Bytes
+			}
 		}
 	}
 	for of, bytes := range keepLargest(sizes) {

@@ -18,6 +18,7 @@ type Heartbeat struct {
 	Offline      []protocol.PartitionID // every replica that is damaged or lost now
 	MinISR       int32                  // see metadata.Broker; zero from the first release
 	Unwritable   []protocol.PartitionID // every replica whose disk is full or hung now
+	IsCordoned   bool                   // see metadata.Broker
 }
 
 // HeartbeatReply holds once the records that come with it are committed.
@@ -41,6 +42,7 @@ func (c *Controller) Heartbeat(
 		return nil, HeartbeatReply{Fenced: true}, err
 	}
 	d.adoptDefaultMinISR(h)
+	d.noteCordon(h)
 	s := d.renewSession(image.Broker(h.NodeID))
 	broker := d.setOffline(image.Broker(h.NodeID), h.Offline)
 

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"cmp"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 
@@ -36,13 +37,10 @@ func (d *decision) newPlacer() *placer {
 
 // place returns the replicas of count partitions that will follow existing.
 func (p *placer) place(existing []*metadata.Partition, count, replicas int) ([][]int32, error) {
-	if !slices.ContainsFunc(p.candidates, (*candidate).IsActive) {
-		return nil, protocol.Errorf(kerr.InvalidReplicationFactor, "no broker is available to hold a replica")
+	if err := p.checkEnoughBrokers(replicas); err != nil {
+		return nil, err
 	}
-	if replicas > len(p.candidates) {
-		return nil, protocol.Errorf(kerr.InvalidReplicationFactor,
-			"replication factor %d needs as many brokers, and the cluster has %d", replicas, len(p.candidates))
-	}
+	p = &placer{slices.DeleteFunc(slices.Clone(p.candidates), func(s *candidate) bool { return s.IsCordoned }), p.rng}
 	for _, s := range p.candidates {
 		s.topic = loadOf(existing, s.ID)
 	}
@@ -70,6 +68,27 @@ func (p *placer) place(existing []*metadata.Partition, count, replicas int) ([][
 		}
 	}
 	return assignments, nil
+}
+
+func (p *placer) checkEnoughBrokers(replicas int) error {
+	usable, isAnyActive := 0, false
+	for _, s := range p.candidates {
+		if !s.IsCordoned {
+			usable, isAnyActive = usable+1, isAnyActive || s.IsActive()
+		}
+	}
+	var besides string
+	if cordoned := len(p.candidates) - usable; cordoned > 0 {
+		besides = fmt.Sprintf(", besides %d whose log directories are all cordoned", cordoned)
+	}
+	switch {
+	case !isAnyActive:
+		return protocol.Errorf(kerr.InvalidReplicationFactor, "no broker is available to hold a replica%s", besides)
+	case replicas > usable:
+		return protocol.Errorf(kerr.InvalidReplicationFactor,
+			"replication factor %d needs as many brokers, and the cluster has %d%s", replicas, usable, besides)
+	}
+	return nil
 }
 
 // addReplicas returns new replicas for each partition that has too few, and nil for the
@@ -170,9 +189,9 @@ func compareFollowers(chosen []*candidate, a, b *candidate) int {
 
 func compareAvailability(a, b *candidate) int {
 	switch {
-	case a.IsActive() == b.IsActive():
+	case a.IsActive() == b.IsActive() && a.IsCordoned == b.IsCordoned:
 		return 0
-	case a.IsActive():
+	case a.IsActive() == b.IsActive() && b.IsCordoned, a.IsActive() && !b.IsActive():
 		return -1
 	}
 	return 1
@@ -208,6 +227,9 @@ func (d *decision) checkReplicas(replicas []int32) error {
 // checkNewPartition checks the brokers that a user chose for a new partition.
 func (d *decision) checkNewPartition(replicas []int32, wantCount int) error {
 	if err := d.checkReplicas(replicas); err != nil {
+		return err
+	}
+	if err := d.checkNotCordoned(replicas, nil); err != nil {
 		return err
 	}
 	if len(replicas) != wantCount {

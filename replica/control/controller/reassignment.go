@@ -53,6 +53,9 @@ func (pc *partitionChange) reassign(target []int32, mayResize bool) error {
 	if err := pc.d.checkReplicas(target); err != nil {
 		return err
 	}
+	if err := pc.d.checkNotCordoned(target, pc.Replicas); err != nil {
+		return err
+	}
 	if size := len(pc.Replicas) - len(pc.Removing); !mayResize && len(target) != size {
 		return protocol.Errorf(kerr.InvalidReplicationFactor,
 			"the request forbids changing the replication factor, here from %d to %d", size, len(target))

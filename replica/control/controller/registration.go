@@ -34,6 +34,7 @@ type Registration struct {
 	Rack        string
 	Endpoints   []metadata.Endpoint
 	MinISR      int32 // see metadata.Broker; zero leaves it to the Policy
+	IsCordoned  bool  // see metadata.Broker
 
 	// CleanShutdownEpoch is the broker epoch under which the data was last
 	// flushed and closed, or -1.
@@ -85,6 +86,7 @@ func (c *Controller) Register(image *metadata.Image, now time.Time, r Registrati
 		ID: r.NodeID, Epoch: int64(image.Index()) + 1, Incarnation: r.Incarnation,
 		Directories: slices.Clone(r.Directories), Rack: r.Rack, Endpoints: slices.Clone(r.Endpoints),
 		MinISR: r.MinISR, Fenced: r.AppliedIndex < image.Index(),
+		IsCordoned: r.IsCordoned && image.Level() >= metadata.Level2,
 	}
 	d.apply(&metadata.BrokerRecord{Broker: broker})
 	d.renewSession(&broker)
