@@ -20,6 +20,9 @@ type Disk struct {
 	TotalBytes int64  `json:"total_bytes"`
 	FreeBytes  int64  `json:"free_bytes"`
 	Problem    string `json:"problem"`
+	// IsCordoned keeps new replicas away. Incoming are those that are moving here, which Replicas leaves out.
+	IsCordoned bool       `json:"cordoned"`
+	Incoming   []DiskMove `json:"incoming"`
 }
 
 // Disks lists the log directories of the running brokers, by broker and path.
@@ -39,8 +42,9 @@ func Disks(ctx context.Context, client *kgo.Client) ([]Disk, error) {
 		if err := kerr.ErrorForCode(reply.ErrorCode); err != nil {
 			return nil, err
 		}
+		replicas := brokerDirs(reply.Dirs).replicas()
 		for _, dir := range reply.Dirs {
-			disks = append(disks, newDisk(shard.Meta.NodeID, dir))
+			disks = append(disks, newDisk(shard.Meta.NodeID, dir, replicas))
 		}
 	}
 	slices.SortFunc(disks, func(a, b Disk) int { return cmp.Or(cmp.Compare(a.Broker, b.Broker), cmp.Compare(a.Path, b.Path)) })
@@ -48,18 +52,23 @@ func Disks(ctx context.Context, client *kgo.Client) ([]Disk, error) {
 }
 
 func unknownDisk(broker int32, path string, problem error) Disk {
-	return Disk{broker, path, Unknown, Unknown, Unknown, Unknown, problem.Error()}
+	return Disk{broker, path, Unknown, Unknown, Unknown, Unknown, problem.Error(), false, []DiskMove{}}
 }
 
-func newDisk(broker int32, dir kmsg.DescribeLogDirsResponseDir) Disk {
+func newDisk(broker int32, dir kmsg.DescribeLogDirsResponseDir, replicas []DiskMove) Disk {
 	if err := kerr.ErrorForCode(dir.ErrorCode); err != nil {
 		return unknownDisk(broker, dir.Dir, err)
 	}
-	disk := Disk{Broker: broker, Path: dir.Dir, TotalBytes: dir.TotalBytes, FreeBytes: dir.UsableBytes}
-	for _, topic := range dir.Topics {
-		for _, p := range topic.Partitions {
-			disk.Replicas++
-			disk.Bytes += p.Size
+	disk := Disk{
+		Broker: broker, Path: dir.Dir, TotalBytes: dir.TotalBytes, FreeBytes: dir.UsableBytes,
+		IsCordoned: dir.IsCordoned, Incoming: []DiskMove{},
+	}
+	for _, replica := range replicas {
+		switch dir.Dir {
+		case replica.From:
+			disk.Replicas, disk.Bytes = disk.Replicas+1, disk.Bytes+replica.Bytes
+		case replica.To:
+			disk.Incoming, disk.Bytes = append(disk.Incoming, replica), disk.Bytes+replica.CopiedBytes
 		}
 	}
 	return disk

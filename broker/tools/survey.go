@@ -170,6 +170,11 @@ func (s *survey) logDirs(ctx context.Context, brokers []kmsg.MetadataResponseBro
 	asking.Wait()
 	all := kadm.DescribedAllLogDirs{}
 	for i, b := range brokers {
+		described[i].EachPartition(func(p kadm.DescribedLogDirPartition) {
+			if p.IsFuture { // or it could be taken for the replica
+				delete(described[i][p.Dir].Topics[p.Topic], p.Partition)
+			}
+		})
 		all[b.NodeID] = described[i]
 	}
 	return all

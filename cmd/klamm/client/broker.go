@@ -43,28 +43,39 @@ func brokerFamily() *cobra.Command {
 		Short:   "Show a broker's settings, or those that are stored for all brokers",
 		Example: "  klamm broker settings\n  klamm broker settings 1 --defaults",
 	}, brokerResource)
-	return family("broker", "Show and change brokers' settings, and show their disks", settings, alter, brokerDisks())
+	return family("broker", "Show and change brokers' settings, and manage their disks",
+		settings, alter, brokerDisks(), brokerMove())
 }
 
 func brokerDisks() *cobra.Command {
 	return define(&cobra.Command{
-		Use: "disks", Short: "Show each broker's log directories, and how full they are", Example: "  klamm broker disks",
+		Use: "disks", Short: "Show each broker's log directories, how full they are, and the moves between them",
+		Example: "  klamm broker disks",
 	}, connected(func(s *session) error {
 		disks, err := tools.Disks(s.ctx, s.kafka)
 		if err != nil {
 			return err
 		}
-		var rows [][]any
+		var rows, moves [][]any
 		var gap error
 		for _, d := range disks {
 			if d.Problem != "" {
 				gap = Unreachable(errors.New("not every disk could be described; klamm doctor says more"))
+			}
+			if moves = append(moves, diskMoveRows(d.Broker, d.Incoming)...); d.IsCordoned {
+				d.Path += " (cordoned)"
 			}
 			rows = append(rows, []any{
 				d.Broker, d.Path, tools.FormatCount(d.Replicas), tools.FormatBytes(d.Bytes),
 				tools.FormatBytes(d.FreeBytes), tools.FormatBytes(d.TotalBytes), d.Problem,
 			})
 		}
-		return cmp.Or(s.result(disks, func() { s.table("BROKER|DIRECTORY|REPLICAS|SIZE|FREE|CAPACITY|PROBLEM", rows) }), gap)
+		return cmp.Or(s.result(disks, func() {
+			s.table("BROKER|DIRECTORY|REPLICAS|SIZE|FREE|CAPACITY|PROBLEM", rows)
+			if len(moves) > 0 {
+				s.line("")
+				s.table(diskMovesHeading, moves)
+			}
+		}), gap)
 	}))
 }

@@ -65,7 +65,9 @@
 
 /**
  * @typedef {{name: string, value: string, human: string, source: string, own: boolean, sensitive: boolean, read_only: boolean}} SettingRow
- * @typedef {{broker: number, path: string, replicas: number, bytes: Int, total_bytes: Int, free_bytes: Int, problem: string}} Disk
+ * @typedef {{broker: number, path: string, replicas: number, bytes: Int, total_bytes: Int, free_bytes: Int, problem: string,
+ *   cordoned: boolean, incoming: DiskMove[]}} Disk
+ * @typedef {{topic: string, partition: number, from: string, to: string, bytes: Int, copied_bytes: Int}} DiskMove
  * @typedef {{topic: string, partition: number, from: number[], to: number[], bytes: Int, copied_bytes: Int}} Reassignment
  * @typedef {{id: string, state: string, started_ms: Int, timeout_ms: Int, partitions: Record<string, number[]>}} Transaction
  * @typedef {{principal: string, host: string, permission: string, operation: string, resource: string, pattern: string, name: string}} ACL

@@ -26,12 +26,25 @@ function fullness({ free_bytes: free, total_bytes: total }) {
   return Number(total) > 0 ? meter(share, `${Math.round(100 * share)}% of ${size(total)}`) : unknown;
 }
 
+/** @param {import('../lib/types.js').Disk} disk */
+function directory({ path, problem, cordoned, incoming }) {
+  const movesShown = 5;
+  const underWayFirst = incoming.toSorted((a, b) => Number(b.copied_bytes) - Number(a.copied_bytes));
+  return [
+    h('code', {}, path), cordoned && ' ', cordoned && pill('warn', 'Cordoned'),
+    problem !== '' && h('div', { class: 'caution' }, sentence(problem)),
+    ...underWayFirst.slice(0, movesShown).map((m) => h('div', { class: 'muted' },
+      `${m.topic} ${m.partition} is moving here from ${m.from}: ${size(m.copied_bytes)} of ${size(m.bytes)}`)),
+    incoming.length > movesShown && h('div', { class: 'muted' }, `And ${incoming.length - movesShown} more.`),
+  ];
+}
+
 /** @param {AbortSignal} signal */
 function diskList(signal) {
   /** @type {import('../lib/table.js').Column<import('../lib/types.js').Disk>[]} */
   const columns = [
     { title: 'Broker', cell: (d) => h('a', { href: `#/settings?broker=${d.broker}`, 'data-row': true, title: 'Its settings' }, d.broker) },
-    { title: 'Directory', style: 'wrap', cell: (d) => [h('code', {}, d.path), d.problem !== '' && h('div', { class: 'caution' }, sentence(d.problem))] },
+    { title: 'Directory', style: 'wrap', cell: directory },
     { title: 'Replicas', style: 'number extra', cell: (d) => (d.problem ? unknown : d.replicas) },
     { title: 'Stored', style: 'number', cell: (d) => size(d.bytes), sortBy: (d) => Number(d.bytes) },
     { title: 'Free', style: 'number', cell: (d) => size(d.free_bytes), sortBy: (d) => Number(d.free_bytes) },
