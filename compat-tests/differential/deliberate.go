@@ -55,14 +55,8 @@ var allowances = []allowance{
 	allow(`DescribeQuorum\.Nodes\[\d+\]\.Listeners\[.*`, missing, anything),
 	allow(`DescribeQuorum\.Nodes\[\d+\]\.Listeners`, `null`, `list`),
 
-	// Kafka copies min.insync.replicas into a cluster-wide dynamic setting when it is founded.
-	allow(`.*\.Configs\[min\.insync\.replicas\]\.Source`, `4|5`, `3`),
-	allow(`.*\.Configs\[min\.insync\.replicas\]\.ConfigSynonyms.*`, anything, anything),
-	allow(`DescribeConfigs\.Resources\[#0\]\.Configs`, `null`, `list`),
-	allow(`DescribeConfigs\.Resources\[#0\]\.Configs\[min\.insync\.replicas\]\..*`, missing, anything),
-
 	// Unset, the minimum ISR of a topic with three replicas is 2.
-	allow(`.*\.Configs\[min\.insync\.replicas\]\.Value`, `"2"`, `"1"`),
+	allow(`.*\.Configs\[min\.insync\.replicas\](\.ConfigSynonyms\[.*\])?\.Value`, `"2"`, `"1"`),
 
 	// There are no Log4j loggers, so no resources of type 8.
 	allow(`ListConfigResources\.ConfigResources\[\d+ type 8\]\..*`, missing, anything),

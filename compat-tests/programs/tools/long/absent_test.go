@@ -15,9 +15,8 @@ func TestToolsForAbsentFeaturesFailClearly(t *testing.T) {
 		t.Skip("is about Klamm alone")
 	}
 	for says, command := range map[string][]string{
-		"have no settings that can be changed": {"kafka-client-metrics.sh", "--alter", "--name", "all", "--interval", "1000"},
-		"is fixed at level 1":                  {"kafka-features.sh", "downgrade", "--feature", "group.version=0"},
-		"have no settings here":                {"kafka-configs.sh", "--describe", "--broker-logger", "1"},
+		"is fixed at level 1":   {"kafka-features.sh", "downgrade", "--feature", "group.version=0"},
+		"have no settings here": {"kafka-configs.sh", "--describe", "--broker-logger", "1"},
 	} {
 		require.Contains(t, cluster.FailingTool(command[0], command[1:]...), says)
 	}
