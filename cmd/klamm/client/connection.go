@@ -39,6 +39,8 @@ type connection struct {
 	tokenFile             string
 	commandConfig         string
 	timeout               time.Duration
+	// ownPasswordVariable, unless empty, is read in place of passwordVariable.
+	ownPasswordVariable string
 
 	// These are set by open.
 	file        clientProperties

@@ -82,6 +82,21 @@ func TestCommandConfigWithJavasStores(t *testing.T) {
 	}
 }
 
+func TestTheSourcesTokenEndpointGetsTheSourcesSecret(t *testing.T) {
+	t.Setenv(passwordVariable, "of the target")
+	t.Setenv(sourcePasswordVariable, "secret")
+	users := []auth.User{{Name: "app", Password: "secret"}}
+	issuer := &oauth.Issuer{Users: users}
+	source := startSecured(t, launch.Options{Users: users, AutoOAuth: issuer.Open},
+		map[string]string{"sasl.enabled.mechanisms": "OAUTHBEARER"})
+	endpoint := httptest.NewServer(issuer)
+	defer endpoint.Close()
+	file := commandConfig(t, "security.protocol=SASL_PLAINTEXT", "sasl.oauthbearer.token.endpoint.url="+endpoint.URL)
+	target := shell{T: t, address: startSecured(t, launch.Options{}, map[string]string{}).Addresses()[0]}
+	target.ok("import", "--live", "--from", source.Addresses()[0], strings.Replace(file, "--", "--from-", 1),
+		"--from-user=app", "--from-sasl-mechanism=OAUTHBEARER")
+}
+
 func TestOAuthLogins(t *testing.T) {
 	t.Parallel()
 	users := []auth.User{{Name: "app", Password: "secret"}}

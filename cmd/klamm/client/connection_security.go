@@ -58,7 +58,7 @@ func (c *connection) security() (security, error) {
 func (c *connection) overrideLogin(s *security) error {
 	if c.user != "" {
 		name, password, _ := strings.Cut(c.user, ":")
-		password = cmp.Or(password, strings.TrimRight(os.Getenv(passwordVariable), "\r\n"))
+		password = cmp.Or(password, strings.TrimRight(os.Getenv(cmp.Or(c.ownPasswordVariable, passwordVariable)), "\r\n"))
 		s.user = auth.User{Name: name, Password: password}
 		s.tokens.ClientID, s.tokens.ClientSecret, s.isDelegationToken = name, s.user.Password, false
 		delete(s.tokens.Module, "clientSecret") // it is another client's

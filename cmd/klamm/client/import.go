@@ -105,13 +105,11 @@ func requireSource(s *session, source *connection) error {
 
 // openSource never shows the source the password that is meant for the target.
 func openSource(s *session, source *connection) (*kgo.Client, error) {
-	source.timeout = s.connection.timeout
+	source.timeout, source.ownPasswordVariable = s.connection.timeout, sourcePasswordVariable
 	isUnsigned := strings.EqualFold(source.mechanism, "OAUTHBEARER") && source.oauthURL == "" // sends no password
-	if name, password, _ := strings.Cut(source.user, ":"); name != "" && password == "" && !isUnsigned {
-		if password = strings.TrimRight(os.Getenv(sourcePasswordVariable), "\r\n"); password == "" {
-			return nil, Usage(s.cmd, "give the password as --from-user NAME:PASSWORD, or in $%s", sourcePasswordVariable)
-		}
-		source.user = name + ":" + password
+	name, password, _ := strings.Cut(source.user, ":")
+	if name != "" && password+os.Getenv(sourcePasswordVariable) == "" && !isUnsigned {
+		return nil, Usage(s.cmd, "give the password as --from-user NAME:PASSWORD, or in $%s", sourcePasswordVariable)
 	}
 	return source.open(s.ctx, s.cmd)
 }
