@@ -10,14 +10,13 @@ import (
 	"github.com/klamm-io/klamm/compat-tests/conformance/suite"
 )
 
-// streamsTheme is about two members of a streams group.
+// streamsTheme is about two members of a streams group. Neither is static, since Kafka at times keeps a
+// free task from a static member whose target has it.
 var streamsTheme = theme{"streams", func(w *world) {
 	for _, id := range []string{"a", "b"} {
 		w.threads = append(w.threads, &streamThread{identity: identity{id: id}})
 		w.t.Cleanup(func() { suite.Do(w.t, w.streamsHeartbeat(identity{id: id, generation: leaveEpoch})) })
 	}
-	// Kafka asks for it once, and again when a timer has run out.
-	w.t.Varies(`\.TopologyDescriptionRequired$`)
 }, slices.Concat(
 	times(24, heartbeatStreams),
 	times(4, leaveStreams, describeStreams, commit),
@@ -31,8 +30,6 @@ type streamThread struct {
 	// owned is what it has last reported, and assigned what it has last been told.
 	owned, assigned []kmsg.TaskIDs
 	endpointsEpoch  int32
-	// accepted is the last request with which it has joined.
-	accepted *kmsg.StreamsGroupHeartbeatRequest
 }
 
 func (w *world) streamsHeartbeat(who identity) *kmsg.StreamsGroupHeartbeatRequest {
@@ -58,10 +55,7 @@ func reportTasks(req *kmsg.StreamsGroupHeartbeatRequest, active []kmsg.TaskIDs) 
 }
 
 func (s *streamThread) drawJoin(w *world) *kmsg.StreamsGroupHeartbeatRequest {
-	if s.generation == 0 {
-		s.instance = w.instance()
-	}
-	req := w.streamsHeartbeat(identity{id: s.id, instance: s.instance})
+	req := w.streamsHeartbeat(identity{id: s.id})
 	req.RebalanceTimeoutMillis, req.ProcessID, req.Topology = longTimeoutMs, new("process "+s.id), w.drawTopology()
 	reportTasks(req, nil)
 	usually(w, func() {},
@@ -92,9 +86,6 @@ func heartbeatStreams(w *world) {
 	req := s.drawHeartbeat(w)
 	if s.isJoined == w.oneIn(12) || req.MemberEpoch <= 0 {
 		req = s.drawJoin(w)
-		if epoch, _ := s.epochInGroup(w); s.instance != nil && epoch > 0 {
-			req = s.acknowledgement(w) // Kafka would refuse the join, which Klamm deliberately takes
-		}
 	}
 	s.send(w, req)
 }
@@ -102,12 +93,11 @@ func heartbeatStreams(w *world) {
 func (s *streamThread) send(w *world, req *kmsg.StreamsGroupHeartbeatRequest) {
 	resp := send(w, req)
 	switch err := suite.FirstError(resp); {
-	case req.MemberID != s.id:
+	case req.MemberID != s.id || req.InstanceID != nil:
 	case err == nil:
 		s.isJoined, s.generation, s.endpointsEpoch = true, resp.MemberEpoch, resp.EndpointInformationEpoch
-		if req.MemberEpoch == 0 {
-			s.accepted = req
-		} else if w.t.Cluster.Klamm && req.ActiveTasks != nil && reflect.DeepEqual(resp.ActiveTasks, s.assigned) {
+		isReport := req.MemberEpoch > 0 && req.ActiveTasks != nil
+		if w.t.Cluster.Klamm && isReport && reflect.DeepEqual(resp.ActiveTasks, s.assigned) {
 			// Klamm deliberately repeats the tasks to a member that reports others.
 			resp.ActiveTasks, resp.StandbyTasks, resp.WarmupTasks = nil, nil, nil
 		}
@@ -117,55 +107,35 @@ func (s *streamThread) send(w *world, req *kmsg.StreamsGroupHeartbeatRequest) {
 		if resp.ActiveTasks != nil {
 			s.assigned = resp.ActiveTasks
 		}
-	case err == kerr.UnknownMemberID || err == kerr.FencedInstanceID:
+	case err == kerr.UnknownMemberID:
 		s.isJoined = false
 	}
 }
 
-func (s *streamThread) epochInGroup(w *world) (epoch int32, isMember bool) {
-	for _, m := range suite.Do(w.t, &kmsg.StreamsGroupDescribeRequest{Groups: w.groups[:1]}).Groups[0].Members {
-		if m.MemberID == s.id {
-			return m.MemberEpoch, true
+// catchUp brings a member to its target: one heartbeat may take a task away, and the next gives it up.
+func (s *streamThread) catchUp(w *world) {
+	for range 2 {
+		if s.isJoined {
+			req := w.streamsHeartbeat(s.identity)
+			req.EndpointInformationEpoch = s.endpointsEpoch
+			reportTasks(req, s.assigned)
+			s.send(w, req)
 		}
 	}
-	return 0, false
 }
 
-func (s *streamThread) acknowledgement(w *world) *kmsg.StreamsGroupHeartbeatRequest {
-	req := w.streamsHeartbeat(s.identity)
-	req.EndpointInformationEpoch = s.endpointsEpoch
-	reportTasks(req, s.assigned)
-	return req
-}
-
-// catchUp brings a member to its target.
-func (s *streamThread) catchUp(w *world) {
-	epoch, isMember := s.epochInGroup(w)
-	if epoch == awayEpoch {
-		s.send(w, s.accepted)
-	}
-	if isMember {
-		s.send(w, s.acknowledgement(w))
-		s.send(w, s.acknowledgement(w))
-	}
-}
-
-// leaveStreams has the members that stay catch up. If none had a task, the assignor would have a free
-// choice, which Kafka makes by a hash. And Klamm is deliberately quicker than Kafka to give a member a
-// task that it is just giving up, or that it was still waiting for when it went away.
+// leaveStreams has the other member catch up before and after. If neither had a task, the assignor would
+// have a free choice, which Kafka makes by a hash. And Klamm is deliberately a heartbeat quicker than Kafka
+// to give a member back a task that it is just giving up.
 func leaveStreams(w *world) {
 	at := w.rng.IntN(2)
 	s, other := w.threads[at], w.threads[1-at]
+	other.catchUp(w)
 	req := w.streamsHeartbeat(w.leaving(s.identity))
-	req.ShutdownApplication = w.oneIn(8)
-	if other.catchUp(w); req.MemberEpoch == leaveEpoch {
-		defer other.catchUp(w)
-	} else {
-		s.catchUp(w)
-	}
-	if suite.FirstError(send(w, req)) == nil {
+	if req.ShutdownApplication = w.oneIn(8); suite.FirstError(send(w, req)) == nil {
 		s.isJoined = false
 	}
+	other.catchUp(w)
 }
 
 func describeStreams(w *world) {
