@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Stores are told apart by their content, so their type settings cannot be wrong.
@@ -71,9 +72,17 @@ func parseTrustStore(data []byte, s Store) (*x509.CertPool, error) {
 	}
 	pool := x509.NewCertPool()
 	for _, certificate := range certificates {
-		pool.AddCert(certificate)
+		pool.AddCert(asAnchor(certificate))
 	}
 	return pool, nil
+}
+
+// asAnchor trusts a certificate as Java does: for its name and key, whatever its dates.
+// Those of the certificates that a peer shows still count.
+func asAnchor(certificate *x509.Certificate) *x509.Certificate {
+	anchor := *certificate
+	anchor.NotBefore, anchor.NotAfter = time.Time{}, time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
+	return &anchor
 }
 
 // Certificates returns those that a store trusts. Of a JKS or PKCS#12 store with keys, these

@@ -36,6 +36,14 @@ type Meeting struct {
 	NeedsSoleVoter bool
 }
 
+// At returns the meeting of the same broker under another host name.
+func (m Meeting) At(host string) Meeting {
+	id, address, _ := strings.Cut(m.Self, "@")
+	_, port, _ := net.SplitHostPort(address) // it was joined here
+	m.Host, m.Self = host, id+"@"+net.JoinHostPort(host, port)
+	return m
+}
+
 // IsFirstID reports whether an id may be the first of a series, as 0, 1, 101 and 1001 are.
 func IsFirstID(id int32) bool { return id%100 <= 1 }
 

@@ -48,6 +48,9 @@ func Join(
 	if err == nil && !isKnown {
 		ctx, cancel := context.WithTimeout(ctx, longPatience+config.InitialRegistrationTimeout.Get(settings))
 		defer cancel()
+		if name := lastingName(dataDir); name != "" && !isThisMachine(ctx, wanted.Host) {
+			wanted = wanted.At(name)
+		}
 		if voters, err = meet(ctx, wanted, at, logger); err != nil {
 			return nil, fmt.Errorf("cannot meet other brokers through zookeeper.connect: %w; %s",
 				err, config.MeetingRemedy)
@@ -70,7 +73,7 @@ func Join(
 func meet(ctx context.Context, wanted config.Meeting, at config.ZooKeeperAccess, logger *zap.Logger) (string, error) {
 	servers, chroot := splitAddress(at.Address)
 	patience := connectPatience
-	if wanted.Least > 1 {
+	if wanted.Least > 1 || len(servers) > 1 { // an ensemble has to elect its leader first
 		patience = longPatience
 	}
 	if wanted.Least == 1 && len(servers) == 1 && mayBeGone(ctx, servers[0]) {
@@ -92,12 +95,11 @@ func meet(ctx context.Context, wanted config.Meeting, at config.ZooKeeperAccess,
 		return voters, err
 	}
 	// The controller's port is not published, so the others must reach this machine itself.
-	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(wanted.Host, "0"))
-	if err != nil {
-		return "", fmt.Errorf("the inter-broker listener is advertised at %s, which is not this machine; "+
-			"add one that is advertised by this machine's name", wanted.Host)
+	if !isThisMachine(ctx, wanted.Host) {
+		return "", fmt.Errorf("the inter-broker listener is advertised at %s, which is not this machine, "+
+			"and the container has no name that lasts; give each broker's service a hostname", wanted.Host)
 	}
-	return voters, socket.Close()
+	return voters, nil
 }
 
 // aloneIfItMayBe is the outcome where there can be no meeting.
