@@ -1,9 +1,7 @@
 package client
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -14,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/klamm-io/klamm/broker/config"
-	"github.com/klamm-io/klamm/broker/zookeeper"
 )
 
 const (
@@ -76,60 +73,11 @@ func (c *connection) addClientJAAS() error {
 	return err
 }
 
-// zooKeeper returns the value of --zookeeper.
-func (s *session) zooKeeper() string { return s.cmd.Flags().Lookup("zookeeper").Value.String() }
-
-// zooKeeperAccess protects what a script writes if it has a login, as Kafka's do.
-func (s *session) zooKeeperAccess() (config.ZooKeeperAccess, error) {
-	login, err := config.NewEnvironment(os.Environ()).ZooKeeperLogin()
-	return config.ZooKeeperAccess{Address: s.zooKeeper(), Login: login, SetsACL: login.Name != ""}, err
-}
-
-// followZooKeeper takes the brokers that have come to the ZooKeeper, unless others are given.
-func (s *session) followZooKeeper(patience time.Duration) error {
-	if s.zooKeeper() == "" || s.connection.bootstrap != "" {
-		return nil
-	}
-	if s.connection.bootstrap = brokerOf(s.zooKeeper()); s.connection.bootstrap != "" {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(s.ctx, patience)
-	defer cancel()
-	at, err := s.zooKeeperAccess()
-	if err != nil {
-		return err
-	}
-	brokers, err := zookeeper.FindBrokers(ctx, at)
-	if err == nil && len(brokers) == 0 {
-		err = errors.New("its brokers have no plaintext listener")
-	}
-	if err != nil {
-		return fmt.Errorf("--zookeeper: %w; give --bootstrap-server, with any login in --command-config", err)
-	}
-	s.connection.bootstrap = strings.Join(brokers, ",")
-	return nil
-}
-
-// brokerOf returns the inter-broker listener of the broker in this container, if that has the ZooKeeper.
-func brokerOf(zooKeeper string) string {
-	entries, _ := config.Sources{Environment: config.NewEnvironment(os.Environ())}.Gather() // none if they are bad
-	settings, _, err := config.Load(entries)
-	if err != nil || settings.ZooKeeper() != zooKeeper {
-		return ""
-	}
-	for _, l := range settings.Listeners() {
-		if l.Name == settings.InterBrokerListener() {
-			l.Host = cmp.Or(l.Host, "localhost")
-			return l.Address()
-		}
-	}
-	return ""
-}
-
 func (s *session) unsupported(why string) error { return unsupportedBy(s.cmd, why) }
 
 func unsupportedBy(cmd *cobra.Command, why string) error {
-	return exitError{exitUsage, fmt.Errorf("%s: %s. In this image it can only %s; for more, see klamm --help",
+	return exitError{exitUsage, fmt.Errorf("%s: %s. In this image it can only %s; for more, "+
+		"see klamm --help or use one of Kafka's images",
 		cmd.Name(), why, cmd.Short)}
 }
 

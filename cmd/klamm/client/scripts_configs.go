@@ -145,7 +145,7 @@ func storeInZooKeeper(s *session, credentials []kadm.UpsertSCRAM) error {
 
 func isStandIn(zooKeeper string) bool {
 	host, _, _ := strings.Cut(zooKeeper, ":")
-	return network.IsLoopback(host) && brokerOf(zooKeeper) != ""
+	return network.IsLoopback(host) && brokerOf(zooKeeper) != nil
 }
 
 func (o *configsOptions) subject() string {

@@ -123,3 +123,15 @@ func TestAScriptLogsInByTheFileOfKafkaOpts(t *testing.T) {
 	})
 	require.NoError(t, command.ExecuteContext(t.Context()))
 }
+
+func TestInItsBrokersContainerAScriptLogsInAsTheNode(t *testing.T) {
+	address := startSecured(t, launch.Options{Users: []auth.User{{Name: "node", Password: "secret"}}}, nil).Addresses()[0]
+	t.Setenv("KAFKA_ZOOKEEPER_CONNECT", "127.0.0.1:0")
+	require.Nil(t, brokerOf("127.0.0.1:0"))
+	t.Setenv("KAFKA_LISTENERS", "SASL_PLAINTEXT://"+address)
+	t.Setenv("KAFKA_LISTENER_NAME_SASL_PLAINTEXT_PLAIN_SASL_JAAS_CONFIG",
+		`org.apache.kafka.common.security.plain.PlainLoginModule required username="node" password="secret";`)
+	command := Scripts()
+	command.SetArgs([]string{"kafka-topics", "--list", "--zookeeper", "127.0.0.1:0"})
+	require.NoError(t, command.ExecuteContext(t.Context()))
+}
