@@ -24,6 +24,7 @@ func init() {
 		suite.Wire("a standby takes over", standbyTakesOver, streamsAPIs...),
 		suite.Wire("members learn each other's endpoints", endpointsAreShared, streamsAPIs...),
 		suite.Wire("a shutdown reaches every member", shutdownIsShared, streamsAPIs...),
+		suite.Wire("a member that was removed can ask for a shutdown", strangerAsksForShutdown, streamsAPIs...),
 		suite.Wire("a static member keeps its tasks", staticStreamThreadReturns, streamsAPIs...),
 		suite.Wire("a full group refuses members", fullStreamsGroup, streamsAPIs...),
 		suite.Wire("an empty group changes its protocol", streamsGroupMigrates, streamsAPIs...),
@@ -292,6 +293,14 @@ func endpointsAreShared(t *suite.T) {
 	require.Len(t, entries, 2)
 	require.Equal(t, 3, len(entries[0].ActivePartitions)+len(entries[1].ActivePartitions))
 	requireStreamsGroup(t, a.joining.Group, "Stable", 2)
+}
+
+func strangerAsksForShutdown(t *suite.T) {
+	s := newStreamThread(t, t.Group(), "a", reading("0", t.Topic(1))).join()
+	req := s.peer("b").at(leaveEpoch)
+	req.ShutdownApplication = true
+	suite.Fails(t, req, kerr.UnknownMemberID)
+	require.Equal(t, []int{shutdownApplication}, s.heartbeat().statuses())
 }
 
 func shutdownIsShared(t *suite.T) {

@@ -132,7 +132,9 @@ func leaveStreams(w *world) {
 	s, other := w.threads[at], w.threads[1-at]
 	other.catchUp(w)
 	req := w.streamsHeartbeat(w.leaving(s.identity))
-	if req.ShutdownApplication = w.oneIn(8); suite.FirstError(send(w, req)) == nil {
+	// Klamm deliberately keeps no such request for a group that is empty.
+	req.ShutdownApplication = w.oneIn(8) && (s.isJoined || other.isJoined)
+	if suite.FirstError(send(w, req)) == nil {
 		s.isJoined = false
 	}
 	other.catchUp(w)

@@ -98,11 +98,13 @@ func (g *streamsGroup) noteShutdown(b *streamsBeat) {
 
 // leave handles a heartbeat with a negative epoch.
 func (g *streamsGroup) leave(op *coordinator.Op, b *streamsBeat) (none StreamsReply, _ error) {
+	if !g.isEmpty() { // a thread that fails may have lost its membership already
+		g.noteShutdown(b)
+	}
 	m, err := g.member(b.MemberID, b.InstanceID)
 	if err != nil {
 		return none, err
 	}
-	g.noteShutdown(b)
 	reply := NewStreamsReply(nil)
 	reply.MemberID, reply.MemberEpoch = m.id, b.MemberEpoch
 	if b.MemberEpoch == staticLeaveEpoch {
