@@ -30,7 +30,7 @@ func alterConfigs(ctx context.Context, c *call, request *kmsg.AlterConfigsReques
 		err := checkAlterable(c, r.ResourceType, r.ResourceName)
 		for _, setting := range r.Configs {
 			if err == nil {
-				err = checkOwnDirs(c, r.ResourceType, setting.Name, setting.Value)
+				err = checkSetting(c, r.ResourceType, r.ResourceName, setting.Name, setting.Value)
 			}
 		}
 		return err
@@ -79,12 +79,28 @@ func reviewSetting(c *call, kind kmsg.ConfigResourceType, resource, name string,
 	return resource == "" || !c.view.Settings.RestatesTLS(name, *value)
 }
 
-// checkOwnDirs judges the one setting that the controller cannot, since only this broker knows its paths.
-func checkOwnDirs(c *call, kind kmsg.ConfigResourceType, setting string, value *string) error {
-	if kind != kmsg.ConfigResourceTypeBroker || setting != config.CordonedLogDirs.Name() || value == nil {
+// checkSetting judges what the controller cannot, since it knows neither this broker's paths nor who asks.
+func checkSetting(c *call, kind kmsg.ConfigResourceType, resource, name string, value *string) error {
+	switch {
+	case value == nil:
+	case kind == kmsg.ConfigResourceTypeBroker && name == config.CordonedLogDirs.Name():
+		return c.view.Settings.ValidateCordoned(*value)
+	case kind == kmsg.ConfigResourceTypeGroupConfig && name == config.GroupDeadLetterTopic.Name():
+		return checkDeadLetterTopic(c, resource, *value)
+	}
+	return nil
+}
+
+// checkDeadLetterTopic asks for a right on the topic from whoever sends a group's letters there. Brokers
+// write them with their own rights, so the owner of any group could otherwise write to another team's topic.
+func checkDeadLetterTopic(c *call, group, value string) error {
+	setting := config.GroupDeadLetterTopic
+	topic := setting.Get(c.view.Settings.Group(map[string]string{setting.Name(): value}))
+	isNew := topic != "" && topic != setting.Get(c.view.GroupSettings(group))
+	if !isNew || c.principal.may(opAlterConfigs, kmsg.ACLResourceTypeTopic, topic) {
 		return nil
 	}
-	return c.view.Settings.ValidateCordoned(*value)
+	return c.principal.checkTopic(opWrite, topic)
 }
 
 func alterRefusal(kind kmsg.ConfigResourceType, name string, err error) kmsg.AlterConfigsResponseResource {

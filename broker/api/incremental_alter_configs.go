@@ -26,7 +26,7 @@ func incrementalAlterConfigs(
 		err := checkAlterable(c, r.ResourceType, r.ResourceName)
 		for _, setting := range r.Configs {
 			if err == nil && setting.Op != kmsg.IncrementalAlterConfigOpSubtract {
-				err = checkOwnDirs(c, r.ResourceType, setting.Name, setting.Value)
+				err = checkSetting(c, r.ResourceType, r.ResourceName, setting.Name, setting.Value)
 			}
 		}
 		return err
