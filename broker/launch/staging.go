@@ -203,10 +203,20 @@ func (c *Cluster) works(id int32) bool {
 	return m == nil || m.running.Load() != nil && !c.links.isIsolated(id)
 }
 
+// voters asks a working node, since a request may have changed them.
+func (c *Cluster) voters() []*member {
+	nodes := c.working()
+	if len(nodes) == 0 || len(c.members) == 1 {
+		return c.members[:min(len(c.members), maxVoters)]
+	}
+	ids := nodes[0].ControlPlane().Voters()
+	return slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return !slices.Contains(ids, m.id) })
+}
+
 // checkQuorum fails if a cluster in this process could have no controller, even
 // with the members that are about to start.
 func (c *Cluster) checkQuorum(starting []*member) error {
-	voters, working := c.members[:min(len(c.members), maxVoters)], 0
+	voters, working := c.voters(), 0
 	for _, m := range voters {
 		if c.works(m.id) || slices.Contains(starting, m) {
 			working++

@@ -240,7 +240,7 @@ func removing(id int32, directory protocol.UUID, askedAt time.Time) plan {
 		switch {
 		case c.Standing != metadata.Voter:
 			return v.roster, protocol.Errorf(kerr.VoterNotFound, "node %d is no voter", id)
-		case c.Directory != directory && !c.Directory.IsZero():
+		case c.Directory != directory && !c.Directory.IsZero() && v.votes(id): // else DescribeQuorum shows none
 			return v.roster, protocol.Errorf(kerr.VoterNotFound,
 				"voter %d has the directory id %v, and not %v", id, c.Directory, directory)
 		case len(staying) == 0:

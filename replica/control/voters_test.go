@@ -352,6 +352,33 @@ func TestNewControllerOfAnotherClusterStops(t *testing.T) {
 	})
 }
 
+func TestRebuiltQuorumTakesBackOneVoterAndGivesUpAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := growFromOne(t, 2, 3)
+		c.requireSameMetadata()
+		for _, n := range c.running() {
+			n.stop()
+		}
+		survivor, m := c.node(2), newMachine()
+		stored, err := quorum.Inspect(survivor.disk, []string{"/"})
+		require.NoError(t, err)
+		require.NoError(t, stored.Replay(m))
+		require.NoError(t, stored.Rebuild(2, "", encodeSnapshot(stored.RebuiltIndex(), nil, m.state.get().image.Records())))
+		c.startReady(2)
+		time.Sleep(patience)
+		_, isConfirmed := survivor.ConfirmController(t.Context())
+		require.True(t, isConfirmed)
+
+		c.node(1).wipe()
+		c.node(3).wipe()
+		require.NoError(t, c.request(c.node(3).removal()))
+		c.startReady(1)
+		c.requireVoters(1, 2)
+		require.Equal(t, []int32{1, 2}, survivor.Voters())
+		require.NotNil(t, c.node(1).image.Load().Topic("orders"))
+	})
+}
+
 func TestVoterMovesToAnotherAddress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := growFromOne(t, 2, 3)
@@ -374,7 +401,10 @@ func TestVoterMovesToAnotherAddress(t *testing.T) {
 func changeVoters(t *testing.T, p *Plane, req kmsg.Request) {
 	err := p.request(req)
 	isExpected := func(kind error) bool { return errors.Is(err, kind) }
-	expected := []error{nil, kerr.RequestTimedOut, kerr.DuplicateVoter, kerr.VoterNotFound, context.DeadlineExceeded, quorum.ErrClosed}
+	expected := []error{
+		nil, kerr.RequestTimedOut, kerr.DuplicateVoter, kerr.VoterNotFound,
+		context.DeadlineExceeded, quorum.ErrClosed, vfs.ErrCrashed,
+	}
 	if !slices.ContainsFunc(expected, isExpected) {
 		t.Errorf("%T: %v", req, err)
 	}

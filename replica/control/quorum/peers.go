@@ -352,16 +352,19 @@ func (n *Node) IsGone(nodeID int32) bool {
 	return v != nil && network.IsRefused(v.dialErr) && len(ps.inbound[nodeID]) == 0
 }
 
-// IsMajorityGone reports whether too many voters are gone for any to lead.
+// IsMajorityGone reports whether too many voters are gone for any to lead. It goes by Raft's, if it
+// knows those: one that is only meant to vote, as the others are after a rebuild, is not missed.
 func (n *Node) IsMajorityGone() bool {
-	voters := n.Voters()
-	remaining := len(voters)
-	for id := range voters {
-		if n.IsGone(id) {
-			remaining--
-		}
+	members, _, _ := n.peers.knownVoters()
+	var voters []int32
+	for _, raftID := range members.raftIDs {
+		voters = append(voters, nodeOf(raftID))
 	}
-	return remaining < majorityOf(len(voters))
+	if len(voters) == 0 {
+		voters = slices.Collect(maps.Keys(n.Voters()))
+	}
+	needed := majorityOf(len(voters))
+	return len(slices.DeleteFunc(voters, n.IsGone)) < needed
 }
 
 // Peer is the process at the other end of a link, or this one.
