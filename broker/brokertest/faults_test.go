@@ -198,7 +198,7 @@ func TestPretend(t *testing.T) {
 			require.Equal(t, name, poll(t, client, i+1)[i])
 			client.Close()
 		}
-		require.Equal(t, map[string]int16{"metadata.version": 25, "group.version": 1, "transaction.version": 2}, features())
+		require.Equal(t, map[string]int16{"metadata.version": 25, "kraft.version": 1, "group.version": 1, "transaction.version": 2}, features())
 
 		c.Pretend(t, "2.8")
 		require.Empty(t, features())
