@@ -32,7 +32,7 @@ WORKDIR /var/lib/kafka
 EXPOSE 9092 9080
 HEALTHCHECK --interval=2s --timeout=10s --start-period=60s CMD ["/usr/bin/klamm", "health"]
 ENTRYPOINT []
-CMD ["/etc/kafka/docker/run"]
+CMD ["/usr/lib/klamm/run"]
 
 FROM scratch AS klamm
 COPY --from=build /out/root/ /
