@@ -175,7 +175,7 @@ func checkOwnedTasks(owned streams.Tasks, configured *streams.Configured) error 
 		return nil
 	}
 	for task := range owned {
-		if task.Partition < 0 || task.Partition >= configured.Tasks[task.Subtopology] {
+		if !configured.Has(task) {
 			return protocol.Errorf(kerr.InvalidRequest,
 				"the topology has no task %d in a subtopology %.100q", task.Partition, task.Subtopology)
 		}
@@ -186,10 +186,10 @@ func checkOwnedTasks(owned streams.Tasks, configured *streams.Configured) error 
 // advance takes the steps that follow the group epoch, and renews the member's session.
 func (g *streamsGroup) advance(op *coordinator.Op, m *streamsMember, b *streamsBeat) (none StreamsReply, _ error) {
 	if b.offsets != nil {
-		m.offsets = b.offsets
+		m.offsets = g.ofKnownTasks(b.offsets)
 	}
 	if b.endOffsets != nil {
-		m.endOffsets = b.endOffsets
+		m.endOffsets = g.ofKnownTasks(b.endOffsets)
 	}
 	g.noteShutdown(b)
 	g.renewSession(op, m)
@@ -211,6 +211,17 @@ func (g *streamsGroup) advance(op *coordinator.Op, m *streamsMember, b *streamsB
 		reply.WarmupTasks = m.assigned.List(streams.Warmup)
 	}
 	return reply, nil
+}
+
+// ofKnownTasks bounds what a member's report can keep in memory. The others are no error, since an
+// instance also reports state that an earlier topology left on its disk.
+func (g *streamsGroup) ofKnownTasks(reported []kmsg.TaskOffset) (known []kmsg.TaskOffset) {
+	for _, offset := range reported {
+		if g.topics.Has(taskOf(offset)) {
+			known = append(known, offset)
+		}
+	}
+	return known
 }
 
 // reply has all but the member's tasks.

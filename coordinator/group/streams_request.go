@@ -100,14 +100,10 @@ func (b *streamsBeat) checkContents() error {
 	for _, tag := range b.ClientTags {
 		names = append(names, tag.Key, tag.Value)
 	}
-	for _, reported := range slices.Concat(b.TaskOffsets, b.TaskEndOffsets) {
-		names = append(names, reported.SubtopologyID)
-	}
 	if b.topology == nil {
 		return checkNames(names...)
 	}
 	for _, s := range b.topology.Subtopologies {
-		names = append(names, s.SubtopologyID)
 		for _, topic := range slices.Concat(s.RepartitionSourceTopics, s.StateChangelogTopics) {
 			for _, setting := range topic.Configs {
 				names = append(names, setting.Key, setting.Value)
@@ -117,13 +113,14 @@ func (b *streamsBeat) checkContents() error {
 	return cmp.Or(b.topology.Check(), checkNames(names...))
 }
 
+func taskOf(o kmsg.TaskOffset) streams.Task {
+	return streams.Task{Subtopology: o.SubtopologyID, Partition: o.Partition}
+}
+
 func sortedOffsets(reported []kmsg.TaskOffset) ([]kmsg.TaskOffset, error) {
 	if len(reported) > streams.MaxTasks {
 		return nil, protocol.Errorf(kerr.InvalidRequest,
 			"the member reports the offsets of %d tasks; the limit is %d", len(reported), streams.MaxTasks)
-	}
-	taskOf := func(o kmsg.TaskOffset) streams.Task {
-		return streams.Task{Subtopology: o.SubtopologyID, Partition: o.Partition}
 	}
 	sorted := slices.Clone(reported)
 	slices.SortFunc(sorted, func(a, b kmsg.TaskOffset) int { return taskOf(a).Compare(taskOf(b)) })

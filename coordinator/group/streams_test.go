@@ -154,11 +154,12 @@ func TestStreamsGroupsKeepNoTextThatAReplyCouldNotHold(t *testing.T) {
 	streamsScenario(t, func(t *testing.T, f *streamsFixture) {
 		s, tooLong := f.thread(strings.Repeat("a", maxNameBytes), "a"), strings.Repeat("x", maxNameBytes+1)
 		offsets, settings, shutdown := s.request(), s.request(), s.request()
-		offsets.TaskEndOffsets = []kmsg.TaskOffset{{SubtopologyID: tooLong}}
+		offsets.TaskEndOffsets = []kmsg.TaskOffset{{SubtopologyID: tooLong}, {SubtopologyID: "1", Partition: 2}, {SubtopologyID: "1"}}
 		settings.Topology.Subtopologies[0].StateChangelogTopics[0].Configs = []kmsg.TopicInfoConfig{{Value: tooLong}}
-		f.expect(kerr.InvalidRequest, s.send(offsets).ErrorCode)
 		f.expect(kerr.InvalidRequest, s.send(settings).ErrorCode)
 		f.expectNothingStored()
+		f.expect(nil, s.send(offsets).ErrorCode)
+		require.Equal(t, offsets.TaskEndOffsets[2:], f.describeStreams().Members[0].TaskEndOffsets)
 		shutdown.ShutdownApplication = true
 		require.Less(t, len(s.send(shutdown).Status[0].StatusDetail), maxNameBytes)
 	})

@@ -41,6 +41,11 @@ type Configured struct {
 	Tasks map[string]int32
 }
 
+// Has reports whether a task is one of a topology that is ready.
+func (c *Configured) Has(task Task) bool {
+	return task.Partition >= 0 && task.Partition < c.Tasks[task.Subtopology]
+}
+
 // Configure works out the internal topics and the tasks. existing gives a topic's number of
 // partitions, or 0 if there is no such topic. An error means that no change of topics would help.
 //
@@ -182,19 +187,25 @@ func (s *sizing) widest(topics []string) (partitions int32) {
 
 // countTasks also sizes the changelogs.
 func (s *sizing) countTasks() (map[string]int32, error) {
-	tasks, total := map[string]int32{}, int64(0)
+	tasks, total, read := map[string]int32{}, int64(0), int64(0)
 	for _, sub := range s.Subtopologies {
 		count := s.widest(inputs(sub))
 		if count == 0 {
 			return nil, errInvalid("subtopology %.100q reads no topic", sub.SubtopologyID)
 		}
 		tasks[sub.SubtopologyID], total = count, total+int64(count)
+		for _, topic := range inputs(sub) {
+			read += int64(s.partitions(topic))
+		}
 		for _, topic := range sub.StateChangelogTopics {
 			s.decided[topic.Topic] = count
 		}
 	}
 	if total > MaxTasks {
 		return nil, errInvalid("the topology has %d tasks; the limit is %d", total, MaxTasks)
+	}
+	if read > maxInputs {
+		return nil, errInvalid("the topology's tasks read %d partitions; the limit is %d", read, maxInputs)
 	}
 	return tasks, nil
 }

@@ -26,6 +26,9 @@ import (
 const (
 	MaxSubtopologies = 2_000
 	MaxTasks         = 100_000
+	maxMentions      = 20_000    // of topics, in all the lists of a topology
+	maxInputs        = 1_000_000 // partitions, each counted for every subtopology that reads it
+	maxIDBytes       = 255       // a subtopology's id is repeated in each of its tasks' offsets
 )
 
 type (
@@ -62,8 +65,11 @@ func (t *Topology) index() {
 // compareIDs puts the ids of subtopologies, which are numbers in practice, in numeric order.
 func compareIDs(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 
+// inputs has each topic once, however often the subtopology lists it.
 func inputs(s Subtopology) []string {
-	return slices.Concat(s.SourceTopics, topicNames(s.RepartitionSourceTopics))
+	topics := slices.Concat(s.SourceTopics, topicNames(s.RepartitionSourceTopics))
+	slices.Sort(topics)
+	return slices.Compact(topics)
 }
 
 func topicNames(topics []kmsg.TopicInfo) []string {
@@ -127,6 +133,8 @@ func (t *Topology) Check() error {
 		return errInvalid("the topology's epoch is negative")
 	case len(t.Subtopologies) > MaxSubtopologies:
 		return errInvalid("the topology has %d subtopologies; the limit is %d", len(t.Subtopologies), MaxSubtopologies)
+	case t.mentions() > maxMentions:
+		return errInvalid("the topology names topics %d times; the limit is %d", t.mentions(), maxMentions)
 	}
 	for i, s := range t.Subtopologies {
 		if i > 0 && s.SubtopologyID == t.Subtopologies[i-1].SubtopologyID {
@@ -139,7 +147,21 @@ func (t *Topology) Check() error {
 	return nil
 }
 
+func (t *Topology) mentions() (count int) {
+	for _, s := range t.Subtopologies {
+		count += len(s.SourceTopics) + len(s.RepartitionSourceTopics) + len(s.RepartitionSinkTopics)
+		count += len(s.StateChangelogTopics)
+		for _, group := range s.CopartitionGroups {
+			count += max(1, len(group.SourceTopics)+len(group.RepartitionSourceTopics))
+		}
+	}
+	return count
+}
+
 func checkSubtopology(s Subtopology) error {
+	if len(s.SubtopologyID) > maxIDBytes {
+		return errInvalid("a subtopology's id has %d bytes; the limit is %d", len(s.SubtopologyID), maxIDBytes)
+	}
 	if len(s.SourceTopicRegex) > 0 {
 		return protocol.Errorf(kerr.InvalidRequest,
 			"a streams group cannot read topics by pattern; name them, or use group.protocol=classic")

@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -56,12 +57,21 @@ func TestInternalTopicsTakeTheirSizesFromUpstream(t *testing.T) {
 	require.ErrorIs(t, err, kerr.StreamsInvalidTopology)
 }
 
+func TestWhatTasksReadIsBounded(t *testing.T) {
+	topics := strings.Fields("a a b c d e f g h i j k")
+	require.Equal(t, topics[1:], topologyOf(Subtopology{SourceTopics: topics}).Inputs(""))
+	_, err := topologyOf(Subtopology{SourceTopics: topics}).Configure(func(string) int32 { return MaxTasks })
+	require.ErrorContains(t, err, "read 1100000 partitions")
+}
+
 func TestMalformedTopologiesAreRefused(t *testing.T) {
 	for says, topology := range map[string]*Topology{
 		"two subtopologies": topologyOf(Subtopology{}, Subtopology{}),
 		"the limit is":      topologyOf(make([]Subtopology, MaxSubtopologies+1)...),
 		"asks for -1":       joinOfTwo(-1, 0),
 		"does not read":     topologyOf(Subtopology{CopartitionGroups: []copartitionGroup{{SourceTopics: []int16{0}}}}),
+		"names topics":      topologyOf(Subtopology{SourceTopics: make([]string, maxMentions+1)}),
+		"id has 256 bytes":  topologyOf(Subtopology{SubtopologyID: strings.Repeat("0", maxIDBytes+1)}),
 		"is negative":       {Epoch: -1},
 	} {
 		require.ErrorIs(t, topology.Check(), kerr.StreamsInvalidTopology)
