@@ -37,6 +37,7 @@ type stage struct {
 	t       tester
 	image   *metadata.Image
 	brokers map[int32]*testBroker
+	dirs    []string // of the brokers that start from now on
 }
 
 type testBroker struct {
@@ -59,7 +60,7 @@ type controllerCall struct {
 }
 
 func newStage(t tester) *stage {
-	s := &stage{t: t, image: imageOf(threeBrokers()...), brokers: map[int32]*testBroker{}}
+	s := &stage{t: t, image: imageOf(threeBrokers()...), brokers: map[int32]*testBroker{}, dirs: []string{"data"}}
 	s.commit(&metadata.TopicRecord{Name: testTopic, ID: testID.Topic})
 	return s
 }
@@ -75,7 +76,7 @@ func (s *stage) broker(id int32) *testBroker {
 func (s *stage) start(id int32, fs vfs.FS) *testBroker {
 	b := &testBroker{t: s.t, id: id, seen: metadata.Empty(), calls: make(chan controllerCall)}
 	var err error
-	b.store, err = storage.Open(storage.Options{FS: vfs.WithFaults(fs, b.checkFault), Dirs: []string{"data"}, NodeID: id})
+	b.store, err = storage.Open(storage.Options{FS: vfs.WithFaults(fs, b.checkFault), Dirs: s.dirs, NodeID: id})
 	require.NoError(s.t, err)
 	b.Manager = NewManager(Options{
 		NodeID: id, Store: b.store, RackAwareFetch: true,
