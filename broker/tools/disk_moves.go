@@ -99,7 +99,7 @@ func PlanDiskMoves(ctx context.Context, client *kgo.Client, r DiskMoveRequest) (
 		return nil, err
 	}
 	if !slices.ContainsFunc(brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == r.Broker }) {
-		return nil, notFoundError(fmt.Sprintf("the cluster has no running broker %d; klamm cluster lists them", r.Broker))
+		return nil, notFoundError(fmt.Sprintf("there is no running broker %d; klamm cluster lists them", r.Broker))
 	}
 	dirs, err := describeDirs(ctx, client, r.Broker)
 	if err != nil {
@@ -113,13 +113,14 @@ func (r DiskMoveRequest) plan(dirs brokerDirs) ([]DiskMove, error) {
 		switch at := slices.Index(dirs.paths(), path); {
 		case path == "":
 		case at < 0:
-			return nil, notFoundError(fmt.Sprintf("broker %d has no log directory %q, only %q", r.Broker, path, dirs.paths()))
+			return nil, notFoundError(fmt.Sprintf("the broker has no log directory %q, only %q", path, dirs.paths()))
 		case dirs[at].ErrorCode != 0:
-			return nil, fmt.Errorf("%s on broker %d is offline: %w", path, r.Broker, kerr.ErrorForCode(dirs[at].ErrorCode))
+			return nil, fmt.Errorf("%s is offline: %w", path, kerr.ErrorForCode(dirs[at].ErrorCode))
 		}
 	}
 	picked := slices.DeleteFunc(dirs.replicas(), func(replica DiskMove) bool { return !r.picks(replica) })
-	if r.Topic != "" && len(picked) < max(len(slices.Compact(slices.Sorted(slices.Values(r.Partitions)))), 1) && r.From == "" {
+	named := len(slices.Compact(slices.Sorted(slices.Values(r.Partitions))))
+	if r.Topic != "" && r.From == "" && len(picked) < max(named, 1) {
 		return nil, notFoundError(fmt.Sprintf("broker %d does not have those replicas of %q", r.Broker, r.Topic))
 	}
 	moves := []DiskMove{}
@@ -157,7 +158,8 @@ func (dirs brokerDirs) findRoom(moves []DiskMove) error {
 	slices.SortStableFunc(bySize, func(a, b *DiskMove) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	for _, m := range bySize {
 		if m.To == "" {
-			others := slices.DeleteFunc(slices.Sorted(maps.Keys(room)), func(path string) bool { return path == m.From })
+			others := slices.Sorted(maps.Keys(room))
+			others = slices.DeleteFunc(others, func(dir string) bool { return dir == m.From })
 			if len(others) == 0 {
 				return errors.New("the broker has no other log directory that works and is not cordoned")
 			}
@@ -168,7 +170,7 @@ func (dirs brokerDirs) findRoom(moves []DiskMove) error {
 		}
 		// One byte more lets empty replicas take turns too.
 		if room[m.To] -= m.Bytes - m.CopiedBytes + 1; room[m.To] < 0 {
-			return fmt.Errorf("%s has no room for %s-%d, besides the other replicas that go there", m.To, m.Topic, m.Partition)
+			return fmt.Errorf("%s has no room for %s-%d and the larger ones", m.To, m.Topic, m.Partition)
 		}
 	}
 	return nil
@@ -183,12 +185,14 @@ func StartDiskMoves(ctx context.Context, client *kgo.Client, broker int32, moves
 func CancelDiskMoves(ctx context.Context, client *kgo.Client, broker int32, moves []DiskMove) error {
 	err := alterLogDirs(ctx, client, broker, moves, func(m DiskMove) string { return m.From })
 	if errors.Is(err, kerr.InvalidReplicaAssignment) {
-		return fmt.Errorf("a replica cannot be kept in a cordoned directory; take that out of cordoned.log.dirs: %w", err)
+		return fmt.Errorf("to keep a replica where it is, take its directory out of cordoned.log.dirs: %w", err)
 	}
 	return err
 }
 
-func alterLogDirs(ctx context.Context, client *kgo.Client, broker int32, moves []DiskMove, dirOf func(DiskMove) string) error {
+func alterLogDirs(
+	ctx context.Context, client *kgo.Client, broker int32, moves []DiskMove, dirOf func(DiskMove) string,
+) error {
 	request, places := kmsg.NewPtrAlterReplicaLogDirsRequest(), map[string]int{}
 	for _, m := range moves {
 		if _, isListed := places[dirOf(m)]; !isListed {
@@ -218,7 +222,9 @@ func alterLogDirs(ctx context.Context, client *kgo.Client, broker int32, moves [
 
 // AwaitDiskMoves returns once none of the moves is under way, and reports those that are
 // meanwhile. It is an error if a replica that the broker still shows has not arrived.
-func AwaitDiskMoves(ctx context.Context, client *kgo.Client, broker int32, moves []DiskMove, report func([]DiskMove)) error {
+func AwaitDiskMoves(
+	ctx context.Context, client *kgo.Client, broker int32, moves []DiskMove, report func([]DiskMove),
+) error {
 	wanted := map[topicPartition]string{}
 	for _, m := range moves {
 		wanted[m.name()] = m.To
@@ -228,7 +234,9 @@ func AwaitDiskMoves(ctx context.Context, client *kgo.Client, broker int32, moves
 		if err != nil {
 			return err
 		}
-		away := slices.DeleteFunc(dirs.replicas(), func(r DiskMove) bool { return wanted[r.name()] == "" || wanted[r.name()] == r.From })
+		away := slices.DeleteFunc(dirs.replicas(), func(r DiskMove) bool {
+			return wanted[r.name()] == "" || wanted[r.name()] == r.From
+		})
 		left := slices.DeleteFunc(slices.Clone(away), func(r DiskMove) bool { return r.To == "" })
 		if len(left) == 0 {
 			return dirs.checkArrived(moves, away)

@@ -47,22 +47,22 @@ func moveBetweenDisks(s *session, request tools.DiskMoveRequest, care caution) e
 	if err != nil {
 		return err
 	}
-	question, outcome := "Move "+tools.Plural(len(moves), "replica")+"?", "Moved "+tools.Plural(len(moves), "replica")
+	verb, done, what := "Move", "Moved", tools.Plural(len(moves), "replica")
 	deed := func() error { return runDiskMoves(s, request.Broker, moves) }
 	if request.Cancel {
-		question, outcome = "Cancel "+tools.Plural(len(moves), "move")+"?", "Cancelled "+tools.Plural(len(moves), "move")
+		verb, done, what = "Cancel", "Cancelled", tools.Plural(len(moves), "move")
 		deed = func() error { return tools.CancelDiskMoves(s.ctx, s.kafka, request.Broker, moves) }
 	}
 	if len(moves) > 0 {
 		if !s.json {
 			s.table(diskMovesHeading, diskMoveRows(request.Broker, moves))
 		}
-		if err := care.act(s, question, deed); err != nil {
+		if err := care.act(s, verb+" "+what+"?", deed); err != nil {
 			return err
 		}
 	}
 	return s.result(map[string]any{"moves": moves, "cancelled": request.Cancel, "dry_run": care.dryRun}, func() {
-		s.outcome(care.dryRun, "%s.", outcome)
+		s.outcome(care.dryRun, "%s %s.", done, what)
 	})
 }
 
