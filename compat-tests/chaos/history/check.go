@@ -29,6 +29,7 @@ func Check(l *Log) Report {
 	c.checkGroupCoverage()
 	c.checkAcceptances()
 	c.checkGroupOffsets()
+	c.checkTenures()
 	c.checkEndOffsets()
 	c.checkCompaction()
 	c.checkReplicas()

@@ -23,6 +23,7 @@ type Log struct {
 	endOffsets   []EndOffset
 	acceptances  []Acceptance
 	releases     map[sharedRecord]int
+	tenures      map[groupPartition][]Tenure
 	drained      []Drained
 	copies       []Copy
 	fences       map[string]Moment   // by client

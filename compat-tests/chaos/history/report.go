@@ -30,6 +30,7 @@ const (
 	CompactionError    Kind = "compaction error"    // a key's latest value is missing, or a deleted key is back
 	ReplicaDivergence  Kind = "replica divergence"  // replicas differ below the high watermark
 	Redelivery         Kind = "redelivery"          // a share group took a finished record up again
+	TwoOwners          Kind = "two owners"          // a task was active on two members of a streams group
 	Stall              Kind = "stall"               // something stayed stuck after healing
 )
 

@@ -95,6 +95,11 @@ var plantedBugs = []plantedBug{{
 	new:   "	p.setLockTimer()\n	p.changed()\n	return nil, nil\n",
 	shows: "redelivery",
 }, {
+	name: "handing over a task that is not released", file: "coordinator/group/streams_reconcile.go",
+	old:   "runs && role == streams.Active)",
+	new:   "runs && false)",
+	shows: "two owners",
+}, {
 	name: "keeping a diverged tail", file: "replica/truncate.go",
 	old:   "if epoch < request.LastFetchedEpoch || end < request.Offset {",
 	new:   "if false {",

@@ -66,6 +66,9 @@ func (r *Run) drain(ctx context.Context) {
 			return
 		}
 	}
+	if r.plan.StreamsGroup && !r.await(ctx, "the streams group", r.checkStreamsSettled) {
+		return
+	}
 	for _, g := range r.groups {
 		if !r.await(ctx, "group "+g.name, func(ctx context.Context) error { return r.checkDrained(ctx, g, sentinels) }) {
 			return

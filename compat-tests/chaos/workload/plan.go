@@ -49,7 +49,7 @@ type Plan struct {
 	// its records. A redelivery within that time of another fetch can go unnoticed.
 	MaxDecodeTime time.Duration
 
-	ClassicGroup, ConsumerGroup, ShareGroup bool
+	ClassicGroup, ConsumerGroup, ShareGroup, StreamsGroup bool
 	// Transactors write to several partitions and read each other's writes.
 	OlderTransactions, Transactions bool
 	// Pipelines copy a topic exactly once, with offsets in their transactions.
@@ -78,6 +78,7 @@ func FullPlan(seed uint64) Plan {
 		Interval:      200 * time.Millisecond, Lifetime: time.Minute, Patience: 3 * time.Minute, MaxDecodeTime: 3 * time.Second,
 		ClassicGroup: true, ConsumerGroup: true, ShareGroup: true, OlderTransactions: true, Transactions: true,
 		OlderPipeline: true, Pipeline: true, Compaction: true, Admin: true, Recreation: true, Zombies: true,
+		StreamsGroup: true,
 	}
 }
 
@@ -90,6 +91,7 @@ func RandomPlan(random *rand.Rand) Plan {
 	} {
 		*enabled = random.IntN(3) == 0
 	}
+	p.StreamsGroup = p.Seed%4 == 0
 	p.Partitions = 1 + random.Int32N(3)
 	p.Interval = pick(random, 150*time.Millisecond, 300*time.Millisecond, 500*time.Millisecond)
 	p.Lifetime = pick(random, 0, 0, 10*time.Second, 10*time.Second, 30*time.Second, 30*time.Second, 3*time.Second) // the last is a storm of rebalances
@@ -129,6 +131,13 @@ func BrokerSettings() map[string]string {
 		"group.share.min.record.lock.duration.ms":  "4000",
 		"group.share.record.lock.duration.ms":      "4000",
 		"group.share.max.delivery.count.limit":     shareDeliveryLimit,
+
+		"group.streams.min.heartbeat.interval.ms":  heartbeatMs,
+		"group.streams.heartbeat.interval.ms":      heartbeatMs,
+		"group.streams.min.session.timeout.ms":     sessionMs,
+		"group.streams.session.timeout.ms":         sessionMs,
+		"group.streams.initial.rebalance.delay.ms": "300",
+		"group.streams.num.standby.replicas":       "1",
 	}
 }
 

@@ -69,6 +69,7 @@ func Start(ctx context.Context, target Target, plan Plan, log *history.Log) (*Ru
 	r.startZombies()
 	r.startAdmin()
 	r.spawn(&r.readers, "probe", "", probeOffsets)
+	r.startStreams()
 	return r, nil
 }
 
