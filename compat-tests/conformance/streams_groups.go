@@ -350,7 +350,9 @@ func streamsGroupMigrates(t *suite.T) {
 	suite.Fails(t, &newConsumer(t, group, "c", topic).joining, kerr.GroupIDNotFound)
 
 	suite.Fails(t, classic, kerr.MemberIDRequired)
-	suite.Fails(t, describeStreamsGroups(group), kerr.GroupIDNotFound)
+	t.Await("the group is a classic one", func() bool {
+		return suite.Do(t, describeStreamsGroups(group)).Groups[0].ErrorCode == kerr.GroupIDNotFound.Code
+	})
 	fetched := suite.OK(t, &kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{{Group: group, MemberEpoch: -1}}})
 	require.EqualValues(t, 5, fetched.Groups[0].Topics[0].Partitions[0].Offset)
 

@@ -22,7 +22,12 @@ type Killable struct {
 // StartKillable calls Begin and starts Klamm, or with -kafka the reference Kafka. TestMain must call chaos.Main.
 func StartKillable(t *testing.T) *Killable {
 	Begin(t)
-	settings := map[string]string{"default.replication.factor": "3", "min.insync.replicas": "2"}
+	settings := map[string]string{
+		"default.replication.factor": "3", "min.insync.replicas": "2", "group.streams.num.standby.replicas": "1",
+		"group.streams.min.session.timeout.ms": "10000", "group.streams.session.timeout.ms": "10000",
+		"group.streams.min.heartbeat.interval.ms": "1000", "group.streams.heartbeat.interval.ms": "1000",
+		"group.streams.topology.description.plugin.class": "org.apache.kafka.server.streams.InMemoryTopologyDescriptionPlugin",
+	}
 	if !*onKafka {
 		c := chaos.Start(t, chaos.Options{Nodes: 3, Settings: settings})
 		return &Killable{Connect(t, c.Addrs()), func(i int) { c.Nodes[i].Kill() }, func(i int) { c.Nodes[i].Start() }}
