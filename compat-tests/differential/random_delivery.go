@@ -100,9 +100,12 @@ func (r *shareReader) drawAcks(w *world, types ...int8) (batches []ackBatch) {
 		}
 	}
 	if w.oneIn(8) {
-		first := w.rng.Int64N(12)
+		first, more := w.rng.Int64N(12), pick[int64](w, 0, 0, 1, 2, -1)
+		if len(r.held) == 0 { // Kafka throws if a range crosses the start offset while nothing is in flight
+			more = min(more, 0)
+		}
 		batches = append(batches[:w.rng.IntN(len(batches)+1)], ackBatch{
-			FirstOffset: first, LastOffset: first + pick[int64](w, 0, 0, 1, 2, -1),
+			FirstOffset: first, LastOffset: first + more,
 			AcknowledgeTypes: usually(w, []int8{only}, nil, []int8{9}, []int8{only, only}),
 		})
 	}
@@ -218,12 +221,17 @@ func closeShareSession(w *world) {
 			})
 			return len(r.held) == 0
 		})
+		// Kafka frees them on hearing so. This answer reaches it later, by the same way.
+		suite.OK(w.t, w.allShareOffsets())
 	})
 }
 
 // describeShareLag blanks the start offset, which Kafka reports a write late and Klamm deliberately at once.
 func describeShareLag(w *world) {
 	const firstWithLag = 1
-	req := &kmsg.DescribeShareGroupOffsetsRequest{Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: w.groups[0]}}}
-	sendBetween(w, firstWithLag, newest, req).Groups[0].Topics[0].Partitions[0].StartOffset = 0
+	sendBetween(w, firstWithLag, newest, w.allShareOffsets()).Groups[0].Topics[0].Partitions[0].StartOffset = 0
+}
+
+func (w *world) allShareOffsets() *kmsg.DescribeShareGroupOffsetsRequest {
+	return &kmsg.DescribeShareGroupOffsetsRequest{Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: w.groups[0]}}}
 }

@@ -20,7 +20,7 @@ var streamsTheme = theme{"streams", func(w *world) {
 }, slices.Concat(
 	times(24, heartbeatStreams),
 	times(4, leaveStreams, describeStreams, commit),
-	times(1, fetchOffsets, deleteOffset, deleteGroup, listGroups, describeConsumers),
+	times(1, fetchOffsets, deleteOffset, deleteStreamsGroup, listGroups, describeConsumers),
 )}
 
 // streamThread is a member of a streams group.
@@ -142,4 +142,11 @@ func leaveStreams(w *world) {
 
 func describeStreams(w *world) {
 	send(w, &kmsg.StreamsGroupDescribeRequest{Groups: []string{w.group()}, IncludeAuthorizedOperations: pick(w, false, true)})
+}
+
+func deleteStreamsGroup(w *world) {
+	if suite.FirstError(send(w, suite.DeleteGroups(w.groups[0]))) == nil {
+		// Klamm deliberately asks a new group of the same id at once. Kafka keeps to the old one's back-off.
+		w.t.Varies(`\.TopologyDescriptionRequired$`)
+	}
 }
