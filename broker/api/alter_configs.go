@@ -87,20 +87,10 @@ func checkSetting(c *call, kind kmsg.ConfigResourceType, resource, name string, 
 		return c.view.Settings.ValidateCordoned(*value)
 	case kind == kmsg.ConfigResourceTypeGroupConfig && name == config.GroupDeadLetterTopic.Name():
 		return checkDeadLetterTopic(c, resource, *value)
+	case kind == kmsg.ConfigResourceTypeGroupConfig && name == config.GroupDeadLetterCopy.Name():
+		return checkDeadLetterCopy(c, resource, *value)
 	}
 	return nil
-}
-
-// checkDeadLetterTopic asks for a right on the topic from whoever sends a group's letters there. Brokers
-// write them with their own rights, so the owner of any group could otherwise write to another team's topic.
-func checkDeadLetterTopic(c *call, group, value string) error {
-	setting := config.GroupDeadLetterTopic
-	topic := setting.Get(c.view.Settings.Group(map[string]string{setting.Name(): value}))
-	isNew := topic != "" && topic != setting.Get(c.view.GroupSettings(group))
-	if !isNew || c.principal.may(opAlterConfigs, kmsg.ACLResourceTypeTopic, topic) {
-		return nil
-	}
-	return c.principal.checkTopic(opWrite, topic)
 }
 
 func alterRefusal(kind kmsg.ConfigResourceType, name string, err error) kmsg.AlterConfigsResponseResource {

@@ -53,3 +53,30 @@ func TestChoosingADeadLetterTopicNeedsARightOnIt(t *testing.T) {
 		}
 	}
 }
+
+func TestDirectingCopiesOfRecordsNeedsAlterOnTheCluster(t *testing.T) {
+	l := startLone(t, withACLs, "allow.everyone.if.no.acl.found=true")
+	conn, topic, copies := l.dial(), config.GroupDeadLetterTopic.Name(), config.GroupDeadLetterCopy.Name()
+	set := func(name, value string) error {
+		request := &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+			ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: "workers",
+			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: name, Value: &value}},
+		}}}
+		return kerr.ErrorForCode(answerTo[*kmsg.IncrementalAlterConfigsResponse](l, conn, request).Resources[0].ErrorCode)
+	}
+	require.NoError(t, set(copies, "true"))
+	require.NoError(t, set(topic, "dlq.ours"))
+	closeCluster := &kmsg.CreateACLsRequest{Version: 1, Creations: []kmsg.CreateACLsRequestCreation{{
+		ResourceType: kmsg.ACLResourceTypeCluster, ResourceName: "kafka-cluster",
+		ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral, Principal: "User:ANONYMOUS", Host: "*",
+		Operation: kmsg.ACLOperationAlterConfigs, PermissionType: kmsg.ACLPermissionTypeAllow,
+	}}}
+	require.Zero(t, answerTo[*kmsg.CreateACLsResponse](l, conn, closeCluster).Results[0].ErrorCode)
+
+	require.NoError(t, set(copies, "true"), "restating it needs no right")
+	require.ErrorIs(t, set(topic, "dlq.mine"), kerr.ClusterAuthorizationFailed)
+	require.NoError(t, set(copies, "false"))
+	require.NoError(t, set(topic, "dlq.mine"))
+	require.ErrorIs(t, set(copies, " TRUE"), kerr.ClusterAuthorizationFailed)
+	require.False(t, config.GroupDeadLetterCopy.Get(l.View().GroupSettings("workers")))
+}
