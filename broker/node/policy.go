@@ -45,7 +45,8 @@ func (p policy) ValidateConfigs(r metadata.Resource, configs map[string]string) 
 }
 
 func (p policy) IsListConfig(r metadata.Resource, name string) bool {
-	return config.IsList(r.Type, name)
+	// Kafka appends to no setting of a subscription.
+	return r.Type != kmsg.ConfigResourceTypeClientMetrics && config.IsList(r.Type, name)
 }
 
 func (p policy) ListConfigDefault(_ *metadata.Image, r metadata.Resource, name string) string {

@@ -99,15 +99,20 @@ func mutationsAreRefused(t *suite.T) {
 
 	refused := suite.Fails(c, suite.CreateTopic(t.Name("t"), 1, 1), kerr.ThrottlingQuotaExceeded)
 	require.InDelta(t, 950_000, refused.ThrottleMillis, 40_000) // 1,000 s for a partition, less a burst of 11
-	suite.Fails(c, suite.CreatePartitions(topic.Name, 3), kerr.ThrottlingQuotaExceeded)
-	suite.Fails(c, suite.DeleteTopics(topic.Name), kerr.ThrottlingQuotaExceeded)
-	suite.Fails(c, suite.CreateTopic(topic.Name, 1, 1), kerr.TopicAlreadyExists)
+	again := func() *suite.Conn { // Kafka reads no more from a connection that it has throttled
+		fresh := t.Dial()
+		fresh.ClientID = c.ClientID
+		return fresh
+	}
+	suite.Fails(again(), suite.CreatePartitions(topic.Name, 3), kerr.ThrottlingQuotaExceeded)
+	suite.Fails(again(), suite.DeleteTopics(topic.Name), kerr.ThrottlingQuotaExceeded)
+	suite.Fails(again(), suite.CreateTopic(topic.Name, 1, 1), kerr.TopicAlreadyExists)
 }
 
 func oldMutationsAreSlowed(t *suite.T) {
 	topic := t.Topic(1)
-	c := dialWithQuota(t, quotaOp{Key: "controller_mutation_rate", Value: 0.08})
-	require.InDelta(t, 1500, suite.SendAt(c, 2, suite.CreatePartitions(topic.Name, 2)).OK().ThrottleMillis, 10)
+	c := dialWithQuota(t, quotaOp{Key: "controller_mutation_rate", Value: 0.001})
+	require.InDelta(t, 950_000, suite.SendAt(c, 2, suite.CreatePartitions(topic.Name, 2)).OK().ThrottleMillis, 40_000)
 }
 
 func requestTimeIsThrottled(t *suite.T) {

@@ -51,7 +51,8 @@ func subscribe(t *suite.T, configs ...string) (name string) {
 
 func subscriptionsAreKept(t *suite.T) {
 	name := subscribe(t, "metrics=a.,b.", "match=client_id=nobody")
-	suite.OK(t, suite.IncrementalAlterConfigs(subscriptionResource, name, kmsg.IncrementalAlterConfigOpAppend, "metrics=c."))
+	suite.Fails(t, suite.IncrementalAlterConfigs(subscriptionResource, name, kmsg.IncrementalAlterConfigOpAppend, "metrics=c."), kerr.InvalidConfig)
+	suite.OK(t, suite.IncrementalAlterConfigs(subscriptionResource, name, opSet, "metrics=a.,b.,c."))
 	t.Await("the change shows", func() bool {
 		return *suite.OK(t, suite.DescribeConfigs(subscriptionResource, name, "metrics")).Resources[0].Configs[0].Value == "a.,b.,c."
 	})

@@ -33,17 +33,13 @@ var allowances = []allowance{
 	// The epoch is a position in each cluster's own metadata log.
 	allow(`ApiVersions\.FinalizedFeaturesEpoch`, `\d+`, `\d+`),
 
-	// Absent APIs: AlterReplicaLogDirs and streams groups.
-	allow(`ApiVersions\.ApiKeys\[(34|88|89|93)\]\..*`, missing, anything),
-	allow(`ApiVersions\.(Supported|Finalized)Features\[streams\.version\]\..*`, missing, anything),
-
 	// Lower floors: OffsetCommit, CreateTopics, DeleteTopics, the ACL calls, DescribeConfigs and DescribeLogDirs.
 	allow(`ApiVersions\.ApiKeys\[(8|19|20|29|30|31|32|35)\]\.MinVersion`, `0|1`, `1|2`),
 
 	// Feature levels are fixed, so the level in force is the only one supported.
 	allow(`ApiVersions\.SupportedFeatures\[.*\]\.MinVersion`, `\d+`, `\d+`),
 	// At v3 Kafka leaves out the features whose supported range starts at 0, which none of Klamm's does.
-	allow(`ApiVersions\.SupportedFeatures\[(eligible\.leader\.replicas|group|kraft|share|transaction)\.version\]\..*`, anything, missing),
+	allow(`ApiVersions\.SupportedFeatures\[(eligible\.leader\.replicas|group|kraft|share|streams|transaction)\.version\]\..*`, anything, missing),
 
 	// A member that brings a new pattern is asked back soon.
 	allow(`ConsumerGroupHeartbeat\.HeartbeatIntervalMillis`, `50`, `\d+`),

@@ -30,6 +30,7 @@ func TestAgainstKafka(t *testing.T) {
 		t.Skip("needs Java: run `make differential`")
 	}
 	p := startPair(t)
+	t.Run("offers", func(t *testing.T) { testOffers(t, p) })
 	t.Run("scripted", func(t *testing.T) { testScripted(t, p) })
 	if *nodes == 1 {
 		t.Run("random", func(t *testing.T) { testRandom(t, p) })
