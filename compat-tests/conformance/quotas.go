@@ -99,7 +99,7 @@ func mutationsAreRefused(t *suite.T) {
 
 	refused := suite.Fails(c, suite.CreateTopic(t.Name("t"), 1, 1), kerr.ThrottlingQuotaExceeded)
 	require.InDelta(t, 950_000, refused.ThrottleMillis, 40_000) // 1,000 s for a partition, less a burst of 11
-	again := func() *suite.Conn { // Kafka reads no more from a connection that it has throttled
+	again := func() *suite.Conn {                               // Kafka reads no more from a connection that it has throttled
 		fresh := t.Dial()
 		fresh.ClientID = c.ClientID
 		return fresh

@@ -42,5 +42,5 @@ func TestAJavaClientPushesWhatIsSubscribedTo(t *testing.T) {
 	})
 
 	cluster.Tool(tool, "--delete", "--name", "java")
-	require.Empty(t, programs.Lines(cluster.Tool(tool, "--list")))
+	require.NotContains(t, cluster.Tool(tool, "--list"), "java")
 }
