@@ -189,7 +189,7 @@ func (ac *activeController) handle(ctx context.Context, q request) (answer, bool
 	} else if resp != nil {
 		return answer{ac.machine.state.get().image.Index(), bodyOf(resp)}, false, nil
 	}
-	if _, ok := req.(*kmsg.CreateTopicsRequest); ok {
+	if controller.CreatesTopics(req) {
 		ac.awaitJoiners(ctx)
 	}
 	return ac.decide(ctx, q.id, func(image *metadata.Image, now time.Time) ([]metadata.Record, []byte, error) {

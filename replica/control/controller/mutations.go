@@ -43,6 +43,15 @@ func ChargedTo(user, clientID string, req kmsg.Request) *kmsg.EnvelopeRequest {
 	return envelope
 }
 
+// CreatesTopics reports whether a request is a CreateTopics, as it is or in an envelope.
+func CreatesTopics(req kmsg.Request) bool {
+	if envelope, ok := req.(*kmsg.EnvelopeRequest); ok {
+		req = openEnvelope(envelope)
+	}
+	_, ok := req.(*kmsg.CreateTopicsRequest)
+	return ok
+}
+
 // mutationQuota is that of one request. The zero value has no limit.
 type mutationQuota struct {
 	limit    rate.Limit
