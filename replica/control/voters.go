@@ -157,9 +157,11 @@ func (k rosterKeeper) adding(id int32, directory protocol.UUID, address string) 
 		case k.ac.options.isAlone():
 			return v.roster, notYet("no controller can join before node %d has a controller listener", v.LeaderID)
 		case !isCalling:
-			return v.roster, notYet("no controller %d has connected; start it with controller.quorum.bootstrap.servers", id)
+			return v.roster, notYet(
+				"no controller %d has connected; start it with controller.quorum.bootstrap.servers", id)
 		case newcomer.Directory != directory:
-			return v.roster, notYet("controller %d has the directory id %v, and not %v", id, newcomer.Directory, directory)
+			return v.roster, notYet(
+				"controller %d has the directory id %v, and not %v", id, newcomer.Directory, directory)
 		case !isCaughtUp || c.RaftID != newcomer.RaftID:
 			return v.roster, notYet("controller %d has not caught up with the metadata", id)
 		}
@@ -246,7 +248,8 @@ func removing(id int32, directory protocol.UUID, askedAt time.Time) plan {
 		case len(staying) == 0:
 			return v.roster, protocol.Errorf(kerr.VoterNotFound, "node %d is the only voter; add another first", id)
 		case 2*len(away) >= len(staying):
-			return v.roster, notYet("without node %d the voters would have no majority, as %v are down or behind", id, away)
+			return v.roster, notYet(
+				"without node %d the voters would have no majority, as %v are down or behind", id, away)
 		}
 		c.Standing = metadata.Removed
 		next := v.roster.With(c)
@@ -265,13 +268,16 @@ func (k rosterKeeper) unregister(
 		case !isRegistered:
 			return v.roster, protocol.Errorf(kerr.ControllerIDNotRegistered, "no controller %d is registered", id)
 		case c.Standing == metadata.Voter:
-			return v.roster, protocol.Errorf(kerr.InvalidRequest, "controller %d is a voter; remove it from those first", id)
+			return v.roster, protocol.Errorf(kerr.InvalidRequest,
+				"controller %d is a voter; remove it from those first", id)
 		}
 		return v.roster.Without(id), v.checkIsSettled()
 	}
 	isGone := func(v quorumView) bool {
 		_, isBack := v.roster.Find(id)
-		return isBack || !slices.ContainsFunc(v.Observers, func(r quorum.Replica) bool { return r.NodeID == id && r.RaftID != 0 })
+		return isBack || !slices.ContainsFunc(v.Observers, func(r quorum.Replica) bool {
+			return r.NodeID == id && r.RaftID != 0
+		})
 	}
 	err := k.carryOut(ctx, voterChange{requestID: requestID, patience: voterPatience, plan: forget, isDone: isGone})
 	resp := kmsg.NewPtrUnregisterControllerResponse()

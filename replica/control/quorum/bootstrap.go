@@ -160,7 +160,8 @@ func (ps *peerSet) concludeSearch(outcomes []error, hasWaited bool) {
 	ps.searchErr = errors.Join(outcomes...)
 	isStranger := errors.Is(ps.searchErr, ErrOtherCluster)
 	if isStranger && ps.newest.index == 0 && len(ps.voters) == 0 {
-		ps.node.stop(outcomes[slices.IndexFunc(outcomes, func(err error) bool { return errors.Is(err, ErrOtherCluster) })])
+		at := slices.IndexFunc(outcomes, func(err error) bool { return errors.Is(err, ErrOtherCluster) })
+		ps.node.stop(outcomes[at])
 	}
 	mayFound := ps.searchErr == nil || hasWaited && !isStranger && !errors.Is(ps.searchErr, errOtherFounder)
 	if mayFound != ps.hasSearched {
@@ -183,8 +184,9 @@ func (ps *peerSet) checkOwnFounding(stranger status) {
 	isOwnID := func(raftID uint64) bool { return nodeOf(raftID) == self.nodeID() }
 	if self.voters.index == 1 && len(self.voters.raftIDs) == 1 && len(stranger.voters.raftIDs) > 1 &&
 		slices.ContainsFunc(stranger.voters.raftIDs, isOwnID) {
-		ps.node.stop(fmt.Errorf("%w: it has founded one of its own, but controller %d has it as a voter of cluster %q; "+
-			"to rejoin that, list its controllers in controller.quorum.bootstrap.servers and empty this node's log.dirs",
+		ps.node.stop(fmt.Errorf("%w: it has founded one of its own, but controller %d has it as a voter "+
+			"of cluster %q; to rejoin that, list its controllers in controller.quorum.bootstrap.servers "+
+			"and empty this node's log.dirs",
 			ErrOtherCluster, stranger.nodeID(), stranger.cluster.id))
 	}
 }
