@@ -12,8 +12,9 @@ import (
 // MoveReplica begins to move this broker's replica to the log directory with an absolute path
 // (KIP-113), and ends any move to another. Storage does the work: see storage/move.go.
 //
-// If the broker has no such replica, the error is REPLICA_NOT_AVAILABLE, and one that is assigned
-// to it later is made in that directory. So a reassignment copies it only once.
+// If the broker has no such replica, the error is REPLICA_NOT_AVAILABLE or, if no broker has one,
+// UNKNOWN_TOPIC_OR_PARTITION. One that is assigned to it later is then made in that directory, so a
+// reassignment copies it only once.
 func (m *Manager) MoveReplica(name protocol.TopicPartition, path string) error {
 	store := m.options.Store
 	if err := storage.CheckMovable(name); err != nil {
@@ -23,11 +24,12 @@ func (m *Manager) MoveReplica(name protocol.TopicPartition, path string) error {
 	if err != nil {
 		return err
 	}
-	var p *Partition
-	err = errNotHosted
-	if topic := m.image.Load().Topic(name.Topic); topic.Partition(name.Partition) != nil {
-		p, err = m.Partition(protocol.PartitionID{Topic: topic.ID, Partition: name.Partition})
+	topic := m.image.Load().Topic(name.Topic)
+	if topic.Partition(name.Partition) == nil {
+		store.Prefer(name, dirIndex)
+		return protocol.Errorf(kerr.UnknownTopicOrPartition, "there is no partition %.300q", name)
 	}
+	p, err := m.Partition(protocol.PartitionID{Topic: topic.ID, Partition: name.Partition})
 	if err == nil {
 		err = p.checkOpen()
 	}

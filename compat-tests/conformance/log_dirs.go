@@ -88,7 +88,7 @@ func awaitMove(t *suite.T, topic, dir string) {
 // topicIn makes a topic whose one partition is in a given directory.
 func topicIn(t *suite.T, dir string) suite.Topic {
 	name := t.TopicName()
-	suite.Fails(t, moveReplicas(dir, name, 0), kerr.ReplicaNotAvailable)
+	suite.Fails(t, moveReplicas(dir, name, 0), kerr.UnknownTopicOrPartition)
 	suite.OK(t, suite.CreateTopic(name, 1, 1))
 	topic := t.AwaitTopic(name, 1)
 	awaitMove(t, name, dir)
@@ -136,10 +136,10 @@ func judgesMoves(t *suite.T) {
 	suite.Fails(t, moveReplicas(own+"-elsewhere", topic.Name, 0), kerr.LogDirNotFound)
 	suite.Fails(t, moveReplicas(own+"/", topic.Name, 0), kerr.LogDirNotFound)
 	suite.Fails(t, moveReplicas("", t.MissingTopic().Name, 0), kerr.LogDirNotFound)
-	suite.Fails(t, moveReplicas(own, t.MissingTopic().Name, 0), kerr.ReplicaNotAvailable)
-	suite.Fails(t, moveReplicas(own, "no such name", 0), kerr.ReplicaNotAvailable)
+	suite.Fails(t, moveReplicas(own, t.MissingTopic().Name, 0), kerr.UnknownTopicOrPartition)
+	suite.Fails(t, moveReplicas(own, "no such name", 0), kerr.UnknownTopicOrPartition)
 	t.Unrecorded(func() {
-		suite.Fails(t, moveReplicas(own, strings.Repeat("n", 213), 0), kerr.ReplicaNotAvailable)
+		suite.Fails(t, moveReplicas(own, strings.Repeat("n", 213), 0), kerr.UnknownTopicOrPartition)
 		suite.Fails(t, moveReplicas(own, strings.Repeat("n", 214), 0), kerr.InvalidTopicException)
 	})
 	require.Len(t, suite.Do(t, moveReplicas(own, topic.Name, 0, 1, -1, 0)).Topics[0].Partitions, 3)
