@@ -38,6 +38,7 @@ type replicaState struct {
 	start       int64
 	cleaned     int64
 	unwritable  bool
+	arrival     uint64 // of the fetch that told all this
 
 	caughtUpAt       instant // the last time at which it had everything the leader had
 	fetchedAt        instant

@@ -15,6 +15,7 @@ import (
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/protocol/record"
+	"github.com/klamm-io/klamm/protocol/wait"
 	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage/vfs"
 )
@@ -128,6 +129,27 @@ func TestAMovingFollowerChangesFetchersAndMayBeElected(t *testing.T) {
 		release()
 		write(t, elected, "c")
 		require.Equal(t, []string{"0:0:a", "1:1:c"}, contents(t, elected))
+	})
+}
+
+func TestTheLastFetchOfAMovedFollowersOldFetcherDoesNotCount(t *testing.T) {
+	onStage(t, func(t *testing.T, s *stage) {
+		leader := s.elect(1, 2)
+		write(t, leader, "a")
+		changed := wait.NewSignal()
+		leader.Watch(changed)
+		read := func(arrival uint64, start int64) {
+			_, err := leader.Read(ReadRequest{
+				Offset: 1, LastFetchedEpoch: -1, ReplicaID: 2, ReplicaEpoch: 20, FollowerLogStart: start, Arrival: arrival,
+			})
+			require.NoError(t, err)
+		}
+		read(1, 0)
+		read(2, 1)
+		<-changed
+		read(1, 0)
+		read(2, 1)
+		require.Empty(t, changed, "the two fetches would wake each other without end")
 	})
 }
 

@@ -33,6 +33,8 @@ type ReadRequest struct {
 	ReplicaEpoch     int64
 	FollowerLogStart int64
 	Follower         FollowerState
+	// Arrival numbers followers' fetches in the order in which they reached this broker.
+	Arrival uint64
 }
 
 // EpochEnd is a leader epoch and the offset after its last record.
@@ -224,6 +226,12 @@ func (p *Partition) followerLocked(request *ReadRequest) (*replicaState, error) 
 // recordFetchLocked takes in a follower's progress and reports whether watchers
 // have something to see.
 func (p *Partition) recordFetchLocked(follower *replicaState, request *ReadRequest) (changed bool) {
+	// A replica that has moved to another disk has another fetcher, and the last fetch of the old
+	// one may still wait here. If both counted, each would undo the other's report and wake it.
+	if request.Arrival < follower.arrival && request.ReplicaEpoch == follower.brokerEpoch {
+		return false
+	}
+	follower.arrival = request.Arrival
 	report := fetchReport{
 		brokerEpoch: request.ReplicaEpoch, end: request.Offset, start: request.FollowerLogStart,
 		cleaned: request.Follower.CleanedOffset, unwritable: request.Follower.Unwritable,

@@ -44,7 +44,7 @@ func newDelayedFetch(service *Service, session *session, request *kmsg.FetchRequ
 		Rack:         request.Rack,
 	}
 	if d.template.ReplicaID >= 0 {
-		d.template.Isolation = storage.ToEnd
+		d.template.Isolation, d.template.Arrival = storage.ToEnd, service.arrivals.Add(1)
 	} else if request.IsolationLevel == 1 {
 		d.template.Isolation = storage.ToLastStable
 	}

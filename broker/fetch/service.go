@@ -10,6 +10,7 @@ package fetch
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -39,6 +40,7 @@ type Options struct {
 type Service struct {
 	options  Options
 	sessions sessionCache
+	arrivals atomic.Uint64 // counts followers' fetches
 }
 
 // NewService returns a Service with no sessions.
