@@ -38,7 +38,8 @@ func (p *plan) clusterNodes() ([]node.Options, error) {
 				name, p.given.Origin(name))
 		}
 	}
-	nodeUser := auth.User{Name: nodeUserName, Password: rand.Text()}
+	// It is a super user, so no token, certificate or stored user may be able to have its name.
+	nodeUser := auth.User{Name: nodeUserName + "-" + rand.Text(), Password: rand.Text()}
 	nodes := make([]node.Options, p.Brokers)
 	for i := range nodes {
 		id := i + 1

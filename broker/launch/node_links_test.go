@@ -1,13 +1,19 @@
 package launch
 
 import (
+	"context"
 	"io"
+	"net"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
@@ -50,5 +56,26 @@ func TestAnOpenLinkBetweenNodesMustBeSpelledOut(t *testing.T) {
 		greeting, _ := io.ReadAll(stranger)
 		require.Empty(t, greeting)
 		require.Zero(t, time.Since(began), "it is turned away, not waited for")
+	})
+}
+
+func TestNoClientCanTakeTheNameOfTheNodesOfOneProcess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host := network.NewMemory().Host("localhost")
+		cluster, err := Start(t.Context(), Options{
+			FS: vfs.NewMem(), Network: host, Logger: zap.NewNop(), Listen: "localhost:9092", Brokers: 2,
+			Users:    []auth.User{{Name: nodeUserName, Password: "guessed"}},
+			Settings: []config.Entry{{Name: "authorizer.class.name", Value: config.StandardAuthorizer, Origin: "the test"}},
+		})
+		require.NoError(t, err)
+		defer func() { require.NoError(t, cluster.Close()) }()
+		client, err := kgo.NewClient(kgo.SeedBrokers("localhost:9092"),
+			kgo.Dialer(func(ctx context.Context, _, address string) (net.Conn, error) { return host.Dial(ctx, address) }),
+			kgo.SASL(plain.Auth{User: nodeUserName, Pass: "guessed"}.AsMechanism()))
+		require.NoError(t, err)
+		defer client.Close()
+		response, err := kmsg.NewPtrListPartitionReassignmentsRequest().RequestWith(t.Context(), client)
+		require.NoError(t, err)
+		require.ErrorIs(t, kerr.ErrorForCode(response.ErrorCode), kerr.ClusterAuthorizationFailed)
 	})
 }

@@ -13,8 +13,8 @@ import (
 
 const (
 	authorityDirName = "tls"
-	// nodeUserName is how the nodes of a cluster in one process log in to each
-	// other, and the name in the certificate of --tls auto.
+	// nodeUserName begins the name with which the nodes of a cluster in one process
+	// log in to each other. It is also the name in the certificate of --tls auto.
 	nodeUserName = "klamm-node"
 	autoOrigin   = "--tls auto"
 )
