@@ -115,11 +115,14 @@ func TestALoginEndsWithItsToken(t *testing.T) {
 		require.Equal(t, 400*time.Second, lifetime)
 		require.NoError(t, login.Admit(metadata.Empty(), auth.AfterLogin, 1))
 
+		time.Sleep(time.Second) // a login is repeated at most that often
 		_, err = with("n,,", fields{"sub": "bob"})
 		require.ErrorContains(t, err, "must keep its user")
+		time.Sleep(time.Second)
 		_, err = with("n,a=bob,", nil)
 		require.ErrorContains(t, err, "act as another user")
 		for _, message := range []string{"", "\x01", "n,,\x01auth=Basic a\x01\x01", "y,,\x01auth=Bearer a\x01\x01", "n,,\x01auth=Bearer a"} {
+			time.Sleep(time.Second)
 			_, err = logIn(t.Context(), &login, &id, message)
 			require.ErrorContains(t, err, "does not have a bearer token")
 		}
