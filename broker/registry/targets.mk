@@ -20,7 +20,7 @@ $(SCHEMA_CLIENTS)/node/node_modules/.package-lock.json: $(SCHEMA_CLIENTS)/node/p
 
 # Fuzzes the API and the reading of _schemas, for FOR each.
 registry-fuzz:
-	go test ./broker/registry -run '^$$' -fuzz FuzzRequests -fuzzminimizetime 1s -fuzztime $(or $(FOR),3m)
+	go test ./broker/registry -run '^$$' -fuzz FuzzRequests -fuzzminimizetime 5x -fuzztime $(or $(FOR),3m)
 	go test ./broker/registry/catalog -run '^$$' -fuzz FuzzApply -fuzzminimizetime 1s -fuzztime $(or $(FOR),3m)
 	go test ./broker/registry/catalog -run '^$$' -fuzz FuzzDecode -fuzzminimizetime 1s -fuzztime $(or $(FOR),3m)
 

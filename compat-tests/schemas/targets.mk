@@ -15,5 +15,5 @@ schemas-properties:
 
 schemas-fuzz:
 	for target in FuzzAvro FuzzProtobuf FuzzJSONSchema; do \
-		go test ./broker/registry/schema -run '^$$' -fuzz $$target -fuzztime $(or $(FOR),3m) || exit 1; \
+		go test ./broker/registry/schema -run '^$$' -fuzz $$target -fuzzminimizetime 20x -fuzztime $(or $(FOR),3m) || exit 1; \
 	done
