@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 )
@@ -15,9 +14,7 @@ const PeerListBytes = 90 << 10
 // PeerListBytes when they are listed by topic.
 func Portions(partitions []TopicPartition) iter.Seq[[]TopicPartition] {
 	const topicBytes, partitionBytes = 8, 24 // besides the name; the most that such a request needs
-	slices.SortFunc(partitions, func(a, b TopicPartition) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-	})
+	slices.SortFunc(partitions, TopicPartition.Compare)
 	return func(yield func([]TopicPartition) bool) {
 		for rest := partitions; len(rest) > 0; {
 			count, size := 0, 0

@@ -60,6 +60,10 @@ func (m *Manager) apply(change metadata.Change) {
 		m.preload(transitions)
 	}
 	for _, t := range transitions {
+		if t.isNew && m.mayStartDormant(t) {
+			m.startDormant(t)
+			continue
+		}
 		if t.isNew {
 			m.open(t.partition, t.topic.settings, isFirst)
 		}
@@ -134,10 +138,12 @@ func (m *Manager) resolveSettings(image *metadata.Image, topic string) *topicSet
 
 // preload spares a start the recovery of its logs one by one.
 func (m *Manager) preload(transitions []transition) {
-	wanted := make([]storage.Wanted, len(transitions))
-	for i, t := range transitions {
+	var wanted []storage.Wanted
+	for _, t := range transitions {
 		p := t.partition
-		wanted[i] = storage.Wanted{Partition: p.name, TopicID: p.id.Topic, Config: t.topic.settings.log}
+		if _, isStored := m.options.Store.DirIndexOf(p.name); isStored {
+			wanted = append(wanted, storage.Wanted{Partition: p.name, TopicID: p.id.Topic, Config: t.topic.settings.log})
+		}
 	}
 	m.options.Store.Preload(wanted)
 }
@@ -168,9 +174,9 @@ func (m *Manager) open(p *Partition, settings *topicSettings, isStart bool) {
 
 // logOpener needs the turn, and the function that it returns does not.
 func (m *Manager) logOpener(p *Partition, settings *topicSettings) func() (*storage.Log, error) {
-	isSole := len(m.image.Load().Partition(p.id).Replicas) == 1
+	state := m.image.Load().Partition(p.id)
 	return func() (*storage.Log, error) {
-		if isSole {
+		if isSole(state) {
 			return m.options.Store.SoleLog(p.name, p.id.Topic, settings.log)
 		}
 		return m.options.Store.Log(p.name, p.id.Topic, settings.log)

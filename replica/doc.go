@@ -10,6 +10,7 @@
 //	truncate.go             a follower drops what its leader does not have
 //	confirm.go              a leader makes sure that it has not been replaced
 //	dir_queues.go           a hung disk holds up only its own replicas
+//	dormant.go              a sole replica gets its log when it is first used
 //
 // A leader's decisions are methods of leadership, which does no I/O and reads no clock.
 // Goroutines serve many partitions together: a fetcher for each leader and log directory,

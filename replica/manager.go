@@ -69,6 +69,7 @@ func NewManager(options Options) *Manager {
 	m.confirmer = confirmer{options: &m.options, image: m.image.Load, catchUps: newCatchUps(options.CatchUp)}
 	m.lagMonitor = newMonitor(m.options.ReplicaLagMax, (*Partition).checkLag)
 	m.joinMonitor = newMonitor(joinPatience, (*Partition).checkJoiners)
+	m.options.Store.OnDirOffline(m.wakeAll)
 	m.workers.Go(func() { m.options.Store.WatchWrites(m.ctx, m.options.OnOffline) })
 	m.workers.Go(func() { m.runReopener(m.ctx) })
 	m.workers.Go(func() { m.confirmer.catchUps.run(m.ctx) })
@@ -105,7 +106,12 @@ func (m *Manager) now() instant { return time.Since(m.origin) }
 // Partition returns this broker's replica of a partition. The error is
 // NOT_LEADER_OR_FOLLOWER if it has none, and KAFKA_STORAGE_ERROR if that is offline.
 func (m *Manager) Partition(id protocol.PartitionID) (*Partition, error) {
-	switch p, isOffline := m.table.get(id); {
+	p, isOffline := m.table.get(id)
+	if p != nil && p.isDormant.Load() {
+		p.wake()
+		p, isOffline = m.table.get(id) // its directory may have failed
+	}
+	switch {
 	case p == nil:
 		return nil, errNotHosted
 	case isOffline:

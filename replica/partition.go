@@ -43,6 +43,9 @@ type Partition struct {
 	hitShortage    bool  // its failure will pass
 	inLagMonitor   bool
 	inJoinMonitor  bool
+
+	// isDormant is cleared under mu, for good, and read without it (dormant.go).
+	isDormant atomic.Bool
 }
 
 func newPartition(m *Manager, id protocol.PartitionID, topic string) *Partition {

@@ -16,6 +16,10 @@ import (
 func (p *Partition) attachLog(log *storage.Log, settings *topicSettings, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.attachLogLocked(log, settings, err)
+}
+
+func (p *Partition) attachLogLocked(log *storage.Log, settings *topicSettings, err error) {
 	if !errors.Is(p.failure, errOpening) {
 		return
 	}
@@ -34,7 +38,11 @@ func (p *Partition) applyState(state *metadata.Partition, settings *topicSetting
 	defer p.notify()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.failure != nil {
+	if p.isDormant.Load() && isSole(state) {
+		p.state, p.settings = state, settings
+		return
+	}
+	if p.wakeLocked(); p.failure != nil {
 		return
 	}
 	previous := p.state
@@ -43,7 +51,11 @@ func (p *Partition) applyState(state *metadata.Partition, settings *topicSetting
 		p.settings = settings
 		p.log().SetConfig(settings.log)
 	}
-	if state.Leader == p.manager.options.NodeID {
+	p.takeRoleLocked(previous)
+}
+
+func (p *Partition) takeRoleLocked(previous *metadata.Partition) {
+	if p.state.Leader == p.manager.options.NodeID {
 		p.setFetcherLocked(nil)
 		p.makeLeaderLocked()
 	} else {
@@ -149,6 +161,7 @@ func (p *Partition) stop(reason error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.stopLocked(reason)
+	p.isDormant.Store(false)
 }
 
 func (p *Partition) stopLocked(reason error) {

@@ -34,7 +34,7 @@ func (m *Manager) Unwritable() (ids []protocol.PartitionID) {
 		return nil
 	}
 	for p := range m.table.all {
-		if p.isOpen() && p.log().Refusal() != nil {
+		if p.isDormant.Load() || p.isOpen() && p.log().Refusal() != nil { // a dormant one has the only directory
 			ids = append(ids, p.id)
 		}
 	}

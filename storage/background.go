@@ -188,13 +188,20 @@ func (d *logDir) syncRequested() {
 	})
 }
 
+// OnDirOffline sets the function that is called once a directory has failed and its logs have
+// been told. It is called from one of the store's goroutines, with no lock held.
+func (s *Store) OnDirOffline(fn func()) { s.onDirOffline.Store(&fn) }
+
 func (d *logDir) notify() {
-	logs := d.work.changed.drain()
-	if d.work.haveAllChanged.Swap(false) {
+	logs, haveAllChanged := d.work.changed.drain(), d.work.haveAllChanged.Swap(false)
+	if haveAllChanged {
 		logs = append(logs, d.store.logsIn(d)...)
 	}
 	for _, l := range logs {
 		l.tellOfChange()
+	}
+	if fn := d.store.onDirOffline.Load(); fn != nil && haveAllChanged && d.err() != nil {
+		(*fn)()
 	}
 }
 

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,13 +18,9 @@ import (
 // offsetTable is the content of one of a log directory's checkpoint files.
 type offsetTable map[protocol.TopicPartition]int64
 
-func comparePartitions(a, b protocol.TopicPartition) int {
-	return cmp.Or(strings.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-}
-
 func (t offsetTable) encode() []byte {
 	text := fmt.Appendf(nil, "0\n%d\n", len(t))
-	for _, tp := range slices.SortedFunc(maps.Keys(t), comparePartitions) {
+	for _, tp := range slices.SortedFunc(maps.Keys(t), protocol.TopicPartition.Compare) {
 		text = fmt.Appendf(text, "%s %d %d\n", tp.Topic, tp.Partition, t[tp])
 	}
 	return text

@@ -154,6 +154,13 @@ func (ms *moves) doubt(tp protocol.TopicPartition) error {
 	return ms.doubts[tp]
 }
 
+// knows reports whether an unfinished move has left something of the partition.
+func (ms *moves) knows(tp protocol.TopicPartition) bool {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	return ms.parked[tp] != nil || ms.doubts[tp] != nil
+}
+
 // describeLogs lists each directory's logs, future ones included. A log whose move ends
 // meanwhile is in one directory or the other.
 func (s *Store) describeLogs() map[*logDir][]PartitionInfo {

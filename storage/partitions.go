@@ -64,6 +64,12 @@ func (s *Store) log(tp protocol.TopicPartition, topicID protocol.UUID, config *C
 	return l, nil
 }
 
+// CanMakeLater reports whether nothing depends on when a partition's log is first asked for:
+// it will be new, and there is only one directory for it.
+func (s *Store) CanMakeLater(tp protocol.TopicPartition) bool {
+	return len(s.dirs) == 1 && s.dirs[0].err() == nil && s.find(tp) == nil && !s.moves.knows(tp)
+}
+
 // place makes a new log. It touches no file.
 func (s *Store) place(tp protocol.TopicPartition, topicID protocol.UUID, config *Config, isSole bool) (*Log, error) {
 	s.mu.Lock()

@@ -36,7 +36,8 @@ type Store struct {
 
 	moves moves
 
-	tuned atomic.Pointer[Tuning] // nil until the first Tune
+	tuned        atomic.Pointer[Tuning] // nil until the first Tune
+	onDirOffline atomic.Pointer[func()]
 	background
 }
 
@@ -234,9 +235,7 @@ func (s *Store) Describe() []DirInfo {
 			info.TotalBytes, info.UsableBytes = total, usable
 		}
 		info.IsCordoned, info.Partitions = d.isCordoned.Load(), logs[d]
-		slices.SortFunc(info.Partitions, func(a, b PartitionInfo) int {
-			return comparePartitions(a.TopicPartition, b.TopicPartition)
-		})
+		slices.SortFunc(info.Partitions, func(a, b PartitionInfo) int { return a.Compare(b.TopicPartition) })
 	}
 	return infos
 }

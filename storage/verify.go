@@ -86,7 +86,7 @@ func (o *Offline) Partitions() (partitions []protocol.TopicPartition) {
 	for _, l := range o.store.logsIn(nil) {
 		partitions = append(partitions, l.tp)
 	}
-	slices.SortFunc(partitions, comparePartitions)
+	slices.SortFunc(partitions, protocol.TopicPartition.Compare)
 	return partitions
 }
 

@@ -24,7 +24,6 @@ import (
 	"github.com/klamm-io/klamm/replica"
 	"github.com/klamm-io/klamm/replica/control/controller"
 	"github.com/klamm-io/klamm/replica/metadata"
-	"github.com/klamm-io/klamm/storage"
 )
 
 // View is the cluster as this broker sees it at one moment. It never changes.
@@ -93,7 +92,6 @@ type Services struct {
 	Meter     *meter.Broker
 	Telemetry *telemetry.Service
 
-	Store        *storage.Store
 	Replicas     *replica.Manager
 	Fetches      *fetch.Service
 	Groups       *group.Service

@@ -43,8 +43,8 @@ func describeLogDirs(_ context.Context, c *call, request *kmsg.DescribeLogDirsRe
 		}
 	}
 	response := kmsg.NewPtrDescribeLogDirsResponse()
-	refusals := c.broker.Store.Refusals()
-	for i, info := range c.broker.Store.Describe() {
+	refusals := c.broker.Replicas.DirRefusals()
+	for i, info := range c.broker.Replicas.DescribeDirs() {
 		dir := kmsg.NewDescribeLogDirsResponseDir()
 		dir.Dir, dir.ErrorCode = info.Path, protocol.Code(info.Err)
 		dir.TotalBytes, dir.UsableBytes, dir.IsCordoned = info.TotalBytes, info.UsableBytes, info.IsCordoned

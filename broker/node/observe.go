@@ -7,9 +7,9 @@ import (
 	"github.com/klamm-io/klamm/broker/meter"
 	"github.com/klamm-io/klamm/coordinator/delivery"
 	"github.com/klamm-io/klamm/coordinator/group"
+	"github.com/klamm-io/klamm/replica"
 	"github.com/klamm-io/klamm/replica/control"
 	"github.com/klamm-io/klamm/replica/metadata"
-	"github.com/klamm-io/klamm/storage"
 )
 
 // ID returns node.id.
@@ -48,10 +48,10 @@ func (n *Node) RequestBudgetBytes() int { return n.limits.requestBudgetBytes(n.S
 type Gauges struct {
 	NodeID int32
 	View   *api.View
-	Store  *storage.Store
 
 	// The rest is zero unless the node is a broker.
 	Meter              *meter.Broker
+	Replicas           *replica.Manager
 	Groups             *group.Service
 	Shares             *delivery.Service
 	Connections        int
@@ -60,10 +60,10 @@ type Gauges struct {
 
 // Gauges stay safe to read after the node has closed.
 func (n *Node) Gauges() Gauges {
-	g := Gauges{NodeID: n.id, View: n.View(), Store: n.store}
+	g := Gauges{NodeID: n.id, View: n.View()}
 	if n.isBroker {
 		g.Meter, g.Groups, g.Connections = &n.meter, n.backend.Groups, n.server.Connections()
-		g.Shares, g.RefusedConnections = n.backend.Shares, n.server.RefusedConnections()
+		g.Replicas, g.Shares, g.RefusedConnections = n.replicas, n.backend.Shares, n.server.RefusedConnections()
 	}
 	return g
 }

@@ -24,7 +24,6 @@ func (n *Node) buildBackend() {
 			Limits:         api.LimitsWithin(n.limits.memoryBytes()),
 			Meter:          &n.meter,
 			Telemetry:      new(telemetry.Service),
-			Store:          n.store,
 			Replicas:       n.replicas,
 			Fetches: fetch.NewService(fetch.Options{
 				Image:       n.Image,

@@ -1,7 +1,6 @@
 package txn
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -85,7 +84,7 @@ func (t transaction) isAtRest() bool { return t.state != ongoing && !t.isComplet
 func (t transaction) commits() bool { return t.state == prepareCommit || t.state == completeCommit }
 
 func (t transaction) includes(partition protocol.TopicPartition) bool {
-	_, found := slices.BinarySearchFunc(t.partitions, partition, comparePartitions)
+	_, found := slices.BinarySearchFunc(t.partitions, partition, protocol.TopicPartition.Compare)
 	return found
 }
 
@@ -97,12 +96,8 @@ func (t transaction) completedProducer() Producer {
 	return t.producer
 }
 
-func comparePartitions(a, b protocol.TopicPartition) int {
-	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-}
-
 func sortedSet(partitions []protocol.TopicPartition) []protocol.TopicPartition {
-	slices.SortFunc(partitions, comparePartitions)
+	slices.SortFunc(partitions, protocol.TopicPartition.Compare)
 	return slices.Compact(partitions)
 }
 

@@ -48,7 +48,7 @@ func (p Probe) uncommittedPartitions(unwritable []protocol.PartitionID) (found [
 	for topic := range p.View().Image.Topics() {
 		for index, state := range topic.Partitions {
 			id := protocol.PartitionID{Topic: topic.ID, Partition: int32(index)}
-			if state.Leader != p.NodeID || isUnwritable[id] {
+			if state.Leader != p.NodeID || isUnwritable[id] || p.Replicas.IsDormant(id) {
 				continue
 			}
 			partition, err := p.Replicas.Partition(id)

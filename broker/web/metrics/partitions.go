@@ -57,7 +57,7 @@ func (s *scrape) replication() {
 
 func (s *scrape) logs() {
 	sizes := map[subject]int64{}
-	for _, dir := range s.Store.Describe() {
+	for _, dir := range s.Replicas.DescribeDirs() {
 		path := strings.ToValidUTF8(dir.Path, "\uFFFD")
 		if dir.Err != nil {
 			s.gauge(logDirOffline, 1, path)
