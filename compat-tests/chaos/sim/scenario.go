@@ -120,7 +120,7 @@ func newScenario(seed uint64) scenario {
 	if seed%healthyEvery != healthyEvery-1 {
 		s.strikes = randomStrikes(rng, s.randomFaults(rng))
 	}
-	return s
+	return s.withDiskMoves(seed)
 }
 
 // survivesPowerLoss reports whether every acknowledged record is synced.
