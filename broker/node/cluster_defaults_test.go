@@ -143,7 +143,7 @@ func TestAddedReplicasRaiseTheDefaultMinimumOnlyOnceTheyAreInSync(t *testing.T) 
 
 		c.start(2, 3)
 		c.awaitISR(1, 2, 3)
-		require.Equal(t, "2 from DEFAULT_CONFIG", c.described(kmsg.ConfigResourceTypeTopic, orders, minISRName))
+		require.Equal(t, "2 from DYNAMIC_DEFAULT_BROKER_CONFIG", c.described(kmsg.ConfigResourceTypeTopic, orders, minISRName))
 		c.stop(2)
 		c.stop(3)
 		require.ErrorIs(t, c.produceOnce(1, orders, -1, "b", nil), kerr.NotEnoughReplicas)

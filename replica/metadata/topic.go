@@ -213,10 +213,14 @@ func (r *PartitionRecord) apply(d *draft) error {
 	case len(r.State.Replicas) == 0:
 		return fmt.Errorf("partition %d of topic %q has no replicas", index, topic.Name)
 	}
-	state := r.State
-	d.count(&state, +1)
+	// Neighbours in the same state share it, as all of a lone node's do.
+	state := topic.Partition(r.ID.Partition - 1)
+	if state == nil || !state.Equal(&r.State) {
+		state = new(r.State)
+	}
+	d.count(state, +1)
 	if index == len(topic.Partitions) {
-		topic.Partitions = append(topic.Partitions, &state)
+		topic.Partitions = append(topic.Partitions, state)
 		return nil
 	}
 	for _, id := range topic.Partitions[index].Replicas {
@@ -225,6 +229,6 @@ func (r *PartitionRecord) apply(d *draft) error {
 		}
 	}
 	d.count(topic.Partitions[index], -1)
-	topic.Partitions[index] = &state
+	topic.Partitions[index] = state
 	return nil
 }
