@@ -35,7 +35,7 @@ func Disks(ctx context.Context, client *kgo.Client) ([]Disk, error) {
 	disks := []Disk{}
 	for _, shard := range client.RequestSharded(limited, kmsg.NewPtrDescribeLogDirsRequest()) {
 		if shard.Err != nil {
-			disks = append(disks, unknownDisk(shard.Meta.NodeID, "", shard.Err))
+			disks = append(disks, UnknownDisk(shard.Meta.NodeID, "", shard.Err))
 			continue
 		}
 		reply := shard.Resp.(*kmsg.DescribeLogDirsResponse)
@@ -51,13 +51,14 @@ func Disks(ctx context.Context, client *kgo.Client) ([]Disk, error) {
 	return disks, context.Cause(ctx)
 }
 
-func unknownDisk(broker int32, path string, problem error) Disk {
+// UnknownDisk is one whose figures could not be learned.
+func UnknownDisk(broker int32, path string, problem error) Disk {
 	return Disk{broker, path, Unknown, Unknown, Unknown, Unknown, problem.Error(), false, []DiskMove{}}
 }
 
 func newDisk(broker int32, dir kmsg.DescribeLogDirsResponseDir, replicas []DiskMove) Disk {
 	if err := kerr.ErrorForCode(dir.ErrorCode); err != nil {
-		return unknownDisk(broker, dir.Dir, err)
+		return UnknownDisk(broker, dir.Dir, err)
 	}
 	disk := Disk{
 		Broker: broker, Path: dir.Dir, TotalBytes: dir.TotalBytes, FreeBytes: dir.UsableBytes,

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 
@@ -9,6 +10,8 @@ import (
 
 	"github.com/klamm-io/klamm/broker/tools"
 )
+
+var errBrokerDown = errors.New("the broker is not up, so its disks are not known")
 
 // listDisks ends with a row for each broker that is away, where this process knows of those.
 func (c *console) listDisks(ctx context.Context, client *kgo.Client, _ *http.Request) (any, error) {
@@ -22,10 +25,7 @@ func (c *console) listDisks(ctx context.Context, client *kgo.Client, _ *http.Req
 	}
 	for _, broker := range nodes[0].Gauges().View.Image.Brokers() {
 		if !slices.ContainsFunc(disks, func(d tools.Disk) bool { return d.Broker == broker.ID }) {
-			disks = append(disks, tools.Disk{
-				Broker: broker.ID, Problem: "the broker is not up, so its disks are not known",
-				Replicas: tools.Unknown, Bytes: tools.Unknown, FreeBytes: tools.Unknown, TotalBytes: tools.Unknown,
-			})
+			disks = append(disks, tools.UnknownDisk(broker.ID, "", errBrokerDown))
 		}
 	}
 	return disks, nil
