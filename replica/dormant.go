@@ -75,9 +75,9 @@ func (m *Manager) DescribeDirs() []storage.DirInfo {
 	}
 	infos := m.options.Store.Describe()
 	if only := &infos[0]; len(dormant) > 0 && only.Err == nil {
-		// One that has woken meanwhile is in both lists.
+		// One that has woken meanwhile is in both lists, and the store's word counts.
 		all := append(only.Partitions, dormant...)
-		slices.SortFunc(all, func(a, b storage.PartitionInfo) int { return a.Compare(b.TopicPartition) })
+		slices.SortStableFunc(all, func(a, b storage.PartitionInfo) int { return a.Compare(b.TopicPartition) })
 		only.Partitions = slices.CompactFunc(all, func(a, b storage.PartitionInfo) bool {
 			return a.TopicPartition == b.TopicPartition
 		})

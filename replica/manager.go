@@ -107,7 +107,7 @@ func (m *Manager) now() instant { return time.Since(m.origin) }
 // NOT_LEADER_OR_FOLLOWER if it has none, and KAFKA_STORAGE_ERROR if that is offline.
 func (m *Manager) Partition(id protocol.PartitionID) (*Partition, error) {
 	p, isOffline := m.table.get(id)
-	if p != nil && p.isDormant.Load() {
+	for p != nil && p.isDormant.Load() {
 		p.wake()
 		p, isOffline = m.table.get(id) // its directory may have failed
 	}
