@@ -43,7 +43,7 @@ func TestDeadLettersOutlastTheirTopicsOutageAndAFailover(t *testing.T) {
 	withCluster(t, nil, func(t *testing.T, c *cluster) {
 		c.createTopic(orders, ledBy(1), minISR2)
 		c.createTopic("dlq.orders", []int32{3}, "errors.deadletterqueue.group.enable=true")
-		c.shareFromStart("workers")
+		c.shareFromStart()
 		c.setDeadLetterTopic("dlq.orders")
 		c.produce(orders, "a", "b", "c")
 		c.stop(3)
@@ -64,7 +64,7 @@ func TestDeadLettersGoOnlyWhereTheBrokerAllows(t *testing.T) {
 		c.createTopic("unprefixed", ledBy(1), "errors.deadletterqueue.group.enable=true")
 		c.createTopic("dlq.closed", ledBy(1))
 		c.createTopic("dlq.open", ledBy(1), "errors.deadletterqueue.group.enable=true")
-		c.shareFromStart("workers")
+		c.shareFromStart()
 		c.setDeadLetterTopic("dlq.missing")
 		c.produce(orders, "a")
 		c.reject(1).Close()

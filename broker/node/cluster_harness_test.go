@@ -249,11 +249,11 @@ func (c *cluster) createTopic(name string, replicas []int32, settings ...string)
 	synctest.Wait()
 }
 
-// shareFromStart has a share group begin with a partition's first record.
-func (c *cluster) shareFromStart(group string) {
+// shareFromStart has the share group "workers" begin with a partition's first record.
+func (c *cluster) shareFromStart() {
 	c.t.Helper()
 	require.NoError(c.t, c.nodes[1].Admin().AlterConfigs(c.context(), admin.ConfigChange{
-		Resource: metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: group},
+		Resource: metadata.Resource{Type: kmsg.ConfigResourceTypeGroupConfig, Name: "workers"},
 		Values:   map[string]*string{"share.auto.offset.reset": new("earliest")},
 	}))
 }

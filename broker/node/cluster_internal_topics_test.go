@@ -73,7 +73,7 @@ func TestEverythingStartsAtOnceWithANodeDown(t *testing.T) {
 		c.commitTransaction("b")
 		require.Less(t, time.Since(began), time.Second)
 
-		c.shareFromStart("workers")
+		c.shareFromStart()
 		began = time.Now()
 		worker := c.client(kgo.ShareGroup("workers"), kgo.ConsumeTopics(orders))
 		require.Equal(t, []string{"a"}, valuesOf(c.poll(worker, 1)))

@@ -49,7 +49,7 @@ func TestWhatWasAcknowledgedSurvivesPowerLossOnDefaults(t *testing.T) {
 			assert.Equal(t, []string{"a", "b", "c"}, valuesOf(c.poll(reader, 3)))
 		},
 		"a share acknowledgement": func(t *testing.T, c *cluster) {
-			c.shareFromStart("workers")
+			c.shareFromStart()
 			worker := c.client(kgo.ShareGroup("workers"), kgo.ConsumeTopics(orders))
 			for _, r := range c.poll(worker, 2) {
 				r.Ack(kgo.AckAccept)

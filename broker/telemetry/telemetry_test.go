@@ -62,12 +62,13 @@ func run(t *testing.T, test func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) { test(t, &fixture{t: t, image: metadata.Empty(), settings: settings}) })
 }
 
-func (f *fixture) subscribe(name string, configs ...string) {
+// subscribe changes the subscription "s".
+func (f *fixture) subscribe(configs ...string) {
 	for _, pair := range configs {
 		key, value, _ := strings.Cut(pair, "=")
 		var err error
 		f.image, err = f.image.Apply(f.image.Index()+1, []metadata.Record{&metadata.ConfigRecord{
-			Resource: metadata.Resource{Type: kmsg.ConfigResourceTypeClientMetrics, Name: name}, Name: key, Value: &value,
+			Resource: metadata.Resource{Type: kmsg.ConfigResourceTypeClientMetrics, Name: "s"}, Name: key, Value: &value,
 		}})
 		require.NoError(f.t, err)
 	}
@@ -105,7 +106,7 @@ func TestNothingIsKeptWithoutASubscription(t *testing.T) {
 		require.NoError(t, f.pusher(Client{})(gauge("a", dataPoint(1))))
 		require.Empty(t, f.shown())
 
-		f.subscribe("s", "metrics=a.", "match=client_id=mine")
+		f.subscribe("metrics=a.", "match=client_id=mine")
 		require.NoError(t, f.pusher(Client{ID: "not-mine"})(gauge("a.b", dataPoint(1))))
 		require.NoError(t, f.pusher(Client{ID: "mine"})(gauge("a.b", dataPoint(2)), gauge("b", dataPoint(3))))
 		require.Equal(t, []string{"a_b [group_id] [g] 2"}, f.shown())
@@ -114,7 +115,7 @@ func TestNothingIsKeptWithoutASubscription(t *testing.T) {
 
 func TestDeltasAddUpAndAllExpires(t *testing.T) {
 	run(t, func(t *testing.T, f *fixture) {
-		f.subscribe("s", "metrics=*", "interval.ms=1000")
+		f.subscribe("metrics=*", "interval.ms=1000")
 		push := f.pusher(Client{})
 		require.NoError(t, push(delta("org.apache.kafka.sent.total", dataPoint(2)), gauge("lag", dataPoint(9, "topic", "t"))))
 		require.NoError(t, push(delta("org.apache.kafka.sent.total", dataPoint(3)), gauge("lag", dataPoint(7, "topic", "u"))))
@@ -131,7 +132,7 @@ func TestDeltasAddUpAndAllExpires(t *testing.T) {
 
 func TestAnyTextMakesValidSeries(t *testing.T) {
 	run(t, func(t *testing.T, f *fixture) {
-		f.subscribe("s", "metrics=*", "interval.ms=1000")
+		f.subscribe("metrics=*", "interval.ms=1000")
 		require.NoError(t, f.pusher(Client{})(
 			gauge("a.b", dataPoint(1, "node", "n", "__name__", "\xff\n", "empty", "")),
 			gauge("a b", dataPoint(2, "__name__", "\xfe\n", "node", "n")),
@@ -147,7 +148,7 @@ func TestAnyTextMakesValidSeries(t *testing.T) {
 
 func TestWhatIsHeldIsBounded(t *testing.T) {
 	run(t, func(t *testing.T, f *fixture) {
-		f.subscribe("s", "metrics=*", "interval.ms=60000")
+		f.subscribe("metrics=*", "interval.ms=60000")
 		var points [][]byte
 		for i := range maxClientSeries + 5 {
 			points = append(points, dataPoint(1, "n", strconv.Itoa(i), "text", strings.Repeat("x", 300)))
@@ -181,7 +182,7 @@ func TestPacingStartsAnewWithAConnectionOrASubscription(t *testing.T) {
 		close(disconnected)
 		require.NoError(t, askAgain(Client{}))
 		require.ErrorIs(t, askAgain(Client{}), kerr.ThrottlingQuotaExceeded)
-		f.subscribe("s", "metrics=*")
+		f.subscribe("metrics=*")
 		require.NoError(t, askAgain(Client{}))
 	})
 }

@@ -83,13 +83,13 @@ func meet(ctx context.Context, wanted config.Meeting, at config.ZooKeeperAccess,
 	}
 	conn, err := connect(ctx, at, patience)
 	if err != nil {
-		return aloneIfItMayBe(wanted, err, logger)
+		return "", aloneIfItMayBe(wanted, err, logger)
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, conn.Close)()
 	voters, err := meeting{wanted, conn, meetingPath(chroot), aclOf(at, false)}.attend(ctx)
 	if errors.Is(err, zk.ErrInvalidACL) {
-		return aloneIfItMayBe(wanted, errors.New("zookeeper.set.acl needs a login that ZooKeeper takes"), logger)
+		return "", aloneIfItMayBe(wanted, errors.New("zookeeper.set.acl needs a login that ZooKeeper takes"), logger)
 	}
 	if err != nil || !slices.Contains(strings.Split(voters, ","), wanted.Self) {
 		return voters, err
@@ -103,12 +103,12 @@ func meet(ctx context.Context, wanted config.Meeting, at config.ZooKeeperAccess,
 }
 
 // aloneIfItMayBe is the outcome where there can be no meeting.
-func aloneIfItMayBe(wanted config.Meeting, cause error, logger *zap.Logger) (string, error) {
+func aloneIfItMayBe(wanted config.Meeting, cause error, logger *zap.Logger) error {
 	if wanted.Least > 1 {
-		return "", fmt.Errorf("%s describes one of several brokers, but %w", wanted.Sign, cause)
+		return fmt.Errorf("%s describes one of several brokers, but %w", wanted.Sign, cause)
 	}
 	logger.Warn("starting as a single broker, since ZooKeeper cannot say whether there are others", zap.Error(cause))
-	return "", nil
+	return nil
 }
 
 func mayBeGone(ctx context.Context, server string) bool {

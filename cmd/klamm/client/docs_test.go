@@ -131,8 +131,10 @@ func TestHelpExamples(t *testing.T) {
 		case command.Name() == "import", command.Name() == "restore": // transfer_test.go gives them a second cluster
 		case command.Name() == "delete":
 			last = append(last, command.Example)
-		case slices.Contains([]string{"promote", "demote", "retire", "abort"}, command.Name()): // What they name is not there.
-			sh(fmt.Sprintf("%s || [ $? = %d ]", command.Example, exitNotFound))
+		case slices.Contains([]string{"promote", "demote", "retire", "abort", "move"}, command.Name()): // What they name is not there.
+			for line := range strings.Lines(command.Example) {
+				sh(fmt.Sprintf("%s || [ $? = %d ]", strings.TrimSpace(line), exitNotFound))
+			}
 		case command.Name() == "describe":
 			later = append(later, command.Example)
 		default:

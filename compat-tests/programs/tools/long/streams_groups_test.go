@@ -36,7 +36,7 @@ func heartbeatUntil(t *testing.T, cluster *programs.Cluster, request *kmsg.Strea
 		}
 		response, err := request.RequestWith(cluster.Context(), coordinator)
 		if err == nil && (response.ErrorCode != 0 || len(response.ActiveTasks) != subtopologies) {
-			err = fmt.Errorf("the answer is %v, with the statuses %v", kerr.ErrorForCode(response.ErrorCode), response.Status)
+			err = fmt.Errorf("the answer has the code %d, and the statuses %v", response.ErrorCode, response.Status)
 		}
 		return err
 	})
