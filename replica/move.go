@@ -31,7 +31,7 @@ func (m *Manager) MoveReplica(name protocol.TopicPartition, path string) error {
 	}
 	p, err := m.Partition(protocol.PartitionID{Topic: topic.ID, Partition: name.Partition})
 	if err == nil {
-		err = p.checkOpen()
+		err = p.checkMovableTo(dirIndex)
 	}
 	if err == nil {
 		err = p.checkLog(store.Move(name, p.id.Topic, dirIndex, logOwner{p}))
@@ -43,10 +43,29 @@ func (m *Manager) MoveReplica(name protocol.TopicPartition, path string) error {
 	return err
 }
 
-func (p *Partition) checkOpen() error {
+func (p *Partition) checkMovableTo(dirIndex int) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.checkLocked(unknown, false)
+	if err := p.checkMovableLocked(); err != nil {
+		return err
+	}
+	if isSole(p.state) && dirIndex != p.log().DirIndex() && p.manager.options.Store.IsReplacement(dirIndex) {
+		return protocol.Errorf(kerr.InvalidReplicaAssignment,
+			"the only replica of %s cannot go to a directory that may be a bare mount point", p.name)
+	}
+	return nil
+}
+
+// checkMovableLocked keeps a replica whose files are away from getting a folder. The next start
+// would take that for the files, or for a sign that the partition had gone on without them.
+func (p *Partition) checkMovableLocked() error {
+	if err := p.checkLocked(unknown, false); err != nil {
+		return err
+	}
+	if p.state.IsLost() || p.state.LostOn(p.manager.options.NodeID) != nil {
+		return protocol.Errorf(kerr.KafkaStorageError, "%s waits for files that are gone", p.name)
+	}
+	return nil
 }
 
 // logOwner is a replica's side of the end of a move.
@@ -60,7 +79,7 @@ func (o logOwner) PauseWrites() (resume func(), ok bool) {
 	p := o.partition
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.checkLocked(unknown, false) != nil || p.diskWork != nil {
+	if p.checkMovableLocked() != nil || p.diskWork != nil {
 		return nil, false
 	}
 	p.diskWork, p.isPrepared = make(chan struct{}), false

@@ -65,7 +65,9 @@ func (s *Store) Prefer(tp protocol.TopicPartition, dirIndex int) {
 // chooseDirLocked returns the directory for a new log, or nil if none works. The lock is Store.mu.
 func (s *Store) chooseDirLocked(tp protocol.TopicPartition, isSole bool) (best *logDir) {
 	if d := s.preferred[tp]; d != nil {
-		if delete(s.preferred, tp); d.err() == nil && d.watch.err() == nil && !d.isCordoned.Load() {
+		delete(s.preferred, tp)
+		isBarred := d.isCordoned.Load() || isSole && d.replacement.isReplacement.Load()
+		if d.err() == nil && d.watch.err() == nil && !isBarred {
 			return d
 		}
 	}

@@ -43,6 +43,11 @@ func (s *replacementNotes) read(name string) {
 	}
 }
 
+// IsReplacement reports whether the directory with that place in log.dirs is one.
+func (s *Store) IsReplacement(dirIndex int) bool {
+	return s.dirs[dirIndex].replacement.isReplacement.Load()
+}
+
 func (s *Store) reviewReplacements(registered []protocol.UUID) error {
 	present := s.DirectoryIDs()
 	isAnyGone := slices.ContainsFunc(registered, func(id protocol.UUID) bool { return !slices.Contains(present, id) })

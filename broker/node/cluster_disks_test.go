@@ -3,6 +3,7 @@ package node
 import (
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -130,6 +131,57 @@ func TestLogDirectoryThatIsAwayIsWaitedFor(t *testing.T) {
 		for _, topic := range []string{"unwritten", "empty0", "empty1"} {
 			c.requireValues(topic)
 		}
+	})
+}
+
+func (c *cluster) moveReplica(topic, dir string) error {
+	dir, err := filepath.Abs(dir)
+	require.NoError(c.t, err)
+	results, err := c.admin.AlterBrokerReplicaLogDirs(c.context(), 1, kadm.AlterReplicaLogDirsReq{dir: {topic: {0: {}}}})
+	require.NoError(c.t, err)
+	return results[topic][0].Err
+}
+
+func TestMovesWhileALogDirectoryIsAwayLoseNothing(t *testing.T) {
+	eachStop(t, oneNode, twoDirs, func(t *testing.T, c *cluster, stop func(int32)) {
+		c.fillTwoDirs()
+		stop(1)
+		c.move(1, "b", "unmounted")
+		c.start(1)
+		c.requireLost("in-b")
+		require.ErrorIs(t, c.moveReplica("in-b", "a"), kerr.KafkaStorageError)
+		require.ErrorIs(t, c.moveReplica("in-b", "b"), kerr.KafkaStorageError)
+		require.ErrorIs(t, c.moveReplica("in-a", "b"), kerr.InvalidReplicaAssignment)
+		require.ErrorIs(t, c.moveReplica("new", "b"), kerr.UnknownTopicOrPartition)
+		c.createTopic("new", []int32{1})
+		c.produce("new", "1")
+		stop(1)
+		c.move(1, "unmounted", "b")
+		c.start(1)
+		for _, topic := range []string{"in-a", "in-b", "new"} {
+			c.requireValues(topic, "1")
+		}
+	})
+}
+
+func TestInterruptedMoveDoesNotEndWithoutItsSource(t *testing.T) {
+	withRoles(t, oneNode, []string{"log.dirs=a,b,c"}, func(t *testing.T, c *cluster) {
+		c.fillTwoDirs()
+		_, err := c.admin.DeleteTopic(c.context(), "unwritten") // so that the empty log of in-b goes to c
+		require.NoError(t, err)
+		c.stop(1)
+		future := "a/in-b-0." + strings.Repeat("0", 32) + "-future"
+		require.NoError(t, c.disks[1].MkdirAll(future))
+		c.copyTree(1, "b/in-b-0/partition.metadata", future+"/partition.metadata")
+		require.NoError(t, vfs.WriteAtomic(c.disks[1], future+"/klamm.moves", []byte("1\n")))
+		c.move(1, "b", "unmounted")
+		c.start(1)
+		c.requireLost("in-b")
+		c.stop(1)
+		c.move(1, "unmounted", "b")
+		c.start(1)
+		c.requireValues("in-b", "1")
+		c.await("the move has ended", func() bool { return slices.Equal(c.list(1, "a", "in-b"), []string{"in-b-0"}) })
 	})
 }
 

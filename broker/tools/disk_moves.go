@@ -178,7 +178,17 @@ func (dirs brokerDirs) findRoom(moves []DiskMove) error {
 
 // StartDiskMoves begins moves on a broker.
 func StartDiskMoves(ctx context.Context, client *kgo.Client, broker int32, moves []DiskMove) error {
-	return alterLogDirs(ctx, client, broker, moves, func(m DiskMove) string { return m.To })
+	// The reply has no messages. A plan names no directory that is cordoned or offline, which leaves these causes.
+	err := alterLogDirs(ctx, client, broker, moves, func(m DiskMove) string { return m.To })
+	switch {
+	case errors.Is(err, kerr.InvalidReplicaAssignment):
+		return fmt.Errorf("the directory appeared as another went missing, so it may be a bare mount point; "+
+			"if it is a new disk, restart the broker once before you give it a partition's only replica: %w", err)
+	case errors.Is(err, kerr.KafkaStorageError):
+		return fmt.Errorf("the directory takes no writes, or the replica is offline or waits for lost files; "+
+			"klamm doctor says which: %w", err)
+	}
+	return err
 }
 
 // CancelDiskMoves keeps the replicas where they were.
