@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"runtime/pprof"
 	"strings"
 	"sync"
 	"time"
@@ -29,6 +30,7 @@ type Log struct {
 	fences       map[string]Moment   // by client
 	trims        map[Partition]int64 // the highest log start ever asked for
 	stalls       []Anomaly
+	stacks       strings.Builder // at the first stall
 	faults       map[string]int
 	notes        []note
 }
@@ -168,8 +170,18 @@ func (l *Log) Trim(p Partition, below int64) {
 // Stallf records that a healed cluster did not do something in good time.
 func (l *Log) Stallf(format string, args ...any) {
 	l.update(func(now Moment) {
+		if len(l.stalls) == 0 {
+			_ = pprof.Lookup("goroutine").WriteTo(&l.stacks, 1) // a Builder takes everything
+		}
 		l.stalls = append(l.stalls, Anomaly{Kind: Stall, At: now, Detail: fmt.Sprintf(format, args...)})
 	})
+}
+
+// Stacks shows what this process's goroutines were doing at the first stall, if there was one.
+func (l *Log) Stacks() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.stacks.String()
 }
 
 // Fault counts a fault that has fired, and puts it in the timeline.

@@ -47,7 +47,7 @@ type Result struct {
 
 	scenario scenario
 	entries  []entry
-	clients  string // the history's timeline
+	clients  string // the history's timeline, and its stacks
 }
 
 // Timeline lists the faults and anomalies.
@@ -73,7 +73,8 @@ func Run(t *testing.T, seed uint64) (result Result) {
 		report := r.play()
 		c.close()
 		time.Sleep(patience) // the clients' last goroutines end on timers
-		result = Result{c.journal.anomalies, report.Acknowledged, report.Faults, c.scenario, c.journal.entries, r.history.Timeline(math.MaxInt)}
+		clients := r.history.Timeline(math.MaxInt) + r.history.Stacks()
+		result = Result{c.journal.anomalies, report.Acknowledged, report.Faults, c.scenario, c.journal.entries, clients}
 	})
 	return result
 }
