@@ -135,7 +135,7 @@ func consumeShared(w *worker, g group) error {
 				finished = append(finished, history.Acceptance{Group: g.name, Partition: partitionOf(record), Offset: record.Offset, Fetched: fetched})
 			}
 		}
-		if err := c.FlushAcks(c.life); err != nil {
+		if err := flushAcks(c); err != nil {
 			return err
 		}
 		confirmed := results.take()
@@ -147,6 +147,19 @@ func consumeShared(w *worker, g group) error {
 		}
 	}
 	return nil
+}
+
+// flushAcks asks again each second. After a retriable error, franz-go 1.22.3 queues the
+// acknowledgements again without waking the goroutine that sends them, which a buffered fetch may have parked.
+func flushAcks(c *client) error {
+	for {
+		ctx, cancel := context.WithTimeout(c.life, time.Second)
+		err := c.FlushAcks(ctx)
+		cancel()
+		if err == nil || c.life.Err() != nil {
+			return err
+		}
+	}
 }
 
 // shareStarts returns the offsets below which a share group has finished every record.
