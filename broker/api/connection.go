@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"time"
 
@@ -34,6 +35,7 @@ func (b *Backend) NewHandler(peer server.Peer) (server.Handler, error) {
 	user, err := security.CertificateUser(peer.TLS)
 	conn := &connection{backend: b}
 	conn.session = session{
+		id:       rand.Uint64(),
 		security: security,
 		login:    security.NewAuthenticator(),
 		identity: auth.Identity{User: user, Host: hostOf(peer.Remote)},

@@ -69,6 +69,7 @@ type consumerMember struct {
 	currentAssignment
 	// awaitsMatches is set from a new pattern until a target has its topics. It is not in the log.
 	awaitsMatches bool
+	lastAnswer    *answer // nor is this
 }
 
 // memberMetadata is what a member has said about itself. Its slices are never modified.

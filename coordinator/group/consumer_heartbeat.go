@@ -26,17 +26,19 @@ func (s *Service) ConsumerGroupHeartbeat(
 	ctx context.Context, client Client, request *kmsg.ConsumerGroupHeartbeatRequest,
 ) *kmsg.ConsumerGroupHeartbeatResponse {
 	var response *consumerResponse
+	sent := &answer{connection: client.Connection}
 	err := s.checkConsumerHeartbeat(client, request)
 	if err == nil {
 		err = s.do(ctx, request.Group, func(sh *shard, op *coordinator.Op) (err error) {
 			op.TolerateStale()
 			if err = sh.checkRoomForGroup(request.Group); err == nil {
-				response, err = sh.consumerHeartbeat(op, client, request)
+				response, err = sh.consumerHeartbeat(op, client, request, sent)
 			}
 			return err
 		})
 	}
 	if err != nil {
+		sent.hasFailed.Store(true)
 		response = kmsg.NewPtrConsumerGroupHeartbeatResponse()
 		response.ErrorCode, response.ErrorMessage = protocol.Code(err), protocol.Message(err)
 	}
@@ -89,7 +91,9 @@ func consumerHeartbeatFault(r *consumerRequest) string {
 	return ""
 }
 
-func (s *shard) consumerHeartbeat(op *coordinator.Op, client Client, r *consumerRequest) (*consumerResponse, error) {
+func (s *shard) consumerHeartbeat(
+	op *coordinator.Op, client Client, r *consumerRequest, sent *answer,
+) (*consumerResponse, error) {
 	g, err := find[*consumerGroup](s, r.Group, consumerType)
 	if err != nil && r.MemberEpoch == 0 {
 		g, err = s.openConsumerGroup(op, r, err)
@@ -100,7 +104,7 @@ func (s *shard) consumerHeartbeat(op *coordinator.Op, client Client, r *consumer
 	case r.MemberEpoch < 0:
 		return g.consumerLeave(op, r)
 	}
-	return g.consumerHeartbeat(op, client, r)
+	return g.consumerHeartbeat(op, client, r, sent)
 }
 
 // openConsumerGroup makes a group for a member to join, out of nothing or out of
@@ -132,7 +136,7 @@ func (s *shard) openConsumerGroup(op *coordinator.Op, r *consumerRequest, notFou
 }
 
 func (g *consumerGroup) consumerHeartbeat(
-	op *coordinator.Op, client Client, r *consumerRequest,
+	op *coordinator.Op, client Client, r *consumerRequest, sent *answer,
 ) (*consumerResponse, error) {
 	id, owned := r.MemberID, ownedIn(r)
 	if err := g.checkRoom(id, r.InstanceID); err != nil {
@@ -162,7 +166,7 @@ func (g *consumerGroup) consumerHeartbeat(
 	// A client sends every field after it has lost an answer.
 	saysAll := r.RebalanceTimeoutMillis != -1 && r.Topics != nil &&
 		(r.SubscribedTopicNames != nil || r.SubscribedTopicRegex != nil)
-	if r.MemberEpoch == 0 || saysAll || !maps.Equal(before, m.assigned) {
+	if sent.replace(&m.lastAnswer) || r.MemberEpoch == 0 || saysAll || !maps.Equal(before, m.assigned) {
 		response.Assignment = &kmsg.ConsumerGroupHeartbeatResponseAssignment{}
 		for topic, partitions := range byTopic(m.assigned.sorted()) {
 			assigned := kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic{TopicID: topic, Partitions: partitions}

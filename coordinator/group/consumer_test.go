@@ -116,6 +116,28 @@ func TestEpochsFenceHeartbeats(t *testing.T) {
 	}, assignAtOnce)
 }
 
+func TestAssignmentIsRepeatedIfItsAnswerMayBeLost(t *testing.T) {
+	scenario(t, func(t *testing.T, f *fixture) {
+		a, b := f.consumer("a", "orders"), f.consumer("b", "orders")
+		f.reconcile(a)
+		f.expect(nil, b.heartbeat())
+		f.expect(nil, a.heartbeat())
+		a.release()
+		f.expect(nil, a.heartbeat())
+		require.Nil(t, a.send(a.request()).Assignment, "a has seen every answer")
+
+		require.NotEmpty(t, b.send(b.request()).Assignment.Topics, "this is lost, and leaves the epoch as it is")
+		b.client.Connection++
+		f.expect(nil, b.heartbeat())
+		require.Len(t, b.assigned, 3)
+		f.expect(nil, b.heartbeat())
+		require.Nil(t, b.send(b.request()).Assignment)
+
+		f.failOver()
+		require.NotNil(t, b.send(b.request()).Assignment)
+	}, assignAtOnce)
+}
+
 func TestEpochsFenceCommitsByPartition(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fixture) {
 		a := f.consumer("a", "refunds")

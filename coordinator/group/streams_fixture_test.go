@@ -34,6 +34,7 @@ type streamThread struct {
 	id, process string
 	instanceID  *string
 	port        uint16 // of its endpoint, or 0 for none
+	connection  uint64
 
 	epoch, endpointEpoch int32
 	assigned, owned      streams.Tasks
@@ -67,7 +68,7 @@ func (s *streamThread) request() *kmsg.StreamsGroupHeartbeatRequest {
 }
 
 func (s *streamThread) send(r *kmsg.StreamsGroupHeartbeatRequest) StreamsReply {
-	return s.f.StreamsGroupHeartbeat(s.f.t.Context(), testClient, r)
+	return s.f.StreamsGroupHeartbeat(s.f.t.Context(), Client{ID: testClient.ID, Host: testClient.Host, Connection: s.connection}, r)
 }
 
 func (s *streamThread) heartbeat() int16 {

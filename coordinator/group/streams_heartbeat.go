@@ -60,14 +60,16 @@ func (s *Service) StreamsGroupHeartbeat(
 	ctx context.Context, client Client, request *kmsg.StreamsGroupHeartbeatRequest,
 ) (reply StreamsReply) {
 	beat, err := readStreamsBeat(client, request)
-	if err == nil {
-		err = s.do(ctx, request.Group, func(sh *shard, op *coordinator.Op) (err error) {
-			op.TolerateStale()
-			reply, err = sh.streamsHeartbeat(op, beat)
-			return err
-		})
-	}
 	if err != nil {
+		return NewStreamsReply(err)
+	}
+	err = s.do(ctx, request.Group, func(sh *shard, op *coordinator.Op) (err error) {
+		op.TolerateStale()
+		reply, err = sh.streamsHeartbeat(op, beat)
+		return err
+	})
+	if err != nil {
+		beat.answer.hasFailed.Store(true)
 		return NewStreamsReply(err)
 	}
 	return reply
@@ -196,7 +198,7 @@ func (g *streamsGroup) advance(op *coordinator.Op, m *streamsMember, b *streamsB
 	if err := g.updateTarget(op); err != nil {
 		return none, err
 	}
-	hasNews := b.joins()
+	hasNews := b.answer.replace(&m.lastAnswer) || b.joins()
 	if next := g.reconcile(m, b.owned); next != nil {
 		hasNews = hasNews || !maps.Equal(m.assigned, next.assigned)
 		if err := op.Write(g.currentRecord(m.id, *next)); err != nil {

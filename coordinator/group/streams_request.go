@@ -20,6 +20,7 @@ const maxClientTags = 100
 type streamsBeat struct {
 	*kmsg.StreamsGroupHeartbeatRequest
 	client              Client
+	answer              *answer
 	topology            *streams.Topology
 	owned               streams.Tasks
 	offsets, endOffsets []kmsg.TaskOffset // in the order of the tasks
@@ -28,7 +29,7 @@ type streamsBeat struct {
 func (b *streamsBeat) joins() bool { return b.MemberEpoch == 0 }
 
 func readStreamsBeat(client Client, r *kmsg.StreamsGroupHeartbeatRequest) (b *streamsBeat, err error) {
-	b = &streamsBeat{StreamsGroupHeartbeatRequest: r, client: client}
+	b = &streamsBeat{StreamsGroupHeartbeatRequest: r, client: client, answer: &answer{connection: client.Connection}}
 	if r.Topology != nil {
 		b.topology = streams.NewTopology(r.Topology)
 		if err := cmp.Or(b.topology.CheckTopicNames(), checkMayDescribe(client, b.topology)); err != nil {

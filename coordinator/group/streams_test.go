@@ -75,17 +75,32 @@ func TestSilentAndStubbornStreamThreadsAreRemoved(t *testing.T) {
 }
 
 func TestTasksAreSentAgainAfterALostAnswer(t *testing.T) {
-	streamsScenario(t, func(t *testing.T, f *streamsFixture) {
-		a, b := f.thread("a", "a"), f.thread("b", "b")
-		f.reconcile(a)
-		b.heartbeat()
-		a.heartbeat()
-		a.release()
-		a.heartbeat()
-		b.loseAnswer()
-		b.heartbeat()
-		require.Len(t, b.assigned, allTasks/2)
-	})
+	for name, lose := range map[string]func(*streamsFixture, *streamThread){
+		"that the member knows of": func(_ *streamsFixture, s *streamThread) { s.loseAnswer() },
+		"on another connection": func(_ *streamsFixture, s *streamThread) {
+			s.send(s.request())
+			s.connection++
+		},
+		"that became an error": func(f *streamsFixture, s *streamThread) {
+			f.log.Hold()
+			defer f.log.Release()
+			f.expect(kerr.CoordinatorNotAvailable, s.send(s.request()).ErrorCode)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			streamsScenario(t, func(t *testing.T, f *streamsFixture) {
+				a, b := f.thread("a", "a"), f.thread("b", "b")
+				f.reconcile(a)
+				b.heartbeat()
+				a.heartbeat()
+				a.release()
+				a.heartbeat()
+				lose(f, b)
+				b.heartbeat()
+				require.Len(t, b.assigned, allTasks/2)
+			})
+		})
+	}
 }
 
 func TestEndpointsFollowALeaverAndANewCoordinator(t *testing.T) {
