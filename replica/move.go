@@ -31,7 +31,7 @@ func (m *Manager) MoveReplica(name protocol.TopicPartition, path string) error {
 	}
 	p, err := m.Partition(protocol.PartitionID{Topic: topic.ID, Partition: name.Partition})
 	if err == nil {
-		err = p.checkMovableTo(dirIndex)
+		err = p.checkMovable()
 	}
 	if err == nil {
 		err = p.checkLog(store.Move(name, p.id.Topic, dirIndex, logOwner{p}))
@@ -43,17 +43,10 @@ func (m *Manager) MoveReplica(name protocol.TopicPartition, path string) error {
 	return err
 }
 
-func (p *Partition) checkMovableTo(dirIndex int) error {
+func (p *Partition) checkMovable() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.checkMovableLocked(); err != nil {
-		return err
-	}
-	if isSole(p.state) && dirIndex != p.log().DirIndex() && p.manager.options.Store.IsReplacement(dirIndex) {
-		return protocol.Errorf(kerr.InvalidReplicaAssignment,
-			"the only replica of %s cannot go to a directory that may be a bare mount point", p.name)
-	}
-	return nil
+	return p.checkMovableLocked()
 }
 
 // checkMovableLocked keeps a replica whose files are away from getting a folder. The next start

@@ -76,7 +76,11 @@ func (m *mover) reopen() (err error) {
 	m.options.FS = vfs.WithFaults(m.mem, m.hook)
 	store, err := open(m.options)
 	require.NoError(m, err)
-	require.NoError(m, store.Reconcile(m.ids, func(string, protocol.UUID) bool { return false }))
+	require.NoError(m, store.Reconcile(KnownDirs{
+		Registered:  m.ids,
+		IsOlderCopy: func(string, protocol.UUID) bool { return false },
+		IsAwaited:   func(protocol.TopicPartition, protocol.UUID) bool { return false },
+	}))
 	if m.Log, err = store.Log(orders, topicID, m.cfg); err != nil {
 		m.Log = &Log{store: store}
 	}

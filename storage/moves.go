@@ -57,6 +57,9 @@ func (s *Store) Move(tp protocol.TopicPartition, topicID protocol.UUID, dirIndex
 	if target == l.dir {
 		return l.pin()
 	}
+	if target.replacement.isReplacement.Load() {
+		return protocol.Errorf(kerr.InvalidReplicaAssignment, "%s may be a bare mount point", target.path)
+	}
 	if refusal := target.watch.err(); refusal != nil {
 		return storageError("%v", refusal)
 	}

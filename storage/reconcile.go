@@ -10,19 +10,22 @@ import (
 	"github.com/klamm-io/klamm/protocol"
 )
 
-// Reconcile compares the directories with those that the cluster last knew this node
-// to have. It comes before any log is opened, and may be repeated.
-//
-// A directory for which isOlderCopy holds gets a new id, since it is not the
-// one that the cluster knows. Of two folders of one partition, the one in a registered
-// directory counts, and the other, whose disk was away meanwhile, is set aside. If that does not
-// decide, the folder to which the partition has been moved counts.
-func (s *Store) Reconcile(registered []protocol.UUID, isOlderCopy func(dir string, id protocol.UUID) bool) error {
+// KnownDirs is what the cluster remembers of this node's directories.
+type KnownDirs struct {
+	// Registered are those that the node last had.
+	Registered  []protocol.UUID
+	IsOlderCopy func(dir string, id protocol.UUID) bool
+	// IsAwaited reports whether a partition waits for its files to return in that directory.
+	IsAwaited func(tp protocol.TopicPartition, id protocol.UUID) bool
+}
+
+// Reconcile compares the directories with what the cluster knows. It comes before any log is
+// opened, and may be repeated. An older copy gets a new id, since it is not the one that is known.
+func (s *Store) Reconcile(known KnownDirs) error {
 	s.turn.Take()
 	defer s.turn.Give()
-	isRegistered := func(d *logDir) bool { return slices.Contains(registered, d.identity.directoryID) }
 	for _, d := range s.dirs {
-		if isOlderCopy(d.given, d.identity.directoryID) {
+		if known.IsOlderCopy(d.given, d.identity.directoryID) {
 			s.logger.Warn("a log directory is an older copy of itself, so its replicas are not trusted",
 				zap.String("dir", d.path))
 			if err := d.renewID(); err != nil {
@@ -30,26 +33,33 @@ func (s *Store) Reconcile(registered []protocol.UUID, isOlderCopy func(dir strin
 			}
 		}
 	}
-	if err := s.reviewReplacements(registered); err != nil {
-		return err
-	}
 	for ; len(s.duplicates) > 0; s.duplicates = s.duplicates[1:] {
-		if err := s.keepOneFolder(s.find(s.duplicates[0].tp), s.duplicates[0], isRegistered); err != nil {
+		if err := s.keepOneFolder(s.find(s.duplicates[0].tp), s.duplicates[0], known); err != nil {
 			return err
 		}
 	}
-	return nil
+	return s.reviewReplacements(known.Registered) // which counts only the folders that were kept
 }
 
-// keepOneFolder chooses between the store's log of a partition and another folder of it.
-func (s *Store) keepOneFolder(kept, stale *Log, isRegistered func(*logDir) bool) (err error) {
-	isReversed, isEqual := isRegistered(stale.dir), false
-	if isRegistered(kept.dir) == isRegistered(stale.dir) {
+// keepOneFolder chooses between the store's log of a partition and another folder of it. The
+// folder that the partition waits for counts, or else the one whose disk was not away, or else
+// the one to which it has been moved.
+func (s *Store) keepOneFolder(kept, stale *Log, known KnownDirs) (err error) {
+	isAwaited := func(l *Log) bool { return known.IsAwaited(l.tp, l.dir.identity.directoryID) }
+	isRegistered := func(l *Log) bool { return slices.Contains(known.Registered, l.dir.identity.directoryID) }
+	var isReversed, isEqual bool
+	switch {
+	case isAwaited(kept) != isAwaited(stale):
+		isReversed = isAwaited(stale)
+	case isRegistered(kept) != isRegistered(stale):
+		isReversed = isRegistered(stale)
+	default:
 		var later *Log
 		if later, isEqual, err = laterCopy(kept, stale); later == nil {
 			return cmp.Or(err, s.duplicateError())
 		}
-		isReversed = later == stale
+		// If the node has run without them since, one may have been written to, so neither is deleted.
+		isReversed, isEqual = later == stale, isEqual && isRegistered(kept)
 	}
 	s.forget(kept)
 	if isReversed {

@@ -14,8 +14,8 @@ import (
 )
 
 // A directory that appears as another goes missing is a replacement. It may be a bare mount
-// point, whose files are out of sight once the disk is mounted again. So it is given no
-// sole replica, and the other directories note that it is unused, except by the partitions that
+// point, whose files are out of sight once the disk is mounted again. So it is given no sole
+// replica and no move, and the other directories note that it is unused, except by the partitions that
 // the note lists, one on each line. That proves afterwards that nothing else went with it.
 // Losing a note loses no records, so only a new line in one, or its removal, is synced.
 const (
@@ -43,11 +43,6 @@ func (s *replacementNotes) read(name string) {
 	}
 }
 
-// IsReplacement reports whether the directory with that place in log.dirs is one.
-func (s *Store) IsReplacement(dirIndex int) bool {
-	return s.dirs[dirIndex].replacement.isReplacement.Load()
-}
-
 func (s *Store) reviewReplacements(registered []protocol.UUID) error {
 	present := s.DirectoryIDs()
 	isAnyGone := slices.ContainsFunc(registered, func(id protocol.UUID) bool { return !slices.Contains(present, id) })
@@ -63,7 +58,9 @@ func (s *Store) reviewReplacements(registered []protocol.UUID) error {
 				d.replacement.unused = slices.DeleteFunc(d.replacement.unused, isDropped)
 			}
 		}
-		if d.isNew && isAnyGone && len(s.dirs) > 1 {
+		// A mount point that was bare before has an id from then.
+		mayBeBare := d.isNew || !isCurrent && len(s.logsIn(d)) == 0
+		if mayBeBare && isAnyGone && len(s.dirs) > 1 {
 			d.replacement.isReplacement.Store(true)
 			_ = writeFile(s.fs, d.join(replacementName), nil, false)
 		}

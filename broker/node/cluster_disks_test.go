@@ -185,6 +185,51 @@ func TestInterruptedMoveDoesNotEndWithoutItsSource(t *testing.T) {
 	})
 }
 
+func TestCopyFromAnInterruptedMoveNeverReplacesItsSource(t *testing.T) {
+	// Before the last start, which has all directories, come two that have these.
+	for _, dirs := range [][]string{{"a,b", "a,c"}, {"a,b", "a"}} {
+		withRoles(t, oneNode, []string{"log.dirs=a,b,c"}, func(t *testing.T, c *cluster) {
+			restartWith := func(dirs string) {
+				c.stop(1)
+				c.settings = []string{"log.dirs=" + dirs}
+				c.start(1)
+			}
+			c.fillTwoDirs()
+			c.stop(1)
+			c.copyTree(1, "b/in-b-0", "c/in-b-0") // as a crash between the renames leaves it
+			require.NoError(t, vfs.WriteAtomic(c.disks[1], "c/in-b-0/klamm.moves", []byte("1\n")))
+			c.settings = []string{"log.dirs=" + dirs[0]}
+			c.start(1)
+			c.produce("in-b", "2")
+			restartWith(dirs[1])
+			c.requireLost("in-b")
+			restartWith("a,b,c")
+			c.requireValues("in-b", "1", "2")
+			require.Len(t, c.list(1, "c", "-stray"), 1)
+		})
+	}
+}
+
+func TestBareMountPointIsRecognizedAgain(t *testing.T) {
+	withRoles(t, oneNode, twoDirs, func(t *testing.T, c *cluster) {
+		swap := func(away, back string) {
+			c.stop(1)
+			c.move(1, "b", away)
+			require.NoError(t, c.disks[1].MkdirAll(back))
+			c.move(1, back, "b")
+			c.start(1)
+		}
+		c.createTopic("in-a", []int32{1})
+		c.produce("in-a", "1")
+		swap("disk", "bare")
+		c.stop(1)
+		c.start(1) // nothing waits, so it becomes an ordinary directory
+		swap("bare", "disk")
+		swap("disk", "bare")
+		require.ErrorIs(t, c.moveReplica("in-a", "b"), kerr.InvalidReplicaAssignment)
+	})
+}
+
 func TestAcceptedLossStandsWhenTheDirectoryReturns(t *testing.T) {
 	withRoles(t, oneNode, twoDirs, func(t *testing.T, c *cluster) {
 		c.fillTwoDirs()

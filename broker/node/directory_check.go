@@ -43,7 +43,12 @@ func (c directoryCheck) run(image *metadata.Image, r *controller.Registration) e
 		hasUsed := func(user protocol.UUID) bool { return !c.witness.Missed(dir, user) }
 		return len(users) > 0 && !slices.ContainsFunc(users, hasUsed)
 	}
-	if err := c.store.Reconcile(earlier.Directories, isOlderCopy); err != nil {
+	isAwaited := func(tp protocol.TopicPartition, id protocol.UUID) bool {
+		state := image.Topic(tp.Topic).Partition(tp.Partition)
+		return state != nil && state.LostOn(nodeID) != nil && slices.Contains(state.LostOn(nodeID).Directories, id)
+	}
+	known := storage.KnownDirs{Registered: earlier.Directories, IsOlderCopy: isOlderCopy, IsAwaited: isAwaited}
+	if err := c.store.Reconcile(known); err != nil {
 		return err
 	}
 	// Nothing could contradict the only copy, so that need not be signed.

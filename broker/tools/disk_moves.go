@@ -183,7 +183,7 @@ func StartDiskMoves(ctx context.Context, client *kgo.Client, broker int32, moves
 	switch {
 	case errors.Is(err, kerr.InvalidReplicaAssignment):
 		return fmt.Errorf("the directory appeared as another went missing, so it may be a bare mount point; "+
-			"if it is a new disk, restart the broker once before you give it a partition's only replica: %w", err)
+			"if it is a new disk, restart the broker once more: %w", err)
 	case errors.Is(err, kerr.KafkaStorageError):
 		return fmt.Errorf("the directory takes no writes, or the replica is offline or waits for lost files; "+
 			"klamm doctor says which: %w", err)
