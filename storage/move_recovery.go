@@ -181,12 +181,13 @@ func (s *Store) finishMove(source, copied *Log) error {
 	return inOrder(func() error { return s.trash(source) }, source.dir.syncDeletions)
 }
 
-// overlookMovedSources lets the offline tools see what the next start will keep.
+// overlookMovedSources lets the offline tools see what the next start will keep, unless the
+// metadata tells that start otherwise.
 func (s *Store) overlookMovedSources() error {
 	for ; len(s.duplicates) > 0; s.duplicates = s.duplicates[1:] {
 		first := s.find(s.duplicates[0].tp)
-		later, isEqual, err := laterCopy(first, s.duplicates[0])
-		if err != nil || !isEqual {
+		later, _, err := laterCopy(first, s.duplicates[0])
+		if later == nil {
 			return err
 		}
 		s.forget(first)

@@ -519,6 +519,7 @@ func TestOlderCopyOfAMovedFolderIsSetAside(t *testing.T) {
 		m.stop()
 		require.NoError(m, m.mem.MkdirAll(pathOf("")))
 		require.NoError(m, writeFile(m.mem, pathOf(topicIDName), encodeTopicID(topicID), true))
+		m.requireNoDamage()
 		require.NoError(m, m.reopen())
 		require.Equal(m, want, m.observe())
 		require.Equal(m, []string{"data/-stray", "other/orders-0"}, m.folders())
