@@ -135,7 +135,9 @@ func (m *Manager) LogEnds(ids []protocol.PartitionID) []controller.LogEnd {
 		offsets := p.log().Offsets()
 		offsets.End = p.log().EndForElection()
 		epoch := lastRecordEpoch(p.log(), offsets)
-		ends = append(ends, controller.LogEnd{PartitionID: id, LeaderEpoch: epoch, End: offsets.End})
+		ends = append(ends, controller.LogEnd{
+			PartitionID: id, LeaderEpoch: epoch, End: offsets.End, IsRepaired: p.log().IsRepaired(),
+		})
 	}
 	return ends
 }

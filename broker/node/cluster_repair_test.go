@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage"
 )
 
@@ -52,6 +53,38 @@ func TestAReplicaRepairedWithAGapDoesNotLeadWithIt(t *testing.T) {
 				c.stop(leader)
 				c.awaitLeader(1)
 				require.Equal(t, []string{"a", "b", "c"}, valuesOf(c.consume(3)))
+			})
+		})
+	}
+}
+
+func TestARepairedReplicaWaitsForAWholeOneWhoseDiskIsAway(t *testing.T) {
+	for name, ending := range map[string]func(*cluster) []string{
+		"until that returns": func(c *cluster) []string {
+			c.stop(2)
+			c.move(2, "unmounted", "data")
+			c.start(2)
+			return []string{"a", "b", "c"}
+		},
+		"or the loss is accepted": func(c *cluster) []string {
+			c.acceptLoss(orders)
+			return []string{"b", "c"}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRoles(t, []string{"broker", "broker", "controller"}, []string{"min.insync.replicas=2"}, func(t *testing.T, c *cluster) {
+				c.createTopic(orders, []int32{1, 2})
+				c.produce(orders, "a", "b", "c")
+				time.Sleep(70 * time.Second) // for the checkpoints
+				c.kill(1, 2)
+				c.repairWithGap(1)
+				c.move(2, "data", "unmounted")
+				c.start(2)
+				c.start(1)
+				time.Sleep(30 * time.Second)
+				require.EqualValues(t, metadata.NoLeader, c.state(orders).Leader)
+				want := ending(c)
+				require.Equal(t, want, valuesOf(c.consume(len(want))))
 			})
 		})
 	}

@@ -153,6 +153,9 @@ func heartbeatFields(c *codec.Codec, h *controller.Heartbeat) {
 	if c.HasMore() {
 		codec.List(c, &h.Unwritable, codec.PartitionID)
 		codec.Bool(c, &h.IsCordoned)
+		for i := range h.LogEnds {
+			codec.Bool(c, &h.LogEnds[i].IsRepaired)
+		}
 	}
 }
 

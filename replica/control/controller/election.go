@@ -58,6 +58,10 @@ func (pc *partitionChange) leadAlone(brokerID int32) {
 	pc.Leader = brokerID
 }
 
+func (pc *partitionChange) mayLoseRecords() bool {
+	return pc.allowUnclean || pc.d.options.Policy.UncleanElection(pc.d.image, pc.topic.Name)
+}
+
 func (pc *partitionChange) electUncleanly() {
 	candidates := where(union(pc.LastKnownELR, pc.Replicas), pc.isUsable)
 	if len(candidates) == 0 {
@@ -70,7 +74,7 @@ func (pc *partitionChange) electUncleanly() {
 		winner, isSure = pc.leastLoss(candidates)
 		betterIsNear = !isSure
 	}
-	if !pc.allowUnclean && (betterIsNear || !pc.d.options.Policy.UncleanElection(pc.d.image, pc.topic.Name)) {
+	if !pc.mayLoseRecords() || betterIsNear && !pc.allowUnclean {
 		return
 	}
 	pc.leadAlone(winner)

@@ -248,6 +248,26 @@ func TestARefusedProposalStaysRefused(t *testing.T) {
 	}
 }
 
+func TestARepairedLogWaitsForAnOfflineReplica(t *testing.T) {
+	for _, isRepaired := range []bool{false, true} {
+		k := newCluster(t, 2)
+		k.createT(2, 1, 2)
+		k.kill(1, 2)
+		k.start(1, crashed)
+		k.start(2, crashed)
+		k.heartbeat(Heartbeat{NodeID: 2, Offline: []protocol.PartitionID{k.id()}})
+		k.heartbeat(Heartbeat{NodeID: 1})
+		k.heartbeat(Heartbeat{NodeID: 1, LogEnds: []LogEnd{{PartitionID: k.id(), End: 5, IsRepaired: isRepaired}}})
+		if !isRepaired {
+			k.expect(1, ids(1), nil, ids(2))
+			continue
+		}
+		require.EqualValues(t, metadata.NoLeader, k.state().Leader)
+		k.report(2, 0, 9)
+		k.expect(2, ids(2), nil, ids(1))
+	}
+}
+
 func TestLosingTheLastCompleteCopyIsReported(t *testing.T) {
 	for _, test := range []struct {
 		replicas, isr []int32

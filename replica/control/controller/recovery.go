@@ -17,6 +17,7 @@ type LogEnd struct {
 	protocol.PartitionID
 	LeaderEpoch int32 // of the last record; -1 if the log has none
 	End         int64
+	IsRepaired  bool // so it may lack committed records
 }
 
 // maxWantedLogEnds bounds one heartbeat's questions; the rest follow in later ones.
@@ -72,6 +73,9 @@ func (d *decision) handleLogEnds(s *session, ends []LogEnd) {
 // tail, so unless all of them did, the highest (epoch, end) among them has it all.
 // A log that retention has emptied has no epoch, but all that it deleted was
 // committed, so it outranks one that ends before it does.
+//
+// A repaired log proves nothing. If only such have answered, the election waits for a last
+// member that is offline or whose disk is away, since that one may be whole.
 func (pc *partitionChange) recoverFromLogEnds() (brokerID int32, found bool) {
 	if !needsRecovery(&pc.Partition) || pc.IsLost() {
 		return 0, false
@@ -81,14 +85,18 @@ func (pc *partitionChange) recoverFromLogEnds() (brokerID int32, found bool) {
 	}
 	var best, bestEmpty *LogEnd
 	var emptyID int32
+	var isAnyWhole bool
+	isAnyAbsent := slices.ContainsFunc(pc.Lost, func(lost metadata.LostCopy) bool { return !lost.IsBehind })
 	for _, id := range within(pc.Replicas, pc.LastKnownELR) {
 		if broker := pc.d.image.Broker(id); broker == nil || broker.IsOffline(pc.id) {
+			isAnyAbsent = isAnyAbsent || broker != nil
 			continue // no answer will come
 		}
 		end := pc.reportedEnd(id)
 		if end == nil {
 			return 0, false
 		}
+		isAnyWhole = isAnyWhole || !end.IsRepaired
 		if best == nil || cmp.Or(cmp.Compare(end.LeaderEpoch, best.LeaderEpoch), cmp.Compare(end.End, best.End)) > 0 {
 			brokerID, best = id, end
 		}
@@ -96,7 +104,7 @@ func (pc *partitionChange) recoverFromLogEnds() (brokerID int32, found bool) {
 			emptyID, bestEmpty = id, end
 		}
 	}
-	if best == nil {
+	if best == nil || isAnyAbsent && !isAnyWhole && !pc.mayLoseRecords() {
 		return 0, false
 	}
 	if bestEmpty != nil && bestEmpty.End > best.End {
