@@ -42,7 +42,7 @@ func (c *call) refreshView() { c.view = c.broker.View() }
 // session is what a connection remembers from one request to the next. It belongs to the
 // connection's goroutine.
 type session struct {
-	id          uint64 // random
+	serial      uint64 // a later connection has a higher one
 	security    *auth.Listener
 	login       auth.Authenticator
 	identity    auth.Identity // each call has a copy, in its principal

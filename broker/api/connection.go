@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -29,13 +29,15 @@ type connection struct {
 	sawSeeded bool
 }
 
+var connectionSerials atomic.Uint64
+
 // NewHandler returns the handler for a new connection.
 func (b *Backend) NewHandler(peer server.Peer) (server.Handler, error) {
 	security := b.Security[peer.Listener]
 	user, err := security.CertificateUser(peer.TLS)
 	conn := &connection{backend: b}
 	conn.session = session{
-		id:       rand.Uint64(),
+		serial:   connectionSerials.Add(1),
 		security: security,
 		login:    security.NewAuthenticator(),
 		identity: auth.Identity{User: user, Host: hostOf(peer.Remote)},

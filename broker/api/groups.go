@@ -13,7 +13,7 @@ import (
 
 // groupClient writes the host as Kafka's tools show it, after a slash.
 func groupClient(c *call) group.Client {
-	client := group.Client{ID: c.clientID, Host: "/" + c.principal.Host, Connection: c.session.id}
+	client := group.Client{ID: c.clientID, Host: "/" + c.principal.Host, Connection: c.session.serial}
 	if c.principal.hasACLs() {
 		// The coordinator may keep these beyond the request, so they use a copy.
 		frozen := new(c.principal)

@@ -80,6 +80,8 @@ type classicMember struct {
 	isNew        bool // has not been part of a generation
 	awaitingJoin *joinReply
 	awaitingSync *syncReply
+
+	commitConnection uint64
 }
 
 func newClassicGroup(s *shard, id string) *classicGroup {

@@ -69,7 +69,9 @@ type consumerMember struct {
 	currentAssignment
 	// awaitsMatches is set from a new pattern until a target has its topics. It is not in the log.
 	awaitsMatches bool
-	lastAnswer    *answer // nor is this
+	// Nor are these.
+	lastAnswer       *answer
+	commitConnection uint64
 }
 
 // memberMetadata is what a member has said about itself. Its slices are never modified.

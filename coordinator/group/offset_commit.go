@@ -34,6 +34,7 @@ type partitionValidator func(protocol.PartitionID) error
 type commit struct {
 	committer
 	groupID       string
+	connection    uint64
 	producerID    int64
 	producerEpoch int16
 	permit        coordinator.Permit
@@ -104,7 +105,7 @@ func (c *commit) fail(err error) {
 func (s *Service) OffsetCommit(
 	ctx context.Context, client Client, request *kmsg.OffsetCommitRequest,
 ) *kmsg.OffsetCommitResponse {
-	c := &commit{groupID: request.Group, retentionMs: -1, committer: committer{
+	c := &commit{groupID: request.Group, connection: client.Connection, retentionMs: -1, committer: committer{
 		memberID: request.MemberID, instanceID: request.InstanceID,
 		generation: request.Generation, knowsEpochs: request.Version >= 9,
 	}}
@@ -131,6 +132,9 @@ func (s *Service) OffsetCommit(
 
 func (s *shard) commit(op *coordinator.Op, c *commit) error {
 	validate, err := s.validateCommit(op, c)
+	if err == nil {
+		err = s.checkLateCommit(c)
+	}
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ type Options struct {
 type Client struct {
 	ID   string
 	Host string // as Kafka shows it: "/127.0.0.1"
-	// Connection tells the request's connection from the client's others.
+	// Connection numbers this broker's connections in the order of their opening.
 	Connection uint64
 	// MayRead and MayDescribe authorize topics. They must not block. Nil allows all.
 	MayRead, MayDescribe func(topic string) bool

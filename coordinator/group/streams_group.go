@@ -71,7 +71,9 @@ type streamsMember struct {
 
 	// What it last reported of its changelogs, in the order of the tasks. This is not in the log.
 	offsets, endOffsets []kmsg.TaskOffset
-	lastAnswer          *answer // nor is this
+	// Nor are these.
+	lastAnswer       *answer
+	commitConnection uint64
 }
 
 // streamsMetadata is what a member has said about itself. Its slices are never modified.
