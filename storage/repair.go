@@ -197,7 +197,12 @@ func (v *survey) rebuild(mode RepairMode) (err error) {
 		return err
 	}
 	l.syncer.recoveryPoint.Store(0)
-	l.setHighWatermarkLocked(l.highWatermark.Load())
+	committed := l.highWatermark.Load()
+	if note := l.repair.Load(); note != nil && note.firstLost >= v.End {
+		// A log that lacks its end may be an older copy, whose last records were replaced and never committed.
+		committed = l.mu.start
+	}
+	l.setHighWatermarkLocked(committed)
 	l.mu.sync.hasNewNames = true
 	err = inOrder(func() error { return l.markStartLocked(l.mu.start) }, l.restoreRepairedProducers, l.folder.sync)
 	if err != nil {

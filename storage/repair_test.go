@@ -207,3 +207,14 @@ func TestARepairedFollowerFetchesWhatWasDropped(t *testing.T) {
 	f.putMany(1)
 	require.EqualValues(t, 5, f.UnbrokenOffsets().End)
 }
+
+func TestALogThatLacksItsEndVouchesForNothing(t *testing.T) {
+	f := newFixture(t)
+	f.putMany(3)
+	f.SetHighWatermark(3)
+	f.stop()
+	f.edit(pathOf(offsetName(0, logSuffix)), func(data []byte) []byte { return data[:record.Batch(data).Size()] })
+	f.repairWith(KeepIntact)
+	require.Equal(t, Offsets{End: 1}, f.UnbrokenOffsets())
+	require.EqualValues(t, 1, f.EndForElection())
+}
