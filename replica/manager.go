@@ -142,5 +142,8 @@ func (m *Manager) LogEnds(ids []protocol.PartitionID) []controller.LogEnd {
 	return ends
 }
 
+// Image returns the metadata that the replicas act on. It may be ahead of what clients are told.
+func (m *Manager) Image() *metadata.Image { return m.image.Load() }
+
 // Offline lists the replicas that are damaged or lost.
 func (m *Manager) Offline() []protocol.PartitionID { return m.table.offlineIDs() }

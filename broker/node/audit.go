@@ -12,8 +12,13 @@ type Audit struct{ node *Node }
 // Audit looks into the node without a request. It stays safe to use after Close.
 func (n *Node) Audit() Audit { return Audit{n} }
 
-// Image returns the metadata that the node has acted on.
-func (a Audit) Image() *metadata.Image { return a.node.Image() }
+// Image returns the newest metadata that the node has acted on. Its replicas do so before it is published.
+func (a Audit) Image() *metadata.Image {
+	if a.node.isBroker {
+		return a.node.replicas.Image()
+	}
+	return a.node.Image()
+}
 
 // Replica returns the node's replica of a partition, or nil if none is in service.
 func (a Audit) Replica(id protocol.PartitionID) *replica.Partition {

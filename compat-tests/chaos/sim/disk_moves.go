@@ -52,17 +52,28 @@ func (b *blow) keepMoving(brokers ...*machine) (stop func()) {
 	b.processes.Go(func() {
 		defer client.Close()
 		for pause(ctx, randomDelay(rng, 500*time.Millisecond)) {
+			m, dir := pick(rng, brokers...), pick(rng, b.scenario.logDirs...)
+			if m.mayHaveAdopted(dir) {
+				continue
+			}
 			limited, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
-			seed := client.SeedBrokers()[slices.Index(b.brokers(), pick(rng, brokers...))]
-			_, _ = seed.Request(limited, b.randomMoves(rng)) // a fault may keep it from answering
+			seed := client.SeedBrokers()[slices.Index(b.brokers(), m)]
+			_, _ = seed.Request(limited, b.randomMoves(rng, dir)) // a fault may keep it from answering
 			cancel()
 		}
 	})
 	return stop
 }
 
-func (c *cluster) randomMoves(rng *rand.Rand) *kmsg.AlterReplicaLogDirsRequest {
-	path, err := filepath.Abs(pick(rng, c.scenario.logDirs...))
+// mayHaveAdopted reports whether the node may take a bare mount point for a new disk, as it does
+// from its second start on it. An operator who then moved replicas there would hide them at the next mount.
+func (m *machine) mayHaveAdopted(dir string) (may bool) {
+	m.locked(func() { may = m.bareDir == dir && m.bareStarts > 1 })
+	return may
+}
+
+func (c *cluster) randomMoves(rng *rand.Rand, to string) *kmsg.AlterReplicaLogDirsRequest {
+	path, err := filepath.Abs(to)
 	must(err)
 	dir := kmsg.AlterReplicaLogDirsRequestDir{Dir: path}
 	for _, p := range slices.DeleteFunc(partitionsOf(c.newest.Load()), func(partition) bool { return rng.IntN(4) > 0 }) {

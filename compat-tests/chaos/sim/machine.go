@@ -55,6 +55,9 @@ type machine struct {
 	// lostPower lasts until the next process is ready.
 	lostPower bool
 	backups   []backup
+	// bareDir is a log directory whose disk is away, and bareStarts counts the starts since it left.
+	bareDir    string
+	bareStarts int
 }
 
 // process is one life of a node. The machine's mutex guards it.
@@ -126,6 +129,7 @@ func (m *machine) startIfDue() {
 	ctx, end := context.WithCancel(context.Background())
 	p := &process{end: end, sawDiskFault: m.drive.isFaulty()}
 	m.process = p
+	m.bareStarts++
 	m.cluster.journal.add(m.host, "starting")
 	options := node.Options{
 		Settings: settings, Network: m.cluster.links.Host(m.host), ClockSkew: m.clock.skew,

@@ -215,6 +215,7 @@ func (b *blow) unmount() func() {
 			return "", nil
 		}
 		exchange(disk, dir, away, hidden)
+		m.bareDir, m.bareStarts = dir, 0
 		if b.rng.IntN(2) == 0 {
 			must(disk.MkdirAll(dir))
 		}
@@ -234,7 +235,7 @@ func (b *blow) unmount() func() {
 			if exists(m.disk, away) {
 				exchange(m.disk, dir, hidden, away)
 			}
-			m.mishap = nil
+			m.mishap, m.bareDir = nil, ""
 		}
 	}
 }
