@@ -164,13 +164,19 @@ func setFutureAside(l *Log) {
 func laterCopy(a, b *Log) (later *Log, isEqual bool, err error) {
 	countA, errA := a.readMoveCount()
 	countB, errB := b.readMoveCount()
-	if err := errors.Join(errA, errB); err != nil || a.topicID != b.topicID || countA == countB {
+	if err := errors.Join(errA, errB); err != nil || countA == countB {
 		return nil, false, err
 	}
-	if later = a; countB > countA {
-		later = b
+	if countA > countB {
+		a, b, countA, countB = b, a, countB, countA
 	}
-	return later, max(countA, countB)-min(countA, countB) == 1 && !later.syncer.isFolderDurable.Load(), nil
+	switch {
+	case a.topicID == b.topicID:
+		return b, countB == countA+1 && !b.syncer.isFolderDurable.Load(), nil
+	case a.topicID.IsZero(): // a source that was never synced can lose its id with the power
+		return b, false, nil
+	}
+	return nil, false, nil
 }
 
 // finishMove is the second rename, for a start that has found both folders. The source is the

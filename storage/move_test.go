@@ -512,18 +512,20 @@ func TestMoveCopiesNoDamage(t *testing.T) {
 }
 
 func TestOlderCopyOfAMovedFolderIsSetAside(t *testing.T) {
-	inMoveBubble(t, func(m *mover) {
-		m.fill()
-		want := m.observe()
-		m.moveTo(1)
-		m.stop()
-		require.NoError(m, m.mem.MkdirAll(pathOf("")))
-		require.NoError(m, writeFile(m.mem, pathOf(topicIDName), encodeTopicID(topicID), true))
-		m.requireNoDamage()
-		require.NoError(m, m.reopen())
-		require.Equal(m, want, m.observe())
-		require.Equal(m, []string{"data/-stray", "other/orders-0"}, m.folders())
-	})
+	for _, id := range [][]byte{encodeTopicID(topicID), nil} {
+		inMoveBubble(t, func(m *mover) {
+			m.fill()
+			want := m.observe()
+			m.moveTo(1)
+			m.stop()
+			require.NoError(m, m.mem.MkdirAll(pathOf("")))
+			require.NoError(m, writeFile(m.mem, pathOf(topicIDName), id, true))
+			m.requireNoDamage()
+			require.NoError(m, m.reopen())
+			require.Equal(m, want, m.observe())
+			require.Equal(m, []string{"data/-stray", "other/orders-0"}, m.folders())
+		})
+	}
 }
 
 func TestEmptyLogStaysWhereItWasSent(t *testing.T) {
