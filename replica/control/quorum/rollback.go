@@ -45,8 +45,8 @@ func (s *store) checkWitness(o *Options) (isUsable bool, err error) {
 		return false, fmt.Errorf("%w; nothing has been deleted: mount the disk or put the right file back, "+
 			"or see what `%s` can save", cause, RebuildCommand)
 	}
-	if own.snapshotIndex == 0 && own.raftID != seen.raftID {
-		return true, nil // it has promised nothing under this id
+	if own == (mark{}) || own.snapshotIndex == 0 && own.raftID != seen.raftID {
+		return true, nil // there is no file, or it has promised nothing under this id
 	}
 	s.logger.Warn("setting the metadata log aside, to fetch a copy from the other controllers",
 		zap.String("file", s.file.asidePath()), zap.Error(cause))

@@ -43,6 +43,18 @@ func TestEveryCutThatLosesAnythingIsNoticed(t *testing.T) {
 	}
 }
 
+func TestABrokerWithoutALogCanBecomeAController(t *testing.T) {
+	disk := vfs.NewMem()
+	witness, err := OpenWitness(disk, []string{"/"})
+	require.NoError(t, err)
+	witness.NoteFollowed(36)
+	s, err := openStore(t.Context(), &Options{
+		NodeID: 1, IsController: true, Voters: map[int32]string{2: "", 3: ""}, FS: disk, Dir: "/raft", Witness: witness, Logger: zap.NewNop(),
+	})
+	require.NoError(t, err)
+	require.NoError(t, s.close())
+}
+
 // Peers are told the loaded mark before anything is synced again, and remember it.
 func TestLoadedMarkSurvivesALossOfPower(t *testing.T) {
 	disk := vfs.NewMem()
