@@ -133,7 +133,20 @@ func (l *Log) AcceptRepair(leaderEpoch int32) error {
 			}
 		}
 	}
+	if l.endsInGap(note) {
+		// Followers get across a gap only by the batch behind it, and no write is taken until they have.
+		if _, err := l.Append(record.NewEmptyBatch(), options); err != nil {
+			return err
+		}
+	}
 	return inOrder(l.Sync, l.clearRepairNote)
+}
+
+func (l *Log) endsInGap(note *repairNote) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	active := l.mu.segments.active()
+	return note.firstLost < l.mu.end && active != nil && active.Size == 0
 }
 
 // markerFor returns nil if the transaction has ended already.

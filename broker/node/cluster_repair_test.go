@@ -9,23 +9,31 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/protocol"
+	"github.com/klamm-io/klamm/protocol/record"
 	"github.com/klamm-io/klamm/replica/metadata"
 	"github.com/klamm-io/klamm/storage"
+	"github.com/klamm-io/klamm/storage/vfs"
 )
+
+const firstSegment = "data/orders-0/00000000000000000000.log"
 
 // repairWithGap damages the first record of orders on a stopped node, and drops it.
 func (c *cluster) repairWithGap(id int32) {
-	file, err := c.disks[id].Open("data/orders-0/00000000000000000000.log")
+	file, err := c.disks[id].Open(firstSegment)
 	require.NoError(c.t, err)
 	_, err = file.WriteAt([]byte("?"), 65)
 	require.NoError(c.t, err)
 	require.NoError(c.t, file.Close())
+	c.repair(id, storage.Loss{From: 0, To: 1})
+}
+
+func (c *cluster) repair(id int32, want storage.Loss) {
 	offline, err := storage.OpenOffline(c.disks[id], []string{"data"})
 	require.NoError(c.t, err)
 	defer offline.Close()
 	report, err := offline.Verify(protocol.TopicPartition{Topic: orders})
 	require.NoError(c.t, err)
-	require.Equal(c.t, []storage.Loss{{From: 0, To: 1}}, report.Drops(storage.KeepIntact))
+	require.Equal(c.t, []storage.Loss{want}, report.Drops(storage.KeepIntact))
 	require.NoError(c.t, offline.Repair(report, storage.KeepIntact))
 }
 
@@ -88,6 +96,27 @@ func TestARepairedReplicaWaitsForAWholeOneWhoseDiskIsAway(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestFollowersCatchUpWithALeaderWhoseLogEndsInAGap(t *testing.T) {
+	withRoles(t, []string{"broker", "broker", "controller"}, []string{"min.insync.replicas=2"}, func(t *testing.T, c *cluster) {
+		c.createTopic(orders, []int32{1, 2})
+		c.produce(orders, "a")
+		c.stop(2)
+		require.NoError(t, c.produceOnce(1, orders, 1, "", []byte("b")))
+		c.stop(1)
+		data, err := vfs.ReadFile(c.disks[1], firstSegment)
+		require.NoError(t, err)
+		require.NoError(t, vfs.WriteAtomic(c.disks[1], firstSegment, data[:record.Batch(data).Size()]))
+		c.repair(1, storage.Loss{From: 1, To: 2})
+		c.start(1)
+		c.acceptLoss(orders)
+		c.awaitLeader(1)
+		c.start(2)
+		c.awaitISR(1, 2)
+		c.produce(orders, "c")
+		require.Equal(t, []string{"a", "c"}, valuesOf(c.consume(2)))
+	})
 }
 
 func TestAFollowerRepairedWithAGapServesNoConsumer(t *testing.T) {
