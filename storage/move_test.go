@@ -80,6 +80,7 @@ func (m *mover) reopen() (err error) {
 		Registered:  m.ids,
 		IsOlderCopy: func(string, protocol.UUID) bool { return false },
 		IsAwaited:   func(protocol.TopicPartition, protocol.UUID) bool { return false },
+		IsDeleted:   func(protocol.PartitionID) bool { return false },
 	}))
 	if m.Log, err = store.Log(orders, topicID, m.cfg); err != nil {
 		m.Log = &Log{store: store}

@@ -17,6 +17,8 @@ type KnownDirs struct {
 	IsOlderCopy func(dir string, id protocol.UUID) bool
 	// IsAwaited reports whether a partition waits for its files to return in that directory.
 	IsAwaited func(tp protocol.TopicPartition, id protocol.UUID) bool
+	// IsDeleted reports whether the partition's topic is known to have been deleted.
+	IsDeleted func(id protocol.PartitionID) bool
 }
 
 // Reconcile compares the directories with what the cluster knows. It comes before any log is
@@ -41,14 +43,19 @@ func (s *Store) Reconcile(known KnownDirs) error {
 	return s.reviewReplacements(known.Registered) // which counts only the folders that were kept
 }
 
-// keepOneFolder chooses between the store's log of a partition and another folder of it. The
-// folder that the partition waits for counts, or else the one whose disk was not away, or else
-// the one to which it has been moved.
+// keepOneFolder chooses between the store's log of a partition and another folder of it. One of
+// a deleted topic never counts. Otherwise the folder that the partition waits for does, or else the
+// one whose disk was not away, or else the one to which it has been moved.
 func (s *Store) keepOneFolder(kept, stale *Log, known KnownDirs) (err error) {
 	isAwaited := func(l *Log) bool { return known.IsAwaited(l.tp, l.dir.identity.directoryID) }
 	isRegistered := func(l *Log) bool { return slices.Contains(known.Registered, l.dir.identity.directoryID) }
+	isDeleted := func(l *Log) bool {
+		return known.IsDeleted(protocol.PartitionID{Topic: l.topicID, Partition: l.tp.Partition})
+	}
 	var isReversed, isEqual bool
 	switch {
+	case isDeleted(kept) || isDeleted(stale):
+		isReversed = isDeleted(kept)
 	case isAwaited(kept) != isAwaited(stale):
 		isReversed = isAwaited(stale)
 	case isRegistered(kept) != isRegistered(stale):

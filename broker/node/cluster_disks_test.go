@@ -210,6 +210,26 @@ func TestCopyFromAnInterruptedMoveNeverReplacesItsSource(t *testing.T) {
 	}
 }
 
+func TestFolderOfADeletedNamesakeIsSetAside(t *testing.T) {
+	for _, dirs := range []string{"a,b", "b,a"} {
+		withRoles(t, oneNode, twoDirs, func(t *testing.T, c *cluster) {
+			c.createTopic(orders, []int32{1})
+			c.produce(orders, "old")
+			c.copyTree(1, "a/orders-0", "backup")
+			_, err := c.admin.DeleteTopic(c.context(), orders)
+			require.NoError(t, err)
+			c.createTopic(orders, []int32{1})
+			c.produce(orders, "new")
+			c.stop(1)
+			c.move(1, "backup", "b/orders-0")
+			c.settings = []string{"log.dirs=" + dirs}
+			c.start(1)
+			c.requireValues(orders, "new")
+			require.Len(t, c.list(1, "b", "-stray"), 1)
+		})
+	}
+}
+
 func TestBareMountPointIsRecognizedAgain(t *testing.T) {
 	withRoles(t, oneNode, twoDirs, func(t *testing.T, c *cluster) {
 		swap := func(away, back string) {

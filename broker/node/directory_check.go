@@ -2,6 +2,7 @@ package node
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/klamm-io/klamm/protocol"
 	"github.com/klamm-io/klamm/replica"
@@ -47,7 +48,13 @@ func (c directoryCheck) run(image *metadata.Image, r *controller.Registration) e
 		state := image.Topic(tp.Topic).Partition(tp.Partition)
 		return state != nil && state.LostOn(nodeID) != nil && slices.Contains(state.LostOn(nodeID).Directories, id)
 	}
-	known := storage.KnownDirs{Registered: earlier.Directories, IsOlderCopy: isOlderCopy, IsAwaited: isAwaited}
+	removals := sync.OnceValue(func() metadata.Removals { return image.RemovedAfter(0) })
+	isDeleted := func(id protocol.PartitionID) bool {
+		return image.TopicByID(id.Topic) == nil && removals().Covers(id, nodeID)
+	}
+	known := storage.KnownDirs{
+		Registered: earlier.Directories, IsOlderCopy: isOlderCopy, IsAwaited: isAwaited, IsDeleted: isDeleted,
+	}
 	if err := c.store.Reconcile(known); err != nil {
 		return err
 	}
