@@ -7,13 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/klamm-io/klamm/compat-tests/bench/load"
@@ -43,19 +42,37 @@ type node interface {
 
 // cluster is one system under test, on loopback and in a temporary directory.
 type cluster struct {
+	// system is that of the run in hand. Kafka syncs by a topic's setting, so one cluster serves both ways.
 	system   string
 	nodes    []node
 	addrs    []string
 	dataDirs []string
+	tls      *tlsListener // nil unless it is a shared cluster of one
 	remove   func() error
 	topics   int // made so far
 }
 
+func programOf(system string) string { return strings.TrimSuffix(system, report.SyncedSuffix) }
+
+func (c *cluster) isKafka() bool { return programOf(c.system) == report.Kafka }
+func (c *cluster) isFloor() bool { return programOf(c.system) == report.Floor }
+
 // newCluster returns a cluster whose nodes have not been started. Only Kafka has anything to format.
-func (b *benchmark) newCluster(ctx context.Context, system string, nodes int) (*cluster, error) {
-	c := &cluster{system: system}
-	if system == report.Kafka {
-		kafka, err := reference.Format(ctx, reference.Options{Nodes: nodes, Settings: kafkaSettings, FullJVM: true})
+func (b *benchmark) newCluster(ctx context.Context, system string, w workload) (c *cluster, err error) {
+	c, nodes := &cluster{system: system}, w.nodes
+	if nodes == 1 && w.lifetime == shared {
+		if c.tls, err = b.authority.newListener(); err != nil {
+			return nil, err
+		}
+	}
+	if c.isKafka() {
+		options := reference.Options{Nodes: nodes, Settings: maps.Clone(kafkaSettings), FullJVM: true}
+		if c.tls != nil {
+			options.ExtraListener = c.tls.String()
+			options.Settings["listener.security.protocol.map"] = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL"
+			maps.Copy(options.Settings, c.tls.settings)
+		}
+		kafka, err := reference.Format(ctx, options)
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +84,6 @@ func (b *benchmark) newCluster(ctx context.Context, system string, nodes int) (*
 	}
 	addrs := make([]string, 2*nodes)
 	for i := range addrs {
-		var err error
 		if addrs[i], err = ports.FreeAddr(); err != nil {
 			return nil, err
 		}
@@ -83,22 +99,35 @@ func (b *benchmark) newCluster(ctx context.Context, system string, nodes int) (*
 			return nil, errors.Join(err, c.remove())
 		}
 		c.dataDirs = append(c.dataDirs, dir)
-		c.nodes = append(c.nodes, &program{
-			path: filepath.Join(b.programs, system), args: arguments(system, i, dir, c.addrs, addrs[nodes:]), outputPath: dir + ".txt",
-		})
+		path := filepath.Join(b.programs, programOf(system))
+		if system == report.Baseline {
+			path = b.baseline
+		}
+		c.nodes = append(c.nodes, &program{path: path, args: c.arguments(i, addrs[nodes:]), outputPath: dir + ".txt"})
 	}
 	return c, nil
 }
 
-func arguments(system string, index int, dir string, addrs, controllerAddrs []string) []string {
-	switch system {
+func (c *cluster) arguments(index int, controllerAddrs []string) []string {
+	dir, addrs := c.dataDirs[index], c.addrs
+	args := []string{"serve", "--data-dir", dir, "--http", "127.0.0.1:0"}
+	switch c.system {
 	case report.Kfake:
 		_, port, _ := net.SplitHostPort(addrs[index])
 		return []string{"-port", port, "-data-dir", dir}
 	case report.Floor:
 		return []string{"-listen", addrs[index], "-data-dir", dir}
+	case report.FloorSynced:
+		return []string{"-listen", addrs[index], "-data-dir", dir, "-sync"}
+	case report.Klamm:
+		args = append(args, "--sync", "off") // as durable as Kafka
 	}
-	args := []string{"serve", "--data-dir", dir, "--http", "127.0.0.1:0", "--sync", "off"} // as durable as Kafka
+	if c.tls != nil {
+		for name, value := range c.tls.settings {
+			args = append(args, "--override", name+"="+value)
+		}
+		return append(args, "--override", "listeners=PLAINTEXT://"+addrs[index]+","+c.tls.String())
+	}
 	if len(addrs) == 1 {
 		return append(args, "--listen", addrs[index])
 	}
@@ -128,7 +157,7 @@ func (c *cluster) start(ctx context.Context) error {
 }
 
 func (c *cluster) awaitReady(ctx context.Context) error {
-	if c.system == report.Floor {
+	if c.isFloor() {
 		return await(ctx, "the floor's port", func() bool {
 			conn, err := net.Dial("tcp", c.addrs[0])
 			return err == nil && conn.Close() == nil
@@ -185,7 +214,14 @@ func (c *cluster) nextTopicName() string {
 
 // createTopic gives the topic a replica on every node.
 func (c *cluster) createTopic(ctx context.Context, partitions int) (*load.Topic, error) {
-	return load.CreateTopic(ctx, c.addrs[0], c.nextTopicName(), partitions, len(c.nodes))
+	return load.CreateTopic(ctx, c.addrs[0], c.nextTopicName(), partitions, len(c.nodes), c.topicSettings())
+}
+
+func (c *cluster) topicSettings() map[string]string {
+	if c.system == report.KafkaSynced {
+		return map[string]string{"flush.messages": "1"}
+	}
+	return nil
 }
 
 // discard deletes topics and waits for their files to go. That bounds the disk that a run needs.
@@ -214,41 +250,4 @@ func await(ctx context.Context, what string, isDone func() bool) error {
 		}
 	}
 	return nil
-}
-
-// program is a node of any system but Kafka.
-type program struct {
-	path       string
-	args       []string
-	outputPath string
-	command    *exec.Cmd
-}
-
-func (p *program) Start() error {
-	output, err := os.OpenFile(p.outputPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = output.Close() }()
-	command := exec.Command(p.path, p.args...)
-	command.Stdout, command.Stderr, command.SysProcAttr = output, output, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	if err := command.Start(); err != nil {
-		return err
-	}
-	p.command = command
-	return nil
-}
-
-func (p *program) Kill() {
-	if p.command != nil && p.command.ProcessState == nil {
-		_ = p.command.Process.Kill() // it fails only if the process has exited
-		_ = p.command.Wait()
-	}
-}
-
-func (p *program) PID() int { return p.command.Process.Pid }
-
-func (p *program) Output() string {
-	output, _ := os.ReadFile(p.outputPath) // absent before the first start
-	return string(output)
 }

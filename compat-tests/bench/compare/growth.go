@@ -16,6 +16,7 @@ import (
 
 	"github.com/klamm-io/klamm/compat-tests/bench/load"
 	"github.com/klamm-io/klamm/compat-tests/bench/report"
+	"github.com/klamm-io/klamm/protocol/wait"
 )
 
 func tenth(run runFunc) runFunc {
@@ -48,6 +49,36 @@ func manyGroups(ctx context.Context, c *cluster, s scale) (report.Metrics, error
 		return nil, err
 	}
 	return c.time(func() error { return topic.FormGroups(ctx, s.many) })
+}
+
+// idlePartitions measures a node at rest with many partitions that have no records, and its next start.
+func idlePartitions(ctx context.Context, c *cluster, s scale) (report.Metrics, error) {
+	const partitionsEach = 10
+	var last *load.Topic
+	create, err := c.time(func() (err error) {
+		last, err = load.AddIdleTopics(ctx, c.addrs[0], s.many*94/partitionsEach, partitionsEach)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.settle()
+	rest, err := c.time(func() error { return wait.Sleep(ctx, 10*s.duration) })
+	if err != nil {
+		return nil, err
+	}
+	metrics := report.Metrics{"idle_mib": c.residentMiB(), "idle_cores": rest["cpu_s"] / rest["seconds"]}
+	c.nodes[0].Kill()
+	began := time.Now()
+	if err := c.start(ctx); err != nil {
+		return nil, err
+	}
+	writers, err := last.Writers(ctx, 1, smallRecord)
+	if err != nil {
+		return nil, err
+	}
+	restart := report.Metrics{"seconds": time.Since(began).Seconds(), "cpu_s": c.cpuTime().Seconds(), "peak_mib": c.peakMiB()}
+	return metrics.With("create_", create).With("restart_", restart), last.Verify(ctx, writers)
 }
 
 // manyBytes writes a partition, kills the node, and reads all of it from the node's next process.

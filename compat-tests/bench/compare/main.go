@@ -33,9 +33,10 @@ func main() {
 func run() error {
 	b := &benchmark{scale: fullScale}
 	flag.StringVar(&b.programs, "programs", "bin/bench", "the directory that holds klamm, kfake and floor")
+	flag.StringVar(&b.baseline, "baseline", "", "another build of klamm, to run with its default settings")
 	flag.StringVar(&b.resultsPath, "results", "bin/bench/results.json", "the file of samples; a workload that is run replaces its own")
 	flag.IntVar(&b.rounds, "rounds", 0, "the measured runs of each workload, if not its own number")
-	flag.DurationVar(&b.maxWarmUp, "warm-up", 0, "the longest warm-up of a JVM, if not the workload's own")
+	flag.DurationVar(&b.maxWarmUp, "warm-up", 0, "the longest warm-up of a JVM, if less than the workload's own")
 	pattern := flag.String("run", "", "run only the workloads whose names match this regular expression")
 	systems := flag.String("systems", strings.Join(report.Systems, ","), "the systems to run")
 	smoke := flag.Bool("smoke", false, "make each run tiny, to show that it works; the figures mean nothing")
@@ -59,6 +60,9 @@ func run() error {
 		if !slices.Contains(report.Systems, system) {
 			return fmt.Errorf("there is no system %q, only %v", system, report.Systems)
 		}
+	}
+	if b.baseline != "" {
+		b.systems = append(b.systems, report.Baseline)
 	}
 	chosen := slices.DeleteFunc(workloads(), func(w workload) bool {
 		return !selected.MatchString(w.name) || w.name == "tools" && !slices.Contains(b.systems, report.Kafka) // they come with Kafka

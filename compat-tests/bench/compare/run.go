@@ -44,19 +44,25 @@ type workload struct {
 
 type benchmark struct {
 	programs    string
+	baseline    string // the path of that system's program
 	resultsPath string
 	systems     []string
 	scale       scale
 	rounds      int
 	maxWarmUp   time.Duration
 
-	results *report.Results
-	shared  map[string]*cluster // by system
+	results   *report.Results
+	authority *authority
+	shared    map[string]*cluster // by sharedKey
 }
 
 // runAll goes on after a workload has failed, with new clusters.
 func (b *benchmark) runAll(ctx context.Context, chosen []workload) (err error) {
 	b.results.Machine, b.shared = describeMachine(), map[string]*cluster{}
+	if b.authority, err = newAuthority(); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.authority.remove()) }()
 	began := time.Now()
 	for i, w := range chosen {
 		w.systems = slices.DeleteFunc(slices.Clone(w.systems), func(system string) bool { return !slices.Contains(b.systems, system) })
@@ -106,9 +112,13 @@ func (b *benchmark) warm(ctx context.Context, w workload, system string) error {
 	if w.warmUp == 0 || b.scale == smokeScale {
 		return nil
 	}
-	for began, warmRuns := time.Now(), 0; warmRuns < 2 && time.Since(began) < cmp.Or(b.maxWarmUp, w.warmUp); {
+	limit := min(w.warmUp, cmp.Or(b.maxWarmUp, w.warmUp))
+	if system == report.KafkaSynced && slices.Contains(w.systems, report.Kafka) {
+		limit /= 4 // the same JVM has just been warmed on all but the syncs
+	}
+	for began, warmRuns := time.Now(), 0; warmRuns < 2 && time.Since(began) < limit; {
 		metrics, err := b.sample(ctx, w, system, true)
-		if err != nil || system != report.Kafka {
+		if err != nil || programOf(system) != report.Kafka {
 			return err
 		}
 		if warmRuns++; metrics["compiler_share"] >= warmCompilerShare {
@@ -127,7 +137,11 @@ func (b *benchmark) sample(ctx context.Context, w workload, system string, isWar
 		return nil, err
 	}
 	if w.lifetime == shared {
-		metrics, err = runShared(ctx, w, c, b.scale)
+		size := b.scale
+		if isWarmUp && !c.isKafka() { // it has nothing to compile
+			size.duration, size.bytes = size.duration/8, size.bytes/8
+		}
+		metrics, err = runShared(ctx, w, c, size)
 	} else {
 		defer func() { err = errors.Join(err, c.close()) }()
 		metrics, err = w.run(ctx, c, b.scale)
@@ -149,18 +163,26 @@ func runShared(ctx context.Context, w workload, c *cluster, s scale) (report.Met
 	if err != nil {
 		return nil, err
 	}
-	if c.system == report.Kafka && w.warmUp > 0 {
+	if c.isKafka() && w.warmUp > 0 {
 		metrics["compiler_share"] = float64(c.compilerTime()-compilerBefore) / float64(c.cpuTime()-cpuBefore)
 	}
 	c.settle()
 	return metrics, nil
 }
 
+func sharedKey(system string) string {
+	if system == report.KafkaSynced {
+		return report.Kafka
+	}
+	return system
+}
+
 func (b *benchmark) clusterFor(ctx context.Context, w workload, system string) (*cluster, error) {
-	if c := b.shared[system]; c != nil {
+	if c := b.shared[sharedKey(system)]; c != nil {
+		c.system = system
 		return c, nil
 	}
-	c, err := b.newCluster(ctx, system, w.nodes)
+	c, err := b.newCluster(ctx, system, w)
 	if err != nil || w.lifetime == unstarted {
 		return c, err
 	}
@@ -168,7 +190,7 @@ func (b *benchmark) clusterFor(ctx context.Context, w workload, system string) (
 		return nil, errors.Join(fmt.Errorf("start %s: %w%s", system, err, c.lastOutput()), c.close())
 	}
 	if w.lifetime == shared {
-		b.shared[system] = c
+		b.shared[sharedKey(system)] = c
 	}
 	return c, nil
 }

@@ -32,6 +32,7 @@ var (
 
 var (
 	smallRecord = load.Shape{ValueBytes: 100}
+	usualBatch  = load.Shape{ValueBytes: 1024, MaxBatchBytes: 16 << 10}
 	largeBatch  = load.Shape{ValueBytes: 1024, MaxBatchBytes: 256 << 10}
 )
 
@@ -39,28 +40,37 @@ var (
 func workloads() []workload {
 	const s = time.Second
 	klamm := []string{report.Klamm}
-	two := []string{report.Klamm, report.Kafka}
-	three := []string{report.Klamm, report.Kafka, report.Kfake}
+	builds := []string{report.Klamm, report.Baseline}
+	two := []string{report.Klamm, report.Baseline, report.Kafka}
+	three := []string{report.Klamm, report.Baseline, report.Kafka, report.Kfake}
+	with := func(systems []string, more ...string) []string { return slices.Concat(systems, more) }
+	const klammSynced, kafkaSynced, floorSynced = report.KlammSynced, report.KafkaSynced, report.FloorSynced
 	return append([]workload{
-		{"start", three, 1, unstarted, 15, 0, startUp},
+		{"start", with(three, klammSynced), 1, unstarted, 7, 0, startUp},
 
-		{"small", three, 1, shared, 11, 90 * s, smallRequests},
-		{"batched-none", three, 1, shared, 11, 45 * s, batched(record.None)},
-		{"batched-lz4", two, 1, shared, 11, 30 * s, batched(record.LZ4)},
-		{"batched-zstd", two, 1, shared, 11, 30 * s, batched(record.Zstd)},
-		{"bulk", report.Systems, 1, shared, 11, 30 * s, bulk},
-		{"latency", three, 1, shared, 5, 30 * s, latency},
-		{"transactions", three, 1, shared, 11, 80 * s, transactions(64)},
-		{"transactions-serial", two, 1, shared, 3, 30 * s, transactions(1)},
+		{"small", with(three, klammSynced, kafkaSynced, floorSynced), 1, shared, 5, 90 * s, smallRequests(64)},
+		{"single", with(two, klammSynced, kafkaSynced, floorSynced), 1, shared, 3, 10 * s, smallRequests(1)},
+		{"batched-none", with(three, klammSynced, kafkaSynced, floorSynced), 1, shared, 5, 45 * s, batched(record.None)},
+		{"batched-lz4", two, 1, shared, 5, 30 * s, batched(record.LZ4)},
+		{"batched-zstd", two, 1, shared, 5, 30 * s, batched(record.Zstd)},
+		{"bulk", with(three, report.Floor), 1, shared, 5, 30 * s, bulk},
+		{"latency", with(three, klammSynced, kafkaSynced), 1, shared, 3, 30 * s, latency},
+		{"tails", two, 1, shared, 3, 30 * s, tails},
+		{"commits", with(two, klammSynced), 1, shared, 3, 45 * s, commits},
+		{"share", two, 1, shared, 3, 45 * s, share},
+		{"transactions", with(three, klammSynced), 1, shared, 5, 80 * s, transactions(64)},
+		{"transactions-serial", two, 1, shared, 3, 10 * s, transactions(1)},
+		{"tls", two, 1, shared, 5, 45 * s, overTLS},
 		{"tools", two, 1, shared, 3, 0, kafkaTools},
-		{"partitions", two, 1, fresh, 2, 0, warmedPartitions},
+		{"partitions", with(two, klammSynced), 1, fresh, 2, 0, warmedPartitions},
 
-		{"replicated-none", two, 3, shared, 11, 600 * s, batched(record.None)},
-		{"replicated-lz4", two, 3, shared, 5, 90 * s, batched(record.LZ4)},
-		{"replicated-zstd", two, 3, shared, 5, 90 * s, batched(record.Zstd)},
-		{"replicated-latency", two, 3, shared, 5, 90 * s, latency},
+		{"replicated-none", with(two, klammSynced, kafkaSynced), 3, shared, 5, 600 * s, batched(record.None)},
+		{"replicated-lz4", two, 3, shared, 3, 45 * s, batched(record.LZ4)},
+		{"replicated-zstd", two, 3, shared, 3, 45 * s, batched(record.Zstd)},
+		{"replicated-latency", two, 3, shared, 3, 60 * s, latency},
 		{"failover", two, 3, shared, 3, 0, failover},
 
+		{"idle-partitions", builds, 1, fresh, 1, 0, idlePartitions},
 		{"grow-partitions-tenth", klamm, 1, fresh, 3, 0, tenth(manyPartitions)},
 		{"grow-partitions", klamm, 1, fresh, 3, 0, manyPartitions},
 		{"grow-connections-tenth", klamm, 1, fresh, 3, 0, tenth(manyConnections)},
@@ -124,16 +134,43 @@ func (c *cluster) checkAndDiscard(ctx context.Context, topic *load.Topic, writer
 	return c.discard(ctx, topic)
 }
 
-func smallRequests(ctx context.Context, c *cluster, s scale) (report.Metrics, error) {
-	return written(ctx, c, 12,
-		func(t *load.Topic) ([]*load.Writer, error) { return t.Spread(ctx, 64, smallRecord) },
-		func(writers []*load.Writer) (load.Tally, error) { return load.PingPong(writers, s.limit()) })
+// writtenToFloor is written for the floor, each of whose requests has so many batches.
+func writtenToFloor(ctx context.Context, c *cluster, connections, batches int, shape load.Shape,
+	write func(*load.Floor, load.Limit) (load.Tally, error), s scale,
+) (report.Metrics, error) {
+	floor, err := load.DialFloor(ctx, c.addrs[0], connections, batches, shape)
+	if err != nil {
+		return nil, err
+	}
+	metrics, err := c.measure(func() (load.Tally, error) { return write(floor, s.limit()) })
+	if err != nil {
+		return nil, err
+	}
+	return metrics, errors.Join(floor.Verify(), floor.Empty())
+}
+
+func smallRequests(connections int) runFunc {
+	return func(ctx context.Context, c *cluster, s scale) (report.Metrics, error) {
+		if c.isFloor() {
+			return writtenToFloor(ctx, c, connections, 1, smallRecord, (*load.Floor).PingPong, s)
+		}
+		return written(ctx, c, 12,
+			func(t *load.Topic) ([]*load.Writer, error) { return t.Spread(ctx, connections, smallRecord) },
+			func(writers []*load.Writer) (load.Tally, error) { return load.PingPong(writers, s.limit()) })
+	}
 }
 
 // batched has four producers, whose batches are of the Java producer's default size.
 func batched(codec record.Codec) runFunc {
-	shape := load.Shape{ValueBytes: 1024, MaxBatchBytes: 16 << 10, Codec: codec}
+	shape := usualBatch
+	shape.Codec = codec
 	return func(ctx context.Context, c *cluster, s scale) (report.Metrics, error) {
+		if c.isFloor() {
+			if err := c.touchMemory(s.bytes); err != nil {
+				return nil, err
+			}
+			return writtenToFloor(ctx, c, 4, 12, shape, (*load.Floor).Flood, s)
+		}
 		if len(c.nodes) > 1 {
 			s.bytes /= 2
 		}
@@ -156,22 +193,30 @@ func transactions(producers int) runFunc {
 	}
 }
 
-// bulkLog is one partition, or the floor's file.
+// bulkLog is a topic, or the floor's file.
 type bulkLog struct {
 	write, read func() (load.Tally, error)
 	finish      func() error
 }
 
 func openBulkLog(ctx context.Context, c *cluster, s scale) (bulkLog, error) {
-	if c.system == report.Floor {
-		floor, err := load.DialFloor(ctx, c.addrs[0], largeBatch)
-		return bulkLog{func() (load.Tally, error) { return floor.Flood(s.fill()) }, floor.Read, floor.Verify}, err
+	if c.isFloor() {
+		floor, err := load.DialFloor(ctx, c.addrs[0], 1, 1, largeBatch)
+		return bulkLog{
+			func() (load.Tally, error) { return floor.Flood(s.fill()) },
+			floor.Read,
+			func() error { return errors.Join(floor.Verify(), floor.Empty()) },
+		}, err
 	}
 	topic, err := c.createTopic(ctx, 1)
 	if err != nil {
 		return bulkLog{}, err
 	}
-	writers, err := topic.Writers(ctx, 1, largeBatch)
+	return openTopicLog(ctx, c, s, topic, 1, largeBatch)
+}
+
+func openTopicLog(ctx context.Context, c *cluster, s scale, topic *load.Topic, producers int, shape load.Shape) (bulkLog, error) {
+	writers, err := topic.Writers(ctx, producers, shape)
 	return bulkLog{
 		func() (load.Tally, error) { return load.Flood(writers, s.fill()) },
 		func() (load.Tally, error) { return topic.Read(ctx) },
@@ -182,10 +227,14 @@ func openBulkLog(ctx context.Context, c *cluster, s scale) (bulkLog, error) {
 // bulk writes large batches on one connection, and reads them back from the page cache.
 func bulk(ctx context.Context, c *cluster, s scale) (report.Metrics, error) {
 	log, err := openBulkLog(ctx, c, s)
-	if err == nil {
-		err = c.touchMemory(s.bytes)
-	}
 	if err != nil {
+		return nil, err
+	}
+	return log.measure(c, s)
+}
+
+func (log bulkLog) measure(c *cluster, s scale) (report.Metrics, error) {
+	if err := c.touchMemory(s.bytes); err != nil {
 		return nil, err
 	}
 	write, err := c.measure(log.write)
@@ -232,7 +281,7 @@ func paced(ctx context.Context, c *cluster, topic *load.Topic, s scale) (report.
 // createMany asks for all the topics before it waits for any.
 func createMany(ctx context.Context, c *cluster, s scale) (topics []*load.Topic, err error) {
 	for left := s.many; left > 0; left -= s.perTopic {
-		topic, err := load.RequestTopic(ctx, c.addrs[0], c.nextTopicName(), min(left, s.perTopic), len(c.nodes))
+		topic, err := load.RequestTopic(ctx, c.addrs[0], c.nextTopicName(), min(left, s.perTopic), len(c.nodes), nil)
 		if err != nil {
 			return nil, err
 		}

@@ -9,6 +9,7 @@ package load
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -40,8 +41,19 @@ type conn struct {
 	frame  []byte
 }
 
+type dialerKey struct{}
+
+// WithTLS returns a context whose connections use TLS.
+func WithTLS(ctx context.Context, config *tls.Config) context.Context {
+	return context.WithValue(ctx, dialerKey{}, &tls.Dialer{Config: config})
+}
+
 func dial(ctx context.Context, address string) (*conn, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	connect := new(net.Dialer).DialContext
+	if secure, ok := ctx.Value(dialerKey{}).(*tls.Dialer); ok {
+		connect = secure.DialContext
+	}
+	socket, err := connect(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 
 func TestVerifyFindsWhatIsLostAddedOrChanged(t *testing.T) {
 	ctx := t.Context()
-	topic, err := CreateTopic(ctx, brokertest.Start(t).Addrs()[0], "t", 2, 1)
+	topic, err := CreateTopic(ctx, brokertest.Start(t).Addrs()[0], "t", 2, 1, nil)
 	require.NoError(t, err)
 	writers, err := topic.Writers(ctx, 2, Shape{ValueBytes: 100, MaxBatchBytes: 1000, Codec: record.LZ4})
 	require.NoError(t, err)
@@ -21,7 +21,7 @@ func TestVerifyFindsWhatIsLostAddedOrChanged(t *testing.T) {
 	require.EqualValues(t, 20, written.Requests)
 	read, err := topic.Read(ctx)
 	require.NoError(t, err)
-	require.Equal(t, tally(writers).Records, read.Records)
+	require.Equal(t, Written(writers).Records, read.Records)
 	require.NoError(t, topic.Verify(ctx, writers))
 
 	require.ErrorContains(t, topic.Verify(ctx, writers[:1]), "did not write here")

@@ -13,10 +13,7 @@ import (
 const grownName = "grown"
 
 func (c *conn) createTopic(name string, partitions int, settings map[string]string) error {
-	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: int32(partitions), ReplicationFactor: 1}
-	for name, value := range settings {
-		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
-	}
+	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: int32(partitions), ReplicationFactor: 1, Configs: topicConfigs(settings)}
 	created, err := exchange[*kmsg.CreateTopicsResponse](c,
 		&kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: requestTimeoutMs, Topics: []kmsg.CreateTopicsRequestTopic{topic}})
 	if err != nil {

@@ -22,8 +22,8 @@ type Topic struct {
 
 // CreateTopic returns once each partition has a leader and all its replicas are in sync. A topic
 // with several replicas needs two in sync.
-func CreateTopic(ctx context.Context, bootstrap, name string, partitions, replicas int) (*Topic, error) {
-	t, err := RequestTopic(ctx, bootstrap, name, partitions, replicas)
+func CreateTopic(ctx context.Context, bootstrap, name string, partitions, replicas int, settings map[string]string) (*Topic, error) {
+	t, err := RequestTopic(ctx, bootstrap, name, partitions, replicas, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -31,9 +31,18 @@ func CreateTopic(ctx context.Context, bootstrap, name string, partitions, replic
 }
 
 // RequestTopic is CreateTopic without the AwaitInSync, which must come before the topic is used.
-func RequestTopic(ctx context.Context, bootstrap, name string, partitions, replicas int) (*Topic, error) {
+func RequestTopic(ctx context.Context, bootstrap, name string, partitions, replicas int, settings map[string]string) (*Topic, error) {
 	t := &Topic{Name: name, bootstrap: bootstrap, partitions: partitions, replicas: replicas}
-	return t, t.create(ctx, kmsg.CreateTopicsRequestTopic{NumPartitions: int32(partitions), ReplicationFactor: int16(replicas)})
+	return t, t.create(ctx, kmsg.CreateTopicsRequestTopic{
+		NumPartitions: int32(partitions), ReplicationFactor: int16(replicas), Configs: topicConfigs(settings),
+	})
+}
+
+func topicConfigs(settings map[string]string) (configs []kmsg.CreateTopicsRequestTopicConfig) {
+	for name, value := range settings {
+		configs = append(configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+	}
+	return configs
 }
 
 // CreateTopicOn creates one partition on the given brokers, led by the first.
@@ -52,7 +61,7 @@ func CreateTopicOn(ctx context.Context, bootstrap, name string, brokers []int32)
 func (t *Topic) create(ctx context.Context, topic kmsg.CreateTopicsRequestTopic) error {
 	topic.Topic = t.Name
 	if t.replicas > 1 {
-		topic.Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: "min.insync.replicas", Value: new("2")}}
+		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: "min.insync.replicas", Value: new("2")})
 	}
 	response, err := ask[*kmsg.CreateTopicsResponse](ctx, t.bootstrap,
 		&kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: requestTimeoutMs, Topics: []kmsg.CreateTopicsRequestTopic{topic}})

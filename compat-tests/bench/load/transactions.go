@@ -68,7 +68,7 @@ func (w *Writer) transact(ctx context.Context) error {
 // Transact has each writer commit transactions back to back. The tally's Requests are transactions.
 func Transact(ctx context.Context, writers []*Writer, limit Limit) (Tally, error) {
 	const lastEpoch = math.MaxInt16 - 2 // beyond it, a commit changes the producer id
-	before, allowed := tally(writers), limit.start()
+	before, allowed := Written(writers), limit.start()
 	defer allowed.timer.Stop()
 	err := together(writers, func(w *Writer) (err error) {
 		for err == nil && w.producer.epoch < lastEpoch && allowed.take(len(w.frame)) {
@@ -76,5 +76,5 @@ func Transact(ctx context.Context, writers []*Writer, limit Limit) (Tally, error
 		}
 		return err
 	})
-	return tally(writers).since(before), err
+	return Written(writers).since(before), err
 }

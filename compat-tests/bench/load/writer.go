@@ -159,7 +159,8 @@ type Limit struct {
 // Tally counts what was acknowledged or read. Bytes are those of the batches, as sent.
 type Tally struct{ Requests, Records, Bytes int64 }
 
-func tally(writers []*Writer) (t Tally) {
+// Written counts all that the writers have had acknowledged.
+func Written(writers []*Writer) (t Tally) {
 	for _, w := range writers {
 		t.Requests += w.acknowledged
 		for _, batch := range w.batches {
@@ -206,6 +207,21 @@ func (a *allowance) pipeline(depth, requestBytes int, send, receive func() error
 	return err
 }
 
+// repeat runs a pipeline on each connection, and returns how many requests were answered.
+func (l Limit) repeat(conns []*conn, depth, requestBytes int, steps func(*conn) (send, receive func() error)) (int64, error) {
+	allowed := l.start()
+	defer allowed.timer.Stop()
+	var answered atomic.Int64
+	err := together(conns, func(c *conn) error {
+		send, receive := steps(c)
+		return allowed.pipeline(depth, requestBytes, send, func() error {
+			answered.Add(1)
+			return receive()
+		})
+	})
+	return answered.Load(), err
+}
+
 // Flood has the writers send as fast as they are answered, with five requests in flight each.
 func Flood(writers []*Writer, limit Limit) (Tally, error) { return write(writers, inFlight, limit) }
 
@@ -213,10 +229,10 @@ func Flood(writers []*Writer, limit Limit) (Tally, error) { return write(writers
 func PingPong(writers []*Writer, limit Limit) (Tally, error) { return write(writers, 1, limit) }
 
 func write(writers []*Writer, depth int, limit Limit) (Tally, error) {
-	before, allowed := tally(writers), limit.start()
+	before, allowed := Written(writers), limit.start()
 	defer allowed.timer.Stop()
 	err := together(writers, func(w *Writer) error { return allowed.pipeline(depth, len(w.frame), w.send, w.receive) })
-	return tally(writers).since(before), err
+	return Written(writers).since(before), err
 }
 
 // Spread connects count producers to a topic that one broker leads, each to one partition in turn.

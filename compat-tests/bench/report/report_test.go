@@ -26,6 +26,10 @@ func TestTablesShowMediansAndLeads(t *testing.T) {
 	r.add("start", Kfake, "ms", 10)
 	r.add("small", Klamm, "records_per_s", 50_000)
 	r.add("small", Kafka, "records_per_s", 62_500)
+	r.add("small", KlammSynced, "records_per_s", 25_000)
+	r.add("small", KafkaSynced, "records_per_s", 5_000)
+	r.add("small", FloorSynced, "records_per_s", 100_000)
+	r.add("small", Baseline, "records_per_s", 40_000)
 	r.add("bulk", Klamm, "write_cpu_s_per_gib", 0.75)
 	r.add("bulk", Floor, "write_cpu_s_per_gib", 0.5)
 	path := filepath.Join(t.TempDir(), "results.json")
@@ -36,7 +40,10 @@ func TestTablesShowMediansAndLeads(t *testing.T) {
 	tables := r.Tables()
 	require.Contains(t, tables, "| 20.0 (10.0–30.0) | 4,500 (4,000–5,000) | 10.0 (10.0–10.0) | 225× |")
 	require.Contains(t, tables, "| 50.0 (50.0–50.0) | 62.5 (62.5–62.5) |  | 0.800× |")
-	require.Contains(t, tables, "| Measure | Klamm, `--sync off` | Kafka | kfake |")
+	require.Contains(t, tables, "| Measure | Klamm, `--sync off` | Kafka, not synced (its default) | kfake |")
+	require.Contains(t, tables, "| 25.0 (25.0–25.0) | 5.00 (5.00–5.00) | 62.5 (62.5–62.5) | 5.00× | 0.400× |")
+	require.Contains(t, tables, "| 100 (100–100) | 0.250× |")
+	require.Contains(t, tables, "| 50.0 (50.0–50.0) | 40.0 (40.0–40.0) | 1.25× |")
 	require.Contains(t, tables, "| 0.500 (0.500–0.500) | 1.50× |")
 	require.NotContains(t, tables, "Transactions")
 
@@ -44,7 +51,7 @@ func TestTablesShowMediansAndLeads(t *testing.T) {
 		Texts []string `xml:"text"`
 	}
 	require.NoError(t, xml.Unmarshal(r.Chart(), &chart))
-	require.Subset(t, chart.Texts, []string{"225×", "0.800×"})
+	require.Subset(t, chart.Texts, []string{"225×", "0.800×", "5.00×"})
 
 	r.Forget("start", []string{Kafka})
 	require.NotContains(t, r.Tables(), "225×")

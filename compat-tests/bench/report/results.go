@@ -15,16 +15,23 @@ import (
 	"strconv"
 )
 
-// The systems, named as their programs are.
+// The systems. One whose name has no suffix replies without syncing, and is named as its program is.
 const (
 	Klamm = "klamm"
 	Kafka = "kafka"
 	Kfake = "kfake"
 	Floor = "floor"
+	// Baseline is another build of Klamm. Its figures are printed, and not published.
+	Baseline = "baseline"
+
+	SyncedSuffix = "-synced"
+	KlammSynced  = Klamm + SyncedSuffix
+	KafkaSynced  = Kafka + SyncedSuffix
+	FloorSynced  = Floor + SyncedSuffix
 )
 
-// Systems lists all of them.
-var Systems = []string{Klamm, Kafka, Kfake, Floor}
+// Systems lists those that run unless others are asked for.
+var Systems = []string{Klamm, KlammSynced, Kafka, KafkaSynced, Kfake, Floor, FloorSynced}
 
 // Metrics are the figures of one run. Each name ends in its unit.
 type Metrics map[string]float64

@@ -23,20 +23,40 @@ type row struct {
 	unit                    unit
 }
 
-// againstKafka are the rows of the main table and the chart.
+// synced are the rows of the table for Klamm's default durability.
+var synced = []row{
+	{"Exec to first acknowledged record", "start", "ms", ms},
+	{"100-byte records, one at a time", "single", "records_per_s", thousands},
+	{"100-byte records, one per request, 64 connections", "small", "records_per_s", thousands},
+	{"1 KiB records, plain", "batched-none", "records_per_s", thousands},
+	{"1 KiB records, plain, 3 replicas", "replicated-none", "records_per_s", thousands},
+	{"End-to-end p99", "latency", "p99_ms", ms},
+	{"Transactions, 64 producers", "transactions", "requests_per_s", perSecond},
+	{"Offset commits, 64 groups", "commits", "requests_per_s", thousands},
+	{"Create and write 10,000 partitions", "partitions", "seconds", seconds},
+}
+
+// againstKafka are the rows of the table for Kafka's default durability.
 var againstKafka = []row{
 	{"Exec to first acknowledged record", "start", "ms", ms},
 	{"Resident memory, idle", "start", "idle_mib", mebibytes},
 	{"Resident memory, under load", "batched-none", "peak_mib", mebibytes},
 	{"CPU per GiB written, 256 KiB batches", "bulk", "write_cpu_s_per_gib", seconds},
 	{"CPU per GiB read, 1 MiB fetches", "bulk", "read_cpu_s_per_gib", seconds},
-	{"100-byte records, one per request", "small", "records_per_s", thousands},
+	{"100-byte records, one at a time", "single", "records_per_s", thousands},
+	{"100-byte records, one per request, 64 connections", "small", "records_per_s", thousands},
 	{"1 KiB records, plain", "batched-none", "records_per_s", thousands},
 	{"1 KiB records, lz4", "batched-lz4", "records_per_s", thousands},
 	{"1 KiB records, zstd", "batched-zstd", "records_per_s", thousands},
 	{"1 KiB records, plain, 3 replicas", "replicated-none", "records_per_s", thousands},
 	{"1 KiB records, lz4, 3 replicas", "replicated-lz4", "records_per_s", thousands},
 	{"1 KiB records, zstd, 3 replicas", "replicated-zstd", "records_per_s", thousands},
+	{"1 KiB records, plain, over TLS", "tls", "write_records_per_s", thousands},
+	{"Reading them over TLS", "tls", "read_records_per_s", thousands},
+	{"Reading with 1 MiB fetches", "bulk", "read_mib_per_s", mibPerSecond},
+	{"Fetches of 100 consumers that tail one topic", "tails", "requests_per_s", thousands},
+	{"Records accepted by a share group", "share", "records_per_s", thousands},
+	{"Offset commits, 64 groups", "commits", "requests_per_s", thousands},
 	{"End-to-end p99", "latency", "p99_ms", ms},
 	{"End-to-end p99, 3 replicas", "replicated-latency", "p99_ms", ms},
 	{"Transactions, 64 producers", "transactions", "requests_per_s", perSecond},
@@ -50,8 +70,11 @@ var againstFloor = againstKafka[3:5]
 
 var details = []row{
 	{"Writing 256 KiB batches", "bulk", "write_mib_per_s", mibPerSecond},
-	{"Reading with 1 MiB fetches", "bulk", "read_mib_per_s", mibPerSecond},
 	{"CPU per 100-byte request", "small", "cpu_us_per_request", microseconds},
+	{"CPU per fetch of a tailing consumer", "tails", "cpu_us_per_request", microseconds},
+	{"CPU per offset commit", "commits", "cpu_us_per_request", microseconds},
+	{"CPU per GiB written over TLS", "tls", "write_cpu_s_per_gib", seconds},
+	{"CPU per GiB read over TLS", "tls", "read_cpu_s_per_gib", seconds},
 	{"CPU per GiB, plain", "batched-none", "cpu_s_per_gib", seconds},
 	{"CPU per GiB, lz4", "batched-lz4", "cpu_s_per_gib", seconds},
 	{"CPU per GiB, zstd", "batched-zstd", "cpu_s_per_gib", seconds},
@@ -71,6 +94,15 @@ var tools = []row{
 	{"The broker's CPU per GiB consumed", "tools", "consume_cpu_s_per_gib", seconds},
 	{"`kafka-e2e-latency.sh`, mean", "tools", "ping_printed", ms},
 	{"The broker's CPU per round trip", "tools", "ping_cpu_us_per_request", microseconds},
+}
+
+// idle are the rows for a node with 940,000 partitions in 94,000 topics, none of which has a record.
+var idle = []row{
+	{"Creating them", "idle-partitions", "create_seconds", seconds},
+	{"Resident memory at rest", "idle-partitions", "idle_mib", mebibytes},
+	{"CPU at rest", "idle-partitions", "idle_cores", unit{"% of a core", 100, false}},
+	{"From exec to the first record after `kill -9`", "idle-partitions", "restart_seconds", seconds},
+	{"CPU time of that start", "idle-partitions", "restart_cpu_s", seconds},
 }
 
 // growths each have a second workload, named with -tenth.
@@ -110,10 +142,19 @@ func (r *Results) of(w row, system string) figure {
 	return r.figure(w.workload, system, w.metric).times(w.unit.factor)
 }
 
-// advantage is how many times better Klamm did than Kafka.
-func (r *Results) advantage(w row) figure {
+// contest sets one system against another.
+type contest struct{ title, ours, theirs string }
+
+var (
+	bothSynced    = contest{"Lead on Kafka, synced", KlammSynced, KafkaSynced}
+	bothDefaults  = contest{"Lead on Kafka, not synced", KlammSynced, Kafka}
+	neitherSynced = contest{"Klamm's lead on Kafka", Klamm, Kafka}
+)
+
+// advantage is how many times better the one did than the other.
+func (r *Results) advantage(w row, c contest) figure {
 	if w.unit.higherIsBetter {
-		return r.of(w, Klamm).over(r.of(w, Kafka))
+		return r.of(w, c.ours).over(r.of(w, c.theirs))
 	}
-	return r.of(w, Kafka).over(r.of(w, Klamm))
+	return r.of(w, c.theirs).over(r.of(w, c.ours))
 }

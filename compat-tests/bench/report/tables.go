@@ -17,10 +17,14 @@ type section struct {
 func (r *Results) sections() []section {
 	return []section{
 		{"machine", "Measured on " + r.Machine + ".\n"},
-		{"comparison", r.comparison(againstKafka, Klamm, Kafka, Kfake)},
+		{"synced", r.comparison(synced, []string{KlammSynced, KafkaSynced, Kafka}, bothSynced, bothDefaults)},
+		{"synced-floor", r.comparison(r.runBy(FloorSynced, synced), []string{FloorSynced},
+			contest{"Rate of " + displayNames[KlammSynced], KlammSynced, FloorSynced})},
+		{"comparison", r.comparison(againstKafka, []string{Klamm, Kafka, Kfake}, neitherSynced)},
 		{"floor", r.floorTable()},
-		{"details", r.comparison(details, Klamm, Kafka, Kfake)},
-		{"tools", r.comparison(tools, Klamm, Kafka)},
+		{"details", r.comparison(details, []string{Klamm, Kafka, Kfake}, neitherSynced)},
+		{"tools", r.comparison(tools, []string{Klamm, Kafka}, neitherSynced)},
+		{"idle", r.comparison(idle, []string{Klamm})},
 		{"growth", r.growthTable()},
 		{"neighbours", r.neighboursTable()},
 		{"warmth", r.warmth()},
@@ -34,7 +38,12 @@ func (r *Results) Tables() (text string) {
 			text += s.text + "\n"
 		}
 	}
-	return text
+	rows := r.runBy(Baseline, slices.Concat(againstKafka, details, tools, idle))
+	return text + r.comparison(rows, []string{Klamm, Baseline}, contest{"Lead on the baseline", Klamm, Baseline})
+}
+
+func (r *Results) runBy(system string, rows []row) []row {
+	return slices.DeleteFunc(slices.Clone(rows), func(w row) bool { return r.of(w, system).runs == 0 })
 }
 
 // Publish replaces what stands between <!-- name --> and <!-- end --> in a page with each table, and
@@ -44,6 +53,7 @@ func (r *Results) Publish(page string) error {
 	if err != nil {
 		return err
 	}
+	r.Samples = slices.DeleteFunc(r.Samples, func(s Sample) bool { return s.System == Baseline })
 	text := string(old)
 	for _, s := range r.sections() {
 		opening, closing := "<!-- "+s.name+" -->\n", "<!-- end -->"
@@ -73,7 +83,10 @@ const klammsFlags = "--sync off"
 
 const klammsName = "Klamm, `" + klammsFlags + "`"
 
-var displayNames = map[string]string{Klamm: klammsName, Kafka: "Kafka", Kfake: "kfake"}
+var displayNames = map[string]string{
+	Klamm: klammsName, Kafka: "Kafka, not synced (its default)", Kfake: "kfake", Baseline: "The baseline",
+	KlammSynced: "Klamm, synced (its default)", KafkaSynced: "Kafka, synced (`flush.messages=1`)", FloorSynced: "The floor, synced",
+}
 
 func markdown(header []string, lines [][]string) string {
 	if len(lines) == 0 {
@@ -96,26 +109,37 @@ func ratio(f figure) string {
 // coldCompilerShare is the part of its CPU time above which a JVM that compiles is no fair opponent.
 const coldCompilerShare = 0.1
 
-func (r *Results) comparison(rows []row, systems ...string) string {
+func (r *Results) comparison(rows []row, systems []string, contests ...contest) string {
 	header := []string{"Measure"}
 	for _, system := range systems {
 		header = append(header, displayNames[system])
 	}
+	for _, c := range contests {
+		header = append(header, c.title)
+	}
 	var lines [][]string
 	for _, w := range rows {
-		cells, lead := []string{w.title()}, ratio(r.advantage(w))
+		cells := []string{w.title()}
 		for _, system := range systems {
 			cells = append(cells, r.of(w, system).String())
 		}
 		if strings.Join(cells[1:], "") == "" {
 			continue
 		}
-		if lead != "" && r.figure(w.workload, Kafka, "compiler_share").median > coldCompilerShare {
-			lead += ", **unproven**: Kafka was not warm"
+		for _, c := range contests {
+			cells = append(cells, r.lead(w, c))
 		}
-		lines = append(lines, append(cells, lead))
+		lines = append(lines, cells)
 	}
-	return markdown(append(header, "Klamm's lead on Kafka"), lines)
+	return markdown(header, lines)
+}
+
+func (r *Results) lead(w row, c contest) string {
+	lead := ratio(r.advantage(w, c))
+	if lead != "" && r.figure(w.workload, c.theirs, "compiler_share").median > coldCompilerShare {
+		lead += ", **unproven**: Kafka was not warm"
+	}
+	return lead
 }
 
 func (r *Results) floorTable() string {
