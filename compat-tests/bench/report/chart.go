@@ -25,7 +25,7 @@ const (
 )
 
 // The axis is logarithmic, between these ratios.
-const leastRatio, mostRatio = 0.5, 1000.0
+const leastRatio, mostRatio = 0.2, 1000.0
 
 func chartX(ratio float64) float64 {
 	share := math.Log(min(max(ratio, leastRatio), mostRatio)/leastRatio) / math.Log(mostRatio/leastRatio)
@@ -57,12 +57,16 @@ func (r *Results) chartLines() (lines []chartLine) {
 		rows    []row
 		contest contest
 	}{
+		{"Both on their defaults, so only Klamm syncs before it replies", synced, bothDefaults},
 		{"Both sync before they reply, which is Klamm's default", synced, bothSynced},
 		{"Neither syncs, which is Kafka's default and Klamm's " + klammsFlags, againstKafka, neitherSynced},
 	} {
 		lines = append(lines, chartLine{label: part.heading, isHeading: true})
 		for _, w := range part.rows {
 			if lead := r.advantage(w, part.contest); lead.runs > 0 {
+				if r.isUnproven(w, part.contest) {
+					w.label += " (unproven)"
+				}
 				lines = append(lines, chartLine{label: w.label, lead: lead})
 			}
 		}
@@ -81,7 +85,7 @@ func (r *Results) Chart() []byte {
 	fmt.Fprintf(c, "<title>%s</title>\n"+`<rect width="100%%" height="100%%" fill="#fff"/>`+"\n", title)
 	c.text(16, 28, `font-size="16" font-weight="bold"`, title)
 	c.legend(56)
-	for _, tick := range []float64{0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000} {
+	for _, tick := range []float64{0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 1000} {
 		c.line(chartX(tick), plotTop-4, chartX(tick), bottom, gridColour, 1)
 		c.text(chartX(tick), bottom+17, `text-anchor="middle" font-size="12"`, fmt.Sprintf("%g×", tick))
 	}

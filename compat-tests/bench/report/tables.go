@@ -136,10 +136,14 @@ func (r *Results) comparison(rows []row, systems []string, contests ...contest) 
 
 func (r *Results) lead(w row, c contest) string {
 	lead := ratio(r.advantage(w, c))
-	if lead != "" && r.figure(w.workload, c.theirs, "compiler_share").median > coldCompilerShare {
+	if lead != "" && r.isUnproven(w, c) {
 		lead += ", **unproven**: Kafka was not warm"
 	}
 	return lead
+}
+
+func (r *Results) isUnproven(w row, c contest) bool {
+	return r.figure(w.workload, c.theirs, "compiler_share").median > coldCompilerShare
 }
 
 func (r *Results) floorTable() string {
