@@ -33,6 +33,7 @@ type pass struct {
 	finalOffset     int64 // ends the sources' last batch
 	removalLimit    int64
 	lastRecords     map[int64]producer.LastRecord // by active producer
+	epochStarts     map[int64]bool                // above the log start
 
 	// withRecords holds the producers whose current transaction has a batch in the output.
 	withRecords map[int64]bool
@@ -64,7 +65,10 @@ func (c cleaner) beginPass() *pass {
 		abortViews: l.mu.segments.abortViews(), truncations: l.mu.truncations,
 		firstDirty: l.firstDirtyOffsetLocked(), end: l.segmentLimitLocked(count - 1),
 		removalLimit: l.mu.cleaner.removalLimit, lastRecords: l.mu.producers.LastRecords(l.highWatermark.Load()),
-		withRecords: map[int64]bool{}, next: neverCleaned,
+		withRecords: map[int64]bool{}, epochStarts: map[int64]bool{}, next: neverCleaned,
+	}
+	for _, e := range l.mu.epochs {
+		p.epochStarts[e.StartOffset] = e.StartOffset > l.mu.start
 	}
 	for _, s := range p.originals {
 		p.sources = append(p.sources, *s)
@@ -248,8 +252,11 @@ func (p *pass) expires(b record.Batch, offset int64) bool {
 // needsHeader reports whether a batch stays even with no records: a follower
 // learns a producer's sequence or epoch from it, or a consumer that it has
 // reached the end of what was compacted.
+//
+// A new follower also learns from it where a leader epoch began. If that seemed later, it would
+// as a leader let another replica keep records of the epoch before that were never committed.
 func (p *pass) needsHeader(b record.Batch) bool {
-	if b.LastOffset() == p.finalOffset {
+	if b.LastOffset() == p.finalOffset || p.epochStarts[b.BaseOffset()] {
 		return true
 	}
 	sent, isActive := p.lastRecords[b.ProducerID()]

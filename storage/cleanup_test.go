@@ -110,6 +110,26 @@ func TestCompactionKeepsTheNewestAndMergesSegments(t *testing.T) {
 	}, compacted, eager)
 }
 
+func TestACopyOfACompactedLogKnowsWhereEachEpochBegan(t *testing.T) {
+	inBubble(t, func(f *fixture) {
+		f.put("a=0", "a=1")
+		_, err := f.BeginEpoch(1)
+		require.NoError(f, err)
+		for range 2 {
+			f.put("a=2", "a=3")
+			f.closeSegment()
+		}
+		require.Equal(f, []string{"5:a=3"}, f.contents(ToEnd))
+
+		copied := newFixture(f.T)
+		for _, name := range f.files(logSuffix) {
+			require.NoError(f, copied.AppendReplicated(f.readFile(pathOf(name))))
+		}
+		_, end := copied.EpochEnd(0)
+		require.EqualValues(f, 2, end)
+	}, compacted, eager)
+}
+
 func TestTombstonesWaitForTheirHorizonAndTheRemovalLimit(t *testing.T) {
 	inBubble(t, func(f *fixture) {
 		f.put("a=1", "b=1", "a", "b")
