@@ -103,12 +103,12 @@ func (ac *activeController) abandon(err error) error {
 }
 
 func (ac *activeController) Answer(ctx context.Context, from quorum.Peer, encoded []byte) ([]byte, error) {
-	a, didCommit, err := ac.dispatch(ctx, from, encoded)
+	a, isConfirmed, err := ac.dispatch(ctx, from, encoded)
 	if errors.Is(err, quorum.ErrNotLeader) {
 		return nil, err
 	}
 	// Without a commit, nothing yet shows that a successor has not moved on.
-	if !didCommit {
+	if !isConfirmed {
 		if err := ac.leadership.Confirm(ctx); err != nil {
 			return nil, err
 		}
@@ -116,6 +116,7 @@ func (ac *activeController) Answer(ctx context.Context, from quorum.Peer, encode
 	return encodeAnswer(a, err), nil
 }
 
+// dispatch also reports whether a commit or a confirmation has shown that this node still leads.
 func (ac *activeController) dispatch(
 	ctx context.Context, from quorum.Peer, encoded []byte,
 ) (a answer, didCommit bool, err error) {
@@ -130,7 +131,11 @@ func (ac *activeController) dispatch(
 	case askIndex:
 		// A node asks this first, so the last to be upgraded registers at the new level.
 		_, err := ac.raiseLevel(ctx)
-		return answer{index: ac.machine.state.get().image.Index()}, false, err
+		if err == nil {
+			// Other voters may have applied an entry that still waits for this node's disk.
+			err = ac.leadership.Confirm(ctx)
+		}
+		return answer{index: ac.machine.state.get().image.Index()}, err == nil, err
 	case askRegister:
 		return ac.register(ctx, from.NodeID, q)
 	case askHeartbeat:

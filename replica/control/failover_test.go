@@ -227,6 +227,27 @@ func TestControllerWithAFullDiskGivesWayAndComesBack(t *testing.T) {
 	})
 }
 
+func TestControllerWithAFullDiskDoesNotCatchUpWithItselfAlone(t *testing.T) {
+	inCluster(t, three, func(t *testing.T, c *testCluster) {
+		var full atomic.Pointer[testNode]
+		c.hookDisks(func(n *testNode, op vfs.Op) error {
+			if op.Kind == vfs.OpWrite && n == full.Load() {
+				return syscall.ENOSPC
+			}
+			return nil
+		})
+		leader, others := c.roles()
+		full.Store(leader)
+		created := make(chan error)
+		go func() { created <- others[0].tryCreate("orders", 1, 1, patience) }()
+		c.await("the others have the topic", func() bool { return others[0].image.Load().Topic("orders") != nil })
+		require.NoError(t, leader.CatchUp(t.Context()))
+		assert.NotNil(t, leader.image.Load().Topic("orders"))
+		require.NoError(t, <-created)
+		full.Store(nil)
+	})
+}
+
 func TestFailedSyncStopsTheNode(t *testing.T) {
 	inCluster(t, []int32{1}, func(t *testing.T, c *testCluster) {
 		var isBroken atomic.Bool

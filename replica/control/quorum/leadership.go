@@ -33,6 +33,7 @@ type Leadership struct {
 	// The rest belongs to the loop.
 	proposal      chan error // of the one entry that is not yet applied
 	confirmations map[string]chan error
+	reads         []raft.ReadState // confirmed, but not yet applied up to their index
 	lastConfirmID uint64
 	progress      map[uint64]progress
 }
@@ -59,7 +60,7 @@ func (l *Leadership) Commit(data []byte) error {
 }
 
 // Confirm returns nil once a majority has shown that this node still led when
-// it was called, so that what the Machine held then was not out of date.
+// it was called, and the Machine has applied all that was committed then.
 func (l *Leadership) Confirm(ctx context.Context) error {
 	return l.await(ctx, func(result chan error) {
 		l.lastConfirmID++
@@ -67,6 +68,18 @@ func (l *Leadership) Confirm(ctx context.Context) error {
 		l.confirmations[string(id)] = result
 		l.node.loop.raft.ReadIndex(id)
 	})
+}
+
+// answerReads runs in the loop.
+func (l *Leadership) answerReads(confirmed []raft.ReadState) {
+	l.reads = append(l.reads, confirmed...)
+	for ; len(l.reads) > 0 && l.reads[0].Index <= l.node.applied.Load(); l.reads = l.reads[1:] {
+		id := string(l.reads[0].RequestCtx)
+		if result := l.confirmations[id]; result != nil {
+			delete(l.confirmations, id)
+			result <- nil
+		}
+	}
 }
 
 // await runs begin in the loop, if this term still lasts, and waits for its result.

@@ -247,12 +247,7 @@ func (lp *loop) handleReady(ready raft.Ready) error {
 		}
 	}
 	if l := lp.node.leadership.Load(); l != nil {
-		for _, read := range ready.ReadStates {
-			if result := l.confirmations[string(read.RequestCtx)]; result != nil {
-				delete(l.confirmations, string(read.RequestCtx))
-				result <- nil
-			}
-		}
+		l.answerReads(ready.ReadStates)
 	}
 	return nil
 }
